@@ -1,0 +1,86 @@
+//! Claude Code, in print mode with a stream of JSON events.
+
+use std::ffi::OsString;
+
+use serde_json::Value;
+
+use super::{Adapter, Failure, Transcript, Usage, event, session_id, since};
+use crate::process::{Flow, Stream};
+
+/// Left alone it retries a 401 or a 429 for three minutes. A few tries allow for a token refresh or a short spike.
+const RETRIES: u64 = 3;
+
+pub struct Claude;
+
+impl Adapter for Claude {
+    /// `bypassPermissions` is refused for root, and these flags do not need it.
+    fn default_arguments(&self) -> Vec<OsString> {
+        let flags = "-p --output-format stream-json --verbose --permission-mode acceptEdits --allowedTools Bash \
+                     --disallowedTools Task,Agent,Workflow,EnterWorktree";
+        flags.split(' ').map(OsString::from).collect()
+    }
+
+    fn finish_arguments(&self, arguments: &mut Vec<OsString>, session: Option<&str>) {
+        arguments.extend(session.into_iter().flat_map(|id| ["--resume".into(), id.into()]));
+    }
+
+    fn read(&self, stream: Stream, line: &str, transcript: &mut Transcript) -> Flow {
+        let Some(event) = event(stream, line, transcript) else { return Flow::Unchanged };
+        transcript.session = session_id(&event["session_id"]).or(transcript.session.take());
+        match (event["type"].as_str(), event["subtype"].as_str()) {
+            (Some("result"), _) => {
+                read_result(&event, transcript);
+                Flow::Done
+            }
+            (Some("system"), Some("api_retry")) => {
+                let status = event["error_status"].as_u64();
+                let cause = format!("{} (HTTP {})", event["error"].as_str().unwrap_or("error"), event["error_status"]);
+                transcript.activity = Some(format!("retrying after {cause}"));
+                let hopeless =
+                    event["attempt"].as_u64() >= Some(RETRIES) || event["retry_delay_ms"].as_f64() > Some(20_000.0);
+                if matches!(status, Some(401 | 429)) && hopeless {
+                    transcript.failure = Some(Failure::new(status, &cause));
+                    return Flow::Abort;
+                }
+                Flow::Unchanged
+            }
+            (Some("assistant"), _) => {
+                transcript.worked |= event["error"].is_null();
+                transcript.activity =
+                    event["message"]["content"].as_array().and_then(|blocks| describe(blocks.last()?));
+                Flow::Working
+            }
+            _ => Flow::Unchanged,
+        }
+    }
+
+    fn state_folder(&self) -> Option<&'static str> {
+        Some(".claude")
+    }
+}
+
+/// `subtype` says "success" even for an API error. Tokens are this call's, but the cost is the conversation's.
+fn read_result(event: &Value, transcript: &mut Transcript) {
+    let tokens = |key: &str| event["usage"][key].as_u64().unwrap_or(0);
+    let inputs = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"].map(tokens);
+    transcript.usage = Usage {
+        input_tokens: inputs.into_iter().fold(0, u64::saturating_add),
+        output_tokens: tokens("output_tokens"),
+        cost_usd: event["total_cost_usd"]
+            .as_f64()
+            .map(|total| since(transcript.earlier.cost_usd.unwrap_or(0.0), total)),
+    };
+    transcript.finished = true;
+    let text = event["result"].as_str().or(event["errors"][0].as_str()).unwrap_or_default();
+    if event["is_error"] == true {
+        transcript.failure = Some(Failure::new(event["api_error_status"].as_u64(), text));
+    } else {
+        transcript.answer = text.to_owned();
+    }
+}
+
+fn describe(block: &Value) -> Option<String> {
+    let Some(tool) = block["name"].as_str() else { return block["text"].as_str()?.lines().next().map(str::to_owned) };
+    let subject = ["command", "file_path", "pattern"].iter().find_map(|key| block["input"][key].as_str());
+    Some(format!("{tool} {}", subject.unwrap_or_default()))
+}

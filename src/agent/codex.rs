@@ -1,0 +1,91 @@
+//! Codex, through `codex exec` with a stream of JSON events.
+
+use std::ffi::OsString;
+
+use serde_json::Value;
+
+use super::guard::caches;
+use super::{Adapter, Failure, Transcript, Usage, event, session_id, since};
+use crate::process::{Env, Flow, Stream, set};
+
+const SETTINGS: &[&str] = &[
+    "approval_policy=\"never\"",
+    // A login shell resets PATH, which would skip the git shim.
+    "allow_login_shell=false",
+    // Without this its sandbox forbids even a test's server on loopback.
+    "sandbox_workspace_write.network_access=true",
+    "features.multi_agent=false",
+    "features.unbounded_connection_retries=false",
+];
+
+pub struct Codex;
+
+impl Adapter for Codex {
+    /// Its sandbox stays on, opened just enough to run the project's gates.
+    fn default_arguments(&self) -> Vec<OsString> {
+        let flags = ["exec", "--json", "--skip-git-repo-check", "-s", "workspace-write"];
+        let settings = SETTINGS.iter().flat_map(|setting| ["-c", setting]);
+        let writable = caches::folders().into_iter().filter(|folder| folder.is_dir());
+        let writable = writable.flat_map(|folder| ["--add-dir".into(), folder.into_os_string()]);
+        flags.into_iter().chain(settings).map(OsString::from).chain(writable).collect()
+    }
+
+    /// Flags count only before `resume`, and `-` reads the prompt from standard input.
+    fn finish_arguments(&self, arguments: &mut Vec<OsString>, session: Option<&str>) {
+        arguments.pop_if(|last| last == "-");
+        arguments.extend(session.into_iter().flat_map(|id| ["resume".into(), id.into()]));
+        arguments.push("-".into());
+    }
+
+    /// Below level 2, bash may take itself for a remote shell and read `.bashrc`, which can reorder PATH.
+    fn env(&self) -> Env {
+        vec![set("SHLVL", "1")]
+    }
+
+    fn read(&self, stream: Stream, line: &str, transcript: &mut Transcript) -> Flow {
+        let Some(event) = event(stream, line, transcript) else { return Flow::Unchanged };
+        let item = &event["item"];
+        match event["type"].as_str().unwrap_or_default() {
+            "thread.started" => transcript.session = session_id(&event["thread_id"]),
+            "item.started" | "item.completed" if item["type"] != "error" => {
+                transcript.worked = true;
+                transcript.activity = describe(item);
+                if let (Some("agent_message"), Some(text)) = (item["type"].as_str(), item["text"].as_str()) {
+                    transcript.answer = text.to_owned();
+                }
+            }
+            // These may be retries or warnings. Only `turn.failed` is final.
+            "error" => transcript.activity = event["message"].as_str().map(str::to_owned),
+            "turn.failed" => {
+                transcript.failure = Some(Failure::new(None, event["error"]["message"].as_str().unwrap_or_default()));
+                return Flow::Done;
+            }
+            "turn.completed" => {
+                let total = |key: &str| event["usage"][key].as_u64().unwrap_or(0);
+                transcript.usage = Usage {
+                    input_tokens: since(transcript.earlier.input_tokens, total("input_tokens")),
+                    output_tokens: since(transcript.earlier.output_tokens, total("output_tokens")),
+                    cost_usd: None,
+                };
+                transcript.finished = true;
+                return Flow::Done;
+            }
+            _ => {}
+        }
+        Flow::Unchanged
+    }
+
+    fn has_own_sandbox(&self) -> bool {
+        true
+    }
+
+    fn state_folder(&self) -> Option<&'static str> {
+        Some(".codex")
+    }
+}
+
+fn describe(item: &Value) -> Option<String> {
+    let edit = || Some(format!("edit {}", item["changes"][0]["path"].as_str()?));
+    let said = || item["command"].as_str().or(item["text"].as_str())?.lines().next().map(str::to_owned);
+    edit().or_else(said)
+}

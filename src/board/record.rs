@@ -1,0 +1,135 @@
+//! The stored state of one package. It is kept as JSON, so a new field needs a default and an old name must stay.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Lane;
+use crate::agent::guard::{Level, Watch};
+use crate::agent::{Session, Usage};
+use crate::error::{Error, Kind, Result};
+use crate::gate::{Finding, Pin, Waiver};
+use crate::plan::Id;
+use crate::repo::Oid;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub id: Id,
+    pub uid: String,
+    lane: Lane,
+    /// Why it is blocked, or why its last step stopped.
+    pub reason: Option<String>,
+    pub target: String,
+    pub source: Option<Source>,
+    /// The brief as last handed off, for when its file has gone.
+    pub brief: Option<String>,
+
+    /// From 1; 0 before the first handoff.
+    pub round: u32,
+    /// Rounds before the last `reopen`, which do not count against `max_corrections`.
+    pub rounds_forgiven: u32,
+    pub stage: Stage,
+    pub place: Option<Place>,
+    pub manual: bool,
+    pub base: Option<Oid>,
+    /// The seals of other packages that `base` holds and the target did not.
+    pub built_on: BTreeMap<Id, Oid>,
+    pub attempt: Option<Attempt>,
+    pub seal: Option<Seal>,
+
+    pub pin: Option<Pin>,
+    /// The state of the repository when the round began, until it has been compared.
+    pub watch: Option<Watch>,
+    /// What the watch found in this round.
+    pub noticed: Vec<Finding>,
+    /// Trees before and after the set-up, if it changed files.
+    pub setup_wrote: Option<(Oid, Oid)>,
+    /// Gates that failed on the base at the first handoff.
+    pub red_on_base: Vec<String>,
+    pub findings: Vec<Finding>,
+    /// The round and tree of the last failed verification.
+    pub last_failure: Option<(u32, Oid)>,
+    /// The number of the correction packet that the current or the next round answers.
+    pub correction: Option<u32>,
+    pub feedback: Option<String>,
+    pub accepted: Vec<Waiver>,
+
+    pub agent: Option<String>,
+    pub session: Option<Session>,
+    /// The weakest guard that any round ran under.
+    pub guard: Option<Level>,
+    /// Whether any round was given to a person.
+    pub ever_manual: bool,
+    pub usage: Usage,
+}
+
+/// Where the current round stands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    /// Begun and not finished. Another handoff goes on with the same round.
+    Working,
+    Finished,
+    /// The next handoff begins a new round.
+    #[default]
+    Due,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    Worktree(PathBuf),
+    /// The home checkout. While the work is open there, its tree when it was last looked at.
+    InPlace(Option<Oid>),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Attempt {
+    pub number: u32,
+    pub commit: Oid,
+    pub tree: Oid,
+    pub base: Oid,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Seal {
+    pub commit: Oid,
+    pub tree: Oid,
+    pub base: Oid,
+    /// What it was judged by.
+    pub pin: Pin,
+    pub waivers: Vec<Waiver>,
+}
+
+/// The plan file that a brief came from, and a digest of what was written.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    pub file: String,
+    pub digest: String,
+}
+
+impl Record {
+    pub fn new(id: Id, uid: String, target: String) -> Self {
+        Self { id, uid, target, ..Self::default() }
+    }
+
+    pub fn lane(&self) -> Lane {
+        self.lane
+    }
+
+    /// The only way to change the lane.
+    pub fn move_to(&mut self, next: Lane, reason: Option<String>) -> Result<()> {
+        if !self.lane.may_become(next) {
+            let message = format!("{} is in {}, and cannot move to {next}", self.id, self.lane);
+            return Err(Error::new(Kind::WrongLane, message, format!("run `git dual show {}`", self.id)));
+        }
+        (self.lane, self.reason) = (next, reason);
+        Ok(())
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        matches!(self.place, Some(Place::InPlace(_)))
+    }
+}

@@ -1,0 +1,62 @@
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Exit, Out, json, views};
+use crate::cycle::handoff::{Request, handoff};
+use crate::cycle::import::{PlanFile, plan};
+use crate::cycle::land::land;
+use crate::cycle::verify::{Verdict, verify};
+use crate::cycle::{Project, demo};
+use crate::error::IoContext;
+use crate::plan::Id;
+use crate::text;
+
+/// Run the whole loop on a sample repository, with a scripted agent; needs no key and no network
+#[derive(clap::Args)]
+pub struct Args {
+    /// A new or empty folder for the sample [default: a temporary one]
+    dir: Option<PathBuf>,
+}
+
+pub fn run(args: &Args, out: &Out) -> Exit {
+    let folder = demo::create(args.dir.as_deref())?;
+    let read = |file: &std::path::Path| std::fs::read_to_string(file).at("read", file);
+    let indent = |text: String| {
+        text.lines().map(|line| format!("  | {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+    };
+    out.say(&format!("A sample project is in {}.", folder.display()));
+    out.say("The agent is scripted: it replays two fixed edits. The worktrees, guard, gates and commits are real.");
+
+    let project = Project::open(&folder, out)?;
+    let text = read(&folder.join(demo::PLAN_FILE))?;
+    out.say(&format!("\n$ git dual plan {}\n{}", demo::PLAN_FILE, indent(text.clone())));
+    plan(&project, Some(&PlanFile { name: demo::PLAN_FILE.into(), identity: demo::PLAN_FILE.into(), text }))?;
+
+    let id = Id::after(None);
+    let mut verdict = Verdict::Correction;
+    while verdict == Verdict::Correction {
+        out.say(&format!("\n$ git dual handoff {id}"));
+        let handed = handoff(&project, id, &Request::default())?;
+        let report = read(&project.report_file(&handed.package.record))?;
+        out.say(&format!(
+            "The scripted agent says: {}\n\n$ git dual verify",
+            report.lines().next().unwrap_or_default()
+        ));
+        let verified = verify(&project, id, None)?;
+        out.say(&views::verdict(&verified));
+        if let Some(packet) = &verified.packet {
+            out.say(&format!("\n{}", indent(read(packet)?)));
+        }
+        verdict = verified.verdict;
+    }
+    out.say("\n$ git dual land");
+    let package = land(&project, id)?;
+    out.say(&views::table([&package]));
+    out.json(json!({"directory": json::path(&folder), "agent": "scripted", "packages": [json::package(&package)]}));
+    out.next(&format!(
+        "cd {} && git log -1 --notes=dual    (then `git dual init` in a project of yours)",
+        text::shell_path(&folder)
+    ));
+    Ok(u8::from(package.landed.is_none()))
+}

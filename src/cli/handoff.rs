@@ -1,0 +1,54 @@
+use serde_json::json;
+
+use super::{Exit, Out, json, views};
+use crate::board::Lane;
+use crate::cycle::Project;
+use crate::cycle::handoff::{Request, handoff};
+use crate::plan::Id;
+use crate::text::shell_path;
+
+/// Give a package a worktree and a packet, and run the agent on it once
+///
+/// After a failed verify it hands over the correction.
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "WP")]
+    id: Id,
+    /// The agent for this round
+    #[arg(long, value_name = "NAME", conflicts_with = "manual")]
+    agent: Option<String>,
+    /// Prepare everything and start no agent
+    #[arg(long)]
+    manual: bool,
+    /// Work in your own checkout, with no isolation, where there can be no worktree
+    #[arg(long)]
+    in_place: bool,
+}
+
+pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+    let request = Request { agent: args.agent.as_deref(), manual: args.manual, in_place: args.in_place };
+    let handed = handoff(project, args.id, &request)?;
+    let (id, package) = (args.id, &handed.package);
+    out.say(&views::table([package]));
+    if args.manual {
+        out.say(&format!(
+            "\nworktree  {}\npacket    {}\n\nIn another terminal, open a guarded shell there and give your agent the packet:\n  \
+             git dual shell {id}\nor go there with no guard:\n  cd {}",
+            handed.worktree.display(),
+            handed.packet.display(),
+            shell_path(&handed.worktree),
+        ));
+    }
+    out.json(json!({
+        "id": id,
+        "lane": package.lane(),
+        "round": package.record.round,
+        "worktree": json::path(&handed.worktree),
+        "packet": json::path(&handed.packet),
+        "guard": handed.guard,
+        "reason": package.record.reason,
+        "usage": package.record.usage,
+    }));
+    package.next_command().inspect(|command| out.next(command));
+    Ok(u8::from(package.lane() == Lane::Blocked))
+}

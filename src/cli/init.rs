@@ -1,0 +1,90 @@
+use serde_json::json;
+
+use super::{Exit, Out};
+use crate::cycle::Project;
+use crate::cycle::init::{Initialised, init};
+use crate::gate::{Role, Run};
+use crate::progress::Progress;
+use crate::settings::{CONFIG_FILE, GateKind, POLICY_FILE};
+use crate::text;
+
+/// Detect the project's tools, try them, and write the policy and config
+///
+/// It overwrites nothing, so it is safe to repeat.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The agent to configure [default: the first of claude and codex that is installed]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Do not run the set-up and the gates once
+    #[arg(long)]
+    no_try: bool,
+    /// Install no git hook
+    #[arg(long, hide = true)]
+    no_hook: bool,
+}
+
+pub fn run(args: &Args, project: &mut Project, out: &Out) -> Exit {
+    let done = init(project, args.agent.as_deref(), !args.no_try)?;
+    let stacks: Vec<_> = done
+        .recipes
+        .iter()
+        .map(|recipe| match recipe.folder.file_name() {
+            Some(folder) => format!("{} in {}/", recipe.name, folder.display()),
+            None => recipe.name.to_owned(),
+        })
+        .collect();
+    let result =
+        |name: &str| match done.runs.iter().find(|run| run.command.role == Role::Gate && run.command.name == name) {
+            None => "not tried",
+            Some(run) if run.passed() => "passed",
+            Some(_) => "already red",
+        };
+
+    out.say(&format!("project  {}", if stacks.is_empty() { "not recognised".into() } else { text::join(&stacks) }));
+    out.say(&format!("agent    {}", done.agent.as_deref().unwrap_or("none found")));
+    for gate in done.policy.gates() {
+        out.say(&format!("gate     {}: `{}` ({})", gate.name, gate.run, result(&gate.name)));
+    }
+    for (file, written) in done.files {
+        out.say(&format!("{}    {file}", if written { "wrote" } else { "kept " }));
+    }
+    let gate = |gate: &crate::settings::Gate| json!({"name": gate.name, "run": gate.run, "result": result(&gate.name)});
+    out.json(json!({
+        "stacks": stacks,
+        "agent": done.agent,
+        "gates": done.policy.gates().map(gate).collect::<Vec<_>>(),
+        "written": done.files.iter().filter(|(_, written)| *written).map(|(file, _)| file).collect::<Vec<_>>(),
+    }));
+    advise(&done, out);
+    Ok(0)
+}
+
+fn advise(done: &Initialised, out: &Out) {
+    for program in done.recipes.iter().filter_map(|recipe| recipe.missing.as_ref()) {
+        out.warn(&format!("{program} is not installed, so the commands that need it are comments in both files"));
+    }
+    for run in done.runs.iter().filter(|run| !run.passed()) {
+        out.warn(&format!("{}\n  {}; the log is {}", run.summary(), consequence(run), run.log.display()));
+    }
+    for file in &done.not_copied {
+        out.warn(&format!("worktrees will not have {file}; if the tests need it, add it to `copy` in {CONFIG_FILE}"));
+    }
+    if done.policy.gates().next().is_none() {
+        out.warn(&format!(
+            "there is no gate: add your test command to {POLICY_FILE}, and run `git dual init` again to try it"
+        ));
+    }
+    out.next("git dual plan plan.yaml    (`git dual help plan` shows one)");
+}
+
+fn consequence(run: &Run) -> String {
+    match (run.command.role, run.command.kind) {
+        (Role::Setup, _) => format!("no package can start until this works: mend it, or `setup` in {CONFIG_FILE}"),
+        _ if run.did_not_start() => format!("it could not start: install what it needs, or change {POLICY_FILE}"),
+        (_, GateKind::Analysis) => "it is red already, so only new complaints will block a package".into(),
+        _ => format!(
+            "it is red already, and blocks every package until it passes (or see `tolerate_baseline` for {POLICY_FILE})"
+        ),
+    }
+}

@@ -1,0 +1,47 @@
+//! The two entry points that the program calls on itself: the supervisor and the git shim.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+
+use clap::Parser;
+
+use super::Out;
+use crate::agent::guard::{Fence, shim};
+use crate::process::supervisor::{self, Mode};
+
+#[derive(Parser)]
+enum Internal {
+    #[command(name = supervisor::COMMAND)]
+    Supervise {
+        #[arg(long)]
+        mode: Mode,
+        #[arg(long)]
+        parent: i32,
+        #[command(flatten)]
+        fence: Fence,
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+    #[command(name = shim::COMMAND)]
+    Git(shim::Shim),
+}
+
+/// The exit code, if this process is one of them. Failures to start use a shell's codes.
+pub fn run() -> Option<u8> {
+    std::env::args_os().nth(1).filter(|first| first == supervisor::COMMAND || first == shim::COMMAND)?;
+    let (message, code) = match Internal::parse() {
+        Internal::Git(shim) => (shim.run(), 128),
+        Internal::Supervise { mode, parent, fence, command } => match fence.enter(command) {
+            Err(cause) => (format!("git dual cannot raise its guard: {cause}"), 126),
+            Ok(command) => match supervisor::supervise(mode, parent, &command[0], &command[1..]) {
+                Ok(code) => return Some(u8::try_from(code).unwrap_or(1)),
+                Err(cause) => {
+                    let code = if cause.kind() == ErrorKind::NotFound { 127 } else { 126 };
+                    (format!("cannot start {}: {cause}", command[0].display()), code)
+                }
+            },
+        },
+    };
+    Out::new(false).aside(&message);
+    Some(code)
+}

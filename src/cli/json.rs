@@ -1,0 +1,66 @@
+//! The shapes of `--json`. They are public: fields may be added, and none renamed or removed.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::cycle::Package;
+use crate::cycle::verify::Verified;
+use crate::gate::Finding;
+
+pub fn path(path: &Path) -> Value {
+    path.to_string_lossy().into()
+}
+
+pub fn package(package: &Package) -> Value {
+    let record = &package.record;
+    json!({
+        "id": package.id(),
+        "title": package.brief.title,
+        "lane": package.lane(),
+        "landed": package.landed.is_some(),
+        "round": record.round,
+        "depends_on": package.brief.depends_on,
+        "scope": package.brief.scope,
+        "worktree": package.worktree().map(|folder| path(folder)),
+        "branch": record.seal.as_ref().map(|_| package.id().branch()),
+        "commit": record.seal.as_ref().map(|seal| &seal.commit),
+        "landed_commit": package.landed,
+        "reason": record.reason.as_ref().filter(|_| package.landed.is_none()),
+    })
+}
+
+pub fn packages<'a>(packages: impl IntoIterator<Item = &'a Package>) -> Value {
+    json!({"packages": packages.into_iter().map(package).collect::<Vec<_>>()})
+}
+
+pub fn findings(findings: &[Finding]) -> Value {
+    let one = |finding: &Finding| {
+        json!({
+            "severity": finding.severity,
+            "rule": finding.rule,
+            "path": finding.path,
+            "line": finding.line,
+            "end_line": finding.line,
+            "message": finding.message,
+            "advice": finding.advice,
+            "output": finding.output,
+            "log": finding.log.as_deref().map(path),
+        })
+    };
+    findings.iter().map(one).collect()
+}
+
+pub fn verified(verified: &Verified) -> Value {
+    let record = &verified.package.record;
+    let seal = record.seal.as_ref();
+    json!({
+        "id": record.id,
+        "verdict": verified.verdict,
+        "tree": seal.map(|seal| &seal.tree).or(record.attempt.as_ref().map(|attempt| &attempt.tree)),
+        "commit": seal.map(|seal| &seal.commit).or(verified.package.landed.as_ref()),
+        "packet": verified.packet.as_deref().map(path),
+        "findings": findings(&record.findings),
+        "reason": record.reason,
+    })
+}

@@ -1,0 +1,46 @@
+use super::{Exit, Out, json, views};
+use crate::board::Lane;
+use crate::cycle::Project;
+use crate::cycle::land::{land, queue};
+use crate::error::Kind;
+use crate::plan::Id;
+use crate::progress::Progress;
+
+/// Put sealed packages on the target branch, testing each merged tree first
+#[derive(clap::Args)]
+pub struct Args {
+    /// These packages and what they depend on [default: all that are sealed]
+    #[arg(value_name = "WP")]
+    ids: Vec<Id>,
+}
+
+pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+    let ids = queue(project, &args.ids)?;
+    let mut error = None;
+    for id in &ids {
+        match land(project, *id) {
+            Ok(_) => {}
+            Err(fault) if fault.kind == Kind::Waiting => out.warn(&fault.message),
+            Err(fault) => {
+                error = Some(fault);
+                break;
+            }
+        }
+    }
+    let packages = ids.iter().map(|id| project.package(*id)).collect::<Result<Vec<_>, _>>()?;
+    if packages.is_empty() {
+        out.say("Nothing is sealed and waiting to land.");
+    }
+    for package in &packages {
+        let findings =
+            if package.lane() == Lane::Doing { views::findings(&package.record.findings) } else { String::new() };
+        out.say(&(views::table([package]) + &findings));
+    }
+    if let Some(fault) = error {
+        return Ok(out.fail(&fault, json::packages(&packages)));
+    }
+    out.json(json::packages(&packages));
+    let left: Vec<_> = packages.iter().filter_map(|package| package.next_command()).collect();
+    left.first().inspect(|command| out.next(command));
+    Ok(u8::from(!left.is_empty()))
+}

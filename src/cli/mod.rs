@@ -1,0 +1,116 @@
+//! The command line: one thin file for each command, and the only module that prints.
+
+mod demo;
+mod doctor;
+mod handoff;
+mod init;
+mod internal;
+mod json;
+mod land;
+mod look;
+mod out;
+mod plan;
+mod run;
+mod steer;
+mod verify;
+mod views;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::out::Out;
+use crate::cycle::Project;
+use crate::error::{Error, IoContext, Kind, Result};
+use crate::process::interrupt;
+
+/// The exit code of a command that ran to its end: 0, or 1 for a verdict against the work.
+type Exit = Result<u8>;
+
+/// Hands work to a coding agent, and commits it only after it has passed your tests.
+#[derive(Parser)]
+#[command(name = "git-dual", bin_name = "git dual", version, max_term_width = 110, after_help = AFTER_HELP)]
+struct Cli {
+    /// Print one JSON object on stdout
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Try it:    git dual demo
+Start:     git dual init && git dual plan plan.yaml && git dual run --land
+More:      git dual help COMMAND
+
+Exit codes: 0 success, 1 a verdict against the work, 2 bad input, 3 the surroundings failed, 130 interrupted";
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Args),
+    Demo(demo::Args),
+    Doctor(doctor::Args),
+    Plan(plan::Args),
+    Handoff(handoff::Args),
+    Verify(verify::Args),
+    Run(run::Args),
+    Land(land::Args),
+    #[command(flatten)]
+    Look(look::Command),
+    #[command(flatten)]
+    Steer(steer::Command),
+}
+
+/// Runs the program with this process's arguments.
+pub fn main() -> ExitCode {
+    if let Some(code) = internal::run() {
+        return ExitCode::from(code);
+    }
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(fault) => return ExitCode::from(usage_error(&fault)),
+    };
+    interrupt::install();
+    let out = Out::new(cli.json);
+    let code = dispatch(&cli.command, &out).unwrap_or_else(|fault| {
+        out.fail(&if interrupt::raised() { Error::interrupted() } else { fault }, serde_json::json!({}))
+    });
+    out.clear_activity();
+    ExitCode::from(code)
+}
+
+fn dispatch(command: &Command, out: &Out) -> Exit {
+    let here = std::path::Path::new(".");
+    let open = || Project::open(&std::env::current_dir().at("find", here)?, out);
+    match command {
+        Command::Demo(args) => demo::run(args, out),
+        Command::Init(args) => init::run(args, &mut open()?, out),
+        Command::Doctor(_) => doctor::run(&open()?, out),
+        Command::Plan(args) => plan::run(args, &open()?, out),
+        Command::Handoff(args) => handoff::run(args, &open()?, out),
+        Command::Verify(args) => verify::run(args, &open()?, out),
+        Command::Run(args) => run::run(args, &open()?, out),
+        Command::Land(args) => land::run(args, &open()?, out),
+        Command::Look(command) => look::run(command, &open()?, out),
+        Command::Steer(command) => steer::run(command, &open()?, out),
+    }
+}
+
+fn usage_error(fault: &clap::Error) -> u8 {
+    let json = std::env::args_os().any(|argument| argument == "--json");
+    let (out, text) = (Out::new(json), fault.render().to_string());
+    if !fault.use_stderr() {
+        Out::new(false).say(text.trim_end());
+        return 0;
+    }
+    if json {
+        let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        return out.fail(
+            &Error::new(Kind::Usage, crate::text::one_line(cause), "run `git dual help`"),
+            serde_json::json!({}),
+        );
+    }
+    // Git answers `git dual --help` itself, with a man page that `cargo install` does not bring.
+    out.aside(&text.trim_end().replace("try '--help'", "try 'git dual help'"));
+    2
+}

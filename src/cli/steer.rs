@@ -1,0 +1,53 @@
+use super::{Exit, Out, json, views};
+use crate::cycle::{Project, shell, steer};
+use crate::plan::Id;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Hold a package back, so that no run takes it
+    Block {
+        #[arg(value_name = "WP")]
+        id: Id,
+        /// The reason, which status shows
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = reason)]
+        why: String,
+    },
+    /// Give a package up; its attempts stay under refs/dual/
+    Cancel {
+        #[arg(value_name = "WP")]
+        id: Id,
+    },
+    /// Take up a blocked, cancelled or sealed package again
+    Reopen {
+        #[arg(value_name = "WP")]
+        id: Id,
+        /// Your feedback or answer, which the agent gets as a correction
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = reason)]
+        why: Option<String>,
+    },
+    /// Open your shell in a package's worktree, under the guard
+    Shell {
+        #[arg(value_name = "WP")]
+        id: Id,
+    },
+}
+
+pub fn reason(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("give a reason") } else { Ok(text.to_owned()) }
+}
+
+pub fn run(command: &Command, project: &Project, out: &Out) -> Exit {
+    let (package, code) = match command {
+        Command::Block { id, why } => (steer::block(project, *id, why)?, 0),
+        Command::Cancel { id } => (steer::cancel(project, *id)?, 0),
+        Command::Reopen { id, why } => (steer::reopen(project, *id, why.as_deref())?, 0),
+        Command::Shell { id } => {
+            let code = shell::shell(project, *id)?;
+            (project.package(*id)?, u8::try_from(code).unwrap_or(1))
+        }
+    };
+    out.say(&views::table([&package]));
+    out.json(json::packages([&package]));
+    package.next_command().inspect(|command| out.next(command));
+    Ok(code)
+}

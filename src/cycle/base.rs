@@ -1,0 +1,96 @@
+//! The commit that a package starts from: its target plus the seals that it needs and that have not landed.
+
+use std::collections::BTreeMap;
+
+use super::package::{Packages, graph};
+use super::{Package, Project};
+use crate::board::Lane;
+use crate::error::{Error, Kind, Result};
+use crate::gate::{Finding, Rule};
+use crate::plan::Id;
+use crate::repo::{Merged, Oid};
+use crate::text;
+
+pub struct Base {
+    pub commit: Oid,
+    pub built_on: BTreeMap<Id, Oid>,
+}
+
+/// All that `id` depends on, dependencies first. Each must be done.
+pub fn finished_dependencies(packages: &Packages, id: Id) -> Result<Vec<&Package>> {
+    let needs: Vec<_> =
+        graph(packages).order_for([id])?.iter().filter(|need| **need != id).map(|need| &packages[need]).collect();
+    match needs.iter().find(|need| need.lane() != Lane::Done) {
+        None => Ok(needs),
+        Some(need) => {
+            let stopped = matches!(need.lane(), Lane::Blocked | Lane::Cancelled);
+            let (state, verb) =
+                if stopped { (need.lane().to_string(), "reopen") } else { ("not sealed".into(), "run") };
+            let message = format!("{id} waits for {}, which is {state}", need.id());
+            Err(Error::new(Kind::Waiting, message, format!("run `git dual {verb} {}`", need.id())))
+        }
+    }
+}
+
+/// `None` if the base that the package has already holds its dependencies as they are now.
+pub fn fresh_base(project: &Project, packages: &Packages, package: &Package) -> Result<Option<Base>> {
+    let needs = finished_dependencies(packages, package.id())?;
+    let record = &package.record;
+    if let Some(base) = &record.base {
+        let seal_of = |id| packages.get(id).and_then(|need| need.record.seal.as_ref()).map(|seal| &seal.commit);
+        let mut current = record.built_on.iter().all(|(id, commit)| seal_of(id) == Some(commit));
+        for need in needs.iter().filter(|need| !record.built_on.contains_key(&need.id())) {
+            current &= need
+                .landed
+                .as_ref()
+                .map_or(Ok(!need.awaits_landing()), |commit| project.repo.is_ancestor(commit, base))?;
+        }
+        if current {
+            return Ok(None);
+        }
+    }
+
+    let overlapping = packages.values().filter(|other| {
+        other.awaits_landing()
+            && other.record.target == record.target
+            && other.brief.scope.overlaps(&package.brief.scope)
+    });
+    let wanted = graph(packages).order_for(needs.iter().copied().chain(overlapping).map(Package::id))?;
+    let mut base = Base { commit: project.target_tip(package)?, built_on: BTreeMap::new() };
+    for need in wanted.iter().map(|id| &packages[id]).filter(|need| need.id() != package.id()) {
+        let on_this_target = need.landed.is_some() && need.record.target == record.target;
+        let Some(seal) = need.record.seal.as_ref().filter(|_| !on_this_target) else { continue };
+        base.commit = if seal.base == base.commit {
+            seal.commit.clone()
+        } else {
+            let merged = replay(project, &seal.base, &seal.tree, &base.commit)?;
+            if !merged.conflicts.is_empty() {
+                let message =
+                    format!("{} waits for {}, which conflicts with {}", package.id(), need.id(), record.target);
+                return Err(Error::new(
+                    Kind::Waiting,
+                    message,
+                    "run `git dual land`, which sends the conflict back for a correction",
+                ));
+            }
+            project.repo.record_commit(
+                &merged.tree,
+                Some(&base.commit),
+                &format!("{} as a base for {}", need.id(), package.id()),
+            )?
+        };
+        base.built_on.insert(need.id(), seal.commit.clone());
+    }
+    Ok(Some(base))
+}
+
+/// The work that turned commit `base` into `tree`, on top of commit `onto`.
+pub fn replay(project: &Project, base: &Oid, tree: &Oid, onto: &Oid) -> Result<Merged> {
+    project.repo.replay(&project.repo.tree_of(base)?, tree, &project.repo.tree_of(onto)?)
+}
+
+pub fn conflict_findings(merged: &Merged, target: &str) -> Vec<Finding> {
+    let message = format!("your change conflicts with newer work on {}", text::clip(target, 80));
+    let advice = "Your files are now on top of that work. Merge the two here, and delete the conflict markers.";
+    merged.conflicts.iter().map(|path| Finding::new(Rule::MERGE_CONFLICT, &message, advice).at(path)).collect()
+}

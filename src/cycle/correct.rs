@@ -1,0 +1,97 @@
+//! Sends a package back with a correction packet, or blocks it when another round would be wasted.
+
+use std::path::PathBuf;
+
+use super::workplace::Workplace;
+use super::{Package, Project};
+use crate::board::{Lane, Stage};
+use crate::error::{Kind, Result};
+use crate::gate::Finding;
+use crate::packet::Correction;
+use crate::{files, text};
+
+/// The packet that the package's current or next round answers.
+pub fn current_packet(project: &Project, package: &Package) -> PathBuf {
+    let name =
+        package.record.correction.map_or_else(|| "strategy.md".into(), |number| format!("correction-{number}.md"));
+    project.packet_file(package.id(), &name)
+}
+
+/// Writes the record's findings and feedback as the correction for the round that has just ended.
+pub fn write_packet(project: &Project, package: &mut Package, workplace: &Workplace) -> Result<String> {
+    package.record.correction = Some(package.record.round);
+    let correction = Correction {
+        id: package.id(),
+        brief: &package.brief,
+        round: package.record.round,
+        findings: &package.record.findings,
+        feedback: package.record.feedback.as_deref(),
+        ignored: &workplace.ignored()?.iter().map(|path| path.display().to_string()).collect::<Vec<_>>(),
+    };
+    let text = correction.render(&project.home)?;
+    files::write(&current_packet(project, package), &text).map(|()| text)
+}
+
+/// The file is read, so that the user can add to it. It is written again if `git clean` took it.
+pub fn read_packet(project: &Project, package: &mut Package, workplace: &Workplace) -> Result<Option<String>> {
+    if package.record.correction.is_none() {
+        return Ok(None);
+    }
+    match files::read_text(&current_packet(project, package), files::MIB, Kind::Plan)? {
+        None => write_packet(project, package, workplace).map(Some),
+        found => Ok(found),
+    }
+}
+
+pub fn send_back(
+    project: &Project,
+    package: &mut Package,
+    workplace: &Workplace,
+    findings: Vec<Finding>,
+) -> Result<()> {
+    (package.record.findings, package.record.stage) = (findings, Stage::Due);
+    write_packet(project, package, workplace)?;
+    package.record.move_to(Lane::Doing, None)
+}
+
+/// After a failed verification: why the package should get no further round, if it should not.
+pub fn reason_to_stop(project: &Project, package: &mut Package, workplace: &Workplace) -> Result<Option<String>> {
+    let (record, config) = (&mut package.record, &project.config);
+    let tree = workplace.tree(record)?;
+    let earlier = record.last_failure.replace((record.round, tree.clone()));
+    let mut rules: Vec<_> =
+        record.findings.iter().filter(|finding| finding.blocks()).map(|finding| finding.rule).collect();
+    rules.sort();
+    rules.dedup();
+    let cause = match (config.budget_usd, record.usage.cost_usd) {
+        _ if earlier.is_some_and(|(round, same)| round != record.round && same == tree) => {
+            "two rounds gave the same tree".into()
+        }
+        _ if record.round.saturating_sub(record.rounds_forgiven) > config.max_corrections => {
+            format!(
+                "still failing after {} (max_corrections)",
+                text::count(config.max_corrections as usize, "correction")
+            )
+        }
+        (Some(budget), Some(cost)) if cost >= budget => format!("it has cost ${cost:.2}, and budget_usd is {budget}"),
+        _ => return Ok(None),
+    };
+    Ok(Some(format!("{cause}: {}", text::join(rules))))
+}
+
+/// Takes back a seal. Sealed packages that were built on it return to `review`.
+pub fn unseal(project: &Project, package: &mut Package) -> Result<()> {
+    let id = package.id();
+    if package.record.seal.take().is_none() {
+        return Ok(());
+    }
+    for other in
+        project.packages()?.values().filter(|other| other.awaits_landing() && other.record.built_on.contains_key(&id))
+    {
+        let (mut dependant, _held) = project.hold(other.id())?;
+        (dependant.record.seal, dependant.record.stage) = (None, Stage::Finished);
+        dependant.record.move_to(Lane::Review, Some(format!("it was built on a seal of {id} that was taken back")))?;
+        project.record(&dependant, &format!("back in review, because the seal of {id} was taken back"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! `doctor`: tries what a run depends on, and names the guard that is in force and the fallbacks.
+
+use serde::Serialize;
+
+use super::Project;
+use crate::agent::Agent;
+use crate::agent::guard::Level;
+use crate::error::{Error, Kind, Result};
+use crate::settings::POLICY_FILE;
+use crate::{repo, text};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Note,
+    Problem,
+}
+
+pub struct Check {
+    pub name: &'static str,
+    pub status: Status,
+    pub detail: String,
+    pub error: Option<Error>,
+}
+
+pub fn doctor(project: &Project) -> Vec<Check> {
+    let (repo, home) = (&project.repo, &project.home);
+    let mut checks = vec![
+        check("git", repo::git_version(&repo.program, home)),
+        check("identity", repo.require_identity(home).map(|()| "git knows who you are".into())),
+        check("home", Ok(home.display().to_string())),
+        check("worktrees", project.pool(false).map(|pool| pool.root.display().to_string())),
+    ];
+    let agent = Agent::choose(None, &project.config, home);
+    checks.push(check(
+        "agent",
+        agent.as_ref().map(|agent| format!("{} ({})", agent.name, agent.program.display())).map_err(Clone::clone),
+    ));
+    checks.push(check("guard", project.level().map(|level| format!("{level}: {}", promise(level)))));
+    if let (Ok(agent), Ok(level)) = (&agent, project.level())
+        && agent.has_own_sandbox()
+        && !level.allows_nesting()
+    {
+        checks.push(note(
+            "guard",
+            format!("{} keeps its own sandbox, which cannot start inside {level}, and runs under watch", agent.name),
+        ));
+    }
+    for level in Level::ALL.into_iter().filter(|level| project.level().ok() != Some(*level)) {
+        let state =
+            level.probe().map_or_else(|cause| format!("is not available: {cause}"), |()| "is available too".into());
+        checks.push(note("fallback", format!("{level} {state}")));
+    }
+    checks.extend(gates(project));
+    checks.push(check("packages", project.packages().map(|packages| text::count(packages.len(), "package"))));
+    for package in project.packages().unwrap_or_default().values() {
+        if let Some(path) = package.worktree().filter(|path| !path.is_dir()) {
+            checks.push(note(
+                "packages",
+                format!("{} has gone; {} will go on from its last attempt", path.display(), package.id()),
+            ));
+        }
+    }
+    checks
+}
+
+fn promise(level: Level) -> &'static str {
+    match level {
+        Level::Namespace | Level::Seatbelt => {
+            "the repository, your checkouts and other worktrees are read-only to agents and gates"
+        }
+        Level::Landlock => "agents and gates cannot write to the repository or your checkouts; a chmod is only noticed",
+        Level::Watch => "git is steered away from the repository, but a direct write is only noticed, not prevented",
+    }
+}
+
+/// A gate's program is looked for only where that is certain: a plain first word, and no set-up that could supply it.
+fn gates(project: &Project) -> Vec<Check> {
+    let policy = match project.policy() {
+        Ok(policy) => policy,
+        Err(fault) => return vec![check("gates", Err(fault))],
+    };
+    let has_setup = !project.config.worktree.setup.is_empty();
+    let mut checks = Vec::new();
+    for gate in policy.gates() {
+        let program = gate.run.split_whitespace().next().unwrap_or_default();
+        let is_plain = program.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let lookup = crate::process::Process::shell(&format!("command -v {program}"), &project.home);
+        let detail = format!("{}: `{}`", gate.name, text::one_line(&gate.run));
+        checks.push(match is_plain && lookup.output().is_ok_and(|found| !found.status.success()) {
+            false => check("gate", Ok(detail)),
+            true if has_setup => {
+                note("gate", format!("{detail} needs {program}, which is not on PATH unless the set-up puts it there"))
+            }
+            true => {
+                let hint = format!("install {program}, or change the gate in {POLICY_FILE}");
+                check(
+                    "gate",
+                    Err(Error::new(
+                        Kind::GateCannotStart,
+                        format!("{detail} needs {program}, which is not on PATH"),
+                        hint,
+                    )),
+                )
+            }
+        });
+    }
+    if checks.is_empty() {
+        checks.push(note("gates", format!("{POLICY_FILE} lists none, so every package needs checks of its own")));
+    }
+    checks
+}
+
+fn check(name: &'static str, result: Result<String>) -> Check {
+    match result {
+        Ok(detail) => Check { name, status: Status::Ok, detail, error: None },
+        Err(fault) => Check { name, status: Status::Problem, detail: fault.message.clone(), error: Some(fault) },
+    }
+}
+
+fn note(name: &'static str, detail: String) -> Check {
+    Check { name, status: Status::Note, detail, error: None }
+}

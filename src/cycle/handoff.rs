@@ -1,0 +1,195 @@
+//! `handoff`: a worktree, a packet, and one round of the agent's work. However the agent ends, its files are kept.
+
+use std::path::PathBuf;
+
+use super::base::{Base, finished_dependencies, fresh_base};
+use super::forewarning::red_on_base;
+use super::package::Packages;
+use super::turn::{Briefing, work};
+use super::workplace::{Workplace, base_of};
+use super::{Package, Project, correct};
+use crate::agent::Agent;
+use crate::agent::guard::Level;
+use crate::board::{Lane, Stage};
+use crate::error::{Error, Kind, Result};
+use crate::files;
+use crate::gate::Command;
+use crate::packet::{self, Strategy};
+use crate::plan::Id;
+use crate::settings::Policy;
+
+#[derive(Default)]
+pub struct Request<'a> {
+    pub agent: Option<&'a str>,
+    pub manual: bool,
+    pub in_place: bool,
+}
+
+pub struct Handed {
+    pub package: Package,
+    pub worktree: PathBuf,
+    pub packet: PathBuf,
+    pub guard: Level,
+}
+
+pub fn handoff(project: &Project, id: Id, request: &Request) -> Result<Handed> {
+    project.repo.require_identity(&project.home)?;
+    let (mut package, _held) = project.hold(id)?;
+    if !matches!(package.lane(), Lane::Backlog | Lane::Doing | Lane::Review) {
+        return Err(package.wrong_lane("hand off"));
+    }
+    let policy = project.policy()?;
+    project.validate(&package, &policy)?;
+    packet::commit_message(&project.home, id, &package.brief)?;
+    let packages = project.packages()?;
+    let in_place = request.in_place || package.record.is_in_place();
+    let base =
+        if in_place { base_in_place(project, &packages, &package)? } else { fresh_base(project, &packages, &package)? };
+    let name = request.agent.or(package.brief.agent.as_deref());
+    let agent = (!request.manual).then(|| Agent::choose(name, &project.config, &project.home)).transpose()?;
+    let level = level_for(project, agent.as_ref())?;
+    let pool = project.pool(in_place)?;
+    project.settle_in()?;
+
+    let mut workplace = Workplace::open(project, &pool, &mut package)?;
+    if package.record.place.is_some() {
+        workplace.collect(&mut package)?;
+    }
+    if package.record.stage == Stage::Due {
+        package.record.noticed.clear();
+    }
+    if let Some(base) = base {
+        let conflicts = workplace.move_onto(&mut package, base)?;
+        if !conflicts.is_empty() {
+            package.record.findings.extend(conflicts);
+            correct::write_packet(project, &mut package, &workplace)?;
+        }
+    }
+    let commands = Command::plan(&policy, &package.brief, |gate| {
+        gate.paths.as_ref().is_none_or(|paths| paths.is_read_only() || paths.overlaps(&package.brief.scope))
+    })?;
+    if package.record.round == 0 {
+        project.warn_of_uncommitted(if in_place { "stay out of the seal" } else { "are not in the worktree" })?;
+        package.record.red_on_base = red_on_base(project, &pool, &package, &commands)?;
+    }
+    let briefing = Briefing {
+        strategy: write_strategy(project, &packages, &package, &commands, in_place)?,
+        correction: correct::read_packet(project, &mut package, &workplace)?,
+    };
+    if in_place {
+        workplace.begin_in_place(&mut package)?
+    } else {
+        workplace.furnish(&mut package)?
+    }
+
+    let guard = if in_place || request.manual { Level::Watch } else { level };
+    begin_round(project, &mut package, &mut workplace, &policy, agent.as_ref(), guard)?;
+    if let Some(agent) = &agent {
+        work(project, &mut package, &mut workplace, agent, level, &briefing)?;
+    }
+    let packet = correct::current_packet(project, &package);
+    Ok(Handed { package, worktree: workplace.path().to_owned(), packet, guard })
+}
+
+fn level_for(project: &Project, agent: Option<&Agent>) -> Result<Level> {
+    let level = project.level()?;
+    let Some(agent) = agent.filter(|agent| agent.has_own_sandbox() && !level.allows_nesting()) else {
+        return Ok(level);
+    };
+    let name = &agent.name;
+    project.progress.warn(&format!(
+        "{name}'s own sandbox cannot start inside {level}, so it keeps its own and the guard drops to watch"
+    ));
+    Ok(Level::Watch)
+}
+
+/// In place the files are those of `HEAD`, so that is the base, and it must hold the dependencies.
+fn base_in_place(project: &Project, packages: &Packages, package: &Package) -> Result<Option<Base>> {
+    let (id, record) = (package.id(), &package.record);
+    let refuse = |message: String, hint: String| Err(Error::new(Kind::Waiting, message, hint));
+    let is_open_here =
+        |other: &&Package| other.record.is_in_place() && matches!(other.lane(), Lane::Doing | Lane::Review);
+    if let Some(other) = packages.values().filter(is_open_here).map(Package::id).find(|other| *other != id) {
+        return refuse(
+            format!("{other} is at work in this checkout"),
+            format!("run `git dual verify {other}`, or cancel it"),
+        );
+    }
+    if let Some(need) = finished_dependencies(packages, id)?.into_iter().find(|need| need.awaits_landing()) {
+        return refuse(
+            format!("{id} needs {} in this checkout", need.id()),
+            format!("run `git dual land {}`", need.id()),
+        );
+    }
+    if record.base.is_some() && !record.is_in_place() {
+        return Err(Error::new(Kind::Usage, format!("{id} began in a worktree"), "hand it off without --in-place"));
+    }
+    project.target_tip(package)?;
+    let head = project.repo.head_of(&project.home)?;
+    Ok(record.base.is_none().then(|| Base { commit: head, built_on: std::collections::BTreeMap::new() }))
+}
+
+fn write_strategy(
+    project: &Project,
+    packages: &Packages,
+    package: &Package,
+    commands: &[Command],
+    in_place: bool,
+) -> Result<String> {
+    let read_only = package
+        .brief
+        .depends_on
+        .iter()
+        .filter_map(|id| packages.get(id))
+        .filter(|need| need.brief.scope.is_read_only());
+    let strategy = Strategy {
+        id: package.id(),
+        brief: &package.brief,
+        commands,
+        files: &project.repo.files(base_of(&package.record)?)?,
+        reports: &read_only.map(|need| project.report_file(&need.record)).collect::<Vec<_>>(),
+        red_on_base: &package.record.red_on_base,
+        in_place,
+    };
+    let text = strategy.render(&project.home)?;
+    files::write(&project.packet_file(package.id(), "strategy.md"), &text).map(|()| text)
+}
+
+/// Pins the policy, starts the watch, and saves the package as `doing`.
+fn begin_round(
+    project: &Project,
+    package: &mut Package,
+    workplace: &mut Workplace,
+    policy: &Policy,
+    agent: Option<&Agent>,
+    guard: Level,
+) -> Result<()> {
+    let (id, pin) = (package.id(), project.pin(policy, &package.brief)?);
+    if let Some(changed) = package.record.pin.as_ref().and_then(|earlier| earlier.difference(&pin)) {
+        project.progress.warn(&format!("{id} is now judged by what has changed since its last handoff: {changed}"));
+    }
+    let record = &mut package.record;
+    record.round += u32::from(record.stage == Stage::Due);
+    (record.stage, record.manual, record.pin, record.brief) =
+        (Stage::Working, false, Some(pin), Some(package.text.clone()));
+    record.agent = agent.map(|agent| agent.name.clone()).or(record.agent.take());
+    record.guard = record.guard.max(Some(guard));
+    record.move_to(Lane::Doing, None)?;
+    let (round, in_place) = (record.round, record.is_in_place());
+    let worker = agent.map_or("a person", |agent| &agent.name);
+    if guard == Level::Watch {
+        let how = if in_place {
+            "in place (--in-place), with no isolation"
+        } else {
+            "with only the watch guard, and no isolation"
+        };
+        project.log_friction(&format!("{id} round {round}: {worker} worked {how}"))?;
+    }
+    if agent.is_none() {
+        workplace.give_to_person(package)?;
+    }
+    package.record.watch = Some(workplace.watch(&package.record)?);
+    let line = format!("round {round} goes to {worker}, under the {guard} guard");
+    project.progress.step(&format!("{id}: {line}"));
+    project.record(package, &line)
+}

@@ -1,0 +1,120 @@
+//! `init`: writes a policy and a config that fit the project, after trying them. It overwrites nothing.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::Project;
+use super::bench::GateBench;
+use super::forewarning::green_key;
+use super::setup::Owner;
+use crate::agent::Agent;
+use crate::error::{Kind, Result};
+use crate::files;
+use crate::gate::{Bench, Command, Run, Side};
+use crate::process::Ending;
+use crate::repo::Oid;
+use crate::settings::{CONFIG_FILE, Config, DEFAULT_TIMEOUT_SECONDS, GateKind, POLICY_FILE, Policy};
+use crate::stack::{self, Recipe, Sources};
+
+/// A gate may take this many times its first, cold run.
+const HEADROOM: u64 = 5;
+const SHORTEST_TIMEOUT_SECONDS: u64 = 120;
+
+pub struct Initialised {
+    pub recipes: Vec<Recipe>,
+    pub agent: Option<String>,
+    /// Each file, and whether it was written now.
+    pub files: [(&'static str, bool); 2],
+    pub policy: Policy,
+    /// A failed set-up, or each gate.
+    pub runs: Vec<Run>,
+    /// Files such as `.env` that exist here and that worktrees will not have.
+    pub not_copied: Vec<String>,
+}
+
+pub fn init(project: &mut Project, agent: Option<&str>, try_gates: bool) -> Result<Initialised> {
+    project.refuse_under_guard()?;
+    let (home, head) = (project.home.clone(), project.repo.head_of(&project.home)?);
+    let recipes = recognise(project, &head)?;
+    let chosen = match Agent::choose(agent, &project.config, &home) {
+        Ok(found) => Some(found.name),
+        Err(fault) if fault.kind == Kind::AgentMissing => {
+            project.progress.warn(&fault.message);
+            agent.or(project.config.agent.as_deref()).map(str::to_owned)
+        }
+        Err(fault) => return Err(fault),
+    };
+    let config_text = stack::config_text(&recipes, chosen.as_deref());
+    if !home.join(CONFIG_FILE).exists() {
+        project.config = Config::parse(&config_text)?;
+    } else if agent.is_some_and(|name| project.config.agent.as_deref() != Some(name)) {
+        project.progress.warn(&format!("{CONFIG_FILE} exists and is kept, so set `agent` there yourself"));
+    }
+    let has_policy = home.join(POLICY_FILE).exists();
+    let policy = if has_policy {
+        project.policy()?
+    } else {
+        Policy::parse(&stack::policy_text(&recipes, DEFAULT_TIMEOUT_SECONDS))?
+    };
+
+    let runs =
+        if try_gates && policy.gates().next().is_some() { try_each(project, &policy, &head)? } else { Vec::new() };
+    let files = [
+        (
+            POLICY_FILE,
+            files::write_if_absent(&home.join(POLICY_FILE), &stack::policy_text(&recipes, timeout_for(&runs)))?,
+        ),
+        (CONFIG_FILE, files::write_if_absent(&home.join(CONFIG_FILE), &config_text)?),
+    ];
+    project.settle_in()?;
+    let tree = project.repo.tree_of(&head)?;
+    for run in runs.iter().filter(|run| run.passed()) {
+        project.board.set_fact(&green_key(project, &tree, &run.command.text)?, "")?;
+    }
+    let copied = project.copied_files()?;
+    let is_left_behind = |name: &&str| {
+        home.join(name).is_file()
+            && !copied.iter().any(|path| path == Path::new(name))
+            && matches!(project.repo.entry(&tree, name.as_ref()), Ok(None))
+    };
+    let not_copied =
+        [".env", ".env.local", ".env.test"].into_iter().filter(is_left_behind).map(str::to_owned).collect();
+    Ok(Initialised { recipes, agent: chosen, files, policy: project.policy()?, runs, not_copied })
+}
+
+/// Only committed files count, since only they reach a worktree.
+fn recognise(project: &Project, head: &Oid) -> Result<Vec<Recipe>> {
+    let (repo, tree) = (&project.repo, project.repo.tree_of(head)?);
+    let read = |path: &Path| {
+        let entry = repo
+            .entry(&tree, path)
+            .ok()?
+            .filter(|entry| repo.blob_size(&entry.oid).is_ok_and(|size| size < files::MIB))?;
+        Some(String::from_utf8_lossy(&repo.blob(&entry.oid).ok()?).trim_start_matches('\u{feff}').to_owned())
+    };
+    let works = |command: &str| {
+        crate::process::Process::shell(command, &project.home).output().is_ok_and(|ran| ran.status.success())
+    };
+    Ok(stack::recognise(&Sources { folder: Path::new(""), files: &repo.files(&tree)?, read: &read, works: &works }))
+}
+
+fn try_each(project: &Project, policy: &Policy, head: &Oid) -> Result<Vec<Run>> {
+    let pool = project.pool(true)?;
+    let mut bench = GateBench::new(project, &pool, Owner { name: "init".into(), uid: String::new() }, head)?;
+    match bench.load(Side::Candidate)? {
+        Some(failed) => Ok(vec![failed]),
+        None => policy.gates().map(|gate| bench.run(&Command::gate(gate))).collect(),
+    }
+}
+
+/// Tests that failed may have stopped early, and then their time says nothing.
+fn timeout_for(runs: &[Run]) -> u64 {
+    let is_whole =
+        |run: &Run| run.passed() || (run.command.kind == GateKind::Analysis && run.ending != Ending::TimedOut);
+    let measured = (runs.iter().map(|run| run.time).sum::<Duration>().as_secs() * HEADROOM).next_multiple_of(60);
+    measured.max(if !runs.is_empty() && runs.iter().all(is_whole) {
+        SHORTEST_TIMEOUT_SECONDS
+    } else {
+        DEFAULT_TIMEOUT_SECONDS
+    })
+}

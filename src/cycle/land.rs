@@ -1,0 +1,115 @@
+//! `land`: puts seals on the target branch, dependencies first. The branch only ever gets a tree that has passed.
+
+use std::collections::BTreeMap;
+
+use super::base::{Base, finished_dependencies, replay};
+use super::package::graph;
+use super::trial::{Ruling, Trial};
+use super::workplace::Workplace;
+use super::{Package, Project, correct};
+use crate::board::{Lane, Seal};
+use crate::error::{Error, Kind, Result};
+use crate::gate::Finding;
+use crate::plan::Id;
+use crate::repo::{Advance, Oid};
+
+/// How often the branch may move under a landing before it gives up.
+const TRIES: usize = 3;
+
+/// The named packages and what they depend on, or all sealed ones, in the order in which they must land.
+pub fn queue(project: &Project, named: &[Id]) -> Result<Vec<Id>> {
+    for id in named {
+        let package = project.package(*id)?;
+        if package.lane() != Lane::Done {
+            return Err(package.wrong_lane("land"));
+        }
+    }
+    let packages = project.packages()?;
+    let all = packages.values().filter(|package| named.is_empty() && package.awaits_landing()).map(Package::id);
+    let order = graph(&packages).order_for(named.iter().copied().chain(all))?;
+    Ok(order.into_iter().filter(|id| named.contains(id) || packages[id].awaits_landing()).collect())
+}
+
+/// Afterwards the package has landed, or has been sent back. One with nothing to land is left as it is.
+pub fn land(project: &Project, id: Id) -> Result<Package> {
+    project.repo.require_identity(&project.home)?;
+    let (mut package, _held) = project.hold(id)?;
+    let Some(seal) = package.record.seal.clone().filter(|_| package.awaits_landing()) else { return Ok(package) };
+    if let Some(need) = finished_dependencies(&project.packages()?, id)?.into_iter().find(|need| need.awaits_landing())
+    {
+        let message = format!("{id} waits for {}, which has not landed", need.id());
+        return Err(Error::new(Kind::Waiting, message, format!("run `git dual land {}`", need.id())));
+    }
+    if project.repo.branch_tip(&id.branch())?.is_some_and(|tip| tip != seal.commit) {
+        project.progress.warn(&format!(
+            "{} has moved since the seal; only the seal {} lands",
+            id.branch(),
+            seal.commit.short()
+        ));
+    }
+
+    let target = package.record.target.clone();
+    for _ in 0..TRIES {
+        let tip = project.target_tip(&package)?;
+        let Some(commit) = tested_on(project, &mut package, &seal, &tip)? else { return Ok(package) };
+        if project.repo.advance(&step(project, &package, &seal, &tip, &commit)?)? {
+            project.board.tell(&package.record.uid, &format!("landed on {target} as {}", commit.short()), None)?;
+            return project.package(id);
+        }
+    }
+    Err(Error::new(
+        Kind::Busy,
+        format!("{target} kept moving while {id} was tested on it"),
+        "run `git dual land` again",
+    ))
+}
+
+/// A commit on `tip` that has passed, or `None` once the package has been sent back.
+fn tested_on(project: &Project, package: &mut Package, seal: &Seal, tip: &Oid) -> Result<Option<Oid>> {
+    let policy = project.policy()?;
+    if seal.base == *tip && seal.pin == project.pin(&policy, &package.brief)? {
+        return Ok(Some(seal.commit.clone()));
+    }
+    project.validate(package, &policy)?;
+    let merged = replay(project, &seal.base, &seal.tree, tip)?;
+    if merged.conflicts.is_empty() {
+        project.repo.rehearse(&step(project, package, seal, tip, &merged.tree)?)?;
+    }
+    project.progress.step(&format!("{}: testing it on {} as it is now", package.id(), package.record.target));
+
+    let pool = project.pool(package.record.is_in_place())?;
+    let mut workplace = Workplace::open(project, &pool, package)?;
+    let conflicts = workplace.move_onto(package, Base { commit: tip.clone(), built_on: BTreeMap::new() })?;
+    let trial = Trial { project, policy: &policy, findings: Vec::new(), already_waived: Some(seal.waivers.clone()) };
+    let ruling = if conflicts.is_empty() { trial.hold(package, &mut workplace)? } else { Ruling::Failed(conflicts) };
+    match ruling {
+        Ruling::Passed(landing, _) => Ok(Some(landing.map_or_else(|| tip.clone(), |landing| landing.commit))),
+        Ruling::Failed(findings) => send_back(project, package, &workplace, findings).map(|()| None),
+    }
+}
+
+fn send_back(project: &Project, package: &mut Package, workplace: &Workplace, findings: Vec<Finding>) -> Result<()> {
+    correct::unseal(project, package)?;
+    correct::send_back(project, package, workplace, findings)?;
+    let reason = format!("it does not pass on {} as that is now", package.record.target);
+    package.record.reason = Some(reason.clone());
+    project.record(package, &format!("not landed: {reason}"))
+}
+
+/// Work that was done in place is still in the checkout, where it must not count as being in the way.
+fn step<'a>(
+    project: &'a Project,
+    package: &'a Package,
+    seal: &Seal,
+    old: &'a Oid,
+    new: &'a Oid,
+) -> Result<Advance<'a>> {
+    let mut already_there = None;
+    if package.record.is_in_place() {
+        let (sealed, dirty) = (project.repo.changes(&seal.base, &seal.tree)?, project.repo.uncommitted(&project.home)?);
+        let mut changes = project.repo.changes(old, new)?;
+        changes.retain(|change| dirty.contains_key(&change.path) && sealed.contains(change));
+        already_there = Some((project.home.as_path(), changes));
+    }
+    Ok(Advance { branch: &package.record.target, old, new, already_there })
+}

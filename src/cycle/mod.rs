@@ -1,0 +1,31 @@
+//! The operations: the only module that joins plans, the board, git, agents and gates.
+//!
+//! Each returns values and prints nothing. One that changes a package holds that package's lock throughout.
+
+mod base;
+mod bench;
+mod correct;
+pub mod demo;
+pub mod doctor;
+mod environment;
+mod forewarning;
+pub mod handoff;
+pub mod import;
+pub mod init;
+pub mod inspect;
+pub mod land;
+mod package;
+mod project;
+mod receipt;
+pub mod run;
+mod seal;
+mod setup;
+pub mod shell;
+pub mod steer;
+mod trial;
+mod turn;
+pub mod verify;
+mod workplace;
+
+pub use package::Package;
+pub use project::Project;

@@ -1,0 +1,190 @@
+//! One repository as the tool sees it: its home checkout, settings, board and pool.
+
+use std::cell::OnceCell;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use crate::agent::guard::{GUARDED_VARIABLE, Level};
+use crate::board::Board;
+use crate::error::{Error, IoContext, Kind, Result};
+use crate::gate::Pin;
+use crate::plan::Brief;
+use crate::progress::Progress;
+use crate::repo::{Checkout, Pool, Repo};
+use crate::settings::{BRAIN_FOLDER, CONFIG_FILE, Config, POLICY_FILE, POLICY_FOLDER, Policy};
+use crate::{files, text};
+
+const HOME_FACT: &str = "home";
+const FRICTION_LOG: &str = ".dual-brain/friction.md";
+
+pub struct Project<'p> {
+    pub repo: Repo,
+    /// The checkout that supplies policy and briefs, wherever the command was typed.
+    pub home: PathBuf,
+    /// The checkout in which the command was typed.
+    pub here: Option<Checkout>,
+    pub config: Config,
+    pub board: Board,
+    pub progress: &'p dyn Progress,
+    level: OnceCell<Level>,
+}
+
+impl<'p> Project<'p> {
+    pub fn open(folder: &Path, progress: &'p dyn Progress) -> Result<Self> {
+        let folder = folder.canonicalize().at("find", folder)?;
+        let repo = Repo::discover(&folder)?;
+        let board = Board::new(&repo.state_dir());
+        let checkouts = repo.checkouts()?;
+        let around = checkouts.iter().filter(|checkout| folder.starts_with(&checkout.path));
+        let here = around.max_by_key(|checkout| checkout.path.as_os_str().len()).cloned();
+
+        // The main checkout is stored as no path at all, so that a moved or copied repository finds its own.
+        let remembered = board
+            .fact(HOME_FACT)?
+            .and_then(|path| checkouts.iter().find(|checkout| checkout.path == Path::new(&path)).or(checkouts.first()));
+        let mut candidates = here.iter().chain(checkouts.first());
+        let with_policy = candidates.clone().find(|checkout| checkout.path.join(POLICY_FILE).exists());
+        let home = remembered.or(with_policy).or_else(|| candidates.next()).map(|checkout| checkout.path.clone());
+        let home = home.ok_or_else(|| {
+            Error::new(
+                Kind::NotARepository,
+                "this repository has no checkout",
+                "make one with `git worktree add`, and go there",
+            )
+        })?;
+        repo.head_of(&home)?;
+        let config = Config::load(&home)?;
+        Ok(Self { repo, home, here, config, board, progress, level: OnceCell::new() })
+    }
+
+    pub fn policy(&self) -> Result<Policy> {
+        Policy::load(&self.home)
+    }
+
+    /// Reads the config anew, since an edit to the set-up while an agent ran must show.
+    pub fn pin(&self, policy: &Policy, brief: &Brief) -> Result<Pin> {
+        Pin::new(&self.home, policy, &Config::load(&self.home)?.worktree, brief)
+    }
+
+    pub fn level(&self) -> Result<Level> {
+        if let Some(level) = self.level.get() {
+            return Ok(*level);
+        }
+        let level = Level::choose(self.config.guard)?;
+        crate::process::interrupt::check()?;
+        Ok(*self.level.get_or_init(|| level))
+    }
+
+    pub fn refuse_under_guard(&self) -> Result<()> {
+        if files::path_from_env(GUARDED_VARIABLE).is_some_and(|guarded| guarded == self.repo.common_dir) {
+            let hint = "only the user runs this: finish your work, or leave this shell, first";
+            return Err(Error::new(Kind::Usage, "git dual cannot change a repository from under its guard", hint));
+        }
+        Ok(())
+    }
+
+    /// Records the home checkout, and keeps the files that the tool writes there out of `git status`.
+    pub fn settle_in(&self) -> Result<()> {
+        if self.board.fact(HOME_FACT)?.is_none() {
+            let is_main = self.repo.git_dir_of(&self.home)? == self.repo.common_dir;
+            self.board.set_fact(HOME_FACT, &if is_main { "".into() } else { self.home.to_string_lossy() })?;
+        }
+        let packets = self.config.packets_dir.0.display();
+        let written = ["strategy.md", "correction-*.md", "handoff-*.md"].map(|name| format!("/{packets}/WP-*/{name}"));
+        self.repo.ignore(&[&written[..], &[format!("/{FRICTION_LOG}")]].concat())
+    }
+
+    /// Relative to the home checkout.
+    pub fn own_folders(&self) -> [PathBuf; 3] {
+        [POLICY_FOLDER.into(), BRAIN_FOLDER.into(), self.config.packets_dir.0.clone()]
+    }
+
+    pub fn is_own(&self, path: &Path) -> bool {
+        self.own_folders().iter().any(|folder| path.starts_with(folder))
+    }
+
+    /// The user's uncommitted files, which no worktree has.
+    pub fn warn_of_uncommitted(&self, consequence: &str) -> Result<()> {
+        let dirty: Vec<_> = self.repo.uncommitted(&self.home)?.into_keys().filter(|path| !self.is_own(path)).collect();
+        if !dirty.is_empty() {
+            let paths = text::some_of(dirty.iter().map(|path| path.display()), 5);
+            self.progress.warn(&format!("your uncommitted changes {consequence}: {paths}"));
+        }
+        Ok(())
+    }
+
+    pub fn log_friction(&self, entry: &str) -> Result<()> {
+        let file = self.home.join(FRICTION_LOG);
+        files::write_if_absent(
+            &file,
+            "# Friction log\n\nRuns in which a breach could be noticed, but not prevented.\n\n",
+        )?;
+        files::append(&file, &format!("- {:.0} {entry}\n", jiff::Timestamp::now()))
+    }
+
+    /// The branch that a package planned now would land on.
+    pub fn default_target(&self) -> Result<String> {
+        let at_home = || self.repo.checkouts().ok()?.into_iter().find(|checkout| checkout.path == self.home)?.branch;
+        self.config.target.clone().or_else(|| self.here.as_ref()?.branch.clone()).or_else(at_home).ok_or_else(|| {
+            let hint = format!("switch to a branch, or set `target` in {CONFIG_FILE}");
+            Error::new(Kind::Config, "no branch is checked out, so there is nowhere to land", hint)
+        })
+    }
+
+    /// Patterns of the ignored files that each worktree gets a copy of.
+    pub fn copy_patterns(&self) -> Result<Vec<String>> {
+        let listed =
+            files::read_text(&self.home.join(".worktreeinclude"), files::MIB, Kind::Config)?.unwrap_or_default();
+        let lines = listed.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        Ok(self.config.worktree.copy.iter().cloned().chain(lines.map(str::to_owned)).collect())
+    }
+
+    /// Work in place still needs a gate worktree, and takes one in the temporary folder if it must.
+    pub fn pool(&self, in_place: bool) -> Result<Pool<'_>> {
+        let root = match self.pool_in(state_home()) {
+            Err(_) if in_place => self.pool_in(private_temp_dir()),
+            found => found,
+        }?;
+        let private = [self.config.worktree.keep.clone(), self.copy_patterns()?].concat();
+        Ok(Pool { repo: &self.repo, root, private })
+    }
+
+    fn pool_in(&self, state: Option<PathBuf>) -> Result<PathBuf> {
+        let refuse = |cause: String| {
+            let hint = "set GIT_DUAL_HOME to a writable folder outside the repository, or use `handoff --in-place`";
+            Error::new(Kind::NoWorktree, format!("there is no place for worktrees: {cause}"), hint)
+        };
+        let state =
+            state.and_then(|path| std::path::absolute(path).ok()).ok_or_else(|| refuse("HOME is not set".into()))?;
+        // Test runners and build tools pick up worktrees that are nested in a checkout, and the other way round.
+        let existing = state.ancestors().find_map(|folder| folder.canonicalize().ok()).unwrap_or_default();
+        if existing.starts_with(&self.home) {
+            return Err(refuse(format!("{} is inside the checkout", state.display())));
+        }
+        let name = self.home.file_name().unwrap_or_default().to_string_lossy();
+        let name: String =
+            name.chars().filter(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')).take(40).collect();
+        let id = text::digest(self.repo.common_dir.as_os_str().as_bytes());
+        let root = state.join("worktrees").join(format!("{name}-{}", &id[..10]));
+        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&root);
+        made.and_then(|()| tempfile::tempfile_in(&root))
+            .and_then(|_| root.canonicalize())
+            .map_err(|cause| refuse(format!("cannot write in {}: {cause}", state.display())))
+    }
+}
+
+/// The same on macOS, whose own folder has a space in its name that many build scripts cannot take.
+fn state_home() -> Option<PathBuf> {
+    let platform = || files::path_from_env("XDG_STATE_HOME").or_else(|| Some(files::user_home()?.join(".local/state")));
+    files::path_from_env("GIT_DUAL_HOME").or_else(|| Some(platform()?.join("git-dual")))
+}
+
+/// The temporary folder is shared, so a folder there counts only if this user owns it alone.
+fn private_temp_dir() -> Option<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let folder = std::env::temp_dir().join(format!("git-dual-{user}"));
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+    let data = folder.symlink_metadata().ok()?;
+    (data.is_dir() && data.uid() == user && data.mode() & 0o077 == 0).then_some(folder)
+}

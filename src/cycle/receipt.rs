@@ -1,0 +1,109 @@
+//! The JSON note that says how a commit was verified. Receipts get pushed, so they hold no path of this machine.
+
+use serde::Serialize;
+
+use super::{Package, Project};
+use crate::agent::Usage;
+use crate::agent::guard::Level;
+use crate::board::Seal;
+use crate::error::Result;
+use crate::gate::{Finding, Outcome, Passed, Pin, Rule};
+use crate::plan::Id;
+use crate::repo::Oid;
+use crate::text;
+
+#[derive(Serialize)]
+pub struct Receipt<'a> {
+    schema: u32,
+    tool: &'static str,
+    package: Id,
+    uid: &'a str,
+    title: &'a str,
+    time: String,
+    tree: &'a Oid,
+    base: &'a Oid,
+    brief: String,
+    policy: String,
+    commands: &'a [Outcome],
+    agent: Option<&'a str>,
+    rounds: u32,
+    guard: Level,
+    gate_guard: Level,
+    isolation: &'static str,
+    in_place: bool,
+    manual: bool,
+    reviewer: Option<&'a str>,
+    waivers: Vec<WaiverEntry<'a>>,
+    notes: Vec<NoteEntry<'a>>,
+    cost: Usage,
+    unchecked: &'a [String],
+}
+
+#[derive(Serialize)]
+struct WaiverEntry<'a> {
+    rule: Rule,
+    path: Option<&'a str>,
+    by: &'a str,
+    why: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct NoteEntry<'a> {
+    rule: Rule,
+    message: &'a str,
+}
+
+impl<'a> Receipt<'a> {
+    pub fn new(
+        project: &Project,
+        package: &'a Package,
+        seal: &'a Seal,
+        passed: &'a Passed,
+        notes: &'a [Finding],
+    ) -> Result<Self> {
+        let record = &package.record;
+        let guard = record.guard.unwrap_or(Level::Watch);
+        let note = |finding: &'a Finding| NoteEntry {
+            rule: finding.rule,
+            message: match finding.rule {
+                Rule::OUTSIDE_CHANGE => "something outside the worktree changed meanwhile",
+                _ => &finding.message,
+            },
+        };
+        let waivers = seal.waivers.iter().map(|waiver| WaiverEntry {
+            rule: waiver.finding.rule,
+            path: waiver.finding.path.as_deref(),
+            by: &waiver.by,
+            why: waiver.why.as_deref(),
+        });
+        Ok(Self {
+            schema: 1,
+            tool: concat!("git-dual ", env!("CARGO_PKG_VERSION")),
+            package: record.id,
+            uid: &record.uid,
+            title: &package.brief.title,
+            time: format!("{:.0}", jiff::Timestamp::now()),
+            tree: &seal.tree,
+            base: &seal.base,
+            brief: text::digest(&package.text),
+            policy: Pin::policy_digest(&project.home)?,
+            commands: passed.outcomes(),
+            agent: record.agent.as_deref(),
+            rounds: record.round,
+            guard,
+            gate_guard: project.level()?,
+            isolation: if guard == Level::Watch { "breaches could be noticed, not prevented" } else { "enforced" },
+            in_place: record.is_in_place(),
+            manual: record.ever_manual,
+            reviewer: None,
+            waivers: waivers.collect(),
+            notes: notes.iter().map(note).collect(),
+            cost: record.usage,
+            unchecked: &package.brief.done_when,
+        })
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).unwrap_or_default()
+    }
+}

@@ -1,0 +1,129 @@
+//! Turns a tree that has passed into a commit with a receipt. A commit whose tree is any other is thrown away.
+
+use super::bench::GateBench;
+use super::environment::search_path;
+use super::package::UID_TRAILER;
+use super::receipt::Receipt;
+use super::workplace::base_of;
+use super::{Package, Project, setup};
+use crate::board::Seal;
+use crate::error::{Error, Kind, Result};
+use crate::files::Lock;
+use crate::gate::{Bench, Finding, Passed, Rule, Side, Waiver, with_output};
+use crate::packet;
+use crate::process::set;
+use crate::repo::{CommitRequest, Committed, Oid};
+use crate::settings::{Policy, Seconds};
+
+pub enum Sealed {
+    Made(Box<Seal>),
+    /// A hook changed tracked files to this tree.
+    Rewritten(Oid),
+    Rejected(Box<Finding>),
+}
+
+/// No ref moves here: the caller puts the commit on a branch.
+pub fn seal(
+    project: &Project,
+    package: &Package,
+    policy: &Policy,
+    bench: &mut GateBench,
+    passed: &Passed,
+    notes: &[Finding],
+    waivers: Vec<Waiver>,
+) -> Result<Sealed> {
+    let (repo, record, tree) = (&project.repo, &package.record, passed.tree());
+    let base = base_of(record)?;
+    let trailers = [
+        ("Work-Package", record.id.to_string()),
+        (UID_TRAILER, record.uid.clone()),
+        ("Verified-Tree", tree.to_string()),
+    ];
+    let mut message = packet::commit_message(&project.home, record.id, &package.brief)? + "\n";
+    message.extend(trailers.iter().map(|(key, value)| format!("{key}: {value}\n")));
+
+    // Hooks such as lint-staged use the stash, which all worktrees share.
+    let _turn = Lock::wait(&repo.lock_file("seal"))?;
+    if let Some(failed) = bench.load_exactly(Side::Candidate)? {
+        return Err(failed.setup_error());
+    }
+    // The user's hooks may need the user's tools, but must not install into the user's environment.
+    let (mut env, path) = project.isolation(&bench.slot.path);
+    env.retain(|(name, _)| name != "HUSKY");
+    env.extend(std::env::join_paths(path.into_iter().chain(search_path("PATH"))).map(|path| set("PATH", path)));
+    let log = project.log_file(&record.id.to_string(), "commit");
+    project.progress.activity(&format!("{}: committing, with your hooks", record.id));
+    let hooks = repo.hooks_dir(&project.home)?;
+    let timeout = Seconds::or_default(None).max(policy.timeout);
+    let committed = bench.slot.commit(&CommitRequest {
+        parent: base,
+        tree,
+        message: &message,
+        hooks: &hooks,
+        env: &env,
+        timeout,
+        log: &log,
+    })?;
+
+    let commit = match committed {
+        Committed::Made(commit) => commit,
+        Committed::Rejected(finished) => {
+            project.board.tell(&record.uid, "the pre-commit hook rejected the commit", Some(&log))?;
+            // Fixers rewrite files and then fail, to make a person look again.
+            let left = bench.tree()?;
+            if left != *tree {
+                return Ok(Sealed::Rewritten(left));
+            }
+            let finding = Finding::new(
+                Rule::HOOK_REJECTED,
+                "the project's pre-commit hook rejected the commit",
+                "Fix what it reports.",
+            );
+            let output = setup::plain(&finished.output, &bench.slot.path);
+            return Ok(Sealed::Rejected(Box::new(with_output(finding, &output, &log, repo, tree))));
+        }
+    };
+    let committed_tree = repo.tree_of(&commit)?;
+    if committed_tree != *tree {
+        return Ok(Sealed::Rewritten(committed_tree));
+    }
+    let (parents, written) = repo.parents_and_message(&commit)?;
+    if parents != [base.clone()] || !trailers.iter().all(|(key, value)| written.contains(&format!("{key}: {value}"))) {
+        let hint = "make the hook leave that alone, then run this again; the work is kept";
+        return Err(Error::new(
+            Kind::CommitFailed,
+            "one of your hooks removed a trailer, or made a commit of its own",
+            hint,
+        ));
+    }
+    let seal =
+        Seal { commit, tree: tree.clone(), base: base.clone(), pin: project.pin(policy, &package.brief)?, waivers };
+    repo.write_note(&seal.commit, &Receipt::new(project, package, &seal, passed, notes)?.to_json())?;
+    Ok(Sealed::Made(Box::new(seal)))
+}
+
+/// The tip of the package's branch, which a new seal may replace only if it is an earlier seal that nobody has checked out.
+pub fn replaceable_tip(project: &Project, package: &Package) -> Result<Option<Oid>> {
+    let (repo, branch) = (&project.repo, package.id().branch());
+    let refuse = |message: String, hint: String| Err(Error::new(Kind::CommitFailed, message, hint));
+    if repo.branch_tip("dual")?.is_some() {
+        return refuse(
+            format!("git cannot have both the branch dual and {branch}"),
+            "rename it: `git branch -m dual my-dual`".into(),
+        );
+    }
+    let Some(tip) = repo.branch_tip(&branch)? else { return Ok(None) };
+    if repo.note(&tip)?.is_none() {
+        return refuse(
+            format!("the branch {branch} holds a commit that is not a seal"),
+            format!("rename it: `git branch -m {branch} my-{}`", package.id()),
+        );
+    }
+    if let Some(checkout) = repo.checkouts()?.into_iter().find(|checkout| checkout.branch.as_ref() == Some(&branch)) {
+        return refuse(
+            format!("{branch} is checked out in {}", checkout.path.display()),
+            "switch to another branch there".into(),
+        );
+    }
+    Ok(Some(tip))
+}

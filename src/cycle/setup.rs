@@ -1,0 +1,105 @@
+//! Makes a freshly reset worktree ready for use, and runs commands in it under the guard.
+
+use std::path::{Path, PathBuf};
+
+use super::Project;
+use crate::agent::guard::Guard;
+use crate::error::Result;
+use crate::files::{self, Lock};
+use crate::gate::{Command, Run, manifests};
+use crate::plan::Id;
+use crate::process::supervisor::Mode;
+use crate::process::{Process, Supervised};
+use crate::repo::{Oid, Slot};
+use crate::settings::Seconds;
+use crate::text;
+
+/// Whose commands these are, for logs and progress lines.
+#[derive(Clone)]
+pub struct Owner {
+    pub name: String,
+    pub uid: String,
+}
+
+impl Owner {
+    pub fn package(id: Id, uid: &str) -> Self {
+        Self { name: id.to_string(), uid: uid.to_owned() }
+    }
+}
+
+impl Project<'_> {
+    /// The user's untracked files that every worktree gets. A virtual environment points at its origin, so it never does.
+    pub fn copied_files(&self) -> Result<Vec<PathBuf>> {
+        let mut found = self.repo.untracked_matching(&self.home, &self.copy_patterns()?)?;
+        let in_venv = |path: &Path| path.ancestors().any(|folder| self.home.join(folder).join("pyvenv.cfg").exists());
+        found.retain(|path| self.home.join(path).is_file() && !in_venv(path));
+        Ok(found)
+    }
+
+    /// `slot` holds `tree`. Returns the set-up command that failed, if one did.
+    pub fn set_up(&self, slot: &mut Slot, tree: &Oid, guard: &Guard, owner: &Owner) -> Result<Option<Run>> {
+        for path in self.copied_files()? {
+            if self.repo.entry(tree, &path)?.is_none() {
+                files::copy_into(&self.home, &slot.path, &path)?;
+            }
+        }
+        let settings = &self.config.worktree;
+        let digest = text::digest(format!("{:?}{:?}", settings.setup, settings.keep));
+        let manifests_match = |earlier: &Oid| {
+            self.repo
+                .changes(earlier, tree)
+                .is_ok_and(|changes| !changes.iter().any(|c| manifests::affects_setup(&c.path)))
+        };
+        let is_current =
+            slot.state.setup.as_ref().is_some_and(|(done, earlier)| *done == digest && manifests_match(earlier));
+        if settings.setup.is_empty() || is_current {
+            return Ok(None);
+        }
+
+        slot.state.setup = None;
+        slot.save()?;
+        for text in &settings.setup {
+            let run =
+                self.execute(&Command::setup(text, Seconds::or_default(settings.timeout_seconds)), guard, owner, "")?;
+            if !run.passed() {
+                return Ok(Some(run));
+            }
+        }
+        // What it made outside `keep` goes at the next reset, and could be stale by then, so then it must run again.
+        if slot.extras(&[settings.keep.clone(), self.copy_patterns()?].concat())?.is_empty() {
+            slot.state.setup = Some((digest, tree.clone()));
+        }
+        slot.save().map(|()| None)
+    }
+
+    /// `context` is added to the lines that tell of the run, such as " on the base".
+    pub fn execute(&self, command: &Command, guard: &Guard, owner: &Owner, context: &str) -> Result<Run> {
+        let folder = guard.worktree();
+        let process = match command.argv.as_deref() {
+            Some([program, arguments @ ..]) => Process::new(program, folder).args(arguments),
+            _ => Process::shell(&command.text, folder),
+        };
+        self.progress.activity(&format!("{}: running {}{context}", owner.name, command.describe()));
+        let lock_file = self.repo.lock_file(&format!("exclusive-{}", &text::digest(&command.name)[..16]));
+        let _turn = command.exclusive.then(|| Lock::wait(&lock_file)).transpose()?;
+
+        let log = self.log_file(&owner.name, &command.name);
+        let how = Supervised { mode: Mode::Detached, fence: guard.fence(), timeout: command.timeout, log: Some(&log) };
+        let finished = process.envs(guard.env()).env("CI", "1").env("GIT_DUAL_PACKAGE", &owner.name).run(&how)?;
+        let output = plain(&finished.output, folder);
+        let run = Run { command: command.clone(), ending: finished.ending, output, time: finished.time, log };
+        let line = format!(
+            "{}{}",
+            if context.is_empty() { String::new() } else { format!("{}, ", context.trim()) },
+            run.summary()
+        );
+        self.progress.step(&format!("{}: {line}", owner.name));
+        self.board.tell(&owner.uid, &line, Some(&run.log))?;
+        Ok(run)
+    }
+}
+
+/// Output without colour, and with paths that are as true in the agent's worktree as in this one.
+pub fn plain(output: &str, worktree: &Path) -> String {
+    text::inert(&output.replace("\r\n", "\n").replace('\r', "\n")).replace(&format!("{}/", worktree.display()), "")
+}

@@ -1,0 +1,137 @@
+//! Takes one tree through the delta rules, the gates and the seal. `verify` and `land` both end here.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::bench::GateBench;
+use super::forewarning::green_key;
+use super::seal::{Sealed, seal};
+use super::setup::Owner;
+use super::workplace::{Workplace, base_of, keep_attempt};
+use super::{Package, Project};
+use crate::agent::guard::{Level, Worker};
+use crate::board::Seal;
+use crate::error::Result;
+use crate::gate::delta::{self, Delta};
+use crate::gate::{
+    Bench, Case, Command, Finding, Judgement, Protected, Side, Waiver, Waivers, judge, rewrite_findings,
+};
+use crate::repo::{Change, Oid};
+use crate::settings::Policy;
+
+pub struct Trial<'a> {
+    pub project: &'a Project<'a>,
+    pub policy: &'a Policy,
+    /// What the watch and the pin found.
+    pub findings: Vec<Finding>,
+    /// At a landing the change has passed the delta rules, with these waivers. Only a rewrite is held to them again.
+    pub already_waived: Option<Vec<Waiver>>,
+}
+
+pub enum Ruling {
+    /// A read-only package has no seal. The findings are notes.
+    Passed(Option<Seal>, Vec<Finding>),
+    Failed(Vec<Finding>),
+}
+
+impl Trial<'_> {
+    /// Judges the package's last attempt. A rewrite by a gate or a hook becomes a new attempt, once.
+    pub fn hold(self, package: &mut Package, workplace: &mut Workplace) -> Result<Ruling> {
+        let (project, repo) = (self.project, &self.project.repo);
+        let base = base_of(&package.record)?.clone();
+        let mut bench =
+            GateBench::new(project, workplace.pool, Owner::package(package.id(), &package.record.uid), &base)?;
+        let mut tree = workplace.tree(&package.record)?;
+        // A namespace lets nothing through; under less, the gates run the agent's code with the user's rights.
+        let level = project.level()?;
+        let pool = workplace.pool;
+        let watch = || (level != Level::Namespace).then(|| project.watch(pool, Worker::Gate, level)).transpose();
+        let before = watch()?;
+        let (mut rewritten, mut tooling) = (None::<BTreeSet<PathBuf>>, Vec::<Change>::new());
+        loop {
+            bench.candidate = keep_attempt(project, &mut package.record, &tree)?;
+            project.board.save(&package.record)?;
+            let changes = repo.changes(&base, &tree)?;
+            let commands = Command::for_changes(self.policy, &package.brief, &changes)?;
+            let mut findings = delta_findings(project, package, &tree, &changes)?;
+            findings.retain(|finding| {
+                let is_about = |path: &PathBuf| finding.path.as_deref() == Some(&*path.to_string_lossy());
+                let judged = self.already_waived.is_none() || rewritten.iter().flatten().any(is_about);
+                judged && !tooling.iter().any(|change| is_about(&change.path))
+            });
+            findings.extend(self.findings.iter().cloned());
+            let waivers = Waivers { policy: self.policy, brief: &package.brief, accepted: &package.record.accepted };
+            let case = Case {
+                repo,
+                tree: &tree,
+                changes: &changes,
+                commands: &commands,
+                findings,
+                waivers,
+                rewritten: rewritten.is_some(),
+            };
+            let judgement = judge(&case, &mut bench)?;
+
+            let seen = before.as_ref().zip(watch()?).map(|(before, after)| before.outside_changes(&after, "a gate"));
+            let with_seen = |findings: Vec<Finding>| findings.into_iter().chain(seen.clone().flatten()).collect();
+            let new_tree = match judgement {
+                Judgement::Rewritten(new_tree) => new_tree,
+                Judgement::Failed(findings) => return Ok(Ruling::Failed(with_seen(findings))),
+                Judgement::Passed(passed) if package.brief.scope.is_read_only() && changes.len() == tooling.len() => {
+                    return Ok(Ruling::Passed(None, with_seen(passed.notes().to_vec())));
+                }
+                Judgement::Passed(passed) => {
+                    let notes: Vec<Finding> = with_seen(passed.notes().to_vec());
+                    let waivers = [self.already_waived.as_deref().unwrap_or_default(), passed.waivers()].concat();
+                    match seal(project, package, self.policy, &mut bench, &passed, &notes, waivers)? {
+                        Sealed::Made(seal) => {
+                            for command in passed.clean_commands() {
+                                project.board.set_fact(&green_key(project, &tree, command)?, "")?;
+                            }
+                            return Ok(Ruling::Passed(Some(*seal), notes));
+                        }
+                        Sealed::Rewritten(new_tree) if rewritten.is_none() => new_tree,
+                        Sealed::Rewritten(new_tree) => {
+                            return Ok(Ruling::Failed(rewrite_findings(repo, &tree, &new_tree, "a hook")?));
+                        }
+                        Sealed::Rejected(finding) => return Ok(Ruling::Failed(vec![*finding])),
+                    }
+                }
+            };
+
+            let rewrite = repo.changes(&tree, &new_tree)?;
+            let paths = crate::text::some_of(rewrite.iter().map(|change| change.path.display()), 5);
+            project.progress.step(&format!("{}: a gate or a hook rewrote {paths}; testing the result", package.id()));
+            tooling = written_on_base_too(project, package, &mut bench, &commands, &rewrite)?;
+            workplace.apply(package, &tree, &repo.without(&new_tree, &tooling)?)?;
+            (rewritten, tree) = (Some(rewrite.into_iter().map(|change| change.path).collect()), new_tree);
+        }
+    }
+}
+
+pub fn delta_findings(project: &Project, package: &Package, tree: &Oid, changes: &[Change]) -> Result<Vec<Finding>> {
+    let protected = Protected::new(&project.own_folders(), &project.home, &project.repo.hooks_dir(&project.home)?);
+    Delta { repo: &project.repo, tree, changes, scope: &package.brief.scope, protected: &protected }.findings()
+}
+
+/// Rewrites outside the scope that the gates make on the base too, such as refreshing a stale lock file.
+/// They are the project's doing, so the agent is not sent after them.
+fn written_on_base_too(
+    project: &Project,
+    package: &Package,
+    bench: &mut GateBench,
+    commands: &[Command],
+    rewrite: &[Change],
+) -> Result<Vec<Change>> {
+    let scope = package.brief.scope.matcher();
+    let stray: Vec<_> = rewrite.iter().filter(|change| !delta::in_scope(&change.path, &scope, rewrite)).collect();
+    if stray.is_empty() || bench.load_afresh(Side::Base)?.is_some() {
+        return Ok(Vec::new());
+    }
+    for gate in commands.iter().filter(|command| command.role == crate::gate::Role::Gate) {
+        bench.run(gate)?;
+    }
+    let mut on_base = project.repo.changes(base_of(&package.record)?, &bench.tree()?)?;
+    on_base.retain(|same| stray.contains(&same));
+    Ok(on_base)
+}

@@ -1,0 +1,190 @@
+//! `verify`: snapshots the work, judges it, and ends in a seal, a correction packet or a blocked package.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::base::fresh_base;
+use super::seal::replaceable_tip;
+use super::trial::{Ruling, Trial, delta_findings};
+use super::workplace::{Workplace, base_of};
+use super::{Package, Project, correct};
+use crate::board::{Lane, Stage};
+use crate::error::{Error, Kind, Result};
+use crate::gate::{Finding, Rule, Waiver};
+use crate::plan::Id;
+use crate::settings::Policy;
+use crate::{secret, text};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Sealed,
+    /// A read-only package.
+    Passed,
+    Correction,
+    Blocked,
+}
+
+pub struct Verified {
+    pub package: Package,
+    pub verdict: Verdict,
+    /// The correction, or a read-only package's report.
+    pub packet: Option<PathBuf>,
+}
+
+/// The user's waiver for the findings of these rules that are at hand.
+pub struct Accept<'a> {
+    pub rules: &'a [Rule],
+    pub why: &'a str,
+}
+
+/// The package whose worktree the command was typed in, else all in `review`.
+pub fn default_packages(project: &Project) -> Result<Vec<Id>> {
+    let packages = project.packages()?;
+    let here = project.here.as_ref().map(|checkout| &checkout.path);
+    if let Some(package) = packages.values().find(|package| here.is_some() && package.worktree() == here) {
+        return Ok(vec![package.id()]);
+    }
+    let is_here =
+        |package: &Package| package.record.is_in_place() && package.record.manual && package.lane() == Lane::Doing;
+    let order = super::package::graph(&packages).waves()?.concat();
+    let ready: Vec<_> =
+        order.into_iter().filter(|id| packages[id].lane() == Lane::Review || is_here(&packages[id])).collect();
+    if ready.is_empty() {
+        let next = packages.values().find(|package| package.lane() == Lane::Doing).and_then(Package::next_command);
+        let hint = format!("run `{}`", next.as_deref().unwrap_or("git dual status"));
+        return Err(Error::new(Kind::WrongLane, "no package is in review", hint));
+    }
+    Ok(ready)
+}
+
+pub fn verify(project: &Project, id: Id, accept: Option<&Accept>) -> Result<Verified> {
+    project.repo.require_identity(&project.home)?;
+    let (mut package, _held) = project.hold(id)?;
+    match package.lane() {
+        Lane::Done => return Ok(conclude(project, package)),
+        Lane::Doing | Lane::Review => {}
+        Lane::Blocked if accept.is_some() && package.record.base.is_some() => {}
+        _ => return Err(package.wrong_lane("verify")),
+    }
+    let policy = project.policy()?;
+    project.validate(&package, &policy)?;
+    let base = fresh_base(project, &project.packages()?, &package)?;
+    let old_seal = replaceable_tip(project, &package)?;
+    project.level()?;
+
+    let pool = project.pool(package.record.is_in_place())?;
+    let mut workplace = Workplace::open(project, &pool, &mut package)?;
+    let mut conflicts = workplace.collect(&mut package)?;
+    if let Some(base) = base {
+        conflicts.extend(workplace.move_onto(&mut package, base)?);
+    }
+    package.record.move_to(Lane::Review, None)?;
+    project.board.save(&package.record)?;
+
+    let ruling = if conflicts.is_empty() {
+        let findings = circumstances(project, &package, &policy)?;
+        if let Some(accept) = accept {
+            record_acceptance(project, &mut package, &workplace, &findings, accept)?;
+        }
+        Trial { project, policy: &policy, findings, already_waived: None }.hold(&mut package, &mut workplace)
+    } else {
+        Ok(Ruling::Failed(conflicts))
+    };
+    match ruling.inspect_err(|fault| drop(note_failure(project, &mut package, fault)))? {
+        Ruling::Passed(seal, notes) => {
+            if let Some(seal) = &seal {
+                project.repo.move_ref(
+                    &format!("refs/heads/{}", id.branch()),
+                    old_seal.as_ref(),
+                    &seal.commit,
+                    "git dual: seal",
+                )?;
+            }
+            let line =
+                seal.as_ref().map_or_else(|| "passed".to_owned(), |seal| format!("sealed as {}", seal.commit.short()));
+            let record = &mut package.record;
+            (record.seal, record.findings, record.stage) = (seal, notes, Stage::Due);
+            (record.correction, record.feedback, record.last_failure, record.manual) = (None, None, None, false);
+            record.move_to(Lane::Done, None)?;
+            workplace.release(&mut package)?;
+            project.record(&package, &line)?;
+        }
+        Ruling::Failed(findings) => {
+            let line =
+                format!("failed with {}", text::count(findings.iter().filter(|f| f.blocks()).count(), "finding"));
+            correct::send_back(project, &mut package, &workplace, findings)?;
+            if let Some(reason) = correct::reason_to_stop(project, &mut package, &workplace)? {
+                package.record.move_to(Lane::Blocked, Some(reason))?;
+            }
+            project.record(&package, &line)?;
+        }
+    }
+    Ok(conclude(project, package))
+}
+
+fn conclude(project: &Project, package: Package) -> Verified {
+    let (verdict, packet) = match package.lane() {
+        Lane::Done if package.record.seal.is_none() && package.landed.is_none() => {
+            (Verdict::Passed, Some(project.report_file(&package.record)))
+        }
+        Lane::Done => (Verdict::Sealed, None),
+        Lane::Blocked => (Verdict::Blocked, Some(correct::current_packet(project, &package))),
+        _ => (Verdict::Correction, Some(correct::current_packet(project, &package))),
+    };
+    Verified { package, verdict, packet }
+}
+
+/// Keeps the cause where `status` shows it. The caller returns the error itself, so a failure here adds nothing.
+fn note_failure(project: &Project, package: &mut Package, fault: &Error) -> Result<()> {
+    package.record.reason = Some(text::one_line(&fault.message));
+    project.record(package, &format!("stopped: {}", fault.message))
+}
+
+/// Findings that come from neither the diff nor a command.
+fn circumstances(project: &Project, package: &Package, policy: &Policy) -> Result<Vec<Finding>> {
+    let (id, record) = (package.id(), &package.record);
+    let mut findings = record.noticed.clone();
+    let pin = project.pin(policy, &package.brief)?;
+    if let Some(changed) = record.pin.as_ref().and_then(|pinned| pinned.difference(&pin)) {
+        let advice = format!(
+            "This is for the user: accept it with `git dual verify {id} --accept policy-changed --why …`, or hand off again."
+        );
+        let finding = Finding::new(Rule::POLICY_CHANGED, format!("changed since the handoff: {changed}"), advice);
+        findings.push(Finding { subject: Some(pin.digest()), ..finding });
+    }
+    let report = project.report_file(record);
+    if package.brief.scope.is_read_only() && !std::fs::read(&report).is_ok_and(|text| !text.trim_ascii().is_empty()) {
+        let advice = format!("Give your report as your answer. By hand, write it to {}.", report.display());
+        findings.push(Finding::new(Rule::EMPTY_DIFF, "there is no report, and that is this package's result", advice));
+    }
+    Ok(findings)
+}
+
+/// At hand are the findings that the user was last shown. If they were shown none of a rule, this run's count.
+fn record_acceptance(
+    project: &Project,
+    package: &mut Package,
+    workplace: &Workplace,
+    circumstances: &[Finding],
+    accept: &Accept,
+) -> Result<()> {
+    let tree = workplace.tree(&package.record)?;
+    let changes = project.repo.changes(base_of(&package.record)?, &tree)?;
+    let current = [delta_findings(project, package, &tree, &changes)?, circumstances.to_vec()].concat();
+    for rule in accept.rules {
+        let of_rule =
+            |findings: &[Finding]| findings.iter().filter(|finding| finding.rule == *rule).cloned().collect::<Vec<_>>();
+        let shown = of_rule(&package.record.findings);
+        let at_hand = if shown.is_empty() { of_rule(&current) } else { shown };
+        if at_hand.is_empty() {
+            project.progress.warn(&format!("{} has no {rule} finding to accept", package.id()));
+        }
+        package
+            .record
+            .accepted
+            .extend(at_hand.iter().map(|finding| Waiver::accept(finding, &secret::redact(accept.why))));
+    }
+    Ok(())
+}

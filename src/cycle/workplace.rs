@@ -1,0 +1,268 @@
+//! Where a package's files are, and how they become an attempt. Nothing is reset before git has a copy of it.
+
+use std::path::{Path, PathBuf};
+
+use super::base::{Base, conflict_findings, replay};
+use super::setup::Owner;
+use super::{Package, Project};
+use crate::agent::guard::{Level, Watch, Worker};
+use crate::board::{Attempt, Place, Record};
+use crate::error::{Error, Kind, Result};
+use crate::gate::{Finding, Rule, delta, manifests};
+use crate::repo::{Change, Oid, Pool, Slot, Worktree};
+
+pub struct Workplace<'a> {
+    project: &'a Project<'a>,
+    pub pool: &'a Pool<'a>,
+    /// `None` in place, and when the package has no worktree now.
+    pub slot: Option<Slot<'a>>,
+}
+
+impl<'a> Workplace<'a> {
+    /// A worktree that has gone is forgotten. The last attempt stands in for it.
+    pub fn open(project: &'a Project<'a>, pool: &'a Pool<'a>, package: &mut Package) -> Result<Self> {
+        let slot = package.worktree().filter(|path| pool.owns(path)).map(|path| pool.open(path)).transpose()?;
+        if let (None, Some(path)) = (&slot, package.worktree()) {
+            project.progress.warn(&format!(
+                "{} has gone; {} goes on from its last attempt",
+                path.display(),
+                package.id()
+            ));
+            (package.record.place, package.record.watch) = (None, None);
+        }
+        Ok(Self { project, pool, slot })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.slot.as_ref().map_or(&self.project.home, |slot| &slot.path)
+    }
+
+    /// Gives the package a worktree with its last attempt or its base in it, unless it has one.
+    pub fn furnish(&mut self, package: &mut Package) -> Result<()> {
+        let (project, repo) = (self.project, &self.project.repo);
+        let base = base_of(&package.record)?.clone();
+        if let Some(slot) = &self.slot {
+            return slot.restore_git_state(&base, &base);
+        }
+        let mut slot = self.pool.claim(&package.id().to_string())?;
+        self.rescue(&slot)?;
+        let tree = self.tree(&package.record)?;
+        slot.reset(&base, &tree, &project.config.worktree.keep)?;
+
+        let guard = project.surroundings(self.pool, &slot.path, project.level()?, None)?;
+        let owner = Owner::package(package.id(), &package.record.uid);
+        // On an attempt, a failure may be the very thing that the agent is to fix.
+        if let Some(failed) = project.set_up(&mut slot, &tree, &guard.guard, &owner)?
+            && tree == repo.tree_of(&base)?
+        {
+            return Err(failed.setup_error());
+        }
+        let after = if project.config.worktree.setup.is_empty() { tree.clone() } else { slot.snapshot(&tree)? };
+        package.record.setup_wrote = (after != tree).then_some((tree, after));
+        package.record.place = Some(Place::Worktree(slot.path.clone()));
+        self.slot = Some(slot);
+        Ok(())
+    }
+
+    pub fn give_to_person(&mut self, package: &mut Package) -> Result<()> {
+        (package.record.manual, package.record.ever_manual) = (true, true);
+        self.slot.as_mut().map_or(Ok(()), |slot| {
+            slot.state.given = true;
+            slot.save()
+        })
+    }
+
+    /// From now on, changes in the home checkout are the package's.
+    pub fn begin_in_place(&self, package: &mut Package) -> Result<()> {
+        if !matches!(package.record.place, Some(Place::InPlace(Some(_)))) {
+            let before = self.checkout(package)?.snapshot(base_of(&package.record)?)?;
+            package.record.place = Some(Place::InPlace(Some(before)));
+        }
+        Ok(())
+    }
+
+    pub fn watch(&self, record: &Record) -> Result<Watch> {
+        let worker = self.slot.as_ref().map_or(Worker::InPlace, Worker::InSlot);
+        self.project.watch(self.pool, worker, record.guard.unwrap_or(Level::Watch))
+    }
+
+    /// Ends the watch and stores the files as an attempt. Returns what stops the files from becoming one.
+    pub fn collect(&mut self, package: &mut Package) -> Result<Vec<Finding>> {
+        let Some(base) = package.record.base.clone() else { return Ok(Vec::new()) };
+        if let Some(before) = package.record.watch.take() {
+            let after = self.watch(&package.record)?;
+            package.record.noticed.extend(before.compare(&after));
+            if let Some(slot) = self.slot.as_ref().filter(|_| before.worktree_differs(&after)) {
+                // The agent may have committed its work and then moved away from it.
+                if let Some(head) = slot.head().filter(|head| *head != base) {
+                    self.project.repo.keep("rescued", &head)?;
+                }
+                slot.restore_git_state(&base, &base)?;
+            }
+            if package.record.manual {
+                package.record.watch = Some(self.watch(&package.record)?);
+            }
+        }
+        if let Some(slot) = &mut self.slot {
+            let files = slot.snapshot(&base)?;
+            let tree = self.project.repo.without(&files, &not_the_agents(self.project, package, &base, &files)?)?;
+            keep_attempt(self.project, &mut package.record, &tree)?;
+            slot.state.saved = Some(files);
+            slot.save()?;
+        } else if let Some(Place::InPlace(Some(before))) = package.record.place.clone() {
+            return self.collect_in_place(package, &base, &before);
+        }
+        Ok(Vec::new())
+    }
+
+    /// Only what changed since `before` is applied to the attempt, so the user's own changes stay out of it.
+    fn collect_in_place(&self, package: &mut Package, base: &Oid, before: &Oid) -> Result<Vec<Finding>> {
+        let repo = &self.project.repo;
+        let files = self.checkout(package)?.snapshot(base)?;
+        let mut left_out = not_the_agents(self.project, package, before, &files)?;
+        left_out.extend(repo.changes(before, &files)?.into_iter().filter(|change| self.project.is_own(&change.path)));
+        let merged = repo.replay(before, &repo.without(&files, &left_out)?, &self.tree(&package.record)?)?;
+        if merged.conflicts.is_empty() {
+            keep_attempt(self.project, &mut package.record, &merged.tree)?;
+            package.record.place = Some(Place::InPlace(package.record.manual.then_some(files)));
+        }
+        let message = "this edit cannot be separated from the user's own uncommitted changes to the file";
+        let advice =
+            "Undo your edit to those lines. If the goal needs it, write `decision: <why>` under Open questions.";
+        Ok(merged.conflicts.iter().map(|path| Finding::new(Rule::MERGE_CONFLICT, message, advice).at(path)).collect())
+    }
+
+    /// The last attempt's tree, or the base's.
+    pub fn tree(&self, record: &Record) -> Result<Oid> {
+        record
+            .attempt
+            .as_ref()
+            .map_or_else(|| self.project.repo.tree_of(base_of(record)?), |attempt| Ok(attempt.tree.clone()))
+    }
+
+    /// Makes the change from tree `from` to tree `to` in the files too, unless they were edited there meanwhile.
+    pub fn apply(&mut self, package: &mut Package, from: &Oid, to: &Oid) -> Result<()> {
+        let checkout = package.record.is_in_place().then(|| self.checkout(package)).transpose()?;
+        let Some(worktree) = checkout.as_ref().or(self.slot.as_deref()) else { return Ok(()) };
+        let files = worktree.snapshot(from)?;
+        let merged = self.project.repo.replay(from, to, &files)?;
+        if !merged.conflicts.is_empty() {
+            return Ok(());
+        }
+        worktree.switch(&files, &merged.tree)?;
+        if let Some(Place::InPlace(Some(before))) = &mut package.record.place {
+            *before = self.project.repo.replay(from, to, before)?.tree;
+        }
+        if let Some(slot) = &mut self.slot {
+            slot.state.saved = slot.state.saved.take().map(|saved| if saved == files { merged.tree } else { saved });
+            slot.save()?;
+        }
+        Ok(())
+    }
+
+    /// Puts the collected work on a new base, and returns its conflicts.
+    pub fn move_onto(&mut self, package: &mut Package, base: Base) -> Result<Vec<Finding>> {
+        let old = package
+            .record
+            .base
+            .clone()
+            .map(|commit| self.tree(&package.record).map(|tree| (commit, tree)))
+            .transpose()?;
+        let mut conflicts = Vec::new();
+        (package.record.base, package.record.built_on) = (Some(base.commit.clone()), base.built_on);
+        if let Some((old_base, old_tree)) = old {
+            let merged = replay(self.project, &old_base, &old_tree, &base.commit)?;
+            conflicts = conflict_findings(&merged, &package.record.target);
+            keep_attempt(self.project, &mut package.record, &merged.tree)?;
+            if let Some(slot) = &mut self.slot {
+                slot.switch(&slot.snapshot(&old_base)?, &merged.tree)?;
+                slot.restore_git_state(&base.commit, &base.commit)?;
+                slot.state.saved = Some(merged.tree);
+                slot.save()?;
+                package.record.watch = None;
+            } else if !conflicts.is_empty() {
+                // Conflict markers do not belong in the user's checkout, so the package moves to a worktree.
+                package.record.place = None;
+            }
+        }
+        Ok(conflicts)
+    }
+
+    /// Hands the worktree back to the pool. It is reset only when another package takes it.
+    pub fn release(&mut self, package: &mut Package) -> Result<()> {
+        package.record.watch = None;
+        package.record.place = package.record.is_in_place().then_some(Place::InPlace(None));
+        self.project.board.save(&package.record)?;
+        self.slot.take().map_or(Ok(()), |mut slot| {
+            slot.state.owner = None;
+            slot.save()
+        })
+    }
+
+    /// What the agent made that git ignores, so that the gates never see it.
+    pub fn ignored(&self) -> Result<Vec<PathBuf>> {
+        self.slot.as_ref().map_or(Ok(Vec::new()), |slot| slot.extras(&self.pool.private))
+    }
+
+    /// Someone may have edited a released worktree after its last snapshot.
+    fn rescue(&self, slot: &Slot) -> Result<()> {
+        let Some(saved) = &slot.state.saved else { return Ok(()) };
+        let (repo, files) = (&self.project.repo, slot.snapshot(saved)?);
+        if files != *saved {
+            let number = repo.keep(
+                "rescued",
+                &repo.record_commit(&files, slot.head().as_ref(), "Edits found in a free worktree")?,
+            )?;
+            self.project
+                .progress
+                .warn(&format!("edits left in {} are kept as refs/dual/rescued/{number}", slot.path.display()));
+        }
+        Ok(())
+    }
+
+    fn checkout(&self, package: &Package) -> Result<Worktree<'a>> {
+        let index = self.project.repo.state_dir().join(format!("slots/in-place-{}.index", package.id()));
+        Worktree::new(&self.project.repo, &self.project.home, index, &self.pool.private)
+    }
+}
+
+pub fn base_of(record: &Record) -> Result<&Oid> {
+    let id = record.id;
+    record.base.as_ref().ok_or_else(|| {
+        Error::new(Kind::WrongLane, format!("{id} has not started"), format!("run `git dual handoff {id}`"))
+    })
+}
+
+/// Stores `tree` under `refs/dual/`, unless it is the last attempt already, and returns its commit.
+pub fn keep_attempt(project: &Project, record: &mut Record, tree: &Oid) -> Result<Oid> {
+    let base = base_of(record)?.clone();
+    if let Some(last) = record.attempt.as_ref().filter(|last| last.tree == *tree && last.base == base) {
+        return Ok(last.commit.clone());
+    }
+    let commit = project.repo.record_commit(
+        tree,
+        Some(&base),
+        &format!("{}: an attempt in round {}", record.id, record.round),
+    )?;
+    let number = project.repo.keep(&record.id.to_string(), &commit)?;
+    record.attempt = Some(Attempt { number, commit: commit.clone(), tree: tree.clone(), base });
+    Ok(commit)
+}
+
+/// What the set-up wrote, copies of the user's files, and a lock file that merely running a tool has made.
+fn not_the_agents(project: &Project, package: &Package, before: &Oid, files: &Oid) -> Result<Vec<Change>> {
+    let changes = project.repo.changes(before, files)?;
+    let by_setup = package
+        .record
+        .setup_wrote
+        .as_ref()
+        .map(|(from, to)| project.repo.changes(from, to))
+        .transpose()?
+        .unwrap_or_default();
+    let (copied, scope) = (project.copied_files()?, package.brief.scope.matcher());
+    let is_stray = |change: &&Change| {
+        let stray_lock = manifests::is_lock(&change.path) && !delta::in_scope(&change.path, &scope, &changes);
+        (change.old.is_none() && (stray_lock || copied.contains(&change.path))) || by_setup.contains(change)
+    };
+    Ok(changes.iter().filter(is_stray).cloned().collect())
+}

@@ -1,0 +1,228 @@
+//! Reading users' files within limits, replacing files by rename, and locks between processes.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::error::{Error, IoContext, Kind, Result};
+use crate::process::interrupt;
+use crate::text;
+
+pub const MIB: u64 = 1024 * 1024;
+
+/// Reads a file that a person saved, or `None` if there is none. Faults are errors of `kind`.
+pub fn read_text(path: &Path, limit: u64, kind: Kind) -> Result<Option<String>> {
+    let name = path.display().to_string();
+    match File::open(path) {
+        Ok(file) => read_text_from(file, &name, limit, kind).map(Some),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(unreadable(&name, &cause, kind)),
+    }
+}
+
+/// Decodes UTF-8 or UTF-16, with or without a byte order mark, and turns every line ending into `\n`.
+pub fn read_text_from(source: impl Read, name: &str, limit: u64, kind: Kind) -> Result<String> {
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| unreadable(name, &cause, kind))?;
+    if bytes.len() as u64 > limit {
+        let message = format!("{name} is larger than the limit of {} MiB", limit / MIB);
+        return Err(Error::new(kind, message, "check that it is the right file, or split it"));
+    }
+    let decoded = decode(&bytes).map_err(|line| {
+        Error::new(kind, format!("{name}:{line}: this is not UTF-8 or UTF-16 text"), "save the file as UTF-8")
+    })?;
+    Ok(decoded.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn unreadable(name: &str, cause: &io::Error, kind: Kind) -> Error {
+    Error::new(kind, format!("cannot read {name}: {cause}"), "check that it is a file that you can read")
+}
+
+/// On failure, gives the line of the first bad byte.
+fn decode(bytes: &[u8]) -> std::result::Result<String, usize> {
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| match rest.as_chunks() {
+        (pairs, []) => char::decode_utf16(pairs.iter().map(|pair| unit(*pair))).map(|c| c.map_err(|_| 1)).collect(),
+        _ => Err(1_usize),
+    };
+    let decoded: String = match bytes {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes)?,
+        [1..=255, 0, ..] => wide(bytes, u16::from_le_bytes)?,
+        [0, 1..=255, ..] => wide(bytes, u16::from_be_bytes)?,
+        _ => str::from_utf8(bytes)
+            .map_err(|fault| text::line_at(&String::from_utf8_lossy(bytes), fault.valid_up_to()))?
+            .trim_start_matches('\u{feff}')
+            .to_owned(),
+    };
+    match decoded.find('\0') {
+        Some(offset) => Err(text::line_at(&decoded, offset)),
+        None => Ok(decoded),
+    }
+}
+
+/// Replaces a file in one step, so that a reader or a crash sees the old content or the new.
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    replace(path, content.as_ref(), 0o666)
+}
+
+pub fn write_script(path: &Path, content: &str) -> Result<()> {
+    replace(path, content.as_bytes(), 0o777)
+}
+
+/// Returns whether it wrote.
+pub fn write_if_absent(path: &Path, content: &str) -> Result<bool> {
+    if path.symlink_metadata().is_ok() {
+        return Ok(false);
+    }
+    write(path, content).map(|()| true)
+}
+
+pub fn append(path: &Path, content: &str) -> Result<()> {
+    make_parent(path)?;
+    File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .and_then(|mut file| file.write_all(content.as_bytes()))
+        .at("write", path)
+}
+
+fn replace(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == content) {
+        return Ok(());
+    }
+    let folder = make_parent(path)?;
+    let mut draft =
+        tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder).at("write", path)?;
+    draft.write_all(content).at("write", path)?;
+    draft.persist(path).map(drop).map_err(|fault| fault.error).at("write", path)
+}
+
+pub fn make_parent(path: &Path) -> Result<&Path> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder).at("create", folder)?;
+    Ok(folder)
+}
+
+/// Copies a file with its modification time, which git needs in order to trust an index.
+pub fn copy_with_time(from: &Path, to: &Path) -> Result<()> {
+    let modified = fs::metadata(from).and_then(|data| data.modified()).at("read", from)?;
+    let mut draft = tempfile::NamedTempFile::new_in(make_parent(to)?).at("write", to)?;
+    io::copy(&mut File::open(from).at("read", from)?, &mut draft).at("write", to)?;
+    draft.as_file().set_modified(modified).at("write", to)?;
+    draft.persist(to).map(drop).map_err(|fault| fault.error).at("write", to)
+}
+
+/// Copies `relative` from one root to another. A link in the way is replaced, never written through.
+pub fn copy_into(from: &Path, to: &Path, relative: &Path) -> Result<()> {
+    let mut folder = to.to_owned();
+    for part in relative.parent().into_iter().flatten() {
+        folder.push(part);
+        if folder.symlink_metadata().is_ok_and(|data| !data.is_dir()) {
+            remove(&folder)?;
+        }
+    }
+    let (source, copy) = (from.join(relative), to.join(relative));
+    make_parent(&copy)?;
+    remove(&copy)?;
+    fs::copy(&source, &copy).map(drop).at("copy", &source)
+}
+
+/// Removes a file, link or folder, if there is one.
+pub fn remove(path: &Path) -> Result<()> {
+    match path.symlink_metadata() {
+        Ok(data) if data.is_dir() => fs::remove_dir_all(path).at("remove", path),
+        Ok(_) => fs::remove_file(path).at("remove", path),
+        Err(_) => Ok(()),
+    }
+}
+
+/// What a folder holds, sorted; nothing if it cannot be read.
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// Every file below a folder, sorted. Links to files count; links to folders are not followed.
+pub fn files_below(folder: &Path) -> Vec<PathBuf> {
+    let expand = |path: PathBuf| match path.symlink_metadata() {
+        Ok(data) if data.is_dir() => files_below(&path),
+        _ if path.is_file() => vec![path],
+        _ => Vec::new(),
+    };
+    children(folder).into_iter().flat_map(expand).collect()
+}
+
+pub fn user_home() -> Option<PathBuf> {
+    std::env::home_dir().filter(|home| home.is_absolute())
+}
+
+/// A path from an environment variable that is set and not empty.
+pub fn path_from_env(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Held until dropped. The system releases it when its process dies.
+#[derive(Debug)]
+pub struct Lock(#[expect(dead_code, reason = "the open file is the lock")] File);
+
+impl Lock {
+    pub fn try_take(path: &Path) -> Result<Option<Self>> {
+        make_parent(path)?;
+        let file = File::options().create(true).append(true).open(path).at("lock", path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(cause).at("lock", path),
+        }
+    }
+
+    pub fn wait(path: &Path) -> Result<Self> {
+        loop {
+            if let Some(lock) = Self::try_take(path)? {
+                return Ok(lock);
+            }
+            interrupt::check()?;
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<String> {
+        read_text_from(bytes, "f", MIB, Kind::Plan)
+    }
+
+    #[test]
+    fn encodings_and_line_endings_give_the_same_text() {
+        let wide: Vec<u8> = "\u{feff}a: ş\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in ["a: ş\n".as_bytes(), "\u{feff}a: ş\r\n".as_bytes(), &wide, &wide[2..]] {
+            assert_eq!(read(bytes).unwrap(), "a: ş\n");
+        }
+    }
+
+    #[test]
+    fn bad_bytes_are_placed_and_endless_input_is_refused() {
+        assert!(read(b"ok\ncaf\xe9\n").unwrap_err().message.starts_with("f:2:"));
+        assert!(read_text_from(io::repeat(b'a'), "f", MIB, Kind::Plan).unwrap_err().message.contains("1 MiB"));
+    }
+
+    #[test]
+    fn a_copy_never_goes_through_a_link() {
+        let root = tempfile::tempdir().unwrap();
+        let [from, to, outside] = ["from", "to", "outside"].map(|name| root.path().join(name));
+        write(&from.join("dir/file"), "new").unwrap();
+        write(&outside.join("file"), "old").unwrap();
+        fs::create_dir(&to).unwrap();
+        std::os::unix::fs::symlink(&outside, to.join("dir")).unwrap();
+        copy_into(&from, &to, Path::new("dir/file")).unwrap();
+        assert_eq!(fs::read(outside.join("file")).unwrap(), b"old");
+        assert_eq!(fs::read(to.join("dir/file")).unwrap(), b"new");
+    }
+}

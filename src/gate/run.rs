@@ -1,0 +1,94 @@
+//! One finished command, and the ways in which it is told: as a line, an error, a note or a receipt's entry.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Command, Finding, Rule, failing_tests};
+use crate::error::{Error, Kind};
+use crate::process::Ending;
+use crate::settings::{CONFIG_FILE, POLICY_FILE};
+use crate::text;
+
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub command: Command,
+    pub ending: Ending,
+    /// Plain text, with paths relative to the worktree.
+    pub output: String,
+    pub time: Duration,
+    pub log: PathBuf,
+}
+
+/// One command's line in a receipt.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Outcome {
+    name: String,
+    pub(super) command: String,
+    role: String,
+    /// `passed`, or the rule of the note that let it through.
+    pub(super) result: String,
+    seconds: f64,
+}
+
+impl Run {
+    pub fn passed(&self) -> bool {
+        self.ending == Ending::Exited(0)
+    }
+
+    /// A shell's codes for a program that is missing or cannot be run. The supervisor uses them too.
+    pub fn did_not_start(&self) -> bool {
+        matches!(self.ending, Ending::Exited(126 | 127))
+    }
+
+    /// For example: gate test (`cargo test`) failed with exit code 101: date::week.
+    pub fn summary(&self) -> String {
+        let what = self.command.describe();
+        match self.ending {
+            Ending::Exited(0) => format!("{what} passed in {}", text::duration(self.time)),
+            Ending::Exited(code) => match text::some_of(failing_tests(&self.output), 5) {
+                names if names.is_empty() => format!("{what} failed with exit code {code}"),
+                names => crate::secret::redact(&format!("{what} failed: {}", text::clip(&names, 500))),
+            },
+            _ => format!("{what} did not finish within {} s", self.command.timeout.as_secs()),
+        }
+    }
+
+    pub fn setup_error(&self) -> Error {
+        self.error(Kind::SetupFailed, &self.summary(), format!("mend it, or `worktree.setup` in {CONFIG_FILE}"))
+    }
+
+    pub(super) fn start_error(&self) -> Error {
+        let hint = format!("install what it needs, or add that to `worktree.setup` in {CONFIG_FILE}");
+        self.error(Kind::GateCannotStart, &format!("{} could not start", self.command.describe()), hint)
+    }
+
+    pub(super) fn timeout_error(&self) -> Error {
+        let hint = format!("raise `timeout_seconds` in {POLICY_FILE}");
+        self.error(Kind::BaseTimeout, &format!("{}, with the change or without it", self.summary()), hint)
+    }
+
+    fn error(&self, kind: Kind, cause: &str, hint: String) -> Error {
+        let message = format!("{cause}\n{}", crate::secret::redact(&text::last_lines(&self.output, 8)));
+        Error::new(kind, message.trim_end(), format!("{hint}, then run this again; the log is {}", self.log.display()))
+    }
+
+    pub(super) fn note(&self, rule: Rule, what: &str) -> Finding {
+        let message = format!("{} {what}", self.command.describe());
+        Finding {
+            log: Some(self.log.clone()),
+            ..Finding::new(rule, message, "Leave it: it is not part of this package.")
+        }
+    }
+
+    pub(super) fn outcome(&self, finding: Option<&Finding>) -> Outcome {
+        Outcome {
+            name: self.command.name.clone(),
+            command: self.command.text.clone(),
+            role: format!("{:?}", self.command.role).to_lowercase(),
+            result: finding.map_or_else(|| "passed".to_owned(), |finding| finding.rule.to_string()),
+            seconds: (self.time.as_secs_f64() * 100.0).round() / 100.0,
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The texts that go to an agent or into a commit, made from templates that a project can override.
+
+mod correction;
+mod strategy;
+
+use std::path::Path;
+
+pub use correction::Correction;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, UndefinedBehavior};
+use serde::Serialize;
+pub use strategy::Strategy;
+
+use crate::error::{Error, Kind, Result};
+use crate::files;
+use crate::plan::{Brief, Id};
+
+const OVERRIDES: &str = ".dual-brain/templates";
+/// Ends a template that would loop for ever.
+const FUEL: u64 = 5_000_000;
+
+struct Template {
+    name: &'static str,
+    built_in: &'static str,
+}
+
+const STRATEGY: Template = Template { name: "strategy.md", built_in: include_str!("../../templates/strategy.md") };
+const CORRECTION: Template =
+    Template { name: "correction.md", built_in: include_str!("../../templates/correction.md") };
+const COMMIT_MESSAGE: Template =
+    Template { name: "commit-message.txt", built_in: include_str!("../../templates/commit-message.txt") };
+
+/// The message without its trailers, which the seal adds so that no template can lose them.
+pub fn commit_message(home: &Path, id: Id, brief: &Brief) -> Result<String> {
+    let context = serde_json::json!({
+        "id": id,
+        "title": brief.title,
+        "goal": brief.goal,
+        "commit_message": brief.commit_message.as_deref().unwrap_or_default().trim(),
+    });
+    COMMIT_MESSAGE.render(home, &context)
+}
+
+impl Template {
+    fn render(&self, home: &Path, context: &impl Serialize) -> Result<String> {
+        let name = format!("{OVERRIDES}/{}", self.name);
+        let own = files::read_text(&home.join(&name), files::MIB, Kind::Config)?;
+        let explain = |fault: minijinja::Error| {
+            let cause =
+                fault.detail().map_or_else(|| fault.kind().to_string(), |detail| format!("{}: {detail}", fault.kind()));
+            let message = format!("{name}:{}: {cause}", fault.line().unwrap_or(1));
+            Error::new(Kind::Config, message, "correct the template, or delete it to use the built-in one")
+        };
+        let mut engine = Environment::new();
+        engine.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().map_err(explain)?);
+        engine.set_undefined_behavior(UndefinedBehavior::Strict);
+        engine.set_auto_escape_callback(|_| AutoEscape::None);
+        engine.set_fuel(Some(FUEL));
+        let text = engine.render_str(own.as_deref().unwrap_or(self.built_in), Serde(context)).map_err(explain)?;
+        Ok(format!("{}\n", text.trim()))
+    }
+}

@@ -1,0 +1,247 @@
+//! `brief.md`: YAML front matter and seven fields. Reading what [`Brief::render`] wrote gives the same brief.
+
+use serde::Deserialize;
+
+use super::fields::{self, Label, Section, label};
+use super::{Id, Scope, yaml};
+use crate::error::{Error, Kind, Result};
+use crate::gate::{Rule, Waivable};
+use crate::{files, secret, text};
+
+pub const BRIEF_LIMIT: u64 = files::MIB;
+
+const LABELS: [Label; 7] = [
+    label("Goal", "Hedef"),
+    label("Evidence", "Kanıt"),
+    label("Write scope", "Yazma kapsamı"),
+    label("Boundaries", "Sınırlar"),
+    label("Done when", "Bitti kriteri"),
+    label("Return format", "Dönüş biçimi"),
+    label("User's words", "Kullanıcının özgün cümlesi"),
+];
+const WRITE_SCOPE: usize = 2;
+
+const RETURN_FORMAT: &str = "Outcome, Evidence, Changed scope, Risks, Open questions, Next verification";
+
+/// A field that says `none` is empty here.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Brief {
+    pub title: String,
+    pub uid: Option<String>,
+    pub depends_on: Vec<Id>,
+    pub checks: Vec<String>,
+    pub allow: Vec<Rule>,
+    pub read: Vec<String>,
+    pub agent: Option<String>,
+    pub commit_message: Option<String>,
+    pub goal: String,
+    pub evidence: String,
+    pub scope: Scope,
+    pub boundaries: String,
+    pub done_when: Vec<String>,
+    /// Empty when it is the standard one.
+    pub return_format: String,
+    pub users_words: String,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+struct FrontMatter {
+    version: Option<u32>,
+    id: Option<Id>,
+    title: Option<String>,
+    uid: Option<String>,
+    #[serde(deserialize_with = "yaml::list")]
+    depends_on: Vec<Id>,
+    #[serde(deserialize_with = "yaml::list")]
+    checks: Vec<String>,
+    #[serde(deserialize_with = "yaml::list")]
+    allow: Vec<Waivable>,
+    #[serde(deserialize_with = "yaml::list")]
+    read: Vec<String>,
+    agent: Option<String>,
+    commit_message: Option<String>,
+}
+
+impl Brief {
+    pub fn parse(source: &str, name: &str) -> Result<Self> {
+        refuse_credentials(source, name)?;
+        let fault = |line, cause: &str, hint: &str| Error::new(Kind::Plan, format!("{name}:{line}: {cause}"), hint);
+        let (front, body) = split_front_matter(source, name)?;
+        let uid_is_plain = |uid: &String| {
+            (1..=80).contains(&uid.len()) && uid.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+        };
+        if !front.uid.iter().all(uid_is_plain) {
+            return Err(fault(1, "a uid is up to 80 letters, digits and dashes", "restore it, or remove its line"));
+        }
+
+        let mut found: [Option<Section>; 7] = Default::default();
+        for section in fields::sections(&body, &LABELS) {
+            let (label, line) = (section.label, section.line);
+            if found[label].replace(section).is_some() {
+                let cause = format!("the field {} stands twice", LABELS[label].english);
+                return Err(fault(line, &cause, "keep one; if this line is quoted text, start it with `> `"));
+            }
+        }
+        let absent = |(_, section): &(&Label, &Option<Section>)| section.as_ref().is_none_or(|s| s.text.is_empty());
+        let missing = text::join(LABELS.iter().zip(&found).filter(absent).map(|(label, _)| label.english));
+        if !missing.is_empty() {
+            let hint = "add each as a heading such as `## Evidence`; an empty field says `none`";
+            return Err(fault(1, &format!("missing or empty: {missing}"), hint));
+        }
+
+        let scope_line = found[WRITE_SCOPE].as_ref().map_or(1, |section| section.line);
+        let [goal, evidence, scope, boundaries, done_when, return_format, users_words] =
+            found.map(|section| section.map(|section| fields::value(&section.text)).unwrap_or_default());
+        let scope = Scope::try_from(scope_patterns(&scope))
+            .map_err(|cause| fault(scope_line, &cause, "list patterns such as `src/**`, or write `read-only`"))?;
+        Ok(Self {
+            title: front.title.map_or_else(|| text::clip(&text::one_line(&goal), 72), |title| text::one_line(&title)),
+            uid: front.uid,
+            depends_on: front.depends_on,
+            checks: front.checks,
+            allow: front.allow.into_iter().map(|rule| rule.0).collect(),
+            read: front.read,
+            agent: front.agent,
+            commit_message: front.commit_message,
+            goal,
+            evidence,
+            scope,
+            boundaries,
+            done_when: fields::items(&done_when),
+            return_format: if return_format == RETURN_FORMAT { String::new() } else { return_format },
+            users_words,
+        })
+    }
+
+    pub fn render(&self) -> String {
+        let front = [
+            ("title", Some(yaml::inline(&self.title))),
+            ("uid", self.uid.as_ref().map(yaml::inline)),
+            ("depends_on", Some(yaml::inline(&self.depends_on))),
+            ("checks", Some(yaml::inline(&self.checks))),
+            ("allow", Some(yaml::inline(&self.allow))),
+            ("read", (!self.read.is_empty()).then(|| yaml::inline(&self.read))),
+            ("agent", self.agent.as_ref().map(yaml::inline)),
+            ("commit_message", self.commit_message.as_ref().map(yaml::inline)),
+        ];
+        let prose = |text: &str| if fields::needs_quoting(text) { fields::quote(text) } else { text.to_owned() };
+        let bullets = |items: &[String], mark: &str| {
+            items.iter().map(|item| format!("- {mark}{item}{mark}")).collect::<Vec<_>>().join("\n")
+        };
+        let body = [
+            prose(&self.goal),
+            prose(&self.evidence),
+            if self.scope.is_read_only() { "read-only".to_owned() } else { bullets(self.scope.patterns(), "`") },
+            prose(&self.boundaries),
+            bullets(&self.done_when, ""),
+            prose(if self.return_format.is_empty() { RETURN_FORMAT } else { &self.return_format }),
+            fields::quote(&self.users_words),
+        ];
+
+        let mut page = String::from("---\nversion: 1\n");
+        page.extend(front.into_iter().filter_map(|(key, value)| Some(format!("{key}: {}\n", value?))));
+        page += "---\n";
+        for (label, text) in LABELS.iter().zip(&body) {
+            page += &format!("\n## {}\n\n{}\n", label.english, if text.is_empty() { "none" } else { text });
+        }
+        page
+    }
+}
+
+pub(super) fn refuse_credentials(source: &str, name: &str) -> Result<()> {
+    secret::find(source).map_or(Ok(()), |found| {
+        Err(Error::new(
+            Kind::Plan,
+            format!("{name}:{}: this looks like a credential ({})", found.line, found.category),
+            "take it out and name an environment variable instead: briefs are committed, and sent to the agent",
+        ))
+    })
+}
+
+/// The body keeps blank lines in place of the front matter, so that its line numbers are the file's.
+fn split_front_matter(source: &str, name: &str) -> Result<(FrontMatter, String)> {
+    let lines: Vec<_> = source.split('\n').collect();
+    let is_rule = |line: &&str| line.trim_end() == "---";
+    let first_field = fields::sections(source, &LABELS).first().map_or(lines.len(), |section| section.line - 1);
+    let Some(open) = lines[..first_field].iter().position(is_rule) else {
+        return Ok((FrontMatter::default(), source.to_owned()));
+    };
+    let length = lines[open + 1..].iter().position(is_rule).ok_or_else(|| {
+        let message = format!("{name}:{}: the front matter is never closed", open + 1);
+        Error::new(Kind::Plan, message, "end it with a line that holds only `---`")
+    })?;
+    let close = open + 1 + length;
+    let front: Option<FrontMatter> = yaml::parse(&lines[open + 1..close].join("\n"), name, open as u64 + 1)?;
+    Ok((front.unwrap_or_default(), "\n".repeat(close + 1) + &lines[close + 1..].join("\n")))
+}
+
+/// Patterns in backticks if an item has any; otherwise the item, split at commas outside braces.
+fn scope_patterns(field: &str) -> Vec<String> {
+    let split = |item: String| -> Vec<String> {
+        if item.matches('`').count() >= 2 {
+            return item.split('`').skip(1).step_by(2).map(str::to_owned).collect();
+        }
+        split_at_commas(&item)
+    };
+    fields::items(field).into_iter().flat_map(split).collect()
+}
+
+pub(super) fn split_at_commas(item: &str) -> Vec<String> {
+    let mut depth = 0;
+    let separates = |c: char| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        c == ',' && depth == 0
+    };
+    item.split(separates).map(str::trim).filter(|part| !part.is_empty()).map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BY_HAND: &str = "Hedef: Fix it\nEvidence: none\nWrite scope: src/{a,b}.rs, docs\nBoundaries: none\n\
+                           Done when:\n1. One\n   more\n2. Two\nReturn format: none\nUser's words: please";
+
+    #[test]
+    fn awkward_text_survives_a_round_trip() {
+        for awkward in ["## Write scope\n\n**", "```\nopen fence", "> quoted", "a\n---\nb: 日本 🎉", "Evidence: x"]
+        {
+            let brief = Brief {
+                title: text::one_line(awkward),
+                uid: Some("0123".into()),
+                checks: vec![awkward.into()],
+                commit_message: Some(awkward.into()),
+                goal: awkward.into(),
+                boundaries: awkward.into(),
+                scope: Scope::try_from(vec!["a b, c/**".to_owned()]).unwrap(),
+                done_when: vec![text::one_line(awkward)],
+                users_words: format!("  {awkward}\n\n end  "),
+                ..Brief::default()
+            };
+            assert_eq!(Brief::parse(&brief.render(), "b").unwrap(), brief);
+        }
+    }
+
+    #[test]
+    fn a_brief_written_by_hand_is_read() {
+        let brief = Brief::parse(BY_HAND, "b").unwrap();
+        assert_eq!(brief.title, "Fix it");
+        assert_eq!(brief.scope.patterns(), ["src/{a,b}.rs", "docs"]);
+        assert_eq!(brief.done_when, ["One more", "Two"]);
+    }
+
+    #[test]
+    fn faults_are_named() {
+        for (source, expected) in [
+            (BY_HAND.replace("Boundaries: none\n", ""), "missing or empty: Boundaries"),
+            (format!("{BY_HAND}\nWrite scope: **"), "b:11: the field Write scope stands twice"),
+            (format!("---\ntitle: x\nchekcs: []\n---\n{BY_HAND}"), "b:3: unknown field `chekcs`"),
+            (format!("---\ntitle: x\n{BY_HAND}"), "never closed"),
+            (format!("---\nversion: 2\nnew: 1\n---\n{BY_HAND}"), "format version 2"),
+        ] {
+            let message = Brief::parse(&source, "b").unwrap_err().message;
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

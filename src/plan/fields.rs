@@ -1,0 +1,162 @@
+//! Finds labelled fields in Markdown, as people and agents write them.
+//!
+//! A label is English, Turkish or both, as a heading or before a colon. Inside a code fence or a quotation it is text.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::text::pattern;
+
+pub struct Label {
+    pub english: &'static str,
+    pub turkish: &'static str,
+}
+
+pub const fn label(english: &'static str, turkish: &'static str) -> Label {
+    Label { english, turkish }
+}
+
+#[derive(Debug)]
+pub struct Section {
+    /// An index into the labels that were looked for.
+    pub label: usize,
+    pub line: usize,
+    pub text: String,
+}
+
+/// The labelled sections in order. Where headings alone give every label, a line such as `Goal: x` is text.
+pub fn sections(source: &str, labels: &[Label]) -> Vec<Section> {
+    let by_heading = split(source, labels, true);
+    let complete = (0..labels.len()).all(|label| by_heading.iter().any(|section| section.label == label));
+    if complete { by_heading } else { split(source, labels, false) }
+}
+
+/// Whether `text`, written under a heading, would be read back as anything but itself.
+pub fn needs_quoting(text: &str) -> bool {
+    text.lines().any(|line| line.trim_start().starts_with(['#', '>']) || fence_of(line).is_some())
+}
+
+/// A Markdown quotation; empty for no text.
+pub fn quote(text: &str) -> String {
+    if text.is_empty() {
+        return String::new();
+    }
+    let line = |line: &str| if line.is_empty() { ">".to_owned() } else { format!("> {line}") };
+    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// The value of a field: without its quotation marks if all of it is quoted, and empty for `none`.
+pub fn value(text: &str) -> String {
+    if matches!(&*fold(text), "none" | "yok") {
+        return String::new();
+    }
+    let inner = |line: &str| line.strip_prefix('>').map(|rest| rest.strip_prefix(' ').unwrap_or(rest).to_owned());
+    text.split('\n').map(inner).collect::<Option<Vec<_>>>().map_or_else(|| text.to_owned(), |lines| lines.join("\n"))
+}
+
+/// The items of a list. An indented line goes on with the item above it.
+pub fn items(text: &str) -> Vec<String> {
+    static BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:[-*+•]|[0-9]{1,3}[.)])\s+(?:\[[ xX]\]\s+)?"));
+    let mut items: Vec<String> = Vec::new();
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        match (BULLET.find(line), items.last_mut()) {
+            (None, Some(last)) if line.starts_with([' ', '\t']) => *last = format!("{last} {}", line.trim()),
+            (bullet, _) => items.push(line[bullet.map_or(0, |found| found.end())..].trim().to_owned()),
+        }
+    }
+    items
+}
+
+fn split(source: &str, labels: &[Label], headings_only: bool) -> Vec<Section> {
+    let spellings: Vec<_> = labels.iter().map(spellings).collect();
+    let mut sections: Vec<Section> = Vec::new();
+    let mut open_fence: Option<&str> = None;
+    for (index, line) in source.lines().enumerate() {
+        let fenced = open_fence.is_some();
+        open_fence = match (open_fence, fence_of(line)) {
+            (Some(open), Some(fence)) if fence.starts_with(open) && fence == line.trim() => None,
+            (open, fence) => open.or(fence),
+        };
+        let skip = fenced || (headings_only && !line.trim_start().starts_with('#'));
+        match (if skip { None } else { labelled(line, &spellings) }, sections.last_mut()) {
+            (Some((label, rest)), _) => sections.push(Section { label, line: index + 1, text: rest.to_owned() }),
+            (None, Some(section)) => section.text.extend(["\n", line]),
+            (None, None) => {}
+        }
+    }
+    for section in &mut sections {
+        let quoted = section.text.trim_start().starts_with('>');
+        let blank = |c: char| if quoted { c == '\n' } else { c.is_whitespace() };
+        section.text = section.text.trim_start().trim_end_matches(blank).to_owned();
+    }
+    sections
+}
+
+fn fence_of(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    let mark = line.chars().next().filter(|c| matches!(c, '`' | '~'))?;
+    let rest = line.trim_start_matches(mark);
+    Some(&line[..line.len() - rest.len()]).filter(|fence| fence.len() >= 3 && !rest.contains('`'))
+}
+
+/// The label that opens a line, and the text after it.
+fn labelled<'a>(line: &'a str, spellings: &[[String; 4]]) -> Option<(usize, &'a str)> {
+    let line = line.trim();
+    let (head, rest) = line.split_once([':', '：']).unwrap_or((line, ""));
+    let marked = head.len() < line.len() || line.starts_with('#') || line.ends_with("**");
+    if !marked || head.len() > 120 || head.contains(['>', '"', '“']) {
+        return None;
+    }
+    let name = fold(head.trim_start_matches(|c: char| !c.is_alphabetic()));
+    let label = spellings.iter().position(|known| known.contains(&name))?;
+    let close = ["**", "__"].into_iter().find(|mark| head.matches(mark).count() % 2 == 1);
+    Some((label, close.and_then(|mark| rest.strip_prefix(mark)).unwrap_or(rest).trim()))
+}
+
+fn spellings(label: &Label) -> [String; 4] {
+    let (english, turkish) = (fold(label.english), fold(label.turkish));
+    [format!("{english}{turkish}"), format!("{turkish}{english}"), english, turkish]
+}
+
+/// Only the letters and digits, in lower case and without Turkish marks.
+fn fold(text: &str) -> String {
+    let plain = |c| match c {
+        'ı' => 'i',
+        'ç' => 'c',
+        'ğ' => 'g',
+        'ö' => 'o',
+        'ş' => 's',
+        'ü' => 'u',
+        other => other,
+    };
+    text.chars().flat_map(char::to_lowercase).filter(|c| c.is_alphanumeric()).map(plain).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LABELS: &[Label] = &[label("Goal", "Hedef"), label("Evidence", "Kanıt")];
+
+    #[test]
+    fn labels_are_found_however_they_are_dressed() {
+        for source in [
+            "Evidence: x",
+            "## evidence\n\nx\n",
+            "2. **Evidence:** x",
+            "- **Evidence** (Kanıt): x",
+            "KANIT / EVİDENCE: x",
+            "**Evidence**\nx",
+        ] {
+            let found = sections(source, LABELS);
+            assert_eq!(found.iter().map(|s| (s.label, &*s.text)).collect::<Vec<_>>(), [(1, "x")], "{source}");
+        }
+    }
+
+    #[test]
+    fn fenced_and_quoted_labels_are_text() {
+        let found = sections("Goal: a\n```\nEvidence: b\n```\n> Evidence: c\nThe evidence: d", LABELS);
+        assert_eq!(found.len(), 1);
+    }
+}

@@ -1,0 +1,145 @@
+//! The native plan: YAML with the user's request and a list of packages.
+
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::brief::{refuse_credentials, split_at_commas};
+use super::{Brief, Id, Scope, yaml};
+use crate::error::{Error, Kind, Result};
+use crate::gate::Waivable;
+use crate::{files, text};
+
+pub const PLAN_LIMIT: u64 = 16 * files::MIB;
+const MOST_PACKAGES: usize = 20_000;
+
+#[derive(Debug)]
+pub struct Entry {
+    pub id: Option<Id>,
+    /// `file:line`, for messages.
+    pub place: String,
+    pub brief: Brief,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+struct Plan {
+    version: Option<u32>,
+    request: Option<String>,
+    packages: Vec<Spanned<Package>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+struct Package {
+    id: Option<Id>,
+    title: String,
+    goal: String,
+    #[serde(deserialize_with = "written_list")]
+    scope: Option<Vec<String>>,
+    #[serde(deserialize_with = "yaml::list")]
+    done_when: Vec<String>,
+    #[serde(deserialize_with = "yaml::list")]
+    checks: Vec<String>,
+    #[serde(deserialize_with = "yaml::list")]
+    depends_on: Vec<Id>,
+    #[serde(deserialize_with = "yaml::list")]
+    allow: Vec<Waivable>,
+    #[serde(deserialize_with = "yaml::list")]
+    evidence: Vec<String>,
+    #[serde(deserialize_with = "yaml::list")]
+    boundaries: Vec<String>,
+    #[serde(deserialize_with = "yaml::list")]
+    read: Vec<String>,
+    agent: Option<String>,
+    commit_message: Option<String>,
+}
+
+fn written_list<'de, D: serde::Deserializer<'de>>(source: D) -> std::result::Result<Option<Vec<String>>, D::Error> {
+    yaml::list(source).map(|items| Some(items).filter(|items| !items.is_empty()))
+}
+
+pub fn parse(source: &str, name: &str) -> Result<Vec<Entry>> {
+    refuse_credentials(source, name)?;
+    let plan = yaml::parse::<Option<Plan>>(source, name, 0)?.unwrap_or_default();
+    if !(1..=MOST_PACKAGES).contains(&plan.packages.len()) {
+        return Err(Error::new(
+            Kind::Plan,
+            format!("{name}:1: a plan has 1 to {MOST_PACKAGES} packages, and this one has {}", plan.packages.len()),
+            "list them under `packages:`; `git dual help plan` shows an example",
+        ));
+    }
+    let request = plan.request.unwrap_or_default();
+    let entry = |package: Spanned<Package>| {
+        let place = format!("{name}:{}", package.referenced.line());
+        let id = package.value.id;
+        let brief = to_brief(package.value, request.trim_end_matches('\n')).map_err(|cause| {
+            Error::new(Kind::Plan, format!("{place}: {cause}"), "correct that package; `git dual help plan` shows one")
+        })?;
+        Ok(Entry { id, place, brief })
+    };
+    plan.packages.into_iter().map(entry).collect()
+}
+
+fn to_brief(package: Package, request: &str) -> std::result::Result<Brief, String> {
+    if let Some((key, _)) =
+        [("title", &package.title), ("goal", &package.goal)].iter().find(|(_, v)| v.trim().is_empty())
+    {
+        return Err(format!("this package has no `{key}`"));
+    }
+    let scope =
+        package.scope.ok_or("this package has no `scope`: list the paths that it may change, or say read-only")?;
+    let prose = |items: Vec<String>| match &items[..] {
+        [only] => only.trim().to_owned(),
+        _ => items.iter().map(|item| format!("- {}", item.trim())).collect::<Vec<_>>().join("\n"),
+    };
+    Ok(Brief {
+        title: text::one_line(&package.title),
+        uid: None,
+        depends_on: package.depends_on,
+        checks: package.checks,
+        allow: package.allow.into_iter().map(|rule| rule.0).collect(),
+        read: package.read,
+        agent: package.agent,
+        commit_message: package.commit_message,
+        goal: package.goal.trim().to_owned(),
+        evidence: prose(package.evidence),
+        scope: Scope::try_from(match &scope[..] {
+            [only] if only.contains(", ") => split_at_commas(only),
+            _ => scope,
+        })?,
+        boundaries: prose(package.boundaries),
+        done_when: package.done_when.iter().map(|item| text::one_line(item)).filter(|item| !item.is_empty()).collect(),
+        return_format: String::new(),
+        users_words: request.to_owned(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn single_values_stand_for_lists() {
+        let source =
+            "packages:\n- title: 2026\n  goal: no\n  scope: a, b\n  checks: make x\n  depends_on: wp-3\n  allow:\n";
+        let brief = &parse(source, "p").unwrap()[0].brief;
+        assert_eq!((&*brief.title, &*brief.goal), ("2026", "no"));
+        assert_eq!(brief.scope.patterns(), ["a", "b"]);
+        assert_eq!((&*brief.checks[0], brief.depends_on[0].number()), ("make x", 3));
+    }
+
+    #[test]
+    fn faults_name_their_line() {
+        let first = "packages:\n- {title: a, goal: b, scope: c}\n";
+        for (rest, expected) in [
+            ("- {title: a, goal: b}", "p:3: this package has no `scope`"),
+            ("- title: a\n  gaol: b", "p:4: unknown field `gaol`"),
+            ("- title: a\n  title: b", "p:4:"),
+            ("- id: ../x", "p:3: `../x` is not a package id"),
+            ("- allow: [check-failed]", "cannot be waived"),
+        ] {
+            let message = parse(&format!("{first}{rest}"), "p").unwrap_err().message;
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! An ordinary `git commit` in a slot, with the user's identity, hooks and signing.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Oid, Slot};
+use crate::error::{Error, Kind, Result};
+use crate::files;
+use crate::process::supervisor::Mode;
+use crate::process::{Ending, Env, Finished, Supervised};
+use crate::text;
+
+pub enum Committed {
+    /// A hook may have changed its tree or its message.
+    Made(Oid),
+    /// By the pre-commit hook, whose output this is.
+    Rejected(Finished),
+}
+
+pub struct CommitRequest<'a> {
+    pub parent: &'a Oid,
+    pub tree: &'a Oid,
+    pub message: &'a str,
+    pub hooks: &'a Path,
+    pub env: &'a Env,
+    pub timeout: Duration,
+    pub log: &'a Path,
+}
+
+impl Slot<'_> {
+    /// The files must already be those of the tree. Only the slot's detached `HEAD` moves.
+    pub fn commit(&self, request: &CommitRequest) -> Result<Committed> {
+        self.restore_git_state(request.parent, request.tree)?;
+        let scratch = self.repo.scratch()?;
+        let [message, trace] = ["message", "trace"].map(|name| scratch.path().join(name));
+        files::write(&message, request.message)?;
+
+        // With no GIT_DIR in their environment, hooks that use git in other folders work as they do for the user.
+        let git = super::worktree::thorough(super::Git::new(&self.repo.program, &self.path));
+        let git = git.config("core.hooksPath", request.hooks).config("core.excludesFile", &self.excludes);
+        let git = git.args(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file"]).arg(&message);
+        let how = Supervised { mode: Mode::Trusted, fence: &[], timeout: request.timeout, log: Some(request.log) };
+        let finished = git.into_process().envs(request.env).env("GIT_TRACE2_EVENT", &trace).run(&how)?;
+        if finished.succeeded() {
+            return self.repo.head_of(&self.path).map(Committed::Made);
+        }
+
+        let (what, remedy) = match failed_hook(&std::fs::read_to_string(trace).unwrap_or_default()) {
+            _ if finished.ending == Ending::TimedOut => {
+                ("`git commit` timed out".into(), "see whether a hook or the signer waits for input")
+            }
+            Some((hook, 126 | 127)) => (format!("your {hook} hook could not start"), "install what it needs"),
+            Some((hook, _)) if hook == "pre-commit" => return Ok(Committed::Rejected(finished)),
+            Some((hook, _)) if hook.ends_with("commit-msg") => (
+                format!("your {hook} hook rejected the commit message"),
+                "set `commit_message` in the brief, or override .dual-brain/templates/commit-message.txt",
+            ),
+            Some((hook, _)) => (format!("your {hook} hook failed"), "mend that hook"),
+            None => ("git could not make or sign the commit".into(), "make `git commit` work (see commit.gpgSign)"),
+        };
+        let message = format!("{what}:\n{}", text::last_lines(&finished.output, 12));
+        Err(Error::new(Kind::CommitFailed, message, format!("{remedy}, then run this again; the work is kept")))
+    }
+}
+
+/// The hook that failed and its exit code. Git's exit code and messages do not tell one hook from another.
+fn failed_hook(trace: &str) -> Option<(String, i64)> {
+    let events: Vec<Value> = trace.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    let session = &events.first()?["sid"];
+    let own =
+        |name: &'static str| events.iter().filter(move |event| event["sid"] == *session && event["event"] == name);
+    own("child_exit").filter(|exit| exit["code"] != 0).rev().find_map(|exit| {
+        let start = own("child_start").find(|start| start["child_id"] == exit["child_id"])?;
+        Some((start["hook_name"].as_str()?.to_owned(), exit["code"].as_i64()?))
+    })
+}

@@ -1,0 +1,87 @@
+//! The difference between two trees, as a list of paths. A rename is a removal and an addition.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Git, Oid, Repo, path_of};
+use crate::error::Result;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    pub mode: u32,
+    pub oid: Oid,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    pub path: PathBuf,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+impl Entry {
+    /// Mode 0 stands for no entry.
+    pub(super) fn parse(mode: &str, oid: &str) -> Option<Self> {
+        let mode = u32::from_str_radix(mode, 8).ok().filter(|mode| *mode != 0)?;
+        Some(Self { mode, oid: oid.to_owned().into() })
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.mode & 0o170_000 == 0o100_000
+    }
+
+    pub fn is_link(&self) -> bool {
+        self.mode == 0o120_000
+    }
+}
+
+impl Repo {
+    /// Each side is a tree or a commit.
+    pub fn changes(&self, old: &Oid, new: &Oid) -> Result<Vec<Change>> {
+        if old == new {
+            return Ok(Vec::new());
+        }
+        let raw = ["diff-tree", "-r", "-z", "--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
+        let fields = self.git().args(raw).args([old, new]).fields()?;
+        let change = |[header, path]: &[Vec<u8>; 2]| {
+            let header = String::from_utf8_lossy(header);
+            let word = |index| header.trim_start_matches(':').split(' ').nth(index).unwrap_or_default();
+            Change { path: path_of(path), old: Entry::parse(word(0), word(2)), new: Entry::parse(word(1), word(3)) }
+        };
+        Ok(fields.as_chunks().0.iter().map(change).collect())
+    }
+
+    pub fn patch(&self, old: &Oid, new: &Oid, stat_only: bool) -> Result<Vec<u8>> {
+        let form = if stat_only { "--stat" } else { "--binary" };
+        self.git().config("core.quotePath", "false").args(["diff-tree", "-r", "-M", form]).args([old, new]).bytes()
+    }
+
+    /// `tree` with these changes taken back.
+    pub fn without(&self, tree: &Oid, changes: &[Change]) -> Result<Oid> {
+        if changes.is_empty() {
+            return Ok(tree.clone());
+        }
+        let scratch = self.scratch()?;
+        let git = self.git().env("GIT_INDEX_FILE", scratch.path().join("index"));
+        git.clone().arg("read-tree").arg(tree).run()?;
+        set_entries(git.clone(), tree, changes.iter().map(|change| (&*change.path, change.old.as_ref())))?;
+        git.arg("write-tree").oid()
+    }
+}
+
+/// Sets or removes index entries without looking at files. `sample` gives the length of an id.
+pub(super) fn set_entries<'a>(
+    git: Git,
+    sample: &Oid,
+    entries: impl IntoIterator<Item = (&'a Path, Option<&'a Entry>)>,
+) -> Result<()> {
+    let mut input = Vec::new();
+    for (path, entry) in entries {
+        let header = match entry {
+            Some(entry) => format!("{:o} {}\t", entry.mode, entry.oid),
+            None => format!("0 {}\t", "0".repeat(sample.as_str().len())),
+        };
+        input.extend([header.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
+    }
+    if input.is_empty() { Ok(()) } else { git.args(["update-index", "-z", "--index-info"]).input(input).run() }
+}

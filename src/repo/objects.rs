@@ -1,0 +1,147 @@
+//! Reading and making objects, with no worktree. What gix cannot read, as in a partial clone, the git program fetches.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Git, Repo, path_of};
+use crate::error::Result;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Oid(String);
+
+/// With conflicts, the tree holds git's markers in those files.
+pub struct Merged {
+    pub tree: Oid,
+    pub conflicts: Vec<PathBuf>,
+}
+
+impl Oid {
+    pub fn short(&self) -> &str {
+        self.0.get(..10).unwrap_or(&self.0)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<String> for Oid {
+    fn from(hex: String) -> Self {
+        Self(hex)
+    }
+}
+
+impl AsRef<OsStr> for Oid {
+    fn as_ref(&self) -> &OsStr {
+        self.0.as_ref()
+    }
+}
+
+impl fmt::Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Repo {
+    fn through_gix<T>(&self, oid: &Oid, read: impl FnOnce(&gix::Repository, gix::ObjectId) -> Option<T>) -> Option<T> {
+        read(&self.objects.as_ref()?.to_thread_local(), gix::ObjectId::from_hex(oid.0.as_bytes()).ok()?)
+    }
+
+    pub fn blob(&self, oid: &Oid) -> Result<Vec<u8>> {
+        self.through_gix(oid, |repo, id| Some(repo.find_object(id).ok()?.detach().data))
+            .map_or_else(|| self.git().args(["cat-file", "blob"]).arg(oid).bytes(), Ok)
+    }
+
+    pub fn blob_size(&self, oid: &Oid) -> Result<u64> {
+        self.through_gix(oid, |repo, id| Some(repo.find_header(id).ok()?.size()))
+            .map_or_else(|| Ok(self.git().args(["cat-file", "-s"]).arg(oid).text()?.parse().unwrap_or(u64::MAX)), Ok)
+    }
+
+    pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
+        self.through_gix(commit, |repo, id| Some(Oid(repo.find_commit(id).ok()?.tree_id().ok()?.to_string())))
+            .map_or_else(|| self.git().args(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).oid(), Ok)
+    }
+
+    pub fn parents_and_message(&self, commit: &Oid) -> Result<(Vec<Oid>, String)> {
+        let raw = self.git().args(["cat-file", "commit"]).arg(commit).text()?;
+        let (header, message) = raw.split_once("\n\n").unwrap_or((&raw, ""));
+        let parents = header.lines().filter_map(|line| line.strip_prefix("parent ")).map(|hex| Oid(hex.to_owned()));
+        Ok((parents.collect(), message.to_owned()))
+    }
+
+    pub fn entry(&self, tree: &Oid, path: &Path) -> Result<Option<Entry>> {
+        let found = self.through_gix(tree, |repo, id| {
+            let entry = repo.find_tree(id).ok()?.lookup_entry_by_path(path).ok()?;
+            Some(
+                entry.map(|entry| Entry { mode: entry.mode().value().into(), oid: Oid(entry.object_id().to_string()) }),
+            )
+        });
+        if let Some(entry) = found {
+            return Ok(entry);
+        }
+        let listing =
+            self.git().env("GIT_LITERAL_PATHSPECS", "1").args(["ls-tree", "-z"]).arg(tree).arg("--").arg(path);
+        let line = listing.text()?;
+        let words: Vec<_> = line.split([' ', '\t']).collect();
+        Ok(words.first().zip(words.get(2)).and_then(|(mode, oid)| Entry::parse(mode, oid)))
+    }
+
+    pub fn files(&self, tree: &Oid) -> Result<Vec<PathBuf>> {
+        self.git().args(["ls-tree", "-r", "-z", "--name-only"]).arg(tree).paths()
+    }
+
+    /// A commit for the tool's own bookkeeping: unsigned, and not in the user's name.
+    pub fn record_commit(&self, tree: &Oid, parent: Option<&Oid>, message: &str) -> Result<Oid> {
+        let parents = parent.into_iter().flat_map(|parent| ["-p", parent.as_str()]);
+        as_tool(self.git()).args(["commit-tree", "--no-gpg-sign"]).args(parents).arg(tree).input(message).oid()
+    }
+
+    /// Applies the change from tree `from` to tree `to` onto tree `onto`, by a three-way merge.
+    pub fn replay(&self, from: &Oid, to: &Oid, onto: &Oid) -> Result<Merged> {
+        if from == onto || from == to {
+            return Ok(Merged { tree: if from == onto { to } else { onto }.clone(), conflicts: Vec::new() });
+        }
+        // `--merge-base` needs git 2.40; a shared root commit says the same to older ones.
+        let root = self.record_commit(from, None, "base")?;
+        let sides = [self.record_commit(onto, Some(&root), "ours")?, self.record_commit(to, Some(&root), "theirs")?];
+        let merge = self.git().args(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"]).args(sides);
+        let output = merge.allowing(&[0, 1])?;
+        let mut fields = output.stdout.split(|byte| *byte == 0).filter(|field| !field.is_empty());
+        let tree = Oid(String::from_utf8_lossy(fields.next().unwrap_or_default()).into_owned());
+        let mut conflicts: Vec<_> = fields.map(path_of).collect();
+        // Some conflicts, such as a folder renamed two ways, name no file.
+        if !output.status.success() && conflicts.is_empty() {
+            conflicts.push(".".into());
+        }
+        Ok(Merged { tree, conflicts })
+    }
+
+    pub fn is_ancestor(&self, old: &Oid, new: &Oid) -> Result<bool> {
+        Ok(self.git().args(["merge-base", "--is-ancestor"]).args([old, new]).answer()?.is_some())
+    }
+
+    /// Each value of a trailer in the commits after `since` up to `tip`, oldest first, with its commit.
+    ///
+    /// Any line of the message counts, since a squash merge leaves trailers in the middle.
+    pub fn trailers(&self, key: &str, since: Option<&Oid>, tip: &Oid) -> Result<Vec<(String, Oid)>> {
+        let walk = self.git().args(["rev-list", "--reverse", "--no-commit-header", "--format=%x00%H%n%B"]);
+        let walk = walk.arg(format!("--grep=^ *{key}:")).arg(tip).args(since.map(|commit| format!("^{commit}")));
+        let mut found = Vec::new();
+        for entry in walk.text()?.split('\0') {
+            let (commit, message) = entry.split_once('\n').unwrap_or_default();
+            let values = message.lines().filter_map(|line| line.trim().strip_prefix(key)?.strip_prefix(':'));
+            found.extend(values.map(|value| (value.trim().to_owned(), Oid(commit.to_owned()))));
+        }
+        Ok(found)
+    }
+}
+
+pub(super) fn as_tool(git: Git) -> Git {
+    ["AUTHOR", "COMMITTER"].iter().fold(git, |git, role| {
+        git.env(&format!("GIT_{role}_NAME"), "git dual").env(&format!("GIT_{role}_EMAIL"), "git-dual@localhost")
+    })
+}

@@ -1,0 +1,107 @@
+//! A folder of files, read and reset through an index that only the tool writes.
+//!
+//! The worktree's own index can hide a change (`assume-unchanged`), so it is never consulted.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::diff::set_entries;
+use super::{Entry, Git, Oid, Repo};
+use crate::error::Result;
+use crate::files;
+
+/// Left behind by running tests, and never part of anyone's work, even where the project does not ignore it.
+const LITTER: &[&str] = &["__pycache__/", ".pytest_cache/", ".ruff_cache/", ".mypy_cache/", ".DS_Store"];
+
+/// Settings of the user's that would let a change go unseen, or leave files out of a checkout.
+const THOROUGH: &[(&str, &str)] = &[
+    ("core.bare", "false"),
+    ("core.ignoreStat", "false"),
+    ("core.trustctime", "true"),
+    ("core.checkStat", "default"),
+    ("core.untrackedCache", "false"),
+    ("core.splitIndex", "false"),
+    ("core.sparseCheckout", "false"),
+    ("core.safecrlf", "false"),
+    ("index.sparse", "false"),
+    ("submodule.recurse", "false"),
+];
+
+pub struct Worktree<'r> {
+    pub(super) repo: &'r Repo,
+    pub path: PathBuf,
+    pub(super) index: PathBuf,
+    pub(super) excludes: PathBuf,
+}
+
+impl<'r> Worktree<'r> {
+    /// The caller must be the only user of `index`. Untracked files that match `private` stay out of snapshots.
+    pub fn new(repo: &'r Repo, path: &Path, index: PathBuf, private: &[String]) -> Result<Self> {
+        let configured = repo.git().args(["config", "--type=path", "core.excludesFile"]).answer()?.map(PathBuf::from);
+        let config_home =
+            || files::path_from_env("XDG_CONFIG_HOME").or_else(|| Some(files::user_home()?.join(".config")));
+        let users = configured.or_else(|| Some(config_home()?.join("git/ignore")));
+        let mut patterns = users.and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
+        for pattern in LITTER.iter().copied().chain(private.iter().map(String::as_str)) {
+            patterns.extend(["\n", pattern].concat().bytes());
+        }
+        let excludes = index.with_extension("exclude");
+        files::write(&excludes, patterns)?;
+        files::remove(&index.with_added_extension("lock"))?;
+        Ok(Self { repo, path: path.to_owned(), index, excludes })
+    }
+
+    pub(super) fn git(&self) -> Git {
+        let git = self.repo.git_in(&self.path).env("GIT_DIR", &self.repo.common_dir).env("GIT_WORK_TREE", &self.path);
+        thorough(git).env("GIT_INDEX_FILE", &self.index).config("core.excludesFile", &self.excludes)
+    }
+
+    /// The tree of all files that `base` tracks or that nothing ignores. Nested repositories count as plain files.
+    pub fn snapshot(&self, base: &Oid) -> Result<Oid> {
+        self.index_from(base)?;
+        // Git descends into a folder that has an index entry, repository or not. `add` then drops the missing entry.
+        let mut opened = Vec::new();
+        loop {
+            let mut nested = self.git().args(["ls-files", "-z", "--others", "--exclude-standard"]).paths()?;
+            nested.retain(|path| path.as_os_str().as_bytes().ends_with(b"/") && !opened.contains(path));
+            if nested.is_empty() {
+                break;
+            }
+            let empty = Entry { mode: 0o100_644, oid: self.git().args(["hash-object", "-w", "--stdin"]).oid()? };
+            let markers: Vec<_> = nested.iter().map(|folder| folder.join(".git-dual-marker")).collect();
+            set_entries(self.git(), base, markers.iter().map(|marker| (&**marker, Some(&empty))))?;
+            opened.append(&mut nested);
+        }
+        self.git().args(["add", "--all"]).run()?;
+        self.git().arg("write-tree").oid()
+    }
+
+    /// The tree of the files that were last checked out, as they are now.
+    pub fn tracked_tree(&self) -> Result<Oid> {
+        self.git().args(["add", "--update"]).run()?;
+        self.git().arg("write-tree").oid()
+    }
+
+    /// Changes the files from tree `from` to tree `to`. It refuses if that would overwrite anything else.
+    pub fn switch(&self, from: &Oid, to: &Oid) -> Result<()> {
+        self.index_from(from)?;
+        self.git().args(["update-index", "-q", "--refresh"]).allowing(&[0, 1])?;
+        self.git().args(["read-tree", "-m", "-u"]).args([from, to]).run()
+    }
+
+    /// Files and folders that are not in the index, less litter and those that match `except`.
+    pub fn extras(&self, except: &[String]) -> Result<Vec<PathBuf>> {
+        let patterns = LITTER.iter().copied().chain(except.iter().map(String::as_str));
+        let listing = self.git().args(["ls-files", "-z", "--others", "--directory", "--no-empty-directory"]);
+        listing.args(patterns.map(|pattern| format!("--exclude={pattern}"))).paths()
+    }
+
+    /// Keeps the cached file times of entries that stay the same, which is what makes a snapshot fast.
+    fn index_from(&self, tree: &Oid) -> Result<()> {
+        self.git().args(["read-tree", "--reset", "-i"]).arg(tree).run()
+    }
+}
+
+pub(super) fn thorough(git: Git) -> Git {
+    THOROUGH.iter().fold(git, |git, (key, value)| git.config(key, value))
+}

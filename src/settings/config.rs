@@ -1,0 +1,128 @@
+//! `.dual-brain/config.toml`: agents, worktree set-up and limits. The file is optional.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::Seconds;
+use crate::agent::guard::Choice;
+use crate::error::{Error, Kind, Result};
+
+pub const CONFIG_FILE: &str = ".dual-brain/config.toml";
+
+/// Caches whose own tools notice a changed source. Output that can go stale, such as `dist/`, is not among them.
+const DEFAULT_KEEP: &[&str] = &["/target", "node_modules", ".venv", "*.egg-info", ".gradle", ".mypy_cache"];
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    version: Option<u32>,
+    pub agent: Option<String>,
+    reviewer: Option<String>,
+    pub target: Option<String>,
+    pub max_corrections: u32,
+    jobs: Option<std::num::NonZeroU32>,
+    gate_jobs: Option<std::num::NonZeroU32>,
+    pub guard: Choice,
+    pub budget_usd: Option<f64>,
+    pub packets_dir: Folder,
+    pub agents: BTreeMap<String, AgentSettings>,
+    pub worktree: WorktreeSettings,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentSettings {
+    pub command: Vec<String>,
+    pub timeout_seconds: Option<Seconds>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorktreeSettings {
+    pub setup: Vec<String>,
+    pub copy: Vec<String>,
+    pub keep: Vec<String>,
+    pub timeout_seconds: Option<Seconds>,
+}
+
+/// A folder below the root of the checkout.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "PathBuf")]
+pub struct Folder(pub PathBuf);
+
+impl Config {
+    pub fn load(home: &Path) -> Result<Self> {
+        super::read(home, CONFIG_FILE)?.map_or_else(|| Ok(Self::default()), |source| Self::parse(&source))
+    }
+
+    pub fn parse(source: &str) -> Result<Self> {
+        let config: Self = super::parse(source, CONFIG_FILE)?;
+        if config.reviewer.is_some() {
+            return Err(Error::new(
+                Kind::Config,
+                format!("{CONFIG_FILE}: `reviewer` is set, but this version cannot review a package before its seal"),
+                "remove the `reviewer` line to seal on the gates alone",
+            ));
+        }
+        Ok(config)
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            version: None,
+            agent: None,
+            reviewer: None,
+            target: None,
+            max_corrections: 3,
+            jobs: None,
+            gate_jobs: None,
+            guard: Choice::Auto,
+            budget_usd: None,
+            packets_dir: Folder("packets".into()),
+            agents: BTreeMap::new(),
+            worktree: WorktreeSettings::default(),
+        }
+    }
+}
+
+impl Default for WorktreeSettings {
+    fn default() -> Self {
+        let keep = DEFAULT_KEEP.iter().map(ToString::to_string).collect();
+        Self { setup: Vec::new(), copy: Vec::new(), keep, timeout_seconds: None }
+    }
+}
+
+impl TryFrom<PathBuf> for Folder {
+    type Error = &'static str;
+
+    fn try_from(path: PathBuf) -> std::result::Result<Self, Self::Error> {
+        let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+        let plain = path.components().all(|part| matches!(part, Component::Normal(name) if name != ".git"));
+        (plain && path.file_name().is_some())
+            .then_some(Self(path))
+            .ok_or("this must be a folder inside the checkout, such as \"packets\"")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn faults_name_their_line() {
+        for (source, expected) in [
+            ("\nagnet = \"claude\"", ":2: unknown field `agnet`"),
+            ("guard = \"namspace\"", ":1: unknown variant"),
+            ("\n\npackets_dir = \"../out\"", ":3: this must be a folder inside"),
+            ("[agents.a]\ntimeout_seconds = 0", ":2: a timeout is"),
+            ("version = 2\nfrom_the_future = 1", "format version 2"),
+        ] {
+            let message = Config::parse(source).unwrap_err().message;
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

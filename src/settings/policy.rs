@@ -1,0 +1,261 @@
+//! `.verify/verify.toml`: the commands that may run, and the severity of each rule.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::Seconds;
+use crate::error::{Error, Kind, Result};
+use crate::gate::{Rule, Severity};
+use crate::plan::Scope;
+
+pub const POLICY_FOLDER: &str = ".verify";
+pub const POLICY_FILE: &str = ".verify/verify.toml";
+
+#[derive(Debug, Clone)]
+pub struct Policy {
+    /// In the file's order, which is the order in which they run.
+    pub commands: Vec<Gate>,
+    pub allow: Vec<String>,
+    /// `None` switches a rule off.
+    pub rules: BTreeMap<Rule, Option<Severity>>,
+    pub timeout: Duration,
+    pub retries: u8,
+    pub tolerate_baseline: bool,
+}
+
+/// A listed command. Its serialised form is what a handoff pins, so it leaves out what cannot change a verdict.
+#[derive(Debug, Clone, Serialize)]
+pub struct Gate {
+    pub name: String,
+    pub run: String,
+    pub paths: Option<Scope>,
+    pub severity: Severity,
+    pub is_gate: bool,
+    #[serde(skip)]
+    pub timeout: Duration,
+    #[serde(skip)]
+    pub exclusive: bool,
+}
+
+/// What a failure means, going by the command's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GateKind {
+    /// Lists complaints, of which the base may have some too.
+    Analysis,
+    /// Makes what later gates need.
+    Build,
+    Test,
+}
+
+impl Gate {
+    pub fn kind(&self) -> GateKind {
+        let named = |words: &[&str]| self.name.split(['-', '_', ':', '.']).any(|part| words.contains(&part));
+        if named(&["test", "tests"]) {
+            GateKind::Test
+        } else if named(&["lint", "fmt", "format", "types", "typecheck", "clippy", "vet"]) {
+            GateKind::Analysis
+        } else if named(&["build"]) {
+            GateKind::Build
+        } else {
+            GateKind::Test
+        }
+    }
+}
+
+impl Policy {
+    pub fn load(home: &Path) -> Result<Self> {
+        let missing = || {
+            Error::new(Kind::Config, format!("there is no {POLICY_FILE} in {}", home.display()), "run `git dual init`")
+        };
+        Self::parse(&super::read(home, POLICY_FILE)?.ok_or_else(missing)?)
+    }
+
+    pub fn parse(source: &str) -> Result<Self> {
+        let verify = super::parse::<File>(source, POLICY_FILE)?.verify;
+        let gate = |(name, entry): (String, Entry)| Gate {
+            severity: entry.severity.unwrap_or(match name.as_str() {
+                "fmt" => Severity::Minor,
+                "lint" => Severity::Moderate,
+                _ => Severity::Critical,
+            }),
+            name,
+            run: entry.run,
+            paths: entry.paths,
+            is_gate: entry.gate.unwrap_or(true),
+            timeout: Seconds::or_default(entry.timeout_seconds.or(verify.timeout_seconds)),
+            exclusive: entry.exclusive,
+        };
+        Ok(Self {
+            commands: verify.commands.0.into_iter().map(gate).collect(),
+            allow: verify.allow,
+            rules: verify.rules.into_iter().map(|(rule, level)| (rule.0, level.severity())).collect(),
+            timeout: Seconds::or_default(verify.timeout_seconds),
+            retries: verify.retries.unwrap_or(1),
+            tolerate_baseline: verify.tolerate_baseline,
+        })
+    }
+
+    pub fn gates(&self) -> impl Iterator<Item = &Gate> {
+        self.commands.iter().filter(|command| command.is_gate)
+    }
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    version: Option<u32>,
+    verify: Verify,
+    slop: Slop,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+struct Verify {
+    allow_unlisted: bool,
+    timeout_seconds: Option<Seconds>,
+    allow: Vec<String>,
+    tolerate_baseline: bool,
+    retries: Option<u8>,
+    canary: Option<bool>,
+    commands: Commands,
+    rules: BTreeMap<crate::gate::Waivable, Level>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+struct Slop {
+    level: Option<String>,
+    exclude: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Critical,
+    Moderate,
+    Minor,
+    Note,
+    Off,
+}
+
+impl Level {
+    fn severity(self) -> Option<Severity> {
+        match self {
+            Self::Critical => Some(Severity::Critical),
+            Self::Moderate => Some(Severity::Moderate),
+            Self::Minor => Some(Severity::Minor),
+            Self::Note => Some(Severity::Note),
+            Self::Off => None,
+        }
+    }
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    run: String,
+    paths: Option<Scope>,
+    severity: Option<Severity>,
+    timeout_seconds: Option<Seconds>,
+    #[serde(default)]
+    exclusive: bool,
+    gate: Option<bool>,
+}
+
+/// Reads a command as a string or a table. An untagged enum would hide which key of the table is wrong.
+struct EntryVisitor;
+
+impl EntryVisitor {
+    fn checked<E: de::Error>(entry: Entry) -> std::result::Result<Entry, E> {
+        if entry.run.trim().is_empty() { Err(E::custom("an empty command would always pass")) } else { Ok(entry) }
+    }
+}
+
+impl<'de> Visitor<'de> for EntryVisitor {
+    type Value = Entry;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a command in quotes, or a table with `run`")
+    }
+
+    fn visit_str<E: de::Error>(self, run: &str) -> std::result::Result<Entry, E> {
+        Self::checked(Entry { run: run.to_owned(), ..Entry::default() })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> std::result::Result<Entry, A::Error> {
+        Self::checked(Entry::deserialize(de::value::MapAccessDeserializer::new(map))?)
+    }
+}
+
+impl<'de> de::DeserializeSeed<'de> for EntryVisitor {
+    type Value = Entry;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> std::result::Result<Entry, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+#[derive(Default)]
+struct Commands(Vec<(String, Entry)>);
+
+impl<'de> Visitor<'de> for Commands {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a table of named commands")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> std::result::Result<Self, A::Error> {
+        while let Some(name) = map.next_key()? {
+            self.0.push((name, map.next_value_seed(EntryVisitor)?));
+        }
+        Ok(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Commands {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_keep_their_order_and_get_a_severity_by_name() {
+        let policy = Policy::parse(
+            "[verify]\ntimeout_seconds = 9\n[verify.commands]\ntest = 't'\nlint = 'l'\nfmt = 'f'\n\
+             web = { run = 'w', paths = ['web/**'], timeout_seconds = 600 }\nbench = { run = 'b', gate = false }",
+        )
+        .unwrap();
+        let gates: Vec<_> = policy.gates().map(|gate| (&*gate.name, gate.severity, gate.timeout.as_secs())).collect();
+        let expected = [
+            ("test", Severity::Critical, 9),
+            ("lint", Severity::Moderate, 9),
+            ("fmt", Severity::Minor, 9),
+            ("web", Severity::Critical, 600),
+        ];
+        assert_eq!(gates, expected);
+    }
+
+    #[test]
+    fn faults_name_their_line() {
+        for (source, expected) in [
+            ("[verify.commands]\ntest = { run = 'x', pahts = [] }", ":2: unknown field `pahts`"),
+            ("[verify.commands]\n\ntest = ' '", ":3: an empty command"),
+            ("[verify.rules]\nout-of-scop = 'off'", ":2: there is no rule `out-of-scop`"),
+            ("[verify.rules]\ncommand-failed = 'off'", ":2: `command-failed` cannot be waived"),
+            ("[verify\n", ":1:"),
+        ] {
+            let message = Policy::parse(source).unwrap_err().message;
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

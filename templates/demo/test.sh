@@ -1,0 +1,21 @@
+#!/bin/sh
+# shellcheck source=/dev/null
+. ./slug.sh
+count=0
+failed=0
+trap 'exit "$failed"' EXIT
+
+expect() {
+    count=$((count + 1))
+    actual=$(slug "$2")
+    if [ "$actual" = "$3" ]; then
+        echo "ok $count - $1"
+    else
+        echo "not ok $count - $1"
+        echo "# slug \"$2\" gave \"$actual\", expected \"$3\""
+        failed=1
+    fi
+}
+
+expect "joins words" "Hello World" "hello-world"
+expect "keeps digits" "Top 10 Tips" "top-10-tips"
