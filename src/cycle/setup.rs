@@ -11,7 +11,7 @@ use crate::plan::Id;
 use crate::process::supervisor::Mode;
 use crate::process::{Process, Supervised};
 use crate::repo::{Oid, Slot};
-use crate::settings::Seconds;
+use crate::settings::{POLICY_FOLDER, Seconds};
 use crate::text;
 
 /// Whose commands these are, for logs and progress lines.
@@ -66,7 +66,8 @@ impl Project<'_> {
             }
         }
         // What it made outside `keep` goes at the next reset, and could be stale by then, so then it must run again.
-        if slot.extras(&[settings.keep.clone(), self.copy_patterns()?].concat())?.is_empty() {
+        let expected = [settings.keep.clone(), self.copy_patterns()?, vec![format!("/{POLICY_FOLDER}")]].concat();
+        if slot.extras(&expected)?.is_empty() {
             slot.state.setup = Some((digest, tree.clone()));
         }
         slot.save().map(|()| None)

@@ -80,8 +80,7 @@ fn narrow(line: &str) -> String {
 
 /// The first `path:line` in `output` that names one of the project's files.
 pub fn location(output: &str, exists: &dyn Fn(&Path) -> bool) -> Option<(PathBuf, usize)> {
-    static PLACE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"([\w./@+-]+\.[A-Za-z]{1,6})(?::|", line |\()([0-9]{1,7})"#));
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([\w./@+-]*[A-Za-z])(?::|", line |\()([0-9]{1,7})"#));
     PLACE.captures_iter(output).take(200).find_map(|found| {
         let path = Path::new(found[1].trim_start_matches("./"));
         let plain = path.is_relative() && !found[1].contains("..");

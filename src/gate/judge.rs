@@ -219,7 +219,9 @@ impl Case<'_> {
 /// Adds the part of `output` that matters, and the first place in `tree` that it names.
 pub fn with_output(finding: Finding, output: &str, log: &Path, repo: &Repo, tree: &Oid) -> Finding {
     let output = excerpt::excerpt(output);
-    let place = excerpt::location(&output, &|path| repo.entry(tree, path).is_ok_and(|entry| entry.is_some()));
+    let place = excerpt::location(&output, &|path| {
+        repo.entry(tree, path).is_ok_and(|entry| entry.is_some_and(|entry| entry.is_file()))
+    });
     let finding = Finding { output: Some(output).filter(|text| !text.is_empty()), log: Some(log.into()), ..finding };
     match place {
         Some((path, line)) => Finding { line: Some(line), ..finding.at(&path) },

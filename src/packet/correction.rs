@@ -1,6 +1,5 @@
 //! The packet that follows a failed verification: what to fix, most severe first, within a bounded size.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -41,9 +40,12 @@ impl Correction<'_> {
     }
 
     fn group(&self, severity: Severity) -> Vec<Value> {
-        let mut by_rule: BTreeMap<Rule, Vec<&Finding>> = BTreeMap::new();
+        let mut by_rule: Vec<(Rule, Vec<&Finding>)> = Vec::new();
         for finding in self.findings.iter().filter(|finding| finding.severity == severity) {
-            by_rule.entry(finding.rule).or_default().push(finding);
+            match by_rule.iter_mut().find(|(rule, _)| *rule == finding.rule) {
+                Some((_, findings)) => findings.push(finding),
+                None => by_rule.push((finding.rule, vec![finding])),
+            }
         }
         let mut entries = Vec::new();
         for (rule, findings) in by_rule {

@@ -23,9 +23,16 @@ pub fn parse<T: DeserializeOwned>(source: &str, name: &str, lines_above: u64) ->
         return Err(Error::newer_format(name, found, VERSION));
     }
     read(source).map_err(|fault| {
-        let line = fault.location().map_or(1, |place| place.line()) + lines_above;
+        let mut line = fault.location().map_or(1, |place| place.line());
         let rendered = fault.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let cause = secret::redact(rendered.rsplit_once(" at line ").map_or(&*rendered, |(cause, _)| cause));
+        // For a stray tab the parser names the start of the value above it.
+        if cause.contains("found a tab") {
+            let is_tabbed =
+                |(number, text): &(u64, &str)| *number >= line && text.trim_start_matches(' ').starts_with('\t');
+            line = (1..).zip(source.lines()).find(is_tabbed).map_or(line, |(number, _)| number);
+        }
+        let line = line + lines_above;
         let hint =
             "correct that line; indent with spaces, and quote text that holds `: ` or starts with `*`, `-` or `[`";
         let message = format!("{name}:{line}: {}", text::clip(&text::one_line(&cause), 400));

@@ -55,7 +55,7 @@ impl Process {
     pub fn new(program: impl Into<OsString>, folder: &Path) -> Self {
         let env = GIT_LOCATION.iter().map(|name| (name.into(), None)).collect();
         let process = Self { program: program.into(), args: Vec::new(), folder: folder.to_owned(), env, input: None };
-        process.env("PWD", folder)
+        if folder.is_absolute() { process.env("PWD", folder) } else { process }
     }
 
     pub fn shell(script: &str, folder: &Path) -> Self {

@@ -1,1 +1,20 @@
+//! The integration tests: the built program, real git and real processes. Only agents' answers are scripted.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod adapters;
+mod bad_input;
+mod docs;
+mod field_reports;
+mod gates;
+mod guard;
+mod handoff;
+mod init;
+mod land;
+mod plan;
+mod real_agents;
+mod rules;
+mod scripted_model;
+mod seal;
+mod steer;
+mod world;
