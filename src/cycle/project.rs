@@ -146,7 +146,12 @@ impl<'p> Project<'p> {
             Err(_) if in_place => self.pool_in(private_temp_dir()),
             found => found,
         }?;
-        let private = [self.config.worktree.keep.clone(), self.copy_patterns()?].concat();
+        // Where the project tracks such a folder it is no cache, and a new file in it is someone's work.
+        let mut private = self.config.worktree.keep.clone();
+        if self.repo.tracks_any(&self.home, &private)? {
+            private.retain(|pattern| !self.repo.tracks_any(&self.home, std::slice::from_ref(pattern)).unwrap_or(true));
+        }
+        private.extend(self.copy_patterns()?);
         Ok(Pool { repo: &self.repo, root, private })
     }
 

@@ -156,10 +156,18 @@ impl Repo {
 
     /// Untracked files of `checkout` that match `patterns`, which are in the syntax of `.gitignore`.
     pub fn untracked_matching(&self, checkout: &Path, patterns: &[String]) -> Result<Vec<PathBuf>> {
+        self.matching(checkout, "--others", patterns)
+    }
+
+    pub fn tracks_any(&self, checkout: &Path, patterns: &[String]) -> Result<bool> {
+        Ok(!self.matching(checkout, "--cached", patterns)?.is_empty())
+    }
+
+    fn matching(&self, checkout: &Path, which: &str, patterns: &[String]) -> Result<Vec<PathBuf>> {
         if patterns.is_empty() {
             return Ok(Vec::new());
         }
-        let listing = self.git_in(checkout).args(["ls-files", "-z", "--others", "--ignored"]);
+        let listing = self.git_in(checkout).args(["ls-files", "-z", which, "--ignored"]);
         listing.args(patterns.iter().map(|pattern| format!("--exclude={pattern}"))).paths()
     }
 

@@ -39,6 +39,16 @@ fn what_tools_leave_behind_stays_out_of_the_seal() {
 }
 
 #[test]
+fn a_tracked_folder_with_a_caches_name_is_source() {
+    let world = World::new();
+    world.sh("mkdir target && touch target/old && git add target && git commit -qm Target");
+    world.agent("touch target/new");
+    world.plan(&["scope: [target]"]);
+    world.dual("run").expect(0);
+    assert_eq!(world.sh("git diff --name-only main dual/WP-1"), "target/new");
+}
+
+#[test]
 fn paths_that_decide_the_verdict_are_protected_whatever_the_scope() {
     for path in [
         ".verify/verify.toml",
