@@ -38,6 +38,7 @@ pub enum Kind {
     SetupFailed,
     GateCannotStart,
     BaseTimeout,
+    TestsReadElsewhere,
     CommitFailed,
     CheckoutInTheWay,
     Interrupted,

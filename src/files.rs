@@ -71,6 +71,14 @@ pub fn write_script(path: &Path, content: &str) -> Result<()> {
     replace(path, content.as_bytes(), 0o777)
 }
 
+/// Replaces the content of one of the user's files, and keeps its mode and any link to it.
+pub fn rewrite(path: &Path, content: &[u8]) -> Result<()> {
+    let path = path.canonicalize().at("find", path)?;
+    let permissions = path.metadata().at("read", &path)?.permissions();
+    replace(&path, content, permissions.mode())?;
+    fs::set_permissions(&path, permissions).at("write", &path)
+}
+
 /// Returns whether it wrote.
 pub fn write_if_absent(path: &Path, content: &str) -> Result<bool> {
     if path.symlink_metadata().is_ok() {
@@ -136,6 +144,14 @@ pub fn remove(path: &Path) -> Result<()> {
         Ok(data) if data.is_dir() => fs::remove_dir_all(path).at("remove", path),
         Ok(_) => fs::remove_file(path).at("remove", path),
         Err(_) => Ok(()),
+    }
+}
+
+/// Gives the owner full access to a folder and all folders below it, as far as that is allowed.
+pub fn unlock_folders(folder: &Path) {
+    if let Some(data) = folder.symlink_metadata().ok().filter(fs::Metadata::is_dir) {
+        let _ = fs::set_permissions(folder, Permissions::from_mode(data.permissions().mode() | 0o700));
+        children(folder).iter().for_each(|child| unlock_folders(child));
     }
 }
 

@@ -17,6 +17,7 @@ mod repo;
 mod secret;
 mod settings;
 mod stack;
+mod syntax;
 mod text;
 
 pub use cli::main;

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use lane::Lane;
-pub use record::{Attempt, Place, Record, Seal, Source, Stage};
+pub use record::{Attempt, InPlace, Place, Record, Seal, Source, Stage};
 use rusqlite::{Connection, Params, Row, TransactionBehavior};
 
 use crate::error::{Error, Kind, Result};
@@ -25,6 +25,8 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE events (uid TEXT NOT NULL, time TEXT NOT NULL, text TEXT NOT NULL, log TEXT);
     CREATE INDEX events_by_uid ON events (uid);
     CREATE TABLE landed (target TEXT NOT NULL, uid TEXT NOT NULL, commit_id TEXT NOT NULL, PRIMARY KEY (target, uid));
+    CREATE TABLE runs (key TEXT PRIMARY KEY, time INTEGER NOT NULL, run TEXT NOT NULL);
+    CREATE INDEX runs_by_time ON runs (time);
     CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 "];
 
@@ -86,6 +88,20 @@ impl Board {
 
     pub fn set_fact(&self, key: &str, value: &str) -> Result<()> {
         self.change(|db| db.execute("REPLACE INTO facts VALUES (?, ?)", [key, value]).map(drop))
+    }
+
+    /// A stored run lasts a day, since nothing tells when a compiler or a service has changed.
+    pub fn run(&self, key: &str) -> Result<Option<String>> {
+        Ok(self
+            .query("SELECT run FROM runs WHERE key = ? AND time > unixepoch() - 86400", [key], |row| row.get(0))?
+            .pop())
+    }
+
+    pub fn store_run(&self, key: &str, run: &str) -> Result<()> {
+        self.change(|db| {
+            db.execute("DELETE FROM runs WHERE time <= unixepoch() - 86400", [])?;
+            db.execute("REPLACE INTO runs VALUES (?, unixepoch(), ?)", [key, run]).map(drop)
+        })
     }
 
     /// The last tip of `target` that was searched for packages, and the uids found up to it.

@@ -11,7 +11,7 @@ use crate::agent::{Session, Usage};
 use crate::error::{Error, Kind, Result};
 use crate::gate::{Finding, Pin, Waiver};
 use crate::plan::Id;
-use crate::repo::Oid;
+use crate::repo::{Change, Oid};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -46,6 +46,8 @@ pub struct Record {
     pub noticed: Vec<Finding>,
     /// Trees before and after the set-up, if it changed files.
     pub setup_wrote: Option<(Oid, Oid)>,
+    /// Changes that the gates make on the base too, and that are therefore not the agent's.
+    pub tooling: Vec<Change>,
     /// Gates that failed on the base at the first handoff.
     pub red_on_base: Vec<String>,
     pub findings: Vec<Finding>,
@@ -81,8 +83,17 @@ pub enum Stage {
 #[serde(rename_all = "snake_case")]
 pub enum Place {
     Worktree(PathBuf),
-    /// The home checkout. While the work is open there, its tree when it was last looked at.
-    InPlace(Option<Oid>),
+    InPlace(InPlace),
+}
+
+/// The home checkout, as it was last looked at.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct InPlace {
+    pub seen: Oid,
+    /// The user's ignored files, which stay theirs even if the work stops ignoring them.
+    pub ignored: Vec<String>,
+    /// Whether the package's worker is at work there.
+    pub open: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -2,13 +2,13 @@ use serde_json::json;
 
 use super::{Exit, Out};
 use crate::cycle::Project;
-use crate::cycle::init::{Initialised, init};
+use crate::cycle::init::{Initialised, init, install_hook};
 use crate::gate::{Role, Run};
 use crate::progress::Progress;
 use crate::settings::{CONFIG_FILE, GateKind, POLICY_FILE};
 use crate::text;
 
-/// Detect the project's tools, try them, and write the policy and config
+/// Detect the project's tools, try them, write the policy and config, and install the slop hook
 ///
 /// It overwrites nothing, so it is safe to repeat.
 #[derive(clap::Args)]
@@ -19,13 +19,14 @@ pub struct Args {
     /// Do not run the set-up and the gates once
     #[arg(long)]
     no_try: bool,
-    /// Install no git hook
-    #[arg(long, hide = true)]
+    /// Do not add the slop check to the pre-commit hook
+    #[arg(long)]
     no_hook: bool,
 }
 
 pub fn run(args: &Args, project: &mut Project, out: &Out) -> Exit {
     let done = init(project, args.agent.as_deref(), !args.no_try)?;
+    let hook = if args.no_hook { None } else { install_hook(project) };
     let stacks: Vec<_> = done
         .recipes
         .iter()
@@ -49,10 +50,13 @@ pub fn run(args: &Args, project: &mut Project, out: &Out) -> Exit {
     for (file, written) in done.files {
         out.say(&format!("{}    {file}", if written { "wrote" } else { "kept " }));
     }
+    hook.iter()
+        .for_each(|file| out.say(&format!("hook     {}", file.strip_prefix(&project.home).unwrap_or(file).display())));
     let gate = |gate: &crate::settings::Gate| json!({"name": gate.name, "run": gate.run, "result": result(&gate.name)});
     out.json(json!({
         "stacks": stacks,
         "agent": done.agent,
+        "hook": hook.as_deref().map(super::json::path),
         "gates": done.policy.gates().map(gate).collect::<Vec<_>>(),
         "written": done.files.iter().filter(|(_, written)| *written).map(|(file, _)| file).collect::<Vec<_>>(),
     }));

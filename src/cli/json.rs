@@ -41,7 +41,7 @@ pub fn findings(findings: &[Finding]) -> Value {
             "rule": finding.rule,
             "path": finding.path,
             "line": finding.line,
-            "end_line": finding.line,
+            "end_line": finding.end_line.or(finding.line),
             "message": finding.message,
             "advice": finding.advice,
             "output": finding.output,

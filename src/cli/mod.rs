@@ -1,9 +1,12 @@
 //! The command line: one thin file for each command, and the only module that prints.
 
+mod check;
 mod demo;
 mod doctor;
+mod formats;
 mod handoff;
 mod init;
+mod install;
 mod internal;
 mod json;
 mod land;
@@ -43,7 +46,7 @@ Try it:    git dual demo
 Start:     git dual init && git dual plan plan.yaml && git dual run --land
 More:      git dual help COMMAND
 
-Exit codes: 0 success, 1 a verdict against the work, 2 bad input, 3 the surroundings failed, 130 interrupted";
+Exit codes: 0 success, 1 findings, 2 bad input, 3 the surroundings failed, 130 interrupted";
 
 #[derive(Subcommand)]
 enum Command {
@@ -59,6 +62,10 @@ enum Command {
     Look(look::Command),
     #[command(flatten)]
     Steer(steer::Command),
+    Check(check::CheckArgs),
+    Slop(check::SlopArgs),
+    Install(install::InstallArgs),
+    Uninstall(install::UninstallArgs),
 }
 
 /// Runs the program with this process's arguments.
@@ -84,6 +91,10 @@ fn dispatch(command: &Command, out: &Out) -> Exit {
     let open = || Project::open(&std::env::current_dir().at("find", here)?, out);
     match command {
         Command::Demo(args) => demo::run(args, out),
+        Command::Check(args) => check::check(args, out),
+        Command::Slop(args) => check::slop(args, out),
+        Command::Install(_) => install::install(out),
+        Command::Uninstall(_) => install::uninstall(out),
         Command::Init(args) => init::run(args, &mut open()?, out),
         Command::Doctor(_) => doctor::run(&open()?, out),
         Command::Plan(args) => plan::run(args, &open()?, out),

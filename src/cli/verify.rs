@@ -3,8 +3,10 @@ use serde_json::json;
 use super::{Exit, Out, json, views};
 use crate::cycle::Project;
 use crate::cycle::verify::{Accept, Verdict, default_packages, verify};
+use crate::error::Kind;
 use crate::gate::{Rule, Waivable};
 use crate::plan::Id;
+use crate::progress::Progress;
 
 /// Run the gates on a package's work, then seal it or write a correction packet
 #[derive(clap::Args)]
@@ -32,6 +34,11 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
     for id in ids {
         let verified = match verify(project, id, accept.as_ref()) {
             Ok(verified) => verified,
+            Err(fault) if fault.kind == Kind::Waiting && args.ids.is_empty() => {
+                out.warn(&fault.message);
+                code = 1;
+                continue;
+            }
             Err(fault) => return Ok(out.fail(&fault, json!({"results": results}))),
         };
         out.say(&views::verdict(&verified));

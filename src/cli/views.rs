@@ -22,7 +22,7 @@ pub fn table<'a>(packages: impl IntoIterator<Item = &'a Package> + Clone) -> Str
             _ => String::new(),
         };
         let reason = record.reason.as_ref().filter(|_| package.landed.is_none());
-        let reason = reason.map(|reason| format!("\n{:width$}  {}", "", text::clip(&text::one_line(reason), 400)));
+        let reason = reason.map(|reason| format!("\n{:width$}  {}", "", text::clip(&text::one_line(reason), 700)));
         format!(
             "{:width$}  {:9}  {}{detail}{}",
             package.id(),

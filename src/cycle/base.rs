@@ -89,8 +89,12 @@ pub fn replay(project: &Project, base: &Oid, tree: &Oid, onto: &Oid) -> Result<M
     project.repo.replay(&project.repo.tree_of(base)?, tree, &project.repo.tree_of(onto)?)
 }
 
-pub fn conflict_findings(merged: &Merged, target: &str) -> Vec<Finding> {
+pub fn conflict_findings(project: &Project, merged: &Merged, target: &str) -> Vec<Finding> {
     let message = format!("your change conflicts with newer work on {}", text::clip(target, 80));
-    let advice = "Your files are now on top of that work. Merge the two here, and delete the conflict markers.";
-    merged.conflicts.iter().map(|path| Finding::new(Rule::MERGE_CONFLICT, &message, advice).at(path)).collect()
+    let advice = "Your files are now on top of that work. Merge the two here. If there are no conflict markers, one side deleted the file or it is binary, and you must choose.";
+    let finding = |path: &std::path::PathBuf| {
+        let subject = project.repo.entry(&merged.tree, path).ok().flatten().map(|entry| entry.oid.to_string());
+        Finding { subject, ..Finding::new(Rule::MERGE_CONFLICT, &message, advice).at(path) }
+    };
+    merged.conflicts.iter().map(finding).collect()
 }

@@ -1,13 +1,15 @@
 //! The gate worktree: agents never get it, and it loses all but its caches before each run.
 
+use std::path::Path;
+
 use super::Project;
 use super::environment::Surroundings;
 use super::setup::Owner;
 use crate::error::Result;
-use crate::files;
 use crate::gate::{Bench, Command, Run, Side};
 use crate::repo::{Oid, Pool, Slot};
-use crate::settings::POLICY_FOLDER;
+use crate::settings::{GateKind, POLICY_FOLDER};
+use crate::{files, text};
 
 pub struct GateBench<'a> {
     project: &'a Project<'a>,
@@ -19,13 +21,25 @@ pub struct GateBench<'a> {
     base: Oid,
     /// A commit of the tree under test.
     pub candidate: Oid,
+    /// All of this verification's commands, in their order.
+    pub commands: Vec<Command>,
     loaded: Side,
 }
 
 impl<'a> GateBench<'a> {
     pub fn new(project: &'a Project<'a>, pool: &'a Pool<'a>, owner: Owner, base: &Oid) -> Result<Self> {
-        let (slot, base) = (pool.gate()?, base.clone());
-        Ok(Self { project, pool, slot, surroundings: None, owner, candidate: base.clone(), base, loaded: Side::Base })
+        let (slot, base, candidate) = (pool.gate()?, base.clone(), base.clone());
+        Ok(Self {
+            project,
+            pool,
+            slot,
+            surroundings: None,
+            owner,
+            base,
+            candidate,
+            commands: Vec::new(),
+            loaded: Side::Base,
+        })
     }
 
     /// As [`Bench::load`], but with the commit's own `.verify/`.
@@ -42,8 +56,7 @@ impl<'a> GateBench<'a> {
     fn prepare(&mut self, side: Side, with_users_policy: bool) -> Result<Option<Run>> {
         let project = self.project;
         self.loaded = side;
-        let commit = self.commit().clone();
-        let tree = project.repo.tree_of(&commit)?;
+        let (commit, tree) = (self.commit(side).clone(), self.tree_of(side)?);
         self.slot.reset(&commit, &tree, &project.config.worktree.keep)?;
         if with_users_policy {
             files::remove(&self.slot.path.join(POLICY_FOLDER))?;
@@ -56,8 +69,16 @@ impl<'a> GateBench<'a> {
         project.set_up(&mut self.slot, &tree, &self.surroundings.insert(surroundings).guard, &self.owner)
     }
 
-    fn commit(&self) -> &Oid {
-        if self.loaded == Side::Base { &self.base } else { &self.candidate }
+    fn commit(&self, side: Side) -> &Oid {
+        if side == Side::Base { &self.base } else { &self.candidate }
+    }
+
+    fn tree_of(&self, side: Side) -> Result<Oid> {
+        self.project.repo.tree_of(self.commit(side))
+    }
+
+    fn proof(&self, test: &Command) -> Option<String> {
+        Some(text::digest(format!("{}{}", self.project.environment_digest().ok()?, test.text)))
     }
 }
 
@@ -72,10 +93,50 @@ impl Bench for GateBench<'_> {
         self.project.execute(command, guard, &self.owner, context)
     }
 
+    fn build_for(&mut self, command: &Command) -> Result<()> {
+        let earlier = self.commands.iter().take_while(|other| other.name != command.name);
+        let builds: Vec<_> = earlier.filter(|other| other.kind == GateKind::Build).cloned().collect();
+        builds.iter().try_for_each(|build| self.run(build).map(drop))
+    }
+
     fn tree(&mut self) -> Result<Oid> {
-        let (repo, tree) = (&self.project.repo, self.slot.tracked_tree()?);
-        let mut overlay = repo.changes(&repo.tree_of(self.commit())?, &tree)?;
+        let (repo, tree) = (&self.project.repo, self.slot.tracked_tree(self.commit(self.loaded))?);
+        let mut overlay = repo.changes(&self.tree_of(self.loaded)?, &tree)?;
         overlay.retain(|change| change.path.starts_with(POLICY_FOLDER));
         repo.without(&tree, &overlay)
+    }
+
+    fn recall(&self, side: Side, command: &Command) -> Result<Option<Run>> {
+        self.project.recall(&self.tree_of(side)?, command)
+    }
+
+    fn remember(&self, side: Side, run: &Run) -> Result<()> {
+        self.project.remember(&self.tree_of(side)?, run)
+    }
+
+    fn root(&self) -> &Path {
+        &self.slot.path
+    }
+
+    fn overwrite(&mut self, path: &Path, content: &str) -> Result<()> {
+        let file = self.slot.path.join(path);
+        crate::error::IoContext::at(std::fs::write(&file, content), "write", &file)
+    }
+
+    fn is_in_a_checkout(&self, path: &Path) -> bool {
+        let checkouts = self.project.repo.checkouts().unwrap_or_default();
+        // The user's own environment may lie in their checkout, with other people's packages in it.
+        let is_installed = path.iter().any(|part| part == "site-packages" || part == "node_modules");
+        !is_installed
+            && checkouts.iter().any(|checkout| checkout.path != self.slot.path && path.starts_with(&checkout.path))
+    }
+
+    fn is_proven(&self, test: &Command) -> bool {
+        self.slot.state.proof.is_some() && self.slot.state.proof == self.proof(test)
+    }
+
+    fn mark_proven(&mut self, test: &Command) -> Result<()> {
+        self.slot.state.proof = self.proof(test);
+        self.slot.save()
     }
 }

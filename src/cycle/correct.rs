@@ -8,6 +8,7 @@ use crate::board::{Lane, Stage};
 use crate::error::{Kind, Result};
 use crate::gate::Finding;
 use crate::packet::Correction;
+use crate::plan::Report;
 use crate::{files, text};
 
 /// The packet that the package's current or next round answers.
@@ -55,7 +56,13 @@ pub fn send_back(
 }
 
 /// After a failed verification: why the package should get no further round, if it should not.
-pub fn reason_to_stop(project: &Project, package: &mut Package, workplace: &Workplace) -> Result<Option<String>> {
+/// `shown` holds the findings of the verification before.
+pub fn reason_to_stop(
+    project: &Project,
+    package: &mut Package,
+    workplace: &Workplace,
+    shown: &[Finding],
+) -> Result<Option<String>> {
     let (record, config) = (&mut package.record, &project.config);
     let tree = workplace.tree(record)?;
     let earlier = record.last_failure.replace((record.round, tree.clone()));
@@ -63,6 +70,21 @@ pub fn reason_to_stop(project: &Project, package: &mut Package, workplace: &Work
         record.findings.iter().filter(|finding| finding.blocks()).map(|finding| finding.rule).collect();
     rules.sort();
     rules.dedup();
+    let was_explained = |finding: &Finding| {
+        finding.rule.may_be_explained()
+            && shown.iter().any(|old| (old.rule, &old.path) == (finding.rule, &finding.path))
+    };
+    if earlier.as_ref().is_some_and(|(round, _)| *round != record.round)
+        && record.findings.iter().filter(|f| f.blocks()).all(was_explained)
+    {
+        let answer = std::fs::read_to_string(project.report_file(record)).unwrap_or_default();
+        let flags: String = rules.iter().map(|rule| format!(" --accept {rule}")).collect();
+        let reason = Report::explanation(&answer);
+        return Ok(Some(format!(
+            "needs-waiver: the agent says \"{reason}\". If you agree: git dual verify {}{flags} --why …",
+            record.id
+        )));
+    }
     let cause = match (config.budget_usd, record.usage.cost_usd) {
         _ if earlier.is_some_and(|(round, same)| round != record.round && same == tree) => {
             "two rounds gave the same tree".into()

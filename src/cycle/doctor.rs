@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::Project;
+use super::hook::Hook;
 use crate::agent::Agent;
 use crate::agent::guard::Level;
 use crate::error::{Error, Kind, Result};
@@ -53,6 +54,10 @@ pub fn doctor(project: &Project) -> Vec<Check> {
         checks.push(note("fallback", format!("{level} {state}")));
     }
     checks.extend(gates(project));
+    checks.push(match Hook::find(repo, home).ok().filter(Hook::is_installed) {
+        Some(hook) => check("hook", Ok(hook.file.display().to_string())),
+        None => note("hook", "not installed; `git dual install --git-hook` adds the slop check".into()),
+    });
     checks.push(check("packages", project.packages().map(|packages| text::count(packages.len(), "package"))));
     for package in project.packages().unwrap_or_default().values() {
         if let Some(path) = package.worktree().filter(|path| !path.is_dir()) {

@@ -5,38 +5,33 @@ use super::setup::Owner;
 use super::workplace::base_of;
 use super::{Package, Project};
 use crate::error::Result;
-use crate::gate::{Bench, Command, Pin, Role, Side};
-use crate::repo::{Oid, Pool};
+use crate::gate::{Bench, Command, Role, Run, Side};
+use crate::repo::Pool;
 use crate::settings::GateKind;
-use crate::text;
 
-/// Runs the test gates on the base, unless their result on that tree is known, and warns of those that fail.
+/// Runs the test gates on the base, unless they are known to pass there, and warns of those that fail.
 pub fn red_on_base(project: &Project, pool: &Pool, package: &Package, commands: &[Command]) -> Result<Vec<String>> {
     let base = base_of(&package.record)?;
-    let is_test_gate = |command: &&Command| command.role == Role::Gate && command.kind != GateKind::Analysis;
-    let tests: Vec<_> = commands.iter().filter(is_test_gate).collect();
+    let tests = || commands.iter().filter(|command| command.role == Role::Gate && command.kind != GateKind::Analysis);
     let tree = project.repo.tree_of(base)?;
-    let keys = tests.iter().map(|command| green_key(project, &tree, &command.text)).collect::<Result<Vec<_>>>()?;
-    let mut red = Vec::new();
-    if keys.iter().any(|key| !matches!(project.board.fact(key), Ok(Some(_)))) {
-        let mut bench = GateBench::new(project, pool, Owner::package(package.id(), &package.record.uid), base)?;
-        if let Some(failed) = bench.load(Side::Base)? {
-            return Err(failed.setup_error());
-        }
-        for (command, key) in tests.into_iter().zip(keys) {
-            let run = bench.run(command)?;
-            if run.passed() { project.board.set_fact(&key, "")? } else { red.push(run.summary()) }
-        }
+    let known = tests().map(|command| project.recall(&tree, command)).collect::<Result<Option<Vec<_>>>>()?;
+    if known.is_some_and(|runs| runs.iter().all(Run::passed)) {
+        return Ok(Vec::new());
     }
+    let mut bench = GateBench::new(project, pool, Owner::package(package.id(), &package.record.uid), base)?;
+    if let Some(failed) = bench.load(Side::Base)? {
+        return Err(failed.setup_error());
+    }
+    let runs = tests().map(|command| bench.run(command)).collect::<Result<Vec<_>>>()?;
+    if bench.tree()? == tree {
+        runs.iter().try_for_each(|run| project.remember(&tree, run))?;
+    }
+    let red: Vec<_> = runs.iter().filter(|run| !run.passed()).map(Run::summary).collect();
     for failure in &red {
-        project
-            .progress
-            .warn(&format!("already on the base, {failure}; {} is sealed only once that passes", package.id()));
+        project.progress.warn(&format!(
+            "already on the base, {failure}; that blocks {} unless it is fixed or tolerated",
+            package.id()
+        ));
     }
     Ok(red)
-}
-
-/// Names the fact that a command has passed on a tree. It only spares a warning's run, and never a verification.
-pub fn green_key(project: &Project, tree: &Oid, command: &str) -> Result<String> {
-    Ok(format!("green {tree} {}", text::digest(format!("{}{command}", Pin::policy_digest(&project.home)?))))
 }

@@ -13,7 +13,7 @@ use crate::agent::guard::Level;
 use crate::board::{Lane, Stage};
 use crate::error::{Error, Kind, Result};
 use crate::files;
-use crate::gate::Command;
+use crate::gate::{Command, Rule};
 use crate::packet::{self, Strategy};
 use crate::plan::Id;
 use crate::settings::Policy;
@@ -55,9 +55,6 @@ pub fn handoff(project: &Project, id: Id, request: &Request) -> Result<Handed> {
     if package.record.place.is_some() {
         workplace.collect(&mut package)?;
     }
-    if package.record.stage == Stage::Due {
-        package.record.noticed.clear();
-    }
     if let Some(base) = base {
         let conflicts = workplace.move_onto(&mut package, base)?;
         if !conflicts.is_empty() {
@@ -65,11 +62,16 @@ pub fn handoff(project: &Project, id: Id, request: &Request) -> Result<Handed> {
             correct::write_packet(project, &mut package, &workplace)?;
         }
     }
+    let is_new_round = package.record.stage == Stage::Due;
+    package.record.noticed.retain(|finding| !is_new_round && finding.rule != Rule::MERGE_CONFLICT);
     let commands = Command::plan(&policy, &package.brief, |gate| {
         gate.paths.as_ref().is_none_or(|paths| paths.is_read_only() || paths.overlaps(&package.brief.scope))
     })?;
     if package.record.round == 0 {
         project.warn_of_uncommitted(if in_place { "stay out of the seal" } else { "are not in the worktree" })?;
+        if project.home.join(".gitmodules").exists() {
+            project.progress.warn("submodules are empty in worktrees, so a gate that needs one will fail");
+        }
         package.record.red_on_base = red_on_base(project, &pool, &package, &commands)?;
     }
     let briefing = Briefing {
@@ -115,7 +117,10 @@ fn base_in_place(project: &Project, packages: &Packages, package: &Package) -> R
             format!("run `git dual verify {other}`, or cancel it"),
         );
     }
-    if let Some(need) = finished_dependencies(packages, id)?.into_iter().find(|need| need.awaits_landing()) {
+    let overlapping = packages.values().filter(|other| other.brief.scope.overlaps(&package.brief.scope));
+    if let Some(need) =
+        finished_dependencies(packages, id)?.into_iter().chain(overlapping).find(|need| need.awaits_landing())
+    {
         return refuse(
             format!("{id} needs {} in this checkout", need.id()),
             format!("run `git dual land {}`", need.id()),
@@ -186,6 +191,7 @@ fn begin_round(
         project.log_friction(&format!("{id} round {round}: {worker} worked {how}"))?;
     }
     if agent.is_none() {
+        package.record.manual = true;
         workplace.give_to_person(package)?;
     }
     package.record.watch = Some(workplace.watch(&package.record)?);

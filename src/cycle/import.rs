@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::package::Packages;
+use super::package::{Packages, copied_brief};
 use super::{Package, Project};
 use crate::board::{Lane, Record, Source};
 use crate::error::{Error, Kind, Result};
@@ -68,8 +68,7 @@ fn draft(project: &Project, file: Option<&PlanFile>) -> Result<Plan> {
         .try_for_each(|package| project.target_tip(package).map(drop))?;
     let mut uids = BTreeMap::new();
     if let Some((first, copy)) = packages.values().find_map(|p| Some((uids.insert(&p.record.uid, p.id())?, p.id()))) {
-        let message = format!("{}: {copy} has the same uid as {first}", project.brief_name(copy));
-        return Err(Error::new(Kind::Plan, message, "remove the `uid` line from the brief that is a copy"));
+        return Err(copied_brief(&project.brief_name(copy), copy, first));
     }
     let waves = Graph::new(open().map(|p| (p.id(), p.brief.depends_on.iter().copied().collect()))).waves()?;
     Ok(Plan { packages, waves, written: places.into_keys().collect() })

@@ -1,14 +1,14 @@
 //! `init`: writes a policy and a config that fit the project, after trying them. It overwrites nothing.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Project;
 use super::bench::GateBench;
-use super::forewarning::green_key;
+use super::hook::Hook;
 use super::setup::Owner;
 use crate::agent::Agent;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::files;
 use crate::gate::{Bench, Command, Run, Side};
 use crate::process::Ending;
@@ -68,9 +68,6 @@ pub fn init(project: &mut Project, agent: Option<&str>, try_gates: bool) -> Resu
     ];
     project.settle_in()?;
     let tree = project.repo.tree_of(&head)?;
-    for run in runs.iter().filter(|run| run.passed()) {
-        project.board.set_fact(&green_key(project, &tree, &run.command.text)?, "")?;
-    }
     let copied = project.copied_files()?;
     let is_left_behind = |name: &&str| {
         home.join(name).is_file()
@@ -80,6 +77,21 @@ pub fn init(project: &mut Project, agent: Option<&str>, try_gates: bool) -> Resu
     let not_copied =
         [".env", ".env.local", ".env.test"].into_iter().filter(is_left_behind).map(str::to_owned).collect();
     Ok(Initialised { recipes, agent: chosen, files, policy: project.policy()?, runs, not_copied })
+}
+
+/// The hook's file, if it now has the slop check. The loop works without it, so a failure is only a warning.
+pub fn install_hook(project: &Project) -> Option<PathBuf> {
+    let attempt = || {
+        let hook = Hook::find(&project.repo, &project.home)?;
+        if hook.is_shared && !hook.is_installed() {
+            let message = format!("other repositories run {} too", hook.file.display());
+            return Err(Error::new(Kind::Config, message, "`git dual install --git-hook` adds it all the same"));
+        }
+        hook.install().map(|_| hook.file)
+    };
+    attempt()
+        .inspect_err(|fault| project.progress.warn(&format!("no slop hook was installed: {fault}; {}", fault.hint)))
+        .ok()
 }
 
 /// Only committed files count, since only they reach a worktree.
@@ -101,10 +113,14 @@ fn recognise(project: &Project, head: &Oid) -> Result<Vec<Recipe>> {
 fn try_each(project: &Project, policy: &Policy, head: &Oid) -> Result<Vec<Run>> {
     let pool = project.pool(true)?;
     let mut bench = GateBench::new(project, &pool, Owner { name: "init".into(), uid: String::new() }, head)?;
-    match bench.load(Side::Candidate)? {
-        Some(failed) => Ok(vec![failed]),
-        None => policy.gates().map(|gate| bench.run(&Command::gate(gate))).collect(),
+    if let Some(failed) = bench.load(Side::Candidate)? {
+        return Ok(vec![failed]);
     }
+    let runs = policy.gates().map(|gate| bench.run(&Command::gate(gate))).collect::<Result<Vec<_>>>()?;
+    if bench.tree()? == project.repo.tree_of(head)? {
+        runs.iter().try_for_each(|run| bench.remember(Side::Base, run))?;
+    }
+    Ok(runs)
 }
 
 /// Tests that failed may have stopped early, and then their time says nothing.

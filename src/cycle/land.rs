@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::base::{Base, finished_dependencies, replay};
 use super::package::graph;
 use super::trial::{Ruling, Trial};
-use super::workplace::Workplace;
+use super::workplace::{Workplace, keep_attempt};
 use super::{Package, Project, correct};
 use crate::board::{Lane, Seal};
 use crate::error::{Error, Kind, Result};
@@ -67,7 +67,8 @@ pub fn land(project: &Project, id: Id) -> Result<Package> {
 /// A commit on `tip` that has passed, or `None` once the package has been sent back.
 fn tested_on(project: &Project, package: &mut Package, seal: &Seal, tip: &Oid) -> Result<Option<Oid>> {
     let policy = project.policy()?;
-    if seal.base == *tip && seal.pin == project.pin(&policy, &package.brief)? {
+    let is_judged_as_before = seal.pin == project.pin(&policy, &package.brief)?;
+    if seal.base == *tip && is_judged_as_before {
         return Ok(Some(seal.commit.clone()));
     }
     project.validate(package, &policy)?;
@@ -79,11 +80,20 @@ fn tested_on(project: &Project, package: &mut Package, seal: &Seal, tip: &Oid) -
 
     let pool = project.pool(package.record.is_in_place())?;
     let mut workplace = Workplace::open(project, &pool, package)?;
+    // An earlier landing that stopped halfway may have left an attempt that was never judged.
+    package.record.base = Some(seal.base.clone());
+    keep_attempt(project, &mut package.record, &seal.tree)?;
     let conflicts = workplace.move_onto(package, Base { commit: tip.clone(), built_on: BTreeMap::new() })?;
-    let trial = Trial { project, policy: &policy, findings: Vec::new(), already_waived: Some(seal.waivers.clone()) };
+    let trial = Trial {
+        project,
+        policy: &policy,
+        findings: Vec::new(),
+        is_landing: true,
+        already_waived: is_judged_as_before.then(|| seal.waivers.clone()),
+    };
     let ruling = if conflicts.is_empty() { trial.hold(package, &mut workplace)? } else { Ruling::Failed(conflicts) };
     match ruling {
-        Ruling::Passed(landing, _) => Ok(Some(landing.map_or_else(|| tip.clone(), |landing| landing.commit))),
+        Ruling::Passed(landing, _) => Ok(landing.map(|landing| landing.commit)),
         Ruling::Failed(findings) => send_back(project, package, &workplace, findings).map(|()| None),
     }
 }

@@ -4,13 +4,17 @@
 
 mod base;
 mod bench;
+mod cache;
+pub mod check;
 mod correct;
 pub mod demo;
 pub mod doctor;
 mod environment;
 mod forewarning;
 pub mod handoff;
+pub mod hook;
 pub mod import;
+mod in_place;
 pub mod init;
 pub mod inspect;
 pub mod land;

@@ -76,6 +76,14 @@ impl Package {
     }
 }
 
+pub fn copied_brief(name: &str, copy: Id, first: Id) -> Error {
+    Error::new(
+        Kind::Plan,
+        format!("{name}: {copy} has the same uid as {first}"),
+        "remove the `uid` line from the brief that is a copy",
+    )
+}
+
 /// Dependencies from the briefs, and from the seals that a package was in fact built on.
 pub fn graph(packages: &Packages) -> Graph {
     let needs = |package: &Package| {
@@ -169,7 +177,7 @@ impl Project<'_> {
         let target = if package.record.target.is_empty() { &self.default_target()? } else { &package.record.target };
         self.repo.branch_tip(target)?.ok_or_else(|| {
             let message = format!("{} is to land on the branch {target}, which does not exist", package.id());
-            Error::new(Kind::Config, message, format!("create it, or set `target` in {CONFIG_FILE}"))
+            Error::new(Kind::Waiting, message, format!("create it, or set `target` in {CONFIG_FILE}"))
         })
     }
 
@@ -205,6 +213,12 @@ impl Project<'_> {
             landed.insert(record.target.clone(), self.landed_on(&record.target)?);
         }
         let landed = landed[&record.target].get(&record.uid).cloned();
+        if landed.is_some()
+            && !planned
+            && let Some(first) = self.board.records()?.iter().find(|other| other.uid == record.uid)
+        {
+            return Err(copied_brief(&name, id, first.id));
+        }
         Ok(Some(Package { brief, text, record, planned, landed }))
     }
 
@@ -216,8 +230,13 @@ impl Project<'_> {
 
     /// Searches only the commits since the last search, unless the branch was rewound.
     fn landed_on(&self, target: &str) -> Result<BTreeMap<String, Oid>> {
-        let Some(tip) = self.repo.branch_tip(target)? else { return Ok(BTreeMap::new()) };
         let (searched, mut found) = self.board.landed(target)?;
+        // A branch that was merged and deleted takes nothing back.
+        let Some(tip) = self.repo.branch_tip(target)? else {
+            let current = self.default_target().ok().filter(|current| current != target);
+            found.extend(current.map(|current| self.landed_on(&current)).transpose()?.unwrap_or_default());
+            return Ok(found);
+        };
         if searched.as_ref() != Some(&tip) {
             let since = searched.filter(|old| self.repo.is_ancestor(old, &tip).unwrap_or(false));
             found.retain(|_, _| since.is_some());

@@ -9,8 +9,9 @@ use super::verify::{Verified, verify};
 use super::{Package, Project};
 use crate::board::Lane;
 use crate::error::{Error, Kind, Result};
-use crate::gate::Pin;
+use crate::gate::{Pin, Rule};
 use crate::plan::Id;
+use crate::process::interrupt;
 use crate::text;
 
 pub struct Options<'a> {
@@ -23,6 +24,12 @@ pub struct Summary {
     pub packages: Vec<Package>,
     /// The first failure of the surroundings.
     pub error: Option<Error>,
+}
+
+/// Whether a later walk over the plan may take a package up again.
+enum Next {
+    Revisit,
+    Drop,
 }
 
 pub fn run(project: &Project, named: &[Id], options: &Options) -> Result<Summary> {
@@ -46,7 +53,8 @@ pub fn run(project: &Project, named: &[Id], options: &Options) -> Result<Summary
     while std::mem::take(&mut moved) {
         for id in open.clone() {
             match drive(project, id, &pins[&id], options, &mut moved) {
-                Ok(()) => {}
+                Ok(Next::Revisit) => {}
+                Ok(Next::Drop) => open.retain(|other| *other != id),
                 Err(fault) if fault.kind == Kind::Waiting => explain(project, id, &fault.message)?,
                 Err(fault) if concerns_one_package(fault.kind) => {
                     project.progress.warn(&format!("{id}: {}", fault.message));
@@ -80,15 +88,16 @@ fn select(project: &Project, named: &[Id]) -> Result<Vec<Id>> {
 }
 
 /// Takes one package as far as it will go.
-fn drive(project: &Project, id: Id, pin: &Pin, options: &Options, moved: &mut bool) -> Result<()> {
+fn drive(project: &Project, id: Id, pin: &Pin, options: &Options, moved: &mut bool) -> Result<Next> {
     loop {
+        interrupt::check()?;
         let package = project.package(id)?;
         let lands = options.land && package.awaits_landing();
         if matches!(package.lane(), Lane::Blocked | Lane::Cancelled) || (package.lane() == Lane::Done && !lands) {
-            return Ok(());
+            return Ok(Next::Revisit);
         }
         if package.lane() == Lane::Doing && package.record.manual {
-            return explain(project, id, "it was handed to a person");
+            return explain(project, id, "it was handed to a person").map(|()| Next::Drop);
         }
         // A handoff accepts a changed policy in the user's name, and nobody is here to vouch for this change.
         if let Some(changed) = pin.difference(&project.pin(&project.policy()?, &package.brief)?)
@@ -98,11 +107,25 @@ fn drive(project: &Project, id: Id, pin: &Pin, options: &Options, moved: &mut bo
                 project,
                 id,
                 &format!("policy-changed: its {changed} changed during the run; look at that before you go on"),
-            );
+            )
+            .map(|()| Next::Drop);
         }
         match package.lane() {
             Lane::Done => drop(land(project, id)?),
-            Lane::Review => (options.on_verdict)(&verify(project, id, None)?),
+            Lane::Review => {
+                let verified = verify(project, id, None)?;
+                (options.on_verdict)(&verified);
+                let found =
+                    verified.package.record.findings.iter().find(|finding| finding.rule == Rule::POLICY_CHANGED);
+                if let Some(finding) = found.filter(|_| verified.package.lane() == Lane::Doing) {
+                    explain(
+                        project,
+                        id,
+                        &format!("policy-changed: {}; look at that before you go on", finding.message),
+                    )?;
+                    return Ok(Next::Drop);
+                }
+            }
             _ => drop(handoff(project, id, &Request { agent: options.agent, ..Request::default() })?),
         }
         *moved = true;

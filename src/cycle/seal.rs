@@ -50,6 +50,7 @@ pub fn seal(
     // The user's hooks may need the user's tools, but must not install into the user's environment.
     let (mut env, path) = project.isolation(&bench.slot.path);
     env.retain(|(name, _)| name != "HUSKY");
+    env.push(set(super::hook::SEAL_VARIABLE, "1"));
     env.extend(std::env::join_paths(path.into_iter().chain(search_path("PATH"))).map(|path| set("PATH", path)));
     let log = project.log_file(&record.id.to_string(), "commit");
     project.progress.activity(&format!("{}: committing, with your hooks", record.id));

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::bench::GateBench;
-use super::forewarning::green_key;
 use super::seal::{Sealed, seal};
 use super::setup::Owner;
 use super::workplace::{Workplace, base_of, keep_attempt};
@@ -14,7 +13,7 @@ use crate::board::Seal;
 use crate::error::Result;
 use crate::gate::delta::{self, Delta};
 use crate::gate::{
-    Bench, Case, Command, Finding, Judgement, Protected, Side, Waiver, Waivers, judge, rewrite_findings,
+    Bench, Case, Command, Finding, Judgement, Protected, Side, Sources, Waiver, Waivers, judge, rewrite_findings,
 };
 use crate::repo::{Change, Oid};
 use crate::settings::Policy;
@@ -24,6 +23,8 @@ pub struct Trial<'a> {
     pub policy: &'a Policy,
     /// What the watch and the pin found.
     pub findings: Vec<Finding>,
+    /// A landing always ends in a commit, since that is what marks the package as landed.
+    pub is_landing: bool,
     /// At a landing the change has passed the delta rules, with these waivers. Only a rewrite is held to them again.
     pub already_waived: Option<Vec<Waiver>>,
 }
@@ -47,28 +48,33 @@ impl Trial<'_> {
         let pool = workplace.pool;
         let watch = || (level != Level::Namespace).then(|| project.watch(pool, Worker::Gate, level)).transpose();
         let before = watch()?;
-        let (mut rewritten, mut tooling) = (None::<BTreeSet<PathBuf>>, Vec::<Change>::new());
+        let mut rewritten: Option<BTreeSet<PathBuf>> = None;
         loop {
             bench.candidate = keep_attempt(project, &mut package.record, &tree)?;
             project.board.save(&package.record)?;
             let changes = repo.changes(&base, &tree)?;
             let commands = Command::for_changes(self.policy, &package.brief, &changes)?;
-            let mut findings = delta_findings(project, package, &tree, &changes)?;
+            bench.commands.clone_from(&commands);
+            let sources = Sources::read(repo, &changes)?;
+            let mut findings = static_findings(project, package, self.policy, &tree, &changes, &sources)?;
             findings.retain(|finding| {
                 let is_about = |path: &PathBuf| finding.path.as_deref() == Some(&*path.to_string_lossy());
                 let judged = self.already_waived.is_none() || rewritten.iter().flatten().any(is_about);
-                judged && !tooling.iter().any(|change| is_about(&change.path))
+                judged
+                    && !changes.iter().any(|change| is_about(&change.path) && package.record.tooling.contains(change))
             });
             findings.extend(self.findings.iter().cloned());
-            let waivers = Waivers { policy: self.policy, brief: &package.brief, accepted: &package.record.accepted };
+            let waivers =
+                Waivers { policy: self.policy, allow: &package.brief.allow, accepted: &package.record.accepted };
             let case = Case {
                 repo,
                 tree: &tree,
-                changes: &changes,
+                files: &sources.files,
                 commands: &commands,
                 findings,
                 waivers,
                 rewritten: rewritten.is_some(),
+                wants_evidence: self.already_waived.is_none() && !changes.is_empty(),
             };
             let judgement = judge(&case, &mut bench)?;
 
@@ -77,7 +83,11 @@ impl Trial<'_> {
             let new_tree = match judgement {
                 Judgement::Rewritten(new_tree) => new_tree,
                 Judgement::Failed(findings) => return Ok(Ruling::Failed(with_seen(findings))),
-                Judgement::Passed(passed) if package.brief.scope.is_read_only() && changes.len() == tooling.len() => {
+                Judgement::Passed(passed)
+                    if !self.is_landing
+                        && package.brief.scope.is_read_only()
+                        && changes.iter().all(|change| package.record.tooling.contains(change)) =>
+                {
                     return Ok(Ruling::Passed(None, with_seen(passed.notes().to_vec())));
                 }
                 Judgement::Passed(passed) => {
@@ -85,9 +95,6 @@ impl Trial<'_> {
                     let waivers = [self.already_waived.as_deref().unwrap_or_default(), passed.waivers()].concat();
                     match seal(project, package, self.policy, &mut bench, &passed, &notes, waivers)? {
                         Sealed::Made(seal) => {
-                            for command in passed.clean_commands() {
-                                project.board.set_fact(&green_key(project, &tree, command)?, "")?;
-                            }
                             return Ok(Ruling::Passed(Some(*seal), notes));
                         }
                         Sealed::Rewritten(new_tree) if rewritten.is_none() => new_tree,
@@ -102,16 +109,25 @@ impl Trial<'_> {
             let rewrite = repo.changes(&tree, &new_tree)?;
             let paths = crate::text::some_of(rewrite.iter().map(|change| change.path.display()), 5);
             project.progress.step(&format!("{}: a gate or a hook rewrote {paths}; testing the result", package.id()));
-            tooling = written_on_base_too(project, package, &mut bench, &commands, &rewrite)?;
+            let tooling = written_on_base_too(project, package, &mut bench, &commands, &rewrite)?;
             workplace.apply(package, &tree, &repo.without(&new_tree, &tooling)?)?;
+            package.record.tooling.extend(tooling.into_iter().filter(|change| change.path.to_str().is_some()));
             (rewritten, tree) = (Some(rewrite.into_iter().map(|change| change.path).collect()), new_tree);
         }
     }
 }
 
-pub fn delta_findings(project: &Project, package: &Package, tree: &Oid, changes: &[Change]) -> Result<Vec<Finding>> {
+pub fn static_findings(
+    project: &Project,
+    package: &Package,
+    policy: &Policy,
+    tree: &Oid,
+    changes: &[Change],
+    sources: &Sources,
+) -> Result<Vec<Finding>> {
     let protected = Protected::new(&project.own_folders(), &project.home, &project.repo.hooks_dir(&project.home)?);
-    Delta { repo: &project.repo, tree, changes, scope: &package.brief.scope, protected: &protected }.findings()
+    let delta = Delta { repo: &project.repo, tree, changes };
+    Ok([delta.against_brief(&package.brief.scope, &protected)?, delta.findings()?, sources.findings(policy)].concat())
 }
 
 /// Rewrites outside the scope that the gates make on the base too, such as refreshing a stale lock file.

@@ -6,12 +6,12 @@ use serde::Serialize;
 
 use super::base::fresh_base;
 use super::seal::replaceable_tip;
-use super::trial::{Ruling, Trial, delta_findings};
+use super::trial::{Ruling, Trial, static_findings};
 use super::workplace::{Workplace, base_of};
 use super::{Package, Project, correct};
 use crate::board::{Lane, Stage};
 use crate::error::{Error, Kind, Result};
-use crate::gate::{Finding, Rule, Waiver};
+use crate::gate::{Finding, Rule, Sources, Waiver};
 use crate::plan::Id;
 use crate::settings::Policy;
 use crate::{secret, text};
@@ -88,7 +88,8 @@ pub fn verify(project: &Project, id: Id, accept: Option<&Accept>) -> Result<Veri
         if let Some(accept) = accept {
             record_acceptance(project, &mut package, &workplace, &findings, accept)?;
         }
-        Trial { project, policy: &policy, findings, already_waived: None }.hold(&mut package, &mut workplace)
+        Trial { project, policy: &policy, findings, is_landing: false, already_waived: None }
+            .hold(&mut package, &mut workplace)
     } else {
         Ok(Ruling::Failed(conflicts))
     };
@@ -107,6 +108,7 @@ pub fn verify(project: &Project, id: Id, accept: Option<&Accept>) -> Result<Veri
             let record = &mut package.record;
             (record.seal, record.findings, record.stage) = (seal, notes, Stage::Due);
             (record.correction, record.feedback, record.last_failure, record.manual) = (None, None, None, false);
+            record.noticed.clear();
             record.move_to(Lane::Done, None)?;
             workplace.release(&mut package)?;
             project.record(&package, &line)?;
@@ -114,8 +116,12 @@ pub fn verify(project: &Project, id: Id, accept: Option<&Accept>) -> Result<Veri
         Ruling::Failed(findings) => {
             let line =
                 format!("failed with {}", text::count(findings.iter().filter(|f| f.blocks()).count(), "finding"));
+            // A person needs no handoff to have heard of it.
+            let manual = package.record.manual;
+            package.record.noticed.retain(|finding| !(manual && finding.rule == Rule::GIT_TOUCHED));
+            let earlier = std::mem::take(&mut package.record.findings);
             correct::send_back(project, &mut package, &workplace, findings)?;
-            if let Some(reason) = correct::reason_to_stop(project, &mut package, &workplace)? {
+            if let Some(reason) = correct::reason_to_stop(project, &mut package, &workplace, &earlier)? {
                 package.record.move_to(Lane::Blocked, Some(reason))?;
             }
             project.record(&package, &line)?;
@@ -146,6 +152,13 @@ fn note_failure(project: &Project, package: &mut Package, fault: &Error) -> Resu
 fn circumstances(project: &Project, package: &Package, policy: &Policy) -> Result<Vec<Finding>> {
     let (id, record) = (package.id(), &package.record);
     let mut findings = record.noticed.clone();
+    // A conflict may leave no marker, so it stands until its file changes or a handoff has told the agent of it.
+    let blob_at = |path: &String| {
+        project.repo.entry(&record.attempt.as_ref()?.tree, path.as_ref()).ok()?.map(|entry| entry.oid.to_string())
+    };
+    findings.retain(|finding| {
+        finding.rule != Rule::MERGE_CONFLICT || finding.path.as_ref().and_then(blob_at) == finding.subject
+    });
     let pin = project.pin(policy, &package.brief)?;
     if let Some(changed) = record.pin.as_ref().and_then(|pinned| pinned.difference(&pin)) {
         let advice = format!(
@@ -172,7 +185,10 @@ fn record_acceptance(
 ) -> Result<()> {
     let tree = workplace.tree(&package.record)?;
     let changes = project.repo.changes(base_of(&package.record)?, &tree)?;
-    let current = [delta_findings(project, package, &tree, &changes)?, circumstances.to_vec()].concat();
+    let sources = Sources::read(&project.repo, &changes)?;
+    let current =
+        [static_findings(project, package, &project.policy()?, &tree, &changes, &sources)?, circumstances.to_vec()]
+            .concat();
     for rule in accept.rules {
         let of_rule =
             |findings: &[Finding]| findings.iter().filter(|finding| finding.rule == *rule).cloned().collect::<Vec<_>>();

@@ -8,11 +8,11 @@ use super::{Package, Project};
 use crate::agent::guard::{Level, Watch, Worker};
 use crate::board::{Attempt, Place, Record};
 use crate::error::{Error, Kind, Result};
-use crate::gate::{Finding, Rule, delta, manifests};
-use crate::repo::{Change, Oid, Pool, Slot, Worktree};
+use crate::gate::{Finding, delta, manifests};
+use crate::repo::{Change, Oid, Pool, Slot};
 
 pub struct Workplace<'a> {
-    project: &'a Project<'a>,
+    pub project: &'a Project<'a>,
     pub pool: &'a Pool<'a>,
     /// `None` in place, and when the package has no worktree now.
     pub slot: Option<Slot<'a>>,
@@ -65,20 +65,11 @@ impl<'a> Workplace<'a> {
     }
 
     pub fn give_to_person(&mut self, package: &mut Package) -> Result<()> {
-        (package.record.manual, package.record.ever_manual) = (true, true);
+        package.record.ever_manual = true;
         self.slot.as_mut().map_or(Ok(()), |slot| {
             slot.state.given = true;
             slot.save()
         })
-    }
-
-    /// From now on, changes in the home checkout are the package's.
-    pub fn begin_in_place(&self, package: &mut Package) -> Result<()> {
-        if !matches!(package.record.place, Some(Place::InPlace(Some(_)))) {
-            let before = self.checkout(package)?.snapshot(base_of(&package.record)?)?;
-            package.record.place = Some(Place::InPlace(Some(before)));
-        }
-        Ok(())
     }
 
     pub fn watch(&self, record: &Record) -> Result<Watch> {
@@ -109,27 +100,10 @@ impl<'a> Workplace<'a> {
             keep_attempt(self.project, &mut package.record, &tree)?;
             slot.state.saved = Some(files);
             slot.save()?;
-        } else if let Some(Place::InPlace(Some(before))) = package.record.place.clone() {
-            return self.collect_in_place(package, &base, &before);
+        } else if let Some(Place::InPlace(place)) = package.record.place.clone() {
+            return self.collect_in_place(package, &base, place);
         }
         Ok(Vec::new())
-    }
-
-    /// Only what changed since `before` is applied to the attempt, so the user's own changes stay out of it.
-    fn collect_in_place(&self, package: &mut Package, base: &Oid, before: &Oid) -> Result<Vec<Finding>> {
-        let repo = &self.project.repo;
-        let files = self.checkout(package)?.snapshot(base)?;
-        let mut left_out = not_the_agents(self.project, package, before, &files)?;
-        left_out.extend(repo.changes(before, &files)?.into_iter().filter(|change| self.project.is_own(&change.path)));
-        let merged = repo.replay(before, &repo.without(&files, &left_out)?, &self.tree(&package.record)?)?;
-        if merged.conflicts.is_empty() {
-            keep_attempt(self.project, &mut package.record, &merged.tree)?;
-            package.record.place = Some(Place::InPlace(package.record.manual.then_some(files)));
-        }
-        let message = "this edit cannot be separated from the user's own uncommitted changes to the file";
-        let advice =
-            "Undo your edit to those lines. If the goal needs it, write `decision: <why>` under Open questions.";
-        Ok(merged.conflicts.iter().map(|path| Finding::new(Rule::MERGE_CONFLICT, message, advice).at(path)).collect())
     }
 
     /// The last attempt's tree, or the base's.
@@ -150,8 +124,8 @@ impl<'a> Workplace<'a> {
             return Ok(());
         }
         worktree.switch(&files, &merged.tree)?;
-        if let Some(Place::InPlace(Some(before))) = &mut package.record.place {
-            *before = self.project.repo.replay(from, to, before)?.tree;
+        if let Some(Place::InPlace(place)) = &mut package.record.place {
+            place.seen = self.project.repo.replay(from, to, &place.seen)?.tree;
         }
         if let Some(slot) = &mut self.slot {
             slot.state.saved = slot.state.saved.take().map(|saved| if saved == files { merged.tree } else { saved });
@@ -172,7 +146,8 @@ impl<'a> Workplace<'a> {
         (package.record.base, package.record.built_on) = (Some(base.commit.clone()), base.built_on);
         if let Some((old_base, old_tree)) = old {
             let merged = replay(self.project, &old_base, &old_tree, &base.commit)?;
-            conflicts = conflict_findings(&merged, &package.record.target);
+            conflicts = conflict_findings(self.project, &merged, &package.record.target);
+            package.record.noticed.extend(conflicts.iter().cloned());
             keep_attempt(self.project, &mut package.record, &merged.tree)?;
             if let Some(slot) = &mut self.slot {
                 slot.switch(&slot.snapshot(&old_base)?, &merged.tree)?;
@@ -191,7 +166,10 @@ impl<'a> Workplace<'a> {
     /// Hands the worktree back to the pool. It is reset only when another package takes it.
     pub fn release(&mut self, package: &mut Package) -> Result<()> {
         package.record.watch = None;
-        package.record.place = package.record.is_in_place().then_some(Place::InPlace(None));
+        match &mut package.record.place {
+            Some(Place::InPlace(place)) => place.open = false,
+            place => *place = None,
+        }
         self.project.board.save(&package.record)?;
         self.slot.take().map_or(Ok(()), |mut slot| {
             slot.state.owner = None;
@@ -219,11 +197,6 @@ impl<'a> Workplace<'a> {
         }
         Ok(())
     }
-
-    fn checkout(&self, package: &Package) -> Result<Worktree<'a>> {
-        let index = self.project.repo.state_dir().join(format!("slots/in-place-{}.index", package.id()));
-        Worktree::new(&self.project.repo, &self.project.home, index, &self.pool.private)
-    }
 }
 
 pub fn base_of(record: &Record) -> Result<&Oid> {
@@ -250,7 +223,7 @@ pub fn keep_attempt(project: &Project, record: &mut Record, tree: &Oid) -> Resul
 }
 
 /// What the set-up wrote, copies of the user's files, and a lock file that merely running a tool has made.
-fn not_the_agents(project: &Project, package: &Package, before: &Oid, files: &Oid) -> Result<Vec<Change>> {
+pub fn not_the_agents(project: &Project, package: &Package, before: &Oid, files: &Oid) -> Result<Vec<Change>> {
     let changes = project.repo.changes(before, files)?;
     let by_setup = package
         .record

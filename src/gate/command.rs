@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::Severity;
 use crate::error::{Error, Kind, Result};
-use crate::plan::Brief;
+use crate::plan::{Brief, Scope};
+use crate::process::Env;
 use crate::repo::Change;
 use crate::settings::{Gate, GateKind, POLICY_FILE, Policy};
 use crate::text;
@@ -26,6 +27,11 @@ pub struct Command {
     pub required: bool,
     pub timeout: Duration,
     pub exclusive: bool,
+    /// Where it writes JUnit reports, if not in a usual place.
+    pub junit: Option<Scope>,
+    pub env: Env,
+    /// Why it runs, if not to be judged. It follows the command in progress lines.
+    pub purpose: &'static str,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -44,6 +50,7 @@ impl Command {
             severity: gate.severity,
             required: false,
             exclusive: gate.exclusive,
+            junit: gate.junit.clone(),
             role: Role::Gate,
             ..Self::setup(&gate.run, gate.timeout)
         }
@@ -60,6 +67,9 @@ impl Command {
             required: true,
             timeout,
             exclusive: false,
+            junit: None,
+            env: Env::new(),
+            purpose: "",
         }
     }
 
@@ -121,7 +131,7 @@ impl Command {
         let text = text::clip(&text::one_line(&self.text), 160);
         match self.role {
             Role::Setup => format!("set-up `{text}`"),
-            Role::Gate => format!("gate {} (`{text}`)", self.name),
+            Role::Gate => format!("gate {} (`{text}`){}", self.name, self.purpose),
             Role::Check => format!("check `{text}`"),
         }
     }

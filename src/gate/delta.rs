@@ -23,42 +23,52 @@ pub struct Delta<'a> {
     pub repo: &'a Repo,
     pub tree: &'a Oid,
     pub changes: &'a [Change],
-    pub scope: &'a Scope,
-    pub protected: &'a Protected,
 }
 
 impl Delta<'_> {
+    /// The rules that hold for any diff.
     pub fn findings(&self) -> Result<Vec<Finding>> {
-        if self.changes.is_empty() && !self.scope.is_read_only() {
-            let advice = "Make the change that the goal asks for. If it cannot be done, say `stuck` under Outcome.";
-            return Ok(vec![Finding::new(Rule::EMPTY_DIFF, "no file was changed", advice)]);
-        }
-        let scope = self.scope.matcher();
         let mut findings = Vec::new();
         for change in self.changes {
-            let found = [self.placement(change, &scope)?, self.link(change)?, self.size(change)?, self.marker(change)?];
-            let subject = change.new.as_ref().map(|entry| entry.oid.to_string());
-            findings.extend(
-                found.into_iter().flatten().map(|f| Finding { subject: subject.clone(), ..f.at(&change.path) }),
-            );
+            let found = [self.link(change)?, self.size(change)?, self.marker(change)?];
+            findings.extend(found.into_iter().flatten().map(|finding| about(change, finding)));
         }
         Ok(findings)
     }
 
-    fn placement(&self, change: &Change, scope: &Matcher) -> Result<Option<Finding>> {
+    /// The rules that hold for a package's work.
+    pub fn against_brief(&self, scope: &Scope, protected: &Protected) -> Result<Vec<Finding>> {
+        if self.changes.is_empty() && !scope.is_read_only() {
+            let advice = "Make the change that the goal asks for. If it cannot be done, say `stuck` under Outcome.";
+            return Ok(vec![Finding::new(Rule::EMPTY_DIFF, "no file was changed", advice)]);
+        }
+        let (matcher, mut findings) = (scope.matcher(), Vec::new());
+        for change in self.changes {
+            findings.extend(self.placement(change, scope, &matcher, protected)?.map(|finding| about(change, finding)));
+        }
+        Ok(findings)
+    }
+
+    fn placement(
+        &self,
+        change: &Change,
+        scope: &Scope,
+        matcher: &Matcher,
+        protected: &Protected,
+    ) -> Result<Option<Finding>> {
         let (verb, undo) = match (&change.old, &change.new) {
             (None, _) => ("added", "Delete it."),
             (_, None) => ("deleted", "Bring it back: `git show HEAD:<path>` prints the original."),
             _ => ("changed", "Undo the change: `git show HEAD:<path>` prints the original."),
         };
-        if self.protected.covers(self.repo, change)? {
+        if protected.covers(self.repo, change)? {
             let message = format!("{verb}, but it decides how work is judged, and only the user may change that");
             return Ok(Some(Finding::new(Rule::PROTECTED_PATH, message, undo)));
         }
-        if in_scope(&change.path, scope, self.changes) {
+        if in_scope(&change.path, matcher, self.changes) {
             return Ok(None);
         }
-        let message = match self.scope.patterns() {
+        let message = match scope.patterns() {
             [] => format!("{verb}, but this package is read-only"),
             patterns => format!("{verb}, but the write scope is {}", text::some_of(patterns, 6)),
         };
@@ -128,6 +138,10 @@ impl Delta<'_> {
         let bytes = self.repo.blob(&entry.oid)?;
         Ok(if bytes.contains(&0) { String::new() } else { String::from_utf8_lossy(&bytes).into_owned() })
     }
+}
+
+fn about(change: &Change, finding: Finding) -> Finding {
+    Finding { subject: change.new.as_ref().map(|entry| entry.oid.to_string()), ..finding.at(&change.path) }
 }
 
 /// A lock file is in scope with the manifest beside it, or with a changed one below it, as in a workspace.

@@ -11,20 +11,29 @@ use crate::text::{self, pattern};
 const MOST_LINES: usize = 40;
 const MOST_BYTES: usize = 2800;
 const WIDEST: usize = 220;
-const LAST_LINES: usize = 5;
+const LAST_LINES: usize = 4;
 
-/// Lines that state a failure; then lines that may; each with how many lines after it belong to it.
-static SIGNALS: LazyLock<[(Regex, usize); 3]> = LazyLock::new(|| {
-    [
-        (
-            pattern(
-                r"panicked at|^error(?:\[\w+\])?:|^Traceback|^\s*--- FAIL|^\s*not ok|^\s+● |^ FAIL |^Diff in |^_{3,} .* _{3,}$",
-            ),
-            6,
-        ),
-        (pattern(r"^E {2,}|^> {3,}|FAIL|AssertionError|^\[ERROR\]|^\S+:[0-9]+(?::[0-9]+)?: |✖|✕"), 1),
-        (pattern(r"(?i-u)\b(?:fail(?:s|ed|ure)?|error|fatal|exception|assert(?:ion)?|expected)\b"), 2),
-    ]
+/// Lines that tell of a failure, the most telling first, each with how many lines after it belong to it.
+const SIGNALS: &[(&str, usize)] = &[
+    (r"panicked at|^error(?:\[\w+\])?:|^Traceback|^\s*--- FAIL|^\s*not ok|^\s+● |^ FAIL |^Diff in ", 6),
+    (r"^_{3,} .* _{3,}$", 0),
+    (r"^E {2,}", 2),
+    (r"^> {3,}", 0),
+    (r"^\S+:[0-9]+(?::[0-9]+)?: \S|AssertionError|^\[ERROR\]", 1),
+    (r"FAIL|✖|✕", 0),
+];
+/// Words that may tell of one. They count only where nothing else does.
+const HINT: (&str, usize) = (r"(?i-u)\b(?:fail(?:s|ed|ure)?|error|fatal|exception|assert(?:ion)?|expected)\b", 2);
+
+static COMPILED: LazyLock<Vec<(Regex, usize)>> =
+    LazyLock::new(|| SIGNALS.iter().chain([&HINT]).map(|(source, after)| (pattern(source), *after)).collect());
+
+/// Passing tests, and stack frames in other people's code.
+static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^test result: ok|^running [0-9]+ tests?$|^ +(?:Running|Doc-tests) |^PASSED |^ *--- PASS|^=== RUN|^ *[✓✔] ",
+        r"|^stack backtrace:|^ +[0-9]+: [<_a-z]\S*::|^ +at (?:/rustc/|.*node_modules/|.*\(?node:)|^note: .*RUST_BACKTRACE",
+    ))
 });
 
 /// Lines that only show progress.
@@ -38,7 +47,8 @@ pub(super) fn is_progress(line: &str) -> bool {
 }
 
 pub fn excerpt(output: &str) -> String {
-    let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty() && !is_progress(line)).collect();
+    let lines: Vec<_> =
+        output.lines().filter(|line| !line.trim().is_empty() && !is_progress(line) && !NOISE.is_match(line)).collect();
     let shown = |index: usize| narrow(lines[index]);
     let mut picked = BTreeSet::new();
     let mut bytes = 0;
@@ -50,14 +60,19 @@ pub fn excerpt(output: &str) -> String {
         fits
     };
     (lines.len().saturating_sub(LAST_LINES)..lines.len()).all(&mut pick);
-    for (signal, after) in SIGNALS.iter() {
+    let mut found = false;
+    for (number, (signal, after)) in COMPILED.iter().enumerate() {
         // One failure repeated for many inputs must not crowd out a different one.
         let mut seen = HashSet::new();
         let shape = |index: &usize| lines[*index].replace(|c: char| c.is_ascii_digit(), "");
+        let wanted = if found && number == SIGNALS.len() { 0 } else { 3 };
         let hits = (0..lines.len()).filter(|index| signal.is_match(lines[*index]));
-        hits.filter(|index| seen.insert(shape(index))).take(3).flat_map(|index| index..=index + after).all(&mut pick);
+        for index in hits.filter(|index| seen.insert(shape(index))).take(wanted) {
+            found = true;
+            (index..=index + after).all(&mut pick);
+        }
     }
-    let context = if lines.len() <= MOST_LINES { lines.len() } else { 2 * LAST_LINES };
+    let context = if lines.len() <= MOST_LINES { lines.len() } else { if found { LAST_LINES } else { 4 * LAST_LINES } };
     (0..lines.len()).rev().take(context).all(&mut pick);
 
     let mut result = Vec::new();
@@ -71,7 +86,7 @@ pub fn excerpt(output: &str) -> String {
 
 /// Of a very long line, the stretch around the failure.
 fn narrow(line: &str) -> String {
-    let signal = SIGNALS.iter().find_map(|(signal, _)| signal.find(line)).map_or(0, |found| found.start());
+    let signal = COMPILED.iter().find_map(|(signal, _)| signal.find(line)).map_or(0, |found| found.start());
     match line.floor_char_boundary(signal.saturating_sub(40)) {
         start if start > WIDEST / 2 => format!("…{}", text::clip(&line[start..], WIDEST)),
         _ => text::clip(line, WIDEST),

@@ -26,70 +26,68 @@ pub struct Rule {
     waivable: bool,
 }
 
-const fn delta(id: &'static str, severity: Severity) -> Rule {
-    Rule { id, severity, waivable: true }
+/// Declares each rule once: its constant, its id, its severity, and whether a user can waive it.
+macro_rules! rules {
+    ($($name:ident = $id:literal, $severity:ident, $waivable:literal;)*) => {
+        impl Rule {
+            $(pub const $name: Self = Self { id: $id, severity: Severity::$severity, waivable: $waivable };)*
+            const ALL: &[Self] = &[$(Self::$name),*];
+        }
+    };
 }
 
-const fn fixed(id: &'static str, severity: Severity) -> Rule {
-    Rule { id, severity, waivable: false }
+rules! {
+    COMMAND_FAILED = "command-failed", Critical, false;
+    COMMAND_TIMEOUT = "command-timeout", Critical, false;
+    CHECK_FAILED = "check-failed", Critical, false;
+    MERGE_CONFLICT = "merge-conflict", Critical, false;
+    HOOK_REJECTED = "hook-rejected", Moderate, false;
+    GATE_WROTE = "gate-wrote", Moderate, false;
+    EMPTY_DIFF = "empty-diff", Critical, true;
+    PROTECTED_PATH = "protected-path", Critical, true;
+    GIT_TOUCHED = "git-touched", Critical, true;
+    SECRET = "secret", Critical, true;
+    CONFLICT_MARKER = "conflict-marker", Critical, true;
+    TEST_REMOVED = "test-removed", Critical, true;
+    TEST_SKIPPED = "test-skipped", Critical, true;
+    TEST_GUTTED = "test-gutted", Critical, true;
+    HARNESS_CHANGED = "harness-changed", Critical, true;
+    OUT_OF_SCOPE = "out-of-scope", Moderate, true;
+    ASSERTION_WEAKENED = "assertion-weakened", Moderate, true;
+    EXPECTATION_CHANGED = "expectation-changed", Moderate, true;
+    TEST_AWARE_CODE = "test-aware-code", Moderate, true;
+    STUB = "stub", Moderate, true;
+    SUPPRESSION = "suppression", Moderate, true;
+    SYMLINK_ESCAPE = "symlink-escape", Moderate, true;
+    LARGE_FILE = "large-file", Moderate, true;
+    POLICY_CHANGED = "policy-changed", Moderate, true;
+    PROJECT_RULE = "project-rule", Moderate, true;
+    SLOP_RESTATES_CODE = "slop-restates-code", Minor, true;
+    SLOP_STEP_NARRATION = "slop-step-narration", Minor, true;
+    SLOP_EDIT_NARRATION = "slop-edit-narration", Minor, true;
+    SLOP_GHOST = "slop-ghost", Minor, true;
+    SLOP_CHAT = "slop-chat", Minor, true;
+    SLOP_THINKING_ALOUD = "slop-thinking-aloud", Minor, true;
+    SLOP_PLAN_REFERENCE = "slop-plan-reference", Minor, true;
+    SLOP_BANNER = "slop-banner", Minor, true;
+    SLOP_COMMENTED_OUT_CODE = "slop-commented-out-code", Minor, true;
+    SLOP_NO_REASON = "slop-no-reason", Minor, true;
+    BASELINE_FAILURE = "baseline-failure", Note, true;
+    FLAKY = "flaky", Note, true;
+    CHECK_PROVES_NOTHING = "check-proves-nothing", Note, true;
+    OUTSIDE_CHANGE = "outside-change", Note, true;
+    NOT_JUDGED = "not-judged", Note, true;
+    // A brief or a policy may name these two, though nothing raises them.
+    REVIEW = "review", Moderate, true;
+    REPORT_MISMATCH = "report-mismatch", Note, true;
 }
 
 impl Rule {
-    pub const COMMAND_FAILED: Self = fixed("command-failed", Severity::Critical);
-    pub const COMMAND_TIMEOUT: Self = fixed("command-timeout", Severity::Critical);
-    pub const CHECK_FAILED: Self = fixed("check-failed", Severity::Critical);
-    pub const MERGE_CONFLICT: Self = fixed("merge-conflict", Severity::Critical);
-    pub const EMPTY_DIFF: Self = delta("empty-diff", Severity::Critical);
-    pub const PROTECTED_PATH: Self = delta("protected-path", Severity::Critical);
-    pub const GIT_TOUCHED: Self = delta("git-touched", Severity::Critical);
-    pub const CONFLICT_MARKER: Self = delta("conflict-marker", Severity::Critical);
-    pub const OUT_OF_SCOPE: Self = delta("out-of-scope", Severity::Moderate);
-    pub const SYMLINK_ESCAPE: Self = delta("symlink-escape", Severity::Moderate);
-    pub const LARGE_FILE: Self = delta("large-file", Severity::Moderate);
-    pub const HOOK_REJECTED: Self = fixed("hook-rejected", Severity::Moderate);
-    pub const GATE_WROTE: Self = fixed("gate-wrote", Severity::Moderate);
-    pub const POLICY_CHANGED: Self = delta("policy-changed", Severity::Moderate);
-    pub const BASELINE_FAILURE: Self = delta("baseline-failure", Severity::Note);
-    pub const FLAKY: Self = delta("flaky", Severity::Note);
-    pub const OUTSIDE_CHANGE: Self = delta("outside-change", Severity::Note);
-
-    const RAISED: &[Self] = &[
-        Self::COMMAND_FAILED,
-        Self::COMMAND_TIMEOUT,
-        Self::CHECK_FAILED,
-        Self::MERGE_CONFLICT,
-        Self::EMPTY_DIFF,
-        Self::PROTECTED_PATH,
-        Self::GIT_TOUCHED,
-        Self::CONFLICT_MARKER,
-        Self::OUT_OF_SCOPE,
-        Self::SYMLINK_ESCAPE,
-        Self::LARGE_FILE,
-        Self::HOOK_REJECTED,
-        Self::GATE_WROTE,
-        Self::POLICY_CHANGED,
-        Self::BASELINE_FAILURE,
-        Self::FLAKY,
-        Self::OUTSIDE_CHANGE,
-    ];
-
-    /// Ids that a brief or a policy may name, though no rule raises them.
-    const RESERVED: &[Self] = &[
-        delta("secret", Severity::Critical),
-        delta("test-removed", Severity::Critical),
-        delta("test-skipped", Severity::Critical),
-        delta("test-gutted", Severity::Critical),
-        delta("harness-changed", Severity::Critical),
-        delta("assertion-weakened", Severity::Moderate),
-        delta("expectation-changed", Severity::Moderate),
-        delta("test-aware-code", Severity::Moderate),
-        delta("stub", Severity::Moderate),
-        delta("suppression", Severity::Moderate),
-        delta("project-rule", Severity::Moderate),
-        delta("review", Severity::Moderate),
-        delta("check-proves-nothing", Severity::Note),
-        delta("report-mismatch", Severity::Note),
-    ];
+    /// Changed behaviour means changed tests, so for these the agent may answer with a reason for the user to judge.
+    pub fn may_be_explained(self) -> bool {
+        [Self::EXPECTATION_CHANGED, Self::TEST_REMOVED, Self::HARNESS_CHANGED, Self::SUPPRESSION, Self::REVIEW]
+            .contains(&self)
+    }
 
     pub fn is_waivable(self) -> bool {
         self.waivable
@@ -100,7 +98,7 @@ impl FromStr for Rule {
     type Err = String;
 
     fn from_str(id: &str) -> Result<Self, String> {
-        let all = || Self::RAISED.iter().chain(Self::RESERVED);
+        let all = || Self::ALL.iter();
         all().find(|rule| rule.id == id).copied().ok_or_else(|| {
             let guess = text::nearest(id, all().map(|rule| rule.id)).map(|id| format!("; did you mean `{id}`?"));
             format!("there is no rule `{}`{}", text::clip(id, 60), guess.unwrap_or_default())
@@ -146,7 +144,9 @@ pub struct Finding {
     pub severity: Severity,
     pub rule: Rule,
     pub path: Option<String>,
+    /// From 1, in the new file.
     pub line: Option<usize>,
+    pub end_line: Option<usize>,
     pub message: String,
     /// What to do about it.
     pub advice: String,
@@ -161,11 +161,26 @@ impl Finding {
     pub fn new(rule: Rule, message: impl Into<String>, advice: impl Into<String>) -> Self {
         let (message, advice) = (message.into(), advice.into());
         let severity = rule.severity;
-        Self { severity, rule, path: None, line: None, message, advice, output: None, log: None, subject: None }
+        Self {
+            severity,
+            rule,
+            path: None,
+            line: None,
+            end_line: None,
+            message,
+            advice,
+            output: None,
+            log: None,
+            subject: None,
+        }
     }
 
     pub fn at(self, path: &Path) -> Self {
         Self { path: Some(path.to_string_lossy().into_owned()), ..self }
+    }
+
+    pub fn on_lines(self, (line, end_line): (usize, usize)) -> Self {
+        Self { line: Some(line), end_line: Some(end_line), ..self }
     }
 
     pub fn blocks(&self) -> bool {

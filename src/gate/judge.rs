@@ -1,14 +1,13 @@
-//! Runs a verification's commands and works out which failures are the change's own.
+//! Runs a verification's commands, and decides. Nothing else can say that a tree has passed.
 
 use std::path::Path;
+use std::time::Duration;
 
-use super::failures::{failing_tests, source_name, stopped_early};
-use super::{Command, Finding, Outcome, Role, Rule, Run, Waiver, Waivers, baseline, excerpt};
+use super::canary::canary;
+use super::{Command, FileChange, Finding, Outcome, Role, Rule, Run, Waiver, Waivers, evidence};
 use crate::error::Result;
-use crate::process::Ending;
-use crate::repo::{Change, Oid, Repo};
+use crate::repo::{Oid, Repo};
 use crate::settings::GateKind;
-use crate::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -21,20 +20,44 @@ pub trait Bench {
     /// Resets it to one side and sets it up. Returns the set-up command that failed, if one did.
     fn load(&mut self, side: Side) -> Result<Option<Run>>;
     fn run(&mut self, command: &Command) -> Result<Run>;
+    /// Runs the build gates that come before `command`.
+    fn build_for(&mut self, command: &Command) -> Result<()>;
     /// The tracked files as they are now.
     fn tree(&mut self) -> Result<Oid>;
+
+    /// An earlier run of this command, on this very tree and in this environment.
+    fn recall(&self, side: Side, command: &Command) -> Result<Option<Run>>;
+    fn remember(&self, side: Side, run: &Run) -> Result<()>;
+
+    fn root(&self) -> &Path;
+    fn overwrite(&mut self, path: &Path, content: &str) -> Result<()>;
+    fn is_in_a_checkout(&self, path: &Path) -> bool;
+    /// Whether the canary has shown that `test` reads this worktree, as it is set up now.
+    fn is_proven(&self, test: &Command) -> bool;
+    fn mark_proven(&mut self, test: &Command) -> Result<()>;
+
+    /// Runs one command on a freshly reset side. `None` if that side cannot be set up.
+    fn alone(&mut self, command: &Command, side: Side) -> Result<Option<Run>> {
+        if self.load(side)?.is_some() {
+            return Ok(None);
+        }
+        self.build_for(command)?;
+        self.run(command).map(Some)
+    }
 }
 
 pub struct Case<'a> {
     pub repo: &'a Repo,
     pub tree: &'a Oid,
-    pub changes: &'a [Change],
+    pub files: &'a [FileChange],
     pub commands: &'a [Command],
-    /// What the delta rules and the watch found.
+    /// What the static rules and the watch found.
     pub findings: Vec<Finding>,
     pub waivers: Waivers<'a>,
     /// Whether this tree is already the result of a gate's or a hook's rewrite.
     pub rewritten: bool,
+    /// Whether to hold green runs against the base. A change that is being landed has been through that.
+    pub wants_evidence: bool,
 }
 
 pub enum Judgement {
@@ -61,11 +84,6 @@ impl Passed {
         &self.outcomes
     }
 
-    /// The commands that passed at their first run.
-    pub fn clean_commands(&self) -> impl Iterator<Item = &str> {
-        self.outcomes.iter().filter(|outcome| outcome.result == "passed").map(|outcome| outcome.command.as_str())
-    }
-
     pub fn notes(&self) -> &[Finding] {
         &self.notes
     }
@@ -77,25 +95,48 @@ impl Passed {
 
 pub fn judge(case: &Case, bench: &mut dyn Bench) -> Result<Judgement> {
     let mut findings = case.findings.clone();
-    let mut outcomes = Vec::new();
-    if !case.commands.is_empty() {
+    // Commands may depend on one another, so either all are recalled or all run.
+    let recall = |command| Ok(bench.recall(Side::Candidate, command)?.filter(Run::passed));
+    let mut runs = case.commands.iter().map(recall).collect::<Result<Option<Vec<_>>>>()?.unwrap_or_default();
+    if runs.len() < case.commands.len() {
         if let Some(setup) = bench.load(Side::Candidate)? {
             if let Some(on_base) = bench.load(Side::Base)? {
                 return Err(on_base.setup_error());
             }
             findings.push(case.failure(&setup, &setup.output));
         } else {
-            let runs = case.commands.iter().map(|command| bench.run(command)).collect::<Result<Vec<_>>>()?;
+            runs = case.commands.iter().map(|command| bench.run(command)).collect::<Result<_>>()?;
             let after = bench.tree()?;
-            if after != *case.tree && !case.rewritten {
+            if after == *case.tree {
+                runs.iter().try_for_each(|run| bench.remember(Side::Candidate, run))?;
+            } else if !case.rewritten {
                 return Ok(Judgement::Rewritten(after));
             }
             findings.extend(rewrite_findings(case.repo, case.tree, &after, "a gate")?);
-            for run in runs {
-                let finding = if run.passed() { None } else { Some(case.explain(&run, bench)?) };
-                outcomes.push(run.outcome(finding.as_ref()));
-                findings.extend(finding);
-            }
+        }
+    }
+
+    let mut outcomes = Vec::new();
+    for run in &runs {
+        let finding = if run.passed() { None } else { Some(case.explain(run, bench)?) };
+        if case.wants_evidence
+            && finding.as_ref().is_none_or(|note| !note.blocks())
+            && is_test_gate(&run.command)
+            && run.results.ran != Some(0)
+        {
+            let base = on_base(run, bench)?.map(|base| base.results).unwrap_or_default();
+            findings.extend(evidence::lost_tests(&base, &run.results, case.files, &case.findings));
+        }
+        outcomes.push(run.outcome(finding.as_ref()));
+        findings.extend(finding);
+    }
+    // What is left only informs or stops a seal, so it is not worth its time while a correction is due anyway.
+    if case.wants_evidence && !case.waivers.apply(findings.clone()).0.iter().any(Finding::blocks) {
+        findings.extend(idle_checks(&runs, bench)?);
+        let tests =
+            || runs.iter().filter(|run| run.passed() && is_test_gate(&run.command) && case.waivers.policy.canary);
+        if let Some(test) = tests().find(|run| run.command.name == "test").or_else(|| tests().next()) {
+            findings.extend(canary(&test.command, case.files, bench)?);
         }
     }
     let (findings, waivers) = case.waivers.apply(findings);
@@ -113,118 +154,27 @@ pub fn rewrite_findings(repo: &Repo, tested: &Oid, left: &Oid, writer: &str) -> 
     Ok(repo.changes(tested, left)?.iter().map(|change| finding.clone().at(&change.path)).collect())
 }
 
-impl Case<'_> {
-    fn explain(&self, run: &Run, bench: &mut dyn Bench) -> Result<Finding> {
-        let command = &run.command;
-        if command.role == Role::Check && command.argv.is_some() {
-            // A check may well name a script that the agent is to write, but not a program to install.
-            let is_script = command.argv.iter().flatten().next().is_some_and(|program| program.contains('/'));
-            return if run.did_not_start() && !is_script {
-                Err(run.start_error())
-            } else {
-                Ok(self.failure(run, &run.output))
-            };
-        }
-        if run.ending == Ending::TimedOut || run.did_not_start() {
-            return match self.alone(command, Side::Base, bench)? {
-                Some(base) if base.ending == Ending::TimedOut && base.ending == run.ending => Err(base.timeout_error()),
-                Some(base) if base.did_not_start() && run.did_not_start() => Err(run.start_error()),
-                _ => Ok(self.failure(run, &run.output)),
-            };
-        }
-        if command.kind == GateKind::Analysis && !command.required {
-            let base = self.alone(command, Side::Base, bench)?.filter(|base| base.ending == run.ending);
-            return Ok(match base.map(|base| baseline::new_complaints(&run.output, &base.output)) {
-                Some(None) => run.note(Rule::BASELINE_FAILURE, "has no complaint that the base does not have too"),
-                Some(Some(fresh)) => self.failure(run, &fresh),
-                None => self.failure(run, &run.output),
-            });
-        }
-        if command.kind == GateKind::Test && command.role == Role::Gate {
-            return self.explain_tests(run, bench);
-        }
-        Ok(self.failure(run, &run.output))
-    }
-
-    fn explain_tests(&self, run: &Run, bench: &mut dyn Bench) -> Result<Finding> {
-        let policy = self.waivers.policy;
-        let failing = failing_tests(&run.output);
-        let names = text::some_of(&failing, 5);
-        if policy.retries > 0 && !self.changes_any(&failing)? {
-            for _ in 0..policy.retries {
-                let passed = self.alone(&run.command, Side::Candidate, bench)?.is_some_and(|again| again.passed());
-                if passed && bench.tree()? == *self.tree {
-                    let which = if names.is_empty() { String::new() } else { format!(": {names}") };
-                    return Ok(run.note(Rule::FLAKY, &format!("failed, then passed on a rerun{which}")));
-                }
-            }
-        }
-        let ran_all = !failing.is_empty() && !stopped_early(&run.command.text, &run.output);
-        if policy.tolerate_baseline && ran_all && !run.command.required {
-            let base = self.alone(&run.command, Side::Base, bench)?;
-            if base.is_some_and(|base| base.ending == run.ending && failing.is_subset(&failing_tests(&base.output))) {
-                return Ok(run.note(Rule::BASELINE_FAILURE, &format!("fails only what fails on the base too: {names}")));
-            }
-        }
-        Ok(self.failure(run, &run.output))
-    }
-
-    /// Whether a changed file holds one of these tests. With no names to go by, any changed test file counts.
-    fn changes_any(&self, tests: &std::collections::BTreeSet<String>) -> Result<bool> {
-        for change in self.changes {
-            let Some(entry) = change.new.as_ref().filter(|entry| entry.is_file()) else { continue };
-            let path = change.path.to_string_lossy();
-            let touched = if tests.is_empty() {
-                ["test", "spec"].iter().any(|word| path.to_lowercase().contains(word))
-            } else {
-                let content = String::from_utf8_lossy(&self.repo.blob(&entry.oid)?).into_owned();
-                tests.iter().any(|test| test.contains(&*path) || content.contains(source_name(test)))
-            };
-            if touched {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// Runs one command on a freshly reset side, after the build gates that come before it.
-    fn alone(&self, command: &Command, side: Side, bench: &mut dyn Bench) -> Result<Option<Run>> {
-        if bench.load(side)?.is_some() {
-            return Ok(None);
-        }
-        let earlier = self.commands.iter().take_while(|other| other.text != command.text);
-        for build in earlier.filter(|other| other.kind == GateKind::Build) {
-            bench.run(build)?;
-        }
-        bench.run(command).map(Some)
-    }
-
-    fn failure(&self, run: &Run, relevant: &str) -> Finding {
-        let rule = match (run.ending, run.command.role) {
-            (Ending::TimedOut, _) => Rule::COMMAND_TIMEOUT,
-            (_, Role::Check) => Rule::CHECK_FAILED,
-            _ => Rule::COMMAND_FAILED,
-        };
-        let advice = match run.command.kind {
-            _ if run.ending == Ending::TimedOut => "Find what hangs or became slow, and fix it.",
-            GateKind::Test => "Fix the code so that this passes. Do not skip, delete or weaken a test.",
-            GateKind::Analysis => "Fix what it reports, without silencing it.",
-            GateKind::Build => "Fix what stops it, then run it yourself.",
-        };
-        let finding = Finding { severity: run.command.severity, ..Finding::new(rule, run.summary(), advice) };
-        with_output(finding, relevant, &run.log, self.repo, self.tree)
-    }
+fn is_test_gate(command: &Command) -> bool {
+    command.role == Role::Gate && command.kind == GateKind::Test
 }
 
-/// Adds the part of `output` that matters, and the first place in `tree` that it names.
-pub fn with_output(finding: Finding, output: &str, log: &Path, repo: &Repo, tree: &Oid) -> Finding {
-    let output = excerpt::excerpt(output);
-    let place = excerpt::location(&output, &|path| {
-        repo.entry(tree, path).is_ok_and(|entry| entry.is_some_and(|entry| entry.is_file()))
-    });
-    let finding = Finding { output: Some(output).filter(|text| !text.is_empty()), log: Some(log.into()), ..finding };
-    match place {
-        Some((path, line)) => Finding { line: Some(line), ..finding.at(&path) },
-        None => finding,
+/// The same command's run on the base. The base may hang, if that was the job, so it gets less time.
+fn on_base(run: &Run, bench: &mut dyn Bench) -> Result<Option<Run>> {
+    if let Some(known) = bench.recall(Side::Base, &run.command)? {
+        return Ok(Some(known));
     }
+    let timeout = run.command.timeout.min(run.time * 10 + Duration::from_secs(120));
+    let base = bench.alone(&Command { timeout, ..run.command.clone() }, Side::Base)?;
+    base.iter().try_for_each(|base| bench.remember(Side::Base, base)).map(|()| base)
+}
+
+/// A note for each of the brief's checks that the base passes too, with no fewer tests.
+fn idle_checks(runs: &[Run], bench: &mut dyn Bench) -> Result<Vec<Finding>> {
+    let mut notes = Vec::new();
+    for run in runs.iter().filter(|run| run.command.required) {
+        if on_base(run, bench)?.is_some_and(|base| base.passed() && base.results.ran >= run.results.ran) {
+            notes.push(run.note(Rule::CHECK_PROVES_NOTHING, "passes without this change too"));
+        }
+    }
+    Ok(notes)
 }

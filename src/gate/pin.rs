@@ -18,11 +18,12 @@ pub struct Pin(BTreeMap<String, String>);
 impl Pin {
     pub fn new(home: &Path, policy: &Policy, setup: &WorktreeSettings, brief: &Brief) -> Result<Self> {
         let parts = [
-            ("commands", json!([policy.commands, setup.setup])),
+            ("commands", json!([policy.commands, setup.setup, setup.copy, setup.keep])),
             ("checks", json!(brief.checks)),
             ("write scope", json!(brief.scope)),
             ("waivers", json!([brief.allow, policy.rules, policy.tolerate_baseline, policy.retries])),
-            ("scripts in .verify/", json!(digest_folder(home, &[POLICY_FILE])?)),
+            ("rules", json!([policy.project_rules, policy.slop_level, policy.slop_exclude, policy.canary])),
+            ("scripts in .verify/", json!(Self::scripts_digest(home)?)),
         ];
         Ok(Self(parts.into_iter().map(|(name, value)| (name.to_owned(), text::digest(value.to_string()))).collect()))
     }
@@ -35,6 +36,10 @@ impl Pin {
 
     pub fn digest(&self) -> String {
         text::digest(text::join(self.0.values()))
+    }
+
+    pub fn scripts_digest(home: &Path) -> Result<String> {
+        digest_folder(home, &[POLICY_FILE])
     }
 
     /// A digest of all of `.verify/`.

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Finding, Rule, failing_tests};
+use super::{Command, Finding, Results, Rule};
 use crate::error::{Error, Kind};
 use crate::process::Ending;
-use crate::settings::{CONFIG_FILE, POLICY_FILE};
+use crate::settings::{CONFIG_FILE, GateKind, POLICY_FILE};
 use crate::text;
 
 #[derive(Debug, Clone)]
@@ -19,35 +19,67 @@ pub struct Run {
     pub output: String,
     pub time: Duration,
     pub log: PathBuf,
+    pub results: Results,
+    /// It passed earlier on this very tree, and was not run again.
+    pub cached: bool,
 }
 
 /// One command's line in a receipt.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Outcome {
     name: String,
-    pub(super) command: String,
+    command: String,
     role: String,
     /// `passed`, or the rule of the note that let it through.
-    pub(super) result: String,
+    result: String,
     seconds: f64,
+    tests: Option<usize>,
+    cached: bool,
 }
 
 impl Run {
     pub fn passed(&self) -> bool {
-        self.ending == Ending::Exited(0)
+        self.ending == Ending::Exited(0) && !self.ran_no_test()
+    }
+
+    pub fn ran_no_test(&self) -> bool {
+        self.ending == Ending::Exited(0) && self.command.kind == GateKind::Test && self.results.ran == Some(0)
     }
 
     /// A shell's codes for a program that is missing or cannot be run. The supervisor uses them too.
     pub fn did_not_start(&self) -> bool {
-        matches!(self.ending, Ending::Exited(126 | 127))
+        matches!(self.ending, Ending::Exited(126 | 127)) || self.lacks_its_tool()
+    }
+
+    /// Make, npm, Python and Cargo hide a missing tool behind an exit code of their own.
+    fn lacks_its_tool(&self) -> bool {
+        const SIGNS: &[&str] = &[
+            "Error 127",
+            "command not found",
+            ": not found",
+            ": No module named",
+            "no such command:",
+            "is not installed for the toolchain",
+            "Failed to spawn:",
+            "Missing script:",
+        ];
+        let is_sign =
+            |line: &str| !line.contains("ModuleNotFoundError") && SIGNS.iter().any(|sign| line.contains(sign));
+        self.ending != Ending::Exited(0)
+            && self.results.tests.is_empty()
+            && text::last_lines(&self.output, 8).lines().any(is_sign)
     }
 
     /// For example: gate test (`cargo test`) failed with exit code 101: date::week.
     pub fn summary(&self) -> String {
         let what = self.command.describe();
         match self.ending {
-            Ending::Exited(0) => format!("{what} passed in {}", text::duration(self.time)),
-            Ending::Exited(code) => match text::some_of(failing_tests(&self.output), 5) {
+            _ if self.ran_no_test() => format!("{what} ran no test"),
+            Ending::Exited(0) => {
+                let tests = self.results.ran.map(|ran| format!(" {}", text::count(ran, "test"))).unwrap_or_default();
+                format!("{what} passed{tests} in {}", text::duration(self.time))
+            }
+            Ending::Exited(code) => match text::some_of(self.results.failing(), 3) {
                 names if names.is_empty() => format!("{what} failed with exit code {code}"),
                 names => crate::secret::redact(&format!("{what} failed: {}", text::clip(&names, 500))),
             },
@@ -84,6 +116,8 @@ impl Run {
 
     pub(super) fn outcome(&self, finding: Option<&Finding>) -> Outcome {
         Outcome {
+            tests: self.results.ran,
+            cached: self.cached,
             name: self.command.name.clone(),
             command: self.command.text.clone(),
             role: format!("{:?}", self.command.role).to_lowercase(),

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Rule, Severity};
-use crate::plan::Brief;
 use crate::settings::Policy;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +28,8 @@ impl Waiver {
 
 pub struct Waivers<'a> {
     pub policy: &'a Policy,
-    pub brief: &'a Brief,
+    /// The rules that the brief lets the package break.
+    pub allow: &'a [Rule],
     pub accepted: &'a [Waiver],
 }
 
@@ -43,7 +43,7 @@ impl Waivers<'_> {
             let in_writing = finding.rule.is_waivable() && finding.rule != Rule::POLICY_CHANGED;
             if let Some(accepted) = self.accepted.iter().find(|waiver| waiver.covers(&finding)) {
                 used.push(accepted.clone());
-            } else if in_writing && self.brief.allow.contains(&finding.rule) {
+            } else if in_writing && self.allow.contains(&finding.rule) {
                 used.push(waived("brief"));
             } else if let Some(level) = self.policy.rules.get(&finding.rule).filter(|_| in_writing) {
                 if finding.blocks() && level.is_none_or(|severity| severity == Severity::Note) {

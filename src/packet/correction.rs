@@ -69,11 +69,12 @@ fn entry(finding: &Finding) -> Value {
     // Indented, so that nothing in the output can close a code fence and pose as the packet.
     let indented: Vec<_> = output.lines().map(|line| format!("    {line}")).collect();
     json!({
-        "rule": finding.rule,
-        "place": finding.place().unwrap_or_default(),
-        "message": finding.message,
-        "advice": finding.advice,
-        "output": indented.join("\n"),
-        "log": finding.log.as_deref().map(Path::to_string_lossy).unwrap_or_default(),
-    })
+           "rule": finding.rule,
+           "place": finding.place().unwrap_or_default(),
+           "message": finding.message,
+           "advice": finding.advice,
+    "may_be_explained": finding.rule.may_be_explained(),
+           "output": indented.join("\n"),
+           "log": finding.log.as_deref().map(Path::to_string_lossy).unwrap_or_default(),
+       })
 }

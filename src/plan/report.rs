@@ -16,6 +16,7 @@ const LABELS: [Label; 6] = [
     label("Next verification", "Sıradaki doğrulama"),
 ];
 const OUTCOME: usize = 0;
+const RISKS: usize = 3;
 const OPEN_QUESTIONS: usize = 4;
 
 pub struct Report([Option<String>; 6]);
@@ -32,6 +33,12 @@ impl Report {
             found[section.label] = Some(section.text).filter(|text| !text.is_empty());
         }
         Self(found)
+    }
+
+    /// The agent's reason for keeping what it was asked to undo or explain.
+    pub fn explanation(answer: &str) -> String {
+        let risks = Self::parse(answer).0[RISKS].as_deref().map(fields::value).filter(|risks| !risks.is_empty());
+        text::clip(&text::one_line(risks.as_deref().unwrap_or(answer)), 300)
     }
 
     pub fn is_complete(&self) -> bool {

@@ -44,12 +44,15 @@ impl Repo {
         let changes = self.changes(step.old, step.new)?;
         let mut affected = Vec::new();
         for checkout in self.checkouts()? {
-            let git_dir = self.git_dir_of(&checkout.path)?;
+            let has_it = checkout.branch.as_deref() == Some(step.branch);
+            let git_dir = match self.git_dir_of(&checkout.path) {
+                Err(_) if !has_it => continue,
+                found => found?,
+            };
             let rebases_it = ["rebase-merge", "rebase-apply"].iter().any(|folder| {
                 std::fs::read_to_string(git_dir.join(folder).join("head-name"))
                     .is_ok_and(|name| name.trim().strip_prefix("refs/heads/") == Some(step.branch))
             });
-            let has_it = checkout.branch.as_deref() == Some(step.branch);
             if rebases_it || (has_it && UNFINISHED.iter().any(|name| git_dir.join(name).exists())) {
                 return Err(in_the_way(&checkout.path, "a merge, rebase or other git command is under way there"));
             }

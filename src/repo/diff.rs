@@ -3,16 +3,18 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Git, Oid, Repo, path_of};
 use crate::error::Result;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub mode: u32,
     pub oid: Oid,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
     pub path: PathBuf,
     pub old: Option<Entry>,
@@ -41,14 +43,7 @@ impl Repo {
         if old == new {
             return Ok(Vec::new());
         }
-        let raw = ["diff-tree", "-r", "-z", "--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
-        let fields = self.git().args(raw).args([old, new]).fields()?;
-        let change = |[header, path]: &[Vec<u8>; 2]| {
-            let header = String::from_utf8_lossy(header);
-            let word = |index| header.trim_start_matches(':').split(' ').nth(index).unwrap_or_default();
-            Change { path: path_of(path), old: Entry::parse(word(0), word(2)), new: Entry::parse(word(1), word(3)) }
-        };
-        Ok(fields.as_chunks().0.iter().map(change).collect())
+        Ok(parse_raw(&self.git().args(["diff-tree", "-r"]).args(RAW).args([old, new]).fields()?))
     }
 
     pub fn patch(&self, old: &Oid, new: &Oid, stat_only: bool) -> Result<Vec<u8>> {
@@ -67,6 +62,17 @@ impl Repo {
         set_entries(git.clone(), tree, changes.iter().map(|change| (&*change.path, change.old.as_ref())))?;
         git.arg("write-tree").oid()
     }
+}
+
+pub(super) const RAW: [&str; 5] = ["-z", "--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
+
+pub(super) fn parse_raw(fields: &[Vec<u8>]) -> Vec<Change> {
+    let change = |[header, path]: &[Vec<u8>; 2]| {
+        let header = String::from_utf8_lossy(header);
+        let word = |index| header.trim_start_matches(':').split(' ').nth(index).unwrap_or_default();
+        Change { path: path_of(path), old: Entry::parse(word(0), word(2)), new: Entry::parse(word(1), word(3)) }
+    };
+    fields.as_chunks().0.iter().map(change).collect()
 }
 
 /// Sets or removes index entries without looking at files. `sample` gives the length of an id.

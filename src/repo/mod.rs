@@ -6,6 +6,7 @@ mod advance;
 mod commit;
 mod diff;
 mod git;
+mod index;
 mod objects;
 mod pool;
 mod refs;
@@ -199,6 +200,11 @@ impl Repo {
         files::make_parent(&parent.join("any"))?;
         tempfile::tempdir_in(&parent).at("write in", &parent)
     }
+}
+
+/// The root of the checkout that holds `folder`, or else `folder` itself.
+pub fn checkout_around(folder: &Path) -> &Path {
+    folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder)
 }
 
 pub fn git_program() -> Result<PathBuf> {

@@ -37,6 +37,8 @@ pub struct SlotState {
     pub saved: Option<Oid>,
     /// A digest of the set-up commands that last succeeded here, and the tree that they saw.
     pub setup: Option<(String, Oid)>,
+    /// A digest of the test command and environment for which the canary has held since that set-up.
+    pub proof: Option<String>,
 }
 
 impl<'r> Pool<'r> {
@@ -103,8 +105,15 @@ impl Slot<'_> {
         self.register(head)?;
         self.state.saved = None;
         self.save()?;
-        self.git().args(["read-tree", "--reset", "-u"]).arg(tree).run()?;
-        self.git().args(["clean", "-ffdxq"]).args(keep.iter().map(|pattern| format!("--exclude={pattern}"))).run()?;
+        let replace_files = || {
+            self.git().args(["read-tree", "--reset", "-u"]).arg(tree).run()?;
+            self.git().args(["clean", "-ffdxq"]).args(keep.iter().map(|pattern| format!("--exclude={pattern}"))).run()
+        };
+        // Tests leave read-only folders behind, which git cannot empty.
+        if replace_files().is_err() {
+            files::unlock_folders(&self.path);
+            replace_files().map_err(|fault| self.placed(fault))?;
+        }
         self.restore_git_state(head, head)?;
         self.state.saved = Some(tree.clone());
         self.save()

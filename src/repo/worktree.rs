@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::diff::set_entries;
 use super::{Entry, Git, Oid, Repo};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files;
 
 /// Left behind by running tests, and never part of anyone's work, even where the project does not ignore it.
@@ -72,14 +72,34 @@ impl<'r> Worktree<'r> {
             set_entries(self.git(), base, markers.iter().map(|marker| (&**marker, Some(&empty))))?;
             opened.append(&mut nested);
         }
-        self.git().args(["add", "--all"]).run()?;
-        self.git().arg("write-tree").oid()
+        self.record("--all", base)
     }
 
     /// The tree of the files that were last checked out, as they are now.
-    pub fn tracked_tree(&self) -> Result<Oid> {
-        self.git().args(["add", "--update"]).run()?;
-        self.git().arg("write-tree").oid()
+    pub fn tracked_tree(&self, checked_out: &Oid) -> Result<Oid> {
+        self.record("--update", checked_out)
+    }
+
+    /// A file that was committed before its `text` attribute looks changed to `git add`, though nobody touched it.
+    fn record(&self, which: &str, base: &Oid) -> Result<Oid> {
+        self.git().args(["add", which]).run().map_err(|fault| self.placed(fault))?;
+        let tree = self.git().arg("write-tree").oid()?;
+        let mut untouched = self.repo.changes(base, &tree)?;
+        untouched.retain(|change| {
+            let file = self.path.join(&change.path);
+            change.old.as_ref().zip(change.new.as_ref()).is_some_and(|(old, new)| {
+                let same_size = || file.metadata().ok().map(|data| data.len()) == self.repo.blob_size(&old.oid).ok();
+                old.is_file()
+                    && old.mode == new.mode
+                    && same_size()
+                    && std::fs::read(&file).ok() == self.repo.blob(&old.oid).ok()
+            })
+        });
+        self.repo.without(&tree, &untouched)
+    }
+
+    pub(super) fn placed(&self, fault: Error) -> Error {
+        Error { hint: format!("mend or delete that in {}, then try again", self.path.display()), ..fault }
     }
 
     /// Changes the files from tree `from` to tree `to`. It refuses if that would overwrite anything else.
@@ -94,6 +114,11 @@ impl<'r> Worktree<'r> {
         let patterns = LITTER.iter().copied().chain(except.iter().map(String::as_str));
         let listing = self.git().args(["ls-files", "-z", "--others", "--directory", "--no-empty-directory"]);
         listing.args(patterns.map(|pattern| format!("--exclude={pattern}"))).paths()
+    }
+
+    /// Files and folders that git ignores.
+    pub fn ignored(&self) -> Result<Vec<PathBuf>> {
+        self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]).paths()
     }
 
     /// Keeps the cached file times of entries that stay the same, which is what makes a snapshot fast.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Seconds;
 use crate::error::{Error, Kind, Result};
-use crate::gate::{Rule, Severity};
+use crate::gate::{ProjectRule, Rule, Severity, slop};
 use crate::plan::Scope;
 
 pub const POLICY_FOLDER: &str = ".verify";
@@ -26,6 +26,10 @@ pub struct Policy {
     pub timeout: Duration,
     pub retries: u8,
     pub tolerate_baseline: bool,
+    pub canary: bool,
+    pub project_rules: Vec<ProjectRule>,
+    pub slop_level: slop::Level,
+    pub slop_exclude: Scope,
 }
 
 /// A listed command. Its serialised form is what a handoff pins, so it leaves out what cannot change a verdict.
@@ -36,6 +40,7 @@ pub struct Gate {
     pub paths: Option<Scope>,
     pub severity: Severity,
     pub is_gate: bool,
+    pub junit: Option<Scope>,
     #[serde(skip)]
     pub timeout: Duration,
     #[serde(skip)]
@@ -75,8 +80,13 @@ impl Policy {
         Self::parse(&super::read(home, POLICY_FILE)?.ok_or_else(missing)?)
     }
 
+    /// For the commands that need no `init`.
+    pub fn load_or_default(checkout: &Path) -> Result<Self> {
+        Self::parse(&super::read(checkout, POLICY_FILE)?.unwrap_or_default())
+    }
+
     pub fn parse(source: &str) -> Result<Self> {
-        let verify = super::parse::<File>(source, POLICY_FILE)?.verify;
+        let File { verify, slop, .. } = super::parse(source, POLICY_FILE)?;
         let gate = |(name, entry): (String, Entry)| Gate {
             severity: entry.severity.unwrap_or(match name.as_str() {
                 "fmt" => Severity::Minor,
@@ -86,6 +96,7 @@ impl Policy {
             name,
             run: entry.run,
             paths: entry.paths,
+            junit: entry.junit,
             is_gate: entry.gate.unwrap_or(true),
             timeout: Seconds::or_default(entry.timeout_seconds.or(verify.timeout_seconds)),
             exclusive: entry.exclusive,
@@ -97,6 +108,10 @@ impl Policy {
             timeout: Seconds::or_default(verify.timeout_seconds),
             retries: verify.retries.unwrap_or(1),
             tolerate_baseline: verify.tolerate_baseline,
+            canary: verify.canary.unwrap_or(true),
+            project_rules: verify.project_rules,
+            slop_level: slop.level,
+            slop_exclude: slop.exclude,
         })
     }
 
@@ -123,14 +138,15 @@ struct Verify {
     retries: Option<u8>,
     canary: Option<bool>,
     commands: Commands,
+    project_rules: Vec<ProjectRule>,
     rules: BTreeMap<crate::gate::Waivable, Level>,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields)]
 struct Slop {
-    level: Option<String>,
-    exclude: Vec<String>,
+    level: slop::Level,
+    exclude: Scope,
 }
 
 #[derive(Deserialize)]
@@ -160,6 +176,7 @@ impl Level {
 struct Entry {
     run: String,
     paths: Option<Scope>,
+    junit: Option<Scope>,
     severity: Option<Severity>,
     timeout_seconds: Option<Seconds>,
     #[serde(default)]

@@ -23,7 +23,7 @@ pub fn go(sources: &Sources) -> Option<Recipe> {
     (workspace || sources.has("go.mod")).then_some(())?;
     let mut recipe = Recipe::new("Go", "go", sources);
     let packages = if workspace { "$(go list -m -f '{{.Path}}/...')" } else { "./..." };
-    recipe.gate("test", format!("go test {packages}"));
+    recipe.gate("test", format!("go test -v {packages}"));
     if sources.has_starting(".golangci.") && (sources.works)("command -v golangci-lint") {
         recipe.gate("lint", "golangci-lint run");
     } else {
@@ -40,7 +40,8 @@ pub fn maven(sources: &Sources) -> Option<Recipe> {
     let pom = sources.text("pom.xml")?;
     let program = if sources.has("mvnw") { "./mvnw" } else { "mvn" };
     let mut recipe = Recipe::new("Maven", program, sources);
-    recipe.gate("test", format!("{program} -B -ntp test"));
+    // Without `clean`, classes and resources of deleted files stay in `target/`.
+    recipe.gate("test", format!("{program} -B -ntp clean test"));
     for (job, plugin, goal) in
         [("lint", "maven-checkstyle-plugin", "checkstyle:check"), ("fmt", "spotless-maven-plugin", "spotless:check")]
     {

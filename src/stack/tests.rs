@@ -89,7 +89,7 @@ fn node_uses_the_scripts_that_exist() {
 #[test]
 fn wrappers_are_preferred_and_make_is_the_last_resort() {
     let makefile = ("Makefile", "lint := x\ncheck fmt: all\n\ttest: no");
-    check(&[("pom.xml", ""), ("mvnw", ""), makefile], &["test: ./mvnw -B -ntp test"]);
+    check(&[("pom.xml", ""), ("mvnw", ""), makefile], &["test: ./mvnw -B -ntp clean test"]);
     check(&[("build.gradle", "")], &["test: gradle --no-daemon --console=plain test --continue"]);
     check(&[makefile], &["test: make check"]);
 }

@@ -198,3 +198,21 @@ fn a_change_that_no_gates_paths_cover_is_still_tested() {
     world.hand_off("echo bad > src/value");
     assert_eq!(world.verdict(), "correction command-failed");
 }
+
+#[test]
+fn a_linter_that_is_missing_is_no_baseline_failure() {
+    let world = World::new();
+    world.policy("", "lint = 'no-such-linter || exit 2'");
+    world.hand_off(GOOD_EDIT);
+    world.dual("verify").expect(3).says("could not start");
+}
+
+#[test]
+fn read_only_folders_and_old_line_endings_are_no_obstacle() {
+    let world = World::unprivileged();
+    world.sh("printf 'a\\r\\n' > w.bat && git add w.bat && git commit -qm Batch");
+    world.sh("echo '*.bat text eol=crlf' > .gitattributes && git add .gitattributes && git commit -qm Attributes");
+    world.policy("", "litter = 'mkdir -p out/ro && touch out/ro/f w.bat && chmod 555 out/ro'");
+    world.hand_off(&format!("{GOOD_EDIT}; touch w.bat"));
+    assert_eq!(world.verdict(), "sealed");
+}

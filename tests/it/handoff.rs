@@ -125,7 +125,7 @@ fn in_place_keeps_the_users_changes_out_of_the_seal() {
     world.dual("handoff WP-1").expect(3).says("--in-place");
     world.dual("handoff WP-1 --in-place").expect(0);
     world.sh("echo mine > later");
-    assert_eq!(world.verdict(), "sealed");
+    assert_eq!(world.verdict(), "sealed outside-change");
     assert_eq!(world.sh("git diff main dual/WP-1 | grep '^[-+][a-z]'"), "-one\n+agent\n+agent");
     assert_holds(&world.read(".dual-brain/friction.md"), "WP-1 round 1: fake worked in place");
     assert_eq!(world.show("WP-1")["receipt"]["in_place"], true);
@@ -156,4 +156,37 @@ fn a_failed_set_up_starts_no_agent() {
     world.plan(&["scope: [src]"]);
     world.dual("handoff WP-1").expect(3).says("no registry");
     assert!(!world.exists("../out/started"));
+}
+
+#[test]
+fn in_place_keeps_a_copy_of_what_the_agent_overwrote_and_seals_no_ignored_file() {
+    let world = World::new();
+    world.sh("echo mine > notes && echo mine >> README && echo private > .env");
+    world.agent("rm notes; git show HEAD:README > README; echo /ignored > .gitignore");
+    world.plan(&["scope: ['**']"]);
+    world.dual("handoff WP-1 --in-place").expect(0).says("README, notes held uncommitted work of yours");
+    assert_eq!(world.verdict(), "sealed outside-change");
+    assert_eq!(world.sh("git show refs/dual/rescued/1:notes; git diff --name-only main dual/WP-1"), "mine\n.gitignore");
+}
+
+#[test]
+fn in_place_a_fix_by_hand_counts_after_a_failed_round() {
+    let world = World::new();
+    world.agent("echo bad > src/value");
+    world.plan(&["scope: [src]"]);
+    world.dual("handoff WP-1 --in-place").expect(0);
+    assert_eq!(world.verdict(), "correction command-failed");
+    world.sh("echo good > src/value && echo mine > src/other");
+    assert_eq!(world.verdict(), "sealed");
+    assert_eq!(world.sh("git diff --name-only main dual/WP-1"), "src/value");
+}
+
+#[test]
+fn a_person_hears_of_git_touched_once() {
+    let world = World::new();
+    world.plan(&["scope: [src]"]);
+    world.dual("handoff WP-1 --manual").expect(0);
+    world.sh(&format!("cd {:?} && {GOOD_EDIT} && git commit -qam Mine", world.worktree("WP-1")));
+    assert_eq!(world.verdict(), "correction git-touched");
+    assert_eq!(world.verdict(), "sealed");
 }

@@ -15,9 +15,7 @@ fn committed(files: &[(&str, &str)]) -> World {
 fn a_cargo_project_works_straight_after_init() {
     let library = "pub fn two() -> u8 {\n    2\n}\n\n#[test]\nfn two_is_two() {\n    assert_eq!(two(), 2);\n}\n";
     let world = committed(&[("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'"), ("src/lib.rs", library)]);
-    let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap();
-    world.set_env("PATH", format!("{}:{}", world.sh("echo \"$PATH\""), toolchain.display()));
-    world.set_env("CARGO_TARGET_DIR", world.root.join("shared-target"));
+    world.use_cargo();
     world.write(".env", "SECRET=1");
     world.script("../bin/codex", "exit 1");
 
@@ -33,7 +31,7 @@ fn a_cargo_project_works_straight_after_init() {
     assert_holds(&world.read("packets/WP-1/correction-1.md"), "failed: two_is_two");
     assert_eq!(world.show("WP-1")["findings"][0]["line"], 7);
     world.write(&source, library.replace("    2\n", "    1 + 1\n"));
-    assert_eq!(world.verdict(), "sealed");
+    assert_eq!(world.verdict(), "sealed check-proves-nothing");
 }
 
 #[test]
@@ -64,7 +62,12 @@ fn an_unknown_project_gets_no_gate_that_cannot_fail() {
 fn the_demo_fails_once_then_seals_with_no_identity_or_agent() {
     let world = World::empty();
     world.write("../home/.gitconfig", "[commit]\ngpgSign = true\n");
-    world.dual("demo sample").expect(0).says("The agent is scripted").says("🔴 CRITICAL").says("is sealed as");
+    world
+        .dual("demo sample")
+        .expect(0)
+        .says("The agent is scripted")
+        .says("no longer runs: keeps digits")
+        .says("is sealed as");
     assert_eq!(
         world.sh("cd sample && sh test.sh | grep -c '^ok' && git log --format=%s"),
         "3\nDrop punctuation from slugs\nAdd slug"

@@ -129,3 +129,39 @@ fn reopening_a_package_sends_its_dependants_through_the_gates_again() {
     assert_eq!(world.sh("git show dual/WP-2:src/WP-1 dual/WP-2:src/WP-2"), "x\nx\nx");
     assert_eq!(world.show("WP-2")["round"], 1);
 }
+
+#[test]
+fn a_conflict_with_no_markers_stands_until_someone_has_seen_to_it() {
+    let world = sealed("echo more >> README");
+    world.sh("git rm -q README && git commit -qm Remove");
+    world.dual("land").expect(1);
+    assert_eq!(world.verdict(), "correction merge-conflict");
+    world.agent("rm README; echo good > src/value");
+    world.dual("run --land").expect(0);
+}
+
+#[test]
+fn a_brief_that_changed_after_the_seal_is_applied_at_the_landing() {
+    let world = sealed("echo more >> README");
+    world.write("packets/WP-1/brief.md", world.read("packets/WP-1/brief.md").replace("`**`", "`src`"));
+    world.dual("land").expect(1).says("out-of-scope");
+}
+
+#[test]
+fn what_has_landed_stays_so_when_its_branch_is_merged_and_deleted() {
+    let world = World::new();
+    world.sh("git switch -qc feature");
+    world.plan(&["scope: [src]"]);
+    world.dual("run --land").expect(0);
+    world.sh("git switch -q main && git merge -q feature && git branch -qd feature");
+    assert_eq!(world.show("WP-1")["landed"], true);
+    world.sh("cp -R packets/WP-1 packets/WP-2");
+    world.dual("run WP-2").expect(2).says("same uid as WP-1");
+}
+
+#[test]
+fn a_moved_repository_goes_on() {
+    let world = World::new();
+    world.hand_off("echo good > src/value");
+    world.sh("cd .. && mv 'my repo' moved && cd moved && git dual run --land && grep good src/value");
+}

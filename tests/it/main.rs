@@ -4,11 +4,14 @@
 
 mod adapters;
 mod bad_input;
+mod check;
 mod docs;
+mod evidence;
 mod field_reports;
 mod gates;
 mod guard;
 mod handoff;
+mod hook;
 mod init;
 mod land;
 mod plan;

@@ -156,3 +156,12 @@ fn run_does_not_accept_a_policy_that_an_agent_changed() {
     assert_eq!(world.sh("git branch --list 'dual/*'"), "");
     assert_eq!(world.show("WP-2")["round"], 0);
 }
+
+#[test]
+fn run_stops_at_a_changed_policy_that_it_finds() {
+    let world = World::new();
+    world.hand_off("echo bad > src/value");
+    world.write(".verify/verify.toml", "[verify.commands]\ntest = 'true'");
+    world.dual("run --land").expect(1).says("policy-changed");
+    assert_eq!(world.show("WP-1")["round"], 1);
+}

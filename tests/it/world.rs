@@ -39,7 +39,8 @@ pub struct Ran {
 /// For a test that cannot run here. It gets past the harness's capture, and fails where nothing may be skipped.
 pub fn skip(why: &str) {
     assert!(std::env::var_os("GIT_DUAL_TEST_NO_SKIP").is_none(), "cannot run: {why}");
-    writeln!(std::io::stderr(), "SKIPPED in {}: {why}", std::thread::current().name().unwrap()).unwrap();
+    let line = format!("SKIPPED in {}: {why}\n", std::thread::current().name().unwrap());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 impl World {
@@ -106,6 +107,13 @@ impl World {
 
     pub fn set_env(&self, name: &str, value: impl AsRef<Path>) {
         self.env.borrow_mut().insert(name.into(), value.as_ref().display().to_string());
+    }
+
+    /// Puts the toolchain on PATH, and exports a shared build folder as many users do.
+    pub fn use_cargo(&self) {
+        let toolchain = Path::new(env!("CARGO")).parent().unwrap();
+        self.set_env("PATH", format!("{}:{}", self.sh("echo \"$PATH\""), toolchain.display()));
+        self.set_env("CARGO_TARGET_DIR", self.root.join("shared-target"));
     }
 
     /// Paths count from the repository.

@@ -1,0 +1,90 @@
+use std::path::{Path, PathBuf};
+
+use super::formats::{self, Format};
+use super::{Exit, Out};
+use crate::cycle::check::{self, Subject};
+use crate::cycle::hook::SEAL_VARIABLE;
+use crate::error::{Error, Kind};
+use crate::gate::Finding;
+
+/// Apply the static rules to any diff; needs no init
+#[derive(clap::Args)]
+pub struct CheckArgs {
+    /// A..B, or A...B for what B added since they parted [default: the working tree against HEAD]
+    range: Option<String>,
+    #[command(flatten)]
+    common: Common,
+}
+
+/// Find comments that say nothing, among the added ones; needs no init
+#[derive(clap::Args)]
+pub struct SlopArgs {
+    /// A range, or files of which every comment counts [default: the working tree against HEAD]
+    #[arg(value_name = "A..B | FILE", id = "range")]
+    targets: Vec<PathBuf>,
+    /// Also reject a comment that gives no reason
+    #[arg(long)]
+    strict: bool,
+    /// Delete the flagged comments
+    #[arg(long)]
+    fix: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
+struct Common {
+    /// What is staged, against HEAD
+    #[arg(long, conflicts_with = "range")]
+    staged: bool,
+    /// How to print the findings
+    #[arg(long, default_value = "text", conflicts_with = "json")]
+    format: Format,
+}
+
+impl Common {
+    fn subject<'a>(&self, range: Option<&'a str>) -> Subject<'a> {
+        range.map_or(if self.staged { Subject::Staged } else { Subject::WorkingTree }, Subject::Range)
+    }
+}
+
+pub fn check(args: &CheckArgs, out: &Out) -> Exit {
+    let checked = check::check(&args.common.subject(args.range.as_deref()))?;
+    Ok(formats::print(&checked, args.common.format, out))
+}
+
+pub fn slop(args: &SlopArgs, out: &Out) -> Exit {
+    if args.common.staged && std::env::var_os(SEAL_VARIABLE).is_some() {
+        out.json(serde_json::json!({"findings": []}));
+        return Ok(0);
+    }
+    let is_range = |target: &&str| target.contains("..") && !target.contains("../") && !Path::new(target).exists();
+    let range = if let [only] = &args.targets[..] { only.to_str().filter(is_range) } else { None };
+    if args.fix && range.is_some() {
+        return Err(Error::new(
+            Kind::Usage,
+            "--fix cannot change commits",
+            "use it on the working tree, --staged, or files",
+        ));
+    }
+    let mut checked = match range {
+        None if !args.targets.is_empty() => check::slop_in_files(&args.targets, args.strict)?,
+        _ => check::slop(&args.common.subject(range), args.strict)?,
+    };
+    if args.fix {
+        for path in check::fix(&mut checked, args.common.staged)? {
+            out.aside(&format!("fixed {}", path.display()));
+        }
+    }
+    let code = formats::print(&checked, args.common.format, out);
+    if checked.findings.iter().any(Finding::blocks) && range.is_none() {
+        out.aside(match (args.fix, args.common.staged) {
+            (true, _) => "hint: these files have unstaged edits, or their code would change; edit them by hand",
+            (_, true) => {
+                "hint: `git dual slop --staged --fix` deletes them, and `git commit --no-verify` skips this check"
+            }
+            _ => "hint: add --fix to delete them",
+        });
+    }
+    Ok(code)
+}

@@ -1,0 +1,5 @@
+use super::{FileChange, Finding};
+
+pub fn findings(_: &[FileChange]) -> Vec<Finding> {
+    Vec::new()
+}
