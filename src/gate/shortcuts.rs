@@ -1,5 +1,0 @@
-use super::{FileChange, Finding};
-
-pub fn findings(_: &[FileChange]) -> Vec<Finding> {
-    Vec::new()
-}
