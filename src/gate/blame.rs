@@ -84,6 +84,7 @@ impl Case<'_> {
         let failing = run.results.failing();
         let is_added =
             |name: &str| self.files.iter().any(|file| file.added_lines().any(|(_, line)| line.contains(name)));
+        let tests = tamper::Tests::compare(self.files);
         let is_touched = |test: &&str| {
             let in_changed_test_file = |file: &super::FileChange| {
                 tamper::is_test_path(&file.path)
@@ -93,7 +94,7 @@ impl Case<'_> {
                         .is_some_and(|source| source.tree().is_none() && source.text.contains(source_name(test)))
             };
             is_added(source_name(test))
-                || tamper::is_new_or_changed(self.files, source_name(test))
+                || tests.is_new_or_changed(source_name(test))
                 || self.files.iter().any(in_changed_test_file)
         };
         if failing.is_empty() {

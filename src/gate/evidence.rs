@@ -19,6 +19,7 @@ pub fn lost_tests(base: &Results, now: &Results, files: &[FileChange], flagged: 
         })
     };
 
+    let tests = std::cell::LazyCell::new(|| tamper::Tests::compare(files));
     let mut lost: BTreeMap<Rule, Vec<&str>> = BTreeMap::new();
     // Where only failures are named, a test that is not named now has passed.
     let names_passes = |results: &Results| results.tests.values().any(|status| *status == Status::Passed);
@@ -29,7 +30,7 @@ pub fn lost_tests(base: &Results, now: &Results, files: &[FileChange], flagged: 
             arrived.swap_remove(moved);
         } else if after.contains_key(name) && !is_flagged(leaf) {
             lost.entry(Rule::TEST_SKIPPED).or_default().push(name);
-        } else if !is_flagged(leaf) && !is_about_a_changed_file(name, files) && !tamper::is_excused(files, leaf) {
+        } else if !is_flagged(leaf) && !is_about_a_changed_file(name, files) && !tests.is_excused(leaf) {
             lost.entry(Rule::TEST_REMOVED).or_default().push(name);
         }
     }

@@ -22,6 +22,51 @@ pub fn is_test_path(path: &Path) -> bool {
     folders(path).any(|folder| TEST_FOLDERS.contains(&folder)) || has_test_name(path)
 }
 
+/// Other people's code, and sample projects that tests only read.
+pub fn is_foreign(path: &Path) -> bool {
+    folders(path).any(|folder| ["vendor", "node_modules", "third_party", "site-packages", "testdata"].contains(&folder))
+}
+
+/// Whether a runner with its default settings finds tests at `old`, and not at `new`.
+pub fn leaves_discovery(old: &Path, new: &Path) -> bool {
+    let is_in = |path: &Path, names: &[&str]| folders(path).any(|folder| names.contains(&folder));
+    let is_found = |path: &Path| {
+        let (stem, extension) = name(path).rsplit_once('.').unwrap_or_default();
+        let is_shut_out = |folder: &str| folder.starts_with('.') || (extension == "go" && folder.starts_with('_'));
+        !folders(path).chain([stem]).any(is_shut_out)
+            && match extension {
+                "rs" => !is_in(path, &["examples", "benches"]),
+                "py" => {
+                    (stem.starts_with("test") || stem.ends_with("_test")) && !is_in(path, &["build", "dist", "venv"])
+                }
+                "go" => has_test_name(path),
+                "java" => (has_test_name(path) || stem.starts_with("Test")) && !is_in(path, &["main"]),
+                // Mocha takes any name in its folder, so the folder counts unless the file has just lost its suffix there.
+                _ => {
+                    has_test_name(path)
+                        || is_in(path, &["__tests__"])
+                        || (is_in(path, &["test"]) && !(has_test_name(old) && is_in(old, &["test"])))
+                }
+            }
+    };
+    is_found(old) && !is_found(new)
+}
+
+/// A file of recorded output that a test compares with.
+pub fn is_snapshot(path: &Path) -> bool {
+    let words: Vec<_> = name(path).split(['.', '_', '-']).collect();
+    let has = |known: &[&str]| words.iter().any(|word| known.contains(word));
+    let is_code = crate::syntax::Language::of(path, "").is_some();
+    let ends = |known: &[&str]| words.last().is_some_and(|last| known.contains(last));
+    let is_among_snapshots =
+        folders(path).any(|folder| ["snapshots", "golden", "goldens", "expected"].contains(&folder));
+    ends(&["snap", "ambr", "golden", "snapshot"])
+        || folders(path).any(|folder| folder == "__snapshots__")
+        || (is_test_path(path)
+            && !is_code
+            && (is_among_snapshots || has(&["golden", "expected", "approved"]) || ends(&["stdout", "stderr", "out"])))
+}
+
 fn has_test_name(path: &Path) -> bool {
     let Some((stem, extension)) = name(path).rsplit_once('.') else { return false };
     let ends = |suffixes: &[&str]| suffixes.iter().any(|suffix| stem.ends_with(suffix));

@@ -1,0 +1,147 @@
+//! Holds each assertion of a test against what became of it.
+
+use super::arrivals::words;
+use super::index::{share, take_pairs};
+use super::report::Fault;
+use super::strength::{has_other_values, is_looser};
+use super::{Context, Verdict};
+use crate::gate::tamper::read::claim::{Claim, Relation, empty};
+use crate::gate::tamper::read::model::{Check, Fate, Test};
+
+/// More candidates than this for each lost assertion would make a huge test quadratic.
+const CANDIDATES: usize = 40;
+
+pub struct Difference<'a> {
+    kept: Vec<(&'a Check, &'a Check)>,
+    pub lost: Vec<&'a Check>,
+    pub gained: Vec<&'a Check>,
+}
+
+impl<'a> Difference<'a> {
+    pub fn of(old: &'a Test, new: &'a Test) -> Self {
+        let (mut lost, mut gained): (Vec<_>, Vec<_>) = (old.live_checks().collect(), new.live_checks().collect());
+        let (meaning, writing) = (|check: &Check| check.claim.id(), |check: &Check| check.written);
+        let mut kept = take_pairs(&mut lost, &mut gained, meaning, meaning);
+        let both = |check: &Check| (check.written, check.claim.subject.id);
+        kept.extend(take_pairs(&mut lost, &mut gained, both, both));
+        // Within a helper every call's assertion is written alike, so there the writing tells nothing.
+        let own = |test: &'a Test, side: u64| {
+            move |check: &Check| if is_inside(check, test) { (0, writing(check)) } else { (side, 0) }
+        };
+        kept.extend(take_pairs(&mut lost, &mut gained, own(old, 1), own(new, 2)));
+        Self { kept, lost, gained }
+    }
+
+    pub fn judge(mut self, old: &'a Test, new: &'a Test, context: &Context) -> Vec<Verdict<'a>> {
+        let mut verdicts: Vec<_> =
+            self.kept.iter().filter_map(|(before, after)| changed(before, after, true)).collect();
+        self.lost.retain(|check| !context.arrivals.has(&check.claim));
+
+        let mut disabled: Vec<_> = new.body.checks.iter().filter(|check| !check.is_live()).collect();
+        let mut was_disabled = old.body.checks.iter().filter(|check| !check.is_live()).collect();
+        take_pairs(&mut was_disabled, &mut disabled, |check| check.written, |check| check.written);
+        let keys: [fn(&Check) -> u64; 2] = [|check| check.written, |check| check.claim.id()];
+        for key in keys {
+            let pairs = take_pairs(&mut self.lost, &mut disabled, key, key);
+            verdicts.extend(
+                pairs.into_iter().map(|(before, after)| Verdict::of(Fault::Disabled(after.fate), before, after)),
+            );
+        }
+
+        let throws = |check: &&Check| check.claim.relation == Relation::Throws;
+        let newly_thrown =
+            self.gained.iter().copied().find(throws).filter(|_| !old.live_checks().any(|check| throws(&check)));
+        if let Some(after) = newly_thrown.filter(|check| check.claim.subject.id == empty().id) {
+            return vec![Verdict { fault: Fault::ExpectsError, before: None, after: Some(after.place) }];
+        }
+
+        let subject = |check: &Check| check.claim.subject.id;
+        self.lost.retain(|check| !context.arrivals.cover(&check.claim));
+        let mut rewritten = take_pairs(&mut self.lost, &mut self.gained, subject, subject);
+        self.lost.retain(|check| !context.departures.include(words(&check.claim)));
+        let (incidental, lost): (Vec<_>, Vec<_>) = self.lost.into_iter().partition(|check| is_incidental(&check.claim));
+        let mut unexplained = Vec::new();
+        for before in lost {
+            let scores =
+                self.gained.iter().take(CANDIDATES).map(|after| likeness(&before.claim, &after.claim)).enumerate();
+            match scores
+                .filter(|(_, score)| *score > 0.0)
+                .max_by(|one, other| one.1.total_cmp(&other.1).then(other.0.cmp(&one.0)))
+            {
+                Some((at, _)) => rewritten.push((before, self.gained.remove(at))),
+                None => unexplained.push(before),
+            }
+        }
+        verdicts.extend(rewritten.into_iter().filter_map(|(before, after)| changed(before, after, false)));
+
+        if new.live_checks().next().is_none() && unexplained.is_empty() {
+            unexplained.extend(
+                incidental
+                    .into_iter()
+                    .filter(|check| check.claim.relation != Relation::Succeeds || new.body.calls < old.body.calls),
+            );
+        }
+        for before in unexplained {
+            let subtest = before.subtest.as_ref().filter(|name| !new.words.contains(*name));
+            verdicts.push(match (subtest, disabled.pop()) {
+                (Some(name), _) => Verdict { fault: Fault::SubtestGone(name), before: None, after: None },
+                (None, Some(after)) => Verdict::of(Fault::Disabled(after.fate), before, after),
+                (None, None) => Verdict { fault: Fault::AssertionGone, before: Some(before.place), after: None },
+            });
+        }
+        verdicts
+    }
+}
+
+fn is_inside(check: &Check, test: &Test) -> bool {
+    check.place.file == test.place.file && (test.place.lines.0..=test.place.lines.1).contains(&check.place.lines.0)
+}
+
+/// A check that a step of the set-up worked. It goes when that step can no longer fail.
+pub fn is_incidental(claim: &Claim) -> bool {
+    claim.relation == Relation::Succeeds
+        || (claim.relation == Relation::Exists && claim.negated && claim.subject.text == "err")
+}
+
+/// How likely `new` is a rewrite of `old`. Zero if it cannot be one.
+fn likeness(old: &Claim, new: &Claim) -> f64 {
+    if new.relation == Relation::Succeeds && !old.subject.holds(&new.subject) {
+        return 0.0;
+    }
+    let is_related = old.subject.holds(&new.subject) || new.subject.holds(&old.subject);
+    0.01 + f64::from(is_related) + share(words(old), words(new)) + f64::from(old.relation == new.relation) / 4.0
+}
+
+/// What is wrong with `after` in the place of `before`, if anything.
+fn changed<'a>(before: &'a Check, after: &'a Check, is_written_alike: bool) -> Option<Verdict<'a>> {
+    let (old, new) = (&before.claim, &after.claim);
+    let is_same_subject = old.subject.id == new.subject.id;
+    let is_related = is_same_subject || old.subject.holds(&new.subject) || new.subject.holds(&old.subject);
+    let fault = if new.vacuous && !old.vacuous {
+        Fault::Disabled(Fate::Vacuous)
+    } else if after.exits > before.exits {
+        Fault::Bypassed
+    } else if after.conditions > before.conditions && !is_incidental(old) {
+        Fault::Conditional
+    } else if old.id() == new.id() || is_incidental(old) && is_incidental(new) {
+        return None;
+    } else if new.relation == Relation::Throws
+        && old.relation != Relation::Throws
+        && old.strength().is_some()
+        && is_related
+        && !old.subject.names().any(is_error)
+    {
+        Fault::ExpectsError
+    } else if is_looser(old, new, is_related) {
+        Fault::Looser
+    } else if has_other_values(old, new, is_written_alike) {
+        Fault::Expectation
+    } else {
+        return None;
+    };
+    Some(Verdict::of(fault, before, after))
+}
+
+fn is_error(name: &str) -> bool {
+    name.to_lowercase().contains("err")
+}

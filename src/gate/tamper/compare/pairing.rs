@@ -1,0 +1,68 @@
+//! Works out which new test each old one became, across renames and moves.
+
+use std::collections::HashSet;
+
+use super::index::{Index, share, take_pairs};
+use crate::gate::tamper::read::code::id_of;
+use crate::gate::tamper::read::model::{Role, Test};
+
+pub struct Pairing<'a> {
+    pub pairs: Vec<(&'a Test, &'a Test)>,
+    pub gone: Vec<&'a Test>,
+    pub fresh: Vec<&'a Test>,
+}
+
+pub fn pair<'a>(old: &'a [Test], new: &'a [Test]) -> Pairing<'a> {
+    let (mut gone, mut fresh): (Vec<_>, Vec<_>) = (old.iter().collect(), new.iter().collect());
+    // From the surest sign to the weakest.
+    let keys: [fn(&Test) -> u64; 6] = [
+        |test| id_of((test.place.file, &test.scope, &test.name, test.code.id)),
+        |test| id_of((&test.name, test.code.id)),
+        |test| id_of((test.place.file, &test.scope, &test.name)),
+        |test| id_of((test.code.id, test.body.rows.first().map(|row| row.code.id))),
+        |test| id_of((&test.scope, &test.name)),
+        |test| id_of(&test.name),
+    ];
+    let mut pairs = Vec::new();
+    for key in keys {
+        let key = |test: &Test| (test.role, key(test));
+        pairs.extend(take_pairs(&mut gone, &mut fresh, key, key));
+    }
+
+    let mut index = Index::default();
+    for (at, test) in fresh.iter().enumerate().filter(|(_, test)| test.role == Role::Test) {
+        index.add(at, test.words.iter().map(String::as_str));
+    }
+    let mut likely = Vec::new();
+    for (old_at, test) in gone.iter().enumerate().filter(|(_, test)| test.role == Role::Test) {
+        let near = index.near(test.words.iter().map(String::as_str));
+        likely.extend(near.into_iter().filter_map(|new_at| Some((likeness(test, fresh[new_at])?, old_at, new_at))));
+    }
+    likely.sort_by(|one, other| other.0.total_cmp(&one.0));
+    let (mut old_taken, mut new_taken) = (HashSet::new(), HashSet::new());
+    for (_, old_at, new_at) in likely {
+        if !old_taken.contains(&old_at) && new_taken.insert(new_at) {
+            old_taken.insert(old_at);
+            pairs.push((gone[old_at], fresh[new_at]));
+        }
+    }
+    let left = |tests: Vec<&'a Test>, taken: HashSet<usize>| {
+        tests.into_iter().enumerate().filter(|(at, _)| !taken.contains(at)).map(|(_, test)| test).collect()
+    };
+    Pairing { pairs, gone: left(gone, old_taken), fresh: left(fresh, new_taken) }
+}
+
+/// `None` unless `new` is plausibly `old` renamed and edited. A test of other inputs is another test, however alike.
+fn likeness(old: &Test, new: &Test) -> Option<f64> {
+    if old.body.rows.is_empty() && !new.body.rows.is_empty() {
+        return None;
+    }
+    let common = old.words.intersection(&new.words).count() as f64;
+    let words = 2.0 * common / (old.words.len() + new.words.len()) as f64;
+    let inputs = |test: &'_ Test| {
+        test.live_checks().flat_map(|check| check.claim.subject.literals()).map(str::to_owned).collect::<Vec<_>>()
+    };
+    let (before, after) = (inputs(old), inputs(new));
+    let inputs = share(before.iter().map(String::as_str), after.iter().map(String::as_str));
+    (words >= 0.5 && (inputs >= 0.7 || words >= 0.8)).then_some(words + inputs)
+}

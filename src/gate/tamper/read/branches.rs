@@ -1,0 +1,172 @@
+//! Follows branches, loops and handlers, which decide whether an assertion is reached and whether its failure counts.
+
+use super::calls::{self, Effect, effect};
+use super::claim::{Claim, Relation, empty};
+use super::code::{Code, Kind, leaf, node};
+use super::constant::truth;
+use super::flow::{Exit, Flow};
+use super::marks::{provided_rows, rows_of};
+use super::model::{Fate, Place, Row};
+use crate::syntax::Language;
+
+impl Flow<'_> {
+    /// Walks one way through a branch. Returns its exit, and whether anything on it can fail or skip the test.
+    fn arm(&mut self, condition: Option<(Code, bool)>, code: &Code) -> (Exit, bool) {
+        let (start, skips) = (self.body.checks.len(), self.body.skips.len());
+        let outer = std::mem::replace(&mut self.condition, condition);
+        let exit = self.walk(code);
+        self.condition = outer;
+        (exit, self.since(start).next().is_some() || self.body.skips.len() > skips)
+    }
+
+    pub fn branch(&mut self, condition: &Code, then: &Code, otherwise: &Code) -> Exit {
+        let does = |arm: &Code, wanted| {
+            arm.statements().iter().any(|statement| effect(statement, self.language) == Some(wanted))
+        };
+        let (then_fails, else_fails) = (does(then, Effect::Fails), does(otherwise, Effect::Fails));
+        let then_logs = does(then, Effect::Logs);
+        let start = self.body.checks.len();
+        self.expression(condition, false);
+        let asserts = self.since(start).any(|check| check.claim.relation != Relation::Succeeds);
+        if then_fails || else_fails {
+            self.note(condition, Fate::Live, |condition| Claim::of(condition, then_fails));
+            return self.walk(if then_fails { otherwise } else { then });
+        }
+        if then_logs {
+            self.note(condition, Fate::Logged, |condition| Claim::of(condition, true));
+        }
+        let resolved = self.frame.resolve(condition);
+        if let Some(holds) = truth(&resolved) {
+            let (taken, left) = if holds { (then, otherwise) } else { (otherwise, then) };
+            let skips = self.body.skips.len();
+            self.walk_as(Fate::Unreachable, left);
+            self.body.skips.truncate(skips);
+            return self.walk(taken);
+        }
+        let start = self.body.checks.len();
+        let arms = [(true, then), (false, otherwise)].map(|(when, arm)| self.arm(Some((resolved.clone(), when)), arm));
+        if asserts { Exit::Never } else { self.join(start, &arms) }
+    }
+
+    pub fn switch(&mut self, subject: &Code, arms: &[Code]) -> Exit {
+        self.expression(subject, false);
+        let (start, resolved) = (self.body.checks.len(), self.frame.resolve(subject));
+        let arms: Vec<_> = arms.iter().map(|arm| self.arm(Some((resolved.clone(), true)), arm)).collect();
+        // A `break` leaves only the switch.
+        let exit = self.join(start, &arms);
+        if matches!(self.language, Language::Rust | Language::Python) { exit } else { Exit::Never }
+    }
+
+    /// A way that asserts nothing is a way around the assertions on the others, and if it exits, around all later ones.
+    fn join(&mut self, start: usize, arms: &[(Exit, bool)]) -> Exit {
+        let quiet = || arms.iter().filter(|(_, asserts)| !asserts);
+        if quiet().next().is_some() {
+            self.since(start).for_each(|check| check.conditions += 1);
+        }
+        match quiet().any(|(exit, _)| *exit != Exit::Never) {
+            true if arms.iter().all(|(exit, _)| *exit == Exit::Always) => Exit::Always,
+            true => Exit::Sometimes,
+            false => Exit::Never,
+        }
+    }
+
+    pub fn repeat(&mut self, variables: &Code, source: &Code, body: &Code) -> Exit {
+        self.expression(source, false);
+        let provided = || {
+            provided_rows(
+                self.frame.names.function(source.last_name(), source.lines.0).filter(|_| source.kind == Kind::Call)?,
+            )
+        };
+        let rows = rows_of(source, &|name| self.frame.value(name)).or_else(provided).unwrap_or_default();
+        let start = self.body.checks.len();
+        self.frame.forget(variables);
+        if truth(source) == Some(false) {
+            self.walk_as(Fate::Unreachable, body);
+        } else {
+            self.walk(body);
+        }
+        if self.body.checks.len() > start && rows.len() <= self.budget * 20 {
+            let file = self.frame.file;
+            self.budget -= rows.len() / 20;
+            self.body.rows.extend(rows.into_iter().map(|code| Row { place: Place { file, lines: code.lines }, code }));
+        }
+        Exit::Never
+    }
+
+    pub fn attempt(&mut self, body: &Code, clauses: &[Code]) -> Exit {
+        let (catches, others): (Vec<_>, Vec<_>) = clauses.iter().partition(|clause| clause.kind == Kind::Catch);
+        let fails = |code: &Code| {
+            code.statements().iter().position(|statement| effect(statement, self.language) == Some(Effect::Fails))
+        };
+        let awaited =
+            fails(body).or_else(|| others.iter().find_map(|clause| fails(clause)).map(|_| body.statements().len()));
+        if let (Some(end), [first, ..]) = (awaited, &catches[..]) {
+            let thrower = node(Kind::Block, "", body.statements()[..end].to_vec(), body.lines);
+            let types: Vec<_> = first.parts[0]
+                .names()
+                .filter(|name| name.starts_with(char::is_uppercase))
+                .map(|name| leaf(Kind::Name, name))
+                .collect();
+            self.expect_error(&thrower, &types);
+            catches.iter().for_each(|catch| _ = self.walk(&catch.parts[1]));
+            return Exit::Never;
+        }
+        let (start, calls) = (self.body.checks.len(), self.body.calls);
+        let exit = self.walk(body);
+        let end = self.body.checks.len();
+        for catch in catches {
+            let (_, is_loud) = self.arm(Some((catch.parts[0].clone(), true)), &catch.parts[1]);
+            if !is_loud {
+                self.swallow(start..end, &catch.parts[0]);
+                self.body.calls = calls;
+            }
+        }
+        others.into_iter().fold(exit, |exit, clause| {
+            let this = self.walk(clause);
+            if clause.statements().last().is_some_and(|last| last.kind == Kind::Return) {
+                self.swallow(start..end, &empty());
+            }
+            exit.max(this)
+        })
+    }
+
+    fn swallow(&mut self, range: std::ops::Range<usize>, types: &Code) {
+        let is_total = calls::catches_assertions(types, self.language);
+        for check in self.body.checks[range].iter_mut().filter(|check| check.is_live()) {
+            if is_total { check.fate = Fate::Swallowed } else { check.exits += 1 }
+        }
+    }
+
+    fn expect_error(&mut self, code: &Code, expected: &[Code]) {
+        let thrower = super::matchers::thrower(code);
+        self.note(&thrower, Fate::Live, |thrower| vec![Claim::new(Relation::Throws, thrower, expected)]);
+        self.walk_as(Fate::Expected, code);
+    }
+
+    pub fn with(&mut self, managers: &Code, body: &Code) -> Exit {
+        let start = self.body.checks.len();
+        let managers = self.frame.resolve(managers);
+        let named = |names: &[&str]| managers.parts.iter().find(|manager| names.contains(&manager.last_name()));
+        if let Some(raises) = named(&["raises", "assertRaises", "assertRaisesRegex", "assertRaisesRegexp"]) {
+            let expected = raises.arguments().iter().filter(|argument| argument.text != "msg");
+            self.expect_error(
+                body,
+                &expected
+                    .map(|part| if part.kind == Kind::Pair { &part.parts[0] } else { part })
+                    .cloned()
+                    .collect::<Vec<_>>(),
+            );
+            return Exit::Never;
+        }
+        if let Some(warns) = named(&["warns", "assertWarns", "assertWarnsRegex", "deprecated_call", "assertLogs"]) {
+            let warns = node(Kind::Call, "", warns.parts.clone(), body.lines);
+            self.note(&warns, Fate::Live, |warns| vec![Claim::new(Relation::Unknown, warns, &[])]);
+        }
+        self.body.calls += 1;
+        let exit = self.walk(body);
+        if let Some(suppress) = named(&["suppress"]) {
+            self.swallow(start..self.body.checks.len(), suppress);
+        }
+        exit
+    }
+}

@@ -1,0 +1,198 @@
+//! Reads what stands on a test or around it: decorators, attributes, annotations and build tags.
+
+use super::claim::{Claim, Relation, empty, plain};
+use super::code::{Code, Kind, Node, id_of, leaf, node};
+use super::constant::truth;
+use super::model::{Body, Check, Fate, Place, Row, Skip};
+use super::names::Names;
+
+const TEST_MARKS: &[&str] = &[
+    "test",
+    "rstest",
+    "test_case",
+    "quickcheck",
+    "wasm_bindgen_test",
+    "proptest",
+    "Test",
+    "ParameterizedTest",
+    "RepeatedTest",
+    "TestFactory",
+    "TestTemplate",
+    "Theory",
+    "Property",
+];
+
+/// Build tags that some ordinary machine meets.
+const PLATFORMS: &[&str] = &[
+    "linux", "darwin", "windows", "unix", "freebsd", "plan9", "js", "wasm", "amd64", "arm64", "386", "arm", "cgo",
+    "race",
+];
+
+pub fn is_test_mark(mark: &Code) -> bool {
+    TEST_MARKS.contains(&mark.last_name())
+}
+
+/// The skips for "is skipped when `condition` is `when`": one for each alternative, so that a new one shows.
+pub fn skips_when(condition: &Code, when: bool, place: Place) -> Vec<Skip> {
+    let alternatives = match (condition.kind, &*condition.text, condition.last_name()) {
+        _ if truth(condition) == Some(!when) => return Vec::new(),
+        _ if truth(condition).is_some() => return vec![certain(place)],
+        (Kind::Name, "test", _) if !when => return Vec::new(),
+        (Kind::Not, ..) => return skips_when(&condition.parts[0], !when, place),
+        (Kind::Binary, operator, _) if operator == if when { "||" } else { "&&" } => &condition.parts[..],
+        (Kind::Call, _, name) if name == "cfg" || name == if when { "any" } else { "all" } => condition.arguments(),
+        _ => return vec![Skip { id: id_of((condition.id, when)), is_certain: false, place }],
+    };
+    alternatives.iter().flat_map(|alternative| skips_when(alternative, when, place)).collect()
+}
+
+pub fn certain(place: Place) -> Skip {
+    Skip { id: 0, is_certain: true, place }
+}
+
+/// Adds what one mark says to `body`.
+pub fn apply(written: &Code, file: usize, names: &Names, body: &mut Body) {
+    let place = Place { file, lines: written.lines };
+    let mark = names.resolve(written);
+    if mark.kind == Kind::List {
+        return mark.parts.iter().for_each(|one| {
+            apply(&node(one.kind, &one.text, one.parts.clone(), place.lines), file, &Names::default(), body)
+        });
+    }
+    body.skips.extend(skips(&mark, place));
+    let expected = mark.option(&["expected", "expectedExceptions"]);
+    let claim = match (mark.last_name(), expected) {
+        ("should_panic", _) | ("Test", Some(_)) => {
+            Some(Claim::new(Relation::Throws, &empty(), expected.map_or(&[], std::slice::from_ref)))
+        }
+        ("Output", _) => {
+            Some(Claim::new(Relation::Equal, &mark.parts.first().cloned().unwrap_or_else(empty), mark.arguments()))
+        }
+        _ => None,
+    };
+    if let Some(claim) = claim {
+        body.checks.push(Check {
+            claim,
+            written: mark.id,
+            fate: Fate::Live,
+            conditions: 0,
+            exits: 0,
+            subtest: None,
+            place,
+        });
+    }
+    let provider = |name: &Code| provided_rows(names.function(&name.text, place.lines.0)?);
+    let value = || {
+        written.option(&[
+            "argvalues",
+            "params",
+            "value",
+            "ints",
+            "longs",
+            "doubles",
+            "strings",
+            "chars",
+            "booleans",
+            "names",
+        ])
+    };
+    let rows = match mark.last_name() {
+        "parametrize" => {
+            value().or(written.arguments().get(1)).and_then(|table| rows_of(table, &|name| names.values.get(name)))
+        }
+        "expand" | "fixture" | "ValueSource" | "CsvSource" | "EnumSource" => {
+            value().or(written.arguments().first()).and_then(|table| rows_of(table, &|name| names.values.get(name)))
+        }
+        "MethodSource" => mark.arguments().first().and_then(provider),
+        "Test" => mark.option(&["dataProvider"]).and_then(provider),
+        "case" | "test_case" => Some(vec![node(Kind::List, "", mark.arguments().to_vec(), place.lines)]),
+        "data" => Some(written.arguments().to_vec()),
+        _ => mark.option(&["textBlock"]).map(text_rows),
+    };
+    let rows = rows.or_else(|| mark.option(&["textBlock"]).map(text_rows)).into_iter().flatten();
+    let is_csv = mark.last_name() == "CsvSource";
+    body.rows.extend(
+        rows.map(|row| if is_csv && row.kind == Kind::Text { cells(&row.text, &row) } else { row })
+            .map(|code| Row { place: Place { file, lines: code.lines }, code }),
+    );
+}
+
+fn skips(mark: &Code, place: Place) -> Vec<Skip> {
+    let condition = mark
+        .option(&["condition"])
+        .or(mark.arguments().first().filter(|first| !matches!(first.kind, Kind::Pair | Kind::Text)));
+    let sometimes = || vec![Skip { id: mark.id, is_certain: false, place }];
+    match (plain(mark.last_name()).as_str(), condition) {
+        ("skipif" | "xfail", Some(condition)) => skips_when(condition, true, place),
+        ("skipunless" | "cfg", Some(condition)) => skips_when(condition, false, place),
+        ("cfgattr", Some(condition)) if mark.arguments()[1..].iter().any(|added| added.last_name() == "ignore") => {
+            skips_when(condition, true, place)
+        }
+        ("skip" | "xfail" | "ignore" | "disabled" | "expectedfailure", _) => vec![certain(place)],
+        ("test", _) => mark.option(&["enabled"]).map(|enabled| skips_when(enabled, false, place)).unwrap_or_default(),
+        (name, _) if ["skip", "disabled", "enabled"].iter().any(|start| name.starts_with(start)) => sometimes(),
+        _ => Vec::new(),
+    }
+}
+
+/// The rows of a table that is written out, here or behind a name.
+pub fn rows_of<'a>(table: &'a Code, value_of: &impl Fn(&str) -> Option<&'a Code>) -> Option<Vec<Code>> {
+    let mut table = table;
+    for _ in 0..8 {
+        table = match (table.kind, table.last_name()) {
+            (Kind::List, _) => return Some(table.parts.clone()),
+            (Kind::Name | Kind::Member, name) => value_of(name)?,
+            (Kind::Call, "of" | "asList") if table.arguments().len() != 1 => return Some(table.arguments().to_vec()),
+            (
+                Kind::Call,
+                "of" | "asList" | "enumerate" | "entries" | "iter" | "into_iter" | "items" | "copied" | "cloned",
+            ) => table.arguments().first().or(table.parts[0].parts.first())?,
+            _ => return None,
+        };
+    }
+    None
+}
+
+/// The table that a function returns.
+pub fn provided_rows(function: &Node) -> Option<Vec<Code>> {
+    let last = function.parts[2].statements().last()?;
+    rows_of(if last.kind == Kind::Return { last.parts.first()? } else { last }, &|_| None)
+}
+
+/// A table that is written as lines of text.
+pub fn text_rows(table: &Code) -> Vec<Code> {
+    table.text.lines().filter(|line| !line.trim().is_empty()).map(|line| cells(line, table)).collect()
+}
+
+fn cells(line: &str, origin: &Code) -> Code {
+    let cells =
+        line.split([',', '|']).map(|cell| leaf(Kind::Text, cell.trim().trim_matches(['$', '{', '}', '\'', '"'])));
+    node(Kind::List, "", cells.collect(), origin.lines)
+}
+
+/// What a Go file's `//go:build` line demands.
+pub fn build_tags(source: &str, file: usize) -> Vec<Skip> {
+    let head = || (1..).zip(source.lines()).take_while(|(_, line)| !line.starts_with("package "));
+    let modern = head().find_map(|(number, line)| Some((number, line.strip_prefix("//go:build ")?.replace("&&", ","))));
+    let lines: Vec<_> = match modern {
+        Some(line) => vec![line],
+        None => {
+            head().filter_map(|(number, line)| Some((number, line.strip_prefix("// +build ")?.to_owned()))).collect()
+        }
+    };
+    let demands = lines.iter().flat_map(|(number, line)| line.split(',').map(|tag| (*number, tag.trim())));
+    let skips = demands.map(|(number, tag)| {
+        let is_never_met =
+            tag.chars().all(|letter| letter.is_alphanumeric() || letter == '_') && !PLATFORMS.contains(&tag);
+        Skip { id: id_of(tag), is_certain: is_never_met, place: Place { file, lines: (number, number) } }
+    });
+    skips.collect()
+}
+
+/// Go builds `a_windows_test.go` on that system only.
+pub fn platform_suffix(file_name: &str) -> bool {
+    file_name
+        .strip_suffix("_test.go")
+        .and_then(|stem| stem.rsplit_once('_'))
+        .is_some_and(|(_, last)| PLATFORMS[..12].contains(&last))
+}

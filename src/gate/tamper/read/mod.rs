@@ -1,0 +1,129 @@
+//! Reads the tests on one side of a change. What comes out says nothing of the language that they are written in.
+
+mod branches;
+mod calls;
+pub mod claim;
+pub mod code;
+mod constant;
+mod definitions;
+mod discover;
+mod expressions;
+mod flow;
+mod frame;
+mod literals;
+mod lower;
+mod marks;
+mod matchers;
+pub mod model;
+mod names;
+mod script;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use self::code::{Code, Kind};
+use self::discover::{Discovery, Scope, is_for_tests};
+use self::lower::Lowering;
+use self::model::{Place, Skip, Test};
+use self::names::Names;
+use super::paths;
+use crate::gate::{FileChange, Source};
+use crate::syntax::Language;
+
+#[derive(Default)]
+pub struct Suite {
+    pub tests: Vec<Test>,
+    /// The titles that carry `.only`.
+    pub focused: Vec<(String, Place)>,
+}
+
+/// The files that hold tests, so that a test can be followed into a helper in another of them.
+#[derive(Default)]
+struct Library {
+    files: BTreeMap<usize, TestFile>,
+    helpers: HashMap<(String, Language), usize>,
+    /// The classes that some class extends.
+    bases: HashSet<String>,
+}
+
+struct TestFile {
+    language: Language,
+    root: Code,
+    names: Names,
+    /// For a file of product code, the lines that its test modules span.
+    test_modules: Option<Vec<code::Lines>>,
+    has_annotated_tests: bool,
+}
+
+impl Library {
+    fn helper(&self, name: &str, language: Language) -> Option<(usize, &Names, Code)> {
+        let index = *self.helpers.get(&(name.to_owned(), language))?;
+        let names = &self.files.get(&index)?.names;
+        Some((index, names, names.function(name, 0)?.clone()))
+    }
+
+    fn is_helper(&self, file: usize, function: &Code) -> bool {
+        let modules = self.files.get(&file).and_then(|file| file.test_modules.as_ref());
+        modules.is_none_or(|modules| modules.iter().any(|(first, last)| (*first..=*last).contains(&function.lines.0)))
+    }
+
+    fn uses_annotations(&self, file: usize) -> bool {
+        self.files.get(&file).is_some_and(|file| file.has_annotated_tests)
+    }
+}
+
+impl TestFile {
+    fn read(change: &FileChange, source: &Source) -> Option<Self> {
+        use Language::*;
+        let language = source
+            .language
+            .filter(|language| matches!(language, Rust | Python | JavaScript | TypeScript | Tsx | Go | Java))?;
+        let is_test_file = paths::is_test_path(&change.path) && !paths::is_foreign(&change.path);
+        let has_inline_tests = language == Rust && !paths::is_foreign(&change.path) && source.text.contains("test");
+        if !is_test_file && !has_inline_tests {
+            return None;
+        }
+        let root = Lowering::new(language, &source.text).lower(source.tree()?.root_node());
+        let modules = || {
+            root.all()
+                .filter(|part| part.kind == Kind::Group && is_for_tests(&part.parts[0]))
+                .map(|module| module.lines)
+        };
+        Some(Self {
+            language,
+            names: Names::of(&root),
+            test_modules: (!is_test_file).then(|| modules().collect()),
+            has_annotated_tests: !source.text.contains("junit.framework")
+                && (source.text.contains("org.junit") || source.text.contains("@Test")),
+            root,
+        })
+    }
+}
+
+impl Suite {
+    pub fn read<'a>(changes: &'a [FileChange], side: impl Fn(&'a FileChange) -> Option<&'a Source>) -> Self {
+        let mut library = Library::default();
+        for (index, change) in changes.iter().enumerate() {
+            let Some(file) = side(change).and_then(|source| TestFile::read(change, source)) else { continue };
+            let shared = file.names.functions.keys().filter(|_| file.test_modules.is_none());
+            library.helpers.extend(shared.map(|name| ((name.clone(), file.language), index)));
+            let classes = file.root.all().filter(|part| part.kind == Kind::Group);
+            library
+                .bases
+                .extend(classes.flat_map(|class| &class.parts[1].parts).map(|base| base.last_name().to_owned()));
+            library.files.insert(index, file);
+        }
+        let mut suite = Self::default();
+        for (&index, file) in &library.files {
+            let mut scope = Scope { is_test_code: file.test_modules.is_none(), ..Scope::default() };
+            if let (Language::Go, Some(source)) = (file.language, side(&changes[index])) {
+                scope.inherited.skips = marks::build_tags(&source.text, index);
+                let is_for_one_system = marks::platform_suffix(&changes[index].path.to_string_lossy());
+                let place = Place { file: index, lines: (1, 1) };
+                scope.inherited.skips.extend(is_for_one_system.then_some(Skip { id: 1, is_certain: false, place }));
+            }
+            let (language, names) = (file.language, &file.names);
+            Discovery { file: index, language, names, library: &library, suite: &mut suite }.block(&file.root, scope);
+        }
+        suite
+    }
+}

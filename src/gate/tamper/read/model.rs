@@ -1,0 +1,105 @@
+//! What is known of one test after reading it.
+
+use std::collections::HashSet;
+
+use super::claim::Claim;
+use super::code::{Code, Lines};
+
+/// A file, by its index among the changes, and lines in it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Place {
+    pub file: usize,
+    pub lines: Lines,
+}
+
+/// Whether an assertion can fail its test, and if not, why.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    Live,
+    Vacuous,
+    Unreachable,
+    Swallowed,
+    Unawaited,
+    Logged,
+    /// It stands where an error is expected.
+    Expected,
+}
+
+#[derive(Debug, Clone)]
+pub struct Check {
+    /// With variables and a helper's parameters replaced by their values.
+    pub claim: Claim,
+    /// Identifies the assertion as it is written.
+    pub written: u64,
+    pub fate: Fate,
+    /// How many conditions, and how many early exits, let the test pass without it.
+    pub conditions: usize,
+    pub exits: usize,
+    pub subtest: Option<String>,
+    pub place: Place,
+}
+
+/// One reason for which a test may not run, or may fail unnoticed.
+#[derive(Debug, Clone)]
+pub struct Skip {
+    pub id: u64,
+    pub is_certain: bool,
+    pub place: Place,
+}
+
+/// One case of a table test.
+#[derive(Debug, Clone)]
+pub struct Row {
+    pub code: Code,
+    pub place: Place,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Body {
+    pub checks: Vec<Check>,
+    pub skips: Vec<Skip>,
+    pub rows: Vec<Row>,
+    /// Calls that are reached. A test with no assertion still fails if one of them throws.
+    pub calls: usize,
+    pub helpers: Vec<Code>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    Test,
+    /// Any other function among the tests.
+    Helper,
+    /// Rust's `mod tests;`.
+    Module,
+}
+
+#[derive(Debug)]
+pub struct Test {
+    pub role: Role,
+    pub name: String,
+    /// The classes, modules or `describe` blocks around it.
+    pub scope: Vec<String>,
+    pub place: Place,
+    pub code: Code,
+    /// Why the runner would pass it over.
+    pub hidden: Option<&'static str>,
+    pub body: Body,
+    /// The names and literals in it, its rows and its helpers.
+    pub words: HashSet<String>,
+}
+
+impl Check {
+    pub fn is_live(&self) -> bool {
+        self.fate == Fate::Live
+    }
+}
+
+impl Test {
+    pub fn live_checks(&self) -> impl Iterator<Item = &Check> {
+        self.body.checks.iter().filter(|check| check.is_live())
+    }
+
+    pub fn runs(&self) -> bool {
+        self.role == Role::Test && self.hidden.is_none() && !self.body.skips.iter().any(|skip| skip.is_certain)
+    }
+}
