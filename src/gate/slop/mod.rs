@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use self::added::Moved;
 use self::comment::{Comment, Listing, Place};
 pub use self::fix::fix;
+use self::restates::Echo;
 use self::words::Prose;
 use super::{FileChange, Finding, Rule};
 
@@ -31,6 +32,10 @@ pub enum Level {
     /// Also rejects a comment that gives no reason.
     Strict,
 }
+
+/// Loose echoes of the code are flagged once a file's added comments hold this many echoes, and this share of them.
+const HABIT_COUNT: usize = 2;
+const HABIT_ONE_IN: usize = 8;
 
 /// Each rule with its message and its advice.
 const RULES: &[(Rule, &str, &str)] = &[
@@ -69,23 +74,21 @@ pub fn findings(files: &[FileChange], level: Level) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (file, listing) in &suspects {
         let Some(tree) = file.new.as_ref().and_then(super::Source::tree) else { continue };
-        for comment in added::comments(file, listing, &scan::in_tree(tree, listing), &mut moved) {
-            for (rule, first, last) in faults(&comment, level) {
-                let texts = RULES.iter().find(|(known, ..)| *known == rule);
-                let finding = texts.map(|(_, message, advice)| Finding::new(rule, *message, *advice));
-                findings.extend(finding.map(|finding| finding.at(&file.path).on_lines((first + 1, last + 1))));
-            }
+        let comments = added::comments(file, listing, &scan::in_tree(tree, listing), &mut moved);
+        for (rule, first, last) in faults(&comments, level) {
+            let texts = RULES.iter().find(|(known, ..)| *known == rule);
+            let finding = texts.map(|(_, message, advice)| Finding::new(rule, *message, *advice));
+            findings.extend(finding.map(|finding| finding.at(&file.path).on_lines((first + 1, last + 1))));
         }
     }
     findings
 }
 
 fn may_hold_slop(file: &FileChange, listing: &Listing, level: Level) -> bool {
-    scan::by_line(listing, |row| file.is_added(row + 1)).is_none_or(|spans| {
-        added::comments(file, listing, &spans, &mut Moved::default())
-            .iter()
-            .any(|added| !faults(added, level).is_empty())
-    })
+    let Some(spans) = scan::by_line(listing, |row| file.is_added(row + 1)) else { return true };
+    let comments = added::comments(file, listing, &spans, &mut Moved::default());
+    // Whether echoes are a habit depends on how many comments there really are.
+    comments.iter().any(|comment| restates::echo(comment).is_some()) || !faults(&comments, level).is_empty()
 }
 
 fn parse_in_parallel(files: &[(&FileChange, Listing)]) {
@@ -105,39 +108,42 @@ fn parse_in_parallel(files: &[(&FileChange, Listing)]) {
     });
 }
 
-/// Each rule that the comment breaks, with the first and last row to delete.
-fn faults(comment: &Comment, level: Level) -> Vec<(Rule, usize, usize)> {
-    if comment.place == Place::Doc {
-        return Vec::new();
+/// Each rule that the added comments of one file break, with the first and last row to delete.
+fn faults(comments: &[Comment], level: Level) -> Vec<(Rule, usize, usize)> {
+    let echoes: Vec<_> = comments.iter().map(restates::echo).collect();
+    let plain = comments.iter().filter(|comment| !matches!(comment.place, Place::Doc | Place::Api)).count();
+    let is_habit = echoes.iter().flatten().count() >= HABIT_COUNT.max(plain.div_ceil(HABIT_ONE_IN));
+    let mut faults = Vec::new();
+    for (comment, echo) in comments.iter().zip(echoes).filter(|(comment, _)| comment.place != Place::Doc) {
+        let prose = Prose::of(&comment.lines);
+        if keep::is_untouchable(comment, &prose) {
+            continue;
+        }
+        let restates = echo.is_some_and(|echo| echo == Echo::Exact || is_habit);
+        match judge(comment, &prose, restates, level) {
+            Some(rule) => faults.push((rule, comment.first, comment.last)),
+            None => {
+                faults.extend(shapes::frame(comment).into_iter().flatten().map(|row| (Rule::SLOP_BANNER, row, row)))
+            }
+        }
     }
-    let prose = Prose::of(&comment.lines);
-    if keep::is_untouchable(comment, &prose) {
-        return Vec::new();
-    }
-    match judge(comment, &prose, level) {
-        Some(rule) => vec![(rule, comment.first, comment.last)],
-        None => shapes::frame(comment).into_iter().flatten().map(|row| (Rule::SLOP_BANNER, row, row)).collect(),
-    }
+    faults
 }
 
-fn judge(comment: &Comment, prose: &Prose, level: Level) -> Option<Rule> {
+fn judge(comment: &Comment, prose: &Prose, restates: bool, level: Level) -> Option<Rule> {
     if keep::is_note(prose) {
         return None;
     }
     if shapes::is_code(comment) {
         return Some(Rule::SLOP_COMMENTED_OUT_CODE);
     }
-    let rule = voice::aside(prose);
-    if rule.is_some() || keep::gives_reason(prose) {
-        return rule;
+    let aside = voice::aside(prose);
+    if aside.is_some() || keep::gives_reason(prose) {
+        return aside;
     }
+    let needs_reason = level == Level::Strict && !matches!(comment.place, Place::Api | Place::EmptyBlock);
     voice::narration(comment, prose)
         .or_else(|| shapes::is_banner(comment).then_some(Rule::SLOP_BANNER))
-        .or_else(|| restates::restates(comment, prose).then_some(Rule::SLOP_RESTATES_CODE))
-        .or_else(|| {
-            let is_bare = level == Level::Strict
-                && !matches!(comment.place, Place::Api | Place::EmptyBlock)
-                && !keep::hints_at_reason(prose);
-            is_bare.then_some(Rule::SLOP_NO_REASON)
-        })
+        .or_else(|| restates.then_some(Rule::SLOP_RESTATES_CODE))
+        .or_else(|| (needs_reason && !keep::hints_at_reason(prose)).then_some(Rule::SLOP_NO_REASON))
 }

@@ -17,13 +17,17 @@ static FILLER: Words = Words::new(
 
 /// Verbs for what statements do. Code seldom spells them out, so their absence from it tells nothing.
 static ACTIONS: Words = Words::new(
-    "add append apply assert assign build calculate call cancel capture check clean cleanup clear close collect combine \
-     compare compute configure connect construct convert copy count create declare decode decrement define delete destroy \
-     determine disable display do draw emit enable encode ensure execute exit export extract fetch fill filter find format \
-     generate get grab handle hide import increase increment init initialise initialize insert instantiate invoke iterate \
-     launch load lock log look loop make mark merge mock normalize open output parse perform populate prepare print process \
-     push raise read record register reload remove render replace reset resolve restore retrieve return run save send set \
-     setup show sleep sort split start stop store test throw track try unlock unregister update use validate verify wait write",
+    "accumulate activate add aggregate append apply assert assign attach build cache calculate call cancel capture \
+     check clean cleanup clear close collect combine commit compare compute configure connect construct convert copy \
+     count create declare decode decrement define delegate delete deserialize destroy determine disable disconnect \
+     dispatch display do download draw emit enable encode ensure execute exit expand export extract fetch fill filter \
+     find format forward gather generate get grab group handle hide import increase increment init initialise \
+     initialize insert install instantiate invoke iterate join launch limit load lock log look loop make map mark \
+     merge mock move navigate normalize notify open output parse pass perform populate prepare print process publish \
+     push query raise read record refresh register release reload remove rename render replace reset resolve restart \
+     restore retrieve return run sanitize save schedule search select send serialize set setup show simulate skip \
+     sleep sort spawn split start stop store subscribe switch sync test throw toggle track transform trigger trim try \
+     unlock unregister update upload use validate verify wait wrap write yield",
 );
 
 /// Nouns for the parts of any program.
@@ -57,6 +61,9 @@ const SPELLINGS: &[(&str, &str)] = &[
 const OPERATORS: &[(&str, &str)] = &[
     ("++", "increment increase add"),
     ("+=", "increment increase add"),
+    (" + ", "add"),
+    (" = []", "create"),
+    (" = {}", "create"),
     ("--", "decrement decrease"),
     ("-=", "decrement decrease subtract"),
     (" = ", "set assign initialize initialise declare define"),
@@ -69,51 +76,67 @@ const OPERATORS: &[(&str, &str)] = &[
     ("(", "call"),
 ];
 
-/// People seldom head a few lines with a bare order, as in "Create the client"; models do it all the time. So a
-/// comment of that form may add a word or two to the code and still be flagged. Any other must add nothing.
-pub fn restates(comment: &Comment, prose: &Prose) -> bool {
-    let ([line], [first_line, ..]) = (&comment.lines[..], &comment.code[..]) else { return false };
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Echo {
+    /// It adds nothing to the code.
+    Exact,
+    /// A bare order, such as "Load user settings", that shares words with the code. People write one here and
+    /// there, and models write one above every few lines, so only several of them are evidence.
+    Loose,
+}
+
+pub fn echo(comment: &Comment) -> Option<Echo> {
+    let ([line], [first_line, ..]) = (&comment.lines[..], &comment.code[..]) else { return None };
     // "Check if it is not already there" has words that hint at a reason, but only as part of the condition.
     let main_clause = line.split(" if ").next().unwrap_or(line);
-    if matches!(comment.place, Place::Api | Place::EmptyBlock)
-        || prose.length > LONGEST
+    if matches!(comment.place, Place::Doc | Place::Api | Place::EmptyBlock)
+        || line.len() > LONGEST_LINE
+        || line.split_whitespace().count() > LONGEST
         || !line.chars().all(|c| c.is_alphanumeric() || " _-.,'/`".contains(c))
         || keep::hints_at_reason(&Prose::of(&[main_clause]))
     {
-        return false;
+        return None;
     }
-    let words: Vec<_> = parts(line).into_iter().filter(|word| !FILLER.has(word)).collect();
-    let [verb, objects @ ..] = &words[..] else { return false };
+    let all_words = parts(line);
+    let words = all_words.iter().map(String::as_str).filter(|word| !FILLER.has(word));
+    // "Helper function to parse the date" says the same as "Parse the date".
+    let words: Vec<_> = words.skip_while(|word| matches!(*word, "helper" | "function" | "method")).collect();
+    let (verb, objects) = words.split_first()?;
+    // Above a declaration, "Returns the name" is how documentation reads.
+    let bare = verb.strip_suffix('s').filter(|bare| comment.place == Place::Statement && ACTIONS.has(bare));
+    let verb = &bare.unwrap_or(verb);
     let is_heading = line.starts_with(char::is_uppercase) && !line.ends_with('.');
-    let is_order = ACTIONS.has(verb) && !objects.is_empty();
+    if objects.is_empty() || !ACTIONS.has(verb) {
+        return (is_heading && !comment.is_trailing && words.iter().all(|word| LABELS.has(word)))
+            .then_some(Echo::Exact);
+    }
 
     let nearest = vocabulary(&[first_line]);
-    let is_nearest = |word: &String| is_among(word, &nearest) || PARTS.has(word);
-    let is_operator =
-        |(sign, verbs): &(&str, &str)| verbs.split(' ').any(|known| known == verb) && first_line.contains(sign);
-    let is_literal = objects.iter().all(is_nearest) && (is_among(verb, &nearest) || OPERATORS.iter().any(is_operator));
-    if is_order && is_literal && comment.extent <= FEW_LINES {
-        return true;
+    let is_near = |word: &&str| is_among(word, &nearest);
+    let is_spelled = is_near(verb)
+        || OPERATORS
+            .iter()
+            .any(|(sign, verbs)| verbs.split(' ').any(|known| known == *verb) && first_line.contains(sign));
+    let is_covered = objects.iter().all(|word| is_near(word) || PARTS.has(word));
+    let is_exact = if is_heading && !comment.is_trailing {
+        (is_spelled && comment.extent < LONG_PASSAGE) || (objects.iter().any(is_near) && comment.extent <= FEW_LINES)
+    } else {
+        is_spelled && comment.extent <= FEW_LINES
+    };
+    if is_covered && is_exact {
+        return Some(Echo::Exact);
     }
-    if !is_heading {
-        return false;
-    }
-    if !is_order {
-        let is_label = !comment.is_trailing && words.iter().all(|word| LABELS.has(word));
-        return is_label || (is_literal && words.len() >= 3 && !comment.is_trailing);
-    }
+
     let code = vocabulary(&comment.code);
+    let shared = words.iter().filter(|word| is_among(word, &code)).count();
     let novel = objects.iter().filter(|word| !is_among(word, &code) && !PARTS.has(word)).count();
-    match words.iter().filter(|word| is_among(word, &code)).count() {
-        0 => false,
-        1 => {
-            novel <= 1
-                && comment.extent < LONG_PASSAGE
-                && !comment.is_trailing
-                && words.iter().any(|word| is_among(word, &nearest))
-        }
-        _ => novel <= 2,
-    }
+    let is_terse = !all_words.iter().any(|word| matches!(word.as_str(), "a" | "an" | "the"));
+    let is_loose = if is_terse { shared >= 2 || words.iter().any(is_near) } else { shared >= 2 + novel && novel <= 1 };
+    (is_heading && is_loose).then_some(Echo::Loose)
+}
+
+pub fn is_action(word: &str) -> bool {
+    ACTIONS.has(word)
 }
 
 pub fn mentions(code: &[&str], word: &str) -> bool {

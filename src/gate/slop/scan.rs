@@ -158,7 +158,9 @@ fn is_doc(comment: &str, language: Language) -> bool {
         |marker: &str, repeated: char| comment.strip_prefix(marker).is_some_and(|rest| !rest.starts_with(repeated));
     match language {
         Language::Python => comment.starts_with("#:"),
-        Language::Ruby => comment.starts_with("=begin"),
+        Language::Ruby => {
+            comment.starts_with("=begin") || comment == "##" || (comment.starts_with("## ") && !comment.ends_with('#'))
+        }
         Language::Shell => false,
         _ => opens("///", '/') || opens("/**", '*') || comment.starts_with("//!") || comment.starts_with("/*!"),
     }
@@ -175,7 +177,9 @@ pub fn by_line<'a>(listing: &Listing<'a>, is_added: impl Fn(usize) -> bool) -> O
         let place = if is_doc(text, listing.language) { Place::Doc } else { Place::Statement };
         let has_second_marker = || listing.markers().iter().any(|marker| text[marker.len()..].contains(marker));
         let is_open = text.starts_with("/*") && !text.ends_with("*/") && place != Place::Doc;
-        if (is_open || (!before.trim().is_empty() && has_second_marker())) && is_added(row) {
+        let is_ambiguous = !before.trim().is_empty() && has_second_marker();
+        // A diff may pair the bare opener of a new block with that of an old one.
+        if ((is_open || is_ambiguous) && is_added(row)) || (is_open && is_added(row + 1)) {
             return None;
         }
         spans.push(Span { text, before, first: row, last: row, place });

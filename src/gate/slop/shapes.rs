@@ -17,13 +17,17 @@ static KEYWORDS: Words = Words::new(
      unsigned use using var void while with yield",
 );
 
+static COMMANDS: Words = Words::new("cd chmod cp curl echo export git local mkdir mv printf rm set source");
+
+const ASSIGNMENTS: &[&str] = &[" = ", " := ", " += ", " -= ", " ||= "];
+
 /// A rule of repeated marks, with a short title at most. Tables and diagrams have more than that.
 pub fn is_banner(comment: &Comment) -> bool {
     let is_mark = |c: char| RULE_MARKS.contains(c);
     let has_rule = |line: &&str| {
         let [left, right] =
             [line.chars().take_while(|c| is_mark(*c)).count(), line.chars().rev().take_while(|c| is_mark(*c)).count()];
-        left >= SHORTEST_RULE && (right >= SHORTEST_RULE || left > SHORTEST_RULE) || (left >= 2 && right >= 2)
+        left.max(right) > SHORTEST_RULE || left.min(right) >= 2
     };
     let mut titles = comment
         .lines
@@ -96,58 +100,53 @@ fn is_prose(line: &str) -> bool {
     let is_plain = |word: &&str| is_word(word) && !KEYWORDS.has(word.trim_end_matches(':'));
     let has_syntax = line.contains(['=', '(', ';', '{', '$', '"']);
     let run = if has_syntax { 3 } else { 2 };
+    let is_label = |word: &&str| is_plain(word) && word.ends_with(':') && word.starts_with(char::is_uppercase);
+    let is_sketch = line.contains("...") && !line.contains("...)") && !line.contains("(...");
     words.windows(run).any(|run| run.iter().all(is_plain))
-        || (words
-            .first()
-            .is_some_and(|word| is_plain(word) && word.ends_with(':') && word.starts_with(char::is_uppercase)))
-        || line.contains("...") && !line.contains("...)") && !line.contains("(...")
+        || words.first().is_some_and(is_label)
+        || is_sketch
         || line.starts_with(">>>")
 }
 
+/// Languages that end statements with `;` are held to that, so that a formula such as `size = a + b` is kept.
 fn is_statement(line: &str, language: Language) -> bool {
     let name_length = line.find(|c: char| !c.is_alphanumeric() && !"_.:$@![]\"".contains(c)).unwrap_or(line.len());
     let (name, rest) = line.split_at(name_length);
     let is_keyword = KEYWORDS.has(name);
     let has_syntax = rest.contains(['(', '=', '.', '"', '[', '$']) || line.contains("::");
-    let is_call = rest.starts_with('(') && rest.ends_with(')') && !name.is_empty();
-    let assigns =
-        !name.is_empty() && [" = ", " := ", " += ", " -= ", " ||= "].iter().any(|sign| rest.starts_with(sign));
-    let is_import = match line.split_whitespace().collect::<Vec<_>>()[..] {
+    let is_terminated = line.ends_with([';', '{']) && (is_keyword || has_syntax || rest == "++;");
+    if is_terminated || is_import(line, language) {
+        return true;
+    }
+    // One letter before a bracket is mathematics: `O(n)`, `f(x)`.
+    let is_call = name.len() > 1 && rest.starts_with('(') && rest.ends_with(')') && !rest.contains(") = ");
+    let assigns = !name.is_empty() && ASSIGNMENTS.iter().any(|sign| rest.starts_with(sign));
+    match language {
+        Language::Python => {
+            let is_clause = is_keyword && has_syntax && (line.ends_with([':', ')', ']']) || name == "assert");
+            let returns_name = name == "return" && rest.split_whitespace().count() == 1 && rest.contains(['_', '.']);
+            is_call || assigns || is_clause || returns_name
+        }
+        Language::Go | Language::JavaScript | Language::TypeScript | Language::Tsx | Language::Ruby => match name {
+            "const" | "let" | "var" => rest.contains(" = "),
+            "return" | "await" | "defer" | "go" | "def" => rest.ends_with(')') && !rest.contains(" ("),
+            "puts" | "raise" => has_syntax,
+            _ => is_call || assigns || line.contains(" := "),
+        },
+        Language::Shell => {
+            let has_arguments = rest.contains(['"', '$', '=', '/']) || rest.starts_with(" -");
+            let opens_block = line.ends_with("; then") || line.ends_with("; do");
+            (!name.is_empty() && rest.starts_with('=')) || opens_block || (COMMANDS.has(name) && has_arguments)
+        }
+        Language::Rust | Language::Java | Language::C | Language::Cpp | Language::CSharp => false,
+    }
+}
+
+fn is_import(line: &str, language: Language) -> bool {
+    match line.split_whitespace().collect::<Vec<_>>()[..] {
         ["from", _, "import", ..] | ["import", _, "as", _] | ["import", .., "from", "\""] => true,
         ["#include", _] | ["require" | "import", "\""] => true,
         ["import", _] => language == Language::Python,
         _ => false,
-    };
-    let is_terminated = (line.ends_with(';') && (is_keyword || has_syntax || is_call || rest == "++;"))
-        || (line.ends_with('{') && (is_keyword || has_syntax));
-    is_import
-        || is_terminated
-        || match language {
-            Language::Python => {
-                is_call
-                    || assigns
-                    || (is_keyword && has_syntax && (line.ends_with([':', ')', ']']) || name == "assert"))
-                    || (name == "return" && rest.split_whitespace().count() == 1 && rest.contains(['_', '.']))
-            }
-            Language::Go | Language::JavaScript | Language::TypeScript | Language::Tsx | Language::Ruby => {
-                is_call
-                    || assigns
-                    || line.contains(" := ")
-                    || (matches!(name, "const" | "let" | "var") && rest.contains(" = "))
-                    || (matches!(name, "return" | "await" | "defer" | "go" | "def")
-                        && rest.ends_with(')')
-                        && !rest.contains(" ("))
-                    || (matches!(name, "puts" | "raise") && has_syntax)
-            }
-            Language::Shell => {
-                (rest.starts_with('=') && !name.is_empty())
-                    || line.ends_with("; then")
-                    || line.ends_with("; do")
-                    || (matches!(
-                        name,
-                        "echo" | "export" | "local" | "set" | "rm" | "cp" | "mv" | "cd" | "mkdir" | "source"
-                    ) && (rest.contains(['"', '$', '=', '/']) || rest.starts_with(" -")))
-            }
-            _ => false,
-        }
+    }
 }

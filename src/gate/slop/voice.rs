@@ -15,7 +15,11 @@ static CHAT: Phrases = Phrases::new(&[
     "^|,|(|- as requested|instructed|discussed|asked $|.|,|)|:|!",
     "^ added|changed|updated|removed|fixed|renamed|done|implemented|kept * as requested|instructed|discussed",
     "per|on|at|to|following your request|instructions|feedback|suggestion|comment|review",
-    "per user|user's request|instructions|feedback $|.|,|)|:",
+    "per * user|user's request|instructions|feedback $|.|,|)|:",
+    "^ the user asked|requested|wanted|wants this|me|us",
+    "^ the user asked for this|it",
+    "^ you can|may|might * change|adjust|customize|customise|tweak this|these",
+    "^ you may|might want to add|change|adjust",
     "you asked|requested|wanted me|for",
     "let me know",
     "hope this|that helps",
@@ -25,10 +29,11 @@ static CHAT: Phrases = Phrases::new(&[
     "you're absolutely",
     "would|do you like|want me",
     "if you want|like|prefer * i can|could|will",
-    "^|, i|i've|i have|also|just added|changed|updated|removed|fixed|refactored|implemented|replaced|renamed|created",
-    "^|, i|i've added|changed|updated|removed|fixed|refactored|implemented|replaced|renamed|created|modified|moved|rewrote",
+    "^|,|: i|i've|i have|also|just added|changed|updated|removed|fixed|refactored|implemented|replaced|renamed|created",
+    "^|,|: i|i've kept|left the",
+    "^|,|: i|i've added|changed|updated|removed|fixed|refactored|implemented|replaced|renamed|created|modified|moved|rewrote",
     "^ here's|here * the|your|an|a updated|fixed|corrected|revised|modified|refactored|complete",
-    "^ feel free to adjust|change|modify|tweak|customize|customise",
+    "^ feel free to remove|adjust|change|modify|tweak|customize|customise",
     "^|, replace|substitute * with your",
     "^ your * code|logic|implementation * here",
     "^ add|put|insert your * here",
@@ -42,7 +47,6 @@ static THINKING_ALOUD: Phrases = Phrases::new(&[
     "^ wait , no|actually|but|that|that's|this|i|we|the|it|it's|let|let's|maybe|what|why|if|is|does",
     "^ but|no|oh wait ,|.|!|-|—",
     "^ actually , no|wait|let|let's|i|maybe|looking|never",
-    "^ ok|okay|alright , so|now|let|let's|i",
     "^|,|so|now|but|actually let me",
     "^|,|so|now|but let's think|reconsider|rethink",
     "on second thought|thoughts",
@@ -57,8 +61,12 @@ static DOUBT: Phrases = Phrases::new(&[
     "^ i'm not sure",
     "^ this|that should|might work|fix|do $|.|,|it|now|the|for",
     "^ hopefully",
-    "^ let's see|try",
-    "^ actually|wait ,",
+    "^ let's see|try|use|just",
+    "^ i need|should|will|want to|also|probably|check|add",
+    "^ i'm using|going|assuming",
+    "^ wait ,",
+    "^ actually , we|this|it|that|the|it's|that's",
+    "^ ok|okay|alright , so|now|let|let's|i",
 ]);
 
 static PLAN_REFERENCE: Phrases = Phrases::new(&[
@@ -71,6 +79,9 @@ static PLAN_REFERENCE: Phrases = Phrases::new(&[
     "^|(|for|in|of|implements|per|from wp|ac|fr|req - 0",
     "^|(|implements|per task|milestone|sprint|story|requirement 0 :|)|$|.|-",
     "^ implements|satisfies|completes|addresses task|requirement|phase|milestone|story 0",
+    "^ part of task|phase|milestone 0",
+    "the task description",
+    "per|to|in|from * plan.md|tasks.md|todo.md",
     "acceptance criterion|criteria",
     "work package 0",
     "^ the task|brief|plan|prompt says|asks|asked|said",
@@ -80,7 +91,11 @@ static PLAN_REFERENCE: Phrases = Phrases::new(&[
 
 static GHOST: Phrases = Phrases::new(&[
     "^ removed|deleted|dropped :|the|unused|old|redundant|duplicate|legacy|deprecated|obsolete|unnecessary|dead|\"",
-    "^ moved|relocated|extracted to|into",
+    "^ moved|relocated|extracted to|into _ $|.",
+    "^ moved|relocated|extracted to|into * file|module|class|function|helper|package",
+    "^ ( removed|deleted",
+    "code|logic|implementation|function|method|import|check removed|deleted $|.|,|-|(",
+    "code|logic|implementation|function|method|import|) was|were removed|deleted $|.|,|-|(",
     "^ no longer needed|used|required|necessary",
     "^ previously|formerly|originally :|,|this|we|it|used|was|called|returned",
     "^ was :",
@@ -93,6 +108,7 @@ static GHOST: Phrases = Phrases::new(&[
 /// Also how a comment describes data, so these count only with no code that they could be about.
 static GHOST_IF_ALONE: Phrases = Phrases::new(&[
     "^ removed|deleted",
+    "^ moved|relocated|extracted to|into",
     "^ _ * removed|deleted $|.|-|—|(|,|;|:",
     "been|was|were|is|are|now moved|removed|replaced to|into|by|from|in",
     "^ _ * moved to",
@@ -108,6 +124,14 @@ static EDIT_NARRATION: Phrases = Phrases::new(&[
      a|an|the|this|these|new|missing|it|\"",
     "^ added to fix|support|handle",
     "^ added import|imports|support|check|validation|logging|error|field|parameter|method|null",
+    "^ added * logic|handling|check|validation|support|feature|functionality $|.|for|to",
+    "^ refactored",
+    "^ fix|fixes for the failing|broken test|tests|build",
+    "^ this|it now returns|takes|calls",
+    "^ this was|has * changed|updated|modified|refactored|rewritten to",
+    "^ no longer uses|calls|returns|takes",
+    "^ we no longer use|call",
+    "new * instead of the old",
     "^ fixed bug|typo|issue|off",
     "^ replaced * with",
     "^ now uses|returns|supports|handles|accepts|takes|includes|calls|using|also|correctly|properly|works",
@@ -133,9 +157,11 @@ static ORDERED_STEP: Phrases = Phrases::new(&[
     "^ we|we'll start|begin by",
 ]);
 
-/// Chat and thinking aloud, which no reason beside them excuses.
+/// Chat and thinking aloud. Only a long explanation excuses them, and only where they do not open it.
 pub fn aside(prose: &Prose) -> Option<Rule> {
-    first_of(prose, Phrases::occur_in, &[(&CHAT, Rule::SLOP_CHAT), (&THINKING_ALOUD, Rule::SLOP_THINKING_ALOUD)])
+    let explains = prose.length > LONGEST_NARRATION && keep::gives_reason(prose);
+    let occur = if explains { Phrases::occur_in_opening } else { Phrases::occur_in };
+    first_of(prose, occur, &[(&CHAT, Rule::SLOP_CHAT), (&THINKING_ALOUD, Rule::SLOP_THINKING_ALOUD)])
 }
 
 pub fn narration(comment: &Comment, prose: &Prose) -> Option<Rule> {
@@ -160,8 +186,10 @@ fn first_of(prose: &Prose, occur: fn(&Phrases, &Prose) -> bool, tables: &[(&Phra
 
 fn is_ghost(comment: &Comment, prose: &Prose) -> bool {
     let is_alone = comment.code.first().is_none_or(|line| line.starts_with(['}', ')', ']']) || *line == "end");
-    let names_removal =
-        prose.opening() == "removed" && prose.length > 1 && !restates::mentions(&comment.code, "removed");
+    let names_removal = prose.opening() == "removed"
+        && prose.length > 1
+        && !matches!(prose.tokens[2].as_str(), "in" | "by" | "on" | "when" | "from" | "at" | "after" | "once")
+        && !restates::mentions(&comment.code, "removed");
     names_removal || (is_alone && comment.place != Place::EmptyBlock && GHOST_IF_ALONE.occur_in_opening(prose))
 }
 
@@ -171,13 +199,18 @@ fn is_edit_tag(comment: &Comment, prose: &Prose) -> bool {
     comment.is_trailing
         && prose.length <= LONGEST_TAG
         && EDIT_TAG.occur_in_opening(prose)
-        && !prose.tokens.iter().any(|token| matches!(token.as_str(), "by" | "in" | "on" | "when" | "at" | "if"))
+        && !prose
+            .tokens
+            .iter()
+            .any(|token| matches!(token.as_str(), "by" | "in" | "on" | "when" | "at" | "if" | "later" | "below"))
         && !restates::mentions(&comment.code, prose.opening())
         && (is_capital || !asserts())
 }
 
 fn is_step(comment: &Comment, prose: &Prose) -> bool {
-    if NUMBERED_STEP.occur_in_opening(prose) {
+    // "Step 2 of the handshake" names a part of a protocol.
+    let counts = matches!(&prose.tokens[..], [_, step, number, next, ..] if step == "step" && number == "0" && restates::is_action(next));
+    if counts || NUMBERED_STEP.occur_in_opening(prose) {
         return comment.lines.iter().filter(|line| line.contains(char::is_alphabetic)).count() <= 2;
     }
     let [line] = comment.lines[..] else { return false };

@@ -21,12 +21,11 @@ impl Prose {
         let mut rest = text.trim_start_matches(|c: char| !c.is_alphanumeric() && !"`\"(".contains(c));
         while let Some(first) = rest.chars().next() {
             let after = &rest[first.len_utf8()..];
-            let quotation =
-                matches!(first, '`' | '"').then(|| after.trim_start_matches(first).split_once(first)).flatten();
-            if let Some((_, after)) = quotation {
+            if matches!(first, '`' | '"') {
+                let inside = after.trim_start_matches(first);
                 tokens.push("\"".into());
                 length += 1;
-                rest = after.trim_start_matches(first);
+                rest = inside.split_once(first).map_or(inside, |(_, after)| after.trim_start_matches(first));
             } else if first.is_alphanumeric() || first == '_' {
                 let (word, after) = rest.split_at(word_length(rest));
                 let is_number = word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');

@@ -19,6 +19,11 @@ fn only_added_comments_are_judged() {
         ("moved above its code", &[("a.py", "go()  # Step 1: go\n", step)], &[]),
         ("block moved", &[("a.js", "/*\n * Step 1: go\n */\n", ""), ("b.js", "", "/*\n * Step 1: go\n */\n")], &[]),
         ("mid-sentence", &[("a.py", "# The table\n# uses rows\n", "# The table\n# now uses columns\n")], &[]),
+        (
+            "block above a block",
+            &[("a.c", "/*\n * Old.\n */\n", "/*\n * Step 1: go\n */\nint a;\n/*\n * Old.\n */\n")],
+            &["1-3 slop-step-narration"],
+        ),
         ("copied", &[("a.py", step, &step.repeat(2))], &["3-3 slop-step-narration"]),
         ("moved and copied", &[("a.py", step, ""), ("b.py", "", &step.repeat(2))], &["3-3 slop-step-narration"]),
         (

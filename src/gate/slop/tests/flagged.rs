@@ -3,10 +3,7 @@
 use super::*;
 
 const PROSE: &[(Rule, &[&str])] = &[
-    (
-        Rule::SLOP_RESTATES_CODE,
-        &["Send the report", "send report to user", "Send the report.", "Send the weekly report"],
-    ),
+    (Rule::SLOP_RESTATES_CODE, &["Send the report", "send report to user", "Send the report.", "Sends the report"]),
     (
         Rule::SLOP_STEP_NARRATION,
         &[
@@ -92,6 +89,16 @@ fn forms_of_one_language() {
     ] {
         assert_eq!(check(path, text, Level::Default), [expected], "{path}:\n{text}");
     }
+}
+
+#[test]
+fn loose_echoes_count_only_as_a_habit() {
+    let one = "# Load stored settings\nsettings = read()\n\n";
+    let two = format!("{one}# Build final report\nreport = render(settings)\n");
+    let among_reasons = format!("{two}{}", "\n# Twice because of the relay.\nsend()\n".repeat(20));
+    assert_eq!(check("a.py", one, Level::Default), [""; 0]);
+    assert_eq!(check("a.py", &two, Level::Default), ["1-1 slop-restates-code", "4-4 slop-restates-code"]);
+    assert_eq!(check("a.py", &among_reasons, Level::Default), [""; 0]);
 }
 
 #[test]
