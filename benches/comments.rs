@@ -61,7 +61,7 @@ fn main() -> Result<()> {
             };
             count(totals.entry(label.to_owned()).or_default());
             count(by_repository.entry(format!("{label} {repository}")).or_default());
-            if !DOC_MARKERS.iter().any(|marker| opening.trim_start().starts_with(marker)) {
+            if !is_doc(opening.trim_start()) {
                 count(totals.entry(format!("{label}, not doc")).or_default());
             }
         }
@@ -73,6 +73,11 @@ fn main() -> Result<()> {
         writeln!(out, "{name:<40} {tally}")?;
     }
     Ok(())
+}
+
+fn is_doc(opening: &str) -> bool {
+    let is_banner = opening.starts_with("////") || opening.starts_with("/***");
+    !is_banner && DOC_MARKERS.iter().any(|marker| opening.starts_with(marker))
 }
 
 fn read(clones: &Path, repository: &str, revision: &str, path: &str) -> Result<Vec<u8>> {
