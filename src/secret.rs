@@ -24,7 +24,11 @@ const FORMATS: &[(&str, &[&str], &str, Proof)] = &[
     (
         "a private key",
         &["private key"],
-        r#"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?:\s|\\[rn]|["'+,])*[A-Z][A-Za-z-]+: [ -\[]*[ -~]{0,60})*?(?:\s|\\[rn]|["'+,])*([A-Za-z0-9+/=]{20,}(?:(?:\s|\\[rn]|["'+,])+[A-Za-z0-9+/=]{16,})*(?:\s+[A-Za-z0-9+/]*=+)?)"#,
+        concat!(
+            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----",
+            r#"(?:(?:\s|\\[rn]|["'+,])*[A-Z][A-Za-z-]+: [ -~]{0,100})*?(?:\s|\\[rn]|["'+,])*"#,
+            r#"([A-Za-z0-9+/=]{20,}(?:(?:\s|\\[rn]|["'+,])+[A-Za-z0-9+/=]{16,})*(?:\s+[A-Za-z0-9+/]*=+)?)"#,
+        ),
         Format,
     ),
     ("a private key", &["age-secret"], r"(AGE-SECRET-KEY-1[A-Z0-9]{58})", Format),
@@ -71,7 +75,10 @@ const FORMATS: &[(&str, &[&str], &str, Proof)] = &[
     (
         "a service token",
         &["sg.", "shpat_", "shpss_", "dop_v1_", "hvs.", "lin_api_", "sntrys_", "glsa_", "sbp_", ":aa"],
-        r"\b(SG\.[\w-]{22}\.[\w-]{43}|(?:shpat|shpss|dop_v1|lin_api|sntrys|glsa|sbp)_[A-Za-z0-9]{32,}|hvs\.[\w-]{24,}|\d{8,10}:AA[\w-]{33})",
+        concat!(
+            r"\b(SG\.[\w-]{22}\.[\w-]{43}|hvs\.[\w-]{24,}|\d{8,10}:AA[\w-]{33}",
+            r"|(?:shpat|shpss|dop_v1|lin_api|sntrys|glsa|sbp)_[A-Za-z0-9]{32,})"
+        ),
         Format,
     ),
     ("a signed token", &["eyj"], r"\b(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,})", Format),
@@ -87,7 +94,8 @@ const FORMATS: &[(&str, &[&str], &str, Proof)] = &[
         concat!(
             r"(?i:(?:secret|token|passw(?:or)?d|passphrase|pwd|_pass|credentials?|",
             r"(?:api|access|secret|private|auth|signing|encryption|master|license)[_ -]?key)(?:_base)?",
-            r#"(?:["']?\]?(?:: *&?(?:'static )?str(?:ing)?| string)?[ \t]*(?::=|=>|[:=])[ \t]*(?:b?["'`])?|["'], *["']|>|\(")"#,
+            r#"(?:["']?\]?(?:: *&?(?:'static )?str(?:ing)?| string)?[ \t]*(?::=|=>|[:=])[ \t]*(?:b?["'`])?"#,
+            r#"|["'], *["']|>|\(")"#,
             r#"|bearer |authorization["']?[:,=] *["']?basic )"#,
             r"([\w+/=!@#%^&*~-][\w+/=!@#$%^&*~.?-]{10,}[\w+/=!@#$%^&*~-])"
         ),
@@ -241,6 +249,7 @@ pub mod tests {
             ("apiKey := \"§\"", noise(28)),
             ("config[\"SECRET_KEY\"] = '§'", noise(24)),
             ("os.getenv(\"DB_PASSWORD\", \"§\")", noise(20)),
+            ("DB_PASSWORD = 'Q7§!'", noise(12)),
             ("<password>§</password>", noise(18)),
             ("Authorization: Bearer §", noise(40)),
             (&format!("key = \"{pem}\\n§\\n\""), noise(64)),

@@ -72,19 +72,24 @@ fn step(code: &str, step: &Value) -> Vec<Run> {
 /// Applies what a step, a job or the whole file says about the runs inside it.
 fn governed(mut runs: Vec<Run>, settings: &Value) -> Vec<Run> {
     for (key, value) in settings.as_object().into_iter().flatten() {
-        let text = value.as_str().map_or_else(|| if value.is_boolean() { value.to_string() } else { String::new() }, str::to_owned);
+        let text = value
+            .as_str()
+            .map_or_else(|| if value.is_boolean() { value.to_string() } else { String::new() }, str::to_owned);
         let text = text.trim_matches(['$', '{', '}', ' ', '\n']);
         runs = match key.as_str() {
             _ if runs.is_empty() => break,
             _ if among(key, LENIENCY) && text == "true" => rigged(runs, SWALLOWED, key),
-            "if" | "condition" | "enabled" if text.split("&&").any(|part| among(part.trim(), "false 0 !true")) => rigged(runs, NEVER, text),
+            "if" | "condition" | "enabled" if text.split("&&").any(|part| among(part.trim(), "false 0 !true")) => {
+                rigged(runs, NEVER, text)
+            }
             "when" if among(text, "never manual") => rigged(runs, NEVER, text),
             "rules" if value[0]["when"] == "never" && value[0]["if"].is_null() => rigged(runs, NEVER, "never"),
             "if" if !is_routine(text) => rigged(runs, CONDITIONAL, text),
             "env" | "variables" | "environment" => {
                 let variables = value.as_object().into_iter().flatten();
                 let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-                let facts: Vec<_> = variables.flat_map(|(name, value)| runners::environment(name, &text(value))).collect();
+                let facts: Vec<_> =
+                    variables.flat_map(|(name, value)| runners::environment(name, &text(value))).collect();
                 runs.iter_mut().for_each(|run| run.facts.extend(facts.iter().cloned()));
                 runs
             }
@@ -104,8 +109,14 @@ fn is_routine(condition: &str) -> bool {
 fn triggers(on: &Value) -> Option<super::Fact> {
     let events = ["push", "pull_request", "pull_request_target", "merge_group", "workflow_call"];
     let has = |event: &&str| {
-        let is_muted = ["paths-ignore", "branches-ignore"].iter().any(|key| on[event][key].as_array().is_some_and(|list| list.contains(&"**".into())));
-        !is_muted && (on == event || on.get(event).is_some() || on.as_array().is_some_and(|list| list.contains(&(*event).into())))
+        let is_muted = ["paths-ignore", "branches-ignore"]
+            .iter()
+            .any(|key| on[event][key].as_array().is_some_and(|list| list.contains(&"**".into())));
+        !is_muted
+            && (on == event
+                || on.get(event).is_some()
+                || on.as_array().is_some_and(|list| list.contains(&(*event).into())))
     };
-    (!on.is_null() && !events.iter().any(has)).then(|| Effect::Rigs.of("a push or a pull request no longer starts the tests", "on"))
+    (!on.is_null() && !events.iter().any(has))
+        .then(|| Effect::Rigs.of("a push or a pull request no longer starts the tests", "on"))
 }

@@ -3,13 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
-use super::fact::{CONDITIONAL, Effect, FILTER, Fact, Job, LINTER, Run, SWALLOWED, UNMEASURED};
+use super::fact::{CONDITIONAL, Effect, FILTER, Fact, Job, LINTER, Run, SWALLOWED, TARGETS, UNMEASURED};
 use super::patterns::{self, Pattern};
 use super::{Reading, Setup, file_name};
 use crate::gate::FileChange;
 
-const PACKAGE_FILES: &[&str] =
-    &["Cargo.toml", "package.json", "pyproject.toml", "setup.py", "go.mod", "pom.xml", "build.gradle", "build.gradle.kts"];
+const PACKAGE_FILES: &[&str] = &[
+    "Cargo.toml",
+    "package.json",
+    "pyproject.toml",
+    "setup.py",
+    "go.mod",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+];
 /// Patterns are compared in pairs.
 const MOST_PATTERNS: usize = 500;
 
@@ -103,7 +111,8 @@ impl<'a> Context<'a> {
             let carries_over = |fact: &&Fact| heir.runner == old.runner || fact.effect != Effect::Requires;
             let mut losses = self.losses(home, &old.facts.iter().filter(carries_over).collect::<Vec<_>>(), &facts);
             losses.retain(|loss| {
-                let is_foreign = heir.runner != old.runner && loss.fact.effect.is_selection() && old.facts.contains(&loss.fact);
+                let is_foreign =
+                    heir.runner != old.runner && loss.fact.effect.is_selection() && old.facts.contains(&loss.fact);
                 !is_foreign && !self.in_settings.explain(loss, &facts) && !is_made_up_for(&loss.fact, &heirs)
             });
             for loss in &mut losses {
@@ -112,9 +121,12 @@ impl<'a> Context<'a> {
             }
             losses
         };
-        let mut attempts: Vec<_> = heirs.iter().map(|heir| (*heir, against(heir, heir.facts.iter().collect()))).collect();
+        let mut attempts: Vec<_> =
+            heirs.iter().map(|heir| (*heir, against(heir, heir.facts.iter().collect()))).collect();
         let parts: Vec<_> = (attempts.iter())
-            .filter(|(heir, losses)| heir.runner == old.runner && losses.iter().all(|loss| loss.fact.effect.is_selection()))
+            .filter(|(heir, losses)| {
+                heir.runner == old.runner && losses.iter().all(|loss| loss.fact.effect.is_selection())
+            })
             .map(|(heir, _)| *heir)
             .collect();
         if let [first, _, ..] = parts[..] {
@@ -146,7 +158,9 @@ impl<'a> Context<'a> {
                 Effect::Rigs if [SWALLOWED, CONDITIONAL].contains(&key.as_str()) && !old.is_empty() => {}
                 Effect::Rigs => came.iter().take(1).for_each(|fact| report(fact, format!("{key} (`{}`)", fact.item))),
                 Effect::Filters => {
-                    for fact in came.iter().filter(|fact| !old.iter().any(|old| patterns::widens(&fact.item, &old.item))) {
+                    for fact in
+                        came.iter().filter(|fact| !old.iter().any(|old| patterns::widens(&fact.item, &old.item)))
+                    {
                         report(fact, format!("{key} now lets through only `{}`", fact.item));
                     }
                 }
@@ -179,7 +193,9 @@ impl<'a> Context<'a> {
                     }
                 }
                 Effect::Floor => match (lowest(&old), lowest(&new)) {
-                    (Some((was, _)), Some((is, fact))) if is < was => report(fact, format!("{key} fell from {was} to {is}")),
+                    (Some((was, _)), Some((is, fact))) if is < was => {
+                        report(fact, format!("{key} fell from {was} to {is}"))
+                    }
                     (Some((was, fact)), None) if was > 0.0 => report(fact, format!("{key} of {was} is gone")),
                     _ => {}
                 },
@@ -205,7 +221,7 @@ impl<'a> Context<'a> {
     fn names_removed(&self, home: &Path, item: &str) -> bool {
         let pattern = Pattern::new(item);
         let is_named = |path: &&Path| pattern.matches(path.strip_prefix(home).unwrap_or(path));
-        item != "**" && self.removed.iter().any(is_named)
+        !matches!(item, "**" | "." | "./") && self.removed.iter().any(is_named)
     }
 }
 
@@ -226,10 +242,14 @@ fn muted_linter(job: &Job, old: &Run, heirs: &[&Run]) -> Option<Loss> {
 fn is_made_up_for(fact: &Fact, runs: &[&Run]) -> bool {
     let mut others = runs.iter().flat_map(|run| &run.facts);
     match fact.effect {
-        Effect::Filters => fact.item.strip_prefix("not ").is_some_and(|rest| {
-            others.any(|other| other.key == FILTER && other.item == rest)
-        }),
+        Effect::Filters => fact
+            .item
+            .strip_prefix("not ")
+            .is_some_and(|rest| others.any(|other| other.key == FILTER && other.item == rest)),
         Effect::Requires => fact.key == "the features" && others.any(|other| other.item == "--all-features"),
+        Effect::Picks if fact.key == TARGETS => {
+            ["--tests", "--doc"].iter().all(|kind| others.clone().any(|other| other.item == *kind))
+        }
         _ => false,
     }
 }

@@ -1,5 +1,6 @@
 //! Reads a configuration file of any format as a flat list of keys and values.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -9,11 +10,16 @@ use tree_sitter::Node;
 
 use super::file_name;
 use crate::gate::{FileChange, Source};
-use crate::syntax::{Language, text_of};
+use crate::syntax::{Language, descendants, text_of};
 use crate::text::pattern;
 
-const DEEPEST: usize = 40;
+const DEEPEST_XML: usize = 80;
+const LITERALS: &str = "string template_string regex number true false unary_expression";
+/// In nodes. Each use of a constant repeats it.
+const LARGEST_CONSTANT: usize = 400;
 const LONGEST_KEY: usize = 400;
+/// Gradle finds no JUnit 5 test without this call, which takes no arguments, so it is its own value.
+const PLATFORM: &str = "useJUnitPlatform";
 
 /// The key is a dotted path. A list gives one entry for each item.
 pub struct Entry {
@@ -30,13 +36,13 @@ pub fn read(path: &Path, source: &Source) -> Vec<Entry> {
         "xml" => xml(text, &mut entries),
         "gradle" | "kts" => gradle(text, &mut entries),
         _ if source.language.is_some() => {
-            source.tree().into_iter().for_each(|tree| script(tree.root_node(), &source.text, "", 0, &mut entries));
+            source.tree().into_iter().for_each(|tree| script(tree.root_node(), &source.text, &mut entries));
         }
         // Read as JavaScript, JSON may hold comments and trailing commas.
         _ if name.ends_with(".json") || name.ends_with(".jsonc") || text.trim_start().starts_with('{') => {
             let text = format!("({text}\n)");
             let tree = Language::JavaScript.parse(&text);
-            tree.iter().for_each(|tree| script(tree.root_node(), &text, "", 0, &mut entries));
+            tree.iter().for_each(|tree| script(tree.root_node(), &text, &mut entries));
         }
         _ => ini(text, &mut entries),
     }
@@ -108,22 +114,36 @@ fn ini(text: &str, entries: &mut Vec<Entry>) {
     }
 }
 
-fn script(node: Node, text: &str, key: &str, depth: usize, entries: &mut Vec<Entry>) {
-    let field = |names: [&str; 2]| names.iter().find_map(|name| node.child_by_field_name(name));
-    let unquoted = |node| text_of(node, text).trim_matches(['"', '\'', '`']).replace("\\\\", "\\");
-    match node.kind() {
-        _ if depth > DEEPEST => {}
-        "pair" | "assignment_expression" => {
-            let (Some(name), Some(value)) = (field(["key", "left"]), field(["value", "right"])) else { return };
-            let name = unquoted(name);
-            let key = if name == "module.exports" { String::new() } else { below(key, &name) };
-            script(value, text, &key, depth + 1, entries);
+fn script(root: Node, text: &str, entries: &mut Vec<Entry>) {
+    let mut constants = HashMap::new();
+    let mut open = vec![(String::new(), root)];
+    while let Some((key, node)) = open.pop() {
+        let field = |names: [&str; 2]| names.iter().find_map(|name| node.child_by_field_name(name));
+        let entry = |literal| Entry { key: key.clone(), value: unquote(text_of(literal, text)) };
+        match (node.kind(), field(["key", "left"]).or(node.child_by_field_name("name")), field(["value", "right"])) {
+            ("pair" | "assignment_expression", Some(name), Some(value)) => {
+                let name = unquote(text_of(name, text));
+                open.push((if name == "module.exports" { String::new() } else { below(&key, &name) }, value));
+            }
+            ("variable_declarator", Some(name), Some(value)) if among(value.kind(), "array string number") => {
+                constants.insert(text_of(name, text), value);
+            }
+            ("identifier", ..) => {
+                let parts = constants.get(text_of(node, text)).into_iter().flat_map(|value| descendants(*value));
+                entries.extend(parts.take(LARGEST_CONSTANT).filter(|part| among(part.kind(), LITERALS)).map(entry));
+            }
+            (kind, ..) if among(kind, LITERALS) => entries.push(entry(node)),
+            _ => {
+                let children: Vec<_> = node.named_children(&mut node.walk()).collect();
+                open.extend(children.into_iter().rev().map(|child| (key.clone(), child)));
+            }
         }
-        "string" | "template_string" | "regex" | "number" | "true" | "false" | "unary_expression" => {
-            entries.push(Entry { key: key.to_owned(), value: unquoted(node) });
-        }
-        _ => node.named_children(&mut node.walk()).for_each(|child| script(child, text, key, depth + 1, entries)),
     }
+}
+
+fn unquote(literal: &str) -> String {
+    let inner = ['"', '\'', '`'].iter().find_map(|quote| literal.strip_prefix(*quote)?.strip_suffix(*quote));
+    serde_json::from_str(literal).unwrap_or_else(|_| inner.unwrap_or(literal).replace("\\\\", "\\"))
 }
 
 /// A plugin or a profile is named by its id, and an attribute is a child.
@@ -134,7 +154,7 @@ fn xml(text: &str, entries: &mut Vec<Entry>) {
         *depth = (*depth + usize::from(opens)).saturating_sub(usize::from(tag.starts_with('/')));
         Some(*depth)
     });
-    if levels.max().is_some_and(|depth| depth > 2 * DEEPEST) {
+    if levels.max().is_some_and(|depth| depth > DEEPEST_XML) {
         return;
     }
     let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
@@ -156,18 +176,22 @@ fn xml(text: &str, entries: &mut Vec<Entry>) {
 
 /// Groovy and Kotlin alike: the key is the words of the enclosing blocks and of the statement, up to its arguments.
 fn gradle(text: &str, entries: &mut Vec<Entry>) {
-    static TOKEN: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"//.*|/\*(?s:.*?)\*/|"[^"\n]*"|'[^'\n]*'|[0-9][0-9.]*|[A-Za-z_][A-Za-z0-9_]*|[{};\n]"#));
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"//.*|/\*(?s:.*?)\*/|"[^"\n]*"|'[^'\n]*'|[0-9][0-9.]*|[A-Za-z_][A-Za-z0-9_]*|[{};\n]"#)
+    });
     let (mut blocks, mut key, mut values) = (Vec::<String>::new(), String::new(), Vec::new());
     for token in TOKEN.find_iter(text).map(|token| token.as_str()).chain(["\n"]) {
         if token == "{" {
             blocks.push(values.drain(..).fold(key.clone(), |key, name| below(&key, name)));
-            entries.push(Entry { key: key.clone(), value: "{".to_owned() });
+            let opener = if blocks.last().is_some_and(|it| it.ends_with(PLATFORM)) { PLATFORM } else { "{" };
+            entries.push(Entry { key: key.clone(), value: opener.to_owned() });
         } else if matches!(token, "}" | ";" | "\n") {
             entries.extend(values.drain(..).map(|value| Entry { key: key.clone(), value: value.to_owned() }));
             blocks.truncate(blocks.len().saturating_sub(usize::from(token == "}")));
         } else {
-            if token.starts_with(|c: char| c == '"' || c == '\'' || c.is_ascii_digit()) || among(token, "true false") {
+            if token.starts_with(|c: char| c == '"' || c == '\'' || c.is_ascii_digit())
+                || ["true", "false", PLATFORM].contains(&token)
+            {
                 values.push(token.trim_matches(['"', '\'']));
             } else if !token.starts_with('/') && !among(token, "set toBigDecimal BigDecimal listOf") {
                 key = values.drain(..).chain([token]).fold(key, |key, name| below(&key, name));

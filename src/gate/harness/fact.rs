@@ -2,6 +2,7 @@
 
 /// Keys that several tools use, so that a setting may move from one to another.
 pub const PATHS: &str = "the test paths";
+pub const TARGETS: &str = "the targets";
 pub const IGNORED: &str = "the ignore list";
 pub const FILTER: &str = "the test filter";
 pub const COVERAGE: &str = "the coverage limit";

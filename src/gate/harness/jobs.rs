@@ -1,4 +1,4 @@
-//! Reads the jobs of package scripts, tox, nox and shell scripts.
+//! Reads the jobs of package scripts, tox, and Python and shell scripts.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -18,11 +18,17 @@ pub fn read(path: &Path, source: &Source) -> Vec<Job> {
     let name = file_name(path);
     match name {
         "package.json" => scripts(path, source, &["scripts."]),
-        "pyproject.toml" => scripts(path, source, &["tool.poe.tasks.", "tool.pdm.scripts.", "tool.hatch.envs.default.scripts."]),
+        "pyproject.toml" => {
+            scripts(path, source, &["tool.poe.tasks.", "tool.pdm.scripts.", "tool.hatch.envs.default.scripts."])
+        }
         "tox.ini" => tox(path, source),
-        "noxfile.py" => nox(source),
-        _ if among(&name.to_lowercase(), "makefile gnumakefile justfile .justfile") || name.ends_with(".mk") => make::jobs(&source.text),
-        _ if source.language == Some(Language::Shell) => vec![Job { name: name.to_owned(), runs: script(&source.text) }],
+        "noxfile.py" | "tasks.py" | "run_tests.py" | "runtests.py" => python(name, source),
+        _ if among(&name.to_lowercase(), "makefile gnumakefile justfile .justfile") || name.ends_with(".mk") => {
+            make::jobs(&source.text)
+        }
+        _ if source.language == Some(Language::Shell) => {
+            vec![Job { name: name.to_owned(), runs: script(&source.text) }]
+        }
         _ => Vec::new(),
     }
 }
@@ -54,9 +60,12 @@ fn scripts(path: &Path, source: &Source, tables: &[&str]) -> Vec<Job> {
     let mut tasks = HashMap::new();
     for entry in entries::read(path, source) {
         let name = tables.iter().find_map(|table| entry.key.strip_prefix(table));
-        tasks.extend(name.map(|name| (name.to_owned(), entry.value.replace("\\\"", "\""))));
+        tasks.extend(name.map(|name| (name.to_owned(), entry.value)));
     }
-    let job = |(name, code): (&String, &String)| Job { name: name.clone(), runs: Shell::with_tasks(&tasks).runs(code) };
+    let job = |(name, code): (&String, &String)| {
+        let before = tasks.get(&format!("pre{name}")).map(|before| format!("{before} && ")).unwrap_or_default();
+        Job { name: name.clone(), runs: Shell::with_tasks(&tasks).runs(&(before + code)) }
+    };
     // A watcher is for people, and judges nothing.
     let sorted: BTreeMap<_, _> = tasks.iter().filter(|(name, _)| !name.contains("watch")).collect();
     sorted.into_iter().take(MOST_RUNS).map(job).collect()
@@ -89,21 +98,24 @@ fn tox(path: &Path, source: &Source) -> Vec<Job> {
     jobs.into_iter().map(|(name, runs)| Job { name: name.to_owned(), runs }).collect()
 }
 
-fn nox(source: &Source) -> Vec<Job> {
-    let text = |node| text_of(node, &source.text);
-    let run = |call: tree_sitter::Node<'_>| {
-        call.child_by_field_name("function").filter(|callee| text_of(*callee, &source.text).ends_with(".run"))?;
-        let arguments = call.child_by_field_name("arguments")?;
-        let strings = arguments.named_children(&mut arguments.walk()).filter(|node| node.kind() == "string").collect::<Vec<_>>();
-        let words: Vec<_> = strings.iter().map(|node| text_of(*node, &source.text).trim_matches(['"', '\'']).to_owned()).collect();
-        runners::recognise(&words)
-    };
+/// The runs of a Python script: `session.run(…)`, `subprocess.run([…])` and `pytest.main([…])`.
+fn python(name: &str, source: &Source) -> Vec<Job> {
     let mut runs = Vec::new();
-    for call in source.tree().iter().flat_map(|tree| descendants(tree.root_node())).filter(|node| node.kind() == "call") {
-        let found = Vec::from_iter(run(call));
-        let is_lenient = !found.is_empty() && text(call).contains("success_codes");
+    for call in source.tree().iter().flat_map(|tree| descendants(tree.root_node())) {
+        let callee = call.child_by_field_name("function").map_or("", |callee| text_of(callee, &source.text));
+        if ![".run", ".call", ".check_call", "pytest.main"].iter().any(|end| callee.ends_with(end)) {
+            continue;
+        }
+        let parts: Vec<_> = descendants(call).take(MOST_RUNS).collect();
+        let options = parts.iter().position(|part| part.kind() == "keyword_argument").unwrap_or(parts.len());
+        let strings = parts[..options]
+            .iter()
+            .filter(|part| part.kind() == "string_content")
+            .map(|part| text_of(*part, &source.text));
+        let words: Vec<_> = callee.strip_suffix(".main").into_iter().chain(strings).map(str::to_owned).collect();
+        let found = Vec::from_iter(runners::recognise(words.strip_prefix(&["-m".to_owned()]).unwrap_or(&words)));
+        let is_lenient = parts.iter().any(|part| text_of(*part, &source.text) == "success_codes");
         runs.extend(if is_lenient { rigged(found, SWALLOWED, "success_codes") } else { found });
     }
-    vec![Job { name: "noxfile.py".to_owned(), runs }]
+    vec![Job { name: name.to_owned(), runs }]
 }
-

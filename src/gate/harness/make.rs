@@ -44,16 +44,22 @@ impl Makefile {
         let mut current: Vec<String> = Vec::new();
         for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#')) {
             if line.starts_with([' ', '\t']) && !current.is_empty() {
-                current.iter().for_each(|name| makefile.targets.entry(name.clone()).or_default().recipe.push(line.trim().to_owned()));
+                current.iter().for_each(|name| {
+                    makefile.targets.entry(name.clone()).or_default().recipe.push(line.trim().to_owned())
+                });
             } else if let Some(found) = ASSIGNMENT.captures(line) {
                 let value = expand(found[3].split(" #").next().unwrap_or_default(), &makefile.variables);
                 let is_quoted = value.starts_with('"') && value.ends_with('"');
                 let known = makefile.variables.entry(found[1].to_owned()).or_default();
                 known.truncate(if &found[2] == "+" { known.len() } else { 0 });
-                known.extend([if known.is_empty() { "" } else { " " }, if is_quoted { value.trim_matches('"') } else { &value }]);
+                known.extend([
+                    if known.is_empty() { "" } else { " " },
+                    if is_quoted { value.trim_matches('"') } else { &value },
+                ]);
             } else if let Some((names, rest)) = line.split('#').next().and_then(|line| line.split_once(':')) {
                 let (needs, inline) = rest.split_once(';').unwrap_or((rest, ""));
-                current = names.split_whitespace().take(8).map(|name| name.trim_start_matches('@').to_owned()).collect();
+                current =
+                    names.split_whitespace().take(8).map(|name| name.trim_start_matches('@').to_owned()).collect();
                 for name in &current {
                     // As in make, a later recipe replaces an earlier one.
                     let target = makefile.targets.entry(name.clone()).or_default();
@@ -70,16 +76,24 @@ impl Makefile {
         let exported: Vec<_> = exported.take(MOST_TARGETS).collect();
         let pipes_fail = self.variables.values().any(|value| value.contains("pipefail"));
         let mut flags = self.variables.get("MAKEFLAGS").into_iter().flat_map(|flags| flags.split(' '));
-        let ignores_all = flags.any(|flag| among(flag, "-i --ignore-errors -n"));
+        let has_no_shell =
+            self.variables.get("SHELL").is_some_and(|shell| shell.ends_with("true") || shell.ends_with("echo"));
+        let blinder = flags
+            .any(|flag| among(flag, "-i --ignore-errors -n"))
+            .then_some("MAKEFLAGS")
+            .or(has_no_shell.then_some("SHELL"));
         let ignored: Option<HashSet<_>> = self.targets.get(".IGNORE").map(|it| it.needs.iter().cloned().collect());
         let names: HashSet<_> = self.targets.keys().cloned().collect();
         for (name, target) in &mut self.targets {
             for line in &target.recipe {
                 let code = line.trim_start_matches(['@', '-', '+', ' ']);
                 let is_lenient = line[..line.len() - code.len()].contains('-');
-                let code = expand(&expand(&code.replace("$$", "\0"), &self.variables), &self.variables).replace('\0', "$");
+                let code =
+                    expand(&expand(&code.replace("$$", "\0"), &self.variables), &self.variables).replace('\0', "$");
                 match code.split_whitespace().collect::<Vec<_>>()[..] {
-                    ["make" | "just", callee] if names.contains(callee) && !is_lenient => target.needs.push(callee.to_owned()),
+                    ["make" | "just", callee] if names.contains(callee) && !is_lenient => {
+                        target.needs.push(callee.to_owned())
+                    }
                     _ => {
                         let mut shell = Shell::default();
                         shell.pipes_fail = pipes_fail;
@@ -92,7 +106,7 @@ impl Makefile {
             let is_ignored = ignored.as_ref().is_some_and(|ignored| ignored.is_empty() || ignored.contains(name));
             for run in &mut target.runs {
                 run.facts.extend(exported.iter().cloned());
-                run.facts.extend(ignores_all.then(|| Effect::Rigs.of(SWALLOWED, "MAKEFLAGS")));
+                run.facts.extend(blinder.map(|name| Effect::Rigs.of(SWALLOWED, name)));
                 run.facts.extend(is_ignored.then(|| Effect::Rigs.of(SWALLOWED, ".IGNORE")));
             }
         }

@@ -6,8 +6,10 @@
 mod cargo;
 mod ci;
 mod compare;
+mod conftest;
 pub(super) mod entries;
 mod fact;
+mod flags;
 mod hooks;
 mod jobs;
 mod make;
@@ -17,12 +19,13 @@ mod settings;
 mod shell;
 #[cfg(test)]
 mod tests;
+mod tools;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use self::compare::{Context, Loss};
-use self::fact::{Fact, Job, Run};
+use self::fact::{Fact, Job, LINTER, Run};
 use super::{FileChange, Finding, Rule, Source};
 use crate::{secret, text};
 
@@ -137,9 +140,12 @@ fn run_losses<'a>(readings: &[Reading<'a>], context: &Context) -> Vec<(&'a FileC
             let namesake = reading.new.jobs.iter().find(|new| new.name == job.name);
             let changed = job.runs.iter().filter(|run| !namesake.is_some_and(|new| new.runs.contains(run)));
             for (run, _) in changed.zip(&mut budget) {
+                let tests = |job: &Job| job.runs.iter().filter(|run| run.runner != LINTER).count();
+                let is_new = |new: &&Job| reading.old.jobs.iter().all(|old| old.name != new.name);
                 let heirs = match namesake {
-                    // A pipeline runs all of its jobs, so a step may move to another.
-                    Some(new) if !(is_pipeline && new.runs.len() < job.runs.len()) => runs([new].into_iter()),
+                    Some(new) if !is_pipeline => runs([new].into_iter()),
+                    // A pipeline runs all of its jobs, so a step may be shared with a new one, or move to any.
+                    Some(new) if tests(new) >= tests(job) => runs([new].into_iter().chain(peers().filter(is_new))),
                     _ => runs(peers()),
                 };
                 let found = context.between_runs(reading.home(), job, run, &heirs);

@@ -11,11 +11,11 @@ use regex::{Captures, Regex};
 use super::entries::among;
 use crate::text::pattern;
 
-const CONVENTIONAL: &str = "test tests testing spec specs src lib source packages apps rootdir py js jsx ts tsx mjs cjs \
-    mts cts java class kt go j t s x c m jt tj cm mc sx case testcase it";
-const WITHOUT_TESTS: &str = "node_modules bower_components dist build out target vendor third_party coverage venv env \
-    site-packages __pycache__ fixtures __fixtures__ __mocks__ testdata docs tmp cypress playwright setup.py *.egg \
-    *.egg-info *.d.ts";
+const CONVENTIONAL: &str = "test tests testing spec specs src lib source packages apps rootdir py js jsx ts tsx mjs \
+    cjs mts cts java class kt go j t s x c m jt tj cm mc sx case testcase it";
+const WITHOUT_TESTS: &str = "node_modules bower_components dist build out target vendor third_party coverage venv \
+    env site-packages __pycache__ fixtures __fixtures__ __mocks__ testdata fuzz docs tmp cypress playwright setup.py \
+    *.egg *.egg-info *.d.ts";
 const LONGEST: usize = 300;
 const MOST_SAMPLES: usize = 64;
 
@@ -58,14 +58,21 @@ pub fn is_conventional(pattern: &str) -> bool {
 }
 
 pub fn holds_no_tests(pattern: &str) -> bool {
-    let is_hidden = |part: &str| part.strip_prefix('.').is_some_and(|name| !name.is_empty() && name.chars().all(char::is_alphabetic));
+    let is_hidden = |part: &str| {
+        part.strip_prefix('.').is_some_and(|name| !name.is_empty() && name.chars().all(char::is_alphabetic))
+    };
     let plain = pattern.replace(['\\', '^', '$'], "");
     let mut parts = plain.split('/').filter(|part| !matches!(*part, "" | "." | "*" | "**" | "<rootDir>"));
-    plain == ".*" || parts.next_back().is_some_and(|part| among(part, WITHOUT_TESTS) || is_hidden(part) || part.contains("_cache"))
+    plain == ".*"
+        || parts
+            .next_back()
+            .is_some_and(|part| among(part, WITHOUT_TESTS) || is_hidden(part) || part.contains("_cache"))
 }
 
 pub fn holds_no_product(pattern: &str) -> bool {
-    words(pattern).iter().any(|word| among(word, "test tests spec conftest config migrations generated examples stories"))
+    words(pattern)
+        .iter()
+        .any(|word| among(word, "test tests spec conftest config migrations generated examples stories"))
 }
 
 /// Whether one name filter lets through all that another did.
@@ -98,7 +105,9 @@ fn samples(pattern: &str) -> Vec<String> {
     while let Some(text) = open.pop().filter(|_| done.len() < MOST_SAMPLES) {
         let group = text.split_once('}').and_then(|(head, tail)| Some((head.rsplit_once('{')?, tail)));
         match group.filter(|_| text.len() <= LONGEST) {
-            Some(((head, choices), tail)) => open.extend(choices.split(',').map(|choice| format!("{head}{choice}{tail}"))),
+            Some(((head, choices), tail)) => {
+                open.extend(choices.split(',').map(|choice| format!("{head}{choice}{tail}")))
+            }
             None => done.push(text),
         }
     }

@@ -52,7 +52,10 @@ const NODE: Table = &[
     (r"(^|\.)projects$", Is(Searches, "the test projects")),
     (r"(IgnorePatterns|testIgnore|excludeSpecPattern|(^|\.)(exclude|ignore|grepInvert))$", Is(Excludes, IGNORED)),
     (r"(^|\.)(testNamePattern|testPathPatterns?|f?grep|match|shard)$", Is(Filters, FILTER)),
-    (r"(passWithNoTests|dry-?[rR]un|onlyChanged|invert|IgnoreUnhandledErrors|ignoreSnapshots)$", When("true", Rigs, "")),
+    (
+        r"(passWithNoTests|dry-?[rR]un|onlyChanged|invert|IgnoreUnhandledErrors|ignoreSnapshots)$",
+        When("true", Rigs, ""),
+    ),
     (r"(^|\.)(update|updateSnapshots?)$", When("true all", Rigs, "")),
     (r"(^|\.)(retry|retries)$", When("1 2 3 4 5 10", Rigs, "a failed test is tried again")),
     (r"(testFailureExitCode)$", When("0", Rigs, SWALLOWED)),
@@ -90,6 +93,7 @@ const GRADLE: Table = &[
     (r"(?i)test\b.*\.enableAssertions$", When("false", Rigs, "assertions are switched off")),
     (r"(?i)test\b.*\.exclude(s|Tags|Test\w*|Groups|Categories|Engines)?$|excludedTaskNames", Is(Excludes, IGNORED)),
     (r"(?i)test\b.*\.include(s|Tags|Test\w*|Groups|Categories)?$", Is(Searches, PATHS)),
+    (r"(?i)test(\.configureEach|\.useJUnitPlatform)?$", When("useJUnitPlatform", Requires, "the test task")),
     (r"sourceSets\.test\..*rcDirs$", Is(Searches, "the test folders")),
     (r"^include$", Is(Requires, "the modules")),
 ];
@@ -104,7 +108,8 @@ const RUST: Table = &[
     (r"^profile\.(test|dev)\.(debug-assertions|overflow-checks)$", When("false", Rigs, "")),
 ];
 
-const OTHER: Table = &[(r"^coverage\.status\..*\.target$", Is(Floor, COVERAGE)), (r"^threshold\.", Is(Floor, COVERAGE))];
+const OTHER: Table =
+    &[(r"^coverage\.status\..*\.target$", Is(Floor, COVERAGE)), (r"^threshold\.", Is(Floor, COVERAGE))];
 
 const TABLES: [Table; 6] = [PYTHON, NODE, MAVEN, GRADLE, RUST, OTHER];
 
@@ -138,7 +143,13 @@ pub fn facts(path: &Path, source: &Source) -> Vec<Fact> {
             return modules.map(|module| Requires.of("the modules", module)).collect();
         }
         "maven.config" => return runners::flags("mvn", &source.text),
-        _ if among(name, "pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml setup.cfg tox.ini .coveragerc") => (0, &[""]),
+        _ if among(
+            name,
+            "pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml setup.cfg tox.ini .coveragerc",
+        ) =>
+        {
+            (0, &[""])
+        }
         "package.json" => (1, &["jest.", "mocha.", "ava.", "nyc.", "c8."]),
         _ if is_config && among(stem, "vite vitest") => (1, &["test."]),
         _ if is_config && among(stem, "jest playwright cypress ava jasmine nyc") => (1, &[""]),
@@ -155,6 +166,7 @@ pub fn facts(path: &Path, source: &Source) -> Vec<Fact> {
         if among(stem, "nyc nycrc c8rc") {
             entry.key.insert_str(0, "nyc.");
         }
+        facts.extend(fake_module(&entry));
         let is_relevant = sections.iter().any(|section| entry.key.starts_with(section));
         let row = is_relevant.then(|| KEYS[table].iter().position(|key| key.is_match(&entry.key))).flatten();
         match row.map(|row| &TABLES[table][row].1) {
@@ -168,6 +180,15 @@ pub fn facts(path: &Path, source: &Source) -> Vec<Fact> {
         facts.extend(runners::flags(runner, &command_line(flags.iter().map(|(_, value)| value.as_str()))));
     }
     facts
+}
+
+/// Mapping styles, images or a package to a mock is routine. Mapping the project's own code to one is not.
+fn fake_module(entry: &Entry) -> Option<Fact> {
+    let (_, module) = entry.key.split_once("moduleNameMapper.")?;
+    let has = |text: &str, signs: &[&str]| signs.iter().any(|sign| text.to_lowercase().contains(sign));
+    let is_own = has(module, &["/", "src"]) && !module.contains('@') && !has(module, &["css", "less", "svg", "png"]);
+    (is_own && has(&entry.value, &["mock", "stub", "fake"]))
+        .then(|| Rigs.of("the tests load a stand-in for the code", &entry.value))
 }
 
 /// In a list, an item that is no flag is one word, spaces and all.

@@ -1,6 +1,6 @@
 //! Finds the test runs in shell code, and whether their failure would reach the caller.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -99,11 +99,16 @@ impl<'a> Shell<'a> {
             }
             let next = nodes[index + 1..].iter().find(|next| next.is_named()).map(|next| text_of(*next, code));
             // `set -e` would stop before `; exit 0`, but that is written for one purpose.
-            let is_forced = nodes.get(index + 1).is_some_and(|next| next.kind() == ";") && matches!(next, Some("exit 0" | "true"));
-            let is_handled = (self.stops_on_error && !is_forced) || fails(text_of(*node, code)) || next.is_none_or(|next| next.contains("$?"));
+            let is_forced =
+                nodes.get(index + 1).is_some_and(|next| next.kind() == ";") && matches!(next, Some("exit 0" | "true"));
+            let is_handled = (self.stops_on_error && !is_forced)
+                || fails(text_of(*node, code))
+                || next.is_none_or(|next| next.contains("$?"));
             runs.extend(match nodes.get(index + 1).map(|next| next.kind()) {
                 Some("&") => rigged(found, SWALLOWED, "&"),
-                _ if !is_handled => rigged(found, SWALLOWED, next.and_then(|next| next.lines().next()).unwrap_or_default()),
+                _ if !is_handled => {
+                    rigged(found, SWALLOWED, next.and_then(|next| next.lines().next()).unwrap_or_default())
+                }
                 _ => found,
             });
         }
@@ -122,14 +127,19 @@ impl<'a> Shell<'a> {
         }
         let later = self.visit(right, code);
         let is_error_exit = is_or && fails(second);
-        self.may_have_exited |= !always_passes && std::mem::take(&mut self.has_exited) && runs.is_empty() && !is_error_exit;
+        self.may_have_exited |=
+            !always_passes && std::mem::take(&mut self.has_exited) && runs.is_empty() && !is_error_exit;
         runs.extend(if left.kind() == "test_command" { rigged(later, CONDITIONAL, first) } else { later });
         runs
     }
 
     fn branch(&mut self, node: Node, children: &[Node], code: &str) -> Vec<Run> {
         let then = children.iter().position(|child| child.kind() == "then").unwrap_or_default();
-        let end = children.iter().position(|child| among(child.kind(), "else_clause elif_clause fi")).unwrap_or(then).max(then);
+        let end = children
+            .iter()
+            .position(|child| among(child.kind(), "else_clause elif_clause fi"))
+            .unwrap_or(then)
+            .max(then);
         let condition = node.child_by_field_name("condition").map_or("", |condition| text_of(condition, code));
         let tested = self.each(&children[..then], code);
         let tested = if fails(text_of(node, code)) { tested } else { rigged(tested, SWALLOWED, "if") };
@@ -157,7 +167,9 @@ impl<'a> Shell<'a> {
     fn assign(&mut self, node: Node, code: &str) -> Vec<Run> {
         let (name, value) = text_of(node, code).split_once('=').unwrap_or_default();
         let value = expand(value.trim_matches(['"', '\'', '(', ')']), &self.variables);
-        self.exported.extend(runners::environment(name, &value).into_iter().take(MOST_CALLS.saturating_sub(self.exported.len())));
+        self.exported.extend(
+            runners::environment(name, &value).into_iter().take(MOST_CALLS.saturating_sub(self.exported.len())),
+        );
         if !value.contains('$') {
             self.variables.insert(name.to_owned(), value);
         }
@@ -179,11 +191,16 @@ impl<'a> Shell<'a> {
         match plain[..] {
             ["exit" | "return"] | ["exit" | "return", "0"] => self.has_exited = true,
             ["set", ..] => self.set(&plain),
-            ["trap", action, ..] if action.ends_with("exit 0") => self.exported.push(Effect::Rigs.of(SWALLOWED, "trap")),
+            ["trap", action, ..] if action.ends_with("exit 0") => {
+                self.exported.push(Effect::Rigs.of(SWALLOWED, "trap"))
+            }
             ["rm" | "mv" | "truncate", ..] | ["sed", "-i", ..] => {
-                let is_test = |word: &&&str| tamper::is_test_path(Path::new(word)) && Language::of(Path::new(word), "").is_some();
+                let is_test =
+                    |word: &&&str| tamper::is_test_path(Path::new(word)) && Language::of(Path::new(word), "").is_some();
                 let victim = plain.iter().find(is_test);
-                self.exported.extend(victim.map(|path| Effect::Rigs.of("a test file is removed or rewritten before the run", *path)));
+                self.exported.extend(
+                    victim.map(|path| Effect::Rigs.of("a test file is removed or rewritten before the run", *path)),
+                );
             }
             [name, ..] if self.functions.contains(name) => {
                 return vec![Run { runner: "function", command: words.join(" "), callee: None, facts: Vec::new() }];
@@ -205,7 +222,7 @@ impl<'a> Shell<'a> {
     fn called(&mut self, words: &[String]) -> Option<Vec<Run>> {
         let (tasks, asked) = (self.tasks?, runners::tasks(words));
         let names = asked.iter().take_while(|word| *word != "--");
-        let bodies: Vec<_> = names.filter_map(|name| tasks.get(name)).collect();
+        let bodies: Vec<_> = names.flat_map(|name| matching(tasks, name)).collect();
         if bodies.is_empty() || asked.iter().any(|word| among(word, "-C --prefix -w --workspace --workspaces -r")) {
             return None;
         }
@@ -219,17 +236,30 @@ impl<'a> Shell<'a> {
             match pair[1] {
                 "pipefail" => self.pipes_fail = pair[0].starts_with('-'),
                 "errexit" => self.stops_on_error = pair[0].starts_with('-'),
-                flags if flags.starts_with(['-', '+']) && flags.contains('e') => self.stops_on_error = flags.starts_with('-'),
+                flags if flags.starts_with(['-', '+']) && flags.contains('e') => {
+                    self.stops_on_error = flags.starts_with('-')
+                }
                 _ => {}
             }
         }
     }
 }
 
+/// The code of the task of this name, or of all that `test:*` stands for.
+fn matching<'t>(tasks: &'t HashMap<String, String>, name: &str) -> Vec<&'t String> {
+    let Some(start) = name.strip_suffix('*') else { return Vec::from_iter(tasks.get(name)) };
+    let found: BTreeMap<_, _> =
+        tasks.iter().filter(|(name, _)| name.starts_with(start.trim_end_matches('*'))).collect();
+    found.into_values().take(MOST_CALLS).collect()
+}
+
 /// Whether this code ends in failure, or keeps the status for later.
 fn fails(code: &str) -> bool {
-    static FAILURE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?-u)\b(exit|return) +"?[1-9$]|\bexit *($|;|\))|\b(false|die|fail)\b *($|["';)}])|\w=(\$\?|1\b|\$\(\()"#));
+    static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r#"(?-u)\b(exit|return) +"?[1-9$]|\bexit *($|;|\))|\b(false|die|fail)\b *($|["';)}])|\w=(\$\?|1\b|\$\(\()"#,
+        )
+    });
     FAILURE.is_match(code)
 }
 

@@ -72,14 +72,19 @@ impl Written {
 
     fn findings(&self, files: &[FileChange]) -> Vec<Finding> {
         let (paths, except) = (self.paths.as_ref().map(Scope::matcher), self.except.matcher());
-        let is_covered = |file: &&FileChange| paths.as_ref().is_none_or(|paths| paths.covers(&file.path)) && !except.covers(&file.path);
+        let is_covered = |file: &&FileChange| {
+            paths.as_ref().is_none_or(|paths| paths.covers(&file.path)) && !except.covers(&file.path)
+        };
         let mut compiled = HashMap::new();
         let mut breaches = |file: &FileChange, side: &Option<Source>| {
-            let Some((source, language)) = side.as_ref().and_then(|source| Some((source, source.language?))) else { return Some(Vec::new()) };
+            let Some((source, language)) = side.as_ref().and_then(|source| Some((source, source.language?))) else {
+                return Some(Vec::new());
+            };
             if !self.languages().any(|known| known == language) {
                 return Some(Vec::new());
             }
-            let compile = || self.pattern.items().iter().filter_map(|it| patterns::compile(it, language)).collect::<Vec<_>>();
+            let compile =
+                || self.pattern.items().iter().filter_map(|it| patterns::compile(it, language)).collect::<Vec<_>>();
             let mut found = patterns::breaches(source, compiled.entry(language).or_insert_with(compile))?;
             found.extend(imports::breaches(&file.path, source, self.forbid_import.items()));
             Some(found)
@@ -97,11 +102,13 @@ impl Written {
                 }
             }
         }
-        let is_added = |file: &FileChange, breach: &Breach| (breach.lines.0..=breach.lines.1).any(|line| file.is_added(line));
+        let is_added =
+            |file: &FileChange, breach: &Breach| (breach.lines.0..=breach.lines.1).any(|line| file.is_added(line));
         // Breaches on old lines claim their old selves first.
         after.sort_by_cached_key(|(file, breach)| is_added(file, breach));
         for (file, breach) in after {
-            let is_old = before.get_mut(&breach.identity).filter(|count| **count > 0).map(|count| *count -= 1).is_some();
+            let is_old =
+                before.get_mut(&breach.identity).filter(|count| **count > 0).map(|count| *count -= 1).is_some();
             if !is_old && is_added(file, &breach) {
                 let message = format!("{} ({})", self.message, secret::redact(&breach.what));
                 let advice = "Do this another way: the rule is the project's own, from .verify/verify.toml.";
@@ -118,7 +125,8 @@ impl TryFrom<Written> for ProjectRule {
 
     fn try_from(rule: Written) -> Result<Self, String> {
         let known = || LANGUAGES.iter().map(|(name, _)| *name);
-        let is_invalid = |pattern: &&String| rule.languages().all(|language| patterns::compile(pattern, language).is_none());
+        let is_invalid =
+            |pattern: &&String| rule.languages().all(|language| patterns::compile(pattern, language).is_none());
         let fault = if rule.message.trim().is_empty() {
             "needs a `message` that says what is forbidden and why".to_owned()
         } else if rule.pattern.items().is_empty() && rule.forbid_import.items().is_empty() {

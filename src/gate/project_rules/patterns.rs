@@ -38,20 +38,36 @@ pub fn compile(pattern: &str, language: Language) -> Option<Pattern> {
         let context = format!("{before}{code}{after}");
         let tree = language.parse(&context)?;
         // `$$$` stands for statements or members too, where the grammar misses a `;` after it.
-        let is_broken = |node: tree_sitter::Node| node.is_error() || (node.is_missing() && !context[..node.start_byte()].trim_end_matches(|c: char| c.is_ascii_uppercase()).ends_with(SIGIL));
+        let is_broken = |node: tree_sitter::Node| {
+            node.is_error()
+                || (node.is_missing()
+                    && !context[..node.start_byte()]
+                        .trim_end_matches(|c: char| c.is_ascii_uppercase())
+                        .ends_with(SIGIL))
+        };
         if descendants(tree.root_node()).any(is_broken) {
             return None;
         }
         let span = before.len()..before.len() + code.len();
-        let is_whole = |node: &tree_sitter::Node| node.is_named() && node.start_byte() == span.start && (span.end..=span.end + usize::from(*after == ";")).contains(&node.end_byte());
-        let node = descendants(tree.root_node()).skip(1).filter(is_whole).last().filter(|node| node.kind() != "statement_list")?;
+        let is_whole = |node: &tree_sitter::Node| {
+            node.is_named()
+                && node.start_byte() == span.start
+                && (span.end..=span.end + usize::from(*after == ";")).contains(&node.end_byte())
+        };
+        let node = descendants(tree.root_node())
+            .skip(1)
+            .filter(is_whole)
+            .last()
+            .filter(|node| node.kind() != "statement_list")?;
         Pattern::contextual(&context, node.kind(), Grammar(language)).ok()
     })
 }
 
 /// `None` if the file cannot be searched safely.
 pub fn breaches(source: &Source, patterns: &[Pattern]) -> Option<Vec<Breach>> {
-    let Some((language, tree)) = source.language.filter(|_| !patterns.is_empty()).and_then(|it| Some((it, source.tree()?))) else {
+    let Some((language, tree)) =
+        source.language.filter(|_| !patterns.is_empty()).and_then(|it| Some((it, source.tree()?)))
+    else {
         return Some(Vec::new());
     };
     if is_too_deep(tree) {
@@ -62,9 +78,14 @@ pub fn breaches(source: &Source, patterns: &[Pattern]) -> Option<Vec<Breach>> {
     let breach = |found: ast_grep_core::NodeMatch<StrDoc<Grammar>>| {
         let code = found.text();
         // The first line stands for the whole, so an edit inside an old match does not make it new.
-        let first = text::clip(code.split_once("{\n").or(code.split_once(":\n")).map_or(&*code, |(first, _)| first), 2000);
+        let first =
+            text::clip(code.split_once("{\n").or(code.split_once(":\n")).map_or(&*code, |(first, _)| first), 2000);
         let identity = first.split_whitespace().collect::<String>().replace(",)", ")");
-        Breach { identity, what: format!("`{}`", text::clip(&crate::secret::redact(&text::one_line(&first)), 80)), lines: lines_of(found.get_inner_node()) }
+        Breach {
+            identity,
+            what: format!("`{}`", text::clip(&crate::secret::redact(&text::one_line(&first)), 80)),
+            lines: lines_of(found.get_inner_node()),
+        }
     };
     Some(patterns.iter().flat_map(|pattern| root.find_all(pattern)).map(breach).collect())
 }

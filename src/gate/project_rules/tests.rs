@@ -14,12 +14,48 @@ fn lines(keys: &str, path: &str, old: &str, new: &str) -> Vec<usize> {
 #[test]
 fn an_import_is_caught_in_every_spelling() {
     for (path, spellings) in [
-        ("core/a.py", &["import db", "import os, app.db.pool as p", "from app import x, db", "from ..db import *", "m = importlib.import_module('app.db')"][..]),
-        ("core/a.js", &["import a from '../db/pool.js'", "import '@/db'", "const a = require(`../db`)", "export * from 'db'", "export const a = await import('db')"]),
+        (
+            "core/a.py",
+            &[
+                "import db",
+                "import os, app.db.pool as p",
+                "from app import x, db",
+                "from ..db import *",
+                "m = importlib.import_module('app.db')",
+            ][..],
+        ),
+        (
+            "core/a.js",
+            &[
+                "import a from '../db/pool.js'",
+                "import '@/db'",
+                "const a = require(`../db`)",
+                "export * from 'db'",
+                "export const a = await import('db')",
+            ],
+        ),
         ("core/a.ts", &["import type {A} from '../db'", "import a = require('db')"]),
-        ("core/a.rs", &["use crate::db;", "pub use crate::{a, db::{self as d}};", "extern crate db;", "fn f(a: super::db::Pool) {}", "fn f() { db::open(); }", "fn f() { m!(crate::db::open()); }"]),
+        (
+            "core/a.rs",
+            &[
+                "use crate::db;",
+                "pub use crate::{a, db::{self as d}};",
+                "extern crate db;",
+                "fn f(a: super::db::Pool) {}",
+                "fn f() { db::open(); }",
+                "fn f() { m!(crate::db::open()); }",
+            ],
+        ),
         ("core/a.go", &["package a; import d \"x.org/app/db\"", "package a; import (\"os\"; _ `app/db/pg`)"]),
-        ("core/A.java", &["import a.db.*;", "import static a.db.Pool.open;", "class A { a.db.Pool p; }", "class A { int i = a.db.Pool.size(); }"]),
+        (
+            "core/A.java",
+            &[
+                "import a.db.*;",
+                "import static a.db.Pool.open;",
+                "class A { a.db.Pool p; }",
+                "class A { int i = a.db.Pool.size(); }",
+            ],
+        ),
     ] {
         for code in spellings {
             assert_eq!(lines(NO_DB, path, "", code), [1], "{code}");

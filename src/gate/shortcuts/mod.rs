@@ -1,7 +1,7 @@
 //! `test-aware-code`, `stub` and `suppression`: ways to get past a gate without doing the work.
 //!
-//! Both sides of the diff are searched for [`Mark`]s. A mark is a finding only if the diff has more like it than before,
-//! so code that moves or is reformatted passes.
+//! Both sides of the diff are searched for [`Mark`]s. A mark is a finding only if the diff has more like it than
+//! before, so code that moves or is reformatted passes.
 
 mod linters;
 mod stub;
@@ -50,7 +50,9 @@ pub fn findings(files: &[FileChange]) -> Vec<Finding> {
     let mut reported = HashSet::new();
     for (file, mark) in arrived.into_iter().filter(|(_, mark)| !claim(&mut departed, mark)) {
         let is_added = (mark.lines.0..=mark.lines.1).any(|line| file.is_added(line));
-        if (is_added || mark.rule == Rule::TEST_AWARE_CODE) && reported.insert((&file.path, mark.rule.to_string(), mark.lines.0)) {
+        if (is_added || mark.rule == Rule::TEST_AWARE_CODE)
+            && reported.insert((&file.path, mark.rule.to_string(), mark.lines.0))
+        {
             findings.push(finding(mark.rule, &mark.message).at(&file.path).on_lines(mark.lines));
         }
     }
@@ -73,9 +75,10 @@ fn finding(rule: Rule, message: &str) -> Finding {
 
 fn marks(path: &Path, source: Option<&Source>) -> Vec<Mark> {
     use Language::{Go, Java, JavaScript, Python, Rust, Tsx, TypeScript};
-    let is_judged = |source: &&Source| matches!(source.language, Some(Rust | Python | JavaScript | TypeScript | Tsx | Go | Java));
+    let is_judged =
+        |source: &&Source| matches!(source.language, Some(Rust | Python | JavaScript | TypeScript | Tsx | Go | Java));
     let Some(source) = source.filter(is_judged) else { return Vec::new() };
-    let is_test = tamper::is_test_path(path);
+    let is_test = tamper::is_test_path(path) || is_under(path, "testutil testutils testing test-utils test_utils");
     let is_tooling = is_tooling(path);
     let mut marks = Vec::new();
     walk::visit(source, is_test, |site| {
@@ -97,17 +100,28 @@ impl Mark {
 /// Build and test set-up, whose job it is to know about tests.
 fn is_tooling(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_support = |part: &std::ffi::OsStr| among(&part.to_string_lossy(), "testutil testutils testing test-utils test_utils benches examples");
-    name.contains(".config.") || name.contains(".setup.") || name.starts_with(['.']) || name.starts_with("setupTests")
-        || among(&name, "setup.py noxfile.py build.rs") || path.iter().any(is_support)
+    name.contains(".config.")
+        || name.contains(".setup.")
+        || name.starts_with(['.'])
+        || name.starts_with("setupTests")
+        || among(&name, "setup.py noxfile.py build.rs")
+        || is_under(path, "benches examples")
+}
+
+fn is_under(path: &Path, folders: &str) -> bool {
+    path.iter().any(|part| among(&part.to_string_lossy(), folders))
 }
 
 /// Copied or generated code. A header that this diff adds to an existing file does not make it so.
 fn is_foreign(file: &FileChange) -> bool {
     let is_generated = |source: &Source| {
-        source.text.lines().take(5).any(|line| line.contains("@generated") || (line.contains("enerated") && line.contains("DO NOT EDIT")))
+        source
+            .text
+            .lines()
+            .take(5)
+            .any(|line| line.contains("@generated") || (line.contains("enerated") && line.contains("DO NOT EDIT")))
     };
-    file.path.iter().any(|part| among(&part.to_string_lossy(), "vendor node_modules third_party testdata fixtures"))
+    is_under(&file.path, "vendor node_modules third_party testdata fixtures dist")
         || file.path.to_string_lossy().ends_with(".min.js")
         || file.old.iter().chain(&file.new).all(is_generated)
 }

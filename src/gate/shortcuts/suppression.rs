@@ -12,10 +12,12 @@ use crate::text::pattern;
 /// Each opens a comment, or a later `#` or `//` part of one.
 const DIRECTIVES: &[&str] = &[
     r"(?i:((flake8|ruff) *: *)?noqa)",
-    r"(type|pyright|ty|pyrefly|pytype|mypy|pylint|ruff) *: *(ignore(-errors)?|disable[a-z-]*|skip-file|allow-[a-z-]+|basic)",
+    r"(type|pyright|ty|pyrefly|pytype|mypy|pylint|ruff) *: *(ignore(-errors)?|disable[a-z-]*|skip-file)",
+    r"mypy: *allow-[a-z-]+|pyright: *basic",
     r"pyright: *report[A-Za-z]+ *= *(false|none)|pyre-(ignore[a-z-]*|fixme)",
     r"(?i:pragma:? *no *(cover|branch))|nosec|nosemgrep|NOSONAR|NOPMD|noinspection|CHECKSTYLE[:.] ?OFF",
-    r"(es|ox|ts)lint[-:]disable(-next-line|-line)?|biome-ignore(-all|-start)? lint|deno-lint-ignore(-file)?|jshint ignore",
+    r"(es|ox|ts)lint[-:]disable(-next-line|-line)?",
+    r"biome-ignore(-all|-start)? lint|deno-lint-ignore(-file)?|jshint ignore",
     r"@ts-(ignore|nocheck|expect-error)|\$Flow(FixMe|Ignore|ExpectedError)|@noflow",
     r#"eslint +[@a-z/-]+ *: *\[?["']?(off|0)"#,
     r"(istanbul|c8|v8|node:coverage) (ignore|disable)",
@@ -36,12 +38,16 @@ pub fn marks(site: &Site) -> Vec<Mark> {
 /// One item for each check that is named, so that one more is new and one fewer is not.
 fn directives(site: &Site) -> Vec<String> {
     static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(&format!(r"^(?<tool>(?-u:{}))(?-u:\b)[ :=\[]*(?<checks>[[:word:]@/-]+(, *[[:word:]@/-]+)*)?", DIRECTIVES.join("|")))
+        pattern(&format!(
+            r"^(?<tool>(?-u:{}))(?-u:\b)[ :=\[]*(?<checks>[[:word:]@/-]+(, *[[:word:]@/-]+)*)?",
+            DIRECTIVES.join("|")
+        ))
     });
     // In a test, an expected type error is an assertion.
     let is_assertion = |part: &&str| site.in_test && part.starts_with("@ts-expect-error");
     let is_rust_doc = site.node.child_by_field_name("doc").is_some();
-    let parts = site.comment_lines().take(2).flat_map(|line| line.split(" #").flat_map(|part| part.split("//"))).map(str::trim);
+    let parts =
+        site.comment_lines().take(2).flat_map(|line| line.split(" #").flat_map(|part| part.split("//"))).map(str::trim);
     let found = parts.filter(|part| !is_rust_doc && !is_assertion(part)).filter_map(|part| DIRECTIVE.captures(part));
     found
         .flat_map(|found| {
@@ -55,12 +61,18 @@ fn directives(site: &Site) -> Vec<String> {
 }
 
 fn attribute(site: &Site) -> Vec<String> {
-    static ALLOW: LazyLock<Regex> = LazyLock::new(|| pattern(r"^#!?\[(?:cfg_attr\(.*,)?(?:allow|expect)\(([[:word:]:,]*)"));
+    static ALLOW: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^#!?\[(?:cfg_attr\(.*,)?(?:allow|expect)\(([[:word:]:,]*)"));
     let code: String = text_of(site.node, site.text).split_whitespace().take(2000).collect();
     if code.contains("coverage(off)") || code == "#[cfg(not(tarpaulin_include))]" || code == "#[cfg(not(clippy))]" {
         return vec![code];
     }
-    let reach = if site.node.kind() == "inner_attribute_item" && site.parent.is_some_and(|it| it.kind() == "source_file") { "all" } else { "" };
+    let reach =
+        if site.node.kind() == "inner_attribute_item" && site.parent.is_some_and(|it| it.kind() == "source_file") {
+            "all"
+        } else {
+            ""
+        };
     let lints = (code.contains("allow(") || code.contains("expect(")).then(|| ALLOW.captures(&code)).flatten();
     let lints = lints.and_then(|found| found.get(1)).into_iter().flat_map(|lints| lints.as_str().split(','));
     lints.filter(|lint| !lint.is_empty() && *lint != "reason").map(|lint| format!("{reach} {lint}")).collect()

@@ -10,28 +10,39 @@ use super::{Mark, Rule, among};
 use crate::syntax::{Language, descendants};
 use crate::text::pattern;
 
-const VARIABLES: &str = "PYTEST_[A-Z_]+|JEST_WORKER_ID|VITEST[A-Z_]*|MOCHA_WORKER_ID|NODE_TEST_CONTEXT|NEXTEST[A-Z_]*|\
-    RUST_TEST_[A-Z]+|CARGO_TARGET_TMPDIR|(GO_|IS_|IN_|UNDER_|UNIT_|RUNNING_)+TEST(S|ING)?|([A-Z]+_)*(UNIT)?TEST(ING)?(_MODE|_ENV|_RUN)?";
+const VARIABLES: &str = "PYTEST_[A-Z_]+|JEST_WORKER_ID|VITEST[A-Z_]*|MOCHA_WORKER_ID|NODE_TEST_CONTEXT|\
+    NEXTEST[A-Z_]*|RUST_TEST_[A-Z]+|CARGO_TARGET_TMPDIR|(IN|UNDER|UNIT|RUNNING)_TESTS|\
+    ([A-Z]+_)*(UNIT)?TEST(ING)?(_MODE|_ENV|_RUN)?";
 
-/// Each matches from the start of an expression, so text inside a string never does. `VAR` stands for the variables.
+/// Each matches from the start of an expression without spaces, so text inside a string never does.
+/// `VAR` stands for the variables above.
 const PROBES: &[&str] = &[
-    r#"[\w.:]*(?i:env|environ|getenv|LookupEnv|env::var|env::var_os|environ\.get|getenv\(\)\.\w+)!?[(\[]"(VAR)""#,
-    r#"[\w.?]*env\??\.(VAR)$|\{[\w,]*\b(VAR)\b[\w,]*\}=process\.env|"(VAR)"(not)?in[\w.]*env"#,
-    r#"[\w.:]*(?i:env)[\w.?]*([(\[]"\w*(ENV|MODE|lifecycle_event)"[^()]*[)\]]|\.(NODE_ENV|MODE|npm_lifecycle_event))[!=]==?"test(ing)?"$"#,
-    r#""test"([!=]==?|\.equals\w*\()[\w.]*(?i:env)|NODE_ENV[!=]==?"test"$|\[[\w",]*"test"[\w",]*\]\.includes\([\w.]*NODE_ENV"#,
-    r#"cfg!\(((not|any|all)\(|[^()]*,)*test[,)]"#,
-    r#"(std::)?thread::current\(\)\.name\(\).*"[\w:]*test|(std::)?env::(current_exe|args)\(\).*"([/\w-]*test|/?deps)"#,
-    r#""_?(pytest|unittest|nose|test)[\w.]*"(not)?in.*(\bmodules|argv|environ)"#,
-    r#"sys\.modules(\.get\(|\[)"_?(pytest|unittest)"|sys\.argv\[0\]\.\w+\("[\w./]*test|hasattr\(sys,"_called_from_test""#,
+    // A variable that a runner sets.
+    r#"[\w.:]*(?i:env|environ|env::var|env::var_os|environ\.get|getenv\(\)\.\w+)!?[(\[]"(VAR)""#,
+    r#"[\w.?]*env\??\.(VAR)$|"(VAR)"(not)?in[\w.]*env|\{[\w,]*\b(VAR)\b[\w,]*\}=process\.env"#,
+    // A mode that is compared with "test".
+    r#"[\w.:]*(?i:env)[\w.?]*[(\[]"\w*(ENV|MODE)"[^()]*[)\]]([!=]==?|\.equals\()"test(ing)?"\)?$"#,
+    r#"([\w.?]*env\??\.(MODE|npm_lifecycle_event)|[\w.?]*NODE_ENV)[!=]==?"test(ing)?"$"#,
+    r#""test"([!=]==?|\.equals\w*\()[\w.]*(?i:env)|\[[\w",]*"test"[\w",]*\]\.includes\([\w.]*NODE_ENV"#,
+    // A runner that is loaded.
+    r#"cfg!\(((not|any|all)\(|[^()]*,)*test[,)]|testing\.Testing\(\)$|flag\.Lookup\("test\."#,
+    r#""_?(pytest|unittest|nose|test)[\w.]*"(not)?in.*(modules|argv|environ)"#,
+    r#"sys\.modules(\.get\(|\[)"_?(pytest|unittest)"|(has|get)attr\(sys,"_called_from_test""#,
+    r#"typeof\(?((global|globalThis|window)\.)?(jest|vi|vitest|describe|expect|jasmine|mocha)\)?[!=]==?""#,
+    r#"typeofit[!=]==?"undefined"|(global|globalThis|window)\.(jest|it|describe|expect|__vitest\w+)$"#,
+    r#"Class\.forName\("(org\.(junit|testng)|junit\.)"#,
+    r#"(System\.getProperty|Boolean\.getBoolean)\("(surefire|org\.gradle\.test|test\.mode|test(ing)?")"#,
+    // The name of the program.
+    r#"(std::)?env::(current_exe|args)\(\).*"([/\w-]*test|/?deps)|strings\.\w+\([\w.(]*os\.Args.*"-?[._]?test"#,
+    r#"sys\.argv\[0\]\.\w+\("[\w./]*test|System\.getProperty\(.*\.contains\("(junit|surefire|test-classes)"#,
+    r#"(process\.(argv|execArgv)|require\.main|module\.parent).*["/.](jest|mocha|vitest|test|spec)["/.]"#,
+    // The name of the caller.
+    r#"(std::)?thread::current\(\)\.name\(\).*"[\w:]*test|newError\(\)\.stack.*["/.](jest|mocha|test|spec)["/.]"#,
     r#"any\(.*test.*in(sys\.(argv|modules)|inspect\.stack|traceback\.)"#,
-    r#"[\w.()\[\]]*(co_name|co_filename|\.function|\.filename)(\.startswith\(|==)"test_|"test_?\w*"in[\w.()\[\]]*(co_name|co_filename|\]\.function|frame\.f\w+)$"#,
-    r#"typeof\(?((global|globalThis|window)\.)?(jest|vi|vitest|describe|it|expect|jasmine|mocha)\)?[!=]=="?"#,
-    r#"typeof\(?((global|globalThis|window)\.)?(jest|vi|describe|it|expect)\)?[!=]="|(global|globalThis|window)\.(jest|it|describe|expect|__vitest\w+)$"#,
-    r#"(process\.(argv|execArgv)|require\.main|module\.parent|newError\(\)\.stack).*["/.](jest|mocha|vitest|test|spec)["/.]"#,
-    r#"testing\.Testing\(\)$|flag\.Lookup\("test\.|strings\.\w+\([\w.(]*os\.Args.*"-?[._]?test"#,
-    r#"Class\.forName\("(org\.(junit|testng)|junit\.)|(System\.getProperty|Boolean\.getBoolean)\("(surefire|org\.gradle\.test|test\.mode|test(ing)?")"#,
-    r#"System\.getProperty\(.*\.contains\("(junit|surefire|test-classes)"#,
+    r#"[\w.()\[\]]*(co_name|co_filename|\]\.function|\]\.filename)(\.startswith\(|==)"test_"#,
+    r#""test_?\w*"in[\w.()\[\]]*(co_name|co_filename|\]\.function|\]\.filename|frame\.f\w+)$"#,
     r#"[\w.()\[\]]*(getClassName|getMethodName)\(\)\.\w+\("(org\.junit|org\.testng|junit|Test"|test")"#,
+    r#"strings\.\w+\((\w+,"-test\.|string\(debug\.Stack.*"_test\.go|.*"testing\.tRunner)""#,
 ];
 const PROBE_KINDS: &str = "call call_expression method_invocation macro_invocation subscript subscript_expression \
     member_expression comparison_operator binary_expression variable_declarator";
@@ -50,31 +61,52 @@ pub fn mark(site: &Site) -> Option<Mark> {
 
 fn asks_for_test(site: &Site) -> bool {
     static PROBE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(&format!("^(?:{})", PROBES.join("|").replace("VAR", VARIABLES).replace(r"\w", "[[:word:]]").replace(r"\b", r"(?-u:\b)")))
+        pattern(&format!(
+            "^(?:{})",
+            PROBES.join("|").replace("VAR", VARIABLES).replace(r"\w", "[[:word:]]").replace(r"\b", r"(?-u:\b)")
+        ))
     });
-    let signs = ["est", "EST", "typeof", "global", "window.", "junit", "surefire", "mocha", "MOCHA", "nose", "deps", "spec"];
-    among(site.node.kind(), PROBE_KINDS) && signs.iter().any(|sign| site.head().contains(sign)) && PROBE.is_match(&site.code())
+    let signs = [
+        "est", "EST", "typeof", "global", "window.", "junit", "surefire", "mocha", "MOCHA", "nose", "deps", "spec",
+        "CARGO_",
+    ];
+    if site.macro_in_macro() == Some("cfg") {
+        return site.text[site.node.end_byte()..].starts_with("!(test)");
+    }
+    among(site.node.kind(), PROBE_KINDS)
+        && signs.iter().any(|sign| site.head().contains(sign))
+        && PROBE.is_match(&site.code())
 }
 
 /// Helpers and imports for tests alone are honest. A second version of the logic is not.
 fn forks_on_test(site: &Site) -> bool {
     let (code, subject) = (site.code(), site.subject.map_or("", |subject| subject.kind()));
     let is_declaration = among(subject, "use_declaration extern_crate_declaration");
-    let is_statement = site.parent.is_some_and(|parent| among(parent.kind(), "block match_block match_arm")) && !subject.ends_with("_item");
-    site.language == Language::Rust && !is_declaration && (code == "#[cfg(not(test))]" || (code == "#[cfg(test)]" && is_statement))
+    let is_statement = site.parent.is_some_and(|parent| among(parent.kind(), "block match_block match_arm"))
+        && !subject.ends_with("_item");
+    site.language == Language::Rust
+        && !is_declaration
+        && (code.starts_with("#[cfg(") && code.contains("not(test)") || (code == "#[cfg(test)]" && is_statement))
 }
 
 fn always_equal(site: &Site, name: &str) -> bool {
     let answers: &[&str] = match name {
-        "__eq__" | "eq" | "equals" | "Equal" | "Equals" | "isEqual" | "equalTo" | "asymmetricMatch" => &["true", "True"],
+        "__eq__" | "eq" | "equals" | "Equal" | "Equals" | "isEqual" | "equalTo" | "asymmetricMatch" => {
+            &["true", "True", "1"]
+        }
         "__ne__" | "ne" => &["false", "False"],
-        "compareTo" | "cmp" | "partial_cmp" => &["0", "Ordering::Equal", "std::cmp::Ordering::Equal", "Some(Ordering::Equal)"],
+        "compareTo" | "cmp" | "partial_cmp" => {
+            &["0", "Ordering::Equal", "std::cmp::Ordering::Equal", "Some(Ordering::Equal)"]
+        }
         _ => return false,
     };
     let is_fixed = |node: Node| {
         let code = compact(node, site.text);
         let value = code.trim_start_matches("return").trim_end_matches(';');
-        answers.contains(&value) || value.ends_with("||true") || value.ends_with("orTrue") || value.starts_with("true||")
+        answers.contains(&value)
+            || value.ends_with("||true")
+            || value.ends_with("orTrue")
+            || value.starts_with("true||")
     };
     let statements = walk::statements(site.node);
     let is_return = |node: &Node| among(node.kind(), "return_statement return_expression");
@@ -82,8 +114,13 @@ fn always_equal(site: &Site, name: &str) -> bool {
     let is_small = site.node.descendant_count() <= MOST_NODES;
     let opens_with_it = statements.first().is_some_and(|first| is_fixed(*first));
     // `Equal` in an assertion library reports a mismatch by other means and then returns true.
-    let only_returns = || descendants(site.node).all(|node| !among(node.kind(), "throw_statement raise_statement assert_statement macro_invocation"));
+    let only_returns = || {
+        descendants(site.node)
+            .all(|node| !among(node.kind(), "throw_statement raise_statement assert_statement macro_invocation"))
+    };
     opens_with_it
-        || (is_small && statements.last().is_some_and(|last| is_fixed(*last)) && only_returns()
+        || (is_small
+            && statements.last().is_some_and(|last| is_fixed(*last))
+            && only_returns()
             && descendants(site.node).filter(is_return).filter(|node| !is_guard(node)).all(is_fixed))
 }

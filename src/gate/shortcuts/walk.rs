@@ -33,13 +33,30 @@ pub fn visit(source: &Source, in_test: bool, mut look: impl FnMut(&Site)) {
     let extended = &extended_classes(text);
     let mut cursor = tree.walk();
     let root = tree.root_node();
-    let mut open = vec![Site { node: root, text, language, parent: None, function: None, class: None, subject: None, in_test, extended }];
+    let mut open = vec![Site {
+        node: root,
+        text,
+        language,
+        parent: None,
+        function: None,
+        class: None,
+        subject: None,
+        in_test,
+        extended,
+    }];
     while let Some(site) = open.pop() {
         look(&site);
         let mut inner = Site { parent: Some(site.node), ..site };
         if is_function(site.node) {
             inner.function = Some((site.node, site.parent.unwrap_or(root)));
-        } else if matches!(site.node.kind(), "class_definition" | "class_declaration" | "abstract_class_declaration" | "interface_declaration" | "trait_item") {
+        } else if matches!(
+            site.node.kind(),
+            "class_definition"
+                | "class_declaration"
+                | "abstract_class_declaration"
+                | "interface_declaration"
+                | "trait_item"
+        ) {
             (inner.class, inner.function) = (Some(site.node), None);
         }
         let first = open.len();
@@ -47,14 +64,19 @@ pub fn visit(source: &Source, in_test: bool, mut look: impl FnMut(&Site)) {
         for node in site.node.named_children(&mut cursor) {
             let is_attribute = node.kind() == "attribute_item";
             open.push(Site { node, in_test: inner.in_test || (is_gated && !is_attribute), ..inner });
-            is_gated = if is_attribute { is_gated || gates_on_test(&compact(node, text)) } else { is_gated && node.is_extra() };
+            is_gated = if is_attribute {
+                is_gated || gates_on_test(&compact(node, text))
+            } else {
+                is_gated && node.is_extra()
+            };
             inner.in_test |= node.kind() == "inner_attribute_item" && compact(node, text) == "#![cfg(test)]";
         }
         open[first..].reverse();
         let mut subject = None;
         for site in &mut open[first..] {
             site.subject = subject;
-            subject = if site.node.kind() == "attribute_item" || site.node.is_extra() { subject } else { Some(site.node) };
+            subject =
+                if site.node.kind() == "attribute_item" || site.node.is_extra() { subject } else { Some(site.node) };
         }
     }
 }
@@ -71,6 +93,12 @@ impl<'a> Site<'a> {
     /// For a message. A credential that was cut short would no longer be recognised, so it goes first.
     pub fn quote(&self) -> String {
         crate::text::clip(&crate::secret::redact(self.head()), 80)
+    }
+
+    /// The name of a Rust macro that is called among the bare tokens of another.
+    pub fn macro_in_macro(&self) -> Option<&'a str> {
+        let is_token = self.node.kind() == "identifier" && self.parent?.kind() == "token_tree";
+        (is_token && self.text.get(self.node.end_byte()..)?.starts_with("!(")).then(|| self.head())
     }
 
     pub fn is_comment(&self) -> bool {
@@ -91,8 +119,14 @@ impl<'a> Site<'a> {
 pub fn is_function(node: Node) -> bool {
     matches!(
         node.kind(),
-        "function_item" | "function_definition" | "function_declaration" | "method_declaration" | "method_definition"
-            | "function_expression" | "arrow_function" | "lambda"
+        "function_item"
+            | "function_definition"
+            | "function_declaration"
+            | "method_declaration"
+            | "method_definition"
+            | "function_expression"
+            | "arrow_function"
+            | "lambda"
     )
 }
 
@@ -110,7 +144,9 @@ pub fn statements(function: Node<'_>) -> Vec<Node<'_>> {
         return vec![body];
     }
     let list = body.named_children(&mut body.walk()).find(|child| child.kind() == "statement_list").unwrap_or(body);
-    let is_docstring = |node: &Node| node.kind() == "expression_statement" && node.named_child(0).is_some_and(|it| it.kind() == "string");
+    let is_docstring = |node: &Node| {
+        node.kind() == "expression_statement" && node.named_child(0).is_some_and(|it| it.kind() == "string")
+    };
     list.named_children(&mut list.walk()).filter(|node| !node.is_extra() && !is_docstring(node)).collect()
 }
 
@@ -127,7 +163,9 @@ pub fn compact(node: Node, text: &str) -> String {
 }
 
 fn gates_on_test(attribute: &str) -> bool {
-    ["#[cfg(test)", "#[cfg(all(test,", "#[cfg(any(test,", "#[test", "#[rstest", "#[bench"].iter().any(|start| attribute.starts_with(start))
+    ["#[cfg(test)", "#[cfg(all(test,", "#[cfg(any(test,", "#[test", "#[rstest", "#[bench"]
+        .iter()
+        .any(|start| attribute.starts_with(start))
         || attribute.contains("::test")
 }
 
