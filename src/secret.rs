@@ -190,7 +190,7 @@ fn looks_real(value: &str, proof: Proof) -> bool {
             Format => entropy(value) >= 2.5,
             Context => {
                 let is_label = ["test", "secret", "mock", "sha256", "sha512"].iter().any(|word| lower.contains(word));
-                !is_label && entropy(value) >= 3.0 && !reads_as_words(value)
+                !is_label && entropy(value) >= 3.0 && !reads_as_words(value) && !is_camel_case(value)
             }
         }
 }
@@ -209,6 +209,14 @@ fn reads_as_words(value: &str) -> bool {
     } else {
         changes * 4 <= pairs.len() || vowels * 4 > value.len() || value.len() < 20
     }
+}
+
+/// A name such as `usesSigV4Auth`: mixed case, and mostly syllables.
+fn is_camel_case(value: &str) -> bool {
+    let runs = value.split(|c: char| !c.is_ascii_lowercase());
+    let spoken: usize =
+        runs.filter(|run| run.len() >= 3 && run.contains(['a', 'e', 'i', 'o', 'u'])).map(str::len).sum();
+    value.contains(|c: char| c.is_ascii_uppercase()) && spoken * 2 > value.len()
 }
 
 /// In bits a character.
@@ -278,6 +286,8 @@ pub mod tests {
             "the task-list-importer-handles-nested-checklists-properly",
             "let token = base64UrlDecodeUtf8(input);",
             "accessToken = response.oauth2AccessToken",
+            "const apiKey = usesExplicitSigV4Auth",
+            "BearerToken: &mcpv1beta1.BearerTokenConfig{",
             "secret = settings.S3_SIGNING_KEY_V4",
             "token = \"0123456789abcdef0123456789abcdef\"",
             "if line == \"-----BEGIN RSA PRIVATE KEY-----\" {",
