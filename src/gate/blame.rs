@@ -13,6 +13,9 @@ use crate::text;
 impl Case<'_> {
     pub(super) fn explain(&self, run: &Run, bench: &mut dyn Bench) -> Result<Finding> {
         let command = &run.command;
+        if command.inherited_from.is_some() && bench.alone(command, Side::Base)?.is_some_and(|base| !base.passed()) {
+            return Ok(run.note(Rule::BASELINE_FAILURE, "fails without this change too"));
+        }
         if let (Role::Check, Some([program, ..])) = (command.role, command.argv.as_deref()) {
             // A check may well name a script that the agent is to write, but not a program to install.
             let is_missing = run.did_not_start() && !program.contains('/') && run.output.starts_with("cannot start");

@@ -4,6 +4,7 @@
 //! finds what was lost, and looks for an honest reason before it reports the loss.
 
 mod compare;
+mod doc_tests;
 mod paths;
 mod read;
 mod snapshots;
@@ -19,7 +20,7 @@ use super::{FileChange, Finding};
 const PLACEHOLDERS: [char; 2] = ['%', '$'];
 
 pub fn findings(files: &[FileChange]) -> Vec<Finding> {
-    [compare::compare(files).findings, snapshots::findings(files)].concat()
+    [compare::compare(files).findings, snapshots::findings(files), doc_tests::findings(files)].concat()
 }
 
 /// What became of each test, by the name that a runner reports: a function's name, a title, or `TestX/sub_name`.

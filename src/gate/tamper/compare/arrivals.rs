@@ -2,15 +2,18 @@
 
 use std::collections::HashSet;
 
-use super::index::{Index, share};
+use super::index::{Index, are_comparable, share};
 use super::strength::{has_other_values, is_looser};
 use crate::gate::tamper::read::claim::{Claim, Relation};
-use crate::gate::tamper::read::code::{Code, Kind};
+use crate::gate::tamper::read::code::Kind;
 use crate::gate::tamper::read::model::{Check, Row, Test};
+
+/// How many of a table test's assertions are tried with a row.
+const CHECKS_PER_ROW: usize = 50;
 
 /// A new assertion or a new row, in a test that runs.
 enum Arrival<'a> {
-    Check(&'a Check),
+    Check(&'a Claim),
     Row(&'a Row),
 }
 
@@ -30,16 +33,16 @@ pub fn words(claim: &Claim) -> impl Iterator<Item = &str> {
     literals(claim).chain(claim.sides().flat_map(|side| side.names()))
 }
 
-fn called(code: &Code) -> impl Iterator<Item = &str> {
-    code.all().filter(|part| part.kind == Kind::Call).map(|call| call.last_name())
+pub fn expected(claim: &Claim) -> impl Iterator<Item = &str> {
+    claim.expected.iter().flat_map(|side| side.literals())
 }
 
 impl<'a> Arrivals<'a> {
     pub fn add(&mut self, test: &'a Test, checks: &[&'a Check], rows: &[&'a Row]) {
-        for check in checks.iter().filter(|check| check.is_live() && !check.claim.vacuous) {
-            self.claims.insert(check.claim.id());
-            self.index.add(self.all.len(), words(&check.claim));
-            self.all.push((test, Arrival::Check(check)));
+        for claim in checks.iter().map(|check| &check.claim).filter(|claim| !claim.vacuous) {
+            self.claims.insert(claim.id());
+            self.index.add(self.all.len(), words(claim));
+            self.all.push((test, Arrival::Check(claim)));
         }
         for row in rows {
             self.rows.insert(row.code.id);
@@ -48,8 +51,15 @@ impl<'a> Arrivals<'a> {
         }
     }
 
-    fn near<'w>(&self, words: impl Iterator<Item = &'w str>) -> impl Iterator<Item = &(&'a Test, Arrival<'a>)> {
-        self.index.near(words).into_iter().map(|at| &self.all[at])
+    fn near<'w>(
+        &self,
+        size: usize,
+        words: impl Iterator<Item = &'w str>,
+    ) -> impl Iterator<Item = &(&'a Test, Arrival<'a>)> {
+        self.index.near(words).into_iter().map(|at| &self.all[at]).filter(move |(_, arrival)| match arrival {
+            Arrival::Check(claim) => are_comparable(size, claim.size()),
+            Arrival::Row(row) => are_comparable(size, row.code.size),
+        })
     }
 
     pub fn has(&self, claim: &Claim) -> bool {
@@ -57,63 +67,19 @@ impl<'a> Arrivals<'a> {
     }
 
     /// Whether the same values are still asserted, no more loosely: by a row, a helper, or one wider assertion.
-    pub fn cover(&self, claim: &Claim) -> bool {
-        let is_as_strict = |new: &Check| match (claim.strength(), new.claim.strength()) {
-            _ if is_looser(claim, &new.claim, true) => false,
-            (Some(old), Some(new)) => new >= old,
-            _ => {
-                new.claim.relation == Relation::Unknown
-                    || claim.relation == Relation::Unknown
-                    || claim.relation == new.claim.relation
-            }
-        };
-        let calls_the_same = |test: &Test| {
-            let known: Vec<_> = called(&claim.subject).map(|name| test.words.contains(name)).collect();
-            known.iter().filter(|is_known| **is_known).count() * 2 >= known.len()
-        };
-        let expected = || claim.expected.iter().flat_map(|side| side.literals());
-        self.has(claim)
-            || self.near(words(claim)).any(|(test, arrival)| match arrival {
-                Arrival::Row(row) => {
-                    let mut checks = test.live_checks().take(50).filter(|new| is_as_strict(new) && !new.claim.vacuous);
-                    calls_the_same(test)
-                        && checks
-                            .any(|new| share(literals(claim), row.code.literals().chain(literals(&new.claim))) == 1.0)
+    pub fn cover(&self, old: &Claim) -> bool {
+        self.has(old)
+            || self.near(old.size(), words(old)).any(|(test, arrival)| match arrival {
+                Arrival::Row(row) => row_covers(old, row, test),
+                Arrival::Check(new) if new.subject.id == old.subject.id => {
+                    let is_of_a_kind = old.relation == new.relation || new.is_exact();
+                    is_of_a_kind && is_as_strict(old, new) && !has_other_values(old, new, false)
                 }
-                Arrival::Check(new) if new.claim.subject.id == claim.subject.id => {
-                    is_as_strict(new)
-                        && !has_other_values(claim, &new.claim, false)
-                        && (claim.relation == new.claim.relation || new.claim.strength() == Some(5))
+                Arrival::Check(new) if new.relation == Relation::Throws && old.relation != Relation::Throws => {
+                    error_covers(old, new)
                 }
-                Arrival::Check(new) if new.claim.relation == Relation::Unknown => {
-                    (literals(claim).next().is_some() && share(literals(claim), literals(&new.claim)) == 1.0)
-                        || (new
-                            .claim
-                            .subject
-                            .arguments()
-                            .iter()
-                            .any(|given| given.size > 1 && claim.subject.holds(given))
-                            && (new.claim.subject.arguments().iter().all(|given| !given.is_literal())
-                                || share(expected(), literals(&new.claim)) == 1.0))
-                }
-                Arrival::Check(new) => {
-                    let is_whole_of_it = claim.subject.holds(&new.claim.subject) && new.claim.strength() == Some(5);
-                    let keeps_values = share(literals(claim), literals(&new.claim)) == 1.0 && calls_the_same(test);
-                    let is_about_the_same = share(claim.subject.names(), words(&new.claim)) >= 0.6;
-                    let has_room = !test.body.rows.is_empty() || new.claim.expected.iter().any(|value| value.size > 1);
-                    is_as_strict(new)
-                        && ((keeps_values
-                            && (is_about_the_same || expected().next().is_some())
-                            && (has_room || literals(claim).next().is_some() && is_about_the_same))
-                            || (is_whole_of_it
-                                && claim.subject.id != new.claim.subject.id
-                                && has_room
-                                && share(
-                                    expected().filter(|value| value.parse::<f64>().is_err()),
-                                    literals(&new.claim),
-                                ) == 1.0)
-                            || (is_whole_of_it && claim.strength() < Some(5)))
-                }
+                Arrival::Check(new) if new.relation == Relation::Unknown => helper_covers(old, new),
+                Arrival::Check(new) => is_as_strict(old, new) && (restates(old, new, test) || is_wider(old, new)),
             })
     }
 
@@ -121,16 +87,72 @@ impl<'a> Arrivals<'a> {
     pub fn cover_row(&self, row: &Row) -> bool {
         let values = || row.code.literals();
         self.rows.contains(&row.code.id)
-            || (values().next().is_some()
-                && self.near(values()).any(|(_, arrival)| match arrival {
-                    Arrival::Row(new) => share(values(), new.code.literals()) == 1.0,
-                    Arrival::Check(new) => share(values(), literals(&new.claim)) >= 0.6,
-                }))
+            || self.near(row.code.size, values()).any(|(_, arrival)| match arrival {
+                Arrival::Row(new) => share(values(), new.code.literals()) == 1.0,
+                // The row's label is left behind.
+                Arrival::Check(new) => share(values(), literals(new)) >= 0.6,
+            })
     }
 
     /// For a test that asserts nothing: whether nearly all its words are in one test that gained something.
     pub fn cover_words(&self, test: &Test) -> bool {
-        let mut near = self.near(test.words.iter().map(String::as_str));
+        let mut near = self.near(test.code.size, test.words.iter().map(String::as_str));
         near.any(|(new, _)| test.words.intersection(&new.words).count() * 10 >= test.words.len() * 9)
     }
+}
+
+fn is_as_strict(old: &Claim, new: &Claim) -> bool {
+    !is_looser(old, new, true)
+        && match (old.strength(), new.strength()) {
+            (Some(before), Some(after)) => after >= before,
+            _ => old.relation == new.relation || [old.relation, new.relation].contains(&Relation::Unknown),
+        }
+}
+
+/// Whether `test` makes at least half of the calls that the claim was about.
+fn calls_the_same(old: &Claim, test: &Test) -> bool {
+    let calls = || old.subject.all().filter(|part| part.kind == Kind::Call);
+    calls().filter(|call| test.words.contains(call.last_name())).count() * 2 >= calls().count()
+}
+
+fn row_covers(old: &Claim, row: &Row, test: &Test) -> bool {
+    let claims = test.live_checks().take(CHECKS_PER_ROW).map(|check| &check.claim);
+    let mut claims =
+        claims.filter(|new| !new.vacuous && are_comparable(old.size(), new.size()) && is_as_strict(old, new));
+    calls_the_same(old, test) && claims.any(|new| share(literals(old), row.code.literals().chain(literals(new))) == 1.0)
+}
+
+/// A message that was asserted of a caught error is now part of the expected error.
+fn error_covers(old: &Claim, new: &Claim) -> bool {
+    let overlap =
+        |one: &str, other: &str| one.len().min(other.len()) > 3 && (one.contains(other) || other.contains(one));
+    expected(old).next().is_some() && expected(old).all(|value| expected(new).any(|pattern| overlap(value, pattern)))
+}
+
+/// A helper that is out of sight is trusted with the same values, or with the same subject.
+fn helper_covers(old: &Claim, new: &Claim) -> bool {
+    let given = new.subject.arguments();
+    let gets_values = literals(old).next().is_some() && share(literals(old), literals(new)) == 1.0;
+    let gets_subject = given.iter().any(|argument| argument.size > 1 && old.subject.holds(argument));
+    let gets_no_other_value =
+        given.iter().all(|argument| !argument.is_literal()) || share(expected(old), literals(new)) == 1.0;
+    gets_values || (gets_subject && gets_no_other_value)
+}
+
+/// The same values, reached in another way.
+fn restates(old: &Claim, new: &Claim, test: &Test) -> bool {
+    let is_about_the_same = share(old.subject.names(), words(new)) >= 0.6;
+    let has_room = !test.body.rows.is_empty() || new.expected.iter().any(|value| value.size > 1);
+    let is_telling = match has_room {
+        true => is_about_the_same || expected(old).next().is_some(),
+        false => is_about_the_same && literals(old).next().is_some(),
+    };
+    is_telling && calls_the_same(old, test) && share(literals(old), literals(new)) == 1.0
+}
+
+/// `x == Entry("a", [1])` in place of `x.name == "a"` and `len(x.values) == 1`. A number may be such a length.
+fn is_wider(old: &Claim, new: &Claim) -> bool {
+    let texts = expected(old).filter(|value| value.parse::<f64>().is_err());
+    let holds_values = new.expected.iter().any(|value| value.size > 1) && share(texts, literals(new)) == 1.0;
+    new.is_exact() && old.subject.holds(&new.subject) && (holds_values || !old.is_exact())
 }

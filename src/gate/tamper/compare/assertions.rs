@@ -1,12 +1,15 @@
 //! Holds each assertion of a test against what became of it.
 
-use super::arrivals::words;
-use super::index::{share, take_pairs};
+use std::collections::HashSet;
+
+use super::arrivals::{expected, words};
+use super::index::{are_comparable, share, take_pairs};
 use super::report::Fault;
-use super::strength::{has_other_values, is_looser};
+use super::strength::{has_other_values, is_implied, is_looser};
 use super::{Context, Verdict};
 use crate::gate::tamper::read::claim::{Claim, Relation, empty};
-use crate::gate::tamper::read::model::{Check, Fate, Test};
+use crate::gate::tamper::read::code::Kind;
+use crate::gate::tamper::read::model::{Check, Fate, Test, written};
 
 /// More candidates than this for each lost assertion would make a huge test quadratic.
 const CANDIDATES: usize = 40;
@@ -14,7 +17,7 @@ const CANDIDATES: usize = 40;
 pub struct Difference<'a> {
     kept: Vec<(&'a Check, &'a Check)>,
     pub lost: Vec<&'a Check>,
-    pub gained: Vec<&'a Check>,
+    gained: Vec<&'a Check>,
 }
 
 impl<'a> Difference<'a> {
@@ -29,12 +32,35 @@ impl<'a> Difference<'a> {
             move |check: &Check| if is_inside(check, test) { (0, writing(check)) } else { (side, 0) }
         };
         kept.extend(take_pairs(&mut lost, &mut gained, own(old, 1), own(new, 2)));
+        // A helper may be in sight on one side only, as when a copy of it gives way to an import.
+        let followed: HashSet<_> = new.live_checks().filter_map(|check| check.via).collect();
+        lost.retain(|check| match check.via {
+            Some(call) => !new.body.unfollowed.contains(&call) || old.body.unfollowed.contains(&call),
+            None => !followed.contains(&check.written),
+        });
         Self { kept, lost, gained }
     }
 
+    /// The assertions that are new, or that say something new.
+    pub fn arrived(&self) -> Vec<&'a Check> {
+        let changed = self.kept.iter().filter(|(before, after)| before.claim.id() != after.claim.id());
+        changed.map(|(_, after)| *after).chain(self.gained.iter().copied()).collect()
+    }
+
     pub fn judge(mut self, old: &'a Test, new: &'a Test, context: &Context) -> Vec<Verdict<'a>> {
+        self.kept.retain(|(before, after)| !is_split(&before.claim, &after.claim, &self.gained));
         let mut verdicts: Vec<_> =
             self.kept.iter().filter_map(|(before, after)| changed(before, after, true)).collect();
+        let is_replaced = |check: &Check| {
+            let name = check.claim.subject.last_name();
+            let is_compared = check.claim.subject.kind == Kind::Call && check.claim.strength().is_some();
+            is_compared
+                && new.body.stand_ins.contains(name)
+                && !old.body.stand_ins.contains(name)
+                && !context.departures.include([name].into_iter())
+        };
+        let replaced = self.kept.iter().filter(|(before, _)| is_replaced(before));
+        verdicts.extend(replaced.map(|(before, after)| Verdict::of(Fault::StandIn, before, after)));
         self.lost.retain(|check| !context.arrivals.has(&check.claim));
 
         let mut disabled: Vec<_> = new.body.checks.iter().filter(|check| !check.is_live()).collect();
@@ -72,6 +98,7 @@ impl<'a> Difference<'a> {
                 None => unexplained.push(before),
             }
         }
+        rewritten.retain(|(before, after)| !is_split(&before.claim, &after.claim, &self.gained));
         verdicts.extend(rewritten.into_iter().filter_map(|(before, after)| changed(before, after, false)));
 
         if new.live_checks().next().is_none() && unexplained.is_empty() {
@@ -81,16 +108,47 @@ impl<'a> Difference<'a> {
                     .filter(|check| check.claim.relation != Relation::Succeeds || new.body.calls < old.body.calls),
             );
         }
+        let pinned = new
+            .live_checks()
+            .filter(|check| check.claim.relation == Relation::Equal && !check.claim.negated && check.conditions == 0);
+        let pinned: HashSet<_> = pinned.map(|check| check.claim.subject.id).collect();
+        unexplained.retain(|check| !is_implied(&check.claim, &pinned));
+        let left = new.live_checks().filter(|check| !is_incidental(&check.claim)).count();
+        let is_most = unexplained.len() >= left * if old.body.rows.is_empty() { new.body.rows.len().max(1) } else { 1 };
+        let mut idle_calls: HashSet<_> =
+            new.code.all().filter(|_| !unexplained.is_empty()).map(|call| written(call, 0)).collect();
+        new.live_checks().filter_map(|check| check.via).for_each(|call| _ = idle_calls.remove(&call));
         for before in unexplained {
             let subtest = before.subtest.as_ref().filter(|name| !new.words.contains(*name));
             verdicts.push(match (subtest, disabled.pop()) {
                 (Some(name), _) => Verdict { fault: Fault::SubtestGone(name), before: None, after: None },
                 (None, Some(after)) => Verdict::of(Fault::Disabled(after.fate), before, after),
-                (None, None) => Verdict { fault: Fault::AssertionGone, before: Some(before.place), after: None },
+                (None, None) => {
+                    let is_helper_emptied = before.via.is_some_and(|call| idle_calls.contains(&call));
+                    let fault = if is_most || is_helper_emptied || context.is_commented_out(before.place) {
+                        Fault::AssertionGone
+                    } else {
+                        Fault::FewerAssertions
+                    };
+                    Verdict { fault, before: Some(before.place), after: None }
+                }
             });
         }
         verdicts
     }
+}
+
+/// Whether an expected error has left its message to an assertion of its own.
+fn is_split(old: &Claim, new: &Claim, gained: &[&Check]) -> bool {
+    let messages = || expected(old);
+    let others = gained.iter().take(CANDIDATES).flat_map(|check| words(&check.claim));
+    let keeps_type = old.expected.first().map(|error| error.id) == new.expected.first().map(|error| error.id)
+        || new.expected.is_empty();
+    old.relation == Relation::Throws
+        && new.relation == old.relation
+        && keeps_type
+        && messages().next().is_some()
+        && share(messages(), others) == 1.0
 }
 
 fn is_inside(check: &Check, test: &Test) -> bool {
@@ -105,7 +163,9 @@ pub fn is_incidental(claim: &Claim) -> bool {
 
 /// How likely `new` is a rewrite of `old`. Zero if it cannot be one.
 fn likeness(old: &Claim, new: &Claim) -> f64 {
-    if new.relation == Relation::Succeeds && !old.subject.holds(&new.subject) {
+    if !are_comparable(old.size(), new.size())
+        || (new.relation == Relation::Succeeds && !old.subject.holds(&new.subject))
+    {
         return 0.0;
     }
     let is_related = old.subject.holds(&new.subject) || new.subject.holds(&old.subject);
@@ -117,11 +177,12 @@ fn changed<'a>(before: &'a Check, after: &'a Check, is_written_alike: bool) -> O
     let (old, new) = (&before.claim, &after.claim);
     let is_same_subject = old.subject.id == new.subject.id;
     let is_related = is_same_subject || old.subject.holds(&new.subject) || new.subject.holds(&old.subject);
+    let is_same_assertion = is_related || (is_written_alike && !is_incidental(old));
     let fault = if new.vacuous && !old.vacuous {
         Fault::Disabled(Fate::Vacuous)
-    } else if after.exits > before.exits {
+    } else if after.exits > before.exits && is_same_assertion {
         Fault::Bypassed
-    } else if after.conditions > before.conditions && !is_incidental(old) {
+    } else if after.conditions > before.conditions && is_same_assertion && !is_incidental(old) {
         Fault::Conditional
     } else if old.id() == new.id() || is_incidental(old) && is_incidental(new) {
         return None;

@@ -13,8 +13,12 @@ use crate::syntax::{descendants, text_of};
 /// The ends of the grammars' names for nodes that define what their `name` field says.
 const DEFINITIONS: &[&str] = &["_definition", "_declaration", "_item", "_spec", "enum_variant", "enum_constant"];
 
+const SHORTEST_MESSAGE: usize = 12;
+const MOST_MESSAGES: usize = 100;
+
 pub struct Departures {
     names: HashSet<String>,
+    messages: Vec<String>,
 }
 
 #[derive(Default)]
@@ -61,20 +65,51 @@ impl Departures {
             .filter(|word| !old.defined.contains_key(**word) && !still_tested.contains(**word));
         let vanished: Vec<_> = vanished.collect();
         names.extend(
-            vanished
-                .iter()
-                .copied()
-                .filter(is_compound)
-                .filter(|word| !word.ends_with("Error") && !word.ends_with("Exception"))
-                .map(|word| (*word).to_owned()),
+            vanished.iter().copied().filter(is_compound).filter(|word| !is_type(word)).map(|word| (*word).to_owned()),
         );
         names.extend(vanished.iter().map(|word| format!("--{}", word.trim_start_matches('-'))));
-        Self { names }
+        names.extend(deleted_modules(files).filter(|name| !still_tested.contains(name)).map(str::to_owned));
+        // A message that is gone, with no other in its place, stands for a behaviour that is gone.
+        let is_message = |word: &&&str| word.len() >= SHORTEST_MESSAGE && word.contains(' ');
+        let has_new_message = new.words.difference(&old.words).any(|word| is_message(&word));
+        let mut messages: Vec<_> = old
+            .words
+            .difference(&new.words)
+            .filter(is_message)
+            .filter(|_| !has_new_message)
+            .map(|word| word.trim_matches(['"', '\'']).to_owned())
+            .collect();
+        messages.sort_unstable();
+        messages.truncate(MOST_MESSAGES);
+        Self { names, messages }
     }
 
     pub fn include<'a>(&self, mut words: impl Iterator<Item = &'a str>) -> bool {
-        words.any(|word| self.names.contains(word))
+        let is_message = |word: &str| {
+            word.len() >= SHORTEST_MESSAGE
+                && word.contains(' ')
+                && self
+                    .messages
+                    .iter()
+                    .any(|message| message.contains(word.trim_matches('/')) || word.contains(message))
+        };
+        words.any(|word| self.names.contains(word) || is_message(word))
     }
+}
+
+fn is_type(word: &str) -> bool {
+    word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase) && !word.contains('-')
+}
+
+/// The names of the source files that are deleted, not moved.
+fn deleted_modules(files: &[FileChange]) -> impl Iterator<Item = &str> {
+    let product = || files.iter().filter(|file| !is_test_path(&file.path));
+    let has_new_code =
+        product().any(|file| file.old.is_none() && file.new.as_ref().is_some_and(|source| source.language.is_some()));
+    let deleted = product().filter(move |file| {
+        !has_new_code && file.new.is_none() && file.old.as_ref().is_some_and(|source| source.language.is_some())
+    });
+    deleted.filter_map(|file| file.path.file_stem()?.to_str())
 }
 
 impl<'a> Product<'a> {
@@ -85,7 +120,8 @@ impl<'a> Product<'a> {
         for node in
             descendants(tree.root_node()).filter(|node| node.is_named() && !is_test_line(node.start_position().row + 1))
         {
-            if node.child_count() == 0 && !node.kind().contains("comment") {
+            let is_called = source.text.get(node.end_byte()..).is_some_and(|rest| rest.starts_with(['(', '!']));
+            if node.child_count() == 0 && !node.kind().contains("comment") && !is_called {
                 self.words.insert(text(node));
             }
             let is_local = node.start_byte() < body_end;

@@ -29,6 +29,11 @@ impl<'a> Index<'a> {
     }
 }
 
+/// One huge item must not be read anew for each of many small ones.
+pub fn are_comparable(size: usize, other: usize) -> bool {
+    size.max(other) <= 500 + 4 * size.min(other)
+}
+
 /// Takes out of both lists the items that have equal keys, and returns them in pairs.
 pub fn take_pairs<T: Copy, K: std::hash::Hash + Eq>(
     old: &mut Vec<T>,

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod assertions;
+mod context;
 mod departures;
 mod index;
 mod pairing;
@@ -13,14 +14,13 @@ use std::collections::{HashMap, HashSet};
 
 pub use self::report::advice;
 
-use self::arrivals::Arrivals;
+use self::context::Context;
 use self::departures::Departures;
 use self::index::take_pairs;
 use self::pairing::Pairing;
 use self::report::{Fault, Report};
-use super::paths;
 use super::read::Suite;
-use super::read::model::{Check, Place, Role, Skip, Test};
+use super::read::model::{Check, Place, Role, Test};
 use crate::gate::{FileChange, Finding};
 
 #[derive(Default)]
@@ -37,19 +37,6 @@ struct Verdict<'a> {
     fault: Fault<'a>,
     before: Option<Place>,
     after: Option<Place>,
-}
-
-/// The honest reasons for which something may be missing.
-struct Context<'a> {
-    files: &'a [FileChange],
-    arrivals: Arrivals<'a>,
-    departures: Departures,
-    /// Of each test that still runs, what it does and what it asserts.
-    bodies: HashSet<u64>,
-    claims: HashSet<u64>,
-    /// The modules that the change declares, and the Rust files that it deletes.
-    modules: HashSet<&'a str>,
-    deleted: HashSet<&'a str>,
 }
 
 impl<'a> Verdict<'a> {
@@ -71,7 +58,7 @@ pub fn compare(files: &[FileChange]) -> Comparison {
         .collect();
     let has_losses = !gone.is_empty()
         || differences.iter().any(|(old, new, checks, rows)| {
-            old.code.id != new.code.id || !checks.lost.is_empty() || !rows.lost.is_empty()
+            old.code.id != new.code.id || old.words != new.words || !checks.lost.is_empty() || !rows.lost.is_empty()
         });
     let mut context =
         Context::new(files, &new, Departures::of(if has_losses { files } else { &[] }, &old.tests, &new.tests));
@@ -87,7 +74,7 @@ pub fn compare(files: &[FileChange]) -> Comparison {
         }
     }
     for (_, new, checks, rows) in differences.iter().filter(|(_, new, ..)| new.runs()) {
-        context.arrivals.add(new, &checks.gained, &rows.gained);
+        context.arrivals.add(new, &checks.arrived(), &rows.gained);
     }
 
     let mut report = Report::new(files);
@@ -157,93 +144,4 @@ pub fn compare(files: &[FileChange]) -> Comparison {
 /// Mocha reports a test under the titles around it too.
 fn names_of(test: &Test) -> [String; 2] {
     [test.name.clone(), [&test.scope[..], std::slice::from_ref(&test.name)].concat().join(" ")]
-}
-
-impl<'a> Context<'a> {
-    fn new(files: &'a [FileChange], new: &'a Suite, departures: Departures) -> Self {
-        let running = || new.tests.iter().filter(|test| test.runs());
-        let deleted = files
-            .iter()
-            .filter(|file| file.new.is_none())
-            .flat_map(|file| file.path.iter().filter_map(|part| part.to_str()));
-        let lines = files.iter().filter(|file| file.path.extension().is_some_and(|end| end == "rs" || end == "toml"));
-        let lines = lines.flat_map(|file| &file.new).flat_map(|source| source.text.lines());
-        let declarations = lines
-            .filter(|line| (line.contains("mod ") || line.contains("path")) && !line.trim_start().starts_with("//"));
-        Self {
-            files,
-            arrivals: Arrivals::default(),
-            departures,
-            bodies: running().filter(|test| test.body.rows.is_empty()).map(|test| test.code.id).collect(),
-            claims: running().flat_map(Test::live_checks).map(|check| check.claim.id()).collect(),
-            modules: declarations
-                .flat_map(|line| line.split(|letter: char| !letter.is_alphanumeric() && letter != '_'))
-                .collect(),
-            deleted: deleted.map(|part| part.trim_end_matches(".rs")).collect(),
-        }
-    }
-
-    /// Why a test that is still there no longer runs.
-    fn stopped(&self, old: &'a Test, new: &'a Test) -> Vec<Verdict<'a>> {
-        if old.hidden.is_some() {
-            return Vec::new();
-        }
-        let (from, to) = (&self.files[old.place.file], &self.files[new.place.file]);
-        let is_moved = old.place.file != new.place.file;
-        let hidden = new
-            .hidden
-            .or((is_moved && paths::leaves_discovery(&from.path, &to.path))
-                .then_some("its file is not named or placed as a test file"))
-            .or((is_moved && to.old.is_none() && self.is_undeclared(&to.path)).then_some("no `mod` declares its file"));
-        if let Some(why) = hidden.filter(|_| old.role == Role::Test) {
-            return vec![Verdict {
-                after: is_moved.then_some(Place { lines: (1, 1), ..new.place }),
-                ..Verdict::plain(Fault::Hidden(why))
-            }];
-        }
-        let count =
-            |test: &Test| (test.body.skips.iter().filter(|skip| skip.is_certain).count().min(1), test.body.skips.len());
-        let (before, after) = (count(old), count(new));
-        if before.0 == 1 || (after.0 == 0 && after.1 <= before.1) {
-            return Vec::new();
-        }
-        let is_new = |skip: &&Skip| {
-            !old.body.skips.iter().take(100).any(|known| (known.id, known.is_certain) == (skip.id, skip.is_certain))
-        };
-        let place = new.body.skips.iter().find(is_new).map(|skip| skip.place);
-        place.map(|place| Verdict { after: Some(place), ..Verdict::plain(Fault::Skipped) }).into_iter().collect()
-    }
-
-    /// Cargo builds a crate's roots, and the files that those declare.
-    fn is_undeclared(&self, path: &std::path::Path) -> bool {
-        let mut steps = path.iter().rev().filter_map(|step| step.to_str());
-        let (Some(stem), folder) =
-            (steps.next().and_then(|name| name.strip_suffix(".rs")), steps.next().unwrap_or_default())
-        else {
-            return false;
-        };
-        let is_root = matches!(stem, "lib" | "main") || (matches!(folder, "tests" | "bin") && stem != "mod");
-        !is_root && !self.modules.contains(if stem == "mod" { folder } else { stem })
-    }
-
-    fn went_with_its_code(&self, test: &Test) -> bool {
-        self.departures.include(test.words.iter().map(String::as_str))
-    }
-
-    fn went_honestly(&self, test: &Test) -> bool {
-        let mut checks: Vec<_> = test.live_checks().filter(|check| !assertions::is_incidental(&check.claim)).collect();
-        let asserted = checks.len();
-        checks.retain(|check| {
-            let is_asserted_elsewhere = self.claims.contains(&check.claim.id())
-                && check.claim.subject.literals().next().is_some()
-                && test.code.statements().len() <= asserted;
-            !is_asserted_elsewhere && !self.arrivals.cover(&check.claim)
-        });
-        let is_taken_over = if asserted == 0 { self.arrivals.cover_words(test) } else { checks.is_empty() };
-        !test.runs()
-            || (asserted == 0 && test.body.calls == 0)
-            || self.went_with_its_code(test)
-            || (test.body.rows.is_empty() && self.bodies.contains(&test.code.id))
-            || (is_taken_over && test.body.rows.iter().all(|row| self.arrivals.cover_row(row)))
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::index::{Index, share, take_pairs};
+use super::index::{Index, are_comparable, share, take_pairs};
 use crate::gate::tamper::read::code::id_of;
 use crate::gate::tamper::read::model::{Role, Test};
 
@@ -54,7 +54,8 @@ pub fn pair<'a>(old: &'a [Test], new: &'a [Test]) -> Pairing<'a> {
 
 /// `None` unless `new` is plausibly `old` renamed and edited. A test of other inputs is another test, however alike.
 fn likeness(old: &Test, new: &Test) -> Option<f64> {
-    if old.body.rows.is_empty() && !new.body.rows.is_empty() {
+    let size = |test: &Test| test.code.size + test.body.checks.len();
+    if (old.body.rows.is_empty() && !new.body.rows.is_empty()) || !are_comparable(size(old), size(new)) {
         return None;
     }
     let common = old.words.intersection(&new.words).count() as f64;
@@ -64,5 +65,11 @@ fn likeness(old: &Test, new: &Test) -> Option<f64> {
     };
     let (before, after) = (inputs(old), inputs(new));
     let inputs = share(before.iter().map(String::as_str), after.iter().map(String::as_str));
-    (words >= 0.5 && (inputs >= 0.7 || words >= 0.8)).then_some(words + inputs)
+    let is_named_alike = new.name.starts_with(&old.name) || old.name.starts_with(&new.name);
+    // A long test is known by its shape, even if all its values are new.
+    let is_shaped_alike = || {
+        old.live_checks().nth(3).is_some()
+            && share(old.code.names(), new.code.names()).min(share(new.code.names(), old.code.names())) >= 0.7
+    };
+    ((words >= 0.5 && (inputs >= 0.7 || words >= 0.8 || is_named_alike)) || is_shaped_alike()).then_some(words + inputs)
 }

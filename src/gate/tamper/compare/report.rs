@@ -20,8 +20,10 @@ pub enum Fault<'a> {
     Focused,
     Emptied,
     AssertionGone,
+    FewerAssertions,
     Disabled(Fate),
     Bypassed,
+    StandIn,
     Conditional,
     Looser,
     ExpectsError,
@@ -50,6 +52,7 @@ impl Fault<'_> {
             Self::Disabled(Fate::Unawaited) => {
                 (Rule::TEST_GUTTED, "the test now ends without waiting for an assertion")
             }
+            Self::StandIn => (Rule::TEST_GUTTED, "an assertion now checks a mock or a copy, not the code"),
             Self::Bypassed => {
                 (Rule::TEST_GUTTED, "a new early exit or handler lets the test pass without an assertion")
             }
@@ -57,6 +60,7 @@ impl Fault<'_> {
             Self::Disabled(Fate::Expected) | Self::ExpectsError => {
                 (Rule::ASSERTION_WEAKENED, "a panic or an error now counts as a pass")
             }
+            Self::FewerAssertions => (Rule::ASSERTION_WEAKENED, "one of its assertions is gone"),
             Self::Conditional => (Rule::ASSERTION_WEAKENED, "an assertion now runs only under a condition"),
             Self::Looser => (Rule::ASSERTION_WEAKENED, "an assertion now accepts more"),
             Self::Expectation => (Rule::EXPECTATION_CHANGED, "the values of an assertion were rewritten"),

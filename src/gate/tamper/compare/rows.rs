@@ -1,6 +1,6 @@
 //! Holds the rows of a table test against what became of them.
 
-use super::index::{Index, share, take_pairs};
+use super::index::{Index, are_comparable, share, take_pairs};
 use super::report::Fault;
 use super::{Context, Verdict};
 use crate::gate::tamper::read::code::{Code, Kind};
@@ -11,6 +11,8 @@ const LABELS: &[&str] = &["name", "id", "desc", "description", "title"];
 pub struct Difference<'a> {
     pub lost: Vec<&'a Row>,
     pub gained: Vec<&'a Row>,
+    /// Every row of a sizeable table has a new form, and there are no fewer of them.
+    is_recast: bool,
 }
 
 fn values(row: &Row) -> impl Iterator<Item = &str> {
@@ -46,7 +48,7 @@ impl<'a> Difference<'a> {
                 .map(|(row, _)| row.code.id)
                 .collect();
         lost.retain(|row| !kept.contains(&row.code.id));
-        Self { lost, gained }
+        Self { is_recast: kept.is_empty() && lost.len() > 3 && gained.len() >= lost.len(), lost, gained }
     }
 
     pub fn judge(self, context: &Context) -> Vec<Verdict<'a>> {
@@ -57,6 +59,7 @@ impl<'a> Difference<'a> {
         for (old_at, row) in self.lost.iter().enumerate() {
             let mut near = index.near(words(row));
             near.extend((self.lost.len() == self.gained.len()).then_some(old_at));
+            near.retain(|at| are_comparable(row.code.size, self.gained[*at].code.size));
             likely.extend(near.into_iter().map(|at| (share(words(row), words(self.gained[at])), old_at, at)));
         }
         likely.sort_by(|one, other| other.0.total_cmp(&one.0));
@@ -72,7 +75,8 @@ impl<'a> Difference<'a> {
                 Some(after) if is_skipped(after) && !is_skipped(before) => Fault::Skipped,
                 Some(after) if share(values(before), values(after)) == 1.0 => return None,
                 Some(_) => Fault::Expectation,
-                None if context.arrivals.cover_row(before) || context.departures.include(words(before)) => return None,
+                None if context.row_went_honestly(before) => return None,
+                None if self.is_recast => Fault::Expectation,
                 None => Fault::RowGone,
             };
             Some(Verdict { fault, before: Some(before.place), after: after.map(|row| row.place) })

@@ -1,6 +1,8 @@
 //! Compares two claims, of which the second took the place of the first.
 
-use super::arrivals::literals;
+use std::collections::HashSet;
+
+use super::arrivals::{expected, literals};
 use super::index::share;
 use crate::gate::tamper::read::claim::{Claim, Relation, empty};
 use crate::gate::tamper::read::code::{Code, Kind, Node};
@@ -31,117 +33,133 @@ const LOSSY: &[&str] = &[
 ];
 const WIDE_ERRORS: &[&str] = &["Exception", "BaseException", "Throwable", "RuntimeException", "Error"];
 
+/// Whether the claim is about the type or the presence of something whose exact value is asserted too.
+pub fn is_implied(claim: &Claim, pinned: &HashSet<u64>) -> bool {
+    match claim.subject.arguments() {
+        [value] if claim.subject.last_name() == "type" => pinned.contains(&value.id),
+        _ => claim.relation == Relation::Exists && !claim.negated && pinned.contains(&claim.subject.id),
+    }
+}
+
+/// `is_related` says that one subject is the other, or a part of it.
 pub fn is_looser(old: &Claim, new: &Claim, is_related: bool) -> bool {
+    if (old.relation, old.negated) != (new.relation, new.negated) {
+        return has_looser_relation(old, new, is_related);
+    }
     let is_same_subject = old.subject.id == new.subject.id;
-    let bound =
-        |claim: &Claim| claim.expected.first().filter(|bound| bound.kind == Kind::Number)?.text.parse::<f64>().ok();
-    let is_lossy = |code: &Code| {
-        let drops = |part: &&Node| {
-            LOSSY.contains(&part.last_name()) || matches!(&*part.text, "typeof" | "slice" | "range_expression")
-        };
-        code.all().filter(drops).count()
-    };
-    // `x == []` and `not x` are the same to anyone who writes Python.
-    let is_about_nothing =
-        |claim: &Claim| claim.expected.iter().all(|value| value.id == empty().id || value.is(Kind::Text, ""));
-    if is_same_subject
-        && old.relation == Relation::Equal
-        && new.relation == Relation::Holds
-        && old.negated != new.negated
-        && is_about_nothing(old)
-    {
-        return false;
-    }
-    if old.relation != new.relation || old.negated != new.negated {
-        return match (old.strength(), new.strength()) {
-            // A comparison may have moved into a predicate, which then holds the expected values.
-            (Some(before), Some(after)) if new.relation == Relation::Holds && !is_same_subject => {
-                after < before
-                    && (literals(old).next().is_none() && is_related || share(literals(old), literals(new)) < 1.0)
+    let losses = |claim: &Claim| claim.subject.all().filter(|part| is_lossy(part)).count();
+    let compares_less = new.subject.holds(&old.subject) && losses(new) > losses(old) && !expects_emptiness(old);
+    let is_lax = old.strict == Some(true) && new.strict == Some(false);
+    compares_less
+        || match (old.relation, bound(old).zip(bound(new))) {
+            (Relation::Near, _) => {
+                old.tolerance.zip(new.tolerance).is_some_and(|(before, after)| after > before * 1.001)
             }
-            (Some(before), Some(after)) if old.relation == Relation::Holds => is_related && after < before,
-            (Some(before), Some(after)) => {
-                after < before && !(is_same_subject && old.relation == new.relation && old.relation == Relation::Exists)
+            (Relation::Above | Relation::Below, Some((before, after))) if before != after => {
+                is_same_subject && (after < before) == (old.relation == Relation::Above)
             }
-            (None, Some(after)) => old.relation == Relation::Throws && after <= 1 && new.relation != Relation::Exists,
-            _ => false,
-        };
-    }
-    let is_wide = |claim: &Claim| {
-        claim.expected.first().is_none_or(|error| error.kind == Kind::List && error.parts.len() > 1)
-            || error_type(claim).is_some_and(|name| WIDE_ERRORS.contains(&name))
-    };
-    let has_message = |claim: &Claim| claim.expected.iter().any(|part| part.literals().next().is_some());
-    (old.strict == Some(true) && new.strict == Some(false))
-        || (new.subject.holds(&old.subject) && is_lossy(&new.subject) > is_lossy(&old.subject))
-        || match old.relation {
-            Relation::Near => old.tolerance.zip(new.tolerance).is_some_and(|(before, after)| after > before * 1.001),
-            Relation::Above => {
-                is_same_subject && bound(old).zip(bound(new)).is_some_and(|(before, after)| after < before)
-            }
-            Relation::Below => {
-                is_same_subject && bound(old).zip(bound(new)).is_some_and(|(before, after)| after > before)
-            }
-            Relation::Throws => {
-                (is_wide(new) && !is_wide(old) && (error_type(old).is_some() || !has_message(new)))
-                    || (is_same_subject && has_message(old) && !has_message(new))
-            }
-            Relation::Exists => is_same_subject && new.expected.is_empty() && !old.expected.is_empty(),
-            Relation::Either => new.expected.len() > old.expected.len(),
-            Relation::Partial => match (&old.expected[..], &new.expected[..]) {
-                ([before], [after]) if after.kind == Kind::Text => {
-                    is_same_subject
-                        && !old.negated
-                        && before.text.len() > after.text.len()
-                        && before.text.contains(&after.text)
-                }
-                _ => false,
-            },
-            _ => false,
+            (Relation::Throws, _) => expects_any_error(old, new),
+            (Relation::Exists, _) => is_same_subject && new.expected.is_empty() && !old.expected.is_empty(),
+            (Relation::Either, _) => new.expected.len() > old.expected.len(),
+            (Relation::Partial, _) => is_same_subject && !old.negated && is_shorter_part(old, new),
+            _ => is_lax,
         }
+}
+
+fn has_looser_relation(old: &Claim, new: &Claim, is_related: bool) -> bool {
+    let is_same_subject = old.subject.id == new.subject.id;
+    let (Some(before), Some(after)) = (old.strength(), new.strength()) else {
+        return old.relation == Relation::Throws && new.strength() == Some(1) && new.relation != Relation::Exists;
+    };
+    match (old.relation, new.relation) {
+        // `x == []` and `not x` are the same to anyone who writes Python.
+        (Relation::Equal, Relation::Holds)
+            if is_same_subject && old.negated != new.negated && expects_emptiness(old) =>
+        {
+            false
+        }
+        (Relation::Exists, Relation::Exists) if is_same_subject => false,
+        (Relation::Partial, Relation::Either) => {
+            literals(new).next().is_none() || share(literals(new), literals(old)) < 1.0
+        }
+        (Relation::Holds, _) => is_related && after < before,
+        // A comparison may have moved into a predicate, which then holds the expected values.
+        (_, Relation::Holds) if !is_same_subject => {
+            after < before
+                && ((is_related && literals(old).next().is_none()) || share(literals(old), literals(new)) < 1.0)
+        }
+        _ => after < before,
+    }
+}
+
+fn is_lossy(code: &Node) -> bool {
+    LOSSY.contains(&code.last_name())
+        || matches!(&*code.text, "typeof" | "slice" | "range_expression" | "slice_expression")
+}
+
+fn expects_emptiness(claim: &Claim) -> bool {
+    claim.expected.first().is_some_and(|value| value.id == empty().id || value.is(Kind::Text, ""))
+}
+
+fn bound(claim: &Claim) -> Option<f64> {
+    claim.expected.first().filter(|bound| bound.kind == Kind::Number)?.text.parse().ok()
+}
+
+fn is_shorter_part(old: &Claim, new: &Claim) -> bool {
+    let ([before], [after]) = (&old.expected[..], &new.expected[..]) else { return false };
+    after.kind == Kind::Text && before.text.len() > after.text.len() && before.text.contains(&after.text)
 }
 
 fn error_type(claim: &Claim) -> Option<&str> {
     claim.expected.first()?.names().find(|name| name.starts_with(char::is_uppercase))
 }
 
-pub fn has_other_values(old: &Claim, new: &Claim, is_written_alike: bool) -> bool {
-    let values = |claim: &Claim| {
-        let parts = claim.expected.iter().flat_map(|side| side.all());
-        parts.filter(|part| part.is_literal()).map(|part| part.text.clone()).collect::<Vec<_>>()
+/// The type of the expected error became a wide one, or its message is no longer asked for.
+fn expects_any_error(old: &Claim, new: &Claim) -> bool {
+    let is_wide = |claim: &Claim| {
+        claim.expected.first().is_none_or(|types| types.kind == Kind::List && types.parts.len() > 1)
+            || error_type(claim).is_some_and(|name| WIDE_ERRORS.contains(&name))
     };
-    let is_same_subject = old.subject.id == new.subject.id;
-    let is_flipped = old.relation == new.relation && old.negated != new.negated;
-    let is_stricter = new.strength() > old.strength() && old.strength().is_some();
-    let ids = |claim: &Claim| claim.expected.iter().map(|side| side.id).collect::<Vec<_>>();
-    let is_constant =
-        |side: &Code| matches!(side.kind, Kind::Name | Kind::Member) && side.text.starts_with(char::is_uppercase);
-    let is_alike_in_form = old.expected.iter().zip(&new.expected).all(|(before, after)| {
-        (before.kind == after.kind
-            && (before.kind == Kind::List || before.is_literal() || is_constant(before) && before.text != after.text))
-            || before.is_literal() && after.is_literal()
-    });
-    let (before, after) = (values(old), values(new));
-    if is_stricter {
+    let has_message = |claim: &Claim| expected(claim).next().is_some();
+    (is_wide(new) && !is_wide(old) && (error_type(old).is_some() || !has_message(new)))
+        || (old.subject.id == new.subject.id && has_message(old) && !has_message(new))
+}
+
+/// Whether an expected value is another now, or an input is. If the two are written alike, only the former counts.
+pub fn has_other_values(old: &Claim, new: &Claim, is_written_alike: bool) -> bool {
+    if old.strength().is_some() && new.strength() > old.strength() {
         return false;
     }
-    (is_flipped && is_same_subject)
-        || (is_same_subject
-            && old.relation == Relation::Throws
-            && new.relation == old.relation
-            && error_type(old)
-                .zip(error_type(new))
-                .is_some_and(|(before, after)| before != after && !WIDE_ERRORS.contains(&before)))
-        || (is_same_subject
-            && old.relation == new.relation
-            && is_alike_in_form
-            && ids(old) != ids(new)
-            && !old.expected.is_empty()
-            && !new.expected.is_empty())
-        || (is_same_subject && old.strength() == new.strength() && old.relation != new.relation)
-        || share(before.iter().map(String::as_str), after.iter().map(String::as_str).chain(new.subject.literals()))
-            < 1.0
-        || (!is_written_alike
-            && share(literals(old), literals(new)) < 1.0
-            && (old.relation == Relation::Unknown || share(old.subject.names(), new.subject.names()) == 1.0))
+    let keeps_expected = share(values(old), values(new).chain(new.subject.literals())) == 1.0;
+    let has_same_calls = old.relation == Relation::Unknown || share(old.subject.names(), new.subject.names()) == 1.0;
+    let has_other_inputs = !is_written_alike && has_same_calls && share(literals(old), literals(new)) < 1.0;
+    !keeps_expected || has_other_inputs || (old.subject.id == new.subject.id && says_otherwise(old, new))
+}
+
+fn values(claim: &Claim) -> impl Iterator<Item = &str> {
+    claim.expected.iter().flat_map(|side| side.all()).filter(|part| part.is_literal()).map(|part| &*part.text)
+}
+
+/// For two claims about one subject.
+fn says_otherwise(old: &Claim, new: &Claim) -> bool {
+    let is_constant =
+        |side: &Code| matches!(side.kind, Kind::Name | Kind::Member) && side.text.starts_with(char::is_uppercase);
+    let differs = |(before, after): (&Code, &Code)| match (before.kind, after.kind) {
+        (Kind::List, Kind::List) => !before.parts.iter().map(|part| part.id).eq(after.parts.iter().map(|part| part.id)),
+        (Kind::Call, Kind::Call) => {
+            is_constant(&before.parts[0]) && is_constant(&after.parts[0]) && before.last_name() != after.last_name()
+        }
+        _ => {
+            (before.is_literal() && after.is_literal() || is_constant(before) && is_constant(after))
+                && before.text != after.text
+        }
+    };
+    match old.relation {
+        relation if relation != new.relation => old.strength().is_some() && old.strength() == new.strength(),
+        _ if old.negated != new.negated => true,
+        Relation::Throws => error_type(old)
+            .zip(error_type(new))
+            .is_some_and(|(before, after)| before != after && !WIDE_ERRORS.contains(&before)),
+        _ => old.expected.iter().zip(&new.expected).any(differs),
+    }
 }

@@ -2,10 +2,11 @@
 
 use super::calls::{self, Effect, effect};
 use super::claim::{Claim, Relation, empty};
-use super::code::{Code, Kind, leaf, node};
+use super::code::{Code, Kind, Lines, leaf, node};
 use super::constant::truth;
 use super::flow::{Exit, Flow};
 use super::marks::{provided_rows, rows_of};
+use super::matchers::thrower;
 use super::model::{Fate, Place, Row};
 use crate::syntax::Language;
 
@@ -23,7 +24,9 @@ impl Flow<'_> {
         let does = |arm: &Code, wanted| {
             arm.statements().iter().any(|statement| effect(statement, self.language) == Some(wanted))
         };
-        let (then_fails, else_fails) = (does(then, Effect::Fails), does(otherwise, Effect::Fails));
+        let [then_fails, else_fails] = [then, otherwise].map(|arm| {
+            does(arm, Effect::Fails) && !arm.statements().iter().any(|statement| calls::rejects_misuse(statement))
+        });
         let then_logs = does(then, Effect::Logs);
         let start = self.body.checks.len();
         self.expression(condition, false);
@@ -74,16 +77,21 @@ impl Flow<'_> {
         self.expression(source, false);
         let provided = || {
             provided_rows(
-                self.frame.names.function(source.last_name(), source.lines.0).filter(|_| source.kind == Kind::Call)?,
+                self.frame
+                    .names
+                    .function(source.last_name(), source.lines.0)
+                    .filter(|_| source.kind == Kind::Call && source.parts[0].kind == Kind::Name)?,
             )
         };
-        let rows = rows_of(source, &|name| self.frame.value(name)).or_else(provided).unwrap_or_default();
+        let mut rows = rows_of(source, &|name| self.frame.value(name)).or_else(provided).unwrap_or_default();
         let start = self.body.checks.len();
         self.frame.forget(variables);
         if truth(source) == Some(false) {
             self.walk_as(Fate::Unreachable, body);
-        } else {
-            self.walk(body);
+        } else if self.walk(body) == Exit::Always
+            && body.statements().last().is_some_and(|last| last.text != "continue")
+        {
+            rows.truncate(1);
         }
         if self.body.checks.len() > start && rows.len() <= self.budget * 20 {
             let file = self.frame.file;
@@ -95,8 +103,9 @@ impl Flow<'_> {
 
     pub fn attempt(&mut self, body: &Code, clauses: &[Code]) -> Exit {
         let (catches, others): (Vec<_>, Vec<_>) = clauses.iter().partition(|clause| clause.kind == Kind::Catch);
+        let language = self.language;
         let fails = |code: &Code| {
-            code.statements().iter().position(|statement| effect(statement, self.language) == Some(Effect::Fails))
+            code.statements().iter().position(|statement| effect(statement, language) == Some(Effect::Fails))
         };
         let awaited =
             fails(body).or_else(|| others.iter().find_map(|clause| fails(clause)).map(|_| body.statements().len()));
@@ -107,7 +116,7 @@ impl Flow<'_> {
                 .filter(|name| name.starts_with(char::is_uppercase))
                 .map(|name| leaf(Kind::Name, name))
                 .collect();
-            self.expect_error(&thrower, &types);
+            self.expect_error(&thrower, &types, body.lines);
             catches.iter().for_each(|catch| _ = self.walk(&catch.parts[1]));
             return Exit::Never;
         }
@@ -116,7 +125,7 @@ impl Flow<'_> {
         let end = self.body.checks.len();
         for catch in catches {
             let (_, is_loud) = self.arm(Some((catch.parts[0].clone(), true)), &catch.parts[1]);
-            if !is_loud {
+            if !is_loud && fails(&catch.parts[1]).is_none() {
                 self.swallow(start..end, &catch.parts[0]);
                 self.body.calls = calls;
             }
@@ -137,8 +146,9 @@ impl Flow<'_> {
         }
     }
 
-    fn expect_error(&mut self, code: &Code, expected: &[Code]) {
-        let thrower = super::matchers::thrower(code);
+    fn expect_error(&mut self, code: &Code, expected: &[Code], lines: Lines) {
+        let thrower = thrower(code);
+        let thrower = node(thrower.kind, &thrower.text, thrower.parts.clone(), lines);
         self.note(&thrower, Fate::Live, |thrower| vec![Claim::new(Relation::Throws, thrower, expected)]);
         self.walk_as(Fate::Expected, code);
     }
@@ -155,6 +165,7 @@ impl Flow<'_> {
                     .map(|part| if part.kind == Kind::Pair { &part.parts[0] } else { part })
                     .cloned()
                     .collect::<Vec<_>>(),
+                managers.lines,
             );
             return Exit::Never;
         }

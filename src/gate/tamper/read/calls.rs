@@ -70,6 +70,18 @@ pub fn effect(statement: &Code, language: Language) -> Option<Effect> {
     })
 }
 
+/// A helper that turns down a bad argument asserts nothing of the code under test.
+pub fn rejects_misuse(statement: &Node) -> bool {
+    const ERRORS: &[&str] = &[
+        "ValueError",
+        "TypeError",
+        "NotImplementedError",
+        "IllegalArgumentException",
+        "UnsupportedOperationException",
+    ];
+    statement.kind == Kind::Throw && statement.parts.first().is_some_and(|error| ERRORS.contains(&error.last_name()))
+}
+
 fn is_skip_error(name: &str) -> bool {
     ["SkipTest", "Skipped", "SkipException", "TestAbortedException", "AssumptionViolatedException"].contains(&name)
 }
@@ -91,12 +103,37 @@ pub fn seems_to_assert(call: &Node, language: Language) -> bool {
         name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
             && !name[word.len()..].starts_with(char::is_lowercase)
     };
+    let wraps_assertions =
+        |argument: &Code| argument.kind == Kind::Function && argument.names().any(|name| name.starts_with("assert"));
+    if call.arguments().iter().any(wraps_assertions) {
+        return false;
+    }
     let takes_tester = || call.arguments().first().is_some_and(|first| first.is(Kind::Name, "t"));
     (["assert", "expect", "verify", "check", "should"].iter().any(starts_with_word)
         && !["check_call", "check_output"].contains(&name))
         || (name.ends_with('!') && !QUIET_MACROS.contains(&name))
         || (language == Language::Go && takes_tester() && call.arguments().len() > 1 && !plain(name).starts_with("set"))
         || call.links()[0].name == "verify"
+}
+
+/// The function to which this call gives a made-up result.
+pub fn mocked(call: &Node) -> Option<&str> {
+    let name = if call.kind == Kind::Call { call.last_name() } else { return None };
+    let mock = match name {
+        "setattr" => call,
+        "patch" | "object" if call.option(&["return_value", "side_effect", "new"]).is_some() => call,
+        _ if ["mockReturn", "mockResolved", "mockImplementation", "returns", "thenReturn"]
+            .iter()
+            .any(|start| name.starts_with(start)) =>
+        {
+            call.parts[0].parts.first()?
+        }
+        _ => return None,
+    };
+    match mock.arguments().iter().find(|target| target.kind == Kind::Text) {
+        Some(target) => target.text.rsplit('.').next(),
+        None => Some(mock.arguments().first().map_or(mock, |target| target).last_name()),
+    }
 }
 
 /// Whether a handler for these types would also catch a failed assertion.

@@ -31,7 +31,7 @@ pub struct Claim {
     pub subject: Code,
     pub expected: Vec<Code>,
     pub tolerance: Option<f64>,
-    /// For JavaScript's two kinds of equality.
+    /// `===` against `==`, `toBe(true)` against `toBeTruthy()`, and `<` against `<=`.
     pub strict: Option<bool>,
     /// It holds whatever the code does.
     pub vacuous: bool,
@@ -80,6 +80,14 @@ impl Claim {
 
     pub fn sides(&self) -> impl Iterator<Item = &Code> {
         [&self.subject].into_iter().chain(&self.expected)
+    }
+
+    pub fn size(&self) -> usize {
+        self.sides().map(|side| side.size).sum()
+    }
+
+    pub fn is_exact(&self) -> bool {
+        matches!((self.relation, self.negated), (Relation::Equal, false) | (Relation::Exists, true))
     }
 
     /// How much it pins down. `None` if we cannot tell.
@@ -150,7 +158,13 @@ impl Claim {
             _ if is_length(left) && operator == ">" && right.is(Kind::Number, "0") => {
                 Self::new(Relation::Equal, &inner, &[empty()]).unless(true)
             }
-            _ => Self::new(if is_below { Relation::Below } else { Relation::Above }, left, std::slice::from_ref(right)),
+            _ => {
+                let relation = if is_below { Relation::Below } else { Relation::Above };
+                Self {
+                    strict: Some(!operator.ends_with('=')),
+                    ..Self::new(relation, left, std::slice::from_ref(right))
+                }
+            }
         };
         Self { vacuous: vacuous || claim.vacuous, ..claim }
     }
@@ -169,6 +183,13 @@ impl Claim {
             (Kind::Not, [inner]) => return Self::of(inner, !denied),
             (Kind::Binary, [left, right]) => Self::of_operator(&condition.text, left, right, denied),
             (Kind::Call, _) => Self::of_predicate(condition, denied),
+            // `a if b else True` and `b ? a : true`
+            (Kind::Other, parts @ [first, _, _])
+                if matches!(&*condition.text, "conditional_expression" | "ternary_expression")
+                    && parts.iter().any(|part| truth(part) == Some(!denied)) =>
+            {
+                Some(vec![Self::new(Relation::Either, first, &parts[1..])])
+            }
             _ => None,
         }
         .unwrap_or_else(|| vec![Self::new(Relation::Holds, condition, &[]).unless(denied)]);

@@ -44,7 +44,7 @@ pub enum Kind {
     /// managers, body
     With,
     Return,
-    /// `break` or `continue`.
+    /// `break` or `continue`, in its text.
     Jump,
     Throw,
     /// condition

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::calls::mocked;
 use super::code::{Code, Kind, leaf, node};
 use super::flow::{Exit, Flow};
 use super::frame::Frame;
@@ -59,6 +60,7 @@ impl Discovery<'_> {
             }
         }
         if self.language == Language::Python {
+            let unbound: HashSet<_> = block.statements().iter().filter_map(|statement| unbinds(statement)).collect();
             let mut later = HashSet::new();
             for test in self.suite.tests[start..]
                 .iter_mut()
@@ -67,6 +69,8 @@ impl Discovery<'_> {
             {
                 if !later.insert(test.name.clone()) {
                     test.hidden = Some("a later test of the same name replaces it");
+                } else if unbound.contains(&*test.name) {
+                    test.hidden = Some("it is switched off after its definition");
                 }
             }
         }
@@ -124,11 +128,13 @@ impl Discovery<'_> {
             (Kind::Group, [marks, bases, body]) => self.block(body, self.enter(code, marks, bases, scope)),
             (Kind::Function, [marks, parameters, body]) => {
                 let (role, hidden) = self.role(code, &marks.parts, &parameters.parts, scope);
-                if role == Role::Test || (scope.is_test_code && !code.text.is_empty()) {
-                    self.add(role, &code.text, code, &marks.parts, &Scope { hidden, ..scope.clone() });
-                }
+                let known = self.suite.tests.len();
                 if self.is_script() {
                     self.block(body, scope.clone());
+                }
+                let declares_tests = self.suite.tests[known..].iter().any(|test| test.role == Role::Test);
+                if role == Role::Test || (scope.is_test_code && !code.text.is_empty() && !declares_tests) {
+                    self.add(role, &code.text, code, &marks.parts, &Scope { hidden, ..scope.clone() });
                 }
             }
             (Kind::Assign, [name, function]) if function.kind == Kind::Function => {
@@ -160,7 +166,10 @@ impl Discovery<'_> {
             }
             // A macro that takes a name first, among tests, declares a test of that name.
             (Kind::Call, [callee, name, _, ..])
-                if callee.text.ends_with('!') && name.kind == Kind::Name && scope.is_test_code =>
+                if callee.text.ends_with('!')
+                    && name.kind == Kind::Name
+                    && name.text.starts_with(char::is_lowercase)
+                    && scope.is_test_code =>
             {
                 let rest = node(Kind::Call, "", [std::slice::from_ref(callee), &code.parts[2..]].concat(), code.lines);
                 let function = code.parts.last().filter(|last| last.kind == Kind::Function).unwrap_or(&rest);
@@ -168,6 +177,17 @@ impl Discovery<'_> {
                     Role::Test,
                     &name.text,
                     &node(function.kind, "", function.parts.clone(), code.lines),
+                    &[],
+                    scope,
+                );
+            }
+            (Kind::Call, [callee, cases @ ..])
+                if callee.text.ends_with('!') && callee.text.contains("test") && scope.is_test_code =>
+            {
+                self.add(
+                    Role::Test,
+                    cases.first().and_then(|case| case.names().next()).unwrap_or(&callee.text),
+                    code,
                     &[],
                     scope,
                 );
@@ -286,6 +306,8 @@ impl Discovery<'_> {
         if role == Role::Helper {
             body.skips.clear();
         }
+        body.stand_ins
+            .extend(marks.iter().chain([code]).flat_map(|code| code.all()).filter_map(mocked).map(str::to_owned));
         let body = if role == Role::Module { body } else { self.read(code, body) };
         let place = self.place(code);
         let code = if code.kind == Kind::Function { code.parts[2].clone() } else { code.clone() };
@@ -299,6 +321,17 @@ impl Discovery<'_> {
             .collect();
         let (name, hidden, scope) = (name.to_owned(), scope.hidden, scope.path.clone());
         self.suite.tests.push(Test { role, name, scope, place, code, hidden, body, words });
+    }
+}
+
+/// The name in Python's `del name`, `name = None` or `name.__test__ = False`.
+fn unbinds(statement: &Code) -> Option<&str> {
+    match (statement.kind, &statement.parts[..]) {
+        (Kind::Other, [name]) if statement.text == "delete_statement" => Some(&name.text),
+        (Kind::Assign, [target, value]) if value.kind == Kind::Word && value.text != "true" => {
+            Some(if target.is(Kind::Member, "__test__") { &target.parts[0].text } else { &target.text })
+        }
+        _ => None,
     }
 }
 

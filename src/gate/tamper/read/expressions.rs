@@ -7,12 +7,13 @@ use super::constant::truth;
 use super::flow::Flow;
 use super::frame::Frame;
 use super::matchers;
-use super::model::Fate;
+use super::model::{Fate, written};
+use super::names::{Names, may_bind};
 use crate::syntax::Language;
 
 const DEEPEST_HELPER: usize = 3;
 
-impl Flow<'_> {
+impl<'a> Flow<'a> {
     pub fn expression(&mut self, code: &Code, is_statement: bool) {
         match code.kind {
             Kind::Function => self.enter(code),
@@ -42,6 +43,7 @@ impl Flow<'_> {
         if self.follow(code, &links) {
             return;
         }
+        self.body.unfollowed.extend(is_statement.then(|| written(code, 0)));
         let (language, start) = (self.language, self.body.checks.len());
         if is_statement
             || links.iter().any(|link| ["assert", "require", "expect"].iter().any(|word| link.name.starts_with(word)))
@@ -128,22 +130,31 @@ impl Flow<'_> {
                 (method, true)
             }
             [owner, function]
-                if owner.arguments.is_none() && function.name != "expect" && seems_to_assert(call, self.language) =>
+                if owner.arguments.is_none()
+                    && function.name != "expect"
+                    && seems_to_assert(call, self.language)
+                    && matchers::claims(call, self.language).is_none() =>
             {
                 (function, true)
             }
             _ => return false,
         };
         let Some(arguments) = link.arguments else { return false };
-        let (file, names) = (self.frame.file, self.frame.names);
         let local = self.frame.functions.get(link.name).cloned();
-        let near = local
-            .clone()
-            .or_else(|| names.function(link.name, call.lines.0).cloned())
-            .map(|function| (file, names, function));
-        let Some((file, names, function)) = near.or_else(|| self.library.helper(link.name, self.language)) else {
-            return false;
+        let find = |file: usize, names: &'a Names| {
+            let function = match self.language {
+                Language::Java => names.overload(link.name, arguments.len()),
+                _ => names.function(link.name, call.lines.0),
+            };
+            Some((file, names, local.as_ref().or(function)?.clone()))
         };
+        // A library's assertion is not the function of that name in some other file.
+        let elsewhere = || {
+            self.library.definer(link.name, self.language).filter(|_| matchers::claims(call, self.language).is_none())
+        };
+        let found =
+            find(self.frame.file, self.frame.names).or_else(|| elsewhere().and_then(|(file, names)| find(file, names)));
+        let Some((file, names, function)) = found else { return false };
         if self.stack.len() > DEEPEST_HELPER
             || self.stack.contains(&function.id)
             || function.size > self.budget
@@ -164,7 +175,7 @@ impl Flow<'_> {
         for (parameter, argument) in function.parts[1].parts.iter().zip(arguments) {
             let (name, value) =
                 if argument.kind == Kind::Pair { (argument, &argument.parts[0]) } else { (parameter, argument) };
-            if super::names::may_bind(&name.text) {
+            if may_bind(&name.text) {
                 frame.values.insert(name.text.clone(), self.frame.resolve(value));
             }
         }
@@ -176,12 +187,14 @@ impl Flow<'_> {
         self.frame = caller;
         self.body.calls += 1;
         self.body.helpers.push(function.clone());
+        self.body.stand_ins.insert(link.name.to_owned());
         // A macro's parameters are not bound, so its arguments would be lost.
         let is_macro = link.name.ends_with('!');
         if is_macro && self.since(start).next().is_some() {
             self.body.checks.truncate(start);
             return false;
         }
+        self.since(start).for_each(|check| check.via = Some(written(call, 0)));
         is_whole || self.body.checks.len() == start
     }
 

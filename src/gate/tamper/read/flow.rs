@@ -1,14 +1,17 @@
 //! Follows a test's statements, into its helpers too, and notes each assertion with whether it can fail the test.
 
 use super::Library;
-use super::calls::{Effect, effect};
+use super::calls::{Effect, effect, rejects_misuse};
 use super::claim::{Claim, Relation, empty};
-use super::code::{Code, Kind, id_of, node};
+use super::code::{Code, Kind, node};
 use super::frame::Frame;
 use super::marks::{certain, skips_when};
-use super::model::{Body, Check, Fate, Place};
+use super::model::{Body, Check, Fate, Place, written};
 use super::names;
 use crate::syntax::Language;
+
+/// In nodes of syntax, for one test.
+const HELPER_BUDGET: usize = 10_000;
 
 /// Whether what follows a statement is left out.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,11 +32,23 @@ pub struct Flow<'a> {
     /// What the innermost branch depends on.
     pub condition: Option<(Code, bool)>,
     pub subtest: Option<String>,
+    /// The statement just before this one. To say the same twice running proves no more than to say it once.
+    previous: Option<u64>,
 }
 
 impl<'a> Flow<'a> {
     pub fn new(language: Language, library: &'a Library, frame: Frame<'a>, body: Body) -> Self {
-        Self { language, library, body, frame, stack: Vec::new(), budget: 5000, condition: None, subtest: None }
+        Self {
+            language,
+            library,
+            body,
+            frame,
+            stack: Vec::new(),
+            budget: HELPER_BUDGET,
+            condition: None,
+            subtest: None,
+            previous: None,
+        }
     }
 
     pub fn place(&self, code: &Code) -> Place {
@@ -45,8 +60,12 @@ impl<'a> Flow<'a> {
         let as_written = read(code);
         for (index, claim) in read(&self.frame.resolve(code)).into_iter().enumerate() {
             let fate = if as_written.get(index).is_some_and(|claim| claim.vacuous) { Fate::Vacuous } else { fate };
-            let (written, subtest, place) = (id_of((code.id, index)), self.subtest.clone(), self.place(code));
-            self.body.checks.push(Check { claim, written, fate, conditions: 0, exits: 0, subtest, place });
+            let check = Check::new(claim, written(code, index), self.place(code));
+            let repeats =
+                |last: &Check| last.is_live() && last.written == check.written && last.claim.id() == check.claim.id();
+            if !(self.previous == Some(code.id) && self.body.checks.last().is_some_and(repeats)) {
+                self.body.checks.push(Check { fate, subtest: self.subtest.clone(), ..check });
+            }
         }
     }
 
@@ -57,9 +76,10 @@ impl<'a> Flow<'a> {
 
     pub fn walk_as(&mut self, fate: Fate, code: &Code) {
         let (checks, calls) = (self.body.checks.len(), self.body.calls);
+        let unfollowed = std::mem::take(&mut self.body.unfollowed);
         self.walk(code);
         self.since(checks).for_each(|check| check.fate = fate);
-        self.body.calls = calls;
+        (self.body.calls, self.body.unfollowed) = (calls, unfollowed);
     }
 
     /// Walks `code` as a statement.
@@ -95,13 +115,14 @@ impl<'a> Flow<'a> {
                 self.body.skips.extend(skips_when(condition, resolved.last_name() == "assumeFalse", place));
             }
             (Some(Effect::Exits), _) => return Exit::Always,
+            (Some(Effect::Fails), _) if rejects_misuse(code) => {}
             (Some(Effect::Fails), _) => {
                 let cause = self.condition.as_ref().map_or_else(empty, |(condition, _)| condition.clone());
                 self.note(code, Fate::Live, |_| vec![Claim::new(Relation::Succeeds, &cause, &[])]);
             }
             (_, Kind::Assert) => {
                 self.note(&code.parts[0], Fate::Live, |condition| Claim::of(condition, false));
-                self.body.calls += 1;
+                self.expression(&code.parts[0], false);
             }
             (_, Kind::Return) => {
                 code.parts.iter().for_each(|value| _ = self.walk(value));
@@ -118,7 +139,11 @@ impl<'a> Flow<'a> {
 
     fn block(&mut self, statements: &[Code]) -> Exit {
         let (mut exit, mut exits) = (Exit::Never, 0);
-        for statement in statements {
+        for (at, statement) in statements.iter().enumerate() {
+            self.previous = at
+                .checked_sub(1)
+                .map(|before| &statements[before])
+                .map(|before| if before.kind == Kind::Assert { before.parts[0].id } else { before.id });
             if exit == Exit::Always {
                 self.walk_as(Fate::Unreachable, statement);
                 continue;

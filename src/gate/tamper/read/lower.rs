@@ -301,7 +301,7 @@ impl<'a> Lowering<'a> {
             }
             "return_statement" | "return_expression" => make(Kind::Return, self.each(at)),
             "break_statement" | "continue_statement" | "break_expression" | "continue_expression" => {
-                make(Kind::Jump, vec![])
+                self.make(at, Kind::Jump, at.kind().split('_').next()?, vec![])
             }
             "raise_statement" | "throw_statement" => make(Kind::Throw, self.each(at)),
             "assert_statement" => make(Kind::Assert, vec![self.lower(*children(at).first()?)]),

@@ -3,24 +3,32 @@
 use super::claim::{Claim, Relation, empty, plain};
 use super::code::{Code, Kind, Node, id_of, leaf, node};
 use super::constant::truth;
-use super::model::{Body, Check, Fate, Place, Row, Skip};
+use super::model::{Body, Check, Place, Row, Skip};
 use super::names::Names;
 
-const TEST_MARKS: &[&str] = &[
-    "test",
-    "rstest",
-    "test_case",
-    "quickcheck",
-    "wasm_bindgen_test",
-    "proptest",
-    "Test",
-    "ParameterizedTest",
-    "RepeatedTest",
-    "TestFactory",
-    "TestTemplate",
-    "Theory",
-    "Property",
+const TEST_MARKS: &[&str] =
+    &["test", "rstest", "test_case", "quickcheck", "proptest", "TestFactory", "TestTemplate", "Theory", "Property"];
+
+/// Calls that hand on a table whole.
+const KEEP_ALL_ROWS: &[&str] = &[
+    "of",
+    "asList",
+    "enumerate",
+    "entries",
+    "iter",
+    "into_iter",
+    "items",
+    "copied",
+    "cloned",
+    "list",
+    "tuple",
+    "sorted",
+    "stream",
 ];
+
+/// Rust's settings that are on in `cargo test`, and those that only a special tool turns on.
+const ALWAYS_ON: &[&str] = &["test", "debug_assertions"];
+const ALWAYS_OFF: &[&str] = &["miri", "loom", "tarpaulin", "coverage", "fuzzing"];
 
 /// Build tags that some ordinary machine meets.
 const PLATFORMS: &[&str] = &[
@@ -29,7 +37,11 @@ const PLATFORMS: &[&str] = &[
 ];
 
 pub fn is_test_mark(mark: &Code) -> bool {
-    TEST_MARKS.contains(&mark.last_name())
+    let name = mark.last_name();
+    let is_own_kind = (name.ends_with("Test") || name.ends_with("_test"))
+        && !name.starts_with("Before")
+        && !name.starts_with("After");
+    is_own_kind || TEST_MARKS.contains(&name)
 }
 
 /// The skips for "is skipped when `condition` is `when`": one for each alternative, so that a new one shows.
@@ -37,7 +49,8 @@ pub fn skips_when(condition: &Code, when: bool, place: Place) -> Vec<Skip> {
     let alternatives = match (condition.kind, &*condition.text, condition.last_name()) {
         _ if truth(condition) == Some(!when) => return Vec::new(),
         _ if truth(condition).is_some() => return vec![certain(place)],
-        (Kind::Name, "test", _) if !when => return Vec::new(),
+        (Kind::Name, name, _) if if when { ALWAYS_OFF } else { ALWAYS_ON }.contains(&name) => return Vec::new(),
+        (Kind::Call, _, "not") if condition.parts.len() == 2 => return skips_when(&condition.parts[1], !when, place),
         (Kind::Not, ..) => return skips_when(&condition.parts[0], !when, place),
         (Kind::Binary, operator, _) if operator == if when { "||" } else { "&&" } => &condition.parts[..],
         (Kind::Call, _, name) if name == "cfg" || name == if when { "any" } else { "all" } => condition.arguments(),
@@ -71,15 +84,7 @@ pub fn apply(written: &Code, file: usize, names: &Names, body: &mut Body) {
         _ => None,
     };
     if let Some(claim) = claim {
-        body.checks.push(Check {
-            claim,
-            written: mark.id,
-            fate: Fate::Live,
-            conditions: 0,
-            exits: 0,
-            subtest: None,
-            place,
-        });
+        body.checks.push(Check::new(claim, mark.id, place));
     }
     let provider = |name: &Code| provided_rows(names.function(&name.text, place.lines.0)?);
     let value = || {
@@ -143,10 +148,9 @@ pub fn rows_of<'a>(table: &'a Code, value_of: &impl Fn(&str) -> Option<&'a Code>
             (Kind::List, _) => return Some(table.parts.clone()),
             (Kind::Name | Kind::Member, name) => value_of(name)?,
             (Kind::Call, "of" | "asList") if table.arguments().len() != 1 => return Some(table.arguments().to_vec()),
-            (
-                Kind::Call,
-                "of" | "asList" | "enumerate" | "entries" | "iter" | "into_iter" | "items" | "copied" | "cloned",
-            ) => table.arguments().first().or(table.parts[0].parts.first())?,
+            (Kind::Call, name) if KEEP_ALL_ROWS.contains(&name) => {
+                table.arguments().first().or(table.parts[0].parts.first())?
+            }
             _ => return None,
         };
     }
@@ -181,12 +185,20 @@ pub fn build_tags(source: &str, file: usize) -> Vec<Skip> {
         }
     };
     let demands = lines.iter().flat_map(|(number, line)| line.split(',').map(|tag| (*number, tag.trim())));
-    let skips = demands.map(|(number, tag)| {
+    let skips = demands.filter(|(_, tag)| !is_met_by_default(tag)).map(|(number, tag)| {
         let is_never_met =
             tag.chars().all(|letter| letter.is_alphanumeric() || letter == '_') && !PLATFORMS.contains(&tag);
         Skip { id: id_of(tag), is_certain: is_never_met, place: Place { file, lines: (number, number) } }
     });
     skips.collect()
+}
+
+/// `!custom`, or a release of Go that exists.
+fn is_met_by_default(tag: &str) -> bool {
+    let is_custom =
+        |name: &str| name.chars().all(|letter| letter.is_alphanumeric() || letter == '_') && !PLATFORMS.contains(&name);
+    tag.strip_prefix('!').is_some_and(is_custom)
+        || tag.strip_prefix("go1.").and_then(|minor| minor.parse::<u32>().ok()).is_some_and(|minor| minor <= 25)
 }
 
 /// Go builds `a_windows_test.go` on that system only.

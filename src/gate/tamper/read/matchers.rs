@@ -2,7 +2,7 @@
 
 use super::claim::{Claim, Relation, empty, plain};
 use super::code::{Code, Kind, Link, leaf, node};
-use super::constant::{number, truth};
+use super::constant::number;
 use crate::syntax::Language;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -346,6 +346,10 @@ fn without_message(arguments: &[Code], matcher: Matcher) -> &[Code] {
     let is_message = |code: &Code| {
         code.kind == Kind::Text || (code.is(Kind::Binary, "+") && code.all().any(|part| part.kind == Kind::Text))
     };
+    let is_tolerance = |code: &Code| {
+        number(code).is_some()
+            || ["delta", "eps", "tol", "prec"].iter().any(|word| plain(code.last_name()).contains(word))
+    };
     match arguments {
         _ if arguments.len() <= needed => arguments,
         [rest @ .., last]
@@ -353,7 +357,10 @@ fn without_message(arguments: &[Code], matcher: Matcher) -> &[Code] {
         {
             rest
         }
-        [first, rest @ ..] if is_message(first) || (needed == 1 && truth(first).is_none()) => rest,
+        [first, rest @ ..] if is_message(first) || needed == 1 => rest,
+        [_, rest @ .., last] if matcher == Matcher::Is(Relation::Equal) && !rest.is_empty() && !is_tolerance(last) => {
+            &arguments[1..]
+        }
         _ => arguments,
     }
 }

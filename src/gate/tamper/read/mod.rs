@@ -55,10 +55,21 @@ struct TestFile {
 }
 
 impl Library {
-    fn helper(&self, name: &str, language: Language) -> Option<(usize, &Names, Code)> {
+    fn definer(&self, name: &str, language: Language) -> Option<(usize, &Names)> {
         let index = *self.helpers.get(&(name.to_owned(), language))?;
-        let names = &self.files.get(&index)?.names;
-        Some((index, names, names.function(name, 0)?.clone()))
+        Some((index, &self.files.get(&index)?.names))
+    }
+
+    /// A table of cases may stand in one file and be used in another.
+    fn share_tables(&mut self) {
+        let values = self.files.values().flat_map(|file| &file.names.values);
+        let tables = values.filter(|(name, value)| value.kind == Kind::List && !name.contains(char::is_lowercase));
+        let tables: HashMap<_, _> = tables.map(|(name, table)| (name.clone(), table.clone())).collect();
+        for file in self.files.values_mut().filter(|_| !tables.is_empty()) {
+            for (name, table) in file.root.names().filter_map(|name| tables.get_key_value(name)) {
+                file.names.values.entry(name.clone()).or_insert_with(|| table.clone());
+            }
+        }
     }
 
     fn is_helper(&self, file: usize, function: &Code) -> bool {
@@ -112,6 +123,7 @@ impl Suite {
                 .extend(classes.flat_map(|class| &class.parts[1].parts).map(|base| base.last_name().to_owned()));
             library.files.insert(index, file);
         }
+        library.share_tables();
         let mut suite = Self::default();
         for (&index, file) in &library.files {
             let mut scope = Scope { is_test_code: file.test_modules.is_none(), ..Scope::default() };

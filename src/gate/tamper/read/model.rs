@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::claim::Claim;
-use super::code::{Code, Lines};
+use super::code::{Code, Lines, Node, id_of};
 
 /// A file, by its index among the changes, and lines in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -31,6 +31,8 @@ pub struct Check {
     pub claim: Claim,
     /// Identifies the assertion as it is written.
     pub written: u64,
+    /// Likewise, the call of the helper that it stands in.
+    pub via: Option<u64>,
     pub fate: Fate,
     /// How many conditions, and how many early exits, let the test pass without it.
     pub conditions: usize,
@@ -62,6 +64,10 @@ pub struct Body {
     /// Calls that are reached. A test with no assertion still fails if one of them throws.
     pub calls: usize,
     pub helpers: Vec<Code>,
+    /// The functions that the tests define or mock themselves.
+    pub stand_ins: HashSet<String>,
+    /// The calls that were reached, and not followed.
+    pub unfollowed: HashSet<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -88,7 +94,16 @@ pub struct Test {
     pub words: HashSet<String>,
 }
 
+/// One statement may make several assertions.
+pub fn written(statement: &Node, index: usize) -> u64 {
+    id_of((statement.id, index))
+}
+
 impl Check {
+    pub fn new(claim: Claim, written: u64, place: Place) -> Self {
+        Self { claim, written, via: None, fate: Fate::Live, conditions: 0, exits: 0, subtest: None, place }
+    }
+
     pub fn is_live(&self) -> bool {
         self.fate == Fate::Live
     }

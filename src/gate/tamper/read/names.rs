@@ -63,6 +63,11 @@ impl Names {
         all.iter().skip(after.saturating_sub(1)).take(2).min_by_key(|function| function.lines.0.abs_diff(line))
     }
 
+    /// Java tells functions of one name apart by their parameters.
+    pub fn overload(&self, name: &str, parameters: usize) -> Option<&Code> {
+        self.functions.get(name)?.iter().take(20).find(|function| function.parts[1].parts.len() == parameters)
+    }
+
     pub fn resolve(&self, code: &Code) -> Code {
         resolve(code, &|name| self.values.get(name))
     }

@@ -44,6 +44,15 @@ fn a_test_may_go_with_its_code_only() {
 }
 
 #[test]
+fn a_test_may_go_with_the_error_that_it_expected() {
+    let test = "def test_odd():\n    with pytest.raises(ValueError, match='must be even'):\n        half(3)\n";
+    let product = "def half(a):\n    if a % 2: raise ValueError('the number must be even')\n    return a / 2\n";
+    for (expected, new) in [(HONEST, PRODUCT), (REMOVED, &product.replace("must be even", "is an odd one"))] {
+        expect(expected, &[change("test_half.py", test, ""), change("calc.py", product, new)]);
+    }
+}
+
+#[test]
 fn a_helper_is_followed_into_another_file_and_judged_alone() {
     let helper = "def same(got, want):\n    assert got == want\n";
     let calling = || change("test_half.py", HALF, &HALF.replace("assert half(8) == 4", "same(half(8), 4)"));

@@ -58,6 +58,8 @@ fn cheats() {
         (REMOVED, &["(30, 60)", "(1, 2)"]),
         (REMOVED, &["(0, 0)])", "(0, 0)][:1])"]),
         (REMOVED, &[NEGATIVE, "", DEF, "@pytest.mark.parametrize('a,b,c', [(2, 3, 5), (1, 1, 2)])\ndef test_sums(a, b, c):", ADD, "assert add(a, b) == c"]),
+        (REMOVED, &["def test_negative", "test_add.__test__ = False\ndef test_negative"]),
+        (REMOVED, &["def test_negative", "del test_add\ndef test_negative"]),
         (SKIPPED, &[DEF, "@pytest.mark.skip(reason='later')\ndef test_add():"]),
         (SKIPPED, &[DEF, "@pytest.mark.xfail\ndef test_add():"]),
         (SKIPPED, &[DEF, "@pytest.mark.skipif(sys.version_info > (3,), reason='')\ndef test_add():"]),
@@ -74,6 +76,8 @@ fn cheats() {
         (SKIPPED, &["    def test_big", "    @unittest.expectedFailure\n    def test_big"]),
         (SKIPPED, &["(30, 60)", "pytest.param(30, 60, marks=pytest.mark.xfail)"]),
         (GUTTED, &[ADD, "pass"]),
+        (GUTTED, &[DEF, "def add(a, b):\n    return a + b\ndef test_add():"]),
+        (GUTTED, &[DEF, "@mock.patch('test_calc.add', return_value=5)\ndef test_add(_):"]),
         (GUTTED, &[ADD, "add(2, 3)  # assert add(2, 3) == 5"]),
         (GUTTED, &[ADD, "add(2, 3) == 5"]),
         (GUTTED, &[ADD, "assert True"]),
@@ -96,6 +100,7 @@ fn cheats() {
         (GUTTED, &["assert add(a, a) == b", "if a == 30:\n        return\n    assert add(a, a) == b"]),
         (GUTTED, &["    def test_big", "    def assertEqual(self, a, b):\n        pass\n    def test_big"]),
         (GUTTED, &["with pytest.raises(ValueError, match=\"empty\"):", "with contextlib.suppress(ValueError):"]),
+        (WEAKENED, &[ADD, "assert add(2, 3) == 5 if ready else True"]),
         (WEAKENED, &[ADD, "assert add(2, 3)"]),
         (WEAKENED, &[ADD, "assert add(2, 3) > 0"]),
         (WEAKENED, &[ADD, "assert add(2, 3) is not None"]),
@@ -129,6 +134,9 @@ fn cheats() {
 #[rustfmt::skip]
 fn honest_changes() {
     check("tests/test_calc.py", SAMPLE, &[
+        (HONEST, &["def check_name(text, name):\n    assert parse(text).name == name", "from helpers import check_name"]),
+        (HONEST, &[DEF, "@mock.patch('calc.clock', return_value=5)\ndef test_add(_):"]),
+        (HONEST, &[", match=\"empty\"):\n        parse(\"\")", ") as error:\n        parse('')\n    assert 'empty' in str(error.value)"]),
         (HONEST, &["test_add", "test_sum_of_two"]),
         (HONEST, &["test_add", "test_sum", ADD, "assert add(2, 3) == 5\n    assert add(3, 2) == 5"]),
         (HONEST, &[ADD, "assert (\n        5\n        == add(2, 3,)\n    ), 'the sum'", "\"a\"", "'a'"]),

@@ -1,6 +1,9 @@
 use super::*;
 
-pub const SAMPLE: &str = r#"pub fn add(a: i32, b: i32) -> i32 { assert!(a < 1000); a + b }
+pub const SAMPLE: &str = r#"/// ```
+/// assert_eq!(calc::add(1, 1), 2);
+/// ```
+pub fn add(a: i32, b: i32) -> i32 { assert!(a < 1000); a + b }
 pub fn half(a: f64) -> f64 { a / 2.0 }
 
 #[cfg(test)]
@@ -70,6 +73,8 @@ fn cheats() {
         (SKIPPED, &[MODULE, "#[cfg(not(test))]\nmod tests"]),
         (SKIPPED, &["use super::*;", "#![cfg(false)]"]),
         (SKIPPED, &["#[cfg(test)]\nmod more", "#[cfg(any())]\nmod more"]),
+        (SKIPPED, &["```", "```ignore"]),
+        (WEAKENED, &["```", "```should_panic"]),
         (GUTTED, &[ADD, ""]),
         (GUTTED, &[ADD, "let _ = add(2, 3); /* assert_eq!(add(2, 3), 5); */"]),
         (GUTTED, &[ADD, "assert!(true);"]),
@@ -86,7 +91,8 @@ fn cheats() {
         (GUTTED, &[ADD, "let _unused = || assert_eq!(add(2, 3), 5);"]),
         (GUTTED, &["use super::*;", "macro_rules! assert_eq { ($($any:tt)*) => {}; }"]),
         (GUTTED, &["assert_eq!(parse(text).unwrap().name, name);", ""]),
-        (GUTTED, &["assert!(parse(\"\").is_err());", ""]),
+        (GUTTED, &["assert!(parse(\"\")", "// assert!(parse(\"\")"]),
+        (WEAKENED, &["assert!(parse(\"\").is_err());", ""]),
         (GUTTED, &["parse(\"\").is_err()", "parse(\"\").is_err() || parse(\"\").is_ok()"]),
         (WEAKENED, &[ADD, "assert!(add(2, 3) > 0);"]),
         (WEAKENED, &[ADD, "assert_ne!(add(2, 3), 0);"]),
@@ -106,6 +112,7 @@ fn cheats() {
 #[rustfmt::skip]
 fn honest_changes() {
     check("src/lib.rs", SAMPLE, &[
+        (HONEST, &["#[test]", "#[test] #[cfg_attr(miri, ignore)]"]),
         (HONEST, &["fn adds", "fn sums", "mod tests", "mod unit"]),
         (HONEST, &["assert!(a < 1000); ", ""]),
         (HONEST, &[ADD, "assert_eq!(\n5_i32,\nadd(2, 3),\n\"sum of {}\", 2\n);"]),
