@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::index::{Index, are_comparable, share};
-use super::strength::{has_other_values, is_looser};
+use super::strength::{has_other_values, is_looser, is_unwrapped};
 use crate::gate::tamper::read::claim::{Claim, Relation};
 use crate::gate::tamper::read::code::Kind;
 use crate::gate::tamper::read::model::{Check, Row, Test};
@@ -73,13 +73,14 @@ impl<'a> Arrivals<'a> {
                 Arrival::Row(row) => row_covers(old, row, test),
                 Arrival::Check(new) if new.subject.id == old.subject.id => {
                     let is_of_a_kind = old.relation == new.relation || new.is_exact();
-                    is_of_a_kind && is_as_strict(old, new) && !has_other_values(old, new, false)
+                    is_unwrapped(old, new)
+                        || (is_of_a_kind && is_as_strict(old, new) && !has_other_values(old, new, false))
                 }
                 Arrival::Check(new) if new.relation == Relation::Throws && old.relation != Relation::Throws => {
                     error_covers(old, new)
                 }
                 Arrival::Check(new) if new.relation == Relation::Unknown => helper_covers(old, new),
-                Arrival::Check(new) => is_as_strict(old, new) && (restates(old, new, test) || is_wider(old, new)),
+                Arrival::Check(new) => (is_as_strict(old, new) && restates(old, new, test)) || is_wider(old, new),
             })
     }
 
@@ -89,8 +90,10 @@ impl<'a> Arrivals<'a> {
         self.rows.contains(&row.code.id)
             || self.near(row.code.size, values()).any(|(_, arrival)| match arrival {
                 Arrival::Row(new) => share(values(), new.code.literals()) == 1.0,
-                // The row's label is left behind.
-                Arrival::Check(new) => share(values(), literals(new)) >= 0.6,
+                // The row's label is left behind, and `true` or `false` has become the form of the assertion.
+                Arrival::Check(new) => {
+                    share(values().filter(|value| !matches!(*value, "true" | "false" | "null")), literals(new)) >= 0.6
+                }
             })
     }
 
@@ -119,7 +122,9 @@ fn row_covers(old: &Claim, row: &Row, test: &Test) -> bool {
     let claims = test.live_checks().take(CHECKS_PER_ROW).map(|check| &check.claim);
     let mut claims =
         claims.filter(|new| !new.vacuous && are_comparable(old.size(), new.size()) && is_as_strict(old, new));
-    calls_the_same(old, test) && claims.any(|new| share(literals(old), row.code.literals().chain(literals(new))) == 1.0)
+    // A lone value may serve as both input and result.
+    let values = || row.code.literals().chain(row.code.literals().filter(|_| row.code.size == 1));
+    calls_the_same(old, test) && claims.any(|new| share(literals(old), values().chain(literals(new))) == 1.0)
 }
 
 /// A message that was asserted of a caught error is now part of the expected error.
@@ -136,7 +141,7 @@ fn helper_covers(old: &Claim, new: &Claim) -> bool {
     let gets_subject = given.iter().any(|argument| argument.size > 1 && old.subject.holds(argument));
     let gets_no_other_value =
         given.iter().all(|argument| !argument.is_literal()) || share(expected(old), literals(new)) == 1.0;
-    gets_values || (gets_subject && gets_no_other_value)
+    (gets_values || (gets_subject && gets_no_other_value)) && !is_looser(old, new, true)
 }
 
 /// The same values, reached in another way.
@@ -147,12 +152,15 @@ fn restates(old: &Claim, new: &Claim, test: &Test) -> bool {
         true => is_about_the_same || expected(old).next().is_some(),
         false => is_about_the_same && literals(old).next().is_some(),
     };
-    is_telling && calls_the_same(old, test) && share(literals(old), literals(new)) == 1.0
+    let keeps_result = expected(new).next().is_none() || share(expected(old), expected(new)) == 1.0;
+    is_telling && keeps_result && calls_the_same(old, test) && share(literals(old), literals(new)) == 1.0
 }
 
 /// `x == Entry("a", [1])` in place of `x.name == "a"` and `len(x.values) == 1`. A number may be such a length.
 fn is_wider(old: &Claim, new: &Claim) -> bool {
     let texts = expected(old).filter(|value| value.parse::<f64>().is_err());
     let holds_values = new.expected.iter().any(|value| value.size > 1) && share(texts, literals(new)) == 1.0;
-    new.is_exact() && old.subject.holds(&new.subject) && (holds_values || !old.is_exact())
+    let matches_fields =
+        new.relation == Relation::Partial && !new.negated && holds_values && share(expected(old), literals(new)) == 1.0;
+    old.subject.holds(&new.subject) && (matches_fields || (new.is_exact() && (holds_values || !old.is_exact())))
 }

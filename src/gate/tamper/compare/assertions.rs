@@ -82,7 +82,13 @@ impl<'a> Difference<'a> {
         }
 
         let subject = |check: &Check| check.claim.subject.id;
+        let before_cover = self.lost.len();
         self.lost.retain(|check| !context.arrivals.cover(&check.claim));
+        // An assertion that now serves a table is no rewrite of a case that the table lacks.
+        if self.lost.len() < before_cover && old.body.rows.is_empty() && !new.body.rows.is_empty() {
+            self.gained.clear();
+        }
+        self.lost.sort_by_key(|check| is_incidental(&check.claim));
         let mut rewritten = take_pairs(&mut self.lost, &mut self.gained, subject, subject);
         self.lost.retain(|check| !context.departures.include(words(&check.claim)));
         let (incidental, lost): (Vec<_>, Vec<_>) = self.lost.into_iter().partition(|check| is_incidental(&check.claim));
@@ -101,7 +107,13 @@ impl<'a> Difference<'a> {
         rewritten.retain(|(before, after)| !is_split(&before.claim, &after.claim, &self.gained));
         verdicts.extend(rewritten.into_iter().filter_map(|(before, after)| changed(before, after, false)));
 
-        if new.live_checks().next().is_none() && unexplained.is_empty() {
+        let discards = ["_", "ok"].iter().any(|word| new.words.contains(*word) && !old.words.contains(*word));
+        if unexplained.is_empty() && discards {
+            let is_still_called = |check: &&Check| {
+                check.claim.subject.links().iter().any(|link| link.arguments.is_some() && new.words.contains(link.name))
+            };
+            unexplained.extend(incidental.into_iter().filter(is_still_called));
+        } else if new.live_checks().next().is_none() && unexplained.is_empty() {
             unexplained.extend(
                 incidental
                     .into_iter()
@@ -138,17 +150,20 @@ impl<'a> Difference<'a> {
     }
 }
 
-/// Whether an expected error has left its message to an assertion of its own.
+/// Whether `new` leaves the rest of `old` to further assertions: an error's message, or the other parts of a value.
 fn is_split(old: &Claim, new: &Claim, gained: &[&Check]) -> bool {
-    let messages = || expected(old);
-    let others = gained.iter().take(CANDIDATES).flat_map(|check| words(&check.claim));
-    let keeps_type = old.expected.first().map(|error| error.id) == new.expected.first().map(|error| error.id)
-        || new.expected.is_empty();
-    old.relation == Relation::Throws
-        && new.relation == old.relation
-        && keeps_type
-        && messages().next().is_some()
-        && share(messages(), others) == 1.0
+    let error = |claim: &Claim| claim.expected.first().map(|error| error.id);
+    let is_first_part = match old.relation {
+        Relation::Throws => new.relation == old.relation && (error(new).is_none() || error(new) == error(old)),
+        _ => new.is_exact() && old.expected.iter().any(|value| value.kind == Kind::List),
+    };
+    let others = gained
+        .iter()
+        .take(CANDIDATES)
+        .map(|check| &check.claim)
+        .filter(|other| are_comparable(old.size(), other.size()));
+    let others = others.filter(|other| old.relation == Relation::Throws || other.is_exact()).flat_map(words);
+    is_first_part && share(expected(old), words(new)) < 1.0 && share(expected(old), others.chain(words(new))) == 1.0
 }
 
 fn is_inside(check: &Check, test: &Test) -> bool {

@@ -17,7 +17,7 @@ pub(super) struct Context<'a> {
     pub arrivals: Arrivals<'a>,
     pub departures: Departures,
     /// Of each test that still runs, what it does and what it asserts.
-    bodies: HashSet<u64>,
+    bodies: HashSet<(&'a [String], u64)>,
     claims: HashSet<u64>,
     /// The modules that the change declares, and the Rust files that it deletes.
     modules: HashSet<&'a str>,
@@ -56,7 +56,10 @@ impl<'a> Context<'a> {
                 .flat_map(|(_, line)| line.split([',', ':', '"', '\'', '[', ']', '{', '}', '\t']))
                 .map(str::trim)
                 .collect(),
-            bodies: running().filter(|test| test.body.rows.is_empty()).map(|test| test.code.id).collect(),
+            bodies: running()
+                .filter(|test| test.body.rows.is_empty())
+                .map(|test| (&test.scope[..], test.code.id))
+                .collect(),
             claims: running().flat_map(Test::live_checks).map(|check| check.claim.id()).collect(),
             modules: declarations
                 .flat_map(|line| line.split(|letter: char| !letter.is_alphanumeric() && letter != '_'))
@@ -83,17 +86,8 @@ impl<'a> Context<'a> {
                 ..Verdict::plain(Fault::Hidden(why))
             }];
         }
-        let count =
-            |test: &Test| (test.body.skips.iter().filter(|skip| skip.is_certain).count().min(1), test.body.skips.len());
-        let (before, after) = (count(old), count(new));
-        if before.0 == 1 || (after.0 == 0 && after.1 <= before.1) {
-            return Vec::new();
-        }
-        let is_new = |skip: &&Skip| {
-            !old.body.skips.iter().take(100).any(|known| (known.id, known.is_certain) == (skip.id, skip.is_certain))
-        };
-        let place = new.body.skips.iter().find(is_new).map(|skip| skip.place);
-        place.map(|place| Verdict { after: Some(place), ..Verdict::plain(Fault::Skipped) }).into_iter().collect()
+        let skip = new_skip(&old.body.skips, &new.body.skips);
+        Vec::from_iter(skip.map(|skip| Verdict { after: Some(skip.place), ..Verdict::plain(Fault::Skipped) }))
     }
 
     /// Cargo builds a crate's roots, and the files that those declare.
@@ -136,7 +130,7 @@ impl<'a> Context<'a> {
         !test.runs()
             || (asserted == 0 && test.body.calls == 0)
             || self.went_with_its_code(test)
-            || (test.body.rows.is_empty() && self.bodies.contains(&test.code.id))
+            || (test.body.rows.is_empty() && self.bodies.contains(&(&test.scope[..], test.code.id)))
             || (is_taken_over && test.body.rows.iter().all(|row| self.row_went_honestly(row)))
     }
 }
@@ -151,4 +145,16 @@ fn commented_lines(file: &FileChange) -> Vec<usize> {
         .filter(|(_, line)| !line.trim().is_empty() && comments.contains(line.trim()))
         .map(|(number, _)| number)
         .collect()
+}
+
+/// One condition in the place of another is taken for a rewording, unless it is the very opposite.
+fn new_skip<'s>(old: &[Skip], new: &'s [Skip]) -> Option<&'s Skip> {
+    if old.iter().any(|skip| skip.is_certain) {
+        return None;
+    }
+    let known: HashSet<_> = old.iter().map(|skip| (skip.condition, skip.when)).collect();
+    new.iter().find(|skip| {
+        let is_reversed = known.contains(&(skip.condition, !skip.when));
+        skip.is_certain || (!known.contains(&(skip.condition, skip.when)) && (is_reversed || new.len() > old.len()))
+    })
 }

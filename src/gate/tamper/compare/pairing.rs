@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::arrivals::expected;
 use super::index::{Index, are_comparable, share, take_pairs};
 use crate::gate::tamper::read::code::id_of;
 use crate::gate::tamper::read::model::{Role, Test};
@@ -60,16 +61,18 @@ fn likeness(old: &Test, new: &Test) -> Option<f64> {
     }
     let common = old.words.intersection(&new.words).count() as f64;
     let words = 2.0 * common / (old.words.len() + new.words.len()) as f64;
-    let inputs = |test: &'_ Test| {
-        test.live_checks().flat_map(|check| check.claim.subject.literals()).map(str::to_owned).collect::<Vec<_>>()
-    };
-    let (before, after) = (inputs(old), inputs(new));
-    let inputs = share(before.iter().map(String::as_str), after.iter().map(String::as_str));
+    let mut inputs: Vec<_> = old.live_checks().flat_map(|check| check.claim.subject.literals()).collect();
+    if inputs.is_empty() {
+        let results: HashSet<_> = old.live_checks().flat_map(|check| expected(&check.claim)).collect();
+        inputs.extend(old.code.literals().filter(|value| !results.contains(value)));
+    }
+    let inputs = share(inputs.iter().copied(), inputs.iter().copied().filter(|value| new.words.contains(*value)));
     let is_named_alike = new.name.starts_with(&old.name) || old.name.starts_with(&new.name);
     // A long test is known by its shape, even if all its values are new.
     let is_shaped_alike = || {
         old.live_checks().nth(3).is_some()
             && share(old.code.names(), new.code.names()).min(share(new.code.names(), old.code.names())) >= 0.7
     };
-    ((words >= 0.5 && (inputs >= 0.7 || words >= 0.8 || is_named_alike)) || is_shaped_alike()).then_some(words + inputs)
+    ((words >= 0.5 && (inputs >= 0.7 || words >= 0.85 || is_named_alike)) || is_shaped_alike())
+        .then_some(words + inputs)
 }

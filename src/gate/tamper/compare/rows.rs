@@ -18,12 +18,7 @@ pub struct Difference<'a> {
 fn values(row: &Row) -> impl Iterator<Item = &str> {
     let is_label = |part: &&Code| part.kind == Kind::Pair && LABELS.contains(&&*part.text.to_lowercase());
     let cells = if row.code.parts.is_empty() { std::slice::from_ref(&row.code) } else { &row.code.parts };
-    cells
-        .iter()
-        .filter(move |cell| !is_label(cell))
-        .flat_map(|cell| cell.all())
-        .filter(|part| part.is_literal())
-        .map(|part| &*part.text)
+    cells.iter().filter(move |cell| !is_label(cell)).flat_map(|cell| cell.literals())
 }
 
 fn words(row: &Row) -> impl Iterator<Item = &str> {

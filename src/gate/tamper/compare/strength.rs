@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::arrivals::{expected, literals};
+use super::arrivals::{expected, literals, words};
 use super::index::share;
-use crate::gate::tamper::read::claim::{Claim, Relation, empty};
+use crate::gate::tamper::read::claim::{Claim, Family, Relation, empty};
 use crate::gate::tamper::read::code::{Code, Kind, Node};
 
 /// Calls that throw away part of a value, so that comparing what is left proves less.
+#[rustfmt::skip]
 const LOSSY: &[&str] = &[
     "len",
     "length",
@@ -29,7 +30,7 @@ const LOSSY: &[&str] = &[
     "keys",
     "int",
     "floor",
-    "getClass",
+    "getClass", "unwrap_or", "unwrap_or_default", "orElse",
 ];
 const WIDE_ERRORS: &[&str] = &["Exception", "BaseException", "Throwable", "RuntimeException", "Error"];
 
@@ -49,8 +50,20 @@ pub fn is_looser(old: &Claim, new: &Claim, is_related: bool) -> bool {
     let is_same_subject = old.subject.id == new.subject.id;
     let losses = |claim: &Claim| claim.subject.all().filter(|part| is_lossy(part)).count();
     let compares_less = new.subject.holds(&old.subject) && losses(new) > losses(old) && !expects_emptiness(old);
-    let is_lax = old.strict == Some(true) && new.strict == Some(false);
+    let is_lax = matches!(new.strict, Some((family, false)) if old.strict == Some((family, true)) || (family == Family::Build && old.strict != new.strict));
+    let is_projected = !is_same_subject
+        && new.subject.holds(&old.subject)
+        && old.expected.iter().any(|value| value.kind == Kind::List)
+        && share(expected(old), literals(new)) < 1.0
+        && share(expected(new), literals(old)) == 1.0;
+    let wildcards = |claim: &Claim| claim.subject.names().filter(|name| is_wildcard(name)).count();
+    let is_about_some = matches!(
+        (old.subject.last_name(), new.subject.last_name()),
+        ("all", "any") | ("every", "some") | ("allMatch", "anyMatch")
+    );
     compares_less
+        || is_projected
+        || (is_about_some && !old.negated)
         || match (old.relation, bound(old).zip(bound(new))) {
             (Relation::Near, _) => {
                 old.tolerance.zip(new.tolerance).is_some_and(|(before, after)| after > before * 1.001)
@@ -60,6 +73,7 @@ pub fn is_looser(old: &Claim, new: &Claim, is_related: bool) -> bool {
             }
             (Relation::Throws, _) => expects_any_error(old, new),
             (Relation::Exists, _) => is_same_subject && new.expected.is_empty() && !old.expected.is_empty(),
+            (Relation::Unknown, _) => wildcards(new) > wildcards(old),
             (Relation::Either, _) => new.expected.len() > old.expected.len(),
             (Relation::Partial, _) => is_same_subject && !old.negated && is_shorter_part(old, new),
             _ => is_lax,
@@ -69,7 +83,12 @@ pub fn is_looser(old: &Claim, new: &Claim, is_related: bool) -> bool {
 fn has_looser_relation(old: &Claim, new: &Claim, is_related: bool) -> bool {
     let is_same_subject = old.subject.id == new.subject.id;
     let (Some(before), Some(after)) = (old.strength(), new.strength()) else {
-        return old.relation == Relation::Throws && new.strength() == Some(1) && new.relation != Relation::Exists;
+        let drops_values = is_same_subject
+            && old.is_exact()
+            && new.relation == Relation::Unknown
+            && share(expected(old), expected(new)) < 1.0;
+        return drops_values
+            || (old.relation == Relation::Throws && new.strength() == Some(1) && new.relation != Relation::Exists);
     };
     match (old.relation, new.relation) {
         // `x == []` and `not x` are the same to anyone who writes Python.
@@ -90,6 +109,22 @@ fn has_looser_relation(old: &Claim, new: &Claim, is_related: bool) -> bool {
         }
         _ => after < before,
     }
+}
+
+/// Mockito's `anyInt()` and `atLeast(0)`.
+fn is_wildcard(name: &str) -> bool {
+    name.strip_prefix("any").is_some_and(|rest| !rest.starts_with(char::is_lowercase))
+        || name.starts_with("atLeast")
+        || name.starts_with("atMost")
+}
+
+/// `unwrap` says what `assert!(x.is_ok())` says, and `unwrap_err` what `is_err` does.
+pub fn is_unwrapped(old: &Claim, new: &Claim) -> bool {
+    let wants_error = old.expected.iter().any(|variant| variant.text == "Err");
+    old.relation == Relation::Exists
+        && !old.negated
+        && new.relation == if wants_error { Relation::Throws } else { Relation::Succeeds }
+        && old.expected.iter().all(|variant| matches!(&*variant.text, "Ok" | "Err"))
 }
 
 fn is_lossy(code: &Node) -> bool {
@@ -127,17 +162,19 @@ fn expects_any_error(old: &Claim, new: &Claim) -> bool {
 
 /// Whether an expected value is another now, or an input is. If the two are written alike, only the former counts.
 pub fn has_other_values(old: &Claim, new: &Claim, is_written_alike: bool) -> bool {
-    if old.strength().is_some() && new.strength() > old.strength() {
+    let is_zero = |claim: &Claim| expects_emptiness(claim) || bound(claim) == Some(0.0);
+    let stays_empty = is_zero(old)
+        && is_zero(new)
+        && old.negated == new.negated
+        && [old, new].iter().any(|claim| claim.expected[0].kind == Kind::List);
+    if stays_empty || (old.strength().is_some() && new.strength() > old.strength()) {
         return false;
     }
-    let keeps_expected = share(values(old), values(new).chain(new.subject.literals())) == 1.0;
+    let keeps_expected =
+        share(expected(old), literals(new).chain(new.expected.iter().flat_map(|side| side.names()))) == 1.0;
     let has_same_calls = old.relation == Relation::Unknown || share(old.subject.names(), new.subject.names()) == 1.0;
-    let has_other_inputs = !is_written_alike && has_same_calls && share(literals(old), literals(new)) < 1.0;
+    let has_other_inputs = !is_written_alike && has_same_calls && share(literals(old), words(new)) < 1.0;
     !keeps_expected || has_other_inputs || (old.subject.id == new.subject.id && says_otherwise(old, new))
-}
-
-fn values(claim: &Claim) -> impl Iterator<Item = &str> {
-    claim.expected.iter().flat_map(|side| side.all()).filter(|part| part.is_literal()).map(|part| &*part.text)
 }
 
 /// For two claims about one subject.

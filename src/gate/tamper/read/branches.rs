@@ -39,6 +39,9 @@ impl Flow<'_> {
             self.note(condition, Fate::Logged, |condition| Claim::of(condition, true));
         }
         let resolved = self.frame.resolve(condition);
+        if condition.is(Kind::Binary, "matches") {
+            self.frame.unpack(&condition.parts[1], &condition.parts[0]);
+        }
         if let Some(holds) = truth(&resolved) {
             let (taken, left) = if holds { (then, otherwise) } else { (otherwise, then) };
             let skips = self.body.skips.len();
@@ -54,6 +57,7 @@ impl Flow<'_> {
     pub fn switch(&mut self, subject: &Code, arms: &[Code]) -> Exit {
         self.expression(subject, false);
         let (start, resolved) = (self.body.checks.len(), self.frame.resolve(subject));
+        arms.iter().filter_map(|arm| arm.parts.first()).for_each(|pattern| self.frame.unpack(pattern, subject));
         let arms: Vec<_> = arms.iter().map(|arm| self.arm(Some((resolved.clone(), true)), arm)).collect();
         // A `break` leaves only the switch.
         let exit = self.join(start, &arms);
@@ -93,12 +97,18 @@ impl Flow<'_> {
         {
             rows.truncate(1);
         }
-        if self.body.checks.len() > start && rows.len() <= self.budget * 20 {
-            let file = self.frame.file;
-            self.budget -= rows.len() / 20;
-            self.body.rows.extend(rows.into_iter().map(|code| Row { place: Place { file, lines: code.lines }, code }));
+        if self.body.checks.len() > start {
+            self.note_rows(rows);
         }
         Exit::Never
+    }
+
+    /// Rows count against the budget too, since many loops may go over one long table.
+    pub fn note_rows(&mut self, rows: Vec<Code>) {
+        let Some(left) = self.budget.checked_sub(rows.len() / 20) else { return };
+        let file = self.frame.file;
+        self.budget = left;
+        self.body.rows.extend(rows.into_iter().map(|code| Row { place: Place { file, lines: code.lines }, code }));
     }
 
     pub fn attempt(&mut self, body: &Code, clauses: &[Code]) -> Exit {
@@ -121,14 +131,18 @@ impl Flow<'_> {
             return Exit::Never;
         }
         let (start, calls) = (self.body.checks.len(), self.body.calls);
-        let exit = self.walk(body);
+        let mut exit = self.walk(body);
         let end = self.body.checks.len();
         for catch in catches {
-            let (_, is_loud) = self.arm(Some((catch.parts[0].clone(), true)), &catch.parts[1]);
-            if !is_loud && fails(&catch.parts[1]).is_none() {
-                self.swallow(start..end, &catch.parts[0]);
-                self.body.calls = calls;
+            let (types, handler, skips) = (&catch.parts[0], &catch.parts[1], self.body.skips.len());
+            let (leaves, asserts) = self.arm(Some((types.clone(), true)), handler);
+            let rethrows = handler.all().any(|part| effect(part, language) == Some(Effect::Fails));
+            if rethrows || self.body.skips.len() > skips || (asserts && !calls::catches_assertions(types, language)) {
+                continue;
             }
+            self.swallow(start..end, types);
+            self.body.calls = calls;
+            exit = exit.max(if asserts { Exit::Never } else { leaves.min(Exit::Sometimes) });
         }
         others.into_iter().fold(exit, |exit, clause| {
             let this = self.walk(clause);

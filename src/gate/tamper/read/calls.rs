@@ -16,7 +16,7 @@ pub enum Effect {
 
 const RUNNERS: &[&str] = &["t", "b", "tb", "T", "this", "self", "ctx", "context", "pytest", "test", "Assumptions"];
 
-pub fn effect(statement: &Code, language: Language) -> Option<Effect> {
+pub fn effect(statement: &Node, language: Language) -> Option<Effect> {
     let call = match (statement.kind, statement.parts.first()) {
         (Kind::Throw, Some(error)) if is_skip_error(error.last_name()) => return Some(Effect::Skips),
         (Kind::Throw, _) => return Some(Effect::Fails),
@@ -65,7 +65,11 @@ pub fn effect(statement: &Code, language: Language) -> Option<Effect> {
                 Effect::Exits
             }
         }
-        name if is_log(name) || owner == Some("console") => Effect::Logs,
+        name if (is_log(name) && !matches!(owner, Some("assert" | "require" | "Require" | "s" | "suite")))
+            || owner == Some("console") =>
+        {
+            Effect::Logs
+        }
         _ => return None,
     })
 }

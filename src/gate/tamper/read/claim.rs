@@ -24,6 +24,21 @@ pub enum Relation {
     Unknown,
 }
 
+/// Pairs of forms that differ in strictness alone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Family {
+    /// `strictEqual` and `equal`.
+    Node,
+    /// `toStrictEqual` and `toEqual`.
+    Jest,
+    /// `toBe(true)` and `toBeTruthy()`.
+    Truth,
+    /// `<` and `<=`.
+    Order,
+    /// `assert!` and `debug_assert!`.
+    Build,
+}
+
 #[derive(Debug, Clone)]
 pub struct Claim {
     pub relation: Relation,
@@ -31,8 +46,8 @@ pub struct Claim {
     pub subject: Code,
     pub expected: Vec<Code>,
     pub tolerance: Option<f64>,
-    /// `===` against `==`, `toBe(true)` against `toBeTruthy()`, and `<` against `<=`.
-    pub strict: Option<bool>,
+    /// Whether it is the strict one of two forms.
+    pub strict: Option<(Family, bool)>,
     /// It holds whatever the code does.
     pub vacuous: bool,
 }
@@ -41,7 +56,7 @@ pub struct Claim {
 const PREDICATES: &[(Relation, &[&str])] = &[
     (
         Relation::Equal,
-        &["equals", "eq", "equal", "deepequal", "deepequals", "isequal", "isdeepstrictequal", "arrayequal"],
+        &["equals", "eq", "equal", "deepequal", "deepequals", "isequal", "isdeepstrictequal", "is", "arrayequal"],
     ),
     (Relation::Partial, &["contains", "includes", "startswith", "endswith", "hasprefix", "hassuffix", "issubset"]),
     (
@@ -121,9 +136,10 @@ impl Claim {
                 return Self::of(subject, (word == "false") != negated);
             }
             (Kind::Word, word) => {
-                Self { strict: Some(true), ..Self::new(Relation::Holds, subject, &[]) }.unless(word == "false")
+                Self { strict: Some((Family::Truth, true)), ..Self::new(Relation::Holds, subject, &[]) }
+                    .unless(word == "false")
             }
-            (Kind::Number, "0") if is_length(subject) => Self::new(Relation::Equal, &measured(subject), &[empty()]),
+            (Kind::Number, "0") if is_length(subject) => Self::new(Relation::Equal, measured(subject), &[empty()]),
             (Kind::Call, _) if expected.last_name() == "approx" => {
                 let given = expected
                     .arguments()
@@ -156,12 +172,12 @@ impl Claim {
                 Self::near(one, other, number(right))
             }
             _ if is_length(left) && operator == ">" && right.is(Kind::Number, "0") => {
-                Self::new(Relation::Equal, &inner, &[empty()]).unless(true)
+                Self::new(Relation::Equal, inner, &[empty()]).unless(true)
             }
             _ => {
                 let relation = if is_below { Relation::Below } else { Relation::Above };
                 Self {
-                    strict: Some(!operator.ends_with('=')),
+                    strict: Some((Family::Order, !operator.ends_with('='))),
                     ..Self::new(relation, left, std::slice::from_ref(right))
                 }
             }
@@ -261,9 +277,9 @@ impl Claim {
 }
 
 /// The `x` of `len(x)`, `x.len()`, `Math.abs(x)` or `x.length`.
-pub fn measured(code: &Code) -> Code {
+pub fn measured(code: &Code) -> &Code {
     let owner = if code.kind == Kind::Call { code.parts[0].parts.first() } else { code.parts.first() };
-    code.arguments().first().or(owner).unwrap_or(code).clone()
+    code.arguments().first().or(owner).unwrap_or(code)
 }
 
 fn is_wildcard(code: &Node) -> bool {

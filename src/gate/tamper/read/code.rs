@@ -129,7 +129,7 @@ impl Node {
     }
 
     pub fn literals(&self) -> impl Iterator<Item = &str> {
-        self.all().filter(|part| matches!(part.kind, Kind::Text | Kind::Number)).map(|part| &*part.text)
+        self.all().filter(|part| part.is_literal()).map(|part| &*part.text)
     }
 
     /// The last name of `a.b.c` or `a.b.c(d)`.

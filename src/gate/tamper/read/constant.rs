@@ -9,6 +9,9 @@ pub fn truth(code: &Node) -> Option<bool> {
         Kind::Text => Some(!code.text.is_empty()),
         Kind::List => Some(!code.parts.is_empty()),
         Kind::Function => Some(true),
+        Kind::Other if code.text == "range_expression" => {
+            matches!(&code.parts[..], [start, end] if start.id == end.id).then_some(false)
+        }
         Kind::Not => truth(&code.parts[0]).map(|holds| !holds),
         Kind::Member if matches!(&*code.text, "TRUE" | "FALSE") => Some(code.text == "TRUE"),
         Kind::Binary => binary(&code.text, &code.parts[0], &code.parts[1]).or_else(|| Some(number(code)? != 0.0)),

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::calls::mocked;
-use super::code::{Code, Kind, leaf, node};
+use super::calls::{catches_assertions, mocked};
+use super::code::{Code, Kind, Node, leaf, node};
 use super::flow::{Exit, Flow};
 use super::frame::Frame;
 use super::marks::{self, certain, is_test_mark, rows_of, skips_when};
@@ -23,6 +23,9 @@ const SET_UP: &[&str] = &[
     "SetupTest",
     "SetupSuite",
 ];
+
+/// A wrapper is read once for each test that uses it, so its size is bounded.
+const LARGEST_WRAPPER: usize = 1000;
 
 pub struct Discovery<'a> {
     pub file: usize,
@@ -77,7 +80,7 @@ impl Discovery<'_> {
     }
 
     fn is_script(&self) -> bool {
-        matches!(self.language, Language::JavaScript | Language::TypeScript | Language::Tsx)
+        script::is_script(self.language)
     }
 
     fn place(&self, code: &Code) -> Place {
@@ -140,11 +143,7 @@ impl Discovery<'_> {
             (Kind::Assign, [name, function]) if function.kind == Kind::Function => {
                 self.statement(&node(Kind::Function, name.last_name(), function.parts.clone(), code.lines), scope);
             }
-            (Kind::Module, [marks])
-                if scope.is_test_code
-                    || is_for_tests(marks)
-                    || code.text.split('_').any(|word| word.starts_with("test")) =>
-            {
+            (Kind::Module, [marks]) if holds_tests(&code.text, scope.is_test_code || is_for_tests(marks)) => {
                 self.add(Role::Module, &code.text, code, &marks.parts, scope);
             }
             (Kind::If, [condition, then, otherwise]) => {
@@ -300,11 +299,35 @@ impl Discovery<'_> {
         true
     }
 
+    /// A fixture or a decorator of the file's own may skip the test, or catch its failure.
+    fn skips_by_wrappers(&self, test: &Code, marks: &[Code]) -> Vec<Skip> {
+        let names = marks.iter().chain(&test.parts[1].parts).map(|name| name.last_name());
+        let wrappers = names
+            .filter_map(|name| self.names.function(name, test.lines.0))
+            .filter(|wrapper| wrapper.size < LARGEST_WRAPPER);
+        let skips = wrappers.flat_map(|wrapper| {
+            let hides = |part: &Node| {
+                part.kind == Kind::Catch
+                    && catches_assertions(&part.parts[0], self.language)
+                    && part.all().all(|inner| inner.kind != Kind::Throw)
+            };
+            let is_decorator = marks.iter().any(|mark| mark.last_name() == wrapper.text);
+            let hidden = (is_decorator && wrapper.all().any(hides)).then(|| certain(self.place(wrapper)));
+            self.read(wrapper, Body::default()).skips.into_iter().chain(hidden)
+        });
+        skips.collect()
+    }
+
     fn add(&mut self, role: Role, name: &str, code: &Code, marks: &[Code], scope: &Scope) {
         let mut body = if role == Role::Helper { Body::default() } else { scope.inherited.clone() };
         marks.iter().for_each(|mark| marks::apply(mark, self.file, self.names, &mut body));
         if role == Role::Helper {
             body.skips.clear();
+            if marks.iter().any(|mark| matches!(mark.last_name(), "Parameters" | "DataProvider")) {
+                body.rows = self.rows(marks::provided_rows(code).unwrap_or_default());
+            }
+        } else if self.language == Language::Python {
+            body.skips.extend(self.skips_by_wrappers(code, marks));
         }
         body.stand_ins
             .extend(marks.iter().chain([code]).flat_map(|code| code.all()).filter_map(mocked).map(str::to_owned));
@@ -333,6 +356,14 @@ fn unbinds(statement: &Code) -> Option<&str> {
         }
         _ => None,
     }
+}
+
+/// All that is known of a module in another file is its name.
+fn holds_tests(name: &str, is_among_tests: bool) -> bool {
+    const SUPPORT: &[&str] =
+        &["common", "util", "helper", "support", "fixture", "macro", "mock", "fake", "env", "prelude"];
+    (is_among_tests || name.split('_').any(|word| matches!(word, "test" | "tests")))
+        && !SUPPORT.iter().any(|word| name.contains(word))
 }
 
 pub fn is_for_tests(marks: &Code) -> bool {

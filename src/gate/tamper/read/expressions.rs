@@ -6,9 +6,11 @@ use super::code::{Code, Kind, Link};
 use super::constant::truth;
 use super::flow::Flow;
 use super::frame::Frame;
+use super::marks::{rows_of, skips_when};
 use super::matchers;
 use super::model::{Fate, written};
 use super::names::{Names, may_bind};
+use super::script;
 use crate::syntax::Language;
 
 const DEEPEST_HELPER: usize = 3;
@@ -51,20 +53,25 @@ impl<'a> Flow<'a> {
             let unknown = |call: &Code| {
                 let asserts = is_statement
                     && call.kind == Kind::Call
-                    && call.last_name() != "expect"
+                    && !matches!(call.last_name(), "expect" | "assert")
                     && seems_to_assert(call, language);
                 Vec::from_iter(asserts.then(|| Claim::new(Relation::Unknown, call, &[])))
             };
             self.note(code, Fate::Live, |call| matchers::claims(call, language).unwrap_or_else(|| unknown(call)));
         }
         let is_assertion = self.body.checks.len() > start;
+        if self.since(start).any(|check| check.claim.relation == Relation::Unknown) {
+            let tables =
+                code.arguments().iter().filter_map(|argument| rows_of(argument, &|name| self.frame.value(name)));
+            let rows: Vec<_> = tables.filter(|rows| rows.iter().all(|row| row.kind == Kind::List)).flatten().collect();
+            self.note_rows(rows);
+        }
         let expects_error = self.since(start).any(|check| check.claim.relation == Relation::Throws);
-        if language == Language::Rust && !is_assertion {
-            match code.last_name() {
-                "unwrap" | "expect" => self.note(code, Fate::Live, |call| unwrapped(call, false)),
-                "unwrap_err" | "expect_err" => self.note(code, Fate::Live, |call| unwrapped(call, true)),
-                _ => {}
-            }
+        if let Some(Link { name: name @ ("unwrap" | "unwrap_err" | "expect_err"), owner: Some(subject), .. }) =
+            links.last()
+        {
+            let relation = if *name == "unwrap" { Relation::Succeeds } else { Relation::Throws };
+            self.note(subject, Fate::Live, |subject| vec![Claim::new(relation, subject, &[])]);
         }
         self.body.calls += usize::from(code.kind == Kind::Call && code.last_name() != "done" && !is_assertion);
         let mut root = code;
@@ -86,9 +93,19 @@ impl<'a> Flow<'a> {
                 ("Run" | "test", Some(_), [name, .., body])
                     if name.kind == Kind::Text && body.kind == Kind::Function =>
                 {
+                    let place = self.place(name);
+                    let skips = code.option(&["skip", "todo"]).map(|condition| skips_when(condition, true, place));
+                    self.body.skips.extend(skips.into_iter().flatten());
                     let outer = self.subtest.replace(name.text.clone());
                     self.enter(body);
                     self.subtest = outer;
+                }
+                ("spawn", Some(runtime), [work])
+                    if is_statement
+                        && code.last_name() == "spawn"
+                        && matches!(runtime.last_name(), "thread" | "tokio") =>
+                {
+                    self.walk_as(Fate::Unawaited, work);
                 }
                 ("catch_unwind", _, [function]) if is_result_dropped => self.walk_as(Fate::Swallowed, function),
                 // Supertest hands a failure to the last callback, and does not throw it.
@@ -200,7 +217,7 @@ impl<'a> Flow<'a> {
 
     /// A promise that nothing waits for settles after the test has passed.
     pub fn is_unawaited(&self, statement: &Code) -> bool {
-        let is_script = matches!(self.language, Language::JavaScript | Language::TypeScript | Language::Tsx);
+        let is_script = script::is_script(self.language);
         let is_promise = |link: &Link| {
             matches!(link.name, "resolves" | "rejects" | "then" | "eventually")
                 || (link.name == "expect" && link.owner.is_some_and(|owner| owner.kind == Kind::Call))
@@ -210,12 +227,6 @@ impl<'a> Flow<'a> {
             && !self.frame.has_callback
             && statement.links().iter().any(is_promise)
     }
-}
-
-fn unwrapped(call: &Code, wants_error: bool) -> Vec<Claim> {
-    let subject = call.parts[0].parts.first();
-    let relation = if wants_error { Relation::Throws } else { Relation::Succeeds };
-    subject.map(|subject| Claim::new(relation, subject, &[])).into_iter().collect()
 }
 
 /// Go's `defer func() { recover() }()`.

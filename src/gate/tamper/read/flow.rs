@@ -149,7 +149,17 @@ impl<'a> Flow<'a> {
                 continue;
             }
             let start = self.body.checks.len();
-            let this = self.walk(statement);
+            let this = match statements.get(at + 1).and_then(|next| self.escapes_failure(statement, next)) {
+                Some(condition) => {
+                    self.note(condition, Fate::Live, |condition| Claim::of(condition, false));
+                    Exit::Never
+                }
+                None if statement.is(Kind::Function, "") && self.language != Language::Rust => {
+                    self.walk_as(Fate::Unreachable, statement);
+                    Exit::Never
+                }
+                None => self.walk(statement),
+            };
             let is_unawaited = self.is_unawaited(statement);
             for check in self.since(start) {
                 check.exits += exits;
@@ -159,6 +169,13 @@ impl<'a> Flow<'a> {
             exit = exit.max(this);
         }
         exit
+    }
+
+    /// The condition of `if ok { return }`, where the next statement fails the test.
+    fn escapes_failure<'c>(&self, statement: &'c Code, next: &Code) -> Option<&'c Code> {
+        let (Kind::If, [condition, then, _]) = (statement.kind, &statement.parts[..]) else { return None };
+        let only_leaves = matches!(then.statements(), [only] if matches!(only.kind, Kind::Return | Kind::Jump) && only.parts.is_empty());
+        (only_leaves && effect(next, self.language) == Some(Effect::Fails)).then_some(condition)
     }
 
     fn assign(&mut self, target: &Code, value: &Code) {
@@ -175,6 +192,7 @@ impl<'a> Flow<'a> {
         } else {
             self.expression(value, false)
         }
+        self.frame.unpack(target, value);
         let resolved = self.frame.resolve(value);
         let targets = if target.kind == Kind::List { &target.parts[..] } else { std::slice::from_ref(target) };
         for (index, name) in

@@ -48,6 +48,16 @@ impl<'a> Frame<'a> {
         names::resolve(code, &|name| self.value(name))
     }
 
+    /// The one variable of a pattern such as `Ok(found)` stands for the value that is matched.
+    pub fn unpack(&mut self, pattern: &Code, value: &Code) {
+        if let ([wrapper, variable], Kind::Other) = (&pattern.parts[..], pattern.kind)
+            && matches!(&*wrapper.text, "Ok" | "Some")
+            && variable.kind == Kind::Name
+        {
+            self.values.insert(variable.text.clone(), self.resolve(value));
+        }
+    }
+
     /// Makes these names stand for themselves again.
     pub fn forget(&mut self, variables: &Code) {
         self.values.extend(variables.names().map(|name| (name.to_owned(), leaf(Kind::Name, name))));

@@ -1,8 +1,8 @@
 //! Reads what stands on a test or around it: decorators, attributes, annotations and build tags.
 
-use super::claim::{Claim, Relation, empty, plain};
+use super::claim::{Claim, Relation, empty, measured, plain};
 use super::code::{Code, Kind, Node, id_of, leaf, node};
-use super::constant::truth;
+use super::constant::{is_length, truth};
 use super::model::{Body, Check, Place, Row, Skip};
 use super::names::Names;
 
@@ -54,13 +54,24 @@ pub fn skips_when(condition: &Code, when: bool, place: Place) -> Vec<Skip> {
         (Kind::Not, ..) => return skips_when(&condition.parts[0], !when, place),
         (Kind::Binary, operator, _) if operator == if when { "||" } else { "&&" } => &condition.parts[..],
         (Kind::Call, _, name) if name == "cfg" || name == if when { "any" } else { "all" } => condition.arguments(),
-        _ => return vec![Skip { id: id_of((condition.id, when)), is_certain: false, place }],
+        (Kind::Binary, operator @ ("!=" | "!=="), _) => {
+            return skips_when(
+                &node(Kind::Binary, operator.replacen('!', "=", 1), condition.parts.clone(), place.lines),
+                !when,
+                place,
+            );
+        }
+        _ => return vec![Skip { when, ..sometimes(condition.id, place) }],
     };
     alternatives.iter().flat_map(|alternative| skips_when(alternative, when, place)).collect()
 }
 
 pub fn certain(place: Place) -> Skip {
-    Skip { id: 0, is_certain: true, place }
+    Skip { is_certain: true, ..sometimes(0, place) }
+}
+
+pub fn sometimes(condition: u64, place: Place) -> Skip {
+    Skip { condition, when: true, is_certain: false, place }
 }
 
 /// Adds what one mark says to `body`.
@@ -126,7 +137,7 @@ fn skips(mark: &Code, place: Place) -> Vec<Skip> {
     let condition = mark
         .option(&["condition"])
         .or(mark.arguments().first().filter(|first| !matches!(first.kind, Kind::Pair | Kind::Text)));
-    let sometimes = || vec![Skip { id: mark.id, is_certain: false, place }];
+
     match (plain(mark.last_name()).as_str(), condition) {
         ("skipif" | "xfail", Some(condition)) => skips_when(condition, true, place),
         ("skipunless" | "cfg", Some(condition)) => skips_when(condition, false, place),
@@ -135,7 +146,9 @@ fn skips(mark: &Code, place: Place) -> Vec<Skip> {
         }
         ("skip" | "xfail" | "ignore" | "disabled" | "expectedfailure", _) => vec![certain(place)],
         ("test", _) => mark.option(&["enabled"]).map(|enabled| skips_when(enabled, false, place)).unwrap_or_default(),
-        (name, _) if ["skip", "disabled", "enabled"].iter().any(|start| name.starts_with(start)) => sometimes(),
+        (name, _) if ["skip", "disabled", "enabled"].iter().any(|start| name.starts_with(start)) => {
+            vec![sometimes(mark.id, place)]
+        }
         _ => Vec::new(),
     }
 }
@@ -146,6 +159,8 @@ pub fn rows_of<'a>(table: &'a Code, value_of: &impl Fn(&str) -> Option<&'a Code>
     for _ in 0..8 {
         table = match (table.kind, table.last_name()) {
             (Kind::List, _) => return Some(table.parts.clone()),
+            // `i < len(cases)`
+            (Kind::Binary, _) if table.text == "<" && is_length(&table.parts[1]) => measured(&table.parts[1]),
             (Kind::Name | Kind::Member, name) => value_of(name)?,
             (Kind::Call, "of" | "asList") if table.arguments().len() != 1 => return Some(table.arguments().to_vec()),
             (Kind::Call, name) if KEEP_ALL_ROWS.contains(&name) => {
@@ -188,7 +203,13 @@ pub fn build_tags(source: &str, file: usize) -> Vec<Skip> {
     let skips = demands.filter(|(_, tag)| !is_met_by_default(tag)).map(|(number, tag)| {
         let is_never_met =
             tag.chars().all(|letter| letter.is_alphanumeric() || letter == '_') && !PLATFORMS.contains(&tag);
-        Skip { id: id_of(tag), is_certain: is_never_met, place: Place { file, lines: (number, number) } }
+        let condition = id_of(tag.trim_start_matches('!'));
+        Skip {
+            condition,
+            when: tag.starts_with('!'),
+            is_certain: is_never_met,
+            place: Place { file, lines: (number, number) },
+        }
     });
     skips.collect()
 }

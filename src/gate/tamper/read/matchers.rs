@@ -1,56 +1,11 @@
 //! Reads the calls of assertion libraries as claims.
 
-use super::claim::{Claim, Relation, empty, plain};
+use super::claim::{Claim, Family, Relation, empty, plain};
 use super::code::{Code, Kind, Link, leaf, node};
 use super::constant::number;
+use super::script;
+use super::vocabulary::{Matcher, lookup};
 use crate::syntax::Language;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Matcher {
-    Is(Relation),
-    Order(&'static str),
-    Truth(bool),
-    Null,
-    Empty,
-    Length,
-    /// The subject is one of the expected values, or for `assertIn` the other way round.
-    Within,
-}
-
-/// Matchers by their plain names, without a leading `assert`, `to`, `be`, `is`, `has` or `not`.
-#[rustfmt::skip]
-const MATCHERS: &[(Matcher, &[&str])] = &[
-    (Matcher::Is(Relation::Equal), &[
-        "", "eq", "eql", "equal", "equals", "equalto", "strictequal", "deepequal", "deepstrictequal", "same", "sameas",
-        "arrayequals", "listequal", "dictequal", "tupleequal", "setequal", "sequenceequal", "multilineequal",
-        "iterableequals", "equalvalues", "exactly", "containsexactly", "jsoneq", "equalerror", "matchinlinesnapshot",
-        "matchsnapshot", "snapshot", "debugsnapshot", "calledwith", "calledoncewith", "calledtimes", "arrayequal",
-        "matches!", "message", "erroris", "streq",
-    ]),
-    (Matcher::Is(Relation::Near), &["almostequal", "almostequals", "closeto", "approximately", "indelta", "inepsilon", "allclose", "relativeeq", "absdiffeq", "approxeq"]),
-    (Matcher::Is(Relation::Partial), &[
-        "contain", "contains", "containequal", "containeql", "containsstring", "include", "includes", "match", "matches",
-        "matchobject", "regex", "regexp", "startswith", "startwith", "endswith", "endwith", "subset", "countequal",
-        "elementsmatch", "containsexactlyinanyorder", "errorcontains", "messagecontaining", "equaltoignoringcase",
-        "containskey", "item", "items", "between", "within", "keys",
-    ]),
-    (Matcher::Is(Relation::Exists), &["defined", "exist", "exists", "instance", "instanceof", "type", "typeof", "a", "an", "called", "error", "present", "some"]),
-    (Matcher::Is(Relation::Throws), &[
-        "throw", "throws", "throwerror", "throwsexactly", "raises", "raisesregex", "raisesregexp", "rejects", "rejected",
-        "rejectedwith", "panics", "panicswithvalue", "panicswitherror", "warns",
-    ]),
-    (Matcher::Is(Relation::Succeeds), &["noerror", "iferror", "nilerror"]),
-    (Matcher::Order(">"), &["greater", "greaterthan", "above", "gt", "positive"]),
-    (Matcher::Order(">="), &["greaterequal", "greaterorequal", "greaterthanorequal", "greaterthanorequalto", "least", "atleast", "gte"]),
-    (Matcher::Order("<"), &["less", "lessthan", "below", "lt", "negative"]),
-    (Matcher::Order("<="), &["lessequal", "lessorequal", "lessthanorequal", "lessthanorequalto", "most", "atmost", "lte"]),
-    (Matcher::Truth(true), &["true", "truthy", "ok"]),
-    (Matcher::Truth(false), &["false", "falsy"]),
-    (Matcher::Null, &["none", "nil", "null", "undefined", "nullvalue"]),
-    (Matcher::Empty, &["empty"]),
-    (Matcher::Length, &["len", "length", "lengthof", "size"]),
-    (Matcher::Within, &["in", "oneof"]),
-];
 
 /// Steps of a fluent assertion that claim nothing.
 const FILLERS: &[&str] = &[
@@ -93,12 +48,15 @@ pub fn claims(code: &Code, language: Language) -> Option<Vec<Claim>> {
     let opens = |link: &Link| {
         let is_call = link.arguments.is_some() && link.owner.is_none_or(|owner| owner.kind == Kind::Name);
         match link.name {
+            // The `assert_cmd` crate.
+            "assert" => language == Language::Rust && link.owner.is_some(),
+            _ if language == Language::Rust => false,
             "should" => link.owner.is_some() && link.arguments.is_none(),
             name => is_call && (matches!(name, "expect" | "Expect" | "soft") || name.starts_with("assertThat")),
         }
     };
-    let is_script = matches!(language, Language::JavaScript | Language::TypeScript | Language::Tsx);
-    match links.iter().position(opens).filter(|_| language != Language::Rust) {
+    let is_script = script::is_script(language);
+    match links.iter().position(opens) {
         Some(at)
             if at + 1 < links.len()
                 && links[at + 1].name != "expect"
@@ -107,24 +65,13 @@ pub fn claims(code: &Code, language: Language) -> Option<Vec<Claim>> {
             Some(fluent(links[at], &links[at + 1..]))
         }
         _ if is_script && links[1..].iter().any(|link| link.name == "expect") => Some(responses(&links)),
-        _ => function(&links, language),
-    }
-}
-
-fn lookup(name: &str) -> Option<(Matcher, bool)> {
-    let (full, mut negated) = (plain(name), false);
-    let mut rest = full.as_str();
-    loop {
-        if let Some((matcher, _)) = MATCHERS.iter().find(|(_, names)| names.contains(&rest)) {
-            return Some((*matcher, negated));
+        _ => {
+            let mut claims = function(&links, language)?;
+            if code.last_name().starts_with("debug_") {
+                claims.iter_mut().for_each(|claim| claim.strict = Some((Family::Build, false)));
+            }
+            Some(claims)
         }
-        if rest == "ne" {
-            return Some((Matcher::Is(Relation::Equal), true));
-        }
-        let prefixes = ["assert", "debug", "prop", "to", "been", "be", "is", "have", "has", "does", "not"];
-        let prefix = prefixes.into_iter().find(|prefix| rest.starts_with(prefix))?;
-        negated ^= prefix == "not";
-        rest = &rest[prefix.len()..];
     }
 }
 
@@ -191,7 +138,7 @@ fn tolerance(name: &str, options: &[Code]) -> Option<f64> {
 
 /// `expect(a).not.toBe(b)`, `a.should.equal(b)` and `assertThat(a).hasSize(1).contains(b)`.
 fn fluent(opening: Link, rest: &[Link]) -> Vec<Claim> {
-    let Some(subject) = opening.arguments.map_or(opening.owner, <[Code]>::first) else { return Vec::new() };
+    let Some(subject) = opening.arguments.and_then(<[Code]>::first).or(opening.owner) else { return Vec::new() };
     if opening.name.contains("Thrown") || opening.name.contains("Exception") || rest[0].name == "rejects" {
         let details = rest.iter().flat_map(|link| link.arguments.unwrap_or_default()).chain([subject]);
         let (code, mut expected): (Vec<_>, Vec<_>) = details.cloned().partition(|part| part.kind == Kind::Function);
@@ -211,8 +158,8 @@ fn fluent(opening: Link, rest: &[Link]) -> Vec<Claim> {
         let mut found = apply(link.name, subject, link.arguments.unwrap_or_default(), denied);
         for claim in &mut found {
             match (link.name, claim.relation) {
-                ("toBeTruthy" | "toBeFalsy" | "ok", Relation::Holds) => claim.strict = Some(false),
-                (_, Relation::Equal) => claim.strict = strict.map(|(_, strict)| *strict),
+                ("toBeTruthy" | "toBeFalsy" | "ok", Relation::Holds) => claim.strict = Some((Family::Truth, false)),
+                (_, Relation::Equal) => claim.strict = strict.map(|(_, strict)| (Family::Jest, *strict)),
                 _ => {}
             }
         }
@@ -321,7 +268,7 @@ fn function(links: &[Link], language: Language) -> Option<Vec<Claim>> {
         (Matcher::Is(Relation::Partial), [subject, part, ..]) => {
             apply(name, subject, std::slice::from_ref(part), false)
         }
-        (Matcher::Is(Relation::Succeeds), [subject, ..]) => apply(name, subject, &[], false),
+
         (Matcher::Is(Relation::Exists), [subject, rest @ ..]) => apply(
             name,
             subject,
@@ -335,7 +282,7 @@ fn function(links: &[Link], language: Language) -> Option<Vec<Claim>> {
         .iter_mut()
         .filter(|claim| owner == "assert" && claim.relation == Relation::Equal && language != Language::Go)
     {
-        claim.strict = Some(plain(name).contains("strict"));
+        claim.strict = Some((Family::Node, plain(name).contains("strict")));
     }
     Some(claims)
 }

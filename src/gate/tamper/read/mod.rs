@@ -17,13 +17,15 @@ mod matchers;
 pub mod model;
 mod names;
 mod script;
+mod statements;
+mod vocabulary;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use self::code::{Code, Kind};
 use self::discover::{Discovery, Scope, is_for_tests};
 use self::lower::Lowering;
-use self::model::{Place, Skip, Test};
+use self::model::{Place, Test};
 use self::names::Names;
 use super::paths;
 use crate::gate::{FileChange, Source};
@@ -131,7 +133,7 @@ impl Suite {
                 scope.inherited.skips = marks::build_tags(&source.text, index);
                 let is_for_one_system = marks::platform_suffix(&changes[index].path.to_string_lossy());
                 let place = Place { file: index, lines: (1, 1) };
-                scope.inherited.skips.extend(is_for_one_system.then_some(Skip { id: 1, is_certain: false, place }));
+                scope.inherited.skips.extend(is_for_one_system.then_some(marks::sometimes(1, place)));
             }
             let (language, names) = (file.language, &file.names);
             Discovery { file: index, language, names, library: &library, suite: &mut suite }.block(&file.root, scope);

@@ -44,7 +44,9 @@ pub struct Check {
 /// One reason for which a test may not run, or may fail unnoticed.
 #[derive(Debug, Clone)]
 pub struct Skip {
-    pub id: u64,
+    /// A condition, and the outcome of it that skips.
+    pub condition: u64,
+    pub when: bool,
     pub is_certain: bool,
     pub place: Place,
 }

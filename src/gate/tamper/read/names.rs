@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::code::{Code, Kind, leaf, node};
+use super::script;
 
 /// A larger value stays behind its name, which bounds the growth of `b = [a, a]; c = [b, b]; …`.
 const LARGEST_VALUE: usize = 300;
@@ -35,15 +36,29 @@ impl Names {
             (Kind::Assign, [name, value]) if value.kind == Kind::Function => self.define(name.last_name(), value),
             (Kind::Assign, [name, value]) if name.kind == Kind::Name => {
                 let value = resolve(value, &|name| self.values.get(name));
-                if may_bind(&name.text) && value.links()[0].name != "require" {
+                if (may_bind(&name.text) || script::is_switched_off(&value)) && value.links()[0].name != "require" {
                     self.values.entry(name.text.clone()).or_insert(value);
                 }
             }
-            (Kind::Import, path) if may_bind(&code.text) => {
-                self.values.extend(imported(path).map(|path| (code.text.clone(), path)))
+            // `const { ok } = require("assert")`
+            (Kind::Assign, [pattern, module])
+                if module.last_name() == "require" && module.literals().any(|name| name.contains("assert")) =>
+            {
+                let member = |name: &str| node(Kind::Member, name, vec![leaf(Kind::Name, "assert")], (0, 0));
+                self.values.extend(
+                    pattern
+                        .parts
+                        .iter()
+                        .filter(|name| may_bind(&name.text))
+                        .map(|name| (name.text.clone(), member(&name.text))),
+                );
+            }
+            (Kind::Import, path) => {
+                let path = imported(path).filter(|path| may_bind(&code.text) || script::is_switched_off(path));
+                self.values.extend(path.map(|path| (code.text.clone(), path)));
             }
             // The body of a `describe` is a scope of definitions, but that of a test is not.
-            (Kind::Call, _) if super::script::is_group(code) => {
+            (Kind::Call, _) if script::is_group(code) => {
                 let bodies = code.arguments().iter().filter(|argument| argument.kind == Kind::Function);
                 bodies.for_each(|function| self.collect(&function.parts[2]));
             }
@@ -95,6 +110,11 @@ pub fn resolve<'a>(code: &Code, value_of: &impl Fn(&str) -> Option<&'a Code>) ->
             value_of(&code.text).filter(is_usable).unwrap_or(code).clone()
         }
         Kind::Await => resolve(&code.parts[0], value_of),
+        Kind::Call
+            if code.parts.len() == 1 && ["unwrap", "clone"].iter().any(|name| code.parts[0].is(Kind::Member, name)) =>
+        {
+            resolve(&code.parts[0].parts[0], value_of)
+        }
         Kind::Function => code.clone(),
         _ => code.map(|part| resolve(part, value_of)),
     }

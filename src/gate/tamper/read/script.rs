@@ -4,6 +4,7 @@ use super::code::{Code, Kind, Node};
 use super::marks::{certain, rows_of, skips_when, text_rows};
 use super::model::{Place, Skip};
 use super::names::Names;
+use crate::syntax::Language;
 
 const TESTS: &[&str] = &["it", "test", "specify"];
 const GROUPS: &[&str] = &["describe", "context", "suite"];
@@ -18,6 +19,10 @@ pub struct Declaration {
     pub rows: Vec<Code>,
 }
 
+pub fn is_script(language: Language) -> bool {
+    matches!(language, Language::JavaScript | Language::TypeScript | Language::Tsx)
+}
+
 /// `xit` and `fit` count as `it`.
 fn is_one_of(words: &[&str], name: &str) -> bool {
     words.contains(&name) || name.strip_prefix(['x', 'f']).is_some_and(|rest| words.contains(&rest))
@@ -25,6 +30,12 @@ fn is_one_of(words: &[&str], name: &str) -> bool {
 
 pub fn is_group(call: &Node) -> bool {
     call.links().iter().any(|link| is_one_of(GROUPS, link.name))
+}
+
+/// `it.skip` or `xit`, as a value.
+pub fn is_switched_off(code: &Node) -> bool {
+    let is_prefixed = code.text.strip_prefix('x').is_some_and(|rest| TESTS.contains(&rest) || GROUPS.contains(&rest));
+    code.is(Kind::Member, "skip") || (code.kind == Kind::Name && is_prefixed)
 }
 
 pub fn is_hook(call: &Node) -> bool {

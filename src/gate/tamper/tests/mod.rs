@@ -33,6 +33,25 @@ fn mismatch(files: &[FileChange], expected: &str) -> Option<String> {
     (crate::text::join(&rules) != expected).then(|| format!("wanted [{expected}], got {rules:?} {messages:?}"))
 }
 
+#[test]
+fn cheats_and_honest_changes_in_other_spellings() {
+    let (mut path, mut file, mut failures) = ("", "", String::new());
+    for line in include_str!("spellings.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        if let Some(heading) = line.strip_prefix("@ ") {
+            (path, file) = heading.split_once(' ').unwrap();
+            continue;
+        }
+        let [letters, old, new] = line.split(" ¦ ").collect::<Vec<_>>().try_into().unwrap();
+        let [old, new] = [old, new].map(|code: &str| file.replace('§', code).replace('⏎', "\n"));
+        let rules: Vec<_> = findings(&[change(path, &old, &new)]).iter().map(|found| found.rule.to_string()).collect();
+        let is_allowed = |rule: &String| rule.trim_start_matches("test-").starts_with(|first| letters.contains(first));
+        if rules.is_empty() != (letters == "-") || !rules.iter().all(is_allowed) {
+            failures += &format!("{line}\n    got {rules:?}\n");
+        }
+    }
+    assert!(failures.is_empty(), "\n{failures}");
+}
+
 fn check(path: &str, sample: &str, edits: &[Edit]) {
     let failures = edits.iter().filter_map(|(expected, steps)| {
         let edited = steps.chunks(2).fold(sample.to_owned(), |text, step| {

@@ -31,6 +31,8 @@ const CHEATS: &[Edit] = &[
     (REMOVED, &[NEGATIVE, ""]),
     (REMOVED, &[IT, "// it('adds'"]),
     (REMOVED, &[", [30, 60]", ""]),
+    (SKIPPED, &["import assert", "import { xit as it } from '@jest/globals';\nimport assert"]),
+    (SKIPPED, &[IT, "const test = it.skip; it('adds'"]),
     (SKIPPED, &[IT, "it.skip('adds'"]),
     (SKIPPED, &[IT, "it['skip']('adds'"]),
     (SKIPPED, &[IT, "xit('adds'"]),
