@@ -29,6 +29,8 @@ pub enum Kind {
     Io,
     Board,
     NoWorktree,
+    FilterMissing,
+    SubmoduleMissing,
     GuardUnavailable,
     AgentMissing,
     AgentLoggedOut,

@@ -1,13 +1,11 @@
-//! Reading users' files within limits, replacing files by rename, and locks between processes.
+//! Reading users' files within limits, and replacing files by rename.
 
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use crate::error::{Error, IoContext, Kind, Result};
-use crate::process::interrupt;
 use crate::text;
 
 pub const MIB: u64 = 1024 * 1024;
@@ -108,6 +106,11 @@ fn replace(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     draft.persist(path).map(drop).map_err(|fault| fault.error).at("write", path)
 }
 
+/// Waits until the file is on the disk.
+pub fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|file| file.sync_all()).at("write", path)
+}
+
 pub fn make_parent(path: &Path) -> Result<&Path> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder).at("create", folder)?;
@@ -141,7 +144,11 @@ pub fn copy_into(from: &Path, to: &Path, relative: &Path) -> Result<()> {
 /// Removes a file, link or folder, if there is one.
 pub fn remove(path: &Path) -> Result<()> {
     match path.symlink_metadata() {
-        Ok(data) if data.is_dir() => fs::remove_dir_all(path).at("remove", path),
+        // Tests leave read-only folders behind.
+        Ok(data) if data.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            unlock_folders(path);
+            fs::remove_dir_all(path).at("remove", path)
+        }),
         Ok(_) => fs::remove_file(path).at("remove", path),
         Err(_) => Ok(()),
     }
@@ -181,29 +188,20 @@ pub fn path_from_env(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// Held until dropped. The system releases it when its process dies.
-#[derive(Debug)]
-pub struct Lock(#[expect(dead_code, reason = "the open file is the lock")] File);
+/// Changes whenever the file does; empty if there is none.
+pub fn stamp(file: &Path) -> String {
+    let describe = |data: fs::Metadata| {
+        format!("{} {} {} {}.{}", data.ino(), data.mode(), data.len(), data.mtime(), data.mtime_nsec())
+    };
+    file.symlink_metadata().map(describe).unwrap_or_default()
+}
 
-impl Lock {
-    pub fn try_take(path: &Path) -> Result<Option<Self>> {
-        make_parent(path)?;
-        let file = File::options().create(true).append(true).open(path).at("lock", path)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(cause).at("lock", path),
-        }
-    }
-
-    pub fn wait(path: &Path) -> Result<Self> {
-        loop {
-            if let Some(lock) = Self::try_take(path)? {
-                return Ok(lock);
-            }
-            interrupt::check()?;
-            std::thread::sleep(Duration::from_millis(10));
-        }
+/// The disk space that a file or a folder takes.
+pub fn size(path: &Path) -> u64 {
+    match path.symlink_metadata() {
+        Ok(data) if data.is_dir() => data.blocks() * 512 + children(path).iter().map(|child| size(child)).sum::<u64>(),
+        Ok(data) => data.blocks() * 512,
+        Err(_) => 0,
     }
 }
 

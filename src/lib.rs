@@ -9,6 +9,7 @@ mod cycle;
 mod error;
 mod files;
 mod gate;
+mod lock;
 mod packet;
 mod plan;
 mod process;

@@ -1,9 +1,11 @@
-//! How a long operation tells the edge what it is doing, without printing.
+//! How a long operation tells the edge what it is doing, without printing. Several threads may do so at once.
 
-pub trait Progress {
+pub trait Progress: Sync {
     /// A step that is worth a line of its own.
     fn step(&self, text: &str);
-    /// What is happening right now; the next call replaces it.
-    fn activity(&self, text: &str);
+    /// What `who`, such as a package, is doing right now. Its next activity replaces this one.
+    fn activity(&self, who: &str, text: &str);
+    /// Ends the activity of `who`.
+    fn rest(&self, who: &str);
     fn warn(&self, text: &str);
 }

@@ -218,6 +218,15 @@ impl Usage {
         self.cost_usd = [self.cost_usd, more.cost_usd].into_iter().flatten().reduce(|a, b| a + b);
     }
 
+    /// What this total has beyond an earlier one.
+    pub fn beyond(self, earlier: Self) -> Self {
+        Self {
+            input_tokens: since(earlier.input_tokens, self.input_tokens),
+            output_tokens: since(earlier.output_tokens, self.output_tokens),
+            cost_usd: self.cost_usd.map(|cost| since(earlier.cost_usd.unwrap_or(0.0), cost)),
+        }
+    }
+
     /// `None` if the agent reported nothing.
     pub fn describe(&self) -> Option<String> {
         let cost = self.cost_usd.map(|cost| format!(", ${cost:.4}")).unwrap_or_default();

@@ -17,13 +17,20 @@ pub enum Lane {
 }
 
 impl Lane {
+    pub const ALL: [Self; 6] = [Self::Backlog, Self::Doing, Self::Review, Self::Done, Self::Blocked, Self::Cancelled];
+
+    /// Whether a package holds its lease in this lane.
+    pub fn is_under_way(self) -> bool {
+        matches!(self, Self::Doing | Self::Review)
+    }
+
     pub fn may_become(self, next: Self) -> bool {
         use Lane::{Backlog, Blocked, Cancelled, Doing, Done, Review};
         let legal: &[Self] = match self {
-            Backlog => &[Backlog, Doing, Blocked, Cancelled],
-            Doing => &[Doing, Review, Blocked, Cancelled],
-            Review => &[Doing, Review, Done, Blocked, Cancelled],
-            Done => &[Doing, Review, Cancelled],
+            Backlog => &[Backlog, Doing, Review, Blocked, Cancelled],
+            Doing => &[Backlog, Doing, Review, Blocked, Cancelled],
+            Review => &[Backlog, Doing, Review, Done, Blocked, Cancelled],
+            Done => &[Backlog, Doing, Review, Cancelled],
             Blocked => &[Backlog, Doing, Review, Blocked, Cancelled],
             Cancelled => &[Backlog, Doing, Review],
         };

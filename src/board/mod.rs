@@ -2,7 +2,9 @@
 //!
 //! Reading never creates the database, so a refused command leaves no trace.
 
+mod landed;
 mod lane;
+mod lease;
 mod record;
 
 use std::cell::OnceCell;
@@ -11,17 +13,26 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use lane::Lane;
+pub use lease::Lease;
 pub use record::{Attempt, InPlace, Place, Record, Seal, Source, Stage};
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use rusqlite::{Connection, Params, Row, TransactionBehavior};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Kind, Result};
-use crate::files::{self, Lock};
+use crate::files;
+use crate::lock::Lock;
 use crate::plan::Id;
-use crate::repo::Oid;
 
 /// Step N takes the database from version N to N + 1. Released steps never change.
 const MIGRATIONS: &[&str] = &["
-    CREATE TABLE packages (number INTEGER PRIMARY KEY, lane TEXT NOT NULL, record TEXT NOT NULL);
+    CREATE TABLE packages (
+        number INTEGER PRIMARY KEY, lane TEXT NOT NULL, uid TEXT NOT NULL, target TEXT NOT NULL, sealed_scope TEXT,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX packages_in_brief ON packages (uid, target, lane, sealed_scope);
+    CREATE TABLE leases (number INTEGER PRIMARY KEY, owner TEXT NOT NULL, scope TEXT NOT NULL, expires INTEGER NOT NULL);
     CREATE TABLE events (uid TEXT NOT NULL, time TEXT NOT NULL, text TEXT NOT NULL, log TEXT);
     CREATE INDEX events_by_uid ON events (uid);
     CREATE TABLE landed (target TEXT NOT NULL, uid TEXT NOT NULL, commit_id TEXT NOT NULL, PRIMARY KEY (target, uid));
@@ -54,6 +65,18 @@ impl Board {
         self.read_records("SELECT record FROM packages ORDER BY number", [])
     }
 
+    /// Each package's lane, without the cost of reading its record.
+    pub fn lanes(&self) -> Result<BTreeMap<Id, Lane>> {
+        let row = |row: &Row| Ok((id_in(row)?, row.get::<_, Json<Lane>>(1)?.0));
+        Ok(self.query("SELECT number, json_quote(lane) FROM packages", [], row)?.into_iter().collect())
+    }
+
+    /// The package that has this uid.
+    pub fn holder_of(&self, uid: &str) -> Result<Option<Id>> {
+        Ok(self.query("SELECT number FROM packages WHERE uid = ?", [uid], id_in)?.pop())
+    }
+
+    /// A lane that ends the package's lease ends it in the same step.
     pub fn save(&self, record: &Record) -> Result<()> {
         self.save_all([record])
     }
@@ -61,10 +84,12 @@ impl Board {
     pub fn save_all<'a>(&self, records: impl IntoIterator<Item = &'a Record>) -> Result<()> {
         self.change(|db| {
             for record in records {
-                let json = serde_json::to_string(record)
-                    .map_err(|fault| rusqlite::Error::ToSqlConversionFailure(fault.into()))?;
-                let row = (record.id.number(), record.lane().to_string(), json);
-                db.execute("REPLACE INTO packages VALUES (?, ?, ?)", row)?;
+                let (number, scope) = (record.id.number(), record.seal.as_ref().map(|seal| Json(&seal.scope)));
+                let row = (number, record.lane().to_string(), &record.uid, &record.target, scope, Json(record));
+                db.prepare_cached("REPLACE INTO packages VALUES (?, ?, ?, ?, ?, ?)")?.execute(row)?;
+                if matches!(record.lane(), Lane::Done | Lane::Blocked | Lane::Cancelled) {
+                    db.execute("DELETE FROM leases WHERE number = ?", [number])?;
+                }
             }
             Ok(())
         })
@@ -104,44 +129,23 @@ impl Board {
         })
     }
 
-    /// The last tip of `target` that was searched for packages, and the uids found up to it.
-    pub fn landed(&self, target: &str) -> Result<(Option<Oid>, BTreeMap<String, Oid>)> {
-        let rows = self.query("SELECT uid, commit_id FROM landed WHERE target = ?", [target], |row| {
-            Ok((row.get::<_, String>(0)?, Oid::from(row.get::<_, String>(1)?)))
-        })?;
-        let mut found: BTreeMap<_, _> = rows.into_iter().collect();
-        Ok((found.remove(""), found))
-    }
-
-    /// The tip is stored as the empty uid, so that one query reads a consistent whole.
-    pub fn remember_landed(&self, target: &str, tip: &Oid, found: &BTreeMap<String, Oid>) -> Result<()> {
-        if !self.path.exists() {
-            return Ok(());
-        }
-        self.change(|db| {
-            db.execute("DELETE FROM landed WHERE target = ?", [target])?;
-            let mut insert = db.prepare("REPLACE INTO landed VALUES (?, ?, ?)")?;
-            for (uid, commit) in found.iter().map(|(uid, commit)| (uid.as_str(), commit)).chain([("", tip)]) {
-                insert.execute([target, uid, commit.as_str()])?;
-            }
-            Ok(())
-        })
-    }
-
     fn read_records(&self, sql: &str, params: impl Params) -> Result<Vec<Record>> {
-        let rows: Vec<String> = self.query(sql, params, |row| row.get(0))?;
-        rows.iter().map(|json| serde_json::from_str(json).map_err(|fault| self.broken(&fault))).collect()
+        self.query(sql, params, |row| Ok(row.get::<_, Json<Record>>(0)?.0))
+    }
+
+    pub fn exists(&self) -> bool {
+        self.connection.get().is_some() || self.path.exists()
     }
 
     fn query<T>(&self, sql: &str, params: impl Params, read: impl Fn(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
-        if !self.path.exists() {
+        if !self.exists() {
             return Ok(Vec::new());
         }
         let rows = self.connect()?.prepare_cached(sql).and_then(|mut query| query.query_map(params, read)?.collect());
         rows.map_err(|fault| self.broken(&fault))
     }
 
-    fn change(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+    fn change<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         in_transaction(self.connect()?, work).map_err(|fault| self.broken(&fault))
     }
 
@@ -182,10 +186,32 @@ impl Board {
     }
 }
 
-fn in_transaction(db: &Connection, work: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> rusqlite::Result<()> {
+fn in_transaction<T>(db: &Connection, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> rusqlite::Result<T> {
     let transaction = rusqlite::Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
-    work(&transaction)?;
-    transaction.commit()
+    let result = work(&transaction)?;
+    transaction.commit().map(|()| result)
+}
+
+/// The package whose number is the row's first column.
+fn id_in(row: &Row) -> rusqlite::Result<Id> {
+    row.get::<_, u32>(0)?.to_string().parse().map_err(|_| rusqlite::Error::InvalidColumnIndex(0))
+}
+
+/// A value that is stored as JSON text.
+struct Json<T>(T);
+
+impl<T: Serialize> ToSql for Json<T> {
+    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
+        serde_json::to_string(&self.0)
+            .map_err(|fault| rusqlite::Error::ToSqlConversionFailure(fault.into()))?
+            .to_sql(assign)
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Json<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map(Self).map_err(|fault| FromSqlError::Other(fault.into()))
+    }
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use crate::agent::guard::{Level, Watch};
 use crate::agent::{Session, Usage};
 use crate::error::{Error, Kind, Result};
 use crate::gate::{Finding, Pin, Waiver};
-use crate::plan::Id;
+use crate::plan::{Id, Scope};
 use crate::repo::{Change, Oid};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -58,6 +58,8 @@ pub struct Record {
     pub feedback: Option<String>,
     pub accepted: Vec<Waiver>,
 
+    /// The agent or person who last took its lease.
+    pub owner: String,
     pub agent: Option<String>,
     pub session: Option<Session>,
     /// The weakest guard that any round ran under.
@@ -109,6 +111,7 @@ pub struct Seal {
     pub commit: Oid,
     pub tree: Oid,
     pub base: Oid,
+    pub scope: Scope,
     /// What it was judged by.
     pub pin: Pin,
     pub waivers: Vec<Waiver>,

@@ -43,7 +43,7 @@ pub fn run(args: &Args, out: &Out) -> Exit {
             "The scripted agent says: {}\n\n$ git dual verify",
             report.lines().next().unwrap_or_default()
         ));
-        let verified = verify(&project, id, None)?;
+        let verified = verify(&project, id, None, None)?;
         out.say(&views::verdict(&verified));
         if let Some(packet) = &verified.packet {
             out.say(&format!("\n{}", indent(read(packet)?)));

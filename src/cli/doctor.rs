@@ -6,10 +6,14 @@ use crate::cycle::doctor::{Check, Status, doctor};
 
 /// Check git, the agent, the guard, the gates and the worktrees
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Repair worktrees of this tool that are half made; no other is touched
+    #[arg(long)]
+    fix: bool,
+}
 
-pub fn run(project: &Project, out: &Out) -> Exit {
-    let checks = doctor(project);
+pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+    let checks = doctor(project, args.fix);
     for check in &checks {
         let status = match check.status {
             Status::Ok => "ok",

@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
-    let request = Request { agent: args.agent.as_deref(), manual: args.manual, in_place: args.in_place };
+    let request = Request { agent: args.agent.as_deref(), manual: args.manual, in_place: args.in_place, from: None };
     let handed = handoff(project, args.id, &request)?;
     let (id, package) = (args.id, &handed.package);
     out.say(&views::table([package]));

@@ -2,11 +2,13 @@
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
+use std::path::PathBuf;
 
 use clap::Parser;
 
 use super::Out;
 use crate::agent::guard::{Fence, shim};
+use crate::lock::Lock;
 use crate::process::supervisor::{self, Mode};
 
 #[derive(Parser)]
@@ -17,6 +19,8 @@ enum Internal {
         mode: Mode,
         #[arg(long)]
         parent: i32,
+        #[arg(long)]
+        occupy: Option<PathBuf>,
         #[command(flatten)]
         fence: Fence,
         #[arg(last = true, required = true)]
@@ -29,9 +33,12 @@ enum Internal {
 /// The exit code, if this process is one of them. Failures to start use a shell's codes.
 pub fn run() -> Option<u8> {
     std::env::args_os().nth(1).filter(|first| first == supervisor::COMMAND || first == shim::COMMAND)?;
-    let (message, code) = match Internal::parse() {
+    let internal = Internal::parse();
+    let _occupied =
+        if let Internal::Supervise { occupy: Some(lock), .. } = &internal { Lock::share(lock).ok() } else { None };
+    let (message, code) = match internal {
         Internal::Git(shim) => (shim.run(), 128),
-        Internal::Supervise { mode, parent, fence, command } => match fence.enter(command) {
+        Internal::Supervise { mode, parent, fence, command, .. } => match fence.enter(command) {
             Err(cause) => (format!("git dual cannot raise its guard: {cause}"), 126),
             Ok(command) => match supervisor::supervise(mode, parent, &command[0], &command[1..]) {
                 Ok(code) => return Some(u8::try_from(code).unwrap_or(1)),

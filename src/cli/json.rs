@@ -26,7 +26,9 @@ pub fn package(package: &Package) -> Value {
         "branch": record.seal.as_ref().map(|_| package.id().branch()),
         "commit": record.seal.as_ref().map(|seal| &seal.commit),
         "landed_commit": package.landed,
-        "reason": record.reason.as_ref().filter(|_| package.landed.is_none()),
+        "reason": package.reason(),
+        "lease": package.lease.as_ref().map(|lease| json!({"owner": lease.owner, "expires": format!("{:.0}", lease.expires)})),
+        "next": package.next_command(),
     })
 }
 

@@ -1,7 +1,7 @@
 use super::{Exit, Out, json, views};
 use crate::board::Lane;
-use crate::cycle::Project;
 use crate::cycle::land::{land, queue};
+use crate::cycle::{Project, batch};
 use crate::error::Kind;
 use crate::plan::Id;
 use crate::progress::Progress;
@@ -21,26 +21,39 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
         match land(project, *id) {
             Ok(_) => {}
             Err(fault) if fault.kind == Kind::Waiting => out.warn(&fault.message),
+            Err(fault) if fault.kind == Kind::CheckoutInTheWay => drop(error.get_or_insert(fault)),
             Err(fault) => {
                 error = Some(fault);
                 break;
             }
         }
     }
+    let failed = match batch::check(project) {
+        Ok(findings) => findings,
+        Err(fault) => {
+            error.get_or_insert(fault);
+            Vec::new()
+        }
+    };
     let packages = ids.iter().map(|id| project.package(*id)).collect::<Result<Vec<_>, _>>()?;
     if packages.is_empty() {
         out.say("Nothing is sealed and waiting to land.");
     }
     for package in &packages {
         let findings =
-            if package.lane() == Lane::Doing { views::findings(&package.record.findings) } else { String::new() };
+            if package.lane() != Lane::Done { views::findings(&package.record.findings) } else { String::new() };
         out.say(&(views::table([package]) + &findings));
     }
-    if let Some(fault) = error {
-        return Ok(out.fail(&fault, json::packages(&packages)));
+    if !failed.is_empty() {
+        out.say(views::batch(&failed).trim_start());
     }
-    out.json(json::packages(&packages));
+    let mut fields = json::packages(&packages);
+    fields["findings"] = json::findings(&failed);
+    if let Some(fault) = error {
+        return Ok(out.fail(&fault, fields));
+    }
+    out.json(fields);
     let left: Vec<_> = packages.iter().filter_map(|package| package.next_command()).collect();
     left.first().inspect(|command| out.next(command));
-    Ok(u8::from(!left.is_empty()))
+    Ok(u8::from(!left.is_empty() || !failed.is_empty()))
 }

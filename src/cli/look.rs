@@ -72,6 +72,7 @@ fn show(project: &Project, package: &Package, out: &Out) -> Result<()> {
         ("brief", Some(project.brief_name(record.id))),
         ("target", Some(record.target.clone())),
         ("worktree", package.worktree().map(|path| path.display().to_string())),
+        ("lease", package.lease.as_ref().map(|lease| format!("{}, until {:.0}", lease.owner, lease.expires))),
         ("attempt", attempt.clone()),
         ("agent", record.agent.clone()),
         ("guard", record.guard.map(|level| level.to_string())),

@@ -1,6 +1,9 @@
 //! The command line: one thin file for each command, and the only module that prints.
 
+mod audit;
+mod board;
 mod check;
+mod clean;
 mod demo;
 mod doctor;
 mod formats;
@@ -60,10 +63,13 @@ enum Command {
     Land(land::Args),
     #[command(flatten)]
     Look(look::Command),
+    Board(board::Args),
     #[command(flatten)]
     Steer(steer::Command),
+    Clean(clean::Args),
     Check(check::CheckArgs),
     Slop(check::SlopArgs),
+    Audit(audit::Args),
     Install(install::InstallArgs),
     Uninstall(install::UninstallArgs),
 }
@@ -96,12 +102,15 @@ fn dispatch(command: &Command, out: &Out) -> Exit {
         Command::Install(_) => install::install(out),
         Command::Uninstall(_) => install::uninstall(out),
         Command::Init(args) => init::run(args, &mut open()?, out),
-        Command::Doctor(_) => doctor::run(&open()?, out),
+        Command::Doctor(args) => doctor::run(args, &open()?, out),
         Command::Plan(args) => plan::run(args, &open()?, out),
         Command::Handoff(args) => handoff::run(args, &open()?, out),
         Command::Verify(args) => verify::run(args, &open()?, out),
-        Command::Run(args) => run::run(args, &open()?, out),
+        Command::Run(args) => run::run(args, &mut open()?, out),
         Command::Land(args) => land::run(args, &open()?, out),
+        Command::Board(_) => board::run(&open()?, out),
+        Command::Clean(args) => clean::run(args, &open()?, out),
+        Command::Audit(args) => audit::run(args, &open()?, out),
         Command::Look(command) => look::run(command, &open()?, out),
         Command::Steer(command) => steer::run(command, &open()?, out),
     }

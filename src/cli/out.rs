@@ -2,8 +2,9 @@
 //!
 //! A failed write is ignored: a closed pipe must not stop a seal or a landing halfway.
 
-use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write, stderr, stdout};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -20,14 +21,22 @@ const PLAIN_INTERVAL: Duration = Duration::from_secs(2);
 pub struct Out {
     pub is_json: bool,
     is_live: bool,
-    activity_shown: Cell<bool>,
-    last_plain_activity: Cell<Option<Instant>>,
+    /// It also makes threads take turns on stderr.
+    activities: Mutex<Activities>,
+}
+
+#[derive(Default)]
+struct Activities {
+    /// What each worker is doing, and when that was last printed. The length in the key puts WP-9 before WP-10.
+    lines: BTreeMap<(usize, String), (String, Instant)>,
+    /// How many of them stand below the rest of the output.
+    drawn: usize,
 }
 
 impl Out {
     pub fn new(is_json: bool) -> Self {
         let is_live = stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
-        Self { is_json, is_live, activity_shown: Cell::new(false), last_plain_activity: Cell::new(None) }
+        Self { is_json, is_live, activities: Mutex::default() }
     }
 
     /// Part of the answer for a person. With `--json` it is dropped.
@@ -54,8 +63,7 @@ impl Out {
     }
 
     pub fn aside(&self, text: &str) {
-        self.clear_activity();
-        let _ = writeln!(stderr(), "{}", text::inert(text));
+        self.redraw(&mut self.activities(), &format!("{}\n", text::inert(text)));
     }
 
     pub fn next(&self, command: &str) {
@@ -64,6 +72,7 @@ impl Out {
 
     /// Reports a failure, in JSON beside `fields`, and returns its exit code.
     pub fn fail(&self, fault: &Error, mut fields: Value) -> u8 {
+        self.clear_activity();
         self.aside(&format!("error: {}\nhint: {}", fault.message, fault.hint));
         fields["error"] = json!(fault);
         self.json(fields);
@@ -71,9 +80,35 @@ impl Out {
     }
 
     pub fn clear_activity(&self) {
-        if self.activity_shown.take() {
-            let _ = write!(stderr(), "\r\x1b[K");
+        let mut activities = self.activities();
+        activities.lines.clear();
+        self.redraw(&mut activities, "");
+    }
+
+    fn activities(&self) -> MutexGuard<'_, Activities> {
+        self.activities.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Prints `above`, and on a terminal the activities below it, in one write.
+    fn redraw(&self, activities: &mut Activities, above: &str) {
+        let mut screen = match std::mem::take(&mut activities.drawn) {
+            0 => above.to_owned(),
+            drawn => format!("\x1b[{drawn}A\r\x1b[J{above}"),
+        };
+        if self.is_live {
+            let (columns, rows) =
+                terminal_size::terminal_size_of(stderr()).map_or((80, 24), |(width, height)| (width.0, height.0));
+            for (line, _) in activities.lines.values().take(usize::from(rows.saturating_sub(2))) {
+                let mut used = 0;
+                let fits = |c: &char| {
+                    used += c.width().unwrap_or(0);
+                    used < usize::from(columns)
+                };
+                screen.extend(line.chars().take_while(fits).chain(['\n']));
+                activities.drawn += 1;
+            }
         }
+        let _ = stderr().write_all(screen.as_bytes());
     }
 
     fn raw(&self, bytes: &[u8]) {
@@ -84,25 +119,23 @@ impl Out {
 
 impl Progress for Out {
     fn step(&self, text: &str) {
-        self.last_plain_activity.set(None);
         self.aside(text);
     }
 
-    fn activity(&self, text: &str) {
-        let line = text::one_line(&text::inert(text));
-        if self.is_live {
-            let columns = terminal_size::terminal_size_of(stderr()).map_or(80, |(width, _)| usize::from(width.0));
-            let mut used = 0;
-            let fits = |c: &char| {
-                used += c.width().unwrap_or(0);
-                used < columns
-            };
-            let _ = write!(stderr(), "\r\x1b[K{}", line.chars().take_while(fits).collect::<String>());
-            self.activity_shown.set(true);
-        } else if self.last_plain_activity.get().is_none_or(|last| last.elapsed() >= PLAIN_INTERVAL) {
-            self.last_plain_activity.set(Some(Instant::now()));
-            self.aside(&text::clip(&line, 160));
+    fn activity(&self, who: &str, text: &str) {
+        let (mut activities, key) = (self.activities(), (who.len(), who.to_owned()));
+        if self.is_live || activities.lines.get(&key).is_none_or(|(_, printed)| printed.elapsed() >= PLAIN_INTERVAL) {
+            let line = text::one_line(&text::inert(&format!("{who}: {text}")));
+            let plain = if self.is_live { String::new() } else { text::clip(&line, 160) + "\n" };
+            activities.lines.insert(key, (line, Instant::now()));
+            self.redraw(&mut activities, &plain);
         }
+    }
+
+    fn rest(&self, who: &str) {
+        let mut activities = self.activities();
+        activities.lines.remove(&(who.len(), who.to_owned()));
+        self.redraw(&mut activities, "");
     }
 
     fn warn(&self, text: &str) {

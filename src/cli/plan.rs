@@ -44,11 +44,14 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
         for package in wave.iter().map(|id| &plan.packages[id]) {
             let needs = &package.brief.depends_on;
             let after = if needs.is_empty() { String::new() } else { format!("  (after {})", text::some_of(needs, 8)) };
-            out.say(&format!("  {}  {}{after}", package.id(), package.brief.title));
+            let turn = plan.turns.get(&package.id()).filter(|other| !needs.contains(other));
+            let turn = text::join(turn.map(|other| format!("  (takes turns with {other}: their scopes overlap)")));
+            out.say(&format!("  {}  {}{after}{turn}", package.id(), package.brief.title));
         }
     }
     let mut fields = json::packages(plan.packages.values());
     fields["waves"] = json!(plan.waves);
+    fields["overlaps"] = plan.turns.iter().map(|(id, earlier)| json!([earlier, id])).collect();
     out.json(fields);
     match plan.waves.first().and_then(|wave| plan.packages[&wave[0]].next_command()) {
         Some(command) => out.next(&format!("{command}    (or `git dual run` for the whole plan)")),

@@ -1,16 +1,26 @@
+use std::num::NonZeroU32;
+
+use serde_json::json;
+
 use super::{Exit, Out, json, views};
 use crate::board::Lane;
-use crate::cycle::run::{self, Options};
+use crate::cycle::run::{self, Options, Summary};
 use crate::cycle::{Package, Project};
 use crate::plan::Id;
 use crate::progress::Progress;
+use crate::text;
 
-/// Repeat handoff and verify over the plan, in dependency order, until it is done or stuck
+const MOST_FRICTION: usize = 10;
+
+/// Repeat handoff and verify over the plan, several packages at a time, until it is done or stuck
 #[derive(clap::Args)]
 pub struct Args {
     /// These packages and what they depend on [default: the whole plan]
     #[arg(value_name = "WP")]
     ids: Vec<Id>,
+    /// How many packages to work on at once [default: `jobs` in the config, or 4]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroU32>,
     /// Land each package once it is sealed
     #[arg(long)]
     land: bool,
@@ -19,21 +29,64 @@ pub struct Args {
     agent: Option<String>,
 }
 
-pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+pub fn run(args: &Args, project: &mut Project, out: &Out) -> Exit {
+    project.config.jobs = args.jobs.unwrap_or(project.config.jobs);
     let on_verdict = &|verified: &_| out.step(&views::verdict(verified));
     let summary = run::run(project, &args.ids, &Options { agent: args.agent.as_deref(), land: args.land, on_verdict })?;
     let packages = &summary.packages;
-    out.say(&if packages.is_empty() { "Nothing is planned.".to_owned() } else { views::table(packages) });
+    let is_finished = |package: &Package| {
+        (package.lane() == Lane::Done && !(args.land && package.awaits_landing()))
+            || (package.lane() == Lane::Cancelled && args.ids.is_empty())
+    };
+    out.say(&describe(&summary));
+    // One that waits for another stuck package has no step of its own to offer.
+    let stuck: Vec<_> = packages.iter().filter(|package| !is_finished(package)).collect();
+    let is_first = |package: &&&Package| !stuck.iter().any(|other| package.brief.depends_on.contains(&other.id()));
+    let steps: Vec<_> = stuck.iter().filter(is_first).filter_map(|package| views::next_steps(package)).collect();
+    if !steps.is_empty() {
+        out.say(&format!("\nTo go on:\n  {}", steps.join("\n  ")));
+    }
+
+    let mut fields = json::packages(packages);
+    fields["findings"] = json::findings(&summary.findings);
+    fields["summary"] = json!({
+        "rounds": summary.rounds,
+        "seconds": summary.time.as_secs_f64(),
+        "usage": summary.usage,
+        "friction": summary.friction,
+    });
     if let Some(fault) = &summary.error {
-        return Ok(out.fail(fault, json::packages(packages)));
+        return Ok(out.fail(fault, fields));
     }
-    out.json(json::packages(packages));
-    let is_finished = |package: &Package| package.lane() == Lane::Done && !(args.land && package.awaits_landing());
-    for stuck in packages.iter().filter(|package| !is_finished(package) && package.lane() != Lane::Backlog) {
-        views::next_steps(stuck).inspect(|command| out.next(command));
-    }
+    out.json(fields);
     if packages.iter().any(Package::awaits_landing) && !args.land {
         out.next("git dual land");
     }
-    Ok(u8::from(!packages.iter().all(is_finished)))
+    Ok(u8::from(!stuck.is_empty() || !summary.findings.is_empty()))
+}
+
+fn describe(summary: &Summary) -> String {
+    let shown: Vec<_> = summary.packages.iter().filter(|package| summary.taken_up.contains(&package.id())).collect();
+    let mut text = match (summary.packages.is_empty(), shown.is_empty()) {
+        (true, _) => "Nothing is planned.".to_owned(),
+        (_, true) => "Everything has landed.".to_owned(),
+        _ => {
+            let in_lane = |lane| shown.iter().filter(|package| package.lane() == lane).count();
+            let lanes =
+                Lane::ALL.into_iter().filter(|lane| in_lane(*lane) > 0).map(|lane| format!("{} {lane}", in_lane(lane)));
+            format!(
+                "{}\n\n{}; {} in {}; cost: {}",
+                views::table(shown.iter().copied()),
+                text::join(lanes),
+                text::count(summary.rounds as usize, "round"),
+                text::duration(summary.time),
+                summary.usage.describe().unwrap_or_else(|| "none reported".into()),
+            )
+        }
+    };
+    if !summary.friction.is_empty() {
+        text += &format!("\n\nNew in the friction log ({}):", summary.friction.len());
+        text.extend(summary.friction.iter().take(MOST_FRICTION).map(|entry| format!("\n  {entry}")));
+    }
+    text + &views::batch(&summary.findings)
 }

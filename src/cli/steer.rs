@@ -1,10 +1,10 @@
 use super::{Exit, Out, json, views};
-use crate::cycle::{Project, shell, steer};
+use crate::cycle::{Project, lease, shell, steer};
 use crate::plan::Id;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Hold a package back, so that no run takes it
+    /// Hold a package back, so that no run takes it; work on it stops
     Block {
         #[arg(value_name = "WP")]
         id: Id,
@@ -25,6 +25,11 @@ pub enum Command {
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = reason)]
         why: Option<String>,
     },
+    /// Extend the lease on a package's write scope, for work by hand
+    Renew {
+        #[arg(value_name = "WP")]
+        id: Id,
+    },
     /// Open your shell in a package's worktree, under the guard
     Shell {
         #[arg(value_name = "WP")]
@@ -41,6 +46,14 @@ pub fn run(command: &Command, project: &Project, out: &Out) -> Exit {
         Command::Block { id, why } => (steer::block(project, *id, why)?, 0),
         Command::Cancel { id } => (steer::cancel(project, *id)?, 0),
         Command::Reopen { id, why } => (steer::reopen(project, *id, why.as_deref())?, 0),
+        Command::Renew { id } => {
+            let package = lease::renew(project, *id)?;
+            package
+                .lease
+                .as_ref()
+                .inspect(|lease| out.aside(&format!("{id} holds its scope until {:.0}", lease.expires)));
+            (package, 0)
+        }
         Command::Shell { id } => {
             let code = shell::shell(project, *id)?;
             (project.package(*id)?, u8::try_from(code).unwrap_or(1))

@@ -32,7 +32,7 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
     let accept = args.why.as_deref().map(|why| Accept { rules: &args.accept, why });
     let (mut results, mut code) = (Vec::new(), 0);
     for id in ids {
-        let verified = match verify(project, id, accept.as_ref()) {
+        let verified = match verify(project, id, None, accept.as_ref()) {
             Ok(verified) => verified,
             Err(fault) if fault.kind == Kind::Waiting && args.ids.is_empty() => {
                 out.warn(&fault.message);

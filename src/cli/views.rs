@@ -21,8 +21,8 @@ pub fn table<'a>(packages: impl IntoIterator<Item = &'a Package> + Clone) -> Str
             _ if record.round > 0 => format!("  (round {})", record.round),
             _ => String::new(),
         };
-        let reason = record.reason.as_ref().filter(|_| package.landed.is_none());
-        let reason = reason.map(|reason| format!("\n{:width$}  {}", "", text::clip(&text::one_line(reason), 700)));
+        let reason =
+            package.reason().map(|reason| format!("\n{:width$}  {}", "", text::clip(&text::one_line(reason), 700)));
         format!(
             "{:width$}  {:9}  {}{detail}{}",
             package.id(),
@@ -49,6 +49,11 @@ pub fn findings(findings: &[Finding]) -> String {
     findings.iter().take(MOST_FINDINGS).map(line).chain(more).collect()
 }
 
+/// The checks that fail after all landings; empty if none does.
+pub fn batch(failed: &[Finding]) -> String {
+    if failed.is_empty() { String::new() } else { format!("\n\nAfter the last landing:{}", findings(failed)) }
+}
+
 pub fn verdict(verified: &Verified) -> String {
     let package = &verified.package;
     let (id, record) = (package.id(), &package.record);
@@ -69,7 +74,7 @@ pub fn next_steps(package: &Package) -> Option<String> {
         package.record.findings.iter().filter(|finding| finding.blocks()).map(|finding| finding.rule).collect();
     let waivable = !blocking.is_empty() && blocking.iter().all(|rule| rule.is_waivable());
     let next = package.next_command()?;
-    if !waivable || !matches!(package.lane(), Lane::Doing | Lane::Blocked) {
+    if !waivable || !matches!(package.lane(), Lane::Backlog | Lane::Doing | Lane::Blocked) {
         return Some(next);
     }
     let flags: String = blocking.iter().map(|rule| format!(" --accept {rule}")).collect();

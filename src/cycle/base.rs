@@ -50,12 +50,15 @@ pub fn fresh_base(project: &Project, packages: &Packages, package: &Package) -> 
         }
     }
 
+    let graph = graph(packages);
+    let waiting_for_it = graph.dependants_of(package.id());
     let overlapping = packages.values().filter(|other| {
         other.awaits_landing()
             && other.record.target == record.target
             && other.brief.scope.overlaps(&package.brief.scope)
+            && !waiting_for_it.contains(&other.id())
     });
-    let wanted = graph(packages).order_for(needs.iter().copied().chain(overlapping).map(Package::id))?;
+    let wanted = graph.order_for(needs.iter().copied().chain(overlapping).map(Package::id))?;
     let mut base = Base { commit: project.target_tip(package)?, built_on: BTreeMap::new() };
     for need in wanted.iter().map(|id| &packages[id]).filter(|need| need.id() != package.id()) {
         let on_this_target = need.landed.is_some() && need.record.target == record.target;

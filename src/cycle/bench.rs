@@ -28,7 +28,7 @@ pub struct GateBench<'a> {
 
 impl<'a> GateBench<'a> {
     pub fn new(project: &'a Project<'a>, pool: &'a Pool<'a>, owner: Owner, base: &Oid) -> Result<Self> {
-        let (slot, base, candidate) = (pool.gate()?, base.clone(), base.clone());
+        let (slot, base, candidate) = (pool.gate(project.config.gate_jobs())?, base.clone(), base.clone());
         Ok(Self {
             project,
             pool,
@@ -40,6 +40,17 @@ impl<'a> GateBench<'a> {
             commands: Vec::new(),
             loaded: Side::Base,
         })
+    }
+
+    /// A bench for commands that judge one commit, with nothing to compare it with.
+    pub fn loaded(
+        project: &'a Project<'a>,
+        pool: &'a Pool<'a>,
+        name: &str,
+        commit: &Oid,
+    ) -> Result<(Self, Option<Run>)> {
+        let mut bench = Self::new(project, pool, Owner { name: name.into(), uid: String::new() }, commit)?;
+        bench.load(Side::Candidate).map(|failed_setup| (bench, failed_setup))
     }
 
     /// As [`Bench::load`], but with the commit's own `.verify/`.
@@ -57,7 +68,7 @@ impl<'a> GateBench<'a> {
         let project = self.project;
         self.loaded = side;
         let (commit, tree) = (self.commit(side).clone(), self.tree_of(side)?);
-        self.slot.reset(&commit, &tree, &project.config.worktree.keep)?;
+        self.slot.reset(self.pool, &commit, &tree)?;
         if with_users_policy {
             files::remove(&self.slot.path.join(POLICY_FOLDER))?;
             for file in files::files_below(&project.home.join(POLICY_FOLDER)) {

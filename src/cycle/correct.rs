@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::workplace::Workplace;
 use super::{Package, Project};
-use crate::board::{Lane, Stage};
+use crate::board::{Lane, Record, Stage};
 use crate::error::{Kind, Result};
 use crate::gate::Finding;
 use crate::packet::Correction;
@@ -52,7 +52,7 @@ pub fn send_back(
 ) -> Result<()> {
     (package.record.findings, package.record.stage) = (findings, Stage::Due);
     write_packet(project, package, workplace)?;
-    package.record.move_to(Lane::Doing, None)
+    project.resume(package)
 }
 
 /// After a failed verification: why the package should get no further round, if it should not.
@@ -85,20 +85,22 @@ pub fn reason_to_stop(
             record.id
         )));
     }
-    let cause = match (config.budget_usd, record.usage.cost_usd) {
-        _ if earlier.is_some_and(|(round, same)| round != record.round && same == tree) => {
-            "two rounds gave the same tree".into()
-        }
-        _ if record.round.saturating_sub(record.rounds_forgiven) > config.max_corrections => {
-            format!(
-                "still failing after {} (max_corrections)",
-                text::count(config.max_corrections as usize, "correction")
-            )
-        }
-        (Some(budget), Some(cost)) if cost >= budget => format!("it has cost ${cost:.2}, and budget_usd is {budget}"),
-        _ => return Ok(None),
+    let cause = if earlier.is_some_and(|(round, same)| round != record.round && same == tree) {
+        Some("two rounds gave the same tree".into())
+    } else if record.round.saturating_sub(record.rounds_forgiven) > config.max_corrections {
+        Some(format!(
+            "still failing after {} (max_corrections)",
+            text::count(config.max_corrections as usize, "correction")
+        ))
+    } else {
+        over_budget(project, record)
     };
-    Ok(Some(format!("{cause}: {}", text::join(rules))))
+    Ok(cause.map(|cause| format!("{cause}: {}", text::join(rules))))
+}
+
+pub fn over_budget(project: &Project, record: &Record) -> Option<String> {
+    let (budget, cost) = project.config.budget_usd.zip(record.usage.cost_usd)?;
+    (cost >= budget).then(|| format!("it has cost ${cost:.2}, and budget_usd is {budget}"))
 }
 
 /// Takes back a seal. Sealed packages that were built on it return to `review`.
@@ -107,10 +109,16 @@ pub fn unseal(project: &Project, package: &mut Package) -> Result<()> {
     if package.record.seal.take().is_none() {
         return Ok(());
     }
-    for other in
-        project.packages()?.values().filter(|other| other.awaits_landing() && other.record.built_on.contains_key(&id))
-    {
-        let (mut dependant, _held) = project.hold(other.id())?;
+    for (other, _) in project.board.unlanded(project.config.target.as_deref())? {
+        if !project.board.record(other)?.is_some_and(|record| record.built_on.contains_key(&id)) {
+            continue;
+        }
+        // One that is missed keeps a seal that is true to its base, and its landing tests it on the new one.
+        let (mut dependant, _held) = match project.hold(other) {
+            Ok(held) if held.0.awaits_landing() => held,
+            Err(fault) if fault.kind != Kind::Busy => return Err(fault),
+            _ => continue,
+        };
         (dependant.record.seal, dependant.record.stage) = (None, Stage::Finished);
         dependant.record.move_to(Lane::Review, Some(format!("it was built on a seal of {id} that was taken back")))?;
         project.record(&dependant, &format!("back in review, because the seal of {id} was taken back"))?;

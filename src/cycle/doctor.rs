@@ -1,9 +1,11 @@
 //! `doctor`: tries what a run depends on, and names the guard that is in force and the fallbacks.
 
+use std::path::Path;
+
 use serde::Serialize;
 
-use super::Project;
 use super::hook::Hook;
+use super::{Project, clean};
 use crate::agent::Agent;
 use crate::agent::guard::Level;
 use crate::error::{Error, Kind, Result};
@@ -25,14 +27,15 @@ pub struct Check {
     pub error: Option<Error>,
 }
 
-pub fn doctor(project: &Project) -> Vec<Check> {
+pub fn doctor(project: &Project, fix: bool) -> Vec<Check> {
     let (repo, home) = (&project.repo, &project.home);
     let mut checks = vec![
         check("git", repo::git_version(&repo.program, home)),
-        check("identity", repo.require_identity(home).map(|()| "git knows who you are".into())),
+        check("identity", repo.require_identity(home).map(|name| format!("seals are made as {name}"))),
         check("home", Ok(home.display().to_string())),
         check("worktrees", project.pool(false).map(|pool| pool.root.display().to_string())),
     ];
+    checks.extend(clean::half_made(project).unwrap_or_default().iter().map(|path| half_made(project, path, fix)));
     let agent = Agent::choose(None, &project.config, home);
     checks.push(check(
         "agent",
@@ -60,14 +63,23 @@ pub fn doctor(project: &Project) -> Vec<Check> {
     });
     checks.push(check("packages", project.packages().map(|packages| text::count(packages.len(), "package"))));
     for package in project.packages().unwrap_or_default().values() {
-        if let Some(path) = package.worktree().filter(|path| !path.is_dir()) {
-            checks.push(note(
-                "packages",
-                format!("{} has gone; {} will go on from its last attempt", path.display(), package.id()),
-            ));
-        }
+        checks.extend(package.mishap.as_ref().map(|mishap| note("packages", format!("{}: {mishap}", package.id()))));
     }
     checks
+}
+
+fn half_made(project: &Project, path: &Path, fix: bool) -> Check {
+    let shown = path.display();
+    if fix {
+        check("worktrees", clean::repair(project, path).map(|()| format!("repaired {shown}")))
+    } else if path.exists() {
+        check(
+            "worktrees",
+            Err(Error::new(Kind::NoWorktree, format!("{shown} is half made"), "run `git dual doctor --fix`")),
+        )
+    } else {
+        note("worktrees", format!("{shown} has gone, and git still lists it; `git dual doctor --fix` mends that"))
+    }
 }
 
 fn promise(level: Level) -> &'static str {

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use super::Project;
 use crate::agent::guard::{Guard, Level, Site, Watch, Watched, Worker};
 use crate::error::{Error, Kind, Result};
-use crate::files::{self, Lock};
+use crate::files;
+use crate::lock::Lock;
 use crate::process::{Env, set};
 use crate::repo::Pool;
 
@@ -69,14 +70,12 @@ impl Project<'_> {
 
     /// Where a fence stands, other worktrees of the pool cannot have been touched and are not looked at.
     pub fn watch(&self, pool: &Pool, worker: Worker, level: Level) -> Result<Watch> {
-        let skip = |path: &Path| path.starts_with(&pool.root) && (level != Level::Watch || pool.is_gate(path));
-        Watch::take(&Watched {
-            repo: &self.repo,
-            home: &self.home,
-            worker,
-            skip: &skip,
-            own_folders: &self.own_folders(),
-        })
+        let at_rest = |path: &Path| {
+            let state = pool.state(path).filter(|_| level == Level::Watch && !pool.is_gate(path))?;
+            (!pool.is_in_use(path)).then(|| format!("{} {state:?}", path.display()))
+        };
+        let (repo, home, own_folders) = (&self.repo, &*self.home, &self.own_folders());
+        Watch::take(&Watched { repo, home, worker, level, pool: &pool.root, at_rest: &at_rest, own_folders })
     }
 }
 

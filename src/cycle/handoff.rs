@@ -16,6 +16,7 @@ use crate::files;
 use crate::gate::{Command, Rule};
 use crate::packet::{self, Strategy};
 use crate::plan::Id;
+use crate::repo::Pool;
 use crate::settings::Policy;
 
 #[derive(Default)]
@@ -23,6 +24,8 @@ pub struct Request<'a> {
     pub agent: Option<&'a str>,
     pub manual: bool,
     pub in_place: bool,
+    /// The lane that it must still be in.
+    pub from: Option<Lane>,
 }
 
 pub struct Handed {
@@ -32,26 +35,51 @@ pub struct Handed {
     pub guard: Level,
 }
 
+#[derive(Clone, Copy)]
+struct Round<'a> {
+    policy: &'a Policy,
+    pool: &'a Pool<'a>,
+    /// `None` for a person.
+    agent: Option<&'a Agent>,
+    level: Level,
+    in_place: bool,
+}
+
 pub fn handoff(project: &Project, id: Id, request: &Request) -> Result<Handed> {
-    project.repo.require_identity(&project.home)?;
-    let (mut package, _held) = project.hold(id)?;
+    let user = project.repo.require_identity(&project.home)?;
+    let (mut package, _held) = project.hold_in(id, request.from)?;
     if !matches!(package.lane(), Lane::Backlog | Lane::Doing | Lane::Review) {
         return Err(package.wrong_lane("hand off"));
     }
     let policy = project.policy()?;
     project.validate(&package, &policy)?;
     packet::commit_message(&project.home, id, &package.brief)?;
-    let packages = project.packages()?;
-    let in_place = request.in_place || package.record.is_in_place();
-    let base =
-        if in_place { base_in_place(project, &packages, &package)? } else { fresh_base(project, &packages, &package)? };
+    finished_dependencies(&project.related(&package)?, id)?;
+    project.target_tip(&package)?;
     let name = request.agent.or(package.brief.agent.as_deref());
     let agent = (!request.manual).then(|| Agent::choose(name, &project.config, &project.home)).transpose()?;
     let level = level_for(project, agent.as_ref())?;
+    let in_place = request.in_place || package.record.is_in_place();
     let pool = project.pool(in_place)?;
     project.settle_in()?;
 
-    let mut workplace = Workplace::open(project, &pool, &mut package)?;
+    // The lease comes before the base: only then is every overlapping package either sealed or yet to start.
+    project.take_lease(&mut package, agent.as_ref().map_or(&user, |agent| &agent.name))?;
+    let round = Round { policy: &policy, pool: &pool, agent: agent.as_ref(), level, in_place };
+    hand_over(project, package, &round).inspect_err(|_| {
+        if project.board.record(id).is_ok_and(|record| !record.is_some_and(|record| record.lane().is_under_way())) {
+            // Another package may take the lease of one that is not under way, so a failure here loses nothing.
+            let _ = project.board.end_lease(id);
+        }
+    })
+}
+
+fn hand_over(project: &Project, mut package: Package, round: &Round) -> Result<Handed> {
+    let &Round { policy, pool, agent, level, in_place } = round;
+    let packages = if in_place { project.packages()? } else { project.related(&package)? };
+    let base =
+        if in_place { base_in_place(project, &packages, &package)? } else { fresh_base(project, &packages, &package)? };
+    let mut workplace = Workplace::open(project, pool, &mut package)?;
     if package.record.place.is_some() {
         workplace.collect(&mut package)?;
     }
@@ -64,15 +92,12 @@ pub fn handoff(project: &Project, id: Id, request: &Request) -> Result<Handed> {
     }
     let is_new_round = package.record.stage == Stage::Due;
     package.record.noticed.retain(|finding| !is_new_round && finding.rule != Rule::MERGE_CONFLICT);
-    let commands = Command::plan(&policy, &package.brief, |gate| {
+    let commands = Command::plan(policy, &package.brief, |gate| {
         gate.paths.as_ref().is_none_or(|paths| paths.is_read_only() || paths.overlaps(&package.brief.scope))
     })?;
     if package.record.round == 0 {
-        project.warn_of_uncommitted(if in_place { "stay out of the seal" } else { "are not in the worktree" })?;
-        if project.home.join(".gitmodules").exists() {
-            project.progress.warn("submodules are empty in worktrees, so a gate that needs one will fail");
-        }
-        package.record.red_on_base = red_on_base(project, &pool, &package, &commands)?;
+        warn_of_what_is_missing(project, &package, in_place)?;
+        package.record.red_on_base = red_on_base(project, pool, &package, &commands)?;
     }
     let briefing = Briefing {
         strategy: write_strategy(project, &packages, &package, &commands, in_place)?,
@@ -84,13 +109,28 @@ pub fn handoff(project: &Project, id: Id, request: &Request) -> Result<Handed> {
         workplace.furnish(&mut package)?
     }
 
-    let guard = if in_place || request.manual { Level::Watch } else { level };
-    begin_round(project, &mut package, &mut workplace, &policy, agent.as_ref(), guard)?;
-    if let Some(agent) = &agent {
+    let guard = if in_place || agent.is_none() { Level::Watch } else { level };
+    begin_round(project, &mut package, &mut workplace, policy, agent, guard)?;
+    if let Some(agent) = agent {
         work(project, &mut package, &mut workplace, agent, level, &briefing)?;
     }
     let packet = correct::current_packet(project, &package);
-    Ok(Handed { package, worktree: workplace.path().to_owned(), packet, guard })
+    Ok(Handed { package: project.package(package.id())?, worktree: workplace.path().to_owned(), packet, guard })
+}
+
+fn warn_of_what_is_missing(project: &Project, package: &Package, in_place: bool) -> Result<()> {
+    let (repo, base) = (&project.repo, base_of(&package.record)?);
+    // A missing filter already fails `git status`, with a message that says less.
+    project
+        .warn_of_uncommitted(if in_place { "stay out of the seal" } else { "are not in the worktree" })
+        .or_else(|fault| repo.require_filters(&repo.tree_of(base)?, &project.home).and(Err(fault)))?;
+    for path in repo.uninitialised_submodules(base, &project.home)? {
+        project.progress.warn(&format!(
+            "the submodule {} is empty in your checkout, and so in worktrees; `git submodule update --init` fills it",
+            path.display()
+        ));
+    }
+    Ok(())
 }
 
 fn level_for(project: &Project, agent: Option<&Agent>) -> Result<Level> {
@@ -109,8 +149,7 @@ fn level_for(project: &Project, agent: Option<&Agent>) -> Result<Level> {
 fn base_in_place(project: &Project, packages: &Packages, package: &Package) -> Result<Option<Base>> {
     let (id, record) = (package.id(), &package.record);
     let refuse = |message: String, hint: String| Err(Error::new(Kind::Waiting, message, hint));
-    let is_open_here =
-        |other: &&Package| other.record.is_in_place() && matches!(other.lane(), Lane::Doing | Lane::Review);
+    let is_open_here = |other: &&Package| other.record.is_in_place() && other.lane().is_under_way();
     if let Some(other) = packages.values().filter(is_open_here).map(Package::id).find(|other| *other != id) {
         return refuse(
             format!("{other} is at work in this checkout"),
@@ -129,7 +168,6 @@ fn base_in_place(project: &Project, packages: &Packages, package: &Package) -> R
     if record.base.is_some() && !record.is_in_place() {
         return Err(Error::new(Kind::Usage, format!("{id} began in a worktree"), "hand it off without --in-place"));
     }
-    project.target_tip(package)?;
     let head = project.repo.head_of(&project.home)?;
     Ok(record.base.is_none().then(|| Base { commit: head, built_on: std::collections::BTreeMap::new() }))
 }
@@ -151,7 +189,7 @@ fn write_strategy(
         id: package.id(),
         brief: &package.brief,
         commands,
-        files: &project.repo.files(base_of(&package.record)?)?,
+        files: &project.repo.files(base_of(&package.record)?, &package.brief.scope.roots())?,
         reports: &read_only.map(|need| project.report_file(&need.record)).collect::<Vec<_>>(),
         red_on_base: &package.record.red_on_base,
         in_place,

@@ -28,6 +28,8 @@ fi
 const SCAFFOLD: &str = "#!/bin/sh\n# `git dual uninstall` removes this file.\n\
                         if [ -x \"$0.before-dual\" ]; then exec \"$0.before-dual\" \"$@\"; fi\n";
 
+const ASIDE: &str = "before-dual";
+
 pub struct Hook {
     pub file: PathBuf,
     /// `core.hooksPath` leads out of the repository, so other repositories run this hook too.
@@ -113,8 +115,16 @@ impl Hook {
     }
 
     fn aside(&self) -> PathBuf {
-        self.file.with_added_extension("before-dual")
+        self.file.with_added_extension(ASIDE)
     }
+}
+
+/// Whether running this hook runs nothing but the slop check.
+pub fn is_only_ours(file: &Path) -> bool {
+    let mut content = std::fs::read(file).unwrap_or_default();
+    let block = block_in(&content).unwrap_or_default();
+    content.drain(block);
+    content == SCAFFOLD.as_bytes() && !file.with_added_extension(ASIDE).exists()
 }
 
 /// Found by its first and last line, so that another release's block is recognised too.

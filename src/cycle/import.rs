@@ -6,7 +6,8 @@ use super::package::{Packages, copied_brief};
 use super::{Package, Project};
 use crate::board::{Lane, Record, Source};
 use crate::error::{Error, Kind, Result};
-use crate::files::{self, Lock};
+use crate::files;
+use crate::lock::Lock;
 use crate::plan::native::{self, Entry};
 use crate::plan::{self, Brief, Graph, Id};
 use crate::text;
@@ -23,6 +24,8 @@ pub struct Plan {
     pub packages: Packages,
     /// The packages that are still to do.
     pub waves: Vec<Vec<Id>>,
+    /// For a package, an earlier one whose write scope overlaps its own.
+    pub turns: BTreeMap<Id, Id>,
     pub written: Vec<Id>,
 }
 
@@ -71,7 +74,8 @@ fn draft(project: &Project, file: Option<&PlanFile>) -> Result<Plan> {
         return Err(copied_brief(&project.brief_name(copy), copy, first));
     }
     let waves = Graph::new(open().map(|p| (p.id(), p.brief.depends_on.iter().copied().collect()))).waves()?;
-    Ok(Plan { packages, waves, written: places.into_keys().collect() })
+    let turns = plan::turns(waves.iter().flatten().map(|id| (*id, &packages[id].brief.scope)));
+    Ok(Plan { packages, waves, turns, written: places.into_keys().collect() })
 }
 
 /// Adds the entries to `packages`, and returns the line that each new or updated brief came from.
@@ -145,7 +149,10 @@ fn merge(
         let brief = Brief::parse(&text, &format!("{place}, as a brief"))?;
         record.source = Some(Source { file: file.identity.clone(), digest: text::digest(&text) });
         places.insert(record.id, place);
-        packages.insert(record.id, Package { brief, text, record, planned: false, landed: None });
+        packages.insert(
+            record.id,
+            Package { brief, text, record, planned: false, landed: None, lease: None, mishap: None },
+        );
     }
     Ok(places)
 }

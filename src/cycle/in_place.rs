@@ -70,11 +70,9 @@ impl<'a> Workplace<'a> {
         if touched.is_empty() {
             return Ok(());
         }
-        let number = repo.keep("rescued", &repo.record_commit(before, None, "The checkout before work in place")?)?;
-        let message = format!(
-            "{} held uncommitted work of yours, and was edited; refs/dual/rescued/{number} has it as it was",
-            names(&touched)
-        );
+        let name = super::rescue::keep(self.project, before, None, "The checkout before work in place")?;
+        let message =
+            format!("{} held uncommitted work of yours, and was edited; {name} has it as it was", names(&touched));
         self.project.progress.warn(&message);
         package.record.noticed.push(Finding::new(
             Rule::OUTSIDE_CHANGE,

@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::Project;
 use super::bench::GateBench;
 use super::hook::Hook;
-use super::setup::Owner;
 use crate::agent::Agent;
 use crate::error::{Error, Kind, Result};
 use crate::files;
@@ -107,13 +106,18 @@ fn recognise(project: &Project, head: &Oid) -> Result<Vec<Recipe>> {
     let works = |command: &str| {
         crate::process::Process::shell(command, &project.home).output().is_ok_and(|ran| ran.status.success())
     };
-    Ok(stack::recognise(&Sources { folder: Path::new(""), files: &repo.files(&tree)?, read: &read, works: &works }))
+    Ok(stack::recognise(&Sources {
+        folder: Path::new(""),
+        files: &repo.files(&tree, &[])?,
+        read: &read,
+        works: &works,
+    }))
 }
 
 fn try_each(project: &Project, policy: &Policy, head: &Oid) -> Result<Vec<Run>> {
     let pool = project.pool(true)?;
-    let mut bench = GateBench::new(project, &pool, Owner { name: "init".into(), uid: String::new() }, head)?;
-    if let Some(failed) = bench.load(Side::Candidate)? {
+    let (mut bench, failed_setup) = GateBench::loaded(project, &pool, "init", head)?;
+    if let Some(failed) = failed_setup {
         return Ok(vec![failed]);
     }
     let runs = policy.gates().map(|gate| bench.run(&Command::gate(gate))).collect::<Result<Vec<_>>>()?;

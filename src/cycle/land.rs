@@ -1,20 +1,23 @@
-//! `land`: puts seals on the target branch, dependencies first. The branch only ever gets a tree that has passed.
+//! `land`, the merge queue: puts seals on the target branch, dependencies first. The branch only ever gets a tree that has passed.
 
 use std::collections::BTreeMap;
 
 use super::base::{Base, finished_dependencies, replay};
-use super::package::graph;
-use super::trial::{Ruling, Trial};
+use super::package::{ID_TRAILER, graph};
+use super::trial::{Landing, Ruling, Trial};
 use super::workplace::{Workplace, keep_attempt};
-use super::{Package, Project, correct};
+use super::{Package, Project, batch, correct};
 use crate::board::{Lane, Seal};
 use crate::error::{Error, Kind, Result};
 use crate::gate::Finding;
+use crate::lock::Lock;
 use crate::plan::Id;
 use crate::repo::{Advance, Oid};
 
 /// How often the branch may move under a landing before it gives up.
-const TRIES: usize = 3;
+const TRIES: usize = 5;
+/// One landing at a time, in all processes, since each would void the test of the others.
+pub(super) const QUEUE_LOCK: &str = "landing";
 
 /// The named packages and what they depend on, or all sealed ones, in the order in which they must land.
 pub fn queue(project: &Project, named: &[Id]) -> Result<Vec<Id>> {
@@ -32,10 +35,13 @@ pub fn queue(project: &Project, named: &[Id]) -> Result<Vec<Id>> {
 
 /// Afterwards the package has landed, or has been sent back. One with nothing to land is left as it is.
 pub fn land(project: &Project, id: Id) -> Result<Package> {
+    project.refuse_under_guard()?;
     project.repo.require_identity(&project.home)?;
+    let _turn = Lock::wait(&project.repo.lock_file(QUEUE_LOCK))?;
     let (mut package, _held) = project.hold(id)?;
     let Some(seal) = package.record.seal.clone().filter(|_| package.awaits_landing()) else { return Ok(package) };
-    if let Some(need) = finished_dependencies(&project.packages()?, id)?.into_iter().find(|need| need.awaits_landing())
+    if let Some(need) =
+        finished_dependencies(&project.related(&package)?, id)?.into_iter().find(|need| need.awaits_landing())
     {
         let message = format!("{id} waits for {}, which has not landed", need.id());
         return Err(Error::new(Kind::Waiting, message, format!("run `git dual land {}`", need.id())));
@@ -51,9 +57,17 @@ pub fn land(project: &Project, id: Id) -> Result<Package> {
     let target = package.record.target.clone();
     for _ in 0..TRIES {
         let tip = project.target_tip(&package)?;
-        let Some(commit) = tested_on(project, &mut package, &seal, &tip)? else { return Ok(package) };
+        // It may have been merged by hand since it was read.
+        let current = project.package(id)?;
+        if current.landed.is_some() {
+            return Ok(current);
+        }
+        let Some(commit) = tested_on(project, &mut package, &seal, &tip)? else { return project.package(id) };
+        batch::join(project, id)?;
         if project.repo.advance(&step(project, &package, &seal, &tip, &commit)?)? {
-            project.board.tell(&package.record.uid, &format!("landed on {target} as {}", commit.short()), None)?;
+            let line = format!("landed on {target} as {}", commit.short());
+            project.progress.step(&format!("{id}: {line}"));
+            project.board.tell(&package.record.uid, &line, None)?;
             return project.package(id);
         }
     }
@@ -84,13 +98,13 @@ fn tested_on(project: &Project, package: &mut Package, seal: &Seal, tip: &Oid) -
     package.record.base = Some(seal.base.clone());
     keep_attempt(project, &mut package.record, &seal.tree)?;
     let conflicts = workplace.move_onto(package, Base { commit: tip.clone(), built_on: BTreeMap::new() })?;
-    let trial = Trial {
-        project,
-        policy: &policy,
-        findings: Vec::new(),
-        is_landing: true,
+    let since = project.repo.trailers(ID_TRAILER, Some(&seal.base), tip)?;
+    let landed = batch::landed_among(project, since.iter().filter_map(|(id, _)| id.parse().ok()))?;
+    let landing = Landing {
         already_waived: is_judged_as_before.then(|| seal.waivers.clone()),
+        checks: batch::checks_of(project, &policy, &landed),
     };
+    let trial = Trial { project, policy: &policy, findings: Vec::new(), landing: Some(landing) };
     let ruling = if conflicts.is_empty() { trial.hold(package, &mut workplace)? } else { Ruling::Failed(conflicts) };
     match ruling {
         Ruling::Passed(landing, _) => Ok(landing.map(|landing| landing.commit)),
@@ -116,7 +130,8 @@ fn step<'a>(
 ) -> Result<Advance<'a>> {
     let mut already_there = None;
     if package.record.is_in_place() {
-        let (sealed, dirty) = (project.repo.changes(&seal.base, &seal.tree)?, project.repo.uncommitted(&project.home)?);
+        let (sealed, dirty) =
+            (project.repo.changes(&seal.base, &seal.tree)?, project.repo.uncommitted(&project.home, &[])?);
         let mut changes = project.repo.changes(old, new)?;
         changes.retain(|change| dirty.contains_key(&change.path) && sealed.contains(change));
         already_there = Some((project.home.as_path(), changes));

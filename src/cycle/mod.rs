@@ -2,25 +2,32 @@
 //!
 //! Each returns values and prints nothing. One that changes a package holds that package's lock throughout.
 
+pub mod audit;
 mod base;
+pub mod batch;
 mod bench;
 mod cache;
+mod catalog;
 pub mod check;
+pub mod clean;
 mod correct;
 pub mod demo;
 pub mod doctor;
 mod environment;
 mod forewarning;
 pub mod handoff;
+mod hold;
 pub mod hook;
 pub mod import;
 mod in_place;
 pub mod init;
 pub mod inspect;
 pub mod land;
+pub mod lease;
 mod package;
 mod project;
 mod receipt;
+mod rescue;
 pub mod run;
 mod seal;
 mod setup;

@@ -1,17 +1,18 @@
 //! A package is its brief, its record on the board, and whether git history says that it has landed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::Project;
-use crate::board::{Lane, Place, Record};
+use crate::board::{Lane, Lease, Place, Record};
 use crate::error::{Error, Kind, Result};
-use crate::files::{self, Lock};
-use crate::plan::{self, BRIEF_LIMIT, Brief, Graph, Id};
+use crate::files;
+use crate::plan::{self, Brief, Graph, Id};
 use crate::repo::Oid;
 use crate::settings::{CONFIG_FILE, Policy};
-use crate::text;
 
+pub const ID_TRAILER: &str = "Work-Package";
+pub const TREE_TRAILER: &str = "Verified-Tree";
 pub const UID_TRAILER: &str = "Work-Package-Id";
 
 #[derive(Debug, Clone)]
@@ -23,6 +24,9 @@ pub struct Package {
     /// Whether `plan` or `handoff` has seen it in this clone.
     pub planned: bool,
     pub landed: Option<Oid>,
+    pub lease: Option<Lease>,
+    /// What has happened to it that no command has recorded, such as a kill.
+    pub mishap: Option<String>,
 }
 
 pub type Packages = BTreeMap<Id, Package>;
@@ -44,6 +48,16 @@ impl Package {
         }
     }
 
+    /// Why it is where it is, if that needs saying.
+    pub fn reason(&self) -> Option<&String> {
+        self.mishap.as_ref().or(self.record.reason.as_ref()).filter(|_| self.landed.is_none())
+    }
+
+    /// Whether a person has its files, and no agent should get them unasked.
+    pub fn is_with_a_person(&self) -> bool {
+        self.record.manual && matches!(self.lane(), Lane::Backlog | Lane::Doing)
+    }
+
     pub fn awaits_landing(&self) -> bool {
         self.landed.is_none() && self.record.seal.is_some()
     }
@@ -51,7 +65,7 @@ impl Package {
     /// The command that moves it on.
     pub fn next_command(&self) -> Option<String> {
         let verb = match self.lane() {
-            Lane::Doing if self.record.manual => "verify",
+            _ if self.is_with_a_person() => "verify",
             Lane::Backlog | Lane::Doing => "handoff",
             Lane::Review => "verify",
             Lane::Done if self.awaits_landing() => "land",
@@ -87,8 +101,10 @@ pub fn copied_brief(name: &str, copy: Id, first: Id) -> Error {
 /// Dependencies from the briefs, and from the seals that a package was in fact built on.
 pub fn graph(packages: &Packages) -> Graph {
     let needs = |package: &Package| {
-        let built_on =
-            package.record.built_on.keys().filter(|id| packages.get(id).is_some_and(|p| p.lane() != Lane::Cancelled));
+        // One that it only overlapped holds it up no longer than that one is making headway.
+        let goes_on =
+            |id: &&Id| packages.get(id).is_some_and(|other| !matches!(other.lane(), Lane::Blocked | Lane::Cancelled));
+        let built_on = package.record.built_on.keys().filter(goes_on);
         let open = package.landed.is_none();
         package.brief.depends_on.iter().chain(built_on).copied().filter(|_| open).collect()
     };
@@ -116,52 +132,6 @@ impl Project<'_> {
         folder.join(format!("{:03}-{name}.log", files::children(&folder).len() + 1))
     }
 
-    pub fn package(&self, id: Id) -> Result<Package> {
-        self.load(id, self.board.record(id)?, &mut BTreeMap::new())?.ok_or_else(|| {
-            Error::new(
-                Kind::UnknownPackage,
-                format!("there is no package {id}"),
-                "`git dual status` lists them; `git dual plan FILE` adds some",
-            )
-        })
-    }
-
-    pub fn packages(&self) -> Result<Packages> {
-        let mut records: BTreeMap<_, _> = self.board.records()?.into_iter().map(|record| (record.id, record)).collect();
-        let mut ids: BTreeSet<Id> = records.keys().copied().collect();
-        for folder in files::children(&self.home.join(&self.config.packets_dir.0)) {
-            let name = folder.file_name().unwrap_or_default().to_string_lossy();
-            match name.parse::<Id>().ok().filter(|id| id.to_string() == name) {
-                Some(id) => drop(ids.insert(id)),
-                None if folder.join("brief.md").exists() => {
-                    let message = format!("{} holds a brief, but its name is not a package id", folder.display());
-                    return Err(Error::new(Kind::Plan, message, "rename it to WP- and a number, such as WP-3"));
-                }
-                None => {}
-            }
-        }
-        let mut landed = BTreeMap::new();
-        let mut packages = Packages::new();
-        for id in ids {
-            packages.extend(self.load(id, records.remove(&id), &mut landed)?.map(|package| (id, package)));
-        }
-        Ok(packages)
-    }
-
-    /// Takes the package's lock, and reads it as it is under that lock.
-    pub fn hold(&self, id: Id) -> Result<(Package, Lock)> {
-        self.refuse_under_guard()?;
-        self.package(id)?;
-        let lock = Lock::try_take(&self.repo.lock_file(&id.to_string()))?.ok_or_else(|| {
-            Error::new(
-                Kind::Busy,
-                format!("another git dual is working on {id}"),
-                "wait for it, or stop it with Ctrl-C",
-            )
-        })?;
-        Ok((self.package(id)?, lock))
-    }
-
     pub fn validate(&self, package: &Package, policy: &Policy) -> Result<()> {
         let exists = |id| self.package(id).is_ok();
         plan::validate(package.id(), &package.brief, &self.brief_name(package.id()), policy, &exists)
@@ -179,70 +149,5 @@ impl Project<'_> {
             let message = format!("{} is to land on the branch {target}, which does not exist", package.id());
             Error::new(Kind::Waiting, message, format!("create it, or set `target` in {CONFIG_FILE}"))
         })
-    }
-
-    /// `landed` remembers each target's uids between calls.
-    fn load(
-        &self,
-        id: Id,
-        stored: Option<Record>,
-        landed: &mut BTreeMap<String, BTreeMap<String, Oid>>,
-    ) -> Result<Option<Package>> {
-        let name = self.brief_name(id);
-        let on_disk = files::read_text(&self.home.join(&name), BRIEF_LIMIT, Kind::Plan)?;
-        let Some(mut text) = on_disk.or_else(|| stored.as_ref()?.brief.clone()) else { return Ok(None) };
-        let mut brief = Brief::parse(&text, &name)?;
-
-        // Another uid means another package under an old number. Work that is under way keeps the number until it ends.
-        let mut stored = stored;
-        if let Some(record) = stored.take_if(|record| brief.uid.as_ref().is_some_and(|uid| *uid != record.uid))
-            && let Some(earlier) = record.brief.clone().filter(|_| !self.has_ended(&record))
-        {
-            self.progress.warn(&format!(
-                "{name} is another package's brief; it counts once this {id} has landed or is cancelled"
-            ));
-            (brief, text, stored) = (Brief::parse(&earlier, &name)?, earlier, Some(record));
-        }
-        let planned = stored.is_some();
-        let mut record = stored.unwrap_or_else(|| {
-            let derived = || text::digest(format!("{id}\n{}\n{}", brief.title, brief.goal))[..32].to_owned();
-            Record::new(id, brief.uid.clone().unwrap_or_else(derived), self.default_target().unwrap_or_default())
-        });
-        record.target = self.config.target.clone().unwrap_or(record.target);
-        if !landed.contains_key(&record.target) {
-            landed.insert(record.target.clone(), self.landed_on(&record.target)?);
-        }
-        let landed = landed[&record.target].get(&record.uid).cloned();
-        if landed.is_some()
-            && !planned
-            && let Some(first) = self.board.records()?.iter().find(|other| other.uid == record.uid)
-        {
-            return Err(copied_brief(&name, id, first.id));
-        }
-        Ok(Some(Package { brief, text, record, planned, landed }))
-    }
-
-    fn has_ended(&self, record: &Record) -> bool {
-        record.lane() == Lane::Cancelled
-            || (record.lane() == Lane::Done && record.seal.is_none())
-            || self.landed_on(&record.target).is_ok_and(|landed| landed.contains_key(&record.uid))
-    }
-
-    /// Searches only the commits since the last search, unless the branch was rewound.
-    fn landed_on(&self, target: &str) -> Result<BTreeMap<String, Oid>> {
-        let (searched, mut found) = self.board.landed(target)?;
-        // A branch that was merged and deleted takes nothing back.
-        let Some(tip) = self.repo.branch_tip(target)? else {
-            let current = self.default_target().ok().filter(|current| current != target);
-            found.extend(current.map(|current| self.landed_on(&current)).transpose()?.unwrap_or_default());
-            return Ok(found);
-        };
-        if searched.as_ref() != Some(&tip) {
-            let since = searched.filter(|old| self.repo.is_ancestor(old, &tip).unwrap_or(false));
-            found.retain(|_, _| since.is_some());
-            found.extend(self.repo.trailers(UID_TRAILER, since.as_ref(), &tip)?);
-            self.board.remember_landed(target, &tip, &found)?;
-        }
-        Ok(found)
     }
 }

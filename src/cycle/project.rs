@@ -11,7 +11,7 @@ use crate::error::{Error, IoContext, Kind, Result};
 use crate::gate::Pin;
 use crate::plan::Brief;
 use crate::progress::Progress;
-use crate::repo::{Checkout, Pool, Repo};
+use crate::repo::{Checkout, Pool, Repo, linked_git_dir};
 use crate::settings::{BRAIN_FOLDER, CONFIG_FILE, Config, POLICY_FILE, POLICY_FOLDER, Policy};
 use crate::{files, text};
 
@@ -35,6 +35,14 @@ impl<'p> Project<'p> {
         let folder = folder.canonicalize().at("find", folder)?;
         let repo = Repo::discover(&folder)?;
         let board = Board::new(&repo.state_dir());
+        if !is_under_guard(&repo) {
+            match repo.finish_killed_landing() {
+                Ok(None) => {}
+                Ok(Some(branch)) => progress
+                    .warn(&format!("a landing on {branch} was cut off; the branch and its files are in step again")),
+                Err(fault) => progress.warn(&format!("a landing was cut off, and cannot be finished yet: {fault}")),
+            }
+        }
         let checkouts = repo.checkouts()?;
         let around = checkouts.iter().filter(|checkout| folder.starts_with(&checkout.path));
         let here = around.max_by_key(|checkout| checkout.path.as_os_str().len()).cloned();
@@ -58,6 +66,19 @@ impl<'p> Project<'p> {
         Ok(Self { repo, home, here, config, board, progress, level: OnceCell::new() })
     }
 
+    /// The same project for another thread, which needs its own connection to the board.
+    pub fn twin(&self) -> Self {
+        Self {
+            repo: self.repo.clone(),
+            home: self.home.clone(),
+            here: self.here.clone(),
+            config: self.config.clone(),
+            board: Board::new(&self.repo.state_dir()),
+            progress: self.progress,
+            level: self.level.clone(),
+        }
+    }
+
     pub fn policy(&self) -> Result<Policy> {
         Policy::load(&self.home)
     }
@@ -77,7 +98,7 @@ impl<'p> Project<'p> {
     }
 
     pub fn refuse_under_guard(&self) -> Result<()> {
-        if files::path_from_env(GUARDED_VARIABLE).is_some_and(|guarded| guarded == self.repo.common_dir) {
+        if is_under_guard(&self.repo) {
             let hint = "only the user runs this: finish your work, or leave this shell, first";
             return Err(Error::new(Kind::Usage, "git dual cannot change a repository from under its guard", hint));
         }
@@ -106,21 +127,29 @@ impl<'p> Project<'p> {
 
     /// The user's uncommitted files, which no worktree has.
     pub fn warn_of_uncommitted(&self, consequence: &str) -> Result<()> {
-        let dirty: Vec<_> = self.repo.uncommitted(&self.home)?.into_keys().filter(|path| !self.is_own(path)).collect();
+        let still = self.repo.hold_still()?;
+        let dirty = self.repo.uncommitted(&self.home, &self.own_folders())?;
+        drop(still);
         if !dirty.is_empty() {
-            let paths = text::some_of(dirty.iter().map(|path| path.display()), 5);
+            let paths = text::some_of(dirty.keys().map(|path| path.display()), 5);
             self.progress.warn(&format!("your uncommitted changes {consequence}: {paths}"));
         }
         Ok(())
     }
 
     pub fn log_friction(&self, entry: &str) -> Result<()> {
-        let file = self.home.join(FRICTION_LOG);
+        let (file, _turn) = (self.home.join(FRICTION_LOG), self.repo.lock()?);
         files::write_if_absent(
             &file,
             "# Friction log\n\nRuns in which a breach could be noticed, but not prevented.\n\n",
         )?;
         files::append(&file, &format!("- {:.0} {entry}\n", jiff::Timestamp::now()))
+    }
+
+    /// The log's entries, oldest first.
+    pub fn friction(&self) -> Vec<String> {
+        let log = std::fs::read_to_string(self.home.join(FRICTION_LOG)).unwrap_or_default();
+        log.lines().filter_map(|line| line.strip_prefix("- ")).map(str::to_owned).collect()
     }
 
     /// The branch that a package planned now would land on.
@@ -146,13 +175,27 @@ impl<'p> Project<'p> {
             Err(_) if in_place => self.pool_in(private_temp_dir()),
             found => found,
         }?;
-        // Where the project tracks such a folder it is no cache, and a new file in it is someone's work.
-        let mut private = self.config.worktree.keep.clone();
-        if self.repo.tracks_any(&self.home, &private)? {
-            private.retain(|pattern| !self.repo.tracks_any(&self.home, std::slice::from_ref(pattern)).unwrap_or(true));
+        let private = [self.untracked_caches()?, self.copy_patterns()?].concat();
+        Ok(Pool { repo: &self.repo, root, home: &self.home, keep: &self.config.worktree.keep, private })
+    }
+
+    /// Where the project tracks such a folder it is no cache, and a new file in it is someone's work.
+    ///
+    /// The answer takes a pass over the whole index, so it is kept until that changes.
+    fn untracked_caches(&self) -> Result<Vec<String>> {
+        let mut caches = self.config.worktree.keep.clone();
+        let index = linked_git_dir(&self.home).map(|git_dir| files::stamp(&git_dir.join("index")));
+        let (file, question) = (self.repo.state_dir().join("caches-untracked"), format!("{index:?} {caches:?}"));
+        if std::fs::read_to_string(&file).is_ok_and(|asked| asked == question) {
+            return Ok(caches);
         }
-        private.extend(self.copy_patterns()?);
-        Ok(Pool { repo: &self.repo, root, private })
+        if self.repo.tracks_any(&self.home, &caches)? {
+            caches.retain(|pattern| !self.repo.tracks_any(&self.home, std::slice::from_ref(pattern)).unwrap_or(true));
+        } else if self.board.exists() {
+            // Without the note, the next command merely asks again.
+            let _ = files::write(&file, question);
+        }
+        Ok(caches)
     }
 
     fn pool_in(&self, state: Option<PathBuf>) -> Result<PathBuf> {
@@ -177,6 +220,10 @@ impl<'p> Project<'p> {
             .and_then(|_| root.canonicalize())
             .map_err(|cause| refuse(format!("cannot write in {}: {cause}", state.display())))
     }
+}
+
+fn is_under_guard(repo: &Repo) -> bool {
+    files::path_from_env(GUARDED_VARIABLE).is_some_and(|guarded| guarded == repo.common_dir)
 }
 
 /// The same on macOS, whose own folder has a space in its name that many build scripts cannot take.

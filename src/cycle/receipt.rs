@@ -12,6 +12,8 @@ use crate::plan::Id;
 use crate::repo::Oid;
 use crate::text;
 
+pub const SCHEMA: u32 = 1;
+
 #[derive(Serialize)]
 pub struct Receipt<'a> {
     schema: u32,
@@ -77,7 +79,7 @@ impl<'a> Receipt<'a> {
             why: waiver.why.as_deref(),
         });
         Ok(Self {
-            schema: 1,
+            schema: SCHEMA,
             tool: concat!("git-dual ", env!("CARGO_PKG_VERSION")),
             package: record.id,
             uid: &record.uid,

@@ -1,15 +1,18 @@
 //! Turns a tree that has passed into a commit with a receipt. A commit whose tree is any other is thrown away.
 
+use std::path::Path;
+
 use super::bench::GateBench;
 use super::environment::search_path;
-use super::package::UID_TRAILER;
+use super::hook::{self, SEAL_VARIABLE};
+use super::package::{ID_TRAILER, TREE_TRAILER, UID_TRAILER};
 use super::receipt::Receipt;
 use super::workplace::base_of;
 use super::{Package, Project, setup};
 use crate::board::Seal;
 use crate::error::{Error, Kind, Result};
-use crate::files::Lock;
 use crate::gate::{Bench, Finding, Passed, Rule, Side, Waiver, with_output};
+use crate::lock::Lock;
 use crate::packet;
 use crate::process::set;
 use crate::repo::{CommitRequest, Committed, Oid};
@@ -34,37 +37,21 @@ pub fn seal(
 ) -> Result<Sealed> {
     let (repo, record, tree) = (&project.repo, &package.record, passed.tree());
     let base = base_of(record)?;
-    let trailers = [
-        ("Work-Package", record.id.to_string()),
-        (UID_TRAILER, record.uid.clone()),
-        ("Verified-Tree", tree.to_string()),
-    ];
+    let trailers =
+        [(ID_TRAILER, record.id.to_string()), (UID_TRAILER, record.uid.clone()), (TREE_TRAILER, tree.to_string())];
     let mut message = packet::commit_message(&project.home, record.id, &package.brief)? + "\n";
     message.extend(trailers.iter().map(|(key, value)| format!("{key}: {value}\n")));
 
-    // Hooks such as lint-staged use the stash, which all worktrees share.
-    let _turn = Lock::wait(&repo.lock_file("seal"))?;
-    if let Some(failed) = bench.load_exactly(Side::Candidate)? {
-        return Err(failed.setup_error());
-    }
-    // The user's hooks may need the user's tools, but must not install into the user's environment.
-    let (mut env, path) = project.isolation(&bench.slot.path);
-    env.retain(|(name, _)| name != "HUSKY");
-    env.push(set(super::hook::SEAL_VARIABLE, "1"));
-    env.extend(std::env::join_paths(path.into_iter().chain(search_path("PATH"))).map(|path| set("PATH", path)));
-    let log = project.log_file(&record.id.to_string(), "commit");
-    project.progress.activity(&format!("{}: committing, with your hooks", record.id));
+    let (log, timeout) =
+        (project.log_file(&record.id.to_string(), "commit"), Seconds::or_default(None).max(policy.timeout));
+    let request = CommitRequest { parent: base, tree, message: &message, timeout, log: &log };
     let hooks = repo.hooks_dir(&project.home)?;
-    let timeout = Seconds::or_default(None).max(policy.timeout);
-    let committed = bench.slot.commit(&CommitRequest {
-        parent: base,
-        tree,
-        message: &message,
-        hooks: &hooks,
-        env: &env,
-        timeout,
-        log: &log,
-    })?;
+    let committed = if repo.commit_hooks(&hooks)?.iter().all(|file| hook::is_only_ours(file)) {
+        Committed::Made(repo.commit_without_hooks(&project.home, &request)?)
+    } else {
+        project.progress.activity(&record.id.to_string(), "committing, with your hooks");
+        commit_with_hooks(project, bench, &request, &hooks)?
+    };
 
     let commit = match committed {
         Committed::Made(commit) => commit,
@@ -97,10 +84,29 @@ pub fn seal(
             hint,
         ));
     }
-    let seal =
-        Seal { commit, tree: tree.clone(), base: base.clone(), pin: project.pin(policy, &package.brief)?, waivers };
+    let (scope, pin) = (package.brief.scope.clone(), project.pin(policy, &package.brief)?);
+    let seal = Seal { commit, tree: tree.clone(), base: base.clone(), scope, pin, waivers };
     repo.write_note(&seal.commit, &Receipt::new(project, package, &seal, passed, notes)?.to_json())?;
     Ok(Sealed::Made(Box::new(seal)))
+}
+
+fn commit_with_hooks(
+    project: &Project,
+    bench: &mut GateBench,
+    request: &CommitRequest,
+    hooks: &Path,
+) -> Result<Committed> {
+    // Hooks such as lint-staged use the stash, which all worktrees share.
+    let _turn = Lock::wait(&project.repo.lock_file("seal"))?;
+    if let Some(failed) = bench.load_exactly(Side::Candidate)? {
+        return Err(failed.setup_error());
+    }
+    // The user's hooks may need the user's tools, but must not install into the user's environment.
+    let (mut env, path) = project.isolation(&bench.slot.path);
+    env.retain(|(name, _)| name != "HUSKY");
+    env.push(set(SEAL_VARIABLE, "1"));
+    env.extend(std::env::join_paths(path.into_iter().chain(search_path("PATH"))).map(|path| set("PATH", path)));
+    bench.slot.commit(request, hooks, &env)
 }
 
 /// The tip of the package's branch, which a new seal may replace only if it is an earlier seal that nobody has checked out.

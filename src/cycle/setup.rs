@@ -7,9 +7,10 @@ use std::time::SystemTime;
 use super::Project;
 use crate::agent::guard::Guard;
 use crate::error::{Kind, Result};
-use crate::files::{self, Lock};
+use crate::files;
 use crate::gate::{Command, Results, Run, manifests};
-use crate::plan::Id;
+use crate::lock::Lock;
+use crate::plan::{Id, Scope};
 use crate::process::supervisor::Mode;
 use crate::process::{Process, Supervised};
 use crate::repo::{Oid, Slot};
@@ -38,13 +39,18 @@ impl Project<'_> {
         Ok(found)
     }
 
-    /// `slot` holds `tree`. Returns the set-up command that failed, if one did.
-    pub fn set_up(&self, slot: &mut Slot, tree: &Oid, guard: &Guard, owner: &Owner) -> Result<Option<Run>> {
+    pub fn copy_files(&self, slot: &Slot, tree: &Oid) -> Result<()> {
         for path in self.copied_files()? {
             if self.repo.entry(tree, &path)?.is_none() {
                 files::copy_into(&self.home, &slot.path, &path)?;
             }
         }
+        Ok(())
+    }
+
+    /// `slot` holds `tree`. Returns the set-up command that failed, if one did.
+    pub fn set_up(&self, slot: &mut Slot, tree: &Oid, guard: &Guard, owner: &Owner) -> Result<Option<Run>> {
+        self.copy_files(slot, tree)?;
         let settings = &self.config.worktree;
         let digest = text::digest(format!("{:?}{:?}", settings.setup, settings.keep));
         let manifests_match = |earlier: &Oid| {
@@ -82,7 +88,7 @@ impl Project<'_> {
             Some([program, arguments @ ..]) => Process::new(program, folder).args(arguments),
             _ => Process::shell(&command.text, folder),
         };
-        self.progress.activity(&format!("{}: running {}{context}", owner.name, command.describe()));
+        self.progress.activity(&owner.name, &format!("running {}{context}", command.describe()));
         let lock_file = self.repo.lock_file(&format!("exclusive-{}", &text::digest(&command.name)[..16]));
         let _turn = command.exclusive.then(|| Lock::wait(&lock_file)).transpose()?;
 
@@ -112,6 +118,7 @@ impl Project<'_> {
             if context.is_empty() { String::new() } else { format!("{}, ", context.trim()) },
             run.summary()
         );
+        self.progress.rest(&owner.name);
         self.progress.step(&format!("{}: {line}", owner.name));
         self.board.tell(&owner.uid, &line, Some(&run.log))?;
         Ok(run)
@@ -120,11 +127,7 @@ impl Project<'_> {
 
 /// Each with its time, since a kept cache may hold the reports of an earlier run.
 fn junit_reports(command: &Command, worktree: &Path) -> BTreeSet<(PathBuf, Option<SystemTime>)> {
-    let patterns = command.junit.iter().flat_map(|scope| scope.patterns());
-    let literal_start = |pattern: &String| {
-        pattern.split('/').take_while(|part| !part.contains(['*', '?', '[', '{'])).collect::<PathBuf>()
-    };
-    let mut places: Vec<_> = patterns.map(|pattern| worktree.join(literal_start(pattern))).collect();
+    let mut places: Vec<_> = command.junit.iter().flat_map(Scope::roots).map(|root| worktree.join(root)).collect();
     if command.junit.is_none() && ["mvn", "gradle"].iter().any(|tool| command.text.contains(tool)) {
         let modules = files::children(worktree).into_iter().chain([worktree.to_owned()]);
         places

@@ -8,19 +8,17 @@ use crate::plan::Id;
 use crate::secret;
 
 pub fn block(project: &Project, id: Id, why: &str) -> Result<Package> {
-    let (mut package, _held) = project.hold(id)?;
-    if !package.lane().may_become(Lane::Blocked) {
-        return Err(package.wrong_lane("block"));
-    }
+    let refuse = |package: &Package| (!package.lane().may_become(Lane::Blocked)).then(|| package.wrong_lane("block"));
+    let (mut package, _held) = project.take_over(id, refuse)?;
     package.record.move_to(Lane::Blocked, Some(why.to_owned()))?;
-    project.record(&package, &format!("blocked: {why}")).map(|()| package)
+    project.record(&package, &format!("blocked: {why}"))?;
+    project.package(id)
 }
 
 pub fn cancel(project: &Project, id: Id) -> Result<Package> {
-    let (mut package, _held) = project.hold(id)?;
-    if package.landed.is_some() || !package.lane().may_become(Lane::Cancelled) {
-        return Err(package.wrong_lane("cancel"));
-    }
+    let (mut package, _held) = project.take_over(id, |package| {
+        (package.landed.is_some() || !package.lane().may_become(Lane::Cancelled)).then(|| package.wrong_lane("cancel"))
+    })?;
     if package.record.seal.is_some() {
         correct::unseal(project, &mut package)?;
         package.record.stage = Stage::Finished;
@@ -32,7 +30,8 @@ pub fn cancel(project: &Project, id: Id) -> Result<Package> {
         workplace.collect(&mut package)?;
         workplace.release(&mut package)?;
     }
-    project.record(&package, "cancelled").map(|()| package)
+    project.record(&package, "cancelled")?;
+    project.package(id)
 }
 
 /// With feedback, or from `done`, the next handoff is a correction. Otherwise the package goes on where it stopped.
@@ -45,18 +44,17 @@ pub fn reopen(project: &Project, id: Id, feedback: Option<&str>) -> Result<Packa
             "name an environment variable instead: this text goes to the agent",
         ));
     }
-    let (mut package, _held) = project.hold(id)?;
-    let stopped = matches!(package.lane(), Lane::Blocked | Lane::Cancelled | Lane::Done);
-    if package.landed.is_some() || !(stopped || feedback.is_some()) {
-        return Err(package.wrong_lane("reopen"));
-    }
+    let (mut package, _held) = project.take_over(id, |package| {
+        let stopped = matches!(package.lane(), Lane::Blocked | Lane::Cancelled | Lane::Done);
+        (package.landed.is_some() || !(stopped || feedback.is_some())).then(|| package.wrong_lane("reopen"))
+    })?;
     package.record.feedback = feedback.map(str::to_owned);
     let record = &mut package.record;
     (record.rounds_forgiven, record.last_failure) = (record.round, None);
     match (record.stage, feedback) {
         (_, None) if record.round == 0 => record.move_to(Lane::Backlog, None)?,
         (Stage::Finished, None) => record.move_to(Lane::Review, None)?,
-        (Stage::Working, None) => record.move_to(Lane::Doing, None)?,
+        (Stage::Working, None) => project.resume(&mut package)?,
         _ => {
             let pool = project.pool(record.is_in_place())?;
             let workplace = Workplace::open(project, &pool, &mut package)?;
@@ -71,5 +69,5 @@ pub fn reopen(project: &Project, id: Id, feedback: Option<&str>) -> Result<Packa
         }
     }
     project.record(&package, &feedback.map_or_else(|| "reopened".to_owned(), |why| format!("reopened: {why}")))?;
-    Ok(package)
+    project.package(id)
 }

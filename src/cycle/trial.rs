@@ -24,9 +24,14 @@ pub struct Trial<'a> {
     /// What the watch and the pin found.
     pub findings: Vec<Finding>,
     /// A landing always ends in a commit, since that is what marks the package as landed.
-    pub is_landing: bool,
-    /// At a landing the change has passed the delta rules, with these waivers. Only a rewrite is held to them again.
+    pub landing: Option<Landing>,
+}
+
+pub struct Landing {
+    /// The change has passed the delta rules, with these waivers. Only a rewrite is held to them again.
     pub already_waived: Option<Vec<Waiver>>,
+    /// Of the packages that have landed since its base.
+    pub checks: Vec<Command>,
 }
 
 pub enum Ruling {
@@ -48,18 +53,20 @@ impl Trial<'_> {
         let pool = workplace.pool;
         let watch = || (level != Level::Namespace).then(|| project.watch(pool, Worker::Gate, level)).transpose();
         let before = watch()?;
+        let already_waived = self.landing.as_ref().and_then(|landing| landing.already_waived.as_deref());
         let mut rewritten: Option<BTreeSet<PathBuf>> = None;
         loop {
             bench.candidate = keep_attempt(project, &mut package.record, &tree)?;
             project.board.save(&package.record)?;
             let changes = repo.changes(&base, &tree)?;
-            let commands = Command::for_changes(self.policy, &package.brief, &changes)?;
+            let mut commands = Command::for_changes(self.policy, &package.brief, &changes)?;
+            Command::add_new(&mut commands, self.landing.iter().flat_map(|landing| landing.checks.clone()));
             bench.commands.clone_from(&commands);
             let sources = Sources::read(repo, &changes)?;
             let mut findings = static_findings(project, package, self.policy, &tree, &changes, &sources)?;
             findings.retain(|finding| {
                 let is_about = |path: &PathBuf| finding.path.as_deref() == Some(&*path.to_string_lossy());
-                let judged = self.already_waived.is_none() || rewritten.iter().flatten().any(is_about);
+                let judged = already_waived.is_none() || rewritten.iter().flatten().any(is_about);
                 judged
                     && !changes.iter().any(|change| is_about(&change.path) && package.record.tooling.contains(change))
             });
@@ -74,7 +81,7 @@ impl Trial<'_> {
                 findings,
                 waivers,
                 rewritten: rewritten.is_some(),
-                wants_evidence: self.already_waived.is_none() && !changes.is_empty(),
+                wants_evidence: already_waived.is_none() && !changes.is_empty(),
             };
             let judgement = judge(&case, &mut bench)?;
 
@@ -84,7 +91,7 @@ impl Trial<'_> {
                 Judgement::Rewritten(new_tree) => new_tree,
                 Judgement::Failed(findings) => return Ok(Ruling::Failed(with_seen(findings))),
                 Judgement::Passed(passed)
-                    if !self.is_landing
+                    if self.landing.is_none()
                         && package.brief.scope.is_read_only()
                         && changes.iter().all(|change| package.record.tooling.contains(change)) =>
                 {
@@ -92,7 +99,7 @@ impl Trial<'_> {
                 }
                 Judgement::Passed(passed) => {
                     let notes: Vec<Finding> = with_seen(passed.notes().to_vec());
-                    let waivers = [self.already_waived.as_deref().unwrap_or_default(), passed.waivers()].concat();
+                    let waivers = [already_waived.unwrap_or_default(), passed.waivers()].concat();
                     match seal(project, package, self.policy, &mut bench, &passed, &notes, waivers)? {
                         Sealed::Made(seal) => {
                             return Ok(Ruling::Passed(Some(*seal), notes));

@@ -109,9 +109,11 @@ fn converse(
             guard: &surroundings.guard,
             log: &log,
         };
-        let reply = agent.call(&call, &|activity| {
-            project.progress.activity(&format!("{id}: {}: {}", agent.name, secret::redact(activity)))
-        });
+        let who = id.to_string();
+        let on_activity =
+            |activity: &str| project.progress.activity(&who, &format!("{}: {}", agent.name, secret::redact(activity)));
+        let reply = project.renewing(id, || agent.call(&call, &on_activity));
+        project.progress.rest(&who);
         package.record.usage.add(reply.usage);
         if session.is_some()
             && !reply.worked

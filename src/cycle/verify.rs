@@ -59,18 +59,20 @@ pub fn default_packages(project: &Project) -> Result<Vec<Id>> {
     Ok(ready)
 }
 
-pub fn verify(project: &Project, id: Id, accept: Option<&Accept>) -> Result<Verified> {
+/// `from` is the lane that the package must still be in.
+pub fn verify(project: &Project, id: Id, from: Option<Lane>, accept: Option<&Accept>) -> Result<Verified> {
     project.repo.require_identity(&project.home)?;
-    let (mut package, _held) = project.hold(id)?;
+    let (mut package, _held) = project.hold_in(id, from)?;
     match package.lane() {
         Lane::Done => return Ok(conclude(project, package)),
         Lane::Doing | Lane::Review => {}
+        Lane::Backlog if package.record.round > 0 => {}
         Lane::Blocked if accept.is_some() && package.record.base.is_some() => {}
         _ => return Err(package.wrong_lane("verify")),
     }
     let policy = project.policy()?;
     project.validate(&package, &policy)?;
-    let base = fresh_base(project, &project.packages()?, &package)?;
+    let base = fresh_base(project, &project.related(&package)?, &package)?;
     let old_seal = replaceable_tip(project, &package)?;
     project.level()?;
 
@@ -88,20 +90,14 @@ pub fn verify(project: &Project, id: Id, accept: Option<&Accept>) -> Result<Veri
         if let Some(accept) = accept {
             record_acceptance(project, &mut package, &workplace, &findings, accept)?;
         }
-        Trial { project, policy: &policy, findings, is_landing: false, already_waived: None }
-            .hold(&mut package, &mut workplace)
+        Trial { project, policy: &policy, findings, landing: None }.hold(&mut package, &mut workplace)
     } else {
         Ok(Ruling::Failed(conflicts))
     };
     match ruling.inspect_err(|fault| drop(note_failure(project, &mut package, fault)))? {
         Ruling::Passed(seal, notes) => {
             if let Some(seal) = &seal {
-                project.repo.move_ref(
-                    &format!("refs/heads/{}", id.branch()),
-                    old_seal.as_ref(),
-                    &seal.commit,
-                    "git dual: seal",
-                )?;
+                project.repo.move_own_branch(&id.branch(), old_seal.as_ref(), &seal.commit)?;
             }
             let line =
                 seal.as_ref().map_or_else(|| "passed".to_owned(), |seal| format!("sealed as {}", seal.commit.short()));
@@ -118,7 +114,10 @@ pub fn verify(project: &Project, id: Id, accept: Option<&Accept>) -> Result<Veri
                 format!("failed with {}", text::count(findings.iter().filter(|f| f.blocks()).count(), "finding"));
             // A person needs no handoff to have heard of it.
             let manual = package.record.manual;
-            package.record.noticed.retain(|finding| !(manual && finding.rule == Rule::GIT_TOUCHED));
+            package
+                .record
+                .noticed
+                .retain(|finding| !(manual && [Rule::GIT_TOUCHED, Rule::OUT_OF_SCOPE].contains(&finding.rule)));
             let earlier = std::mem::take(&mut package.record.findings);
             correct::send_back(project, &mut package, &workplace, findings)?;
             if let Some(reason) = correct::reason_to_stop(project, &mut package, &workplace, &earlier)? {
@@ -127,7 +126,7 @@ pub fn verify(project: &Project, id: Id, accept: Option<&Accept>) -> Result<Veri
             project.record(&package, &line)?;
         }
     }
-    Ok(conclude(project, package))
+    Ok(conclude(project, project.package(id)?))
 }
 
 fn conclude(project: &Project, package: Package) -> Verified {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::base::{Base, conflict_findings, replay};
+use super::rescue::{rescue, undo_submodule_edits};
 use super::setup::Owner;
 use super::{Package, Project};
 use crate::agent::guard::{Level, Watch, Worker};
@@ -21,7 +22,9 @@ pub struct Workplace<'a> {
 impl<'a> Workplace<'a> {
     /// A worktree that has gone is forgotten. The last attempt stands in for it.
     pub fn open(project: &'a Project<'a>, pool: &'a Pool<'a>, package: &mut Package) -> Result<Self> {
-        let slot = package.worktree().filter(|path| pool.owns(path)).map(|path| pool.open(path)).transpose()?;
+        let owner = Some(package.id().to_string());
+        let is_ours = |path: &&PathBuf| pool.owns(path) && pool.state(path).is_none_or(|state| state.owner == owner);
+        let slot = package.worktree().filter(is_ours).map(|path| pool.open(path)).transpose()?;
         if let (None, Some(path)) = (&slot, package.worktree()) {
             project.progress.warn(&format!(
                 "{} has gone; {} goes on from its last attempt",
@@ -30,7 +33,40 @@ impl<'a> Workplace<'a> {
             ));
             (package.record.place, package.record.watch) = (None, None);
         }
-        Ok(Self { project, pool, slot })
+        let mut workplace = Self { project, pool, slot };
+        workplace.finish_switch(package)?;
+        Ok(workplace)
+    }
+
+    /// After a kill in the middle of [`Self::switch`], the files go back to the attempt that the record names.
+    fn finish_switch(&mut self, package: &mut Package) -> Result<()> {
+        let tree =
+            self.slot.as_ref().filter(|slot| slot.state.switching).map(|_| self.tree(&package.record)).transpose()?;
+        let (Some(tree), Some(slot)) = (tree, &mut self.slot) else { return Ok(()) };
+        rescue(self.project, slot, &tree)?;
+        slot.reset(self.pool, base_of(&package.record)?, &tree)?;
+        self.project.copy_files(slot, &tree)?;
+        package.record.watch = None;
+        self.project.board.save(&package.record)?;
+        slot.state.switching = false;
+        slot.save()
+    }
+
+    /// Changes the slot's files from `from` to `to`, and saves the record that goes with `to`.
+    fn switch(&mut self, record: &Record, from: &Oid, to: &Oid, is_new_base: bool) -> Result<()> {
+        let Some(slot) = &mut self.slot else { return Ok(()) };
+        slot.state.switching = true;
+        slot.save()?;
+        slot.switch(from, to)?;
+        if is_new_base {
+            slot.fill_submodules(to, self.pool.home, self.pool.keep)?;
+            slot.restore_git_state(base_of(record)?, base_of(record)?)?;
+        }
+        self.project.board.save(record)?;
+        slot.state.saved =
+            slot.state.saved.take().map(|saved| if saved == *from || is_new_base { to.clone() } else { saved });
+        slot.state.switching = false;
+        slot.save()
     }
 
     pub fn path(&self) -> &Path {
@@ -45,9 +81,10 @@ impl<'a> Workplace<'a> {
             return slot.restore_git_state(&base, &base);
         }
         let mut slot = self.pool.claim(&package.id().to_string())?;
-        self.rescue(&slot)?;
+        slot.state.saved.iter().try_for_each(|saved| rescue(project, &slot, saved))?;
         let tree = self.tree(&package.record)?;
-        slot.reset(&base, &tree, &project.config.worktree.keep)?;
+        slot.state.switching = false;
+        slot.reset(self.pool, &base, &tree)?;
 
         let guard = project.surroundings(self.pool, &slot.path, project.level()?, None)?;
         let owner = Owner::package(package.id(), &package.record.uid);
@@ -100,6 +137,7 @@ impl<'a> Workplace<'a> {
             keep_attempt(self.project, &mut package.record, &tree)?;
             slot.state.saved = Some(files);
             slot.save()?;
+            package.record.noticed.extend(undo_submodule_edits(self.project, self.pool, slot, &base)?);
         } else if let Some(Place::InPlace(place)) = package.record.place.clone() {
             return self.collect_in_place(package, &base, place);
         }
@@ -123,15 +161,11 @@ impl<'a> Workplace<'a> {
         if !merged.conflicts.is_empty() {
             return Ok(());
         }
-        worktree.switch(&files, &merged.tree)?;
-        if let Some(Place::InPlace(place)) = &mut package.record.place {
+        if let (Some(checkout), Some(Place::InPlace(place))) = (&checkout, &mut package.record.place) {
+            checkout.switch(&files, &merged.tree)?;
             place.seen = self.project.repo.replay(from, to, &place.seen)?.tree;
         }
-        if let Some(slot) = &mut self.slot {
-            slot.state.saved = slot.state.saved.take().map(|saved| if saved == files { merged.tree } else { saved });
-            slot.save()?;
-        }
-        Ok(())
+        self.switch(&package.record, &files, &merged.tree, false)
     }
 
     /// Puts the collected work on a new base, and returns its conflicts.
@@ -149,12 +183,9 @@ impl<'a> Workplace<'a> {
             conflicts = conflict_findings(self.project, &merged, &package.record.target);
             package.record.noticed.extend(conflicts.iter().cloned());
             keep_attempt(self.project, &mut package.record, &merged.tree)?;
-            if let Some(slot) = &mut self.slot {
-                slot.switch(&slot.snapshot(&old_base)?, &merged.tree)?;
-                slot.restore_git_state(&base.commit, &base.commit)?;
-                slot.state.saved = Some(merged.tree);
-                slot.save()?;
+            if let Some(files) = self.slot.as_ref().map(|slot| slot.snapshot(&old_base)).transpose()? {
                 package.record.watch = None;
+                self.switch(&package.record, &files, &merged.tree, true)?;
             } else if !conflicts.is_empty() {
                 // Conflict markers do not belong in the user's checkout, so the package moves to a worktree.
                 package.record.place = None;
@@ -180,22 +211,6 @@ impl<'a> Workplace<'a> {
     /// What the agent made that git ignores, so that the gates never see it.
     pub fn ignored(&self) -> Result<Vec<PathBuf>> {
         self.slot.as_ref().map_or(Ok(Vec::new()), |slot| slot.extras(&self.pool.private))
-    }
-
-    /// Someone may have edited a released worktree after its last snapshot.
-    fn rescue(&self, slot: &Slot) -> Result<()> {
-        let Some(saved) = &slot.state.saved else { return Ok(()) };
-        let (repo, files) = (&self.project.repo, slot.snapshot(saved)?);
-        if files != *saved {
-            let number = repo.keep(
-                "rescued",
-                &repo.record_commit(&files, slot.head().as_ref(), "Edits found in a free worktree")?,
-            )?;
-            self.project
-                .progress
-                .warn(&format!("edits left in {} are kept as refs/dual/rescued/{number}", slot.path.display()));
-        }
-        Ok(())
     }
 }
 

@@ -1,12 +1,13 @@
 //! The commands of one verification. The user's own run in a shell; a brief's run as an argument list.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Serialize;
 
 use super::Severity;
 use crate::error::{Error, Kind, Result};
-use crate::plan::{Brief, Scope};
+use crate::plan::{Brief, Id, Scope};
 use crate::process::Env;
 use crate::repo::Change;
 use crate::settings::{Gate, GateKind, POLICY_FILE, Policy};
@@ -25,6 +26,8 @@ pub struct Command {
     pub severity: Severity,
     /// The brief asks for it, so failing on the base too is no excuse.
     pub required: bool,
+    /// The landed package whose check this is, if it is not the judged package's own.
+    pub inherited_from: Option<Id>,
     pub timeout: Duration,
     pub exclusive: bool,
     /// Where it writes JUnit reports, if not in a usual place.
@@ -65,6 +68,7 @@ impl Command {
             kind: GateKind::Build,
             severity: Severity::Critical,
             required: true,
+            inherited_from: None,
             timeout,
             exclusive: false,
             junit: None,
@@ -126,13 +130,21 @@ impl Command {
         })
     }
 
+    /// Appends those of `more` that are not there yet.
+    pub fn add_new(commands: &mut Vec<Self>, more: impl IntoIterator<Item = Self>) {
+        let mut known: BTreeSet<_> = commands.iter().map(|command| command.text.clone()).collect();
+        commands.extend(more.into_iter().filter(|command| known.insert(command.text.clone())));
+    }
+
     /// For example: gate `test` (`cargo test`).
     pub fn describe(&self) -> String {
         let text = text::clip(&text::one_line(&self.text), 160);
         match self.role {
             Role::Setup => format!("set-up `{text}`"),
             Role::Gate => format!("gate {} (`{text}`){}", self.name, self.purpose),
-            Role::Check => format!("check `{text}`"),
+            Role::Check => {
+                self.inherited_from.map_or_else(|| format!("check `{text}`"), |id| format!("{id}'s check `{text}`"))
+            }
         }
     }
 }

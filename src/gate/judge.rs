@@ -171,7 +171,7 @@ fn on_base(run: &Run, bench: &mut dyn Bench) -> Result<Option<Run>> {
 /// A note for each of the brief's checks that the base passes too, with no fewer tests.
 fn idle_checks(runs: &[Run], bench: &mut dyn Bench) -> Result<Vec<Finding>> {
     let mut notes = Vec::new();
-    for run in runs.iter().filter(|run| run.command.required) {
+    for run in runs.iter().filter(|run| run.command.required && run.command.inherited_from.is_none()) {
         if on_base(run, bench)?.is_some_and(|base| base.passed() && base.results.ran >= run.results.ran) {
             notes.push(run.note(Rule::CHECK_PROVES_NOTHING, "passes without this change too"));
         }

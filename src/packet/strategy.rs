@@ -15,7 +15,7 @@ pub struct Strategy<'a> {
     pub id: Id,
     pub brief: &'a Brief,
     pub commands: &'a [Command],
-    /// Every file of the base.
+    /// The files of the base that may be in scope.
     pub files: &'a [PathBuf],
     /// Reports of the read-only packages that this one depends on.
     pub reports: &'a [PathBuf],

@@ -56,6 +56,17 @@ impl Graph {
         Ok(needed.waves()?.concat())
     }
 
+    /// All that depend on `id`, directly or not.
+    pub fn dependants_of(&self, id: Id) -> BTreeSet<Id> {
+        let (mut found, mut open) = (BTreeSet::new(), vec![id]);
+        while let Some(need) = open.pop() {
+            open.extend(
+                self.0.iter().filter(|(id, needs)| needs.contains(&need) && found.insert(**id)).map(|(id, _)| *id),
+            );
+        }
+        found
+    }
+
     /// Every package that is left has a dependency that is left, so following them must come round.
     fn cycle(&self, left: &BTreeMap<Id, usize>) -> Error {
         let (mut path, mut seen) = (Vec::new(), BTreeSet::new());

@@ -7,6 +7,7 @@ mod id;
 pub mod native;
 mod report;
 mod scope;
+mod turns;
 mod validate;
 mod yaml;
 
@@ -16,4 +17,5 @@ pub use graph::Graph;
 pub use id::Id;
 pub use report::Report;
 pub use scope::{Matcher, Scope};
+pub use turns::turns;
 pub use validate::validate;

@@ -1,6 +1,6 @@
 //! A set of paths, given as glob patterns from the repository's root. A pattern also covers all below it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
@@ -28,8 +28,13 @@ impl Scope {
     }
 
     pub fn matcher(&self) -> Matcher {
-        // The patterns compiled when the scope was made; an empty set errs on the side of refusing.
+        // The patterns were parsed when the scope was made; an empty set errs on the side of refusing.
         Matcher(compile(&self.0).unwrap_or_default())
+    }
+
+    /// For each pattern, the part before its first wildcard. All that the scope covers is at or below these.
+    pub fn roots(&self) -> Vec<PathBuf> {
+        self.0.iter().map(|pattern| pattern.split('/').take_while(|part| !part.contains(WILD)).collect()).collect()
     }
 
     /// Whether some path, existing or not, may be in both. When in doubt, yes.
@@ -59,7 +64,9 @@ impl TryFrom<Vec<String>> for Scope {
             return Err(format!("a scope has at most {MOST_PATTERNS} patterns"));
         }
         let patterns = written.iter().map(|pattern| normalise(pattern)).collect::<Result<Vec<_>, _>>()?;
-        compile(&patterns).map_err(|fault| text::clip(&fault.to_string(), 300))?;
+        for pattern in &patterns {
+            GlobBuilder::new(pattern).build().map_err(|fault| text::clip(&fault.to_string(), 300))?;
+        }
         Ok(Self(patterns))
     }
 }

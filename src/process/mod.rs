@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Duration;
 
+use rustix::process::Signal;
 pub use stream::{Ending, Finished, Flow, Stream, Supervised};
 
 use crate::error::{Error, IoContext, Kind, Result};
@@ -49,12 +50,20 @@ pub struct Process {
     folder: PathBuf,
     env: Env,
     input: Option<Vec<u8>>,
+    tied: bool,
 }
 
 impl Process {
     pub fn new(program: impl Into<OsString>, folder: &Path) -> Self {
         let env = GIT_LOCATION.iter().map(|name| (name.into(), None)).collect();
-        let process = Self { program: program.into(), args: Vec::new(), folder: folder.to_owned(), env, input: None };
+        let process = Self {
+            program: program.into(),
+            args: Vec::new(),
+            folder: folder.to_owned(),
+            env,
+            input: None,
+            tied: false,
+        };
         if folder.is_absolute() { process.env("PWD", folder) } else { process }
     }
 
@@ -92,10 +101,23 @@ impl Process {
         self
     }
 
+    /// Ends the helper if this program is killed, so that it cannot go on writing under the next command.
+    pub fn tied(mut self) -> Self {
+        self.tied = true;
+        self
+    }
+
     /// Runs a trusted helper to its end. It has a process group of its own, so Ctrl-C cannot cut a git write in half.
     pub fn output(&self) -> Result<Output> {
         let program = Path::new(&self.program);
-        let expression = self.with_input(self.expression(&self.program, &self.args));
+        let mut expression = self.with_input(self.expression(&self.program, &self.args));
+        if self.tied {
+            // On SIGTERM git removes its lock files.
+            expression = expression.before_spawn(|command| {
+                die_with_parent(command, Signal::TERM);
+                Ok(())
+            });
+        }
         let handle = own_group(&expression).stdout_capture().stderr_capture().start().at("start", program)?;
         if handle.wait_timeout(HELPER_TIMEOUT).at("wait for", program)?.is_none() {
             handle.kill().at("stop", program)?;
@@ -140,6 +162,23 @@ fn own_group(expression: &duct::Expression) -> duct::Expression {
         command.process_group(0);
         Ok(())
     })
+}
+
+/// Only Linux offers this.
+#[cfg_attr(target_os = "linux", expect(unsafe_code, reason = "the standard library cannot set this for a child"))]
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+fn die_with_parent(command: &mut Command, signal: Signal) {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{getpid, getppid, set_parent_process_death_signal};
+        let parent = getpid();
+        let tie = move || {
+            set_parent_process_death_signal(Some(signal))?;
+            if getppid() == Some(parent) { Ok(()) } else { Err(rustix::io::Errno::SRCH.into()) }
+        };
+        // SAFETY: the closure makes two system calls, and allocates nothing.
+        unsafe { command.pre_exec(tie) };
+    }
 }
 
 /// This program's own file, which serves as supervisor and git shim.

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::capture::Capture;
 use super::supervisor::{self, Mode};
 use super::{Process, interrupt, own_group, own_program};
-use crate::error::{Error, IoContext, Result};
+use crate::error::{IoContext, Result};
 
 /// How long a process may linger after it has given its result.
 const LINGER: Duration = Duration::from_secs(5);
@@ -132,7 +132,9 @@ impl Process {
                 continue;
             }
             let late = started.elapsed() >= how.timeout;
-            if stopped.is_none() && (late || interrupt::raised() || stop_at.is_some_and(|at| at <= Instant::now())) {
+            if stopped.is_none()
+                && (late || interrupt::check().is_err() || stop_at.is_some_and(|at| at <= Instant::now()))
+            {
                 stopped = Some(if stop_at.is_some() { Ending::Stopped } else { Ending::TimedOut });
                 terminate(&handle);
             }
@@ -142,9 +144,7 @@ impl Process {
         }
         let code = supervisor::exit_code(handle.wait().at("wait for", program)?.status);
         let output = capture.finish();
-        if interrupt::raised() {
-            return Err(Error::interrupted());
-        }
+        interrupt::check()?;
         Ok(Finished { ending: stopped.unwrap_or(Ending::Exited(code)), output, time: started.elapsed() })
     }
 }

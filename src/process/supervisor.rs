@@ -37,6 +37,11 @@ pub(super) fn arguments(mode: Mode) -> Vec<OsString> {
     vec![COMMAND.into(), mode.into(), format!("--parent={}", std::process::id()).into()]
 }
 
+/// Arguments that make the supervisor share a lock for as long as any of its processes lives.
+pub fn occupying(lock: &std::path::Path) -> [OsString; 2] {
+    ["--occupy".into(), lock.into()]
+}
+
 pub(super) fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }
@@ -46,8 +51,12 @@ pub fn supervise(mode: Mode, parent: i32, program: &OsString, args: &[OsString])
     #[cfg(target_os = "linux")]
     sys::set_child_subreaper(Some(sys::getpid()))?;
     let mut signals = Signals::new([SIGCHLD, SIGTERM, SIGINT, SIGHUP])?;
+    if sys::getppid() != Pid::from_raw(parent) {
+        return Ok(128 + SIGTERM);
+    }
     let mut command = Command::new(program);
     command.args(args);
+    super::die_with_parent(&mut command, Signal::KILL);
     if mode == Mode::Detached {
         new_session(&mut command);
     }

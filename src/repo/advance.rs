@@ -6,8 +6,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::diff::set_entries;
-use super::{Change, Git, Oid, Repo};
+use super::journal::{IndexTurn, Journal};
+use super::{Change, Git, Oid, Repo, linked_git_dir};
 use crate::error::{Error, Kind, Result};
+use crate::lock::Lock;
 use crate::{files, text};
 
 pub struct Advance<'a> {
@@ -18,70 +20,105 @@ pub struct Advance<'a> {
     pub already_there: Option<(&'a Path, Vec<Change>)>,
 }
 
-const UNFINISHED: &[&str] = &["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "index.lock"];
+const UNFINISHED: &[&str] = &["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+pub(super) const CHECKOUTS_LOCK: &str = "checkouts";
 
 impl Repo {
     /// Returns `false`, with nothing touched, if the branch is no longer at `old`.
     pub fn advance(&self, step: &Advance) -> Result<bool> {
+        let _unwatched = Lock::take(&self.lock_file(CHECKOUTS_LOCK))?;
         let _turn = self.lock()?;
-        if self.branch_tip(step.branch)?.as_ref() != Some(step.old) {
-            return Ok(false);
-        }
-        let checkouts = self.rehearse(step)?;
-        let name = format!("refs/heads/{}", step.branch);
-        self.move_ref(&name, Some(step.old), step.new, "git dual: land")?;
-        for checkout in checkouts {
-            if let Err(fault) = update_files(self.git_in(&checkout), &checkout, step, false) {
-                self.move_ref(&name, Some(step.new), step.old, "git dual: undo a landing")?;
-                return Err(in_the_way(&checkout, &fault.message));
+        self.finish_noted_landing()?;
+        let is_at_old = || Ok(self.branch_tip(step.branch)?.as_ref() == Some(step.old));
+        self.noting(&Journal { branch: step.branch.into(), old: step.old.clone(), new: step.new.clone() }, || {
+            let mut turns = Vec::new();
+            for (checkout, git_dir) in self.checkouts_of(step.branch)? {
+                turns.push((IndexTurn::take(&checkout, &git_dir)?, checkout));
             }
-        }
-        Ok(true)
+            if !is_at_old()? {
+                return Ok(false);
+            }
+            turns.iter().try_for_each(|(turn, checkout)| self.try_in(checkout, turn.git(self, checkout), step))?;
+            let name = format!("refs/heads/{}", step.branch);
+            if let Err(fault) = self.move_ref(&name, Some(step.old), step.new, "git dual: land") {
+                return if is_at_old()? { Err(fault) } else { Ok(false) };
+            }
+            for (turn, checkout) in &turns {
+                if let Err(fault) = update_files(turn.git(self, checkout), step, false) {
+                    self.move_ref(&name, Some(step.new), step.old, "git dual: undo a landing")?;
+                    return Err(in_the_way(checkout, &fault.message));
+                }
+            }
+            turns.into_iter().try_for_each(|(turn, _)| turn.finish())?;
+            let origin = self.before_landings(step.branch, step.old);
+            files::write(&self.landings_file(step.branch), format!("{} {origin}", step.new)).map(|()| true)
+        })
     }
 
-    /// Tries the step on a copy of each index, and returns the checkouts that it would change.
-    pub fn rehearse(&self, step: &Advance) -> Result<Vec<PathBuf>> {
-        let changes = self.changes(step.old, step.new)?;
-        let mut affected = Vec::new();
+    /// Where `branch`, now at `tip`, stood before the landings that have moved it since anyone else did.
+    pub fn before_landings(&self, branch: &str, tip: &Oid) -> Oid {
+        let noted = std::fs::read_to_string(self.landings_file(branch)).unwrap_or_default();
+        noted.strip_prefix(tip.as_str()).map_or_else(|| tip.clone(), |origin| origin.trim().to_owned().into())
+    }
+
+    fn landings_file(&self, branch: &str) -> PathBuf {
+        self.state_dir().join("landings").join(&text::digest(branch)[..16])
+    }
+
+    /// Tries the step on a copy of each index, so that a landing that cannot happen is not tested first.
+    pub fn rehearse(&self, step: &Advance) -> Result<()> {
+        for (checkout, git_dir) in self.checkouts_of(step.branch)? {
+            let scratch = self.scratch()?;
+            let index = scratch.path().join("index");
+            files::copy_with_time(&git_dir.join("index"), &index)?;
+            let tried = self.try_in(&checkout, self.git_in(&checkout).env("GIT_INDEX_FILE", index), step);
+            // A commit of the user's meanwhile is in nobody's way. The landing finds it, and starts again.
+            if self.branch_tip(step.branch)?.as_ref() == Some(step.old) {
+                tried?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The checkouts that have the branch, each with its git directory.
+    fn checkouts_of(&self, branch: &str) -> Result<Vec<(PathBuf, PathBuf)>> {
+        let mut found = Vec::new();
         for checkout in self.checkouts()? {
-            let has_it = checkout.branch.as_deref() == Some(step.branch);
-            let git_dir = match self.git_dir_of(&checkout.path) {
-                Err(_) if !has_it => continue,
-                found => found?,
-            };
+            let has_it = checkout.branch.as_deref() == Some(branch);
+            let git_dir = linked_git_dir(&checkout.path).unwrap_or_default();
             let rebases_it = ["rebase-merge", "rebase-apply"].iter().any(|folder| {
                 std::fs::read_to_string(git_dir.join(folder).join("head-name"))
-                    .is_ok_and(|name| name.trim().strip_prefix("refs/heads/") == Some(step.branch))
+                    .is_ok_and(|name| name.trim().strip_prefix("refs/heads/") == Some(branch))
             });
             if rebases_it || (has_it && UNFINISHED.iter().any(|name| git_dir.join(name).exists())) {
                 return Err(in_the_way(&checkout.path, "a merge, rebase or other git command is under way there"));
             }
-            if !has_it {
-                continue;
-            }
-            let blocking = self.blocking_paths(&checkout.path, &changes, step)?;
-            if !blocking.is_empty() {
-                let paths = text::some_of(blocking.iter().map(|path| path.display()), 8);
-                return Err(in_the_way(&checkout.path, &format!("it would overwrite your uncommitted {paths}")));
-            }
-            let scratch = self.scratch()?;
-            let index = scratch.path().join("index");
-            files::copy_with_time(&git_dir.join("index"), &index)?;
-            update_files(self.git_in(&checkout.path).env("GIT_INDEX_FILE", index), &checkout.path, step, true)
-                .map_err(|fault| in_the_way(&checkout.path, &fault.message))?;
-            affected.push(checkout.path);
+            found.extend(has_it.then_some((checkout.path, git_dir)));
         }
-        Ok(affected)
+        Ok(found)
+    }
+
+    /// `git` has a copy of the checkout's index, which this makes ready for the step.
+    fn try_in(&self, checkout: &Path, git: Git, step: &Advance) -> Result<()> {
+        let blocking = self.blocking_paths(checkout, &self.changes(step.old, step.new)?, step)?;
+        if !blocking.is_empty() {
+            let paths = text::some_of(blocking.iter().map(|path| path.display()), 8);
+            return Err(in_the_way(checkout, &format!("it would overwrite your uncommitted {paths}")));
+        }
+        // A two-tree `read-tree` leaves a file alone when its index entry is already the new one.
+        let present = step.present_in(checkout).iter().map(|change| (&*change.path, change.new.as_ref()));
+        set_entries(git.clone(), step.new, present)?;
+        git.clone().args(["update-index", "-q", "--refresh"]).allowing(&[0, 1])?;
+        update_files(git, step, true).map_err(|fault| in_the_way(checkout, &fault.message))
     }
 
     /// `read-tree` overwrites ignored files without a word, so what is in the way is worked out here.
     fn blocking_paths(&self, checkout: &Path, changes: &[Change], step: &Advance) -> Result<BTreeSet<PathBuf>> {
         let present: BTreeSet<_> = step.present_in(checkout).iter().map(|change| &change.path).collect();
-        let staged = ["diff-index", "--cached", "-z", "--name-only", "--no-renames", "HEAD"];
-        let mut blocking: BTreeSet<_> = self.git_in(checkout).args(staged).paths()?.into_iter().collect();
-        blocking.retain(|path| present.contains(path));
+        let dirty = self.uncommitted(checkout, &[])?;
+        let is_staged = |path: &PathBuf| dirty.get(path).is_some_and(|status| !status.starts_with([' ', '?']));
+        let mut blocking: BTreeSet<_> = present.iter().copied().filter(|path| is_staged(path)).cloned().collect();
 
-        let dirty = self.uncommitted(checkout)?;
         let removed: BTreeSet<_> = changes.iter().filter(|c| c.new.is_none()).map(|c| checkout.join(&c.path)).collect();
         for change in changes.iter().filter(|change| !present.contains(&change.path)) {
             let occupied = change.new.is_some()
@@ -110,16 +147,12 @@ impl Advance<'_> {
     }
 }
 
-/// A two-tree `read-tree` leaves a file alone when its index entry is already the new one.
-fn update_files(git: Git, checkout: &Path, step: &Advance, dry_run: bool) -> Result<()> {
-    let git = git.config("submodule.recurse", "false");
-    let present = step.present_in(checkout).iter().map(|change| (&*change.path, change.new.as_ref()));
-    set_entries(git.clone(), step.new, present)?;
-    git.clone().args(["update-index", "-q", "--refresh"]).allowing(&[0, 1])?;
-    git.args(["read-tree", "-m", "-u"]).args(dry_run.then_some("-n")).args([step.old, step.new]).run()
+fn update_files(git: Git, step: &Advance, dry_run: bool) -> Result<()> {
+    let git = git.config("submodule.recurse", "false").args(["read-tree", "-m", "-u"]);
+    git.args(dry_run.then_some("-n")).args([step.old, step.new]).run()
 }
 
-fn in_the_way(checkout: &Path, cause: &str) -> Error {
+pub(super) fn in_the_way(checkout: &Path, cause: &str) -> Error {
     Error::new(
         Kind::CheckoutInTheWay,
         format!("cannot land in {}: {cause}", checkout.display()),

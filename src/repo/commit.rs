@@ -1,16 +1,18 @@
-//! An ordinary `git commit` in a slot, with the user's identity, hooks and signing.
+//! An ordinary commit, with the user's identity, hooks and signing. Only hooks need files, and so a slot.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Oid, Slot};
+use super::{Git, Oid, Repo, Slot};
 use crate::error::{Error, Kind, Result};
 use crate::files;
-use crate::process::supervisor::Mode;
-use crate::process::{Ending, Env, Finished, Supervised};
+use crate::process::supervisor::{self, Mode};
+use crate::process::{Ending, Env, Finished, Flow, Stream, Supervised};
 use crate::text;
+
+const COMMIT_HOOKS: &[&str] = &["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 
 pub enum Committed {
     /// A hook may have changed its tree or its message.
@@ -23,46 +25,82 @@ pub struct CommitRequest<'a> {
     pub parent: &'a Oid,
     pub tree: &'a Oid,
     pub message: &'a str,
-    pub hooks: &'a Path,
-    pub env: &'a Env,
     pub timeout: Duration,
     pub log: &'a Path,
 }
 
+impl Repo {
+    /// The hooks in `hooks` that `git commit` would run. One that git's config names counts as that config.
+    pub fn commit_hooks(&self, hooks: &Path) -> Result<Vec<PathBuf>> {
+        let mut found: Vec<_> = COMMIT_HOOKS.iter().map(|name| hooks.join(name)).filter(|hook| hook.exists()).collect();
+        let configured = self.git().args(["config", "--get-regexp", r"^hook\."]).answer()?;
+        found.extend(configured.map(|_| self.common_dir.join("config")));
+        Ok(found)
+    }
+
+    /// The commit that `git commit` makes in `checkout` when no hook runs. No ref moves.
+    pub fn commit_without_hooks(&self, checkout: &Path, request: &CommitRequest) -> Result<Oid> {
+        let git = Git::new(&self.program, checkout);
+        let signs = git.clone().args(["config", "--type=bool", "commit.gpgSign"]).answer()?.as_deref() == Some("true");
+        let message = git.clone().arg("stripspace").input(request.message).bytes()?;
+        let git = git.arg("commit-tree").args(signs.then_some("-S")).arg("-p").args([request.parent, request.tree]);
+        let how = Supervised { mode: Mode::Trusted, fence: &[], timeout: request.timeout, log: Some(request.log) };
+        let mut commit = String::new();
+        let finished = git.input(message).into_process().follow(&how, &mut |stream, line| {
+            if stream == Stream::Out {
+                line.clone_into(&mut commit);
+            }
+            Flow::Unchanged
+        })?;
+        if finished.succeeded() { Ok(commit.into()) } else { Err(failure(&finished, None)) }
+    }
+}
+
 impl Slot<'_> {
     /// The files must already be those of the tree. Only the slot's detached `HEAD` moves.
-    pub fn commit(&self, request: &CommitRequest) -> Result<Committed> {
+    pub fn commit(&self, request: &CommitRequest, hooks: &Path, env: &Env) -> Result<Committed> {
         self.restore_git_state(request.parent, request.tree)?;
         let scratch = self.repo.scratch()?;
         let [message, trace] = ["message", "trace"].map(|name| scratch.path().join(name));
         files::write(&message, request.message)?;
 
         // With no GIT_DIR in their environment, hooks that use git in other folders work as they do for the user.
-        let git = super::worktree::thorough(super::Git::new(&self.repo.program, &self.path));
-        let git = git.config("core.hooksPath", request.hooks).config("core.excludesFile", &self.excludes);
+        let git = super::worktree::thorough(Git::new(&self.repo.program, &self.path));
+        let git = git.config("core.hooksPath", hooks).config("core.excludesFile", &self.excludes);
         let git = git.args(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file"]).arg(&message);
-        let how = Supervised { mode: Mode::Trusted, fence: &[], timeout: request.timeout, log: Some(request.log) };
-        let finished = git.into_process().envs(request.env).env("GIT_TRACE2_EVENT", &trace).run(&how)?;
+        let fence = &supervisor::occupying(&self.repo.occupancy_lock(&self.path));
+        let how = Supervised { mode: Mode::Trusted, fence, timeout: request.timeout, log: Some(request.log) };
+        let finished = git.into_process().envs(env).env("GIT_TRACE2_EVENT", &trace).run(&how)?;
         if finished.succeeded() {
             return self.repo.head_of(&self.path).map(Committed::Made);
         }
 
-        let (what, remedy) = match failed_hook(&std::fs::read_to_string(trace).unwrap_or_default()) {
-            _ if finished.ending == Ending::TimedOut => {
-                ("`git commit` timed out".into(), "see whether a hook or the signer waits for input")
+        match failed_hook(&std::fs::read_to_string(trace).unwrap_or_default()) {
+            Some((hook, code))
+                if hook == "pre-commit" && !matches!(code, 126 | 127) && finished.ending != Ending::TimedOut =>
+            {
+                Ok(Committed::Rejected(finished))
             }
-            Some((hook, 126 | 127)) => (format!("your {hook} hook could not start"), "install what it needs"),
-            Some((hook, _)) if hook == "pre-commit" => return Ok(Committed::Rejected(finished)),
-            Some((hook, _)) if hook.ends_with("commit-msg") => (
-                format!("your {hook} hook rejected the commit message"),
-                "set `commit_message` in the brief, or override .dual-brain/templates/commit-message.txt",
-            ),
-            Some((hook, _)) => (format!("your {hook} hook failed"), "mend that hook"),
-            None => ("git could not make or sign the commit".into(), "make `git commit` work (see commit.gpgSign)"),
-        };
-        let message = format!("{what}:\n{}", text::last_lines(&finished.output, 12));
-        Err(Error::new(Kind::CommitFailed, message, format!("{remedy}, then run this again; the work is kept")))
+            hook => Err(failure(&finished, hook)),
+        }
     }
+}
+
+fn failure(finished: &Finished, hook: Option<(String, i64)>) -> Error {
+    let (what, remedy) = match hook {
+        _ if finished.ending == Ending::TimedOut => {
+            ("`git commit` timed out".into(), "see whether a hook or the signer waits for input")
+        }
+        Some((hook, 126 | 127)) => (format!("your {hook} hook could not start"), "install what it needs"),
+        Some((hook, _)) if hook.ends_with("commit-msg") => (
+            format!("your {hook} hook rejected the commit message"),
+            "set `commit_message` in the brief, or override .dual-brain/templates/commit-message.txt",
+        ),
+        Some((hook, _)) => (format!("your {hook} hook failed"), "mend that hook"),
+        None => ("git could not make or sign the commit".into(), "make `git commit` work (see commit.gpgSign)"),
+    };
+    let message = format!("{what}:\n{}", text::last_lines(&finished.output, 12));
+    Error::new(Kind::CommitFailed, message, format!("{remedy}, then run this again; the work is kept"))
 }
 
 /// The hook that failed and its exit code. Git's exit code and messages do not tell one hook from another.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Git, Oid, Repo, path_of};
 use crate::error::Result;
+use crate::files;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
@@ -30,6 +31,14 @@ impl Entry {
 
     pub fn is_file(&self) -> bool {
         self.mode & 0o170_000 == 0o100_000
+    }
+
+    pub fn is_folder(&self) -> bool {
+        self.mode == 0o040_000
+    }
+
+    pub fn is_submodule(&self) -> bool {
+        self.mode == 0o160_000
     }
 
     pub fn is_link(&self) -> bool {
@@ -90,4 +99,24 @@ pub(super) fn set_entries<'a>(
         input.extend([header.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
     }
     if input.is_empty() { Ok(()) } else { git.args(["update-index", "-z", "--index-info"]).input(input).run() }
+}
+
+/// Makes these paths what the entries say, in the index and in the files below `root`, whatever they hold now.
+pub(super) fn write_entries(git: Git, root: &Path, sample: &Oid, entries: &[(&Path, Option<Entry>)]) -> Result<()> {
+    let (written, deleted): (Vec<_>, Vec<_>) = entries.iter().partition(|(_, entry)| entry.is_some());
+    set_entries(git.clone(), sample, deleted.iter().chain(&written).map(|(path, entry)| (*path, entry.as_ref())))?;
+    for (path, _) in deleted {
+        let folders =
+            || path.ancestors().skip(1).filter(|folder| folder.file_name().is_some()).map(|folder| root.join(folder));
+        // Through a link, the same name is someone else's file.
+        if !folders().any(|folder| folder.is_symlink()) {
+            files::remove(&root.join(path))?;
+            folders().take_while(|folder| std::fs::remove_dir(folder).is_ok()).for_each(drop);
+        }
+    }
+    let written: Vec<_> = written.iter().map(|(path, _)| path.to_path_buf()).collect();
+    if written.is_empty() {
+        return Ok(());
+    }
+    git.args(["checkout-index", "--force", "--index", "-z", "--stdin"]).input_paths(&written).run()
 }

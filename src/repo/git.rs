@@ -19,7 +19,12 @@ pub struct Git {
 impl Git {
     pub fn new(program: &Path, folder: &Path) -> Self {
         let git = Self { process: Process::new(program, folder), verb: None };
-        git.config("gc.auto", "0").config("maintenance.auto", "false").config("core.fsmonitor", "false")
+        git.config("gc.auto", "0")
+            .config("maintenance.auto", "false")
+            .config("core.fsmonitor", "false")
+            // Files are reset once git has them, so they must be on the disk by then.
+            .config("core.fsync", "objects,reference")
+            .config("core.fsyncMethod", "batch")
     }
 
     /// Also fixes the language of git's messages, and forbids prompts that nobody would see.
@@ -30,6 +35,23 @@ impl Git {
     pub fn with_inherited_location(mut self) -> Self {
         self.process = self.process.with_inherited_git_location();
         self
+    }
+
+    /// For a command that writes. See [`Process::tied`].
+    pub fn tied(mut self) -> Self {
+        self.process = self.process.tied();
+        self
+    }
+
+    /// Gives paths to a command that was told `-z --stdin`.
+    pub fn input_paths<'a>(self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        self.input(
+            paths
+                .into_iter()
+                .flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"])
+                .collect::<Vec<_>>()
+                .concat(),
+        )
     }
 
     /// Must come before the subcommand.

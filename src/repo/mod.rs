@@ -2,14 +2,21 @@
 //!
 //! Every command names its git directory, so nothing that an agent does to a worktree can redirect it.
 
+mod admin;
 mod advance;
 mod commit;
 mod diff;
+mod filters;
 mod git;
 mod index;
+mod journal;
 mod objects;
 mod pool;
+mod quick;
 mod refs;
+mod seed;
+mod slot;
+mod submodules;
 mod worktree;
 
 use std::collections::BTreeMap;
@@ -22,16 +29,20 @@ pub use commit::{CommitRequest, Committed};
 pub use diff::{Change, Entry};
 pub use git::Git;
 pub use objects::{Merged, Oid};
-pub use pool::{Pool, Slot};
+pub use pool::Pool;
+pub use slot::Slot;
+pub use submodules::Edit;
 pub use worktree::Worktree;
 
 use crate::error::{Error, IoContext, Kind, Result};
-use crate::files::{self, Lock};
+use crate::files;
+use crate::lock::Lock;
 use crate::process::Process;
 
 /// `merge-tree --write-tree` came with this release.
 const OLDEST_GIT: [u32; 2] = [2, 38];
 
+#[derive(Clone)]
 pub struct Repo {
     pub program: PathBuf,
     /// The git directory that all worktrees share.
@@ -79,7 +90,17 @@ impl Repo {
 
     /// Git's own locks fail rather than wait, and parallel note writes lose notes, so such writes take turns.
     pub fn lock(&self) -> Result<Lock> {
-        Lock::wait(&self.lock_file("repository"))
+        Lock::take(&self.lock_file("repository"))
+    }
+
+    /// While it lives, no landing moves a branch or changes a checkout.
+    pub fn hold_still(&self) -> Result<Lock> {
+        Lock::share(&self.lock_file(advance::CHECKOUTS_LOCK))
+    }
+
+    /// Shared by the supervisors of the processes that run in `folder`. They may outlive a killed run for a moment.
+    pub fn occupancy_lock(&self, folder: &Path) -> PathBuf {
+        self.lock_file(&format!("in-{}", &crate::text::digest(folder.as_os_str().as_bytes())[..16]))
     }
 
     /// Git for the repository as a whole, with no hooks.
@@ -95,7 +116,8 @@ impl Repo {
     /// The main checkout first, unless the repository is bare.
     pub fn checkouts(&self) -> Result<Vec<Checkout>> {
         let mut found: Vec<Checkout> = Vec::new();
-        for field in self.git().args(["worktree", "list", "--porcelain", "-z"]).fields()? {
+        let listing = self.git().args(["worktree", "list", "--porcelain", "-z"]);
+        for field in listing.fields().or_else(|_| self.drop_half_made().and_then(|_| listing.fields()))? {
             if let Some(path) = field.strip_prefix(b"worktree ") {
                 found.push(Checkout { path: self.files_of(path_of(path)), branch: None });
             } else if field == b"bare" {
@@ -137,9 +159,11 @@ impl Repo {
         })
     }
 
-    pub fn require_identity(&self, checkout: &Path) -> Result<()> {
-        for role in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
-            self.git_in(checkout).args(["var", role]).run().map_err(|_| {
+    /// Returns the user's name.
+    pub fn require_identity(&self, checkout: &Path) -> Result<String> {
+        let mut identity = String::new();
+        for role in ["GIT_COMMITTER_IDENT", "GIT_AUTHOR_IDENT"] {
+            identity = self.git_in(checkout).args(["var", role]).text().map_err(|_| {
                 Error::new(
                     Kind::NoIdentity,
                     "git has no identity for you, and a seal is a commit in your name",
@@ -147,7 +171,7 @@ impl Repo {
                 )
             })?;
         }
-        Ok(())
+        Ok(identity.split(" <").next().unwrap_or_default().to_owned())
     }
 
     /// Where the user's hooks are. A relative `core.hooksPath` counts from `checkout`.
@@ -173,9 +197,10 @@ impl Repo {
     }
 
     /// Changed and untracked files of one of the user's checkouts, with git's two status letters.
-    pub fn uncommitted(&self, checkout: &Path) -> Result<BTreeMap<PathBuf, String>> {
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
-        let fields = self.git_in(checkout).env("GIT_OPTIONAL_LOCKS", "0").args(status).fields()?;
+    pub fn uncommitted(&self, checkout: &Path, except: &[PathBuf]) -> Result<BTreeMap<PathBuf, String>> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"];
+        let except = except.iter().map(|folder| format!(":(exclude,literal){}", folder.display()));
+        let fields = self.git_in(checkout).env("GIT_OPTIONAL_LOCKS", "0").args(status).args(except).fields()?;
         let entries = fields.iter().filter_map(|field| field.split_at_checked(3));
         Ok(entries.map(|(status, path)| (path_of(path), String::from_utf8_lossy(status).into_owned())).collect())
     }
@@ -205,6 +230,15 @@ impl Repo {
 /// The root of the checkout that holds `folder`, or else `folder` itself.
 pub fn checkout_around(folder: &Path) -> &Path {
     folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder)
+}
+
+/// Where a checkout's `.git` leads.
+pub fn linked_git_dir(checkout: &Path) -> Option<PathBuf> {
+    let link = checkout.join(".git");
+    match std::fs::read(&link) {
+        Ok(text) => Some(checkout.join(path_of(text.strip_prefix(b"gitdir: ")?.trim_ascii_end()))),
+        Err(_) => link.is_dir().then_some(link),
+    }
 }
 
 pub fn git_program() -> Result<PathBuf> {

@@ -61,8 +61,9 @@ impl Repo {
             .map_or_else(|| Ok(self.git().args(["cat-file", "-s"]).arg(oid).text()?.parse().unwrap_or(u64::MAX)), Ok)
     }
 
+    /// A tree stands for itself.
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
-        self.through_gix(commit, |repo, id| Some(Oid(repo.find_commit(id).ok()?.tree_id().ok()?.to_string())))
+        self.through_gix(commit, |repo, id| Some(Oid(repo.find_object(id).ok()?.peel_to_tree().ok()?.id.to_string())))
             .map_or_else(|| self.git().args(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).oid(), Ok)
     }
 
@@ -90,8 +91,11 @@ impl Repo {
         Ok(words.first().zip(words.get(2)).and_then(|(mode, oid)| Entry::parse(mode, oid)))
     }
 
-    pub fn files(&self, tree: &Oid) -> Result<Vec<PathBuf>> {
-        self.git().args(["ls-tree", "-r", "-z", "--name-only"]).arg(tree).paths()
+    /// Those at or below `roots`; all of them for no root, or for an empty one.
+    pub fn files(&self, tree: &Oid, roots: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let roots = if roots.contains(&PathBuf::new()) { &[] } else { roots };
+        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");
+        git.args(["ls-tree", "-r", "-z", "--name-only"]).arg(tree).arg("--").args(roots).paths()
     }
 
     /// A commit for the tool's own bookkeeping: unsigned, and not in the user's name.
@@ -118,6 +122,12 @@ impl Repo {
             conflicts.push(".".into());
         }
         Ok(Merged { tree, conflicts })
+    }
+
+    /// The commits that `new` has and `old` has not, oldest first.
+    pub fn commits(&self, old: &Oid, new: &Oid) -> Result<Vec<Oid>> {
+        let listing = self.git().args(["rev-list", "--reverse", "--topo-order", &format!("{old}..{new}")]).text()?;
+        Ok(listing.lines().map(|hex| Oid(hex.to_owned())).collect())
     }
 
     pub fn is_ancestor(&self, old: &Oid, new: &Oid) -> Result<bool> {

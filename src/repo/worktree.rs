@@ -32,6 +32,7 @@ pub struct Worktree<'r> {
     pub path: PathBuf,
     pub(super) index: PathBuf,
     pub(super) excludes: PathBuf,
+    pub(super) private: Vec<String>,
 }
 
 impl<'r> Worktree<'r> {
@@ -48,16 +49,37 @@ impl<'r> Worktree<'r> {
         let excludes = index.with_extension("exclude");
         files::write(&excludes, patterns)?;
         files::remove(&index.with_added_extension("lock"))?;
-        Ok(Self { repo, path: path.to_owned(), index, excludes })
+        Ok(Self { repo, path: path.to_owned(), index, excludes, private: private.to_vec() })
     }
 
     pub(super) fn git(&self) -> Git {
         let git = self.repo.git_in(&self.path).env("GIT_DIR", &self.repo.common_dir).env("GIT_WORK_TREE", &self.path);
-        thorough(git).env("GIT_INDEX_FILE", &self.index).config("core.excludesFile", &self.excludes)
+        thorough(git).env("GIT_INDEX_FILE", &self.index).config("core.excludesFile", &self.excludes).tied()
+    }
+
+    /// Makes the files those of `tree`. Of all else, only what matches `keep` survives.
+    pub(super) fn reset_all(&self, tree: &Oid, keep: &[String]) -> Result<()> {
+        let replace_files = || {
+            self.git().args(["read-tree", "--reset", "-u"]).arg(tree).run()?;
+            self.cleaning(keep).run()
+        };
+        // Tests leave read-only folders behind, which git cannot empty.
+        replace_files().or_else(|_| {
+            files::unlock_folders(&self.path);
+            replace_files().map_err(|fault| self.placed(fault))
+        })
+    }
+
+    pub(super) fn cleaning(&self, keep: &[String]) -> Git {
+        self.git().args(["clean", "-ffdxq"]).args(keep.iter().map(|pattern| format!("--exclude={pattern}")))
     }
 
     /// The tree of all files that `base` tracks or that nothing ignores. Nested repositories count as plain files.
     pub fn snapshot(&self, base: &Oid) -> Result<Oid> {
+        self.less_untouched(base, &self.record_quickly(base, true).map_or_else(|| self.record_all(base), Ok)?)
+    }
+
+    fn record_all(&self, base: &Oid) -> Result<Oid> {
         self.index_from(base)?;
         // Git descends into a folder that has an index entry, repository or not. `add` then drops the missing entry.
         let mut opened = Vec::new();
@@ -72,19 +94,23 @@ impl<'r> Worktree<'r> {
             set_entries(self.git(), base, markers.iter().map(|marker| (&**marker, Some(&empty))))?;
             opened.append(&mut nested);
         }
-        self.record("--all", base)
+        self.record("--all")
     }
 
     /// The tree of the files that were last checked out, as they are now.
     pub fn tracked_tree(&self, checked_out: &Oid) -> Result<Oid> {
-        self.record("--update", checked_out)
+        let tree = self.record_quickly(checked_out, false).map_or_else(|| self.record("--update"), Ok)?;
+        self.less_untouched(checked_out, &tree)
+    }
+
+    fn record(&self, which: &str) -> Result<Oid> {
+        self.git().args(["add", which]).run().map_err(|fault| self.placed(fault))?;
+        self.git().arg("write-tree").oid()
     }
 
     /// A file that was committed before its `text` attribute looks changed to `git add`, though nobody touched it.
-    fn record(&self, which: &str, base: &Oid) -> Result<Oid> {
-        self.git().args(["add", which]).run().map_err(|fault| self.placed(fault))?;
-        let tree = self.git().arg("write-tree").oid()?;
-        let mut untouched = self.repo.changes(base, &tree)?;
+    fn less_untouched(&self, base: &Oid, tree: &Oid) -> Result<Oid> {
+        let mut untouched = self.repo.changes(base, tree)?;
         untouched.retain(|change| {
             let file = self.path.join(&change.path);
             change.old.as_ref().zip(change.new.as_ref()).is_some_and(|(old, new)| {
@@ -95,7 +121,7 @@ impl<'r> Worktree<'r> {
                     && std::fs::read(&file).ok() == self.repo.blob(&old.oid).ok()
             })
         });
-        self.repo.without(&tree, &untouched)
+        self.repo.without(tree, &untouched)
     }
 
     pub(super) fn placed(&self, fault: Error) -> Error {

@@ -1,6 +1,7 @@
 //! `.dual-brain/config.toml`: agents, worktree set-up and limits. The file is optional.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
@@ -22,8 +23,11 @@ pub struct Config {
     reviewer: Option<String>,
     pub target: Option<String>,
     pub max_corrections: u32,
-    jobs: Option<std::num::NonZeroU32>,
-    gate_jobs: Option<std::num::NonZeroU32>,
+    pub jobs: NonZeroU32,
+    gate_jobs: Option<NonZeroU32>,
+    pub lease_seconds: NonZeroU32,
+    /// How long `run` waits for a rate limit to pass.
+    pub rate_limit_wait_seconds: u32,
     pub guard: Choice,
     pub budget_usd: Option<f64>,
     pub packets_dir: Folder,
@@ -57,6 +61,12 @@ impl Config {
         super::read(home, CONFIG_FILE)?.map_or_else(|| Ok(Self::default()), |source| Self::parse(&source))
     }
 
+    /// More runs at once than there are cores would only bring them nearer to their timeouts.
+    pub fn gate_jobs(&self) -> u32 {
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+        self.gate_jobs.map_or_else(|| self.jobs.get().min(cores()).max(2), NonZeroU32::get)
+    }
+
     pub fn parse(source: &str) -> Result<Self> {
         let config: Self = super::parse(source, CONFIG_FILE)?;
         if config.reviewer.is_some() {
@@ -78,8 +88,10 @@ impl Default for Config {
             reviewer: None,
             target: None,
             max_corrections: 3,
-            jobs: None,
+            jobs: const { NonZeroU32::new(4).unwrap() },
             gate_jobs: None,
+            lease_seconds: const { NonZeroU32::new(90 * 60).unwrap() },
+            rate_limit_wait_seconds: 6 * 3600,
             guard: Choice::Auto,
             budget_usd: None,
             packets_dir: Folder("packets".into()),

@@ -149,7 +149,6 @@ fn a_shared_cargo_target_folder_cannot_make_a_broken_package_pass() {
     world.use_cargo();
     world.agent("if [ $GIT_DUAL_PACKAGE = WP-1 ]; then echo 'pub fn a() {}'; else echo 'compile_error!(\"broken\");'; fi >> src/lib.rs");
     world.plan(&["scope: [src]"; 2]);
-    world.sh("git dual handoff WP-1 && git dual handoff WP-2");
-    let results = world.dual("verify --json").expect(1).json()["results"].clone();
-    assert_eq!([0, 1].map(|index| results[index]["verdict"].clone()), ["sealed", "correction"]);
+    world.sh("git dual handoff WP-1 && git dual verify && git dual handoff WP-2");
+    world.dual("verify").expect(1).says("WP-2 needs a correction").says("command-failed");
 }

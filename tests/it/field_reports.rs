@@ -122,11 +122,11 @@ fn no_process_outlives_the_tool_being_killed() {
 #[test]
 fn a_usage_limit_costs_no_round_and_a_mention_of_one_is_ordinary() {
     let world = World::new();
-    world.config("max_corrections = 0");
+    world.config("max_corrections = 0\nrate_limit_wait_seconds = 0");
     world.agent("echo 'You have hit your usage limit' >&2; exit 1");
     world.plan(&["scope: [src]"]);
-    for _ in 0..2 {
-        assert_eq!(world.dual("run --json").expect(3).json()["error"]["kind"], "agent-rate-limited");
+    for command in ["handoff WP-1 --json", "run --json"] {
+        assert_eq!(world.dual(command).expect(3).json()["error"]["kind"], "agent-rate-limited");
     }
     world.agent(&format!("{GOOD_EDIT}; echo 'I handle the 429 rate limit now, and the usage limit'"));
     let package = &world.dual("run --json").expect(0).json()["packages"][0];

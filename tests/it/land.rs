@@ -1,8 +1,6 @@
 //! Dependencies between packages, and the way to the user's branch.
 
-use crate::world::{World, assert_holds};
-
-const OWN_FILE: &str = "ls src > \"$OUT/$GIT_DUAL_PACKAGE\"; echo x >> \"src/$GIT_DUAL_PACKAGE\"";
+use crate::world::{OWN_FILE, World, assert_holds};
 
 fn sealed(script: &str) -> World {
     let world = World::new();

@@ -3,7 +3,9 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod adapters;
+mod audit;
 mod bad_input;
+mod board;
 mod check;
 mod docs;
 mod evidence;
@@ -14,8 +16,15 @@ mod handoff;
 mod hook;
 mod init;
 mod land;
+mod layouts;
+mod leases;
+mod ordeals;
+mod parallel;
 mod plan;
+mod pool;
+mod queue;
 mod real_agents;
+mod recovery;
 mod rules;
 mod scripted_model;
 mod seal;

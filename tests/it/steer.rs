@@ -22,7 +22,7 @@ fn the_same_tree_twice_blocks_and_the_printed_waiver_works() {
     world.plan(&["scope: [src]"]);
     let ran = world.dual("run").expect(1).says("two rounds gave the same tree");
     assert_eq!(world.show("WP-1")["round"], 2);
-    world.sh(ran.stderr.split("as you want it: ").nth(1).unwrap());
+    world.sh(ran.stdout.split("as you want it: ").nth(1).unwrap());
     assert_eq!(world.show("WP-1")["lane"], "done");
 }
 
@@ -64,10 +64,11 @@ fn status_diff_and_log_tell_what_happened() {
     let world = World::new();
     world.hand_off("echo bad > src/value; echo new > src/new; printf 'thinking \\033]0;title\\007\\n'");
     let mut status = world.dual("status --json").expect(0).json()["packages"][0].clone();
-    assert!(status["worktree"].take().is_string());
+    assert!(status["worktree"].take().is_string() && status["lease"]["expires"].take().is_string());
     let expected = serde_json::json!({
         "id": "WP-1", "title": "Task 1", "lane": "review", "landed": false, "round": 1, "depends_on": [], "scope": ["src"],
         "worktree": null, "branch": null, "commit": null, "landed_commit": null, "reason": null,
+        "lease": {"owner": "fake", "expires": null}, "next": "git dual verify WP-1",
     });
     assert_eq!(status, expected);
     world.verdict();

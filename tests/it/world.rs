@@ -19,6 +19,8 @@ const TEST: &str = "if grep -q bad src/value; then echo 'not ok 1 - value_is_goo
 
 pub const REPORT: &str = "printf 'Outcome: done\\nEvidence: all tests pass\\nChanged scope: src\\nRisks: none\\n\
                           Open questions: none\\nNext verification: none\\n'";
+/// Each package notes what it started with, and adds a line to a file of its own.
+pub const OWN_FILE: &str = "ls src > \"$OUT/$GIT_DUAL_PACKAGE\"; echo x >> \"src/$GIT_DUAL_PACKAGE\"";
 pub const GOOD_EDIT: &str = "echo good > src/value";
 
 pub struct World {
@@ -170,6 +172,28 @@ impl World {
         self.dual("plan ../plan.yaml").expect(0);
     }
 
+    /// Plans packages that can all run at once, each with the scope that [`OWN_FILE`] needs.
+    #[track_caller]
+    pub fn plan_separate(&self, count: usize) {
+        let packages: Vec<_> = (1..=count).map(|number| format!("scope: [src/WP-{number}]")).collect();
+        self.plan(&packages.iter().map(String::as_str).collect::<Vec<_>>());
+    }
+
+    /// Each package's lane, or `landed`.
+    #[track_caller]
+    pub fn lanes(&self) -> String {
+        let lane = |package: &Value| {
+            if package["landed"] == true { "landed".to_owned() } else { package["lane"].as_str().unwrap().to_owned() }
+        };
+        self.dual("status --json").expect(0).json()["packages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(lane)
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
     /// Plans WP-1 for `src`, and has the agent run `script` on it.
     #[track_caller]
     pub fn hand_off(&self, script: &str) -> Ran {
@@ -238,7 +262,7 @@ impl World {
         works
     }
 
-    fn command(&self, script: &str) -> Command {
+    pub fn command(&self, script: &str) -> Command {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", script]).current_dir(&self.repo).env_clear().envs(&*self.env.borrow());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -248,6 +272,19 @@ impl World {
         }
         command
     }
+}
+
+/// Shell code that goes on once `count` processes have reached it, and fails if they never do.
+pub fn barrier(name: &str, count: usize) -> String {
+    format!(
+        "mkdir -p \"$OUT/{name}\"; : > \"$OUT/{name}/$GIT_DUAL_PACKAGE\"; {}",
+        until(&format!("[ $(ls \"$OUT/{name}\" | wc -l) -ge {count} ]"))
+    )
+}
+
+/// Shell code that waits for a condition, and fails after a minute.
+pub fn until(condition: &str) -> String {
+    format!("n=0; until {condition}; do n=$((n + 1)); [ $n -lt 1200 ] || exit 1; sleep 0.05; done")
 }
 
 /// Programs in `bin` are hard links to the build's, and keep their owner.

@@ -26,7 +26,7 @@ pub use watch::{Watch, Watched, Worker};
 
 use crate::error::{Error, IoContext, Kind, Result};
 use crate::files;
-use crate::process::{Env, set};
+use crate::process::{Env, set, supervisor};
 use crate::repo::Repo;
 use crate::settings::CONFIG_FILE;
 
@@ -109,7 +109,8 @@ impl Guard {
         let remotes = steer::remotes(site.repo)?;
         let mut env = steer::install(site.repo, &site.pool.join("guard"), &remotes, path)?;
 
-        let checkouts: Vec<_> = site.repo.checkouts()?.into_iter().map(|checkout| checkout.path).collect();
+        let mut checkouts: Vec<_> = site.repo.checkouts()?.into_iter().map(|checkout| checkout.path).collect();
+        checkouts.retain(|path| !path.starts_with(site.pool));
         let local_remotes = remotes.iter().filter_map(|remote| remote.local_path(checkouts.first()?));
         let mut read_only = vec![site.repo.common_dir.clone(), site.pool.parent().unwrap_or(site.pool).to_owned()];
         read_only.extend(local_remotes.chain(checkouts.iter().cloned()).chain(global_config()));
@@ -131,7 +132,8 @@ impl Guard {
             env.push(set("TMPDIR", folder.path()));
             scratch = Some(folder);
         }
-        let fence = Fence { level, read_only, writable: vec![site.worktree.to_owned()] }.arguments();
+        let mut fence = Fence { level, read_only, writable: vec![site.worktree.to_owned()] }.arguments();
+        fence.extend(supervisor::occupying(&site.repo.occupancy_lock(site.worktree)));
         Ok(Self { worktree: site.worktree.to_owned(), fence, env, _scratch: scratch })
     }
 

@@ -1,19 +1,18 @@
 //! The guard's third layer: the repository's state before and after, compared. It never reverts anything.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::global_config;
+use super::{Level, global_config};
 use crate::error::Result;
 use crate::gate::{Finding, Rule};
-use crate::repo::{Checkout, Repo, Slot};
+use crate::repo::{Checkout, Repo, Slot, linked_git_dir};
 use crate::{files, text};
 
-/// Other runs of the tool move these at any time.
-const OWN_REFS: &[&str] = &["refs/dual/", "refs/notes/dual", "refs/heads/dual/"];
+/// About 10,000 files. In a larger checkout that a namespace makes read-only, a look would cost much and find only the user.
+const LARGE_INDEX: u64 = files::MIB;
 
 #[derive(Clone, Copy)]
 pub enum Worker<'a> {
@@ -27,8 +26,11 @@ pub struct Watched<'a> {
     pub repo: &'a Repo,
     pub home: &'a Path,
     pub worker: Worker<'a>,
-    /// Picks checkouts that need no look.
-    pub skip: &'a dyn Fn(&Path) -> bool,
+    pub level: Level,
+    /// The folder of the tool's own worktrees.
+    pub pool: &'a Path,
+    /// For one of those that nobody should be changing, a text that stays the same until the tool uses it again.
+    pub at_rest: &'a dyn Fn(&Path) -> Option<String>,
     /// The tool's folders, relative to the home checkout.
     pub own_folders: &'a [PathBuf],
 }
@@ -41,6 +43,8 @@ pub struct Watch {
     worktree: BTreeMap<String, String>,
     /// What the user may change meanwhile.
     outside: BTreeMap<String, String>,
+    /// The pool's other worktrees, by their state. One that was in use meanwhile is not compared.
+    resting: BTreeMap<String, BTreeMap<String, String>>,
     /// The tool's own files, while an agent works beside them in the home checkout.
     protected: BTreeMap<String, String>,
 }
@@ -49,17 +53,29 @@ impl Watch {
     pub fn take(watched: &Watched) -> Result<Self> {
         let repo = watched.repo;
         let slot = if let Worker::InSlot(slot) = watched.worker { Some(slot) } else { None };
-        let mut watch = Self { worktree: slot.map(Slot::git_state).unwrap_or_default(), ..Self::default() };
-        let refs = repo.refs(&[])?.into_iter().filter(|(name, _)| !OWN_REFS.iter().any(|own| name.starts_with(own)));
-        watch.outside.extend(refs.map(|(name, oid)| (name, oid.to_string())));
+        let worktree = slot.map(|slot| slot.git_state(watched.level != Level::Namespace)).unwrap_or_default();
+        let mut watch = Self { worktree, ..Self::default() };
+        let _still = repo.hold_still()?;
+        for (name, tip) in repo.users_refs()? {
+            let unlanded = name.strip_prefix("refs/heads/").map(|branch| repo.before_landings(branch, &tip));
+            watch.outside.insert(name, unlanded.unwrap_or(tip).to_string());
+        }
 
         let settings = ["config", "info/exclude", "info/attributes"].map(|name| repo.common_dir.join(name));
         for file in settings.into_iter().chain(global_config()).chain(files::children(&repo.hooks_dir(watched.home)?)) {
-            watch.outside.insert(file.display().to_string(), stamp(&file));
+            watch.outside.insert(file.display().to_string(), files::stamp(&file));
         }
         let is_in_use = |path: &Path| slot.is_some_and(|slot| slot.path == path);
-        for checkout in repo.checkouts()?.iter().filter(|c| !is_in_use(&c.path) && !(watched.skip)(&c.path)) {
-            watch.look_at(checkout, watched);
+        for checkout in repo.checkouts()?.iter().filter(|checkout| !is_in_use(&checkout.path)) {
+            if !checkout.path.starts_with(watched.pool) {
+                watch.look_at(checkout, watched);
+            } else if let Some(state) = (watched.at_rest)(&checkout.path) {
+                let mut sibling = Self::default();
+                sibling.look_at(checkout, watched);
+                if (watched.at_rest)(&checkout.path).as_ref() == Some(&state) {
+                    watch.resting.insert(state, sibling.outside);
+                }
+            }
         }
         Ok(watch)
     }
@@ -69,13 +85,18 @@ impl Watch {
         let head = checkout.branch.clone().or_else(|| Some(watched.repo.head_of(&checkout.path).ok()?.to_string()));
         self.outside.insert(format!("HEAD of {}", checkout.path.display()), head.unwrap_or_default());
         let in_place = matches!(watched.worker, Worker::InPlace) && checkout.path == watched.home;
-        for (path, status) in watched.repo.uncommitted(&checkout.path).unwrap_or_default() {
+        let index = linked_git_dir(&checkout.path).and_then(|git_dir| git_dir.join("index").metadata().ok());
+        if watched.level == Level::Namespace && index.is_some_and(|index| index.len() > LARGE_INDEX) {
+            return;
+        }
+        let fenced_off = if watched.level == Level::Namespace { watched.own_folders } else { &[] };
+        for (path, status) in watched.repo.uncommitted(&checkout.path, fenced_off).unwrap_or_default() {
             let file = checkout.path.join(&path);
-            let fingerprint = format!("{status} {}", stamp(&file));
+            let fingerprint = format!("{status} {}", files::stamp(&file));
             if !in_place {
                 self.outside.insert(file.display().to_string(), fingerprint);
             } else if watched.own_folders.iter().any(|folder| path.starts_with(folder)) {
-                self.protected.insert(path.display().to_string(), stamp(&file));
+                self.protected.insert(path.display().to_string(), files::stamp(&file));
             } else if !status.starts_with([' ', '?']) {
                 self.outside.insert(format!("the staged {}", path.display()), String::new());
             }
@@ -98,7 +119,11 @@ impl Watch {
     }
 
     pub fn outside_changes(&self, after: &Self, worker: &str) -> Option<Finding> {
-        let what = differences(&self.outside, &after.outside)?;
+        let siblings = self.resting.iter().filter_map(|(state, before)| differences(before, after.resting.get(state)?));
+        let what = differences(&self.outside, &after.outside)
+            .into_iter()
+            .chain(siblings)
+            .reduce(|all, more| format!("{all}, {more}"))?;
         let message = format!("changed outside the worktree while {worker} was at work, and left as it is: {what}");
         Some(Finding::new(Rule::OUTSIDE_CHANGE, message, "Change nothing outside your worktree."))
     }
@@ -112,10 +137,4 @@ fn differences(before: &BTreeMap<String, String>, after: &BTreeMap<String, Strin
     let names: BTreeSet<_> =
         before.keys().chain(after.keys()).filter(|name| before.get(*name) != after.get(*name)).collect();
     (!names.is_empty()).then(|| text::some_of(names, 10))
-}
-
-fn stamp(file: &Path) -> String {
-    let describe =
-        |data: std::fs::Metadata| format!("{} {} {}.{}", data.mode(), data.len(), data.mtime(), data.mtime_nsec());
-    file.symlink_metadata().map(describe).unwrap_or_default()
 }

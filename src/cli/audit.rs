@@ -1,0 +1,73 @@
+use serde_json::json;
+
+use super::{Exit, Out, json};
+use crate::cycle::Project;
+use crate::cycle::audit::{Audited, Standing, audit};
+use crate::gate::Run;
+use crate::text;
+
+/// Say for each commit whether it has a receipt, whether its tree is the verified one, and what was waived
+#[derive(clap::Args)]
+pub struct Args {
+    /// The commits that B has and A has not
+    #[arg(value_name = "A..B")]
+    range: String,
+    /// Run your policy's gates, and each receipt's checks, on each commit
+    #[arg(long)]
+    rerun: bool,
+    /// Let commits pass that do not claim to be seals, such as people's own
+    #[arg(long)]
+    allow_unsealed: bool,
+}
+
+pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+    let commits = audit(project, &args.range, args.rerun)?;
+    let passes = |commit: &Audited| {
+        (commit.standing == Standing::Verified || (commit.standing == Standing::Unsealed && args.allow_unsealed))
+            && commit.runs.iter().flatten().all(Run::passed)
+    };
+    commits.iter().for_each(|commit| out.say(&describe(commit)));
+    let passed = commits.iter().filter(|commit| passes(commit)).count();
+    out.say(&format!("{passed} of {} passed.", text::count(commits.len(), "commit")));
+    let one = |commit: &Audited| {
+        let receipt = commit.receipt.as_ref();
+        let run = |run: &Run| json!({"name": run.command.name, "command": run.command.text, "passed": run.passed(), "log": json::path(&run.log)});
+        json!({
+            "commit": commit.commit,
+            "subject": commit.subject,
+            "status": commit.standing,
+            "passed": passes(commit),
+            "package": receipt.map(|receipt| &receipt.package),
+            "receipt": receipt.is_some(),
+            "tree_matches": commit.standing == Standing::Verified,
+            "waivers": receipt.map_or(&[][..], |receipt| &receipt.waivers),
+            "rerun": commit.runs.as_ref().map(|runs| runs.iter().map(run).collect::<Vec<_>>()),
+        })
+    };
+    out.json(json!({"commits": commits.iter().map(one).collect::<Vec<_>>()}));
+    if commits.iter().any(|commit| commit.standing == Standing::NoReceipt) {
+        out.next("git fetch origin refs/notes/dual:refs/notes/dual    (receipts do not come with a clone)");
+    }
+    Ok(u8::from(passed < commits.len()))
+}
+
+fn describe(commit: &Audited) -> String {
+    let (word, detail) = match commit.standing {
+        Standing::Verified => ("verified", None),
+        Standing::Unsealed => ("no receipt", None),
+        Standing::NoReceipt => {
+            ("no receipt", Some("it has a seal's trailers, so its receipt may not have been fetched"))
+        }
+        Standing::BadReceipt => ("bad receipt", Some("its note is not a receipt that this version can read")),
+        Standing::OtherTree => ("other tree", Some("its tree is not the verified one: it was changed after its seal")),
+    };
+    let mut lines = vec![format!("{}  {word:11}  {}", commit.commit.short(), commit.subject)];
+    lines.extend(detail.map(str::to_owned));
+    for waiver in commit.receipt.iter().flat_map(|receipt| &receipt.waivers) {
+        let place = text::join(waiver.path.iter().map(|path| format!(" in {path}")));
+        let why = text::join(waiver.why.iter().map(|why| format!(": {why}")));
+        lines.push(text::one_line(&format!("waived {}{place}, by {}{why}", waiver.rule, waiver.by)));
+    }
+    lines.extend(commit.runs.iter().flatten().map(|run| format!("rerun: {}", run.summary())));
+    lines.join("\n            ")
+}

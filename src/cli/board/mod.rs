@@ -1,0 +1,121 @@
+//! `board`: a live view of the lanes. It only reads, so it can stand beside any run.
+
+mod screen;
+
+use std::io::{IsTerminal, stdin, stdout};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+
+use self::screen::{Screen, Tab};
+use super::{Exit, Out, json, views};
+use crate::board::Lane;
+use crate::cycle::{Package, Project, inspect};
+use crate::error::{IoContext, Result};
+use crate::process::interrupt;
+use crate::progress::Progress;
+use crate::text;
+
+const REFRESH: Duration = Duration::from_secs(1);
+/// How soon a signal is noticed.
+const TICK: Duration = Duration::from_millis(100);
+const LOG_LINES: usize = 200;
+
+/// Watch the lanes live, with the findings, diff and log of the chosen package
+///
+/// With no terminal it prints the lanes once.
+#[derive(clap::Args)]
+pub struct Args {}
+
+/// A warning would tear the screen, and come again at each refresh.
+struct Silent;
+
+impl Progress for Silent {
+    fn step(&self, _: &str) {}
+    fn activity(&self, _: &str, _: &str) {}
+    fn rest(&self, _: &str) {}
+    fn warn(&self, _: &str) {}
+}
+
+pub fn run(project: &Project, out: &Out) -> Exit {
+    let packages: Vec<_> = project.packages()?.into_values().collect();
+    if out.is_json || !(stdout().is_terminal() && stdin().is_terminal()) {
+        for lane in Lane::ALL {
+            let here: Vec<_> = packages.iter().filter(|package| package.lane() == lane).collect();
+            out.say(&format!("{lane} ({})", here.len()));
+            here.iter().for_each(|package| out.say(&format!("  {}  {}", package.id(), package.brief.title)));
+        }
+        out.json(json::packages(&packages));
+        return Ok(0);
+    }
+    let mut project = project.twin();
+    project.progress = &Silent;
+    let shown = ratatui::try_init().and_then(|mut terminal| watch(&project, &mut terminal));
+    ratatui::restore();
+    shown.at("draw on", Path::new("the terminal"))?;
+    interrupt::check().map(|()| 0)
+}
+
+fn watch(project: &Project, terminal: &mut ratatui::DefaultTerminal) -> std::io::Result<()> {
+    let mut screen = Screen::default();
+    let mut due = Instant::now();
+    while !interrupt::raised() {
+        if due <= Instant::now() {
+            let started = Instant::now();
+            refresh(project, &mut screen).unwrap_or_else(|fault| screen.show(&format!("error: {fault}")));
+            // The diff of a large worktree must not keep a core busy.
+            due = Instant::now() + REFRESH.max(started.elapsed() * 5);
+        }
+        terminal.draw(|frame| screen.draw(frame))?;
+        if !event::poll(TICK)? {
+            continue;
+        }
+        let Event::Key(KeyEvent { code, modifiers, kind: KeyEventKind::Press, .. }) = event::read()? else { continue };
+        match code {
+            KeyCode::Char('q') | KeyCode::Esc => break,
+            KeyCode::Char('c') if modifiers.contains(KeyModifiers::CONTROL) => break,
+            code if screen.press(code) => due = Instant::now(),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn refresh(project: &Project, screen: &mut Screen) -> Result<()> {
+    screen.set_packages(project.packages()?.into_values().collect());
+    let text = match (screen.chosen(), screen.tab) {
+        (None, _) => "There are no packages. `git dual plan plan.yaml` adds some.".to_owned(),
+        (Some(package), Tab::Findings) => findings(package),
+        (Some(package), Tab::Diff) if package.record.base.is_none() && package.landed.is_none() => {
+            "It has not started.".into()
+        }
+        (Some(package), Tab::Diff) => String::from_utf8_lossy(&inspect::diff(project, package, false)?).into_owned(),
+        (Some(package), Tab::Log) => {
+            let entries = inspect::log(project, package)?.map(|(event, output)| {
+                format!(
+                    "== {} {}\n{}",
+                    event.time,
+                    event.text,
+                    text::last_lines(&output.unwrap_or_default(), LOG_LINES)
+                )
+            });
+            entries.map(|entry| entry.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+        }
+    };
+    screen.show(&text);
+    Ok(())
+}
+
+fn findings(package: &Package) -> String {
+    let mut text = views::table([package]) + "\n";
+    for finding in &package.record.findings {
+        text += &views::findings(std::slice::from_ref(finding));
+        text.extend(finding.output.iter().flat_map(|output| output.lines()).map(|line| format!("\n      {line}")));
+    }
+    if package.record.findings.is_empty() {
+        text += "\nNo findings.";
+    }
+    text.extend(views::next_steps(package).map(|command| format!("\n\nnext: {command}")));
+    text
+}

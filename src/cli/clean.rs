@@ -1,0 +1,34 @@
+use serde_json::json;
+
+use super::{Exit, Out, json};
+use crate::cycle::Project;
+use crate::cycle::clean::{Folder, clean};
+
+/// Free the disk space of idle worktrees; those of open packages stay, and so does every attempt
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only show what would be freed
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+    let folders = clean(project, args.dry_run)?;
+    let (verb, total) = if args.dry_run { ("would go", "This would free") } else { ("removed", "Freed") };
+    for Folder { path, bytes, kept } in &folders {
+        let fate = kept.as_ref().map_or_else(|| verb.to_owned(), |why| format!("kept: {why}"));
+        out.say(&format!("{:>10}  {}  ({fate})", size(*bytes), path.display()));
+    }
+    let freed = folders.iter().filter(|folder| folder.kept.is_none()).map(|folder| folder.bytes).sum();
+    out.say(&format!("{total} {}.", size(freed)));
+    let one = |folder: &Folder| json!({"path": json::path(&folder.path), "bytes": folder.bytes, "kept": folder.kept});
+    out.json(
+        json!({"freed_bytes": freed, "dry_run": args.dry_run, "folders": folders.iter().map(one).collect::<Vec<_>>()}),
+    );
+    Ok(0)
+}
+
+fn size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog(1024)).clamp(1, 3);
+    format!("{:.1} {}", bytes as f64 / 1024_f64.powi(power.cast_signed()), ["KiB", "MiB", "GiB"][power as usize - 1])
+}

@@ -1,0 +1,204 @@
+//! Reads packages. Work on one reads only those that bear on it, so its cost does not grow with the plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::package::{Packages, UID_TRAILER, copied_brief};
+use super::{Package, Project};
+use crate::board::{Lane, Lease, Record, Stage};
+use crate::error::{Error, Kind, Result};
+use crate::plan::{BRIEF_LIMIT, Brief, Id};
+use crate::repo::Oid;
+use crate::{files, text};
+
+/// Reads several packages, and asks git and the board only once for what they share.
+pub struct Catalog<'a> {
+    project: &'a Project<'a>,
+    /// For each target that has been searched, what the board could not be told.
+    searched: BTreeMap<String, History>,
+    leases: Option<BTreeMap<Id, Lease>>,
+}
+
+enum History {
+    OnTheBoard,
+    /// There is no board yet, and reading never makes one.
+    Here(BTreeMap<String, Oid>),
+    /// A branch that was merged and deleted takes nothing back.
+    Deleted {
+        successor: Option<String>,
+    },
+}
+
+impl Project<'_> {
+    pub fn catalog(&self) -> Catalog<'_> {
+        Catalog { project: self, searched: BTreeMap::new(), leases: None }
+    }
+
+    pub fn package(&self, id: Id) -> Result<Package> {
+        self.catalog().find(id)?.ok_or_else(|| {
+            Error::new(
+                Kind::UnknownPackage,
+                format!("there is no package {id}"),
+                "`git dual status` lists them; `git dual plan FILE` adds some",
+            )
+        })
+    }
+
+    pub fn packages(&self) -> Result<Packages> {
+        let mut records: BTreeMap<_, _> = self.board.records()?.into_iter().map(|record| (record.id, record)).collect();
+        let mut ids: BTreeSet<Id> = records.keys().copied().collect();
+        for folder in files::children(&self.home.join(&self.config.packets_dir.0)) {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            match name.parse::<Id>().ok().filter(|id| id.to_string() == name) {
+                Some(id) => drop(ids.insert(id)),
+                None if folder.join("brief.md").exists() => {
+                    let message = format!("{} holds a brief, but its name is not a package id", folder.display());
+                    return Err(Error::new(Kind::Plan, message, "rename it to WP- and a number, such as WP-3"));
+                }
+                None => {}
+            }
+        }
+        let (mut catalog, mut packages) = (self.catalog(), Packages::new());
+        for id in ids {
+            packages.extend(catalog.load(id, records.remove(&id))?.map(|package| (id, package)));
+        }
+        Ok(packages)
+    }
+
+    /// The package, the unlanded seals that overlap it, and all that these still depend on.
+    pub fn related(&self, package: &Package) -> Result<Packages> {
+        let mut open = vec![package.id()];
+        let unlanded = self.board.unlanded(self.config.target.as_deref())?;
+        open.extend(unlanded.iter().filter(|(_, scope)| scope.overlaps(&package.brief.scope)).map(|(id, _)| *id));
+        let (mut catalog, mut packages) = (self.catalog(), Packages::new());
+        while let Some(id) = open.pop() {
+            let found = match id {
+                _ if packages.contains_key(&id) => None,
+                _ if id == package.id() => Some(package.clone()),
+                _ => catalog.find(id)?,
+            };
+            if let Some(found) = found {
+                let needs = found.brief.depends_on.iter().chain(found.record.built_on.keys());
+                open.extend(needs.filter(|_| found.landed.is_none()));
+                packages.insert(id, found);
+            }
+        }
+        Ok(packages)
+    }
+}
+
+impl Catalog<'_> {
+    pub fn find(&mut self, id: Id) -> Result<Option<Package>> {
+        self.load(id, self.project.board.record(id)?)
+    }
+
+    fn load(&mut self, id: Id, mut stored: Option<Record>) -> Result<Option<Package>> {
+        let project = self.project;
+        let name = project.brief_name(id);
+        let on_disk = files::read_text(&project.home.join(&name), BRIEF_LIMIT, Kind::Plan)?;
+        let Some(mut text) = on_disk.or_else(|| stored.as_ref()?.brief.clone()) else { return Ok(None) };
+        let mut brief = Brief::parse(&text, &name)?;
+
+        // Another uid means another package under an old number. Work that is under way keeps the number until it ends.
+        if let Some(record) = stored.take_if(|record| brief.uid.as_ref().is_some_and(|uid| *uid != record.uid))
+            && let Some(earlier) = record.brief.clone().filter(|_| !self.has_ended(&record))
+        {
+            project.progress.warn(&format!(
+                "{name} is another package's brief; it counts once this {id} has landed or is cancelled"
+            ));
+            (brief, text, stored) = (Brief::parse(&earlier, &name)?, earlier, Some(record));
+        }
+        let planned = stored.is_some();
+        let mut record = stored.unwrap_or_else(|| {
+            let derived = || text::digest(format!("{id}\n{}\n{}", brief.title, brief.goal))[..32].to_owned();
+            Record::new(id, brief.uid.clone().unwrap_or_else(derived), project.default_target().unwrap_or_default())
+        });
+        record.target = project.config.target.clone().unwrap_or(record.target);
+        let landed = self.landed(&record.target, &record.uid)?;
+        if landed.is_some()
+            && !planned
+            && let Some(first) = project.board.holder_of(&record.uid)?
+        {
+            return Err(copied_brief(&name, id, first));
+        }
+        let mut package = Package { brief, text, record, planned, landed, lease: None, mishap: None };
+        if package.lane().is_under_way() {
+            let leases = self.leases.take().map_or_else(|| project.board.leases(), Ok)?;
+            package.lease = self.leases.insert(leases).get(&id).cloned();
+            package.mishap = self.mishap(&package);
+        }
+        Ok(Some(package))
+    }
+
+    fn mishap(&self, package: &Package) -> Option<String> {
+        let (id, record) = (package.id(), &package.record);
+        // The record may have been read just before its writer finished.
+        let is_as_read = || {
+            self.project.board.record(id).is_ok_and(|now| {
+                now.is_some_and(|now| {
+                    now.stage == record.stage && now.reason == record.reason && now.lane() == record.lane()
+                })
+            })
+        };
+        if self.project.is_busy(id) {
+            None
+        } else if package.worktree().is_some_and(|path| !path.is_dir()) {
+            Some("its worktree has gone; it goes on from its last attempt".into())
+        } else if package.lane() == Lane::Doing
+            && record.stage == Stage::Working
+            && !record.manual
+            && record.reason.is_none()
+            && is_as_read()
+        {
+            Some("interrupted: its runner has gone, and its work is kept; `git dual run` resumes it".into())
+        } else {
+            let expired = package.lease.as_ref().filter(|lease| lease.has_expired() && record.reason.is_none());
+            expired.map(|_| format!("its lease has expired; `git dual renew {id}` extends it"))
+        }
+    }
+
+    fn has_ended(&mut self, record: &Record) -> bool {
+        record.lane() == Lane::Cancelled
+            || (record.lane() == Lane::Done && record.seal.is_none())
+            || self.landed(&record.target, &record.uid).is_ok_and(|commit| commit.is_some())
+    }
+
+    /// The commit of `target` that has this uid.
+    fn landed(&mut self, target: &str, uid: &str) -> Result<Option<Oid>> {
+        if !self.searched.contains_key(target) {
+            self.searched.insert(target.to_owned(), self.search(target)?);
+        }
+        let stored = || self.project.board.landed(target, uid);
+        match &self.searched[target] {
+            History::Here(found) => Ok(found.get(uid).cloned()),
+            History::OnTheBoard | History::Deleted { successor: None } => stored(),
+            History::Deleted { successor: Some(branch) } => {
+                let (stored, branch) = (stored()?, branch.clone());
+                Ok(self.landed(&branch, uid)?.or(stored))
+            }
+        }
+    }
+
+    /// Searches only the commits since the last search, unless the branch was rewound.
+    fn search(&self, target: &str) -> Result<History> {
+        let (repo, board) = (&self.project.repo, &self.project.board);
+        loop {
+            // In this order, a tip that is behind the search is a rewind, and not someone else's newer search.
+            let searched = board.searched_tip(target)?;
+            let Some(tip) = repo.branch_tip(target)? else {
+                let successor = self.project.default_target().ok().filter(|current| current != target);
+                return Ok(History::Deleted { successor });
+            };
+            if searched.as_ref() == Some(&tip) {
+                return Ok(History::OnTheBoard);
+            }
+            let since = searched.as_ref().filter(|old| repo.is_ancestor(old, &tip).unwrap_or(false));
+            let found = repo.trailers(UID_TRAILER, since, &tip)?;
+            if !board.exists() {
+                return Ok(History::Here(found.into_iter().collect()));
+            }
+            if board.store_search(target, searched.as_ref(), since.is_none(), &tip, &found)? {
+                return Ok(History::OnTheBoard);
+            }
+        }
+    }
+}

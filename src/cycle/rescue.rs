@@ -1,0 +1,42 @@
+//! Keeps what belongs to no attempt under `refs/dual/rescued/`, before its worktree is reset or removed.
+
+use super::Project;
+use crate::error::Result;
+use crate::gate::{Finding, Rule};
+use crate::repo::{Edit, Oid, Pool, Slot};
+
+/// Someone may have edited the worktree since its files were `saved`.
+pub fn rescue(project: &Project, slot: &Slot, saved: &Oid) -> Result<()> {
+    let files = slot.snapshot(saved)?;
+    if files != *saved {
+        let name = keep(project, &files, slot.head().as_ref(), "Edits found in a worktree before its reset")?;
+        project.progress.warn(&format!("edits left in {} are kept as {name}", slot.path.display()));
+    }
+    Ok(())
+}
+
+/// A seal cannot hold an edit inside a submodule, and the gates never see one. So it is kept, undone and reported.
+pub fn undo_submodule_edits(project: &Project, pool: &Pool, slot: &Slot, base: &Oid) -> Result<Vec<Finding>> {
+    let (tree, mut findings) = (project.repo.tree_of(base)?, Vec::new());
+    for (path, edit) in slot.edited_submodules(&tree, pool.home)? {
+        let name = keep(project, &slot.snapshot_of_submodule(&path)?, None, "The files of an edited submodule")?;
+        // Running the tests may well leave files there.
+        let (rule, verb) =
+            if edit == Edit::Changed { (Rule::OUT_OF_SCOPE, "changed") } else { (Rule::OUTSIDE_CHANGE, "added") };
+        let message = format!(
+            "files were {verb} in this submodule, which a seal cannot hold; it is put back, and {name} has them"
+        );
+        let advice = "Do without that change. If the goal needs it, write `decision: <why>` under Open questions.";
+        findings.push(Finding::new(rule, message, advice).at(&path));
+    }
+    if !findings.is_empty() {
+        slot.fill_submodules(&tree, pool.home, pool.keep)?;
+    }
+    Ok(findings)
+}
+
+/// Returns the name of the ref.
+pub fn keep(project: &Project, tree: &Oid, parent: Option<&Oid>, what: &str) -> Result<String> {
+    let number = project.repo.keep("rescued", &project.repo.record_commit(tree, parent, what)?)?;
+    Ok(format!("refs/dual/rescued/{number}"))
+}

@@ -1,0 +1,66 @@
+//! One step of one package in a run: a handoff, a verification or a landing.
+
+use super::Options;
+use crate::board::Lane;
+use crate::cycle::handoff::{Request, handoff};
+use crate::cycle::land::land;
+use crate::cycle::verify::verify;
+use crate::cycle::{Project, correct, steer};
+use crate::error::{Kind, Result};
+use crate::gate::{Pin, Rule};
+use crate::plan::Id;
+
+pub enum Outcome {
+    Moved,
+    /// Only the user can take it further.
+    Left,
+}
+
+/// `lane` is where the schedule saw the package, and `pin` is what judged it when the run began.
+pub fn take(project: &Project, id: Id, lane: Lane, pin: &Pin, options: &Options) -> Result<Outcome> {
+    let package = project.package(id)?;
+    let leave = |reason: &str| explain(project, id, reason).map(|()| Outcome::Left);
+    if package.lane() != lane {
+        return Ok(Outcome::Moved);
+    }
+    if package.is_with_a_person() {
+        return leave("it was handed to a person");
+    }
+    // A handoff accepts a changed policy in the user's name, and nobody is here to vouch for this change.
+    if let Some(changed) = pin.difference(&project.pin(&project.policy()?, &package.brief)?)
+        && lane != Lane::Review
+    {
+        return leave(&format!("policy-changed: its {changed} changed during the run; look at that before you go on"));
+    }
+    match lane {
+        Lane::Done => drop(land(project, id)?),
+        Lane::Review => {
+            let verified = verify(project, id, Some(lane), None)?;
+            (options.on_verdict)(&verified);
+            let found = verified.package.record.findings.iter().find(|finding| finding.rule == Rule::POLICY_CHANGED);
+            if let Some(finding) = found.filter(|_| matches!(verified.package.lane(), Lane::Backlog | Lane::Doing)) {
+                return leave(&format!("policy-changed: {}; look at that before you go on", finding.message));
+            }
+        }
+        _ => match correct::over_budget(project, &package.record) {
+            Some(reason) => drop(steer::block(project, id, &reason)?),
+            None => {
+                drop(handoff(project, id, &Request { agent: options.agent, from: Some(lane), ..Request::default() })?)
+            }
+        },
+    }
+    Ok(Outcome::Moved)
+}
+
+/// Records why a package was passed over, where `status` shows it.
+pub fn explain(project: &Project, id: Id, reason: &str) -> Result<()> {
+    let (mut package, _held) = match project.hold(id) {
+        Err(fault) if fault.kind == Kind::Busy => return Ok(()),
+        held => held?,
+    };
+    if matches!(package.lane(), Lane::Blocked | Lane::Cancelled) {
+        return Ok(());
+    }
+    package.record.reason = Some(reason.to_owned());
+    project.board.save(&package.record)
+}

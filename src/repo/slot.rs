@@ -1,0 +1,185 @@
+//! One worktree of the pool: what is known about it, and how it is reset, repaired and removed.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::worktree::thorough;
+use super::{Git, Oid, Pool, Repo, Worktree, admin, linked_git_dir};
+use crate::error::{IoContext, Result};
+use crate::files;
+use crate::lock::Lock;
+
+/// What a killed or careless git command leaves in a worktree's git directory.
+const LEFTOVERS: &[&str] = &[
+    "index.lock",
+    "HEAD.lock",
+    "reftable/tables.list.lock",
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "rebase-merge",
+    "rebase-apply",
+];
+
+pub struct Slot<'r> {
+    pub(super) worktree: Worktree<'r>,
+    pub state: SlotState,
+    #[expect(dead_code, reason = "a gate slot is held for as long as this lives")]
+    pub(super) held: Option<Lock>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SlotState {
+    pub owner: Option<String>,
+    /// A person was given this folder and may still be in it, so only `clean` frees it.
+    pub given: bool,
+    /// The tree that the files last matched, which git already has.
+    pub saved: Option<Oid>,
+    /// The tool is changing the files of an open package, so they are nobody's attempt.
+    pub switching: bool,
+    /// A digest of the set-up commands that last succeeded here, and the tree that they saw.
+    pub setup: Option<(String, Oid)>,
+    /// A digest of the test command and environment for which the canary has held since that set-up.
+    pub proof: Option<String>,
+}
+
+impl SlotState {
+    pub(super) fn save(&self, repo: &Repo, slot: &Path) -> Result<()> {
+        files::write(&data_file(repo, slot, "json"), serde_json::to_vec(self).unwrap_or_default())
+    }
+}
+
+impl Slot<'_> {
+    pub fn save(&self) -> Result<()> {
+        self.state.save(self.repo, &self.path)
+    }
+
+    /// Makes the files those of `tree`, on top of commit `head`. Of all else, only the pool's caches survive.
+    pub fn reset(&mut self, pool: &Pool, head: &Oid, tree: &Oid) -> Result<()> {
+        let is_new = !self.path.exists();
+        self.state.saved = None;
+        self.save()?;
+        if let Err(fault) = self.replace_files(pool, head, tree) {
+            return if is_new { self.remove().and(Err(fault)) } else { Err(fault) };
+        }
+        self.restore_git_state(head, head)?;
+        self.state.saved = Some(tree.clone());
+        self.save()
+    }
+
+    fn replace_files(&self, pool: &Pool, head: &Oid, tree: &Oid) -> Result<()> {
+        if self.reset_quickly(tree, pool.keep).is_some() {
+            return Ok(());
+        }
+        self.repo.require_filters(tree, pool.home)?;
+        if !self.path.exists() {
+            pool.seed(&self.path)?;
+        }
+        self.register(head)?;
+        self.reset_all(tree, pool.keep)?;
+        self.fill_submodules(tree, pool.home, pool.keep)?;
+        self.remember_reset(tree, pool.keep)
+    }
+
+    /// Deletes the files and git's record of them. The caller has stored whatever matters.
+    pub fn remove(&mut self) -> Result<()> {
+        // A folder that is half deleted must never pass for someone's work.
+        let doomed = self.path.with_extension("removed");
+        files::remove(&doomed)?;
+        if self.path.exists() {
+            std::fs::rename(&self.path, &doomed).at("remove", &self.path)?;
+        }
+        self.git_dir().map_or(Ok(()), |folder| self.repo.remove_admin_folder(&folder))?;
+        for extension in ["index", "scan", "exclude", "modules", "refused"] {
+            files::remove(&data_file(self.repo, &self.path, extension))?;
+        }
+        files::remove(&doomed)?;
+        self.state = SlotState::default();
+        self.save()
+    }
+
+    /// Puts the `.git` file, `HEAD` and the worktree's own index back, and leaves every other file as it is.
+    pub fn restore_git_state(&self, head: &Oid, staged: &Oid) -> Result<()> {
+        let git_dir = self.register(head)?;
+        LEFTOVERS.iter().try_for_each(|leftover| files::remove(&git_dir.join(leftover)))?;
+        if self.index.exists() {
+            files::copy_with_time(&self.index, &git_dir.join("index"))?;
+        }
+        let git = self.own_git(&git_dir).without_hooks().tied();
+        git.clone().args(["update-ref", "--no-deref", "HEAD"]).arg(head).run()?;
+        if self.indexed_tree() == Some(self.repo.tree_of(staged)?) {
+            return Ok(());
+        }
+        git.args(["read-tree", "--reset", "-i"]).arg(staged).run()
+    }
+
+    /// Fingerprints of what [`Self::restore_git_state`] puts back, by a name that a person can read.
+    pub fn git_state(&self, with_index: bool) -> BTreeMap<String, String> {
+        let git_dir = self.git_dir().unwrap_or_default();
+        let file = |path: PathBuf| std::fs::read(path).unwrap_or_default();
+        let ask = |args: &[&str]| self.own_git(&git_dir).args(args).bytes().unwrap_or_default();
+        let head = [file(git_dir.join("HEAD")), file(git_dir.join("logs/HEAD")), ask(&["rev-parse", "HEAD"])];
+        let parts = [
+            ("the worktree's .git file changed", file(self.path.join(".git"))),
+            ("its HEAD moved", head.concat()),
+            ("its index changed", if with_index { ask(&["ls-files", "-z", "--stage", "-v"]) } else { Vec::new() }),
+            ("a commit, ref change or push was refused", file(self.refusals_file())),
+        ];
+        parts.into_iter().map(|(name, content)| (name.to_owned(), crate::text::digest(content))).collect()
+    }
+
+    pub fn head(&self) -> Option<Oid> {
+        self.own_git(&self.git_dir()?).args(["rev-parse", "--verify", "HEAD^{commit}"]).oid().ok()
+    }
+
+    pub fn refusals_file(&self) -> PathBuf {
+        data_file(self.repo, &self.path, "refused")
+    }
+
+    /// Git as the worktree's user sees it: with its own `HEAD` and index.
+    fn own_git(&self, git_dir: &Path) -> Git {
+        thorough(Git::new(&self.repo.program, &self.path)).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", &self.path)
+    }
+
+    pub fn git_dir(&self) -> Option<PathBuf> {
+        self.repo.admin_folder(&self.path)
+    }
+
+    /// Makes git know this folder as a worktree, whichever half of that link is missing or damaged.
+    fn register(&self, head: &Oid) -> Result<PathBuf> {
+        let mut known = self.git_dir();
+        if let Some(damaged) = known.take_if(|folder| admin::is_damaged(folder)) {
+            self.repo.remove_admin_folder(&damaged)?;
+        }
+        let git_dir = known.map_or_else(|| self.repo.add_admin_folder(&self.path, head), Ok)?;
+        if linked_git_dir(&self.path).as_ref() != Some(&git_dir) {
+            let link = self.path.join(".git");
+            files::remove(&link)?;
+            files::write(&link, [b"gitdir: ", git_dir.as_os_str().as_bytes(), b"\n"].concat())?;
+        }
+        Ok(git_dir)
+    }
+}
+
+impl<'r> Deref for Slot<'r> {
+    type Target = Worktree<'r>;
+
+    fn deref(&self) -> &Worktree<'r> {
+        &self.worktree
+    }
+}
+
+/// Kept in the git directory, which the guard makes read-only. The digest tells equal names in two pools apart.
+pub(super) fn data_file(repo: &Repo, slot: &Path, extension: &str) -> PathBuf {
+    let name = slot.file_name().unwrap_or_default().display();
+    let pool = crate::text::digest(slot.as_os_str().as_bytes());
+    repo.state_dir().join("slots").join(format!("{name}-{}.{extension}", &pool[..8]))
+}
+
+pub(super) fn read_state(repo: &Repo, slot: &Path) -> Option<SlotState> {
+    serde_json::from_slice(&std::fs::read(data_file(repo, slot, "json")).ok()?).ok()
+}

@@ -1,0 +1,108 @@
+//! Worktrees: their reuse, their caches, `clean` and `doctor --fix`.
+
+use crate::world::{GOOD_EDIT, OWN_FILE, World, assert_holds};
+
+#[test]
+fn reuse_keeps_caches_and_nothing_else_and_sets_up_again_only_for_a_manifest() {
+    let world = World::new();
+    world.config("[worktree]\nsetup = ['echo ${PWD##*/} >> \"$OUT/setups\"']");
+    world.agent(
+        "echo $(ls . target) > \"$OUT/$GIT_DUAL_PACKAGE\"; mkdir -p target; : > target/$GIT_DUAL_PACKAGE; : > ignored
+         if [ $GIT_DUAL_PACKAGE = WP-3 ]; then echo '{}' > package.json; else echo x > src/$GIT_DUAL_PACKAGE; fi",
+    );
+    world.policy("", "lint = 'test ! -e ignored && test ! -e target'");
+    world.plan(&["scope: [src/WP-1]", "scope: [src/WP-2]", "scope: [package.json]"]);
+    world.dual("run -j 1 WP-1 WP-2").expect(0);
+    assert_eq!(world.read("../out/WP-2"), ".: README src target test.sh target: WP-1\n");
+    assert_eq!(world.sh("git diff --name-only main dual/WP-2; sort \"$OUT/setups\""), "src/WP-2\ngate-1\nwork-1");
+    world.dual("run WP-3").expect(0);
+    assert_eq!(world.sh("sort \"$OUT/setups\""), "gate-1\ngate-1\nwork-1");
+}
+
+#[test]
+fn a_new_worktree_is_seeded_from_a_gate_and_its_files_are_newer_than_the_cache() {
+    let world = World::new();
+    world.write(
+        "test.sh",
+        "mkdir -p target .venv; echo built > target/out; touch -t 200101010000 target/out .venv/pyvenv.cfg",
+    );
+    world.sh("git commit -qam Build");
+    world.agent(&format!(
+        "echo $(find target .venv -type f) $(find target -type f -newer src/value -o -type f -mtime -9) > \"$OUT/seen-$GIT_DUAL_PACKAGE\"; : > target/agents; {OWN_FILE}"
+    ));
+    world.plan_separate(2);
+    world.sh("git dual handoff WP-1 && git dual handoff WP-2");
+    assert_eq!(world.sh("cat \"$OUT\"/seen-*"), "target/out\ntarget/out");
+}
+
+#[test]
+fn a_seeded_cargo_cache_does_not_hide_a_broken_file() {
+    let world = World::new();
+    world.write("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'");
+    world.write("src/lib.rs", "#[test]\nfn adds() {\n    assert_eq!(1 + 1, 2);\n}\n");
+    world.write("test.sh", "test ! -d target || echo ${PWD##*/} >> \"$OUT/warm\"; cargo test --lib");
+    world.sh("git add Cargo.toml src test.sh && git commit -qm Cargo");
+    world.use_cargo();
+    world.hand_off("echo 'compile_error!(\"broken\");' >> src/lib.rs");
+    // This is how a new gate worktree finds the first one when that has just become idle.
+    let first = std::fs::File::open(world.repo.join(".git/dual/locks/gate-1")).unwrap();
+    first.lock_shared().unwrap();
+    assert_eq!(world.verdict(), "correction command-failed");
+    assert_holds(&world.read("../out/warm"), "gate-2");
+}
+
+#[test]
+fn clean_frees_idle_worktrees_and_drops_no_work() {
+    let world = World::new();
+    world.agent(OWN_FILE);
+    world.plan_separate(3);
+    world.sh("git dual handoff WP-2 && git dual handoff WP-3 --manual && git dual run WP-1");
+    let by_hand = world.worktree("WP-3");
+    world.write(by_hand.join("src/WP-3"), "sealed");
+    world.dual("verify WP-3").expect(0);
+    world.write(by_hand.join("src/afterwards"), "late");
+    world.write(by_hand.join("ignored"), "notes");
+
+    let planned = world.dual("clean --dry-run --json").expect(0).json()["freed_bytes"].as_u64().unwrap();
+    assert!(planned > 0 && by_hand.exists());
+    world.dual("clean").expect(0).says("(kept: WP-2 is open)").says("Freed ");
+    assert_eq!(
+        world.sh("git worktree list | wc -l | tr -d ' '; git show refs/dual/rescued/1:src/afterwards"),
+        "2\nlate"
+    );
+    assert_eq!(world.sh(&format!("cat {:?}/saved/*/ignored", by_hand.parent().unwrap())), "notes");
+    assert_eq!((world.lanes(), by_hand.exists()), ("done review done".into(), false));
+    world.sh("git gc -q --prune=now && git dual run --land && test -e src/WP-1 -a -e src/WP-2 -a -e src/WP-3");
+}
+
+#[test]
+fn doctor_repairs_our_half_made_worktrees_and_no_others() {
+    for damage in
+        [": > commondir", "echo initializing > locked; : > index.lock; rm index", ": > HEAD", "rm -r \"$PWD\""]
+    {
+        let world = World::new();
+        world.hand_off(GOOD_EDIT);
+        world.sh("git worktree add -q --detach ../theirs && git worktree add -q --detach ../gone && rm -r ../gone");
+        world.sh("echo initializing > .git/worktrees/theirs/locked; : > .git/worktrees/theirs/index.lock");
+        let theirs = || world.sh("ls -lR .git/worktrees/theirs .git/worktrees/gone");
+        let before = theirs();
+        world.sh(&format!("for ours in work-1 gate-1; do (cd .git/worktrees/$ours && {damage}); done"));
+        world.dual("doctor").expect(3).says("is half made");
+        world.dual("doctor --fix").expect(0).says("repaired");
+        world.dual("doctor").expect(0);
+        assert_eq!(
+            world.sh(&format!("git -C {:?} status --porcelain", world.worktree("WP-1"))),
+            " M src/value",
+            "{damage}"
+        );
+        assert_eq!((world.verdict(), theirs()), ("sealed".into(), before), "{damage}");
+    }
+}
+
+#[test]
+fn someone_elses_broken_worktree_is_named_and_left() {
+    let world = World::new();
+    world.sh("git worktree add -q --detach ../theirs && : > .git/worktrees/theirs/commondir");
+    assert_holds(&world.dual("doctor --fix").expect(3).stderr, "worktrees/theirs is half made; it is not git dual's");
+    assert!(world.exists(".git/worktrees/theirs/gitdir"));
+}
