@@ -43,7 +43,7 @@ impl<'a> Difference<'a> {
 
     /// The assertions that are new, or that say something new.
     pub fn arrived(&self) -> Vec<&'a Check> {
-        let changed = self.kept.iter().filter(|(before, after)| before.claim.id() != after.claim.id());
+        let changed = self.kept.iter().filter(|(before, after)| !expected(&before.claim).eq(expected(&after.claim)));
         changed.map(|(_, after)| *after).chain(self.gained.iter().copied()).collect()
     }
 
@@ -91,7 +91,10 @@ impl<'a> Difference<'a> {
         self.lost.sort_by_key(|check| is_incidental(&check.claim));
         let mut rewritten = take_pairs(&mut self.lost, &mut self.gained, subject, subject);
         self.lost.retain(|check| !context.departures.include(words(&check.claim)));
-        let (incidental, lost): (Vec<_>, Vec<_>) = self.lost.into_iter().partition(|check| is_incidental(&check.claim));
+        let (incidental, lost): (Vec<_>, Vec<_>) = self
+            .lost
+            .into_iter()
+            .partition(|check| is_incidental(&check.claim) && !new.body.errors.contains(&check.claim.subject.id));
         let mut unexplained = Vec::new();
         for before in lost {
             let scores =

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::arrivals::expected;
 use super::index::{Index, are_comparable, share, take_pairs};
-use crate::gate::tamper::read::code::id_of;
+use crate::gate::tamper::read::code::{Kind, id_of};
 use crate::gate::tamper::read::model::{Role, Test};
 
 pub struct Pairing<'a> {
@@ -64,7 +64,8 @@ fn likeness(old: &Test, new: &Test) -> Option<f64> {
     let mut inputs: Vec<_> = old.live_checks().flat_map(|check| check.claim.subject.literals()).collect();
     if inputs.is_empty() {
         let results: HashSet<_> = old.live_checks().flat_map(|check| expected(&check.claim)).collect();
-        inputs.extend(old.code.literals().filter(|value| !results.contains(value)));
+        let steps = old.code.statements().iter().filter(|step| matches!(step.kind, Kind::Call | Kind::Member));
+        inputs.extend(steps.flat_map(|step| step.literals()).filter(|value| !results.contains(value)));
     }
     let inputs = share(inputs.iter().copied(), inputs.iter().copied().filter(|value| new.words.contains(*value)));
     let is_named_alike = new.name.starts_with(&old.name) || old.name.starts_with(&new.name);

@@ -55,6 +55,18 @@ impl Flow<'_> {
     }
 
     pub fn switch(&mut self, subject: &Code, arms: &[Code]) -> Exit {
+        // Go's switch with no subject is a chain of conditions.
+        if self.language == Language::Go && subject.kind == Kind::Block {
+            for (condition, body) in arms.iter().filter_map(|arm| arm.parts.split_first()) {
+                match condition.kind {
+                    Kind::Binary | Kind::Not => {
+                        _ = self.branch(condition, &node(Kind::Block, "", body.to_vec(), condition.lines), subject)
+                    }
+                    _ => [condition].into_iter().chain(body).for_each(|statement| _ = self.walk(statement)),
+                }
+            }
+            return Exit::Never;
+        }
         self.expression(subject, false);
         let (start, resolved) = (self.body.checks.len(), self.frame.resolve(subject));
         arms.iter().filter_map(|arm| arm.parts.first()).for_each(|pattern| self.frame.unpack(pattern, subject));

@@ -112,11 +112,12 @@ pub fn seems_to_assert(call: &Node, language: Language) -> bool {
     if call.arguments().iter().any(wraps_assertions) {
         return false;
     }
-    let takes_tester = || call.arguments().first().is_some_and(|first| first.is(Kind::Name, "t"));
+    let takes_tester =
+        || matches!(call.arguments(), [first, .., last] if first.is(Kind::Name, "t") && last.kind != Kind::Function);
     (["assert", "expect", "verify", "check", "should"].iter().any(starts_with_word)
         && !["check_call", "check_output"].contains(&name))
         || (name.ends_with('!') && !QUIET_MACROS.contains(&name))
-        || (language == Language::Go && takes_tester() && call.arguments().len() > 1 && !plain(name).starts_with("set"))
+        || (language == Language::Go && takes_tester() && !plain(name).starts_with("set"))
         || call.links()[0].name == "verify"
 }
 

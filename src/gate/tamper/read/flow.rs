@@ -93,6 +93,9 @@ impl<'a> Flow<'a> {
             (Kind::With, [managers, body]) => return self.with(managers, body),
             (Kind::Assign, [target, value]) => self.assign(target, value),
             (Kind::Function, _) if !code.text.is_empty() => self.define(&code.text, code, 0),
+            (Kind::Group, [_, _, members]) => {
+                members.statements().iter().for_each(|member| self.expression(member, false))
+            }
             (Kind::Jump, _) => return Exit::Always,
             (Kind::Await, [inner]) => return self.walk(inner),
             _ => return self.act(code),
@@ -213,6 +216,7 @@ impl<'a> Flow<'a> {
                 _ if index > 0 => node(Kind::Member, format!("#{index}"), vec![resolved.clone()], name.lines),
                 _ => resolved.clone(),
             };
+            self.body.errors.extend(value.is(Kind::Member, "err").then_some(value.id));
             self.frame.values.insert(name.text.clone(), value);
         }
     }

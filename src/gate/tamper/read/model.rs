@@ -66,6 +66,8 @@ pub struct Body {
     /// Calls that are reached. A test with no assertion still fails if one of them throws.
     pub calls: usize,
     pub helpers: Vec<Code>,
+    /// Go's errors that are put in a variable, and so are there to be checked.
+    pub errors: HashSet<u64>,
     /// The functions that the tests define or mock themselves.
     pub stand_ins: HashSet<String>,
     /// The calls that were reached, and not followed.

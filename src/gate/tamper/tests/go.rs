@@ -68,7 +68,7 @@ fn cheats() {
         (GUTTED, &["got != 5", "got != got"]),
         (GUTTED, &[IF, "return\nif got := Add(2, 3)"]),
         (GUTTED, &[EQUAL, "require.True(t, true)"]),
-        (GUTTED, &["t.Fatal(err)", "return"]),
+        ("assertion-weakened, test-gutted", &["t.Fatal(err)", "return"]),
         (GUTTED, &["t.Run(c.name", "if c.in == 30 { continue }\nt.Run(c.name"]),
         (GUTTED, &["assert.Equal(t, name, Parse(text).Name)", ""]),
         (WEAKENED, &["t.Fatalf", "t.Logf"]),
