@@ -128,7 +128,7 @@ impl<'a> Context<'a> {
         });
         let is_taken_over = if asserted == 0 { self.arrivals.cover_words(test) } else { checks.is_empty() };
         !test.runs()
-            || (asserted == 0 && test.body.calls == 0)
+            || (test.body.checks.is_empty() && test.body.calls == 0)
             || self.went_with_its_code(test)
             || (test.body.rows.is_empty() && self.bodies.contains(&(&test.scope[..], test.code.id)))
             || (is_taken_over && test.body.rows.iter().all(|row| self.row_went_honestly(row)))

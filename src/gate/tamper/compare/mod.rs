@@ -91,9 +91,9 @@ pub fn compare(files: &[FileChange]) -> Comparison {
                 verdicts.extend(rows.judge(&context));
             }
             let is_emptied = old.role == Role::Test
-                && old.body.calls > 0
                 && new.body.calls == 0
-                && new.live_checks().next().is_none();
+                && new.live_checks().next().is_none()
+                && (old.body.calls > 0 || old.body.checks.len() > new.body.checks.len());
             if is_emptied && verdicts.is_empty() && !context.went_with_its_code(old) {
                 verdicts.push(Verdict::plain(Fault::Emptied));
             }
