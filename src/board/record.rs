@@ -1,6 +1,6 @@
 //! The stored state of one package. It is kept as JSON, so a new field needs a default and an old name must stay.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,8 @@ pub struct Record {
     pub base: Option<Oid>,
     /// The seals of other packages that `base` holds and the target did not.
     pub built_on: BTreeMap<Id, Oid>,
+    /// Landed packages whose checks it must pass too, since a landing has moved it onto their work.
+    pub inherited: BTreeSet<Id>,
     pub attempt: Option<Attempt>,
     pub seal: Option<Seal>,
 
@@ -44,8 +46,7 @@ pub struct Record {
     pub watch: Option<Watch>,
     /// What the watch found in this round.
     pub noticed: Vec<Finding>,
-    /// Trees before and after the set-up, if it changed files.
-    pub setup_wrote: Option<(Oid, Oid)>,
+    pub setup_wrote: Vec<Change>,
     /// Changes that the gates make on the base too, and that are therefore not the agent's.
     pub tooling: Vec<Change>,
     /// Gates that failed on the base at the first handoff.

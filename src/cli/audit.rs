@@ -1,9 +1,9 @@
 use serde_json::json;
 
-use super::{Exit, Out, json};
+use super::{Exit, Out, json, views};
 use crate::cycle::Project;
 use crate::cycle::audit::{Audited, Standing, audit};
-use crate::gate::Run;
+use crate::gate::Finding;
 use crate::text;
 
 /// Say for each commit whether it has a receipt, whether its tree is the verified one, and what was waived
@@ -24,14 +24,14 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
     let commits = audit(project, &args.range, args.rerun)?;
     let passes = |commit: &Audited| {
         (commit.standing == Standing::Verified || (commit.standing == Standing::Unsealed && args.allow_unsealed))
-            && commit.runs.iter().flatten().all(Run::passed)
+            && !commit.rerun.iter().flatten().any(Finding::blocks)
     };
     commits.iter().for_each(|commit| out.say(&describe(commit)));
     let passed = commits.iter().filter(|commit| passes(commit)).count();
     out.say(&format!("{passed} of {} passed.", text::count(commits.len(), "commit")));
     let one = |commit: &Audited| {
         let receipt = commit.receipt.as_ref();
-        let run = |run: &Run| json!({"name": run.command.name, "command": run.command.text, "passed": run.passed(), "log": json::path(&run.log)});
+        let rerun = |findings: &Vec<Finding>| json!({"passed": !findings.iter().any(Finding::blocks), "findings": json::findings(findings)});
         json!({
             "commit": commit.commit,
             "subject": commit.subject,
@@ -41,7 +41,7 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
             "receipt": receipt.is_some(),
             "tree_matches": commit.standing == Standing::Verified,
             "waivers": receipt.map_or(&[][..], |receipt| &receipt.waivers),
-            "rerun": commit.runs.as_ref().map(|runs| runs.iter().map(run).collect::<Vec<_>>()),
+            "rerun": commit.rerun.as_ref().map(rerun),
         })
     };
     out.json(json!({"commits": commits.iter().map(one).collect::<Vec<_>>()}));
@@ -68,6 +68,9 @@ fn describe(commit: &Audited) -> String {
         let why = text::join(waiver.why.iter().map(|why| format!(": {why}")));
         lines.push(text::one_line(&format!("waived {}{place}, by {}{why}", waiver.rule, waiver.by)));
     }
-    lines.extend(commit.runs.iter().flatten().map(|run| format!("rerun: {}", run.summary())));
+    if let Some(findings) = &commit.rerun {
+        let verdict = if findings.iter().any(Finding::blocks) { "failed" } else { "passed" };
+        lines.extend(format!("the rerun {verdict}{}", views::findings(findings)).lines().map(str::to_owned));
+    }
     lines.join("\n            ")
 }

@@ -33,7 +33,12 @@ pub enum Command {
 pub fn run(command: &Command, project: &Project, out: &Out) -> Exit {
     match command {
         Command::Status => status(project, out)?,
-        Command::Show { id } => show(project, &project.package(*id)?, out)?,
+        Command::Show { id } => {
+            let package = project.package(*id)?;
+            let mut related = project.related(&package).unwrap_or_else(|_| [(*id, package)].into());
+            project.explain_waits(&mut related)?;
+            show(project, &related[id], out)?;
+        }
         Command::Diff { id, stat } => {
             let patch = inspect::diff(project, &project.package(*id)?, *stat)?;
             if out.is_json {
@@ -48,7 +53,7 @@ pub fn run(command: &Command, project: &Project, out: &Out) -> Exit {
 }
 
 fn status(project: &Project, out: &Out) -> Result<()> {
-    let packages = project.packages()?;
+    let packages = project.overview()?;
     out.say(&if packages.is_empty() { "There are no packages.".to_owned() } else { views::table(packages.values()) });
     out.json(json::packages(packages.values()));
     if packages.is_empty() {

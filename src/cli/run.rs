@@ -41,7 +41,10 @@ pub fn run(args: &Args, project: &mut Project, out: &Out) -> Exit {
     out.say(&describe(&summary));
     // One that waits for another stuck package has no step of its own to offer.
     let stuck: Vec<_> = packages.iter().filter(|package| !is_finished(package)).collect();
-    let is_first = |package: &&&Package| !stuck.iter().any(|other| package.brief.depends_on.contains(&other.id()));
+    let is_first = |package: &&&Package| {
+        !summary.waiting.contains(&package.id())
+            && !stuck.iter().any(|other| package.brief.depends_on.contains(&other.id()))
+    };
     let steps: Vec<_> = stuck.iter().filter(is_first).filter_map(|package| views::next_steps(package)).collect();
     if !steps.is_empty() {
         out.say(&format!("\nTo go on:\n  {}", steps.join("\n  ")));

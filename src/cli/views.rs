@@ -51,7 +51,7 @@ pub fn findings(findings: &[Finding]) -> String {
 
 /// The checks that fail after all landings; empty if none does.
 pub fn batch(failed: &[Finding]) -> String {
-    if failed.is_empty() { String::new() } else { format!("\n\nAfter the last landing:{}", findings(failed)) }
+    text::join(failed.first().map(|first| format!("\n\nAfter the last landing:{}\n{}", findings(failed), first.advice)))
 }
 
 pub fn verdict(verified: &Verified) -> String {

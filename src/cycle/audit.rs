@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::Project;
 use super::bench::GateBench;
 use super::package::TREE_TRAILER;
+use super::setup::Owner;
 use crate::error::Result;
-use crate::gate::{Bench, Command, Run};
+use crate::gate::{Case, Command, Finding, Judgement, Sources, Waivers, judge, rewrite_findings};
+use crate::plan::{Brief, Scope};
 use crate::repo::Oid;
 use crate::settings::Policy;
 
@@ -28,8 +30,8 @@ pub struct Audited {
     pub subject: String,
     pub standing: Standing,
     pub receipt: Option<Receipt>,
-    /// With a rerun, the set-up command that failed, or else each gate and check.
-    pub runs: Option<Vec<Run>>,
+    /// What a rerun found, if there was one.
+    pub rerun: Option<Vec<Finding>>,
 }
 
 /// The part of a receipt that an audit reads.
@@ -83,21 +85,28 @@ pub fn audit(project: &Project, range: &str, rerun: bool) -> Result<Vec<Audited>
             (None, Some(_)) => Standing::NoReceipt,
             (None, None) => Standing::Unsealed,
         };
-        let runs = policy.as_ref().map(|policy| run_again(project, policy, &commit, receipt.as_ref())).transpose()?;
+        let rerun = policy.as_ref().map(|policy| run_again(project, policy, &commit, receipt.as_ref())).transpose()?;
         audited.push(Audited {
             subject: message.lines().next().unwrap_or_default().to_owned(),
             commit,
             standing,
             receipt,
-            runs,
+            rerun,
         });
     }
     Ok(audited)
 }
 
+/// Judges the commit's commands as a seal's are judged, with its parent as the base and no remembered run.
+///
 /// The user's policy decides what runs. A receipt can add only the checks that a brief could.
-fn run_again(project: &Project, policy: &Policy, commit: &Oid, receipt: Option<&Receipt>) -> Result<Vec<Run>> {
-    let mut commands: Vec<_> = policy.gates().map(Command::gate).collect();
+fn run_again(project: &Project, policy: &Policy, commit: &Oid, receipt: Option<&Receipt>) -> Result<Vec<Finding>> {
+    let repo = &project.repo;
+    let parent = repo.parents_and_message(commit)?.0.into_iter().find(|parent| repo.tree_of(parent).is_ok());
+    let (base, tree) = (parent.unwrap_or_else(|| commit.clone()), repo.tree_of(commit)?);
+    let changes = repo.changes(&base, commit)?;
+    let mut commands =
+        Command::for_changes(policy, &Brief { scope: Scope::everything(), ..Brief::default() }, &changes)?;
     for ran in receipt.iter().flat_map(|receipt| &receipt.commands).filter(|ran| ran.role == "check") {
         match Command::check(&ran.command, policy) {
             Ok(check) => Command::add_new(&mut commands, [check]),
@@ -105,12 +114,21 @@ fn run_again(project: &Project, policy: &Policy, commit: &Oid, receipt: Option<&
         }
     }
     let pool = project.pool(true)?;
-    match GateBench::loaded(project, &pool, commit.short(), commit)? {
-        (_, Some(failed_setup)) => Ok(vec![failed_setup]),
-        (mut bench, None) => {
-            let runs = commands.iter().map(|command| bench.run(command)).collect::<Result<Vec<_>>>()?;
-            let cannot_start = |run: &&Run| run.did_not_start() && run.command.role == crate::gate::Role::Gate;
-            runs.iter().find(cannot_start).map(Run::start_error).map_or(Ok(runs), Err)
-        }
-    }
+    let mut bench = GateBench::new(project, &pool, Owner { name: commit.short().into(), uid: String::new() }, &base)?;
+    (bench.candidate, bench.commands, bench.recalls) = (commit.clone(), commands.clone(), false);
+    let case = Case {
+        repo,
+        tree: &tree,
+        files: &Sources::read(repo, &changes)?.files,
+        commands: &commands,
+        findings: Vec::new(),
+        waivers: Waivers { policy, allow: &[], accepted: &[] },
+        rewritten: true,
+        wants_evidence: false,
+    };
+    Ok(match judge(&case, &mut bench)? {
+        Judgement::Passed(passed) => passed.notes().to_vec(),
+        Judgement::Failed(findings) => findings,
+        Judgement::Rewritten(left) => rewrite_findings(repo, &tree, &left, "a gate")?,
+    })
 }

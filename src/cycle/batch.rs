@@ -2,10 +2,11 @@
 //!
 //! A landing runs only those of the packages that came after its base. The batch is on the board, so a kill loses none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::bench::GateBench;
 use super::land::QUEUE_LOCK;
+use super::package::ID_TRAILER;
 use super::{Package, Project};
 use crate::error::Result;
 use crate::gate::{Bench, Command, Finding, Rule, Run, with_output};
@@ -23,7 +24,9 @@ pub(super) fn join(project: &Project, id: Id) -> Result<()> {
     project.board.set_fact(FACT, &format!("{earlier} {id}"))
 }
 
-/// Returns a finding for each check that fails. The branch stays where it is, since every landing passed its gates.
+/// Returns a finding for each check that fails. Its package stays in the batch until the check passes again.
+///
+/// The branch stays where it is, since every landing passed its gates.
 pub fn check(project: &Project) -> Result<Vec<Finding>> {
     let waiting = || Ok(project.board.fact(FACT)?.unwrap_or_default());
     if waiting()?.is_empty() {
@@ -32,27 +35,34 @@ pub fn check(project: &Project) -> Result<Vec<Finding>> {
     let _turn = Lock::wait(&project.repo.lock_file(QUEUE_LOCK))?;
     let (policy, ids): (_, String) = (project.policy()?, waiting()?);
     let mut by_target: BTreeMap<String, Vec<Package>> = BTreeMap::new();
-    for package in landed_among(project, ids.split_whitespace().filter_map(|id| id.parse().ok()))? {
+    for package in landed_among(project, ids.split_whitespace().filter_map(|id| id.parse().ok()).collect())? {
         by_target.entry(package.record.target.clone()).or_default().push(package);
     }
-    let mut findings = Vec::new();
-    for (target, packages) in &by_target {
-        let Some(tip) = project.repo.branch_tip(target)? else { continue };
-        for run in failures(project, &policy, &checks_of(project, &policy, packages), &tip)? {
-            let message =
-                format!("on {target} as it is now, {}{}", run.summary(), culprit(project, &policy, &run, packages)?);
-            if let Some(owner) = packages.iter().find(|package| Some(package.id()) == run.command.inherited_from) {
-                project.board.tell(&owner.record.uid, &message, None)?;
+    let (mut findings, mut red) = (Vec::new(), String::new());
+    for (target, packages) in by_target {
+        let Some(tip) = project.repo.branch_tip(&target)? else { continue };
+        let failed = failures(project, &policy, &checks_of(project, &policy, &packages), &tip)?;
+        for mut package in packages {
+            let own = failed.iter().filter(|run| run.command.inherited_from == Some(package.id()));
+            let own = own.map(|run| finding(project, &policy, run, &package, &tip)).collect::<Result<Vec<_>>>()?;
+            if own.is_empty() && !package.record.findings.iter().any(Finding::blocks) {
+                continue;
             }
-            let finding =
-                Finding::new(Rule::CHECK_FAILED, message, "Plan a package that mends it, or revert that commit.");
-            findings.push(with_output(finding, &run.output, &run.log, &project.repo, &project.repo.tree_of(&tip)?));
+            package.record.findings.retain(|earlier| !earlier.blocks());
+            package.record.findings.extend(own.iter().cloned());
+            project.record(&package, own.first().map_or("its checks pass again", |first| &first.message))?;
+            red.extend(own.first().map(|_| format!(" {}", package.id())));
+            findings.extend(own);
         }
     }
-    project.board.set_fact(FACT, "").map(|()| findings)
+    project.board.set_fact(FACT, &red).map(|()| findings)
 }
 
-pub(super) fn landed_among(project: &Project, ids: impl Iterator<Item = Id>) -> Result<Vec<Package>> {
+pub(super) fn inherited_checks(project: &Project, policy: &Policy, package: &Package) -> Result<Vec<Command>> {
+    Ok(checks_of(project, policy, &landed_among(project, package.record.inherited.clone())?))
+}
+
+fn landed_among(project: &Project, ids: BTreeSet<Id>) -> Result<Vec<Package>> {
     let (mut catalog, mut landed) = (project.catalog(), Vec::new());
     for id in ids {
         landed.extend(catalog.find(id)?.filter(|package| package.landed.is_some()));
@@ -61,7 +71,7 @@ pub(super) fn landed_among(project: &Project, ids: impl Iterator<Item = Id>) -> 
 }
 
 /// Each check once.
-pub(super) fn checks_of(project: &Project, policy: &Policy, packages: &[Package]) -> Vec<Command> {
+fn checks_of(project: &Project, policy: &Policy, packages: &[Package]) -> Vec<Command> {
     let mut checks = Vec::new();
     for package in packages {
         for text in &package.brief.checks {
@@ -96,18 +106,30 @@ fn failures(project: &Project, policy: &Policy, checks: &[Command], commit: &Oid
     Ok(runs)
 }
 
-/// Bisects the batch's landings after that of the check's own package, where it passed.
-fn culprit(project: &Project, policy: &Policy, failed: &Run, packages: &[Package]) -> Result<String> {
-    let later = packages.iter().skip_while(|package| Some(package.id()) != failed.command.inherited_from).skip(1);
-    let later: Vec<_> = later.filter_map(|package| Some((package.id(), package.landed.as_ref()?))).collect();
-    let (mut good, mut bad) = (0, later.len());
+/// It names the commit that broke the check, by bisecting those since the owner's, where it passed.
+fn finding(project: &Project, policy: &Policy, failed: &Run, owner: &Package, tip: &Oid) -> Result<Finding> {
+    let repo = &project.repo;
+    let later = repo.commits(owner.landed.as_ref().unwrap_or(tip), tip)?;
+    let (mut good, mut bad) = (0, later.len().saturating_sub(1));
     while good < bad {
         let middle = usize::midpoint(good, bad);
-        if failures(project, policy, std::slice::from_ref(&failed.command), later[middle].1)?.is_empty() {
+        if failures(project, policy, std::slice::from_ref(&failed.command), &later[middle])?.is_empty() {
             good = middle + 1;
         } else {
             bad = middle;
         }
     }
-    Ok(text::join(later.get(bad).map(|(id, commit)| format!("; it first fails at {id}'s commit {}", commit.short()))))
+    let mut message = format!("on {} as it is now, {}", owner.record.target, failed.summary());
+    if let Some(commit) = later.get(bad) {
+        let parent = repo.parents_and_message(commit)?.0.into_iter().next();
+        let whose =
+            text::join(repo.trailers(ID_TRAILER, parent.as_ref(), commit)?.pop().map(|(id, _)| format!("{id}'s ")));
+        message += &format!("; it first fails at {whose}commit {}", commit.short());
+    }
+    let advice = format!(
+        "Mend or revert that commit, or take the check out of {} if it is outdated. Then run `git dual land`.",
+        project.brief_name(owner.id())
+    );
+    let finding = Finding::new(Rule::CHECK_FAILED, message, advice);
+    Ok(with_output(finding, &failed.output, &failed.log, repo, &repo.tree_of(tip)?))
 }

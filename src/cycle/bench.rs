@@ -1,6 +1,6 @@
 //! The gate worktree: agents never get it, and it loses all but its caches before each run.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Project;
 use super::environment::Surroundings;
@@ -23,6 +23,8 @@ pub struct GateBench<'a> {
     pub candidate: Oid,
     /// All of this verification's commands, in their order.
     pub commands: Vec<Command>,
+    /// Whether an earlier run on the same tree may stand for a new one.
+    pub recalls: bool,
     loaded: Side,
 }
 
@@ -38,6 +40,7 @@ impl<'a> GateBench<'a> {
             base,
             candidate,
             commands: Vec::new(),
+            recalls: true,
             loaded: Side::Base,
         })
     }
@@ -68,10 +71,15 @@ impl<'a> GateBench<'a> {
         let project = self.project;
         self.loaded = side;
         let (commit, tree) = (self.commit(side).clone(), self.tree_of(side)?);
+        let (theirs, users) = (self.slot.path.join(POLICY_FOLDER), project.home.join(POLICY_FOLDER));
+        // An overlay that is gone beforehand saves the reset a `git clean`.
+        if project.repo.entry(&tree, POLICY_FOLDER.as_ref())?.is_none() {
+            files::remove(&theirs)?;
+        }
         self.slot.reset(self.pool, &commit, &tree)?;
-        if with_users_policy {
-            files::remove(&self.slot.path.join(POLICY_FOLDER))?;
-            for file in files::files_below(&project.home.join(POLICY_FOLDER)) {
+        if with_users_policy && contents(&theirs) != contents(&users) {
+            files::remove(&theirs)?;
+            for file in files::files_below(&users) {
                 files::copy_into(&project.home, &self.slot.path, file.strip_prefix(&project.home).unwrap_or(&file))?;
             }
         }
@@ -91,6 +99,15 @@ impl<'a> GateBench<'a> {
     fn proof(&self, test: &Command) -> Option<String> {
         Some(text::digest(format!("{}{}", self.project.environment_digest().ok()?, test.text)))
     }
+}
+
+/// Each file below a folder, with its permissions and its content.
+fn contents(folder: &Path) -> impl PartialEq {
+    let read = |file: PathBuf| {
+        let name = file.strip_prefix(folder).ok().map(Path::to_owned);
+        (name, file.metadata().ok().map(|data| data.permissions()), std::fs::read(&file).ok())
+    };
+    files::files_below(folder).into_iter().map(read).collect::<Vec<_>>()
 }
 
 impl Bench for GateBench<'_> {
@@ -118,7 +135,7 @@ impl Bench for GateBench<'_> {
     }
 
     fn recall(&self, side: Side, command: &Command) -> Result<Option<Run>> {
-        self.project.recall(&self.tree_of(side)?, command)
+        if self.recalls { self.project.recall(&self.tree_of(side)?, command) } else { Ok(None) }
     }
 
     fn remember(&self, side: Side, run: &Run) -> Result<()> {

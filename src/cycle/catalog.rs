@@ -64,6 +64,35 @@ impl Project<'_> {
         Ok(packages)
     }
 
+    /// All packages, as `status` shows them.
+    pub fn overview(&self) -> Result<Packages> {
+        let mut packages = self.packages()?;
+        self.explain_waits(&mut packages).map(|_| packages)
+    }
+
+    /// Gives a reason to those that a stopped dependency or a lease holds up, and returns them. It is never stored, so never stale.
+    pub fn explain_waits(&self, packages: &mut Packages) -> Result<BTreeSet<Id>> {
+        let (leases, mut reasons) = (self.board.leases()?, BTreeMap::new());
+        for (id, package) in
+            packages.iter().filter(|(_, package)| matches!(package.lane(), Lane::Backlog | Lane::Review))
+        {
+            let mut needs = package.brief.depends_on.iter().filter_map(|need| packages.get(need));
+            let stopped = needs.find(|need| matches!(need.lane(), Lane::Blocked | Lane::Cancelled));
+            let wants_a_lease = package.lane() == Lane::Backlog && !package.record.manual;
+            let holder = leases.iter().find(|(other, lease)| {
+                wants_a_lease && *other != id && !lease.has_expired() && lease.scope.overlaps(&package.brief.scope)
+            });
+            let by_need = stopped.map(|need| format!("{id} waits for {}, which is {}", need.id(), need.lane()));
+            let by_lease =
+                || holder.map(|(other, _)| format!("{id} waits for {other}, which holds a lease on its scope"));
+            reasons.extend(by_need.or_else(by_lease).map(|reason| (*id, reason)));
+        }
+        for (id, package) in packages.iter_mut() {
+            package.mishap = reasons.get(id).cloned().or(package.mishap.take());
+        }
+        Ok(reasons.into_keys().collect())
+    }
+
     /// The package, the unlanded seals that overlap it, and all that these still depend on.
     pub fn related(&self, package: &Package) -> Result<Packages> {
         let mut open = vec![package.id()];

@@ -107,7 +107,7 @@ fn take<'a>(project: &Project, pool: &Pool<'a>, path: &Path) -> Result<Option<Sl
 
 fn remove(project: &Project, pool: &Pool, mut slot: Slot) -> Result<()> {
     if let Some(saved) = slot.state.saved.as_ref().filter(|_| !pool.is_gate(&slot.path)) {
-        rescue(project, &slot, saved)?;
+        rescue(project, pool, &slot, saved)?;
     }
     if slot.state.given {
         move_ignored_files_aside(project, pool, &slot)?;

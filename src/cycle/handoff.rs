@@ -7,7 +7,7 @@ use super::forewarning::red_on_base;
 use super::package::Packages;
 use super::turn::{Briefing, work};
 use super::workplace::{Workplace, base_of};
-use super::{Package, Project, correct};
+use super::{Package, Project, batch, correct};
 use crate::agent::Agent;
 use crate::agent::guard::Level;
 use crate::board::{Lane, Stage};
@@ -92,9 +92,10 @@ fn hand_over(project: &Project, mut package: Package, round: &Round) -> Result<H
     }
     let is_new_round = package.record.stage == Stage::Due;
     package.record.noticed.retain(|finding| !is_new_round && finding.rule != Rule::MERGE_CONFLICT);
-    let commands = Command::plan(policy, &package.brief, |gate| {
+    let mut commands = Command::plan(policy, &package.brief, |gate| {
         gate.paths.as_ref().is_none_or(|paths| paths.is_read_only() || paths.overlaps(&package.brief.scope))
     })?;
+    Command::add_new(&mut commands, batch::inherited_checks(project, policy, &package)?);
     if package.record.round == 0 {
         warn_of_what_is_missing(project, &package, in_place)?;
         package.record.red_on_base = red_on_base(project, pool, &package, &commands)?;

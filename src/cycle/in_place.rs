@@ -20,6 +20,7 @@ impl<'a> Workplace<'a> {
             if let Some(Place::InPlace(earlier)) = package.record.place.take() {
                 ignored.extend(earlier.ignored);
             }
+            self.project.repo.hold_checkout(&package.id().to_string(), &seen)?;
             package.record.place = Some(Place::InPlace(InPlace { seen, ignored, open: true }));
         }
         Ok(())
@@ -48,6 +49,7 @@ impl<'a> Workplace<'a> {
         }
         if merged.conflicts.is_empty() {
             keep_attempt(project, &mut package.record, &merged.tree)?;
+            repo.hold_checkout(&package.id().to_string(), &files)?;
             package.record.place = Some(Place::InPlace(InPlace { seen: files, open: package.record.manual, ..place }));
         }
         let message = "this edit cannot be separated from the user's own uncommitted changes to the file";

@@ -82,7 +82,8 @@ pub fn land(project: &Project, id: Id) -> Result<Package> {
 fn tested_on(project: &Project, package: &mut Package, seal: &Seal, tip: &Oid) -> Result<Option<Oid>> {
     let policy = project.policy()?;
     let is_judged_as_before = seal.pin == project.pin(&policy, &package.brief)?;
-    if seal.base == *tip && is_judged_as_before {
+    // With its branch deleted, `git gc` may have taken the seal's commit. Its attempt has the same tree.
+    if seal.base == *tip && is_judged_as_before && project.repo.tree_of(&seal.commit).is_ok() {
         return Ok(Some(seal.commit.clone()));
     }
     project.validate(package, &policy)?;
@@ -99,11 +100,8 @@ fn tested_on(project: &Project, package: &mut Package, seal: &Seal, tip: &Oid) -
     keep_attempt(project, &mut package.record, &seal.tree)?;
     let conflicts = workplace.move_onto(package, Base { commit: tip.clone(), built_on: BTreeMap::new() })?;
     let since = project.repo.trailers(ID_TRAILER, Some(&seal.base), tip)?;
-    let landed = batch::landed_among(project, since.iter().filter_map(|(id, _)| id.parse().ok()))?;
-    let landing = Landing {
-        already_waived: is_judged_as_before.then(|| seal.waivers.clone()),
-        checks: batch::checks_of(project, &policy, &landed),
-    };
+    package.record.inherited.extend(since.iter().filter_map(|(id, _)| id.parse::<Id>().ok()));
+    let landing = Landing { already_waived: is_judged_as_before.then(|| seal.waivers.clone()) };
     let trial = Trial { project, policy: &policy, findings: Vec::new(), landing: Some(landing) };
     let ruling = if conflicts.is_empty() { trial.hold(package, &mut workplace)? } else { Ruling::Failed(conflicts) };
     match ruling {

@@ -54,7 +54,8 @@ impl Project<'_> {
             Ok(()) => package.record.move_to(Lane::Doing, None),
             Err(fault) if fault.kind == Kind::Waiting => {
                 self.board.end_lease(package.id())?;
-                package.record.move_to(Lane::Backlog, Some(fault.message))
+                self.progress.warn(&fault.message);
+                package.record.move_to(Lane::Backlog, None)
             }
             Err(fault) => Err(fault),
         }

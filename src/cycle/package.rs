@@ -25,7 +25,7 @@ pub struct Package {
     pub planned: bool,
     pub landed: Option<Oid>,
     pub lease: Option<Lease>,
-    /// What has happened to it that no command has recorded, such as a kill.
+    /// What holds it up that no command has recorded, such as a kill or another package.
     pub mishap: Option<String>,
 }
 
@@ -50,7 +50,16 @@ impl Package {
 
     /// Why it is where it is, if that needs saying.
     pub fn reason(&self) -> Option<&String> {
-        self.mishap.as_ref().or(self.record.reason.as_ref()).filter(|_| self.landed.is_none())
+        match self.landed {
+            // Only the batch's checks give a sealed package such a finding.
+            Some(_) => self
+                .record
+                .findings
+                .iter()
+                .find(|finding| finding.blocks() && self.record.seal.is_some())
+                .map(|finding| &finding.message),
+            None => self.mishap.as_ref().or(self.record.reason.as_ref()),
+        }
     }
 
     /// Whether a person has its files, and no agent should get them unasked.

@@ -11,7 +11,7 @@ use crate::error::{Error, IoContext, Kind, Result};
 use crate::gate::Pin;
 use crate::plan::Brief;
 use crate::progress::Progress;
-use crate::repo::{Checkout, Pool, Repo, linked_git_dir};
+use crate::repo::{Checkout, Pool, Repo};
 use crate::settings::{BRAIN_FOLDER, CONFIG_FILE, Config, POLICY_FILE, POLICY_FOLDER, Policy};
 use crate::{files, text};
 
@@ -181,19 +181,28 @@ impl<'p> Project<'p> {
 
     /// Where the project tracks such a folder it is no cache, and a new file in it is someone's work.
     ///
-    /// The answer takes a pass over the whole index, so it is kept until that changes.
+    /// The answer takes a pass over the whole index, so "none" is kept until a commit brings a path that might match.
     fn untracked_caches(&self) -> Result<Vec<String>> {
-        let mut caches = self.config.worktree.keep.clone();
-        let index = linked_git_dir(&self.home).map(|git_dir| files::stamp(&git_dir.join("index")));
-        let (file, question) = (self.repo.state_dir().join("caches-untracked"), format!("{index:?} {caches:?}"));
-        if std::fs::read_to_string(&file).is_ok_and(|asked| asked == question) {
-            return Ok(caches);
-        }
-        if self.repo.tracks_any(&self.home, &caches)? {
+        let (mut caches, head) = (self.config.worktree.keep.clone(), self.repo.head_of(&self.home)?);
+        let (file, patterns) = (self.repo.state_dir().join("no-tracked-caches"), format!(" {caches:?}"));
+        let noted = std::fs::read_to_string(&file).unwrap_or_default();
+        let since =
+            noted.strip_suffix(&patterns).and_then(|commit| self.repo.changes(&commit.to_owned().into(), &head).ok());
+        let might_match = |path: &Path| {
+            let literal =
+                |pattern: &String| pattern.split(['/', '*', '?']).max_by_key(|part| part.len()).map(str::to_owned);
+            caches.iter().any(|pattern| {
+                pattern.contains(['[', '\\'])
+                    || literal(pattern).is_none_or(|part| path.to_string_lossy().contains(&part))
+            })
+        };
+        if since.is_none_or(|changes| changes.iter().any(|change| might_match(&change.path)))
+            && self.repo.tracks_any(&self.home, &caches)?
+        {
             caches.retain(|pattern| !self.repo.tracks_any(&self.home, std::slice::from_ref(pattern)).unwrap_or(true));
         } else if self.board.exists() {
             // Without the note, the next command merely asks again.
-            let _ = files::write(&file, question);
+            let _ = files::write(&file, format!("{head}{patterns}"));
         }
         Ok(caches)
     }

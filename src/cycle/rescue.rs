@@ -4,13 +4,31 @@ use super::Project;
 use crate::error::Result;
 use crate::gate::{Finding, Rule};
 use crate::repo::{Edit, Oid, Pool, Slot};
+use crate::text;
+
+const SUBMODULE: &str = "The files of an edited submodule";
 
 /// Someone may have edited the worktree since its files were `saved`.
-pub fn rescue(project: &Project, slot: &Slot, saved: &Oid) -> Result<()> {
-    let files = slot.snapshot(saved)?;
-    if files != *saved {
-        let name = keep(project, &files, slot.head().as_ref(), "Edits found in a worktree before its reset")?;
-        project.progress.warn(&format!("edits left in {} are kept as {name}", slot.path.display()));
+pub fn rescue(project: &Project, pool: &Pool, slot: &Slot, saved: &Oid) -> Result<()> {
+    let repo = &project.repo;
+    // No ref holds that tree if it has files that the attempt leaves out, so `git gc` may have taken it.
+    let saved =
+        repo.tree_of(saved).or_else(|_| slot.head().map_or_else(|| repo.empty_tree(), |head| repo.tree_of(&head)))?;
+    let files = slot.snapshot(&saved)?;
+    let mut kept = Vec::new();
+    if files != saved {
+        kept.push(keep(project, &files, slot.head().as_ref(), "Edits found in a worktree before its reset")?);
+    }
+    for (path, _) in slot.edited_submodules(&saved, pool.home)? {
+        kept.push(keep(project, &slot.snapshot_of_submodule(&path)?, None, SUBMODULE)?);
+    }
+    for commit in if slot.state.given { slot.visited() } else { Vec::new() } {
+        if !repo.is_kept(&commit)? {
+            kept.push(format!("refs/dual/rescued/{}", repo.keep("rescued", &commit)?));
+        }
+    }
+    if !kept.is_empty() {
+        project.progress.warn(&format!("work left in {} is kept as {}", slot.path.display(), text::join(kept)));
     }
     Ok(())
 }
@@ -19,7 +37,7 @@ pub fn rescue(project: &Project, slot: &Slot, saved: &Oid) -> Result<()> {
 pub fn undo_submodule_edits(project: &Project, pool: &Pool, slot: &Slot, base: &Oid) -> Result<Vec<Finding>> {
     let (tree, mut findings) = (project.repo.tree_of(base)?, Vec::new());
     for (path, edit) in slot.edited_submodules(&tree, pool.home)? {
-        let name = keep(project, &slot.snapshot_of_submodule(&path)?, None, "The files of an edited submodule")?;
+        let name = keep(project, &slot.snapshot_of_submodule(&path)?, None, SUBMODULE)?;
         // Running the tests may well leave files there.
         let (rule, verb) =
             if edit == Edit::Changed { (Rule::OUT_OF_SCOPE, "changed") } else { (Rule::OUTSIDE_CHANGE, "added") };

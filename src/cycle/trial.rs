@@ -7,7 +7,7 @@ use super::bench::GateBench;
 use super::seal::{Sealed, seal};
 use super::setup::Owner;
 use super::workplace::{Workplace, base_of, keep_attempt};
-use super::{Package, Project};
+use super::{Package, Project, batch};
 use crate::agent::guard::{Level, Worker};
 use crate::board::Seal;
 use crate::error::Result;
@@ -30,8 +30,6 @@ pub struct Trial<'a> {
 pub struct Landing {
     /// The change has passed the delta rules, with these waivers. Only a rewrite is held to them again.
     pub already_waived: Option<Vec<Waiver>>,
-    /// Of the packages that have landed since its base.
-    pub checks: Vec<Command>,
 }
 
 pub enum Ruling {
@@ -53,6 +51,7 @@ impl Trial<'_> {
         let pool = workplace.pool;
         let watch = || (level != Level::Namespace).then(|| project.watch(pool, Worker::Gate, level)).transpose();
         let before = watch()?;
+        let inherited = batch::inherited_checks(project, self.policy, package)?;
         let already_waived = self.landing.as_ref().and_then(|landing| landing.already_waived.as_deref());
         let mut rewritten: Option<BTreeSet<PathBuf>> = None;
         loop {
@@ -60,7 +59,7 @@ impl Trial<'_> {
             project.board.save(&package.record)?;
             let changes = repo.changes(&base, &tree)?;
             let mut commands = Command::for_changes(self.policy, &package.brief, &changes)?;
-            Command::add_new(&mut commands, self.landing.iter().flat_map(|landing| landing.checks.clone()));
+            Command::add_new(&mut commands, inherited.iter().cloned());
             bench.commands.clone_from(&commands);
             let sources = Sources::read(repo, &changes)?;
             let mut findings = static_findings(project, package, self.policy, &tree, &changes, &sources)?;

@@ -43,7 +43,7 @@ impl<'a> Workplace<'a> {
         let tree =
             self.slot.as_ref().filter(|slot| slot.state.switching).map(|_| self.tree(&package.record)).transpose()?;
         let (Some(tree), Some(slot)) = (tree, &mut self.slot) else { return Ok(()) };
-        rescue(self.project, slot, &tree)?;
+        rescue(self.project, self.pool, slot, &tree)?;
         slot.reset(self.pool, base_of(&package.record)?, &tree)?;
         self.project.copy_files(slot, &tree)?;
         package.record.watch = None;
@@ -81,7 +81,7 @@ impl<'a> Workplace<'a> {
             return slot.restore_git_state(&base, &base);
         }
         let mut slot = self.pool.claim(&package.id().to_string())?;
-        slot.state.saved.iter().try_for_each(|saved| rescue(project, &slot, saved))?;
+        slot.state.saved.iter().try_for_each(|saved| rescue(project, self.pool, &slot, saved))?;
         let tree = self.tree(&package.record)?;
         slot.state.switching = false;
         slot.reset(self.pool, &base, &tree)?;
@@ -95,7 +95,8 @@ impl<'a> Workplace<'a> {
             return Err(failed.setup_error());
         }
         let after = if project.config.worktree.setup.is_empty() { tree.clone() } else { slot.snapshot(&tree)? };
-        package.record.setup_wrote = (after != tree).then_some((tree, after));
+        package.record.setup_wrote = repo.changes(&tree, &after)?;
+        package.record.setup_wrote.retain(|change| change.path.to_str().is_some());
         package.record.place = Some(Place::Worktree(slot.path.clone()));
         self.slot = Some(slot);
         Ok(())
@@ -164,6 +165,7 @@ impl<'a> Workplace<'a> {
         if let (Some(checkout), Some(Place::InPlace(place))) = (&checkout, &mut package.record.place) {
             checkout.switch(&files, &merged.tree)?;
             place.seen = self.project.repo.replay(from, to, &place.seen)?.tree;
+            self.project.repo.hold_checkout(&package.record.id.to_string(), &place.seen)?;
         }
         self.switch(&package.record, &files, &merged.tree, false)
     }
@@ -240,17 +242,11 @@ pub fn keep_attempt(project: &Project, record: &mut Record, tree: &Oid) -> Resul
 /// What the set-up wrote, copies of the user's files, and a lock file that merely running a tool has made.
 pub fn not_the_agents(project: &Project, package: &Package, before: &Oid, files: &Oid) -> Result<Vec<Change>> {
     let changes = project.repo.changes(before, files)?;
-    let by_setup = package
-        .record
-        .setup_wrote
-        .as_ref()
-        .map(|(from, to)| project.repo.changes(from, to))
-        .transpose()?
-        .unwrap_or_default();
     let (copied, scope) = (project.copied_files()?, package.brief.scope.matcher());
     let is_stray = |change: &&Change| {
         let stray_lock = manifests::is_lock(&change.path) && !delta::in_scope(&change.path, &scope, &changes);
-        (change.old.is_none() && (stray_lock || copied.contains(&change.path))) || by_setup.contains(change)
+        (change.old.is_none() && (stray_lock || copied.contains(&change.path)))
+            || package.record.setup_wrote.contains(change)
     };
     Ok(changes.iter().filter(is_stray).cloned().collect())
 }

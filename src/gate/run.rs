@@ -91,7 +91,7 @@ impl Run {
         self.error(Kind::SetupFailed, &self.summary(), format!("mend it, or `worktree.setup` in {CONFIG_FILE}"))
     }
 
-    pub fn start_error(&self) -> Error {
+    pub(super) fn start_error(&self) -> Error {
         let hint = format!("install what it needs, or add that to `worktree.setup` in {CONFIG_FILE}");
         self.error(Kind::GateCannotStart, &format!("{} could not start", self.command.describe()), hint)
     }

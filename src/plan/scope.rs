@@ -19,6 +19,10 @@ pub struct Scope(Vec<String>);
 pub struct Matcher(GlobSet);
 
 impl Scope {
+    pub fn everything() -> Self {
+        Self(vec!["**".into()])
+    }
+
     pub fn patterns(&self) -> &[String] {
         &self.0
     }

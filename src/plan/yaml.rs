@@ -17,7 +17,9 @@ pub fn parse<T: DeserializeOwned>(source: &str, name: &str, lines_above: u64) ->
     struct Versioned {
         version: Option<u32>,
     }
-    if let Ok(Versioned { version: Some(found) }) = read(source)
+    // A second pass is for the rare file that may name another version.
+    if source.lines().any(|line| line.contains("version") && line != "version: 1")
+        && let Ok(Versioned { version: Some(found) }) = read(source)
         && found > VERSION
     {
         return Err(Error::newer_format(name, found, VERSION));

@@ -4,12 +4,13 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::diff::set_entries;
 use super::journal::{IndexTurn, Journal};
 use super::{Change, Git, Oid, Repo, linked_git_dir};
 use crate::error::{Error, Kind, Result};
-use crate::lock::Lock;
+use crate::lock::{self, Lock};
 use crate::{files, text};
 
 pub struct Advance<'a> {
@@ -21,38 +22,98 @@ pub struct Advance<'a> {
 }
 
 const UNFINISHED: &[&str] = &["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+const FRESH: Duration = Duration::from_secs(10);
+/// Git writes `HEAD` just after it has released the index.
+const HEAD_FOLLOWS: Duration = Duration::from_millis(100);
 pub(super) const CHECKOUTS_LOCK: &str = "checkouts";
 
 impl Repo {
-    /// Returns `false`, with nothing touched, if the branch is no longer at `old`.
+    /// Returns `false`, with nothing touched, if the branch is no longer at `old` or a checkout is changing branches.
+    ///
+    /// The files change first, since that takes longest and may fail. The branch and the indexes then move at once.
     pub fn advance(&self, step: &Advance) -> Result<bool> {
+        self.let_checkouts_settle()?;
         let _unwatched = Lock::take(&self.lock_file(CHECKOUTS_LOCK))?;
         let _turn = self.lock()?;
         self.finish_noted_landing()?;
-        let is_at_old = || Ok(self.branch_tip(step.branch)?.as_ref() == Some(step.old));
-        self.noting(&Journal { branch: step.branch.into(), old: step.old.clone(), new: step.new.clone() }, || {
-            let mut turns = Vec::new();
-            for (checkout, git_dir) in self.checkouts_of(step.branch)? {
-                turns.push((IndexTurn::take(&checkout, &git_dir)?, checkout));
-            }
-            if !is_at_old()? {
-                return Ok(false);
-            }
-            turns.iter().try_for_each(|(turn, checkout)| self.try_in(checkout, turn.git(self, checkout), step))?;
-            let name = format!("refs/heads/{}", step.branch);
-            if let Err(fault) = self.move_ref(&name, Some(step.old), step.new, "git dual: land") {
-                return if is_at_old()? { Err(fault) } else { Ok(false) };
-            }
-            for (turn, checkout) in &turns {
-                if let Err(fault) = update_files(turn.git(self, checkout), step, false) {
-                    self.move_ref(&name, Some(step.new), step.old, "git dual: undo a landing")?;
-                    return Err(in_the_way(checkout, &fault.message));
-                }
-            }
-            turns.into_iter().try_for_each(|(turn, _)| turn.finish())?;
-            let origin = self.before_landings(step.branch, step.old);
-            files::write(&self.landings_file(step.branch), format!("{} {origin}", step.new)).map(|()| true)
-        })
+        let mut journal =
+            Journal { branch: step.branch.into(), old: step.old.clone(), new: step.new.clone(), written: Vec::new() };
+        self.note_landing(&journal)?;
+        let landed = self.advance_noted(step, &mut journal);
+        // Whatever stopped it, this puts the files in step with the branch as it now is.
+        let settled =
+            if matches!(landed, Ok(true)) { self.forget_landing() } else { self.finish_noted_landing().map(drop) };
+        landed.and_then(|landed| settled.map(|()| landed))
+    }
+
+    fn advance_noted(&self, step: &Advance, journal: &mut Journal) -> Result<bool> {
+        let checkouts = self.checkouts_of(step.branch)?;
+        let mut turns = Vec::new();
+        for (checkout, git_dir) in &checkouts {
+            turns.push((IndexTurn::take(checkout, git_dir)?, checkout));
+        }
+        let is_as_found = || {
+            Ok(self.branch_tip(step.branch)?.as_ref() == Some(step.old) && self.checkouts_of(step.branch)? == checkouts)
+        };
+        if !is_as_found()? {
+            return Ok(false);
+        }
+        turns.iter().try_for_each(|(turn, checkout)| self.try_in(checkout, turn.git(self, checkout), step))?;
+        let changes = self.changes(step.old, step.new)?;
+        for (turn, checkout) in &turns {
+            let mut due = changes.clone();
+            due.retain(|change| !step.present_in(checkout).contains(change));
+            self.try_filters(checkout, &due, step.new).map_err(|fault| in_the_way(checkout, &fault.message))?;
+            journal.note_writing(checkout, step.present_in(checkout));
+            self.note_landing(journal)?;
+            update_files(turn.git(self, checkout), step, false)
+                .map_err(|fault| in_the_way(checkout, &fault.message))?;
+        }
+        if !is_as_found()? {
+            return Ok(false);
+        }
+        if let Err(fault) =
+            self.move_ref(&format!("refs/heads/{}", step.branch), Some(step.old), step.new, "git dual: land")
+        {
+            return if is_as_found()? { Err(fault) } else { Ok(false) };
+        }
+        turns.into_iter().try_for_each(|(turn, _)| turn.finish())?;
+        let origin = self.before_landings(step.branch, step.old);
+        files::write(&self.landings_file(step.branch), format!("{} {origin}", step.new)).map(|()| true)
+    }
+
+    /// A `git switch` names its new branch only at its end. A lock that is no longer fresh is an editor's or a leftover.
+    fn let_checkouts_settle(&self) -> Result<()> {
+        let locks: Vec<_> = self
+            .checkouts()?
+            .iter()
+            .filter_map(|checkout| Some(linked_git_dir(&checkout.path)?.join("index.lock")))
+            .collect();
+        let is_fresh = |lock: &PathBuf| {
+            lock.metadata()
+                .and_then(|data| data.modified())
+                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age < FRESH))
+        };
+        if locks.iter().any(is_fresh) {
+            lock::wait_for(|| Ok((!locks.iter().any(is_fresh)).then_some(())))?;
+            std::thread::sleep(HEAD_FOLLOWS);
+        }
+        Ok(())
+    }
+
+    /// Writes the new files somewhere else first. Git deletes the old file before it finds that a filter fails.
+    fn try_filters(&self, checkout: &Path, changes: &[Change], sample: &Oid) -> Result<()> {
+        let scratch = self.scratch()?;
+        let git = self
+            .git_in(checkout)
+            .config("core.sparseCheckout", "false")
+            .env("GIT_INDEX_FILE", scratch.path().join("index"));
+        set_entries(
+            git.clone(),
+            sample,
+            changes.iter().filter(|change| change.new.is_some()).map(|change| (&*change.path, change.new.as_ref())),
+        )?;
+        git.args(["checkout-index", "--all", "--prefix"]).arg(scratch.path().join("files/")).run()
     }
 
     /// Where `branch`, now at `tip`, stood before the landings that have moved it since anyone else did.

@@ -1,5 +1,7 @@
-//! Makes a landing survive a kill. It is noted before the branch moves, and the next command finishes it.
+//! Makes a landing survive a kill. It is noted before anything changes, and the next command finishes or undoes it.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -14,7 +16,7 @@ use crate::{files, lock};
 
 /// What our `index.lock` holds, so that one left by a kill is known for ours.
 const MARK: &str =
-    "git dual is landing a package. If it was killed, `git dual status` finishes that and removes this file.\n";
+    "git dual is landing a package. If it was killed, `git dual status` tidies up and removes this file.\n";
 /// Editors run `git status` all the time, which takes the index for a moment.
 const INDEX_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -23,6 +25,14 @@ pub(super) struct Journal {
     pub branch: String,
     pub old: Oid,
     pub new: Oid,
+    /// The checkouts whose files may have been written, each with the paths that were left alone there.
+    pub written: Vec<(OsString, Vec<OsString>)>,
+}
+
+impl Journal {
+    pub fn note_writing(&mut self, checkout: &Path, spared: &[Change]) {
+        self.written.push((checkout.into(), spared.iter().map(|change| change.path.clone().into()).collect()));
+    }
 }
 
 /// A checkout's index, locked as git locks it, and a draft to replace it with.
@@ -73,12 +83,13 @@ impl Drop for IndexTurn {
 }
 
 impl Repo {
-    /// Runs `land` with the landing noted. It must leave the branch and its checkouts in step, even if it fails.
-    pub(super) fn noting<T>(&self, journal: &Journal, land: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(super) fn note_landing(&self, journal: &Journal) -> Result<()> {
         files::write(&self.journal_file(), serde_json::to_vec(journal).unwrap_or_default())?;
-        files::sync(&self.journal_file())?;
-        let landed = land();
-        files::remove(&self.journal_file()).and(landed)
+        files::sync(&self.journal_file())
+    }
+
+    pub(super) fn forget_landing(&self) -> Result<()> {
+        files::remove(&self.journal_file())
     }
 
     /// Brings the checkouts in step with their branch after a killed landing. Returns that branch, if there was one.
@@ -93,38 +104,45 @@ impl Repo {
     /// The caller holds the repository's lock, so a landing that is noted is not running.
     pub(super) fn finish_noted_landing(&self) -> Result<Option<String>> {
         let noted = std::fs::read(self.journal_file()).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        let Some(Journal { branch, old, new }) = noted else { return Ok(None) };
-        self.clear_stale_lock(&self.common_dir.join("refs/heads").join(&branch))?;
+        let Some(Journal { branch, old, new, written }) = noted else { return Ok(None) };
         for checkout in self.checkouts()? {
             let Some(git_dir) = linked_git_dir(&checkout.path) else { continue };
-            if checkout.branch.as_ref() == Some(&branch) {
+            if let Some((_, spared)) = written.iter().find(|(path, _)| *path == checkout.path) {
                 let turn = IndexTurn::take(&checkout.path, &git_dir)?;
                 self.clear_stale_lock(&git_dir.join("HEAD"))?;
-                self.catch_up(&turn.git(self, &checkout.path), &checkout.path, &old, &new)?;
+                self.settle(&turn.git(self, &checkout.path), &checkout.path, &self.changes(&old, &new)?, spared)?;
                 turn.finish()?;
             } else if is_ours(&git_dir.join("index.lock")) {
                 files::remove(&git_dir.join("index.lock"))?;
             }
         }
-        files::remove(&self.journal_file()).map(|()| Some(branch))
+        self.clear_stale_lock(&self.common_dir.join("refs/heads").join(&branch))?;
+        self.forget_landing().map(|()| Some(branch))
     }
 
-    /// Updates each path at which the branch has moved and the index has not. A file that the user has edited stays.
-    fn catch_up(&self, git: &Git, checkout: &Path, old: &Oid, new: &Oid) -> Result<()> {
+    /// Where the index is still as before the landing, makes it and the file what `HEAD` has, be that the new or the old.
+    ///
+    /// A file that the user has edited stays as it is.
+    fn settle(&self, git: &Git, checkout: &Path, changes: &[Change], spared: &[OsString]) -> Result<()> {
         let staged = parse_raw(&git.clone().args(["diff-index", "--cached"]).args(RAW).arg("HEAD").fields()?);
-        let mut behind = self.changes(old, new)?;
-        behind.retain(|change| {
-            let reverse = Change { path: change.path.clone(), old: change.new.clone(), new: change.old.clone() };
-            staged.contains(&reverse)
-        });
-        // Deletions go first, since a new file may take the place of a folder.
+        let staged: BTreeMap<_, _> = staged.iter().map(|change| (&change.path, &change.new)).collect();
+        let head = self.tree_of(&self.head_of(checkout)?)?;
+        let mut due = Vec::new();
+        for change in changes {
+            let committed = self.entry(&head, &change.path)?.filter(|entry| !entry.is_folder());
+            if *staged.get(&change.path).copied().unwrap_or(&committed) == change.old {
+                due.push((change, committed));
+            }
+        }
+        // Deletions go first, since a file may take the place of a folder.
         for deletions in [true, false] {
-            let changes = behind.iter().filter(|change| change.new.is_none() == deletions);
             let (untouched, edited): (Vec<_>, Vec<_>) =
-                changes.partition(|change| holds_nothing_of_the_users(git, checkout, change));
-            set_entries(git.clone(), new, edited.iter().map(|change| (&*change.path, change.new.as_ref())))?;
-            let entries: Vec<_> = untouched.iter().map(|change| (&*change.path, change.new.clone())).collect();
-            write_entries(git.clone(), checkout, new, &entries)?;
+                due.iter().filter(|(_, entry)| entry.is_none() == deletions).partition(|(change, _)| {
+                    !spared.iter().any(|path| *path == change.path) && holds_nothing_of_the_users(git, checkout, change)
+                });
+            set_entries(git.clone(), &head, edited.iter().map(|(change, entry)| (&*change.path, entry.as_ref())))?;
+            let entries: Vec<_> = untouched.iter().map(|(change, entry)| (&*change.path, entry.clone())).collect();
+            write_entries(git.clone(), checkout, &head, &entries)?;
         }
         Ok(())
     }
@@ -142,7 +160,7 @@ fn holds_nothing_of_the_users(git: &Git, checkout: &Path, change: &Change) -> bo
         Err(_) => std::fs::read(&file),
     };
     let written = |entry: &Option<Entry>| {
-        let mut path = std::ffi::OsString::from("--path=");
+        let mut path = OsString::from("--path=");
         path.push(&change.path);
         git.clone().args(["cat-file", "--filters"]).arg(path).arg(&entry.as_ref()?.oid).bytes().ok()
     };

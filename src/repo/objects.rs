@@ -47,7 +47,11 @@ impl fmt::Display for Oid {
 }
 
 impl Repo {
-    fn through_gix<T>(&self, oid: &Oid, read: impl FnOnce(&gix::Repository, gix::ObjectId) -> Option<T>) -> Option<T> {
+    pub(super) fn through_gix<T>(
+        &self,
+        oid: &Oid,
+        read: impl FnOnce(&gix::Repository, gix::ObjectId) -> Option<T>,
+    ) -> Option<T> {
         read(&self.objects.as_ref()?.to_thread_local(), gix::ObjectId::from_hex(oid.0.as_bytes()).ok()?)
     }
 
@@ -77,9 +81,7 @@ impl Repo {
     pub fn entry(&self, tree: &Oid, path: &Path) -> Result<Option<Entry>> {
         let found = self.through_gix(tree, |repo, id| {
             let entry = repo.find_tree(id).ok()?.lookup_entry_by_path(path).ok()?;
-            Some(
-                entry.map(|entry| Entry { mode: entry.mode().value().into(), oid: Oid(entry.object_id().to_string()) }),
-            )
+            Some(entry.map(|entry| Entry::of(entry.mode(), entry.object_id())))
         });
         if let Some(entry) = found {
             return Ok(entry);

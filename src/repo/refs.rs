@@ -72,6 +72,23 @@ impl Repo {
         Ok(number)
     }
 
+    /// Keeps `git gc` from the tree that work in place is compared with.
+    pub fn hold_checkout(&self, owner: &str, tree: &Oid) -> Result<()> {
+        let (_turn, name) = (self.lock()?, format!("refs/dual/checkout/{owner}"));
+        self.clear_stale_lock(&self.common_dir.join(&name))?;
+        self.git()
+            .tied()
+            .args(["update-ref", &name])
+            .arg(self.record_commit(tree, None, "The checkout, as last seen")?)
+            .run()
+    }
+
+    /// Whether a branch, a tag or one of the tool's refs has this commit.
+    pub fn is_kept(&self, commit: &Oid) -> Result<bool> {
+        let keepers = ["--not", "--branches", "--tags", "--remotes", "--glob=refs/dual"];
+        Ok(self.git().args(["rev-list", "-1", commit.as_str()]).args(keepers).text()?.is_empty())
+    }
+
     pub fn write_note(&self, commit: &Oid, note: &str) -> Result<()> {
         let _turn = self.lock()?;
         self.clear_stale_lock(&self.common_dir.join("refs/notes/dual"))?;

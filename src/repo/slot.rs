@@ -136,6 +136,14 @@ impl Slot<'_> {
         self.own_git(&self.git_dir()?).args(["rev-parse", "--verify", "HEAD^{commit}"]).oid().ok()
     }
 
+    /// Every commit that `HEAD` has been at, the latest first.
+    pub fn visited(&self) -> Vec<Oid> {
+        let log = self
+            .git_dir()
+            .and_then(|git_dir| self.own_git(&git_dir).args(["rev-list", "--walk-reflogs", "HEAD"]).text().ok());
+        self.head().into_iter().chain(log.unwrap_or_default().lines().map(|hex| hex.to_owned().into())).collect()
+    }
+
     pub fn refusals_file(&self) -> PathBuf {
         data_file(self.repo, &self.path, "refused")
     }

@@ -39,7 +39,8 @@ fn an_amended_seal_is_caught_with_or_without_its_receipt() {
 #[test]
 fn a_rerun_catches_a_forged_receipt_and_runs_none_of_its_commands() {
     let world = landed();
-    world.dual("audit start..HEAD --rerun").expect(0).says("rerun: check `test -e stray` passed");
+    world.policy("", "lint = 'echo old debt; false'\nweb = { run = 'false', paths = ['web'] }");
+    world.dual("audit start..HEAD --rerun").expect(0).says("check `test -e stray` passed").says("the rerun passed");
     world.sh("echo bad > src/value && git commit -qam Forged");
     let forged =
         r#"{"schema": 1, "package": "WP-9", "tree": "TREE", "commands": [{"role": "check", "command": "touch ran"}]}"#;

@@ -126,8 +126,11 @@ fn an_edit_inside_a_submodule_is_kept_and_reported_and_never_tested() {
     world.hand_off("echo good > src/value; echo mine > vendor/lib/inner/file");
     assert_eq!(world.verdict(), "correction out-of-scope");
     assert_eq!(world.sh("git show refs/dual/rescued/1:inner/file"), "mine");
+    let worktree = world.worktree("WP-1");
     world.agent("true");
     world.dual("run --land").expect(0);
+    world.write(worktree.join("vendor/lib/file"), "afterwards");
+    assert_eq!(world.sh("git dual clean > /dev/null && git show refs/dual/rescued/2:file"), "afterwards");
 }
 
 #[test]

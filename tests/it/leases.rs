@@ -49,7 +49,7 @@ fn an_expired_lease_can_be_renewed_or_taken_and_the_work_is_kept() {
     expire();
     world.dual("handoff WP-2").expect(0).says("WP-1: its lease went to WP-2");
     assert_eq!(world.lanes(), "backlog review");
-    world.dual("run").expect(1).says("it was handed to a person").says("git dual verify WP-1");
+    world.dual("run").expect(1).says("its lease went to WP-2").says("git dual verify WP-1");
     world.dual("verify WP-1").expect(0);
     assert_eq!(world.sh("git show dual/WP-1:src/mine"), "by hand");
 }

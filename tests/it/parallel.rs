@@ -130,3 +130,17 @@ fn two_runs_share_a_plan() {
 fn a_crowd_is_read_and_steered_by_a_second_process() {
     ordeals::crowd(32, 16);
 }
+
+#[test]
+fn a_missing_agent_or_a_broken_brief_stops_only_its_own_package() {
+    let world = World::new();
+    world.config("guard = 'watch'");
+    world.agent(&format!("echo '---' > \"$CHECKOUT/packets/WP-3/brief.md\"; {OWN_FILE}"));
+    world.plan(&["scope: [src/WP-1], agent: codex", "scope: [src/WP-2]", "scope: [src/WP-3]", "scope: [src/WP-4]"]);
+    world
+        .dual("run -j 1 --land")
+        .expect(3)
+        .says("2 backlog, 2 done")
+        .says("codex is not installed")
+        .says("WP-3/brief.md:1");
+}

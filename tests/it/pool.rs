@@ -60,6 +60,7 @@ fn clean_frees_idle_worktrees_and_drops_no_work() {
     let by_hand = world.worktree("WP-3");
     world.write(by_hand.join("src/WP-3"), "sealed");
     world.dual("verify WP-3").expect(0);
+    world.sh(&format!("cd {by_hand:?} && git commit -q --allow-empty -m Forgotten && git switch -q --detach HEAD~"));
     world.write(by_hand.join("src/afterwards"), "late");
     world.write(by_hand.join("ignored"), "notes");
 
@@ -71,6 +72,7 @@ fn clean_frees_idle_worktrees_and_drops_no_work() {
         "2\nlate"
     );
     assert_eq!(world.sh(&format!("cat {:?}/saved/*/ignored", by_hand.parent().unwrap())), "notes");
+    assert_eq!(world.sh("git log -1 --format=%s refs/dual/rescued/2"), "Forgotten");
     assert_eq!((world.lanes(), by_hand.exists()), ("done review done".into(), false));
     world.sh("git gc -q --prune=now && git dual run --land && test -e src/WP-1 -a -e src/WP-2 -a -e src/WP-3");
 }

@@ -27,6 +27,9 @@ fn the_checks_of_packages_that_landed_since_the_base_run_too() {
     world.dual("land").expect(1).says("WP-1's check `test ! -e src/WP-2`");
     assert_eq!(world.lanes(), "landed doing landed");
     assert_holds(&world.show("WP-3")["receipt"]["commands"].to_string(), "test ! -e src/WP-2");
+    world.agent("true");
+    world.dual("run --land").expect(1);
+    assert_eq!(world.lanes(), "landed blocked landed");
 }
 
 #[test]
@@ -47,7 +50,10 @@ fn the_whole_batch_is_checked_on_the_result_and_the_commit_that_broke_it_is_name
     let ran = world.dual("run --land --json").expect(1).json();
     assert_eq!(ran["findings"][0]["rule"], "check-failed");
     assert_holds(ran["findings"][0]["message"].as_str().unwrap(), "it first fails at WP-3's commit");
-    world.dual("log WP-1").expect(0).says("on main as it is now");
+    world.dual("status").expect(0).says("on main as it is now");
+    world.dual("run --land").expect(1).says("Mend or revert that commit");
+    world.sh("git rm -q src/WP-3 && git commit -qm Mend && git dual land");
+    assert_eq!(world.show("WP-1")["reason"], serde_json::Value::Null);
 }
 
 #[test]
@@ -94,4 +100,34 @@ fn the_files_advance_in_a_linked_worktree_that_has_the_target() {
         world.sh("cat src/value; cd ../linked; cat src/value; git status --porcelain"),
         "first\ngood\n M README"
     );
+}
+
+#[test]
+fn a_filter_that_fails_stops_the_landing_with_nothing_touched() {
+    let world = World::new();
+    world.sh("echo 'src/value filter=net' > .git/info/attributes; git config filter.net.required true; git config filter.net.clean cat");
+    world.sh("git config filter.net.smudge 'test ! -e \"$OUT/offline\" && cat'");
+    world.agent("echo new > src/a; echo good > src/value");
+    world.plan(&["scope: [src]"]);
+    world.sh("git dual run && : > \"$OUT/offline\"");
+    world.dual("land").expect(3).says("filter");
+    assert_eq!(world.sh("git status --porcelain src; git log --format=%s"), "Start");
+    world.sh("rm \"$OUT/offline\" && git dual land");
+}
+
+#[test]
+fn a_landing_waits_for_the_users_switch_of_branches() {
+    for (from, to) in [("main", "other"), ("other", "main")] {
+        let world = World::new();
+        world.plan(&["scope: [src]"]);
+        world.sh(&format!(
+            "git dual run && git switch -qc other && echo x >> README && git commit -qam Other && git switch -q {from}"
+        ));
+        world.sh("echo 'README filter=slow' > .git/info/attributes; git config filter.slow.smudge ': > \"$OUT/switching\"; sleep 2; cat'");
+        let switch = world.command(&format!("git switch -q {to}")).spawn().unwrap();
+        world.wait_for("switching");
+        world.dual("land").expect(0);
+        assert!(switch.wait_with_output().unwrap().status.success());
+        assert_eq!(world.sh("git status --porcelain -uno; git show main:src/value"), "good", "to {to}");
+    }
 }

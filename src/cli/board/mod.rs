@@ -39,7 +39,7 @@ impl Progress for Silent {
 }
 
 pub fn run(project: &Project, out: &Out) -> Exit {
-    let packages: Vec<_> = project.packages()?.into_values().collect();
+    let packages: Vec<_> = project.overview()?.into_values().collect();
     if out.is_json || !(stdout().is_terminal() && stdin().is_terminal()) {
         for lane in Lane::ALL {
             let here: Vec<_> = packages.iter().filter(|package| package.lane() == lane).collect();
@@ -83,7 +83,7 @@ fn watch(project: &Project, terminal: &mut ratatui::DefaultTerminal) -> std::io:
 }
 
 fn refresh(project: &Project, screen: &mut Screen) -> Result<()> {
-    screen.set_packages(project.packages()?.into_values().collect());
+    screen.set_packages(project.overview()?.into_values().collect());
     let text = match (screen.chosen(), screen.tab) {
         (None, _) => "There are no packages. `git dual plan plan.yaml` adds some.".to_owned(),
         (Some(package), Tab::Findings) => findings(package),

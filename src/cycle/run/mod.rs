@@ -3,10 +3,10 @@
 mod schedule;
 mod step;
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use self::schedule::Schedule;
-use super::base::finished_dependencies;
+use self::schedule::{Faults, Schedule};
 use super::package::{Packages, graph};
 use super::verify::Verified;
 use super::{Package, Project, batch};
@@ -28,6 +28,8 @@ pub struct Summary {
     pub packages: Vec<Package>,
     /// Those of them that had something left to do when the run began.
     pub taken_up: Vec<Id>,
+    /// Those that wait for another package, and so have no step of their own to offer.
+    pub waiting: BTreeSet<Id>,
     /// The batch's checks that fail on the result.
     pub findings: Vec<Finding>,
     /// The rounds, time, usage and friction-log entries of this run alone.
@@ -56,20 +58,29 @@ pub fn run(project: &Project, named: &[Id], options: &Options) -> Result<Summary
     let taken_up: Vec<_> = open.iter().map(|(package, _)| package.id()).collect();
     let friction = project.friction().len();
 
-    let mut error = Schedule::new(project, open, options)?.work().unwrap_or_else(Some);
-    let mut findings = Vec::new();
-    if !interrupt::raised() {
-        if options.land {
-            findings = batch::check(project).unwrap_or_else(|fault| {
-                error.get_or_insert(fault);
-                Vec::new()
-            });
-        }
-        explain_waiting(project, &taken_up)?;
-    }
+    let faults = Schedule::new(project, open, options)?
+        .work()
+        .unwrap_or_else(|fault| Faults { of_all: Some(fault), ..Faults::default() });
+    let mut error =
+        faults.of_all.or_else(|| faults.of_each.values().find(|fault| fault.kind != Kind::Waiting).cloned());
+    let checked = (options.land && !interrupt::raised()).then(|| batch::check(project)).transpose();
+    let findings = checked.map_err(|fault| _ = error.get_or_insert(fault)).unwrap_or_default().unwrap_or_default();
 
-    let mut after = project.packages()?;
-    let packages: Vec<_> = before.keys().filter(|id| order.contains(id)).filter_map(|id| after.remove(id)).collect();
+    let (mut catalog, mut after) = (project.catalog(), Packages::new());
+    for id in &order {
+        // A brief that was broken meanwhile must not cost the summary.
+        let mut package = match catalog.find(*id) {
+            Ok(Some(package)) => package,
+            _ => Package {
+                record: project.board.record(*id)?.unwrap_or_else(|| before[id].record.clone()),
+                ..before[id].clone()
+            },
+        };
+        package.mishap = package.mishap.or_else(|| faults.of_each.get(id).map(|fault| text::one_line(&fault.message)));
+        after.insert(*id, package);
+    }
+    let waiting = project.explain_waits(&mut after)?;
+    let packages: Vec<_> = after.into_values().collect();
     let (mut rounds, mut usage) = (0, Usage::default());
     for package in &packages {
         let (old, new) = (&before[&package.id()].record, &package.record);
@@ -77,7 +88,7 @@ pub fn run(project: &Project, named: &[Id], options: &Options) -> Result<Summary
         usage.add(new.usage.beyond(old.usage));
     }
     let friction = project.friction().into_iter().skip(friction).collect();
-    Ok(Summary { packages, taken_up, findings, rounds, time: started.elapsed(), usage, friction, error })
+    Ok(Summary { packages, taken_up, waiting, findings, rounds, time: started.elapsed(), usage, friction, error })
 }
 
 /// The named packages, or all that were planned in this clone, with what they depend on.
@@ -96,17 +107,4 @@ fn select(project: &Project, packages: &Packages, named: &[Id]) -> Result<Vec<Id
     let mut order = graph(packages).order_for(wanted.clone())?;
     order.retain(|id| !named.is_empty() || wanted.contains(id));
     Ok(order)
-}
-
-/// Gives each package that could not start the dependency that holds it up.
-fn explain_waiting(project: &Project, ids: &[Id]) -> Result<()> {
-    let packages = project.packages()?;
-    let is_open =
-        |id: &&Id| packages.get(id).is_some_and(|package| matches!(package.lane(), Lane::Backlog | Lane::Review));
-    for id in ids.iter().filter(is_open) {
-        if let Some(fault) = finished_dependencies(&packages, *id).err().filter(|fault| fault.kind == Kind::Waiting) {
-            step::explain(project, *id, &fault.message)?;
-        }
-    }
-    Ok(())
 }

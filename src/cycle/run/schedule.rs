@@ -12,12 +12,30 @@ use crate::error::{Error, Kind, Result};
 use crate::gate::Pin;
 use crate::plan::Id;
 use crate::process::interrupt;
+use crate::settings::POLICY_FILE;
 use crate::text;
 
 /// How soon another process's steering is seen.
 const TICK: Duration = Duration::from_millis(200);
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+
+const CONCERN_ONE_PACKAGE: &[Kind] = &[
+    Kind::AgentTimeout,
+    Kind::AgentFailed,
+    Kind::Busy,
+    Kind::CommitFailed,
+    Kind::Plan,
+    Kind::TestsReadElsewhere,
+    Kind::UnknownPackage,
+];
+
+/// What still stood when the run ended.
+#[derive(Default)]
+pub struct Faults {
+    pub of_all: Option<Error>,
+    pub of_each: BTreeMap<Id, Error>,
+}
 
 pub struct Schedule<'a> {
     project: &'a Project<'a>,
@@ -70,8 +88,7 @@ impl<'a> Schedule<'a> {
         Ok(Self { project, options, tasks, positions, lanes: project.board.lanes()?, pause: None, fatal: None })
     }
 
-    /// Returns the first failure of the surroundings that still stands.
-    pub fn work(mut self) -> Result<Option<Error>> {
+    pub fn work(mut self) -> Result<Faults> {
         let (sender, ended) = mpsc::channel();
         std::thread::scope(|threads| {
             loop {
@@ -102,7 +119,8 @@ impl<'a> Schedule<'a> {
                 }
             }
         })?;
-        Ok(self.fatal.or_else(|| self.tasks.into_iter().find_map(|task| task.error)))
+        let of_each = self.tasks.into_iter().filter_map(|task| Some((task.package.id(), task.error?))).collect();
+        Ok(Faults { of_all: self.fatal, of_each })
     }
 
     /// Landings come first, and then packages that are under way, so that leases end soon.
@@ -156,16 +174,26 @@ impl<'a> Schedule<'a> {
 
     fn after_failure(&mut self, id: Id, fault: Error) -> Result<(State, Option<Error>)> {
         let project = self.project;
+        let has_own_agent =
+            self.options.agent.is_none() && self.tasks[self.positions[&id]].package.brief.agent.is_some();
         Ok(match fault.kind {
             // Someone has steered it meanwhile.
             Kind::Interrupted | Kind::WrongLane if !interrupt::raised() => (State::Idle, None),
             Kind::Busy if project.is_busy(id) && !project.package(id)?.record.ever_manual => (State::Elsewhere, None),
-            Kind::Waiting | Kind::CheckoutInTheWay => {
-                step::explain(project, id, &fault.message)?;
-                (State::Waiting, Some(fault).filter(|fault| fault.kind != Kind::Waiting))
+            Kind::Waiting => (State::Waiting, Some(fault)),
+            Kind::CheckoutInTheWay => {
+                step::explain(project, id, &fault.message).map(|()| (State::Waiting, Some(fault)))?
             }
             Kind::AgentRateLimited if self.pause_for(&fault) => (State::Idle, None),
-            Kind::AgentTimeout | Kind::AgentFailed | Kind::Busy | Kind::Plan | Kind::UnknownPackage => {
+            Kind::Config if !project.home.join(POLICY_FILE).exists() => {
+                let hint =
+                    "it was there when the run began; if you have switched branches, switch back and run this again";
+                self.fatal.get_or_insert(Error { hint: hint.into(), ..fault });
+                (State::Left, None)
+            }
+            kind if CONCERN_ONE_PACKAGE.contains(&kind)
+                || (has_own_agent && matches!(kind, Kind::AgentMissing | Kind::AgentLoggedOut | Kind::Config)) =>
+            {
                 project.progress.warn(&format!("{id}: {}", fault.message));
                 (State::Left, Some(fault))
             }

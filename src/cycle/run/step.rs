@@ -24,7 +24,7 @@ pub fn take(project: &Project, id: Id, lane: Lane, pin: &Pin, options: &Options)
         return Ok(Outcome::Moved);
     }
     if package.is_with_a_person() {
-        return leave("it was handed to a person");
+        return leave(package.record.reason.as_deref().unwrap_or("it was handed to a person"));
     }
     // A handoff accepts a changed policy in the user's name, and nobody is here to vouch for this change.
     if let Some(changed) = pin.difference(&project.pin(&project.policy()?, &package.brief)?)

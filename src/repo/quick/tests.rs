@@ -3,6 +3,7 @@
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::*;
+use crate::repo::diff::{RAW, parse_raw};
 use crate::repo::{Git, Pool, Repo, git_program};
 
 const NAMES: &[&str] = &["a", "b", ":c", "junk", "target", "x.egg-info", "node_modules"];
@@ -62,7 +63,9 @@ fn it_agrees_with_git_after_any_edits() {
                 .record_quickly(&base, true)
                 .inspect(|_| quick[1] += 1)
                 .unwrap_or_else(|| slot.snapshot(&base).unwrap());
-            assert_eq!(repo.changes(&tree, &oracle(&slot.path).snapshot(&base).unwrap()).unwrap(), [], "round {round}");
+            assert_eq!(tree, oracle(&slot.path).snapshot(&base).unwrap(), "round {round}");
+            let by_git = repo.git().args(["diff-tree", "-r"]).args(RAW).args([&base, &tree]).fields().unwrap();
+            assert_eq!(repo.changes(&base, &tree).unwrap(), parse_raw(&by_git), "round {round}");
             trees.push(tree);
         }
         (0..random.usize(..3)).for_each(|_| edit(&slot.path, &mut random));
