@@ -22,7 +22,7 @@ pub fn read_text(path: &Path, limit: u64, kind: Kind) -> Result<Option<String>> 
 
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark, and turns every line ending into `\n`.
 pub fn read_text_from(source: impl Read, name: &str, limit: u64, kind: Kind) -> Result<String> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(4096);
     source.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| unreadable(name, &cause, kind))?;
     if bytes.len() as u64 > limit {
         let message = format!("{name} is larger than the limit of {} MiB", limit / MIB);
@@ -65,6 +65,11 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     replace(path, content.as_ref(), 0o666)
 }
 
+/// As [`write`], for a large file that is known to differ.
+pub fn write_anew(path: &Path, content: &[u8]) -> Result<()> {
+    put(path, content, 0o666)
+}
+
 pub fn write_script(path: &Path, content: &str) -> Result<()> {
     replace(path, content.as_bytes(), 0o777)
 }
@@ -96,9 +101,10 @@ pub fn append(path: &Path, content: &str) -> Result<()> {
 }
 
 fn replace(path: &Path, content: &[u8], mode: u32) -> Result<()> {
-    if fs::read(path).is_ok_and(|old| old == content) {
-        return Ok(());
-    }
+    if fs::read(path).is_ok_and(|old| old == content) { Ok(()) } else { put(path, content, mode) }
+}
+
+fn put(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     let folder = make_parent(path)?;
     let mut draft =
         tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder).at("write", path)?;

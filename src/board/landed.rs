@@ -1,6 +1,8 @@
 //! What was found in each target's history, so that no commit is searched twice.
 
-use rusqlite::OptionalExtension;
+use std::collections::BTreeMap;
+
+use rusqlite::{OptionalExtension, Row};
 
 use super::{Board, Json, id_in};
 use crate::error::Result;
@@ -14,6 +16,11 @@ const TIP: &str = "";
 impl Board {
     pub fn landed(&self, target: &str, uid: &str) -> Result<Option<Oid>> {
         Ok(self.query(FIND, [target, uid], |row| row.get::<_, String>(0))?.pop().map(Oid::from))
+    }
+
+    pub fn all_landed(&self, target: &str) -> Result<BTreeMap<String, Oid>> {
+        let row = |row: &Row| Ok((row.get(0)?, row.get::<_, String>(1)?.into()));
+        Ok(self.query("SELECT uid, commit_id FROM landed WHERE target = ?", [target], row)?.into_iter().collect())
     }
 
     pub fn searched_tip(&self, target: &str) -> Result<Option<Oid>> {

@@ -5,6 +5,7 @@
 mod landed;
 mod lane;
 mod lease;
+mod parsed;
 mod record;
 
 use std::cell::OnceCell;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 pub use lane::Lane;
 pub use lease::Lease;
+pub use parsed::ParsedBriefs;
 pub use record::{Attempt, InPlace, Place, Record, Seal, Source, Stage};
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use rusqlite::{Connection, Params, Row, TransactionBehavior};
@@ -32,6 +34,7 @@ const MIGRATIONS: &[&str] = &["
         record TEXT NOT NULL
     );
     CREATE INDEX packages_in_brief ON packages (uid, target, lane, sealed_scope);
+    CREATE TABLE parsed_briefs (number INTEGER PRIMARY KEY, key TEXT NOT NULL, brief TEXT NOT NULL);
     CREATE TABLE leases (number INTEGER PRIMARY KEY, owner TEXT NOT NULL, scope TEXT NOT NULL, expires INTEGER NOT NULL);
     CREATE TABLE events (uid TEXT NOT NULL, time TEXT NOT NULL, text TEXT NOT NULL, log TEXT);
     CREATE INDEX events_by_uid ON events (uid);

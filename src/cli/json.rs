@@ -33,7 +33,7 @@ pub fn package(package: &Package) -> Value {
 }
 
 pub fn packages<'a>(packages: impl IntoIterator<Item = &'a Package>) -> Value {
-    json!({"packages": packages.into_iter().map(package).collect::<Vec<_>>()})
+    Value::from_iter([("packages", packages.into_iter().map(package).collect::<Value>())])
 }
 
 pub fn findings(findings: &[Finding]) -> Value {

@@ -54,8 +54,15 @@ pub fn run(command: &Command, project: &Project, out: &Out) -> Exit {
 
 fn status(project: &Project, out: &Out) -> Result<()> {
     let packages = project.overview()?;
-    out.say(&if packages.is_empty() { "There are no packages.".to_owned() } else { views::table(packages.values()) });
-    out.json(json::packages(packages.values()));
+    if out.is_json {
+        out.json(json::packages(packages.values()));
+    } else {
+        out.say(&if packages.is_empty() {
+            "There are no packages.".to_owned()
+        } else {
+            views::table(packages.values())
+        });
+    }
     if packages.is_empty() {
         out.next(if project.policy().is_ok() { "git dual plan plan.yaml" } else { "git dual init" });
     }

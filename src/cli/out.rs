@@ -7,7 +7,6 @@ use std::io::{IsTerminal, Write, stderr, stdout};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthChar;
 
@@ -52,10 +51,10 @@ impl Out {
     }
 
     /// The answer for a script. Without `--json` it is dropped.
-    pub fn json(&self, fields: impl Serialize) {
+    pub fn json(&self, fields: Value) {
         if self.is_json {
             let mut object = json!({"schema": 1});
-            if let (Some(object), Ok(Value::Object(fields))) = (object.as_object_mut(), serde_json::to_value(fields)) {
+            if let (Some(object), Value::Object(fields)) = (object.as_object_mut(), fields) {
                 object.extend(fields);
             }
             self.raw(format!("{object}\n").as_bytes());

@@ -76,13 +76,14 @@ impl<'a> GateBench<'a> {
         if project.repo.entry(&tree, POLICY_FOLDER.as_ref())?.is_none() {
             files::remove(&theirs)?;
         }
-        self.slot.reset(self.pool, &commit, &tree)?;
+        self.slot.reset(self.pool, &commit, &tree, false)?;
         if with_users_policy && contents(&theirs) != contents(&users) {
             files::remove(&theirs)?;
             for file in files::files_below(&users) {
                 files::copy_into(&project.home, &self.slot.path, file.strip_prefix(&project.home).unwrap_or(&file))?;
             }
         }
+        project.copy_files(&self.slot, &tree)?;
         self.surroundings = None;
         let surroundings = project.surroundings(self.pool, &self.slot.path, project.level()?, None)?;
         project.set_up(&mut self.slot, &tree, &self.surroundings.insert(surroundings).guard, &self.owner)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::package::{Packages, UID_TRAILER, copied_brief};
 use super::{Package, Project};
-use crate::board::{Lane, Lease, Record, Stage};
+use crate::board::{Lane, Lease, ParsedBriefs, Record, Stage};
 use crate::error::{Error, Kind, Result};
 use crate::plan::{BRIEF_LIMIT, Brief, Id};
 use crate::repo::Oid;
@@ -13,14 +13,16 @@ use crate::{files, text};
 /// Reads several packages, and asks git and the board only once for what they share.
 pub struct Catalog<'a> {
     project: &'a Project<'a>,
-    /// For each target that has been searched, what the board could not be told.
+    /// The targets that have been searched.
     searched: BTreeMap<String, History>,
     leases: Option<BTreeMap<Id, Lease>>,
+    /// Present when it reads every package, and so reads whole tables at once.
+    parsed: Option<ParsedBriefs>,
 }
 
 enum History {
     OnTheBoard,
-    /// There is no board yet, and reading never makes one.
+    /// Read from the board at once; or there is no board yet, and reading never makes one.
     Here(BTreeMap<String, Oid>),
     /// A branch that was merged and deleted takes nothing back.
     Deleted {
@@ -30,7 +32,7 @@ enum History {
 
 impl Project<'_> {
     pub fn catalog(&self) -> Catalog<'_> {
-        Catalog { project: self, searched: BTreeMap::new(), leases: None }
+        Catalog { project: self, searched: BTreeMap::new(), leases: None, parsed: None }
     }
 
     pub fn package(&self, id: Id) -> Result<Package> {
@@ -57,7 +59,8 @@ impl Project<'_> {
                 None => {}
             }
         }
-        let (mut catalog, mut packages) = (self.catalog(), Packages::new());
+        let (mut catalog, mut packages) =
+            (Catalog { parsed: Some(self.board.parsed_briefs()?), ..self.catalog() }, Packages::new());
         for id in ids {
             packages.extend(catalog.load(id, records.remove(&id))?.map(|package| (id, package)));
         }
@@ -125,7 +128,8 @@ impl Catalog<'_> {
         let name = project.brief_name(id);
         let on_disk = files::read_text(&project.home.join(&name), BRIEF_LIMIT, Kind::Plan)?;
         let Some(mut text) = on_disk.or_else(|| stored.as_ref()?.brief.clone()) else { return Ok(None) };
-        let mut brief = Brief::parse(&text, &name)?;
+        let known = self.parsed.as_mut().and_then(|parsed| parsed.take(id, &text));
+        let mut brief = known.map_or_else(|| Brief::parse(&text, &name), Ok)?;
 
         // Another uid means another package under an old number. Work that is under way keeps the number until it ends.
         if let Some(record) = stored.take_if(|record| brief.uid.as_ref().is_some_and(|uid| *uid != record.uid))
@@ -194,7 +198,11 @@ impl Catalog<'_> {
     /// The commit of `target` that has this uid.
     fn landed(&mut self, target: &str, uid: &str) -> Result<Option<Oid>> {
         if !self.searched.contains_key(target) {
-            self.searched.insert(target.to_owned(), self.search(target)?);
+            let history = match self.search(target)? {
+                History::OnTheBoard if self.parsed.is_some() => History::Here(self.project.board.all_landed(target)?),
+                history => history,
+            };
+            self.searched.insert(target.to_owned(), history);
         }
         let stored = || self.project.board.landed(target, uid);
         match &self.searched[target] {

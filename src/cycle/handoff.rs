@@ -97,7 +97,7 @@ fn hand_over(project: &Project, mut package: Package, round: &Round) -> Result<H
     })?;
     Command::add_new(&mut commands, batch::inherited_checks(project, policy, &package)?);
     if package.record.round == 0 {
-        warn_of_what_is_missing(project, &package, in_place)?;
+        warn_of_empty_submodules(project, &package)?;
         package.record.red_on_base = red_on_base(project, pool, &package, &commands)?;
     }
     let briefing = Briefing {
@@ -111,21 +111,23 @@ fn hand_over(project: &Project, mut package: Package, round: &Round) -> Result<H
     }
 
     let guard = if in_place || agent.is_none() { Level::Watch } else { level };
-    begin_round(project, &mut package, &mut workplace, policy, agent, guard)?;
-    if let Some(agent) = agent {
-        work(project, &mut package, &mut workplace, agent, level, &briefing)?;
-    }
+    std::thread::scope(|threads| {
+        if package.record.round == 0 {
+            let (twin, fate) =
+                (project.twin(), if in_place { "stay out of the seal" } else { "are not in the worktree" });
+            // In a large checkout this is slow, so the agent starts meanwhile, unless it could change what is looked at.
+            let warning = threads.spawn(move || twin.warn_of_uncommitted(fate));
+            drop((guard != Level::Namespace).then(|| warning.join()));
+        }
+        begin_round(project, &mut package, &mut workplace, policy, agent, guard)?;
+        agent.map_or(Ok(()), |agent| work(project, &mut package, &mut workplace, agent, level, &briefing))
+    })?;
     let packet = correct::current_packet(project, &package);
     Ok(Handed { package: project.package(package.id())?, worktree: workplace.path().to_owned(), packet, guard })
 }
 
-fn warn_of_what_is_missing(project: &Project, package: &Package, in_place: bool) -> Result<()> {
-    let (repo, base) = (&project.repo, base_of(&package.record)?);
-    // A missing filter already fails `git status`, with a message that says less.
-    project
-        .warn_of_uncommitted(if in_place { "stay out of the seal" } else { "are not in the worktree" })
-        .or_else(|fault| repo.require_filters(&repo.tree_of(base)?, &project.home).and(Err(fault)))?;
-    for path in repo.uninitialised_submodules(base, &project.home)? {
+fn warn_of_empty_submodules(project: &Project, package: &Package) -> Result<()> {
+    for path in project.repo.uninitialised_submodules(base_of(&package.record)?, &project.home)? {
         project.progress.warn(&format!(
             "the submodule {} is empty in your checkout, and so in worktrees; `git submodule update --init` fills it",
             path.display()

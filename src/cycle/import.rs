@@ -41,6 +41,7 @@ pub fn plan(project: &Project, file: Option<&PlanFile>) -> Result<Plan> {
     }
     let fresh = plan.packages.values().filter(|package| !package.planned || plan.written.contains(&package.id()));
     project.board.save_all(fresh.map(|package| &package.record))?;
+    project.board.store_parsed(plan.packages.values().map(|package| (package.id(), &*package.text, &package.brief)))?;
     Ok(plan)
 }
 

@@ -11,7 +11,7 @@ use crate::error::{Error, IoContext, Kind, Result};
 use crate::gate::Pin;
 use crate::plan::Brief;
 use crate::progress::Progress;
-use crate::repo::{Checkout, Pool, Repo};
+use crate::repo::{Checkout, Oid, Pool, Repo};
 use crate::settings::{BRAIN_FOLDER, CONFIG_FILE, Config, POLICY_FILE, POLICY_FOLDER, Policy};
 use crate::{files, text};
 
@@ -22,6 +22,8 @@ pub struct Project<'p> {
     pub repo: Repo,
     /// The checkout that supplies policy and briefs, wherever the command was typed.
     pub home: PathBuf,
+    /// Its commit when the command began.
+    head: Oid,
     /// The checkout in which the command was typed.
     pub here: Option<Checkout>,
     pub config: Config,
@@ -61,9 +63,9 @@ impl<'p> Project<'p> {
                 "make one with `git worktree add`, and go there",
             )
         })?;
-        repo.head_of(&home)?;
+        let head = repo.head_of(&home)?;
         let config = Config::load(&home)?;
-        Ok(Self { repo, home, here, config, board, progress, level: OnceCell::new() })
+        Ok(Self { repo, home, head, here, config, board, progress, level: OnceCell::new() })
     }
 
     /// The same project for another thread, which needs its own connection to the board.
@@ -71,6 +73,7 @@ impl<'p> Project<'p> {
         Self {
             repo: self.repo.clone(),
             home: self.home.clone(),
+            head: self.head.clone(),
             here: self.here.clone(),
             config: self.config.clone(),
             board: Board::new(&self.repo.state_dir()),
@@ -183,11 +186,11 @@ impl<'p> Project<'p> {
     ///
     /// The answer takes a pass over the whole index, so "none" is kept until a commit brings a path that might match.
     fn untracked_caches(&self) -> Result<Vec<String>> {
-        let (mut caches, head) = (self.config.worktree.keep.clone(), self.repo.head_of(&self.home)?);
+        let (mut caches, head) = (self.config.worktree.keep.clone(), &self.head);
         let (file, patterns) = (self.repo.state_dir().join("no-tracked-caches"), format!(" {caches:?}"));
         let noted = std::fs::read_to_string(&file).unwrap_or_default();
         let since =
-            noted.strip_suffix(&patterns).and_then(|commit| self.repo.changes(&commit.to_owned().into(), &head).ok());
+            noted.strip_suffix(&patterns).and_then(|commit| self.repo.changes(&commit.to_owned().into(), head).ok());
         let might_match = |path: &Path| {
             let literal =
                 |pattern: &String| pattern.split(['/', '*', '?']).max_by_key(|part| part.len()).map(str::to_owned);

@@ -50,7 +50,6 @@ impl Project<'_> {
 
     /// `slot` holds `tree`. Returns the set-up command that failed, if one did.
     pub fn set_up(&self, slot: &mut Slot, tree: &Oid, guard: &Guard, owner: &Owner) -> Result<Option<Run>> {
-        self.copy_files(slot, tree)?;
         let settings = &self.config.worktree;
         let digest = text::digest(format!("{:?}{:?}", settings.setup, settings.keep));
         let manifests_match = |earlier: &Oid| {

@@ -44,7 +44,7 @@ impl<'a> Workplace<'a> {
             self.slot.as_ref().filter(|slot| slot.state.switching).map(|_| self.tree(&package.record)).transpose()?;
         let (Some(tree), Some(slot)) = (tree, &mut self.slot) else { return Ok(()) };
         rescue(self.project, self.pool, slot, &tree)?;
-        slot.reset(self.pool, base_of(&package.record)?, &tree)?;
+        slot.reset(self.pool, base_of(&package.record)?, &tree, true)?;
         self.project.copy_files(slot, &tree)?;
         package.record.watch = None;
         self.project.board.save(&package.record)?;
@@ -84,17 +84,22 @@ impl<'a> Workplace<'a> {
         slot.state.saved.iter().try_for_each(|saved| rescue(project, self.pool, &slot, saved))?;
         let tree = self.tree(&package.record)?;
         slot.state.switching = false;
-        slot.reset(self.pool, &base, &tree)?;
+        let just_snapshotted = slot.state.saved.is_some();
+        slot.reset(self.pool, &base, &tree, just_snapshotted)?;
 
-        let guard = project.surroundings(self.pool, &slot.path, project.level()?, None)?;
-        let owner = Owner::package(package.id(), &package.record.uid);
-        // On an attempt, a failure may be the very thing that the agent is to fix.
-        if let Some(failed) = project.set_up(&mut slot, &tree, &guard.guard, &owner)?
-            && tree == repo.tree_of(&base)?
-        {
-            return Err(failed.setup_error());
+        project.copy_files(&slot, &tree)?;
+        let mut after = tree.clone();
+        if !project.config.worktree.setup.is_empty() {
+            let guard = project.surroundings(self.pool, &slot.path, project.level()?, None)?;
+            let owner = Owner::package(package.id(), &package.record.uid);
+            // On an attempt, a failure may be the very thing that the agent is to fix.
+            if let Some(failed) = project.set_up(&mut slot, &tree, &guard.guard, &owner)?
+                && tree == repo.tree_of(&base)?
+            {
+                return Err(failed.setup_error());
+            }
+            after = slot.snapshot(&tree)?;
         }
-        let after = if project.config.worktree.setup.is_empty() { tree.clone() } else { slot.snapshot(&tree)? };
         package.record.setup_wrote = repo.changes(&tree, &after)?;
         package.record.setup_wrote.retain(|change| change.path.to_str().is_some());
         package.record.place = Some(Place::Worktree(slot.path.clone()));

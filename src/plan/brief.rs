@@ -1,6 +1,6 @@
 //! `brief.md`: YAML front matter and seven fields. Reading what [`Brief::render`] wrote gives the same brief.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::fields::{self, Label, Section, label};
 use super::{Id, Scope, yaml};
@@ -24,7 +24,7 @@ const WRITE_SCOPE: usize = 2;
 const RETURN_FORMAT: &str = "Outcome, Evidence, Changed scope, Risks, Open questions, Next verification";
 
 /// A field that says `none` is empty here.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Brief {
     pub title: String,
     pub uid: Option<String>,

@@ -23,7 +23,7 @@ impl Repo {
         let scratch = self.scratch()?;
         let draft = scratch.path().join("admin");
         files::write(&draft.join("gitdir"), [worktree.join(".git").as_os_str().as_bytes(), b"\n"].concat())?;
-        if self.common_dir.join("reftable").is_dir() {
+        if self.has_reftable() {
             files::write(&draft.join("HEAD"), "ref: refs/heads/.invalid\n")?;
             files::write(&draft.join("reftable/tables.list"), "")?;
             files::write(&draft.join("commondir"), self.common_dir.as_os_str().as_bytes())?;

@@ -10,7 +10,7 @@ use crate::error::{Error, Kind, Result};
 use crate::process::Process;
 
 impl Repo {
-    pub fn require_filters(&self, tree: &Oid, home: &Path) -> Result<()> {
+    pub(super) fn require_filters(&self, tree: &Oid, home: &Path) -> Result<()> {
         for name in self.filters_of(tree)? {
             let setting =
                 |key: &str, kind: &str| self.git().args(["config", kind, &format!("filter.{name}.{key}")]).answer();

@@ -23,6 +23,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 pub use advance::Advance;
 pub use commit::{CommitRequest, Committed};
@@ -49,6 +50,7 @@ pub struct Repo {
     pub common_dir: PathBuf,
     /// Absent where gix cannot open the repository.
     objects: Option<gix::ThreadSafeRepository>,
+    excludes_file: OnceLock<Result<Option<String>>>,
 }
 
 /// An entry of `git worktree list` that has files.
@@ -61,13 +63,18 @@ pub struct Checkout {
 impl Repo {
     pub fn discover(folder: &Path) -> Result<Self> {
         let program = git_program()?;
-        let version = git_version(&program, folder)?;
+        let location = Git::new(&program, folder).args(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
+        let (version, asked) = std::thread::scope(|threads| {
+            let version = threads.spawn(|| git_version(&program, folder));
+            let asked = location.path();
+            (version.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), asked)
+        });
+        let version = version?;
         let numbers: Vec<u32> = version.split(['.', ' ']).filter_map(|part| part.parse().ok()).collect();
         if numbers[..] < OLDEST_GIT[..] {
             let hint = format!("install git {}.{} or later", OLDEST_GIT[0], OLDEST_GIT[1]);
             return Err(Error::new(Kind::Git, format!("{version} is too old"), hint));
         }
-        let asked = Git::new(&program, folder).args(["rev-parse", "--path-format=absolute", "--git-common-dir"]).path();
         let common_dir = asked.map_err(|fault| {
             let plain = fault.message.contains("not a git repository");
             let message =
@@ -76,7 +83,12 @@ impl Repo {
         })?;
         let common_dir = common_dir.canonicalize().at("find", &common_dir)?;
         let objects = gix::ThreadSafeRepository::open_opts(&common_dir, gix::open::Options::isolated()).ok();
-        Ok(Self { program, common_dir, objects })
+        Ok(Self { program, common_dir, objects, excludes_file: OnceLock::new() })
+    }
+
+    /// Gix opens such a repository, but cannot read its refs.
+    fn has_reftable(&self) -> bool {
+        self.common_dir.join("reftable").is_dir()
     }
 
     /// The tool's own folder in the git directory.

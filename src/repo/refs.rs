@@ -15,7 +15,17 @@ const STALE: Duration = Duration::from_secs(2);
 impl Repo {
     pub fn branch_tip(&self, branch: &str) -> Result<Option<Oid>> {
         let name = format!("refs/heads/{branch}");
-        Ok(self.refs(&[&name])?.into_iter().find(|(found, _)| *found == name).map(|(_, oid)| oid))
+        let by_gix = || {
+            let repo = self.objects.as_ref().filter(|_| !self.has_reftable())?.to_thread_local();
+            match repo.try_find_reference(name.as_str()).ok()? {
+                None => Some(None),
+                Some(found) => {
+                    Some(Some(found.try_id().filter(|_| found.name().as_bstr() == name.as_str())?.to_string().into()))
+                }
+            }
+        };
+        let by_git = || Ok(self.refs(&[&name])?.into_iter().find(|(found, _)| *found == name).map(|(_, oid)| oid));
+        by_gix().map_or_else(by_git, Ok)
     }
 
     /// The refs at or below each prefix; all of them for no prefix.

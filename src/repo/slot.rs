@@ -59,11 +59,15 @@ impl Slot<'_> {
     }
 
     /// Makes the files those of `tree`, on top of commit `head`. Of all else, only the pool's caches survive.
-    pub fn reset(&mut self, pool: &Pool, head: &Oid, tree: &Oid) -> Result<()> {
+    ///
+    /// If the caller has `just_snapshotted` the files, they are not read again.
+    pub fn reset(&mut self, pool: &Pool, head: &Oid, tree: &Oid, just_snapshotted: bool) -> Result<()> {
         let is_new = !self.path.exists();
         self.state.saved = None;
         self.save()?;
-        if let Err(fault) = self.replace_files(pool, head, tree) {
+        if self.reset_quickly(tree, pool.keep, just_snapshotted).is_none()
+            && let Err(fault) = self.replace_files(pool, head, tree)
+        {
             return if is_new { self.remove().and(Err(fault)) } else { Err(fault) };
         }
         self.restore_git_state(head, head)?;
@@ -72,9 +76,6 @@ impl Slot<'_> {
     }
 
     fn replace_files(&self, pool: &Pool, head: &Oid, tree: &Oid) -> Result<()> {
-        if self.reset_quickly(tree, pool.keep).is_some() {
-            return Ok(());
-        }
         self.repo.require_filters(tree, pool.home)?;
         if !self.path.exists() {
             pool.seed(&self.path)?;
@@ -94,7 +95,7 @@ impl Slot<'_> {
             std::fs::rename(&self.path, &doomed).at("remove", &self.path)?;
         }
         self.git_dir().map_or(Ok(()), |folder| self.repo.remove_admin_folder(&folder))?;
-        for extension in ["index", "scan", "exclude", "modules", "refused"] {
+        for extension in ["index", "known", "scan", "exclude", "modules", "refused"] {
             files::remove(&data_file(self.repo, &self.path, extension))?;
         }
         files::remove(&doomed)?;
@@ -107,7 +108,7 @@ impl Slot<'_> {
         let git_dir = self.register(head)?;
         LEFTOVERS.iter().try_for_each(|leftover| files::remove(&git_dir.join(leftover)))?;
         if self.index.exists() {
-            files::copy_with_time(&self.index, &git_dir.join("index"))?;
+            self.copy_index_to(&git_dir.join("index"), head)?;
         }
         let git = self.own_git(&git_dir).without_hooks().tied();
         git.clone().args(["update-ref", "--no-deref", "HEAD"]).arg(head).run()?;

@@ -5,9 +5,12 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
+
 use super::diff::set_entries;
 use super::{Entry, Git, Oid, Repo};
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::files;
 
 /// Left behind by running tests, and never part of anyone's work, even where the project does not ignore it.
@@ -38,7 +41,8 @@ pub struct Worktree<'r> {
 impl<'r> Worktree<'r> {
     /// The caller must be the only user of `index`. Untracked files that match `private` stay out of snapshots.
     pub fn new(repo: &'r Repo, path: &Path, index: PathBuf, private: &[String]) -> Result<Self> {
-        let configured = repo.git().args(["config", "--type=path", "core.excludesFile"]).answer()?.map(PathBuf::from);
+        let ask = || repo.git().args(["config", "--type=path", "core.excludesFile"]).answer();
+        let configured = repo.excludes_file.get_or_init(ask).clone()?.map(PathBuf::from);
         let config_home =
             || files::path_from_env("XDG_CONFIG_HOME").or_else(|| Some(files::user_home()?.join(".config")));
         let users = configured.or_else(|| Some(config_home()?.join("git/ignore")));
@@ -54,7 +58,19 @@ impl<'r> Worktree<'r> {
 
     pub(super) fn git(&self) -> Git {
         let git = self.repo.git_in(&self.path).env("GIT_DIR", &self.repo.common_dir).env("GIT_WORK_TREE", &self.path);
-        thorough(git).env("GIT_INDEX_FILE", &self.index).config("core.excludesFile", &self.excludes).tied()
+        let git = thorough(git).env("GIT_INDEX_FILE", &self.index).config("index.skipHash", "true");
+        git.config("core.excludesFile", &self.excludes).tied()
+    }
+
+    /// Git's checksum takes half the time of writing an index, so ours has none. Older libgit2 needs one in the copy.
+    pub(super) fn copy_index_to(&self, copy: &Path, sample: &Oid) -> Result<()> {
+        let modified = self.index.metadata().and_then(|data| data.modified()).at("read", &self.index)?;
+        let mut index = std::fs::read(&self.index).at("read", &self.index)?;
+        let is_sha1 = sample.as_str().len() == 40;
+        index.truncate(index.len().saturating_sub(sample.as_str().len() / 2));
+        index.extend(if is_sha1 { Sha1::digest(&index).to_vec() } else { Sha256::digest(&index).to_vec() });
+        files::write_anew(copy, &index)?;
+        std::fs::File::open(copy).and_then(|file| file.set_modified(modified)).at("write", copy)
     }
 
     /// Makes the files those of `tree`. Of all else, only what matches `keep` survives.

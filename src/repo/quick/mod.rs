@@ -24,8 +24,8 @@ const MOST_PATHSPECS: usize = 50;
 
 #[derive(Serialize, Deserialize)]
 struct Known {
-    /// Any other write to the index, or a crash, voids all of this.
-    index: String,
+    /// Of the index and of the stored scan. Any other write to them, or a crash, voids all of this.
+    stamps: [String; 2],
     tree: Oid,
     keep: Vec<String>,
     /// Untracked paths, and those that were written since the scan or in its tick.
@@ -35,15 +35,19 @@ struct Known {
 /// The folder as it is now.
 struct Look {
     known: Known,
-    scan: Scan,
+    /// `None` if the stored one still holds.
+    scan: Option<Scan>,
     racy: BTreeSet<PathBuf>,
+    /// The paths at which the files and the index may differ.
+    touched: BTreeSet<PathBuf>,
+    /// Those, and the paths at which the index differs from the tree in question.
     suspects: BTreeSet<PathBuf>,
 }
 
 impl Worktree<'_> {
     /// The tree that the index holds, if that is known without reading it.
     pub(super) fn indexed_tree(&self) -> Option<Oid> {
-        self.known().map(|(known, _)| known.tree)
+        self.known().map(|known| known.tree)
     }
 
     /// Call when git has just reset and cleaned every file.
@@ -52,13 +56,14 @@ impl Worktree<'_> {
         if !cfg!(target_os = "linux") || self.repo.entry(tree, ".gitmodules".as_ref())?.is_some() {
             return Ok(());
         }
-        self.scan(keep, &[tree]).map_or(Ok(()), |(scan, racy)| self.remember(tree, keep, &scan, &racy))
+        self.scan(&Scan::default(), keep, &[tree])
+            .map_or(Ok(()), |(scan, racy)| self.remember(tree, keep, Some(&scan), &racy))
     }
 
     /// Brings the index up to date with the files that `base` tracks, and `with_new` those that nothing ignores.
     pub(super) fn record_quickly(&self, base: &Oid, with_new: bool) -> Option<Oid> {
         let base = self.repo.tree_of(base).ok()?;
-        let Look { known, scan, mut racy, suspects } = self.look(&base)?;
+        let Look { known, scan, mut racy, touched, suspects } = self.look(&base, false)?;
         let (mut wanted, mut others) = (Vec::new(), Vec::new());
         for path in suspects {
             let is_folder = self.has_folder(&path);
@@ -79,17 +84,20 @@ impl Worktree<'_> {
             racy.extend(self.has(&path).then_some(path));
         }
         wanted.extend(new);
+        wanted.retain(|path| touched.contains(path) || self.file_in(&known.tree, path).flatten().is_none());
         set_entries(self.git(), &base, dropped.iter().map(|path| (&**path, None))).ok()?;
         if !wanted.is_empty() {
             self.git().args(["update-index", "--add", "--remove", "-z", "--stdin"]).input_paths(&wanted).run().ok()?;
         }
-        let is_unchanged = files::stamp(&self.index) == known.index;
+        let is_unchanged = self.stamps() == known.stamps;
         let tree = if is_unchanged { known.tree } else { self.git().arg("write-tree").oid().ok()? };
-        self.remember(&tree, &known.keep, &scan, &racy).ok().map(|()| tree)
+        self.remember(&tree, &known.keep, scan.as_ref(), &racy).ok().map(|()| tree)
     }
 
-    pub(super) fn reset_quickly(&self, tree: &Oid, keep: &[String]) -> Option<()> {
-        let Look { known, scan, mut racy, suspects } = self.look(tree).filter(|look| look.known.keep == keep)?;
+    /// `is_scanned` says that a snapshot has only just been taken, so that its scan will do.
+    pub(super) fn reset_quickly(&self, tree: &Oid, keep: &[String], is_scanned: bool) -> Option<()> {
+        let Look { known, scan, mut racy, suspects, .. } =
+            self.look(tree, is_scanned).filter(|look| look.known.keep == keep)?;
         let (mut entries, mut untracked) = (Vec::new(), BTreeSet::new());
         for path in &suspects {
             match (self.file_in(&known.tree, path)?, self.file_in(tree, path)?) {
@@ -111,17 +119,22 @@ impl Worktree<'_> {
         write_entries(self.git(), &self.path, tree, &entries).ok()?;
         // The scan is older than these writes.
         racy.extend(suspects.iter().filter(|path| was_or_is_there(path)).cloned());
-        self.remember(tree, keep, &scan, &racy).ok()
+        self.remember(tree, keep, scan.as_ref(), &racy).ok()
     }
 
-    /// The suspects are the paths at which the files, the index and `tree` may not all agree.
-    fn look(&self, tree: &Oid) -> Option<Look> {
-        let (known, rest) = self.known()?;
-        let earlier = Scan::decode(&rest)?;
+    fn look(&self, tree: &Oid, is_scanned: bool) -> Option<Look> {
+        let known = self.known()?;
         let trees = [tree, &known.tree];
-        let (scan, racy) = self.scan(&known.keep, &trees)?;
-        let mut suspects = earlier.differences(&scan);
-        suspects.extend(known.unsure.iter().map(|path| path_of(path)));
+        let (mut scan, mut racy, mut touched) = (None, BTreeSet::new(), BTreeSet::new());
+        if !is_scanned {
+            let earlier = Scan::decode(&std::fs::read(self.index.with_extension("scan")).ok()?)?;
+            let now;
+            (now, racy) = self.scan(&earlier, &known.keep, &trees)?;
+            touched = earlier.differences(&now);
+            scan = (now != earlier).then_some(now);
+        }
+        touched.extend(known.unsure.iter().map(|path| path_of(path)));
+        let mut suspects = touched.clone();
         suspects.extend(self.repo.changes(&known.tree, tree).ok()?.into_iter().map(|change| change.path));
         // A folder that belongs here says nothing by itself: what it holds is listed too.
         let belongs = |path: &PathBuf| {
@@ -131,11 +144,17 @@ impl Worktree<'_> {
         };
         suspects.retain(|path| !belongs(path));
         let steers = |path: &PathBuf| STEERING.iter().any(|name| path.ends_with(name));
-        (suspects.len() <= MOST_PATHS && !suspects.iter().any(steers)).then_some(Look { known, scan, racy, suspects })
+        (suspects.len() <= MOST_PATHS && !suspects.iter().any(steers)).then_some(Look {
+            known,
+            scan,
+            racy,
+            touched,
+            suspects,
+        })
     }
 
-    fn scan(&self, keep: &[String], trees: &[&Oid]) -> Option<(Scan, BTreeSet<PathBuf>)> {
-        Scan::take(&self.path, &|folder| self.is_cache(folder, keep, trees)).ok()
+    fn scan(&self, earlier: &Scan, keep: &[String], trees: &[&Oid]) -> Option<(Scan, BTreeSet<PathBuf>)> {
+        earlier.again(&self.path, &|folder| self.is_cache(folder, keep, trees)).ok()
     }
 
     /// Whether a reset keeps the folder, no snapshot takes it and no tree tracks it. Only plain patterns are read.
@@ -174,20 +193,20 @@ impl Worktree<'_> {
         Some(())
     }
 
-    fn known(&self) -> Option<(Known, Vec<u8>)> {
-        let mut bytes = std::fs::read(self.index.with_extension("scan")).ok()?;
-        let rest = bytes.split_off(bytes.iter().position(|byte| *byte == b'\n')? + 1);
-        let known: Known = serde_json::from_slice(&bytes).ok()?;
-        (known.index == files::stamp(&self.index)).then_some((known, rest))
+    fn known(&self) -> Option<Known> {
+        let known: Known = serde_json::from_slice(&std::fs::read(self.index.with_extension("known")).ok()?).ok()?;
+        (known.stamps == self.stamps()).then_some(known)
     }
 
-    fn remember(&self, tree: &Oid, keep: &[String], scan: &Scan, unsure: &BTreeSet<PathBuf>) -> Result<()> {
+    fn remember(&self, tree: &Oid, keep: &[String], scan: Option<&Scan>, unsure: &BTreeSet<PathBuf>) -> Result<()> {
+        scan.map_or(Ok(()), |scan| files::write_anew(&self.index.with_extension("scan"), &scan.encode()))?;
         let unsure = unsure.iter().map(|path| path.as_os_str().as_encoded_bytes().to_vec()).collect();
-        let known = Known { index: files::stamp(&self.index), tree: tree.clone(), keep: keep.to_vec(), unsure };
-        let mut bytes = serde_json::to_vec(&known).unwrap_or_default();
-        bytes.push(b'\n');
-        scan.encode(&mut bytes);
-        files::write(&self.index.with_extension("scan"), bytes)
+        let known = Known { stamps: self.stamps(), tree: tree.clone(), keep: keep.to_vec(), unsure };
+        files::write(&self.index.with_extension("known"), serde_json::to_vec(&known).unwrap_or_default())
+    }
+
+    fn stamps(&self) -> [String; 2] {
+        [files::stamp(&self.index), files::stamp(&self.index.with_extension("scan"))]
     }
 }
 

@@ -3,23 +3,25 @@
 //! Git finds that out in two passes and an index rewrite. This takes one pass, on all cores.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, Dir, FileType, Stat, fstat, statat};
 
 use crate::repo::path_of;
 
 /// Fewer folders than this are not worth a thread.
 const FOLDERS_A_THREAD: usize = 8;
 
-/// For each folder, its entries as `name NUL fingerprint`.
-#[derive(Default)]
+/// For each folder, itself under no name and then its entries, each as `name NUL fingerprint`.
+#[derive(Default, PartialEq)]
 pub struct Scan(BTreeMap<PathBuf, Vec<u8>>);
 
 /// A file's change time, in the file system's own clock.
-type Moment = (i64, i64);
+type Moment = (i128, i128);
 
 struct Listing {
     entries: Vec<u8>,
@@ -29,15 +31,18 @@ struct Listing {
 
 impl Scan {
     /// Also returns the files that changed in the clock tick of the scan. They could change again unseen.
-    pub fn take(root: &Path, skip: &dyn Fn(&Path) -> bool) -> io::Result<(Self, BTreeSet<PathBuf>)> {
-        let now = tempfile::tempfile_in(root.parent().unwrap_or(root))?.metadata()?;
-        let now = (now.ctime(), now.ctime_nsec());
+    pub fn again(&self, root: &Path, skip: &dyn Fn(&Path) -> bool) -> io::Result<(Self, BTreeSet<PathBuf>)> {
+        let now = changed_at(&fstat(tempfile::tempfile_in(root.parent().unwrap_or(root))?)?);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let (mut scan, mut racy) = (Self::default(), BTreeSet::new());
         let mut level = vec![PathBuf::new()];
         while !level.is_empty() {
-            let list_all =
-                |folders: &[PathBuf]| folders.iter().map(|folder| list(root, folder, now)).collect::<Vec<_>>();
+            let list_all = |folders: &[PathBuf]| {
+                folders
+                    .iter()
+                    .map(|folder| list(root, folder, now, self.0.get(folder).map_or(&[], Vec::as_slice)))
+                    .collect::<Vec<_>>()
+            };
             let listings = std::thread::scope(|threads| {
                 let mut shares = level.chunks(level.len().div_ceil(cores).max(FOLDERS_A_THREAD));
                 let own = shares.next().unwrap_or_default();
@@ -64,18 +69,20 @@ impl Scan {
             let (old, new) = (self.0.get(folder), later.0.get(folder));
             if old != new {
                 let [old, new]: [BTreeSet<_>; 2] =
-                    [old, new].map(|side| records(side.map_or(&[], Vec::as_slice)).collect());
+                    [old, new].map(|side| records(side.map_or(&[], Vec::as_slice)).skip(1).collect());
                 paths.extend(old.symmetric_difference(&new).map(|(name, _)| folder.join(path_of(name))));
             }
         }
         paths
     }
 
-    pub fn encode(&self, bytes: &mut Vec<u8>) {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
         for (folder, entries) in &self.0 {
-            push_record(bytes, folder.as_os_str().as_bytes(), entries.len() as u64);
+            push_record(&mut bytes, folder.as_os_str().as_bytes(), entries.len() as u64);
             bytes.extend(entries);
         }
+        bytes
     }
 
     pub fn decode(mut bytes: &[u8]) -> Option<Self> {
@@ -88,26 +95,48 @@ impl Scan {
     }
 }
 
-fn list(root: &Path, folder: &Path, now: Moment) -> io::Result<Listing> {
-    let mut listing = Listing { entries: Vec::new(), folders: Vec::new(), racy: Vec::new() };
-    for entry in std::fs::read_dir(root.join(folder))? {
-        let entry = entry?;
-        let name = entry.file_name();
-        if name == ".git" && folder.as_os_str().is_empty() {
-            continue;
-        }
-        let (data, mut hasher) = (entry.metadata()?, DefaultHasher::new());
-        if data.is_dir() {
-            data.mode().hash(&mut hasher);
-            listing.folders.push(folder.join(&name));
+/// A folder that has not changed since `earlier` has the same names, so it is not read again.
+fn list(root: &Path, folder: &Path, now: Moment, earlier: &[u8]) -> io::Result<Listing> {
+    let mut listing = Listing { entries: Vec::with_capacity(earlier.len()), folders: Vec::new(), racy: Vec::new() };
+    let handle = File::open(root.join(folder))?;
+    let own = fstat(&handle)?;
+    let settled = (changed_at(&own) < now).then(|| fingerprint(&own));
+    push_record(&mut listing.entries, b"", settled.unwrap_or(0));
+    let mut add = |name: &[u8]| {
+        let data = statat(&handle, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        if FileType::from_raw_mode(data.st_mode) == FileType::Directory {
+            listing.folders.push(folder.join(path_of(name)));
+            push_record(&mut listing.entries, name, data.st_mode.into());
         } else {
-            let changed = (data.ctime(), data.ctime_nsec());
-            (data.mode(), data.len(), data.ino(), data.mtime(), data.mtime_nsec(), changed).hash(&mut hasher);
-            listing.racy.extend((changed >= now).then(|| folder.join(&name)));
+            listing.racy.extend((changed_at(&data) >= now).then(|| folder.join(path_of(name))));
+            push_record(&mut listing.entries, name, fingerprint(&data));
         }
-        push_record(&mut listing.entries, name.as_bytes(), hasher.finish());
+        io::Result::Ok(())
+    };
+    let mut known = records(earlier);
+    if settled.is_some() && known.next().map(|(_, then)| then) == settled {
+        known.try_for_each(|(name, _)| add(name))?;
+    } else {
+        for entry in Dir::read_from(&handle)? {
+            match entry?.file_name().to_bytes() {
+                b"." | b".." => {}
+                b".git" if folder.as_os_str().is_empty() => {}
+                name => add(name)?,
+            }
+        }
     }
     Ok(listing)
+}
+
+fn fingerprint(file: &Stat) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (file.st_mode, file.st_size, file.st_ino, file.st_mtime, file.st_mtime_nsec, file.st_ctime, file.st_ctime_nsec)
+        .hash(&mut hasher);
+    hasher.finish()
+}
+
+fn changed_at(file: &Stat) -> Moment {
+    (file.st_ctime.into(), file.st_ctime_nsec.into())
 }
 
 fn push_record(bytes: &mut Vec<u8>, name: &[u8], number: u64) {

@@ -48,10 +48,11 @@ fn it_agrees_with_git_after_any_edits() {
     let (mut slot, mut random, mut quick) = (pool.claim("test").unwrap(), fastrand::Rng::with_seed(7), [0; 2]);
     for round in 0..60 {
         let base = trees[trees.len() - 1 - random.usize(..trees.len().min(4))].clone();
-        if slot.reset_quickly(&base, &keep).is_some() {
+        let is_scanned = round > 0 && random.bool() && slot.snapshot(&trees[trees.len() - 1]).is_ok();
+        if slot.reset_quickly(&base, &keep, is_scanned).is_some() {
             quick[0] += 1;
         } else {
-            slot.reset(&pool, &head, &base).unwrap();
+            slot.reset(&pool, &head, &base, false).unwrap();
         }
         let checker = oracle(&slot.path);
         assert_eq!(checker.snapshot(&base).unwrap(), base, "round {round}");
