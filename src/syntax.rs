@@ -108,6 +108,11 @@ pub fn descendants(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     })
 }
 
+/// Most languages end a line there, and the grammars do not, so code after one can pass for part of a comment.
+pub fn has_lone_return(source: &str) -> bool {
+    source.split('\r').skip(1).any(|after| !after.starts_with('\n'))
+}
+
 pub fn text_of<'s>(node: Node<'_>, source: &'s str) -> &'s str {
     source.get(node.byte_range()).unwrap_or_default()
 }

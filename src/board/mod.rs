@@ -125,6 +125,10 @@ impl Board {
             .pop())
     }
 
+    pub fn forget_runs(&self) -> Result<()> {
+        self.change(|db| db.execute("DELETE FROM runs", []).map(drop))
+    }
+
     pub fn store_run(&self, key: &str, run: &str) -> Result<()> {
         self.change(|db| {
             db.execute("DELETE FROM runs WHERE time <= unixepoch() - 86400", [])?;

@@ -31,7 +31,9 @@ pub fn install(out: &Out) -> Exit {
             "core.hooksPath leads out of this repository, so the check runs in every repository that uses that folder",
         );
     }
-    tell(&hook, hook.install()?, ["Added the slop check to", "The slop check is already in"], out)
+    let changed = hook.install()?;
+    hook.moved_notice().inspect(|notice| out.warn(notice));
+    tell(&hook, changed, ["Added the slop check to", "The slop check is already in"], out)
 }
 
 pub fn uninstall(out: &Out) -> Exit {

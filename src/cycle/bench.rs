@@ -6,7 +6,7 @@ use super::Project;
 use super::environment::Surroundings;
 use super::setup::Owner;
 use crate::error::Result;
-use crate::gate::{Bench, Command, Run, Side};
+use crate::gate::{Bench, Command, Role, Run, Side};
 use crate::repo::{Oid, Pool, Slot};
 use crate::settings::{GateKind, POLICY_FOLDER};
 use crate::{files, text};
@@ -97,8 +97,13 @@ impl<'a> GateBench<'a> {
         self.project.repo.tree_of(self.commit(side))
     }
 
-    fn proof(&self, test: &Command) -> Option<String> {
-        Some(text::digest(format!("{}{}", self.project.environment_digest().ok()?, test.text)))
+    fn proof(&self, part: &str) -> Option<String> {
+        let gates = self.commands.iter().filter(|command| command.role == Role::Gate && command.kind == GateKind::Test);
+        Some(text::digest(format!(
+            "{}{:?}{part}",
+            self.project.environment_digest().ok()?,
+            Vec::from_iter(gates.map(|gate| &gate.text))
+        )))
     }
 }
 
@@ -143,12 +148,24 @@ impl Bench for GateBench<'_> {
         self.project.remember(&self.tree_of(side)?, run)
     }
 
+    fn forget_runs(&self) -> Result<()> {
+        self.project.board.forget_runs()
+    }
+
     fn root(&self) -> &Path {
         &self.slot.path
     }
 
     fn overwrite(&mut self, path: &Path, content: &str) -> Result<()> {
         let file = self.slot.path.join(path);
+        // The folder of a removed file may have become a file or a link, and nothing can be loaded from there.
+        if file.is_dir()
+            || file.is_symlink()
+            || file.ancestors().skip(1).any(|folder| folder.is_symlink() || folder.is_file())
+        {
+            return Ok(());
+        }
+        files::make_parent(&file)?;
         crate::error::IoContext::at(std::fs::write(&file, content), "write", &file)
     }
 
@@ -160,12 +177,13 @@ impl Bench for GateBench<'_> {
             && checkouts.iter().any(|checkout| checkout.path != self.slot.path && path.starts_with(&checkout.path))
     }
 
-    fn is_proven(&self, test: &Command) -> bool {
-        self.slot.state.proof.is_some() && self.slot.state.proof == self.proof(test)
+    fn is_proven(&self, part: &str) -> bool {
+        self.proof(part).is_some_and(|proof| self.slot.state.proofs.contains(&proof))
     }
 
-    fn mark_proven(&mut self, test: &Command) -> Result<()> {
-        self.slot.state.proof = self.proof(test);
+    fn mark_proven(&mut self, part: &str) -> Result<()> {
+        let proof = self.proof(part);
+        self.slot.state.proofs.extend(proof);
         self.slot.save()
     }
 }

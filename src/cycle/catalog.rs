@@ -101,12 +101,17 @@ impl Project<'_> {
         let mut open = vec![package.id()];
         let unlanded = self.board.unlanded(self.config.target.as_deref())?;
         open.extend(unlanded.iter().filter(|(_, scope)| scope.overlaps(&package.brief.scope)).map(|(id, _)| *id));
+        self.with_dependencies(open, Some(package))
+    }
+
+    /// These packages, and all that they still depend on. `known` is not read again.
+    pub fn with_dependencies(&self, mut open: Vec<Id>, known: Option<&Package>) -> Result<Packages> {
         let (mut catalog, mut packages) = (self.catalog(), Packages::new());
         while let Some(id) = open.pop() {
-            let found = match id {
+            let found = match known.filter(|known| known.id() == id) {
                 _ if packages.contains_key(&id) => None,
-                _ if id == package.id() => Some(package.clone()),
-                _ => catalog.find(id)?,
+                Some(known) => Some(known.clone()),
+                None => catalog.find(id)?,
             };
             if let Some(found) = found {
                 let needs = found.brief.depends_on.iter().chain(found.record.built_on.keys());

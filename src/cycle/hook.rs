@@ -24,9 +24,10 @@ fi
 # <<< git dual <<<
 "#;
 
-/// The file that the block goes into where there is no shell script. It runs a hook that had to be moved aside.
+/// The file that the block goes into where there is no shell script. It runs a hook that had to be moved aside
+/// through a link with its old name, since one program often serves all hooks and tells them by that name.
 const SCAFFOLD: &str = "#!/bin/sh\n# `git dual uninstall` removes this file.\n\
-                        if [ -x \"$0.before-dual\" ]; then exec \"$0.before-dual\" \"$@\"; fi\n";
+                        if [ -x \"$0.before-dual\" ]; then exec \"${0%/*}/before-dual/pre-commit\" \"$@\"; fi\n";
 
 const ASIDE: &str = "before-dual";
 
@@ -79,6 +80,9 @@ impl Hook {
                     "rename or delete it",
                 ));
             }
+            files::make_parent(&self.link())?;
+            files::remove(&self.link())?;
+            std::os::unix::fs::symlink(format!("../pre-commit.{ASIDE}"), self.link()).at("create", &self.link())?;
             std::fs::rename(&self.file, self.aside()).at("move", &self.file)?;
         }
         files::write_script(&self.file, &SCAFFOLD.replacen('\n', &format!("\n{BLOCK}"), 1)).map(|()| true)
@@ -93,6 +97,9 @@ impl Hook {
             files::rewrite(&self.file, &content)?;
         } else if self.aside().symlink_metadata().is_ok() {
             std::fs::rename(self.aside(), &self.file).at("restore", &self.file)?;
+            files::remove(&self.link())?;
+            // It stays if someone has put something else there.
+            let _ = std::fs::remove_dir(self.file.with_file_name(ASIDE));
         } else {
             files::remove(&self.file)?;
         }
@@ -112,6 +119,19 @@ impl Hook {
                 .filter(|_| line.ends_with('\n')),
             None => (!content.contains(&0)).then_some(0),
         }
+    }
+
+    /// What the user must commit with a tracked hook that was moved aside.
+    pub fn moved_notice(&self) -> Option<String> {
+        let (aside, link) = (self.aside(), self.link());
+        let is_in_git_dir = self.file.iter().any(|part| part == ".git");
+        (link.is_symlink() && !is_in_git_dir).then(|| {
+            format!("your hook is now {}; if it is tracked, commit that and {} too", aside.display(), link.display())
+        })
+    }
+
+    fn link(&self) -> PathBuf {
+        self.file.with_file_name(ASIDE).join("pre-commit")
     }
 
     fn aside(&self) -> PathBuf {

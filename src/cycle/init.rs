@@ -86,7 +86,9 @@ pub fn install_hook(project: &Project) -> Option<PathBuf> {
             let message = format!("other repositories run {} too", hook.file.display());
             return Err(Error::new(Kind::Config, message, "`git dual install --git-hook` adds it all the same"));
         }
-        hook.install().map(|_| hook.file)
+        hook.install()?;
+        hook.moved_notice().inspect(|notice| project.progress.warn(notice));
+        Ok(hook.file)
     };
     attempt()
         .inspect_err(|fault| project.progress.warn(&format!("no slop hook was installed: {fault}; {}", fault.hint)))

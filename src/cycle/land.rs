@@ -27,7 +27,10 @@ pub fn queue(project: &Project, named: &[Id]) -> Result<Vec<Id>> {
             return Err(package.wrong_lane("land"));
         }
     }
-    let packages = project.packages()?;
+    let unlanded =
+        if named.is_empty() { project.board.unlanded(project.config.target.as_deref())? } else { Vec::new() };
+    let packages =
+        project.with_dependencies(named.iter().copied().chain(unlanded.iter().map(|(id, _)| *id)).collect(), None)?;
     let all = packages.values().filter(|package| named.is_empty() && package.awaits_landing()).map(Package::id);
     let order = graph(&packages).order_for(named.iter().copied().chain(all))?;
     Ok(order.into_iter().filter(|id| named.contains(id) || packages[id].awaits_landing()).collect())

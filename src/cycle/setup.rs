@@ -63,7 +63,7 @@ impl Project<'_> {
             return Ok(None);
         }
 
-        (slot.state.setup, slot.state.proof) = (None, None);
+        (slot.state.setup, slot.state.proofs) = (None, Vec::new());
         slot.save()?;
         for text in &settings.setup {
             let run =

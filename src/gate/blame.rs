@@ -11,7 +11,8 @@ use crate::settings::GateKind;
 use crate::text;
 
 impl Case<'_> {
-    pub(super) fn explain(&self, run: &Run, bench: &mut dyn Bench) -> Result<Finding> {
+    /// A flaky run is replaced by the rerun that passed, since it may have stopped early.
+    pub(super) fn explain(&self, run: &mut Run, bench: &mut dyn Bench) -> Result<Finding> {
         let command = &run.command;
         if command.inherited_from.is_some() && bench.alone(command, Side::Base)?.is_some_and(|base| !base.passed()) {
             return Ok(run.note(Rule::BASELINE_FAILURE, "fails without this change too"));
@@ -42,7 +43,8 @@ impl Case<'_> {
         let is_test_gate = command.kind == GateKind::Test && command.role == Role::Gate;
         let failing = text::some_of(run.results.failing(), 5);
         let which = if failing.is_empty() { failing } else { format!(": {failing}") };
-        Ok(if is_test_gate && self.is_flaky(run, bench)? {
+        Ok(if is_test_gate && let Some(rerun) = self.passing_rerun(run, bench)? {
+            *run = rerun;
             run.note(Rule::FLAKY, &format!("failed, then passed on a rerun{which}"))
         } else if is_test_gate && self.is_tolerated(run, bench)? {
             run.note(Rule::BASELINE_FAILURE, &format!("fails only as it does on the base{which}"))
@@ -53,21 +55,23 @@ impl Case<'_> {
 
     /// The failed tests are rerun alone first, which is quick. Passing alone is not enough, since one may fail only
     /// after another has run, so the whole command must then pass too.
-    fn is_flaky(&self, run: &Run, bench: &mut dyn Bench) -> Result<bool> {
+    fn passing_rerun(&self, run: &Run, bench: &mut dyn Bench) -> Result<Option<Run>> {
         let failing = run.results.failing();
         let did_not_build = failing.iter().any(|name| name.starts_with('`') || name.ends_with(" failed]"));
         if run.ran_no_test() || did_not_build || self.changes_a_failing_test(run) {
-            return Ok(false);
+            return Ok(None);
         }
         let narrow = narrowed(&run.command.text, &failing).map(|text| Command { text, ..run.command.clone() });
         for _ in 0..self.waivers.policy.retries {
-            let mut passes = |command| Ok(bench.alone(command, Side::Candidate)?.is_some_and(|again| again.passed()));
-            let alone: Result<bool> = narrow.as_ref().map_or(Ok(true), &mut passes);
-            if alone? && passes(&run.command)? && bench.tree()? == *self.tree {
-                return Ok(true);
+            let mut passing = |command| bench.alone(command, Side::Candidate).map(|again| again.filter(Run::passed));
+            if narrow.as_ref().map(&mut passing).transpose()?.is_none_or(|alone| alone.is_some())
+                && let Some(whole) = passing(&run.command)?
+                && bench.tree()? == *self.tree
+            {
+                return Ok(Some(whole));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// A failure on the base is never recalled: had it been a flaky one, it would excuse a real one now.

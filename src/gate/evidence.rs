@@ -52,7 +52,9 @@ pub fn lost_tests(base: &Results, now: &Results, files: &[FileChange], flagged: 
     // With only counts, a drop may be an honest merge of tests, unless no test's source lost a line.
     if let (false, Some(before), Some(after)) = (comparable, base.ran, now.ran)
         && after < before
-        && !files.iter().any(|file| tamper::is_test_path(&file.path) && lost_a_line(file))
+        && !files
+            .iter()
+            .any(|file| (tamper::is_test_path(&file.path) && lost_a_line(file)) || lost_an_inline_test(file))
     {
         findings.push(Finding::new(
             Rule::TEST_REMOVED,
@@ -94,6 +96,16 @@ fn is_renamed(files: &[FileChange], old: &str, new: &str) -> bool {
 /// A doc test is named after its file, and comes and goes with the documentation there.
 fn is_about_a_changed_file(name: &str, files: &[FileChange]) -> bool {
     name.split_once(" -").is_some_and(|(file, _)| files.iter().any(|changed| changed.path.ends_with(file)))
+}
+
+/// The static rules judge that removal.
+fn lost_an_inline_test(file: &FileChange) -> bool {
+    let count = |side: &Option<Source>| {
+        side.as_ref().map_or(0, |source| {
+            ["test]", "/// ```", ">>> "].map(|mark| source.text.matches(mark).count()).iter().sum::<usize>()
+        })
+    };
+    count(&file.new) < count(&file.old)
 }
 
 fn lost_a_line(file: &FileChange) -> bool {

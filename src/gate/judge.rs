@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::canary::canary;
+use super::canary::{self, canary};
 use super::{Command, FileChange, Finding, Outcome, Role, Rule, Run, Waiver, Waivers, evidence};
 use crate::error::Result;
 use crate::repo::{Oid, Repo};
@@ -29,12 +29,15 @@ pub trait Bench {
     fn recall(&self, side: Side, command: &Command) -> Result<Option<Run>>;
     fn remember(&self, side: Side, run: &Run) -> Result<()>;
 
+    /// For when the runs so far may have read other code.
+    fn forget_runs(&self) -> Result<()>;
+
     fn root(&self) -> &Path;
     fn overwrite(&mut self, path: &Path, content: &str) -> Result<()>;
     fn is_in_a_checkout(&self, path: &Path) -> bool;
-    /// Whether the canary has shown that `test` reads this worktree, as it is set up now.
-    fn is_proven(&self, test: &Command) -> bool;
-    fn mark_proven(&mut self, test: &Command) -> Result<()>;
+    /// Whether the canary has shown that the test gates read this part of this worktree, as it is set up now.
+    fn is_proven(&self, part: &str) -> bool;
+    fn mark_proven(&mut self, part: &str) -> Result<()>;
 
     /// Runs one command on a freshly reset side. `None` if that side cannot be set up.
     fn alone(&mut self, command: &Command, side: Side) -> Result<Option<Run>> {
@@ -96,7 +99,9 @@ impl Passed {
 pub fn judge(case: &Case, bench: &mut dyn Bench) -> Result<Judgement> {
     let mut findings = case.findings.clone();
     // Commands may depend on one another, so either all are recalled or all run.
-    let recall = |command| Ok(bench.recall(Side::Candidate, command)?.filter(Run::passed));
+    let wants_canary = case.wants_evidence && case.waivers.policy.canary && case.commands.iter().any(is_test_gate);
+    let is_unproven = wants_canary && canary::is_due(case.files, bench);
+    let recall = |command| Ok(bench.recall(Side::Candidate, command)?.filter(|run| run.passed() && !is_unproven));
     let mut runs = case.commands.iter().map(recall).collect::<Result<Option<Vec<_>>>>()?.unwrap_or_default();
     if runs.len() < case.commands.len() {
         if let Some(setup) = bench.load(Side::Candidate)? {
@@ -117,7 +122,7 @@ pub fn judge(case: &Case, bench: &mut dyn Bench) -> Result<Judgement> {
     }
 
     let mut outcomes = Vec::new();
-    for run in &runs {
+    for run in &mut runs {
         let finding = if run.passed() { None } else { Some(case.explain(run, bench)?) };
         if case.wants_evidence
             && finding.as_ref().is_none_or(|note| !note.blocks())
@@ -133,11 +138,9 @@ pub fn judge(case: &Case, bench: &mut dyn Bench) -> Result<Judgement> {
     // What is left only informs or stops a seal, so it is not worth its time while a correction is due anyway.
     if case.wants_evidence && !case.waivers.apply(findings.clone()).0.iter().any(Finding::blocks) {
         findings.extend(idle_checks(&runs, bench)?);
-        let tests =
-            || runs.iter().filter(|run| run.passed() && is_test_gate(&run.command) && case.waivers.policy.canary);
-        if let Some(test) = tests().find(|run| run.command.name == "test").or_else(|| tests().next()) {
-            findings.extend(canary(&test.command, case.files, bench)?);
-        }
+        let mut tests: Vec<_> = runs.iter().filter(|run| wants_canary && is_test_gate(&run.command)).collect();
+        tests.sort_by_key(|run| run.command.name != "test");
+        findings.extend(canary(&tests, case.files, bench)?);
     }
     let (findings, waivers) = case.waivers.apply(findings);
     Ok(if findings.iter().any(Finding::blocks) {

@@ -79,6 +79,8 @@ impl Results {
         static NAMED: LazyLock<Vec<Regex>> = LazyLock::new(|| NAMES.iter().map(|row| pattern(row.1)).collect());
         static CLOSING: LazyLock<Vec<Regex>> = LazyLock::new(|| TOTALS.iter().map(|row| pattern(row)).collect());
         static FIGURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"([0-9]{1,9}) (?:passed|failed|xpassed|errors?)"));
+        // Its total, on the line before, counts them.
+        static UNITTEST_SKIPS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:OK|FAILED) \(.*skipped=([0-9]+)"));
         let mut results = Self::default();
         // Go without `-v` says that a package's tests passed, but not how many there were.
         let mut uncounted = false;
@@ -86,6 +88,8 @@ impl Results {
             let name = |(regex, row): (&Regex, &(Status, _))| Some((row.0, regex.captures(line)?.get(1)?.as_str()));
             if let Some((status, name)) = NAMED.iter().zip(NAMES).find_map(name) {
                 results.add(name, status);
+            } else if let (Some(ran), Some(found)) = (&mut results.ran, UNITTEST_SKIPS.captures(line)) {
+                *ran = ran.saturating_sub(found[1].parse().unwrap_or(0));
             } else if let Some(found) = CLOSING.iter().find_map(|regex| regex.captures(line)) {
                 let figures = FIGURE.captures_iter(line).filter_map(|figure| figure.get(1)).chain(found.get(1));
                 *results.ran.get_or_insert(0) +=
@@ -144,7 +148,14 @@ pub fn stopped_early(command: &str, output: &str) -> bool {
     const SIGNS: &[&str] =
         &["stopping after", "Interrupted:", "could not compile", "[build failed]", "Bail out!", "\npanic: "];
     let cargo_stopped = output.contains("to rerun pass") && !command.contains("--no-fail-fast");
-    cargo_stopped || command.contains("&&") || SIGNS.iter().any(|sign| output.contains(sign))
+    // Make stops at a recipe's first failure. Package managers echo the script that they run.
+    let is_a_chain = |line: &str| {
+        (line.starts_with("make") && line.contains(": *** ")) || (line.starts_with(['>', '$']) && line.contains("&&"))
+    };
+    cargo_stopped
+        || command.contains("&&")
+        || output.lines().any(is_a_chain)
+        || SIGNS.iter().any(|sign| output.contains(sign))
 }
 
 /// A test's name without its parameters or subtests.
@@ -219,6 +230,7 @@ mod tests {
             ("===== 2 failed, 1 passed, 294 deselected in 0.40s =====", Some(3)),
             ("3 skipped in 0.01s", Some(0)),
             ("Ran 0 tests in 0.000s", Some(0)),
+            ("Ran 3 tests in 0.000s\n\nOK (skipped=2)", Some(1)),
             ("Tests:       1 skipped, 2 passed, 3 total", Some(2)),
             ("      Tests  1 failed | 3 passed (4)", Some(4)),
             ("No tests found, exiting with code 0", Some(0)),

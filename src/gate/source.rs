@@ -35,10 +35,11 @@ impl Source {
         self.tree.get_or_init(|| self.language?.parse(&self.text)).as_ref()
     }
 
-    /// Whether a rule asked for the tree, and it is missing or holds errors.
+    /// Whether a rule asked for the tree, and it is missing or holds errors; or no tree could be right.
     pub fn parsed_badly(&self) -> bool {
+        let has_errors = |tree: &Option<Tree>| tree.as_ref().is_none_or(|tree| tree.root_node().has_error());
         self.language.is_some()
-            && self.tree.get().is_some_and(|tree| tree.as_ref().is_none_or(|tree| tree.root_node().has_error()))
+            && (self.tree.get().is_some_and(has_errors) || crate::syntax::has_lone_return(&self.text))
     }
 }
 

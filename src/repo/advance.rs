@@ -176,7 +176,8 @@ impl Repo {
     /// `read-tree` overwrites ignored files without a word, so what is in the way is worked out here.
     fn blocking_paths(&self, checkout: &Path, changes: &[Change], step: &Advance) -> Result<BTreeSet<PathBuf>> {
         let present: BTreeSet<_> = step.present_in(checkout).iter().map(|change| &change.path).collect();
-        let dirty = self.uncommitted(checkout, &[])?;
+        // Untracked files are looked for below, and only where they matter.
+        let dirty = self.status(checkout, "no", &[])?;
         let is_staged = |path: &PathBuf| dirty.get(path).is_some_and(|status| !status.starts_with([' ', '?']));
         let mut blocking: BTreeSet<_> = present.iter().copied().filter(|path| is_staged(path)).cloned().collect();
 

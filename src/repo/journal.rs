@@ -17,6 +17,8 @@ use crate::{files, lock};
 /// What our `index.lock` holds, so that one left by a kill is known for ours.
 const MARK: &str =
     "git dual is landing a package. If it was killed, `git dual status` tidies up and removes this file.\n";
+/// A write that is cut off ends at a multiple of this, and a person's shortening of a file hardly ever.
+const PAGE: usize = 4096;
 /// Editors run `git status` all the time, which takes the index for a moment.
 const INDEX_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -167,7 +169,8 @@ fn holds_nothing_of_the_users(git: &Git, checkout: &Path, change: &Change) -> bo
     match content {
         Ok(content) => {
             written(&change.old).as_ref() == Some(&content)
-                || written(&change.new).is_some_and(|new| new.starts_with(&content))
+                || written(&change.new)
+                    .is_some_and(|new| new == content || (content.len() % PAGE == 0 && new.starts_with(&content)))
         }
         Err(cause) => cause.kind() == std::io::ErrorKind::NotFound,
     }

@@ -210,7 +210,11 @@ impl Repo {
 
     /// Changed and untracked files of one of the user's checkouts, with git's two status letters.
     pub fn uncommitted(&self, checkout: &Path, except: &[PathBuf]) -> Result<BTreeMap<PathBuf, String>> {
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"];
+        self.status(checkout, "all", except)
+    }
+
+    fn status(&self, checkout: &Path, untracked: &str, except: &[PathBuf]) -> Result<BTreeMap<PathBuf, String>> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", &format!("--untracked-files={untracked}"), "--"];
         let except = except.iter().map(|folder| format!(":(exclude,literal){}", folder.display()));
         let fields = self.git_in(checkout).env("GIT_OPTIONAL_LOCKS", "0").args(status).args(except).fields()?;
         let entries = fields.iter().filter_map(|field| field.split_at_checked(3));

@@ -1,6 +1,7 @@
 //! Refs and notes. A ref moves only by compare-and-swap, so nothing that someone else put there is overwritten.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::objects::as_tool;
@@ -31,8 +32,7 @@ impl Repo {
     /// The refs at or below each prefix; all of them for no prefix.
     pub fn refs(&self, prefixes: &[&str]) -> Result<Vec<(String, Oid)>> {
         let listing = self.git().args(["for-each-ref", "--format=%(objectname) %(refname)"]).args(prefixes).text()?;
-        let pairs = listing.lines().filter_map(|line| line.split_once(' '));
-        Ok(pairs.map(|(oid, name)| (name.to_owned(), oid.to_owned().into())).collect())
+        Ok(parse_refs(&listing))
     }
 
     /// With no `old`, the ref must not exist.
@@ -60,13 +60,29 @@ impl Repo {
         Ok(())
     }
 
-    /// Every ref but the tool's own, which other runs move at any time.
-    pub fn users_refs(&self) -> Result<Vec<(String, Oid)>> {
-        // Before 2.42 git cannot leave them out itself.
-        let mut refs = self
-            .refs(&OWN.map(|own| format!("--exclude={own}")).each_ref().map(String::as_str))
-            .or_else(|_| self.refs(&[]))?;
-        refs.retain(|(name, _)| !OWN.iter().any(|own| Path::new(name).starts_with(own)));
+    /// Every ref but the tool's own, which other runs move at any time, with what it holds.
+    ///
+    /// Git opens each of ours to list the others, which would cost more with every package. So the files are read here.
+    pub fn users_refs(&self) -> Result<BTreeMap<String, Oid>> {
+        let is_own = |name: &Path| OWN.iter().any(|own| name.starts_with(own));
+        let mut refs = BTreeMap::new();
+        let mut open = vec![PathBuf::from("refs")];
+        while let Some(name) = open.pop().filter(|_| !self.has_reftable()) {
+            match std::fs::read_to_string(self.common_dir.join(&name)) {
+                _ if is_own(&name) || name.extension().is_some_and(|extension| extension == "lock") => {}
+                Ok(value) => drop(refs.insert(name.to_string_lossy().into_owned(), value.trim().to_owned().into())),
+                Err(_) => open.extend(
+                    files::children(&self.common_dir.join(&name))
+                        .iter()
+                        .filter_map(|child| Some(name.join(child.file_name()?))),
+                ),
+            }
+        }
+        let packed = std::fs::read(self.common_dir.join("packed-refs")).unwrap_or_default();
+        let rest = if self.has_reftable() { self.refs(&[])? } else { parse_refs(&String::from_utf8_lossy(&packed)) };
+        for (name, oid) in rest.into_iter().filter(|(name, _)| name.starts_with("refs/") && !is_own(name.as_ref())) {
+            refs.entry(name).or_insert(oid);
+        }
         Ok(refs)
     }
 
@@ -108,4 +124,12 @@ impl Repo {
     pub fn note(&self, commit: &Oid) -> Result<Option<String>> {
         self.git().args(["notes", NOTES, "show"]).arg(commit).answer()
     }
+}
+
+fn parse_refs(listing: &str) -> Vec<(String, Oid)> {
+    listing
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .map(|(oid, name)| (name.to_owned(), oid.to_owned().into()))
+        .collect()
 }

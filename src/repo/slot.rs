@@ -43,8 +43,8 @@ pub struct SlotState {
     pub switching: bool,
     /// A digest of the set-up commands that last succeeded here, and the tree that they saw.
     pub setup: Option<(String, Oid)>,
-    /// A digest of the test command and environment for which the canary has held since that set-up.
-    pub proof: Option<String>,
+    /// Digests of the test commands, environments and parts of the code for which the canary has held since that set-up.
+    pub proofs: Vec<String>,
 }
 
 impl SlotState {

@@ -152,3 +152,61 @@ fn a_shared_cargo_target_folder_cannot_make_a_broken_package_pass() {
     world.sh("git dual handoff WP-1 && git dual verify && git dual handoff WP-2");
     world.dual("verify").expect(1).says("WP-2 needs a correction").says("command-failed");
 }
+
+/// The tests import `pkg` from the user's checkout, and `helper` from their own folder.
+fn editable_install(gate: &str) -> Option<World> {
+    let world = python_project()?;
+    world.write("helper.py", "A = 1\n");
+    world.write("test.sh", format!("{gate} python3 -B -m unittest discover -v -s tests"));
+    world.sh("echo 'import helper' >> tests/test_pkg.py && git add helper.py && git commit -qam Helper");
+    world.write("../site/sitecustomize.py", format!("import sys\nsys.path.insert(0, {:?})\n", world.repo.join("src")));
+    world.set_env("PYTHONPATH", world.root.join("site"));
+    world.plan(&["scope: ['**']"]);
+    Some(world)
+}
+
+const BREAK: &str = "echo 'def two(): return 3' > src/pkg/__init__.py";
+
+#[test]
+fn no_other_failure_passes_for_the_proof() {
+    for (gate, edit) in [
+        ("", &*format!("{BREAK}; echo 'B = 2' >> helper.py")),
+        ("python3 -c 'import ast; ast.parse(open(\"src/pkg/__init__.py\").read())' &&", BREAK),
+        ("", "mv src/pkg/__init__.py src/pkg/other.py"),
+    ] {
+        let Some(world) = editable_install(gate) else { return };
+        world.agent(edit);
+        assert_eq!(world.dual("run --json").expect(3).json()["error"]["kind"], "tests-read-elsewhere", "{edit}");
+    }
+}
+
+#[test]
+fn a_pass_that_read_other_code_is_not_recalled_once_the_install_is_mended() {
+    let Some(world) = editable_install("") else { return };
+    world.agent(BREAK);
+    world.dual("run").expect(3);
+    world.write("../site/sitecustomize.py", "import sys\nsys.path.insert(0, 'src')\n");
+    assert_eq!(world.verdict(), "correction command-failed");
+}
+
+#[test]
+fn an_old_failure_is_not_tolerated_where_it_stops_a_later_suite() {
+    let world = World::new();
+    world.write("test.sh", "echo 'not ok 1 - old'; echo 'make: *** [Makefile:2: test] Error 1'; exit 2");
+    world.sh("git commit -qam Red");
+    world.policy("tolerate_baseline = true", "");
+    world.hand_off("echo bad > src/value");
+    assert_eq!(world.verdict(), "correction command-failed");
+}
+
+#[test]
+fn a_flaky_run_that_stopped_early_has_lost_no_test() {
+    let world = World::new();
+    world.write(
+        "test.sh",
+        "if rm \"$OUT/flake\"; then echo 'not ok 1 - a'; exit 1; fi; echo 'ok 1 - a'; echo 'ok 2 - b'",
+    );
+    world.sh("git commit -qam Flaky");
+    world.hand_off("echo good > src/value; : > \"$OUT/flake\"");
+    assert_eq!(world.verdict(), "sealed flaky");
+}

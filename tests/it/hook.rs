@@ -133,3 +133,15 @@ fn real_hooks_pre_commit() {
     seal_through(&world);
     world.sh(&format!("pre-commit validate-manifest {:?}/.pre-commit-hooks.yaml", env!("CARGO_MANIFEST_DIR")));
 }
+
+#[test]
+fn a_linked_hook_keeps_its_name() {
+    let world = World::new();
+    world.script(".git/hooks/all", "test \"${0##*/}\" != pre-commit");
+    world.sh("ln -s all .git/hooks/pre-commit");
+    let before = world.sh("ls .git/hooks");
+    world.dual("install --git-hook").expect(0);
+    world.try_sh("git commit --allow-empty -m Theirs").expect(1);
+    world.dual("uninstall").expect(0);
+    assert_eq!(world.sh("ls .git/hooks"), before);
+}

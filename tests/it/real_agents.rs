@@ -99,7 +99,7 @@ fn fresh_start_when_the_conversation_is_lost(agent: &str) {
 fn refusals_end_soon(agent: &str) {
     for (status, kind) in [(401, "agent-logged-out"), (429, "agent-rate-limited")] {
         let (world, model) = world_with(agent, "auto", vec![Step::Refuse(status)]);
-        assert_eq!(world.dual("run --json").expect(3).json()["error"]["kind"], kind);
+        assert_eq!(world.dual("handoff WP-1 --json").expect(3).json()["error"]["kind"], kind);
         assert!(model.requests().len() <= 6, "it went on retrying");
     }
 }

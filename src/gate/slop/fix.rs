@@ -14,7 +14,7 @@ use crate::syntax::{self, Language};
 ///
 /// `None` if there is none to delete, or unless the text parses without error to the same tree before and after.
 pub fn fix(path: &Path, text: &str, findings: &[Finding]) -> Option<String> {
-    let language = Language::of(path, text)?;
+    let language = Language::of(path, text).filter(|_| !syntax::has_lone_return(text))?;
     let parse = |text: &str| language.parse(text).filter(|tree| !tree.root_node().has_error());
     let tree = parse(text)?;
     let line_count = text.lines().count();
