@@ -28,6 +28,8 @@ pub enum Kind {
     Git,
     Io,
     Board,
+    IndexDamaged,
+    Model,
     NoWorktree,
     FilterMissing,
     SubmoduleMissing,

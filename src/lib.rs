@@ -10,6 +10,7 @@ mod error;
 mod files;
 mod gate;
 mod lock;
+mod memory;
 mod packet;
 mod plan;
 mod process;

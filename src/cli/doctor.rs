@@ -4,10 +4,10 @@ use super::{Exit, Out};
 use crate::cycle::Project;
 use crate::cycle::doctor::{Check, Status, doctor};
 
-/// Check git, the agent, the guard, the gates and the worktrees
+/// Check git, the agent, the guard, the gates, the worktrees, the model and the index
 #[derive(clap::Args)]
 pub struct Args {
-    /// Repair worktrees of this tool that are half made; no other is touched
+    /// Repair this tool's half-made worktrees, the memory index and the model
     #[arg(long)]
     fix: bool,
 }

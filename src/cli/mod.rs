@@ -14,8 +14,10 @@ mod internal;
 mod json;
 mod land;
 mod look;
+mod memory;
 mod out;
 mod plan;
+mod route;
 mod run;
 mod steer;
 mod verify;
@@ -70,6 +72,9 @@ enum Command {
     Check(check::CheckArgs),
     Slop(check::SlopArgs),
     Audit(audit::Args),
+    Route(route::Args),
+    Memory(memory::Args),
+    Gc(memory::GcArgs),
     Install(install::InstallArgs),
     Uninstall(install::UninstallArgs),
 }
@@ -105,6 +110,10 @@ fn dispatch(command: &Command, out: &Out) -> Exit {
         Command::Doctor(args) => doctor::run(args, &open()?, out),
         Command::Plan(args) => plan::run(args, &open()?, out),
         Command::Handoff(args) => handoff::run(args, &open()?, out),
+        Command::Route(args) => route::run(args, &open()?.prefer_main_checkout()?, out),
+        Command::Memory(args) => memory::run(args, &open()?.prefer_main_checkout()?, out),
+        Command::Gc(_) => memory::gc(&open()?.prefer_main_checkout()?, out),
+        Command::Verify(args) if args.has_command() => Ok(verify::command(args, open(), out)),
         Command::Verify(args) => verify::run(args, &open()?, out),
         Command::Run(args) => run::run(args, &mut open()?, out),
         Command::Land(args) => land::run(args, &open()?, out),

@@ -2,10 +2,12 @@ use serde_json::json;
 
 use super::{Exit, Out, json, views};
 use crate::cycle::Project;
+use crate::cycle::learning::run_command;
 use crate::cycle::verify::{Accept, Verdict, default_packages, verify};
-use crate::error::Kind;
+use crate::error::{Error, Kind};
 use crate::gate::{Rule, Waivable};
 use crate::plan::Id;
+use crate::process::Ending;
 use crate::progress::Progress;
 
 /// Run the gates on a package's work, then seal it or write a correction packet
@@ -20,6 +22,33 @@ pub struct Args {
     /// The reason for the waiver, which goes into the receipt
     #[arg(long, value_name = "TEXT", requires = "accept", allow_hyphen_values = true, value_parser = super::steer::reason)]
     why: Option<String>,
+    /// The route that the command's outcome credits [default: the latest from this worktree]
+    #[arg(long, value_name = "ID", requires = "command")]
+    route: Option<String>,
+    /// In place of a package: run this allowed command, pass its exit code on, and remember the outcome
+    #[arg(last = true, value_name = "CMD", conflicts_with_all = ["ids", "accept"])]
+    command: Vec<String>,
+}
+
+impl Args {
+    pub fn has_command(&self) -> bool {
+        !self.command.is_empty()
+    }
+}
+
+/// The command's own code passes through, so a timeout is 124 and any failure of the tool's is 125.
+pub fn command(args: &Args, project: Result<Project, Error>, out: &Out) -> u8 {
+    let ran = project
+        .and_then(Project::prefer_main_checkout)
+        .and_then(|project| run_command(&project, &args.command, args.route.as_deref()));
+    match ran {
+        Ok(Ending::Exited(code)) => u8::try_from(code).unwrap_or(1),
+        Ok(_) => {
+            out.aside("error: the command timed out\nhint: raise `timeout_seconds` in .verify/verify.toml");
+            124
+        }
+        Err(fault) => Some(out.fail(&fault, json!({}))).filter(|_| fault.kind == Kind::Interrupted).unwrap_or(125),
+    }
 }
 
 fn waivable(id: &str) -> Result<Rule, String> {

@@ -62,7 +62,7 @@ struct Ran {
 
 pub fn audit(project: &Project, range: &str, rerun: bool) -> Result<Vec<Audited>> {
     let repo = &project.repo;
-    let (old, new) = repo.range(project.here.as_ref().map_or(&project.home, |checkout| &checkout.path), range)?;
+    let (old, new) = repo.range(project.place(), range)?;
     let policy = rerun.then(|| project.refuse_under_guard().and_then(|()| project.policy())).transpose()?;
     let mut audited = Vec::new();
     for commit in repo.commits(&old, &new)? {

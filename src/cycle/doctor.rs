@@ -5,12 +5,14 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::hook::Hook;
+use super::routing::HURRIED;
 use super::{Project, clean};
 use crate::agent::Agent;
 use crate::agent::guard::Level;
 use crate::error::{Error, Kind, Result};
+use crate::memory::{BRAIN_FILE, Brain, MEMORY_FILE, download, library};
 use crate::settings::POLICY_FILE;
-use crate::{repo, text};
+use crate::{files, repo, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -61,6 +63,7 @@ pub fn doctor(project: &Project, fix: bool) -> Vec<Check> {
         Some(hook) => check("hook", Ok(hook.file.display().to_string())),
         None => note("hook", "not installed; `git dual install --git-hook` adds the slop check".into()),
     });
+    checks.extend([model(project, fix), index(project, fix)]);
     checks.push(check("packages", project.packages().map(|packages| text::count(packages.len(), "package"))));
     for package in project.packages().unwrap_or_default().values() {
         checks.extend(package.mishap.as_ref().map(|mishap| note("packages", format!("{}: {mishap}", package.id()))));
@@ -80,6 +83,48 @@ fn half_made(project: &Project, path: &Path, fix: bool) -> Check {
     } else {
         note("worktrees", format!("{shown} has gone, and git still lists it; `git dual doctor --fix` mends that"))
     }
+}
+
+fn model(project: &Project, fix: bool) -> Check {
+    let damaged = download::damaged();
+    // A project with nothing to route has no use for a download.
+    let is_needed = !damaged.is_empty()
+        || project.home.join(MEMORY_FILE).exists()
+        || !library::read(&project.home, &|_| {}).is_empty();
+    if fix
+        && is_needed
+        && let Err(fault) =
+            damaged.iter().try_for_each(|file| files::remove(file)).and_then(|()| download::fetch(project.progress))
+    {
+        return note("model", format!("{fault}; routing uses keywords"));
+    }
+    match damaged.first().filter(|_| !fix) {
+        Some(file) => check(
+            "model",
+            Err(Error::new(
+                Kind::Model,
+                format!("{} has the wrong checksum", file.display()),
+                "run `git dual doctor --fix`",
+            )),
+        ),
+        None if download::is_present() => check("model", Ok(download::folder().display().to_string())),
+        None => {
+            note("model", "not downloaded, so handoffs route by keywords; the first `git dual route` fetches it".into())
+        }
+    }
+}
+
+fn index(project: &Project, fix: bool) -> Check {
+    let file = project.home.join(BRAIN_FILE);
+    if !file.exists() {
+        return note("index", "there is none yet; it is made when first needed".into());
+    }
+    let sound = if fix {
+        project.with_brain(Brain::check)
+    } else {
+        Brain::open(&file, &project.repo.lock_file("brain"), HURRIED).and_then(|brain| brain.check())
+    };
+    check("index", sound.map(|()| file.display().to_string()))
 }
 
 fn promise(level: Level) -> &'static str {

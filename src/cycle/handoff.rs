@@ -195,6 +195,8 @@ fn write_strategy(
         files: &project.repo.files(base_of(&package.record)?, &package.brief.scope.roots())?,
         reports: &read_only.map(|need| project.report_file(&need.record)).collect::<Vec<_>>(),
         red_on_base: &package.record.red_on_base,
+        route: &super::routing::route_of(&package.record),
+        memory: &project.context_for(package, commands),
         in_place,
     };
     let text = strategy.render(&project.home)?;

@@ -9,6 +9,7 @@ use crate::agent::guard::{GUARDED_VARIABLE, Level};
 use crate::board::Board;
 use crate::error::{Error, IoContext, Kind, Result};
 use crate::gate::Pin;
+use crate::memory::BRAIN_FILE;
 use crate::plan::Brief;
 use crate::progress::Progress;
 use crate::repo::{Checkout, Oid, Pool, Repo};
@@ -68,6 +69,22 @@ impl<'p> Project<'p> {
         Ok(Self { repo, home, head, here, config, board, progress, level: OnceCell::new() })
     }
 
+    /// Until a home is settled, memory goes to the main checkout, since a linked worktree may be removed with it.
+    pub fn prefer_main_checkout(mut self) -> Result<Self> {
+        let has_policy = |checkout: &Path| checkout.join(POLICY_FILE).exists();
+        if self.board.fact(HOME_FACT)?.is_none()
+            && let Some(main) = self
+                .repo
+                .checkouts()?
+                .into_iter()
+                .next()
+                .filter(|main| has_policy(&main.path) || !has_policy(&self.home))
+        {
+            (self.config, self.home) = (Config::load(&main.path)?, main.path);
+        }
+        Ok(self)
+    }
+
     /// The same project for another thread, which needs its own connection to the board.
     pub fn twin(&self) -> Self {
         Self {
@@ -116,7 +133,7 @@ impl<'p> Project<'p> {
         }
         let packets = self.config.packets_dir.0.display();
         let written = ["strategy.md", "correction-*.md", "handoff-*.md"].map(|name| format!("/{packets}/WP-*/{name}"));
-        self.repo.ignore(&[&written[..], &[format!("/{FRICTION_LOG}")]].concat())
+        self.repo.ignore(&[&written[..], &[format!("/{FRICTION_LOG}"), format!("/{BRAIN_FILE}*")]].concat())
     }
 
     /// Relative to the home checkout.
@@ -239,7 +256,7 @@ fn is_under_guard(repo: &Repo) -> bool {
 }
 
 /// The same on macOS, whose own folder has a space in its name that many build scripts cannot take.
-fn state_home() -> Option<PathBuf> {
+pub(super) fn state_home() -> Option<PathBuf> {
     let platform = || files::path_from_env("XDG_STATE_HOME").or_else(|| Some(files::user_home()?.join(".local/state")));
     files::path_from_env("GIT_DUAL_HOME").or_else(|| Some(platform()?.join("git-dual")))
 }

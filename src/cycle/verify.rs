@@ -126,6 +126,7 @@ pub fn verify(project: &Project, id: Id, from: Option<Lane>, accept: Option<&Acc
             project.record(&package, &line)?;
         }
     }
+    super::learning::from_verdict(project, &package, &policy);
     Ok(conclude(project, project.package(id)?))
 }
 

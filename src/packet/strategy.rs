@@ -20,6 +20,9 @@ pub struct Strategy<'a> {
     /// Reports of the read-only packages that this one depends on.
     pub reports: &'a [PathBuf],
     pub red_on_base: &'a [String],
+    pub route: &'a str,
+    /// What was routed; empty for nothing.
+    pub memory: &'a str,
     pub in_place: bool,
 }
 
@@ -49,6 +52,8 @@ impl Strategy<'_> {
             "commands": self.commands.iter().map(|command| &command.text).collect::<Vec<_>>(),
             "red_on_base": self.red_on_base,
             "return_format": brief.return_format,
+            "route": self.route,
+            "memory": self.memory,
             "in_place": self.in_place,
         });
         super::STRATEGY.render(home, &context)

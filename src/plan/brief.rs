@@ -187,7 +187,7 @@ fn scope_patterns(field: &str) -> Vec<String> {
     fields::items(field).into_iter().flat_map(split).collect()
 }
 
-pub(super) fn split_at_commas(item: &str) -> Vec<String> {
+pub fn split_at_commas(item: &str) -> Vec<String> {
     let mut depth = 0;
     let separates = |c: char| {
         depth += i32::from(c == '{') - i32::from(c == '}');

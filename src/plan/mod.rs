@@ -9,9 +9,9 @@ mod report;
 mod scope;
 mod turns;
 mod validate;
-mod yaml;
+pub mod yaml;
 
-pub use brief::{BRIEF_LIMIT, Brief};
+pub use brief::{BRIEF_LIMIT, Brief, split_at_commas};
 pub use fields::quote;
 pub use graph::Graph;
 pub use id::Id;

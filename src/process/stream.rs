@@ -84,6 +84,20 @@ impl Process {
         Ok(output.status.code().unwrap_or(1))
     }
 
+    /// Runs with this program's own streams, for at most `timeout`.
+    pub fn pass_through(&self, timeout: Duration) -> Result<Ending> {
+        let (program, started) = (Path::new(&self.program), Instant::now());
+        let handle = self.supervisor(Mode::Interactive, &[])?.start().at("start", program)?;
+        while started.elapsed() < timeout && !interrupt::raised() {
+            if let Some(output) = handle.wait_timeout(TICK).at("wait for", program)? {
+                return interrupt::check().map(|()| Ending::Exited(supervisor::exit_code(output.status)));
+            }
+        }
+        terminate(&handle);
+        handle.wait().at("wait for", program)?;
+        interrupt::check().map(|()| Ending::TimedOut)
+    }
+
     fn supervisor(&self, mode: Mode, fence: &[OsString]) -> Result<duct::Expression> {
         let mut args = supervisor::arguments(mode);
         args.extend_from_slice(fence);

@@ -132,6 +132,12 @@ impl Repo {
         Ok(listing.lines().map(|hex| Oid(hex.to_owned())).collect())
     }
 
+    /// The day of the last commit that changed a file of this pattern, as `YYYY-MM-DD`; empty if none did.
+    pub fn last_change(&self, tip: &Oid, pattern: &str) -> Result<String> {
+        let walk = self.git().args(["rev-list", "-1", "--no-commit-header", "--format=%cs"]).arg(tip).arg("--");
+        walk.arg(format!(":(glob){pattern}")).text()
+    }
+
     pub fn is_ancestor(&self, old: &Oid, new: &Oid) -> Result<bool> {
         Ok(self.git().args(["merge-base", "--is-ancestor"]).args([old, new]).answer()?.is_some())
     }

@@ -21,6 +21,8 @@ pub struct Policy {
     /// In the file's order, which is the order in which they run.
     pub commands: Vec<Gate>,
     pub allow: Vec<String>,
+    /// For `verify --` alone.
+    pub allow_unlisted: bool,
     /// `None` switches a rule off.
     pub rules: BTreeMap<Rule, Option<Severity>>,
     pub timeout: Duration,
@@ -104,6 +106,7 @@ impl Policy {
         Ok(Self {
             commands: verify.commands.0.into_iter().map(gate).collect(),
             allow: verify.allow,
+            allow_unlisted: verify.allow_unlisted,
             rules: verify.rules.into_iter().map(|(rule, level)| (rule.0, level.severity())).collect(),
             timeout: Seconds::or_default(verify.timeout_seconds),
             retries: verify.retries.unwrap_or(1),

@@ -73,6 +73,7 @@ impl World {
             ("TMPDIR", at("tmp")),
             ("PATH", format!("{}:/usr/bin:/bin", at("bin"))),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
+            ("HF_HUB_OFFLINE", "1".into()),
             ("OUT", at("out")),
             ("CHECKOUT", at("my repo")),
             ("REAL_GIT", at("bin/git")),
@@ -116,6 +117,35 @@ impl World {
         let toolchain = Path::new(env!("CARGO")).parent().unwrap();
         self.set_env("PATH", format!("{}:{}", self.sh("echo \"$PATH\""), toolchain.display()));
         self.set_env("CARGO_TARGET_DIR", self.root.join("shared-target"));
+    }
+
+    /// Lets the program fetch the real embedding model, into a cache that outlives this world.
+    pub fn use_model(&self) {
+        self.set_env("HF_HUB_OFFLINE", "0");
+        self.set_env("HF_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("huggingface"));
+        let is_for_the_network = |name: &str| {
+            name == "HF_ENDPOINT" || name.starts_with("SSL_CERT_") || name.to_lowercase().ends_with("_proxy")
+        };
+        std::env::vars()
+            .filter(|(name, _)| is_for_the_network(name))
+            .for_each(|(name, value)| self.set_env(&name, value));
+    }
+
+    /// Stores a fact, and returns its id.
+    #[track_caller]
+    pub fn put(&self, topic: &str, fact: &str, flags: &str) -> String {
+        let arguments = shell_words::join(["--topic", topic, "--fact", fact]);
+        self.dual(&format!("memory put {arguments} {flags} --json")).expect(0).json()["id"].as_str().unwrap().to_owned()
+    }
+
+    /// The texts of each list that a task is routed: what must apply, the warnings, and the items.
+    #[track_caller]
+    pub fn route(&self, task: &str, flags: &str) -> [Vec<String>; 3] {
+        let routed = self.dual(&format!("route --json {flags} -- {}", shell_words::quote(task))).expect(0).json();
+        let texts = |list: &str| {
+            routed[list].as_array().unwrap().iter().map(|item| item["text"].as_str().unwrap().to_owned()).collect()
+        };
+        ["must_apply", "warnings", "items"].map(texts)
     }
 
     /// Paths count from the repository.

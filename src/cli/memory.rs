@@ -1,0 +1,229 @@
+use serde_json::{Value, json};
+
+use super::{Exit, Out, route};
+use crate::cycle::Project;
+use crate::cycle::remember::{self, Fact, Saved};
+use crate::cycle::routing::{Model, Shelf};
+use crate::error::Result;
+use crate::memory::{Budget, Document, Item, Task, Tier, Version, private, today};
+use crate::plan::Scope;
+use crate::progress::Progress;
+use crate::text;
+
+/// Store, find and tidy the facts in .dual-brain/MEMORY.md
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    /// Your own memory, which all your repositories share
+    #[arg(long, global = true)]
+    global: bool,
+}
+
+/// Merge facts that say the same, and drop old history and outcomes
+#[derive(clap::Args)]
+pub struct GcArgs {}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Store a fact
+    Put(Put),
+    /// List the facts
+    List {
+        #[arg(long)]
+        tier: Option<Tier>,
+    },
+    /// Search all of memory, Cold and Archived too
+    Search {
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        #[arg(long, value_name = "N", default_value_t = 10)]
+        limit: u16,
+    },
+    /// Say that facts have influenced some work
+    Cite {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Say that facts were checked, and still hold
+    Confirm {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Remove a fact, a recipe or a trap
+    Forget { id: String },
+    /// Show when each fact held, and what replaced it
+    History {
+        /// An id or a topic [default: all]
+        about: Option<String>,
+    },
+    /// Move facts between tiers, merge duplicates and archive what is superseded
+    Compact,
+    /// Check the file
+    Lint,
+}
+
+#[derive(clap::Args)]
+struct Put {
+    #[arg(long, allow_hyphen_values = true)]
+    topic: String,
+    #[arg(long, allow_hyphen_values = true)]
+    fact: String,
+    /// constraint, decision, vocabulary, rejected-alternative, open-question, recent-change, recipe or trap
+    #[arg(long, default_value = "decision")]
+    kind: String,
+    #[arg(long, default_value = "warm", ignore_case = true)]
+    tier: Tier,
+    /// The files that it is about; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    path: Vec<String>,
+    /// A fact that this one replaces; may be repeated
+    #[arg(long, value_name = "ID")]
+    supersedes: Vec<String>,
+    /// It must apply to every task
+    #[arg(long)]
+    pin: bool,
+}
+
+pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+    let global = args.global;
+    let (verb, saved) = match &args.command {
+        Command::Put(put) => {
+            let Put { topic, fact, kind, tier, path, supersedes, pin } = put;
+            let fact = Fact {
+                topic: topic.clone(),
+                text: fact.clone(),
+                kind: kind.clone(),
+                tier: *tier,
+                paths: path.clone(),
+                supersedes: supersedes.clone(),
+                pin: *pin,
+            };
+            ("Stored", remember::put(project, &fact, global)?)
+        }
+        Command::Cite { ids } => ("Cited", remember::touch(project, ids, global, |item| item.cite(today()))?),
+        Command::Confirm { ids } => ("Confirmed", remember::touch(project, ids, global, Item::confirm)?),
+        Command::Forget { id } => ("Forgot", remember::forget(project, id, global)?),
+        Command::Compact => ("", remember::compact(project, global)?),
+        Command::List { tier } => return list(project, global, *tier, out).map(|()| 0),
+        Command::Search { text, limit } => return search(project, text, *limit, out).map(|()| 0),
+        Command::History { about } => return history(project, about.as_deref(), out).map(|()| 0),
+        Command::Lint => return lint(project, global, out),
+    };
+    out.json(tell(verb, &saved, out));
+    Ok(0)
+}
+
+pub fn gc(project: &Project, out: &Out) -> Exit {
+    let (saved, expired) = remember::gc(project)?;
+    let mut fields = tell("", &saved, out);
+    out.say(&format!("Dropped {} from the history.", text::count(expired, "old version")));
+    fields["expired"] = expired.into();
+    out.json(fields);
+    Ok(0)
+}
+
+fn tell(verb: &str, saved: &Saved, out: &Out) -> Value {
+    let ids = text::join(&saved.ids);
+    if saved.was_known {
+        out.say(&format!("Memory has that already, as {ids}. To replace that one, add --supersedes {ids}."));
+    } else if !ids.is_empty() {
+        out.say(&format!("{verb} {ids}."));
+    } else if saved.changes.is_empty() {
+        out.say("No fact had to move.");
+    }
+    saved.changes.iter().for_each(|change| {
+        out.say(&format!("{:9}{}  {}", change.action, change.id, text::clip(&private::redact(&change.text), 100)))
+    });
+    saved.scrubbed.iter().for_each(|category| {
+        out.warn(&format!("{category} was removed from the file; git's history may still have it"))
+    });
+    let undo =
+        saved.undo.as_ref().map(|(file, copy)| format!("cp {} {}", text::shell_path(copy), text::shell_path(file)));
+    undo.iter().for_each(|undo| out.say(&format!("To undo the compaction: {undo}")));
+    let changes: Vec<_> =
+        saved.changes.iter().map(|change| json!({"id": change.id, "action": change.action})).collect();
+    json!({"id": saved.ids.first(), "known": saved.was_known, "changes": changes, "removed": saved.scrubbed, "undo": undo})
+}
+
+fn list(project: &Project, global: bool, tier: Option<Tier>, out: &Out) -> Result<()> {
+    let (document, mut items) = (Document::read(&project.memory_file(global)?)?, Vec::new());
+    for item in document.items().filter(|item| tier.is_none_or(|tier| tier == item.tier)) {
+        let [topic, said] = [item.topic(), &item.text].map(private::redact);
+        out.say(&format!("{}  {:9}{topic}: {said}", item.id(), format!("{:?}", item.tier).to_lowercase()));
+        items.push(json!({
+            "id": item.id(),
+            "tier": item.tier,
+            "kind": item.kind,
+            "topic": topic,
+            "text": said,
+            "paths": item.all("path"),
+            "pinned": item.is_pinned(),
+            "refs": item.refs(),
+            "last_referenced": item.tag("last_referenced"),
+            "last_verified": item.tag("last_verified"),
+        }));
+    }
+    if items.is_empty() {
+        out.next("git dual memory put --topic TOPIC --fact \"…\"");
+    }
+    out.json(json!({"items": items}));
+    Ok(())
+}
+
+fn search(project: &Project, text: &str, limit: u16, out: &Out) -> Result<()> {
+    let found = project.with_brain(|brain| {
+        let mut router = project.router(brain, project.pieces(brain, Shelf::All)?, Model::Fetched)?;
+        project.ask(
+            &mut router,
+            &Task { text, paths: &Scope::default(), is_search: true },
+            Budget { tokens: usize::MAX / 8, limit: limit.into() },
+        )
+    })?;
+    for routed in &found.items {
+        let tier = routed.piece.tier.filter(|tier| *tier > Tier::Warm).map(|tier| format!(" [{tier:?}]"));
+        out.say(&(routed.line() + &text::join(tier)));
+    }
+    out.json(json!({"mode": if found.is_hybrid { "hybrid" } else { "keyword" }, "items": found.items.iter().map(|routed| route::item(routed, false)).collect::<Value>()}));
+    Ok(())
+}
+
+fn history(project: &Project, about: Option<&str>, out: &Out) -> Result<()> {
+    let mut versions = project.with_brain(|brain| {
+        brain.follow(&Document::read(&project.memory_file(false)?)?).and_then(|()| brain.versions(None))
+    })?;
+    let replaced: Vec<_> = versions
+        .iter()
+        .filter(|version| Some(version.id.as_str()) == about)
+        .flat_map(|version| version.item().all("supersedes"))
+        .collect();
+    let concerns = |version: &Version, about: &str| {
+        version.id == about
+            || replaced.contains(&version.id)
+            || version.links.iter().any(|(_, value)| value.eq_ignore_ascii_case(about))
+    };
+    versions.retain(|version| about.is_none_or(|about| concerns(version, about)));
+    let mut listed = Vec::new();
+    for version in &versions {
+        let (from, to) = (version.valid_from.to_string(), version.valid_to.map(|time| time.to_string()));
+        let links = text::join(version.links.iter().map(|(kind, value)| format!("{kind} {value}")));
+        out.say(&format!(
+            "{from:.10} to {:10.10}  {}  {}  ({links})",
+            to.as_deref().unwrap_or("now"),
+            version.id,
+            version.text
+        ));
+        listed.push(json!({"id": version.id, "kind": version.kind, "text": version.text, "valid_from": from, "valid_to": to, "links": version.links}));
+    }
+    out.json(json!({"versions": listed}));
+    Ok(())
+}
+
+fn lint(project: &Project, global: bool, out: &Out) -> Exit {
+    let (faults, file) = (remember::faults(project, global)?, project.memory_file(global)?);
+    let file = file.strip_prefix(&project.home).unwrap_or(&file).display().to_string();
+    faults.iter().for_each(|fault| out.say(&format!("{file}:{}: [{}] {}", fault.line, fault.rule, fault.message)));
+    let finding = |fault: &crate::memory::lint::Fault| json!({"severity": "moderate", "rule": fault.rule, "path": file, "line": fault.line, "end_line": fault.line, "message": fault.message});
+    out.json(json!({"findings": faults.iter().map(finding).collect::<Value>()}));
+    Ok(u8::from(!faults.is_empty()))
+}

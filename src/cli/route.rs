@@ -1,0 +1,131 @@
+use std::io::BufRead;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Exit, Out, json};
+use crate::cycle::Project;
+use crate::cycle::routing::{DEFAULT_BUDGET, Model, Shelf};
+use crate::error::{Error, IoContext, Kind};
+use crate::memory::{Budget, Routed, Routing, Task};
+use crate::plan::Scope;
+use crate::process::interrupt;
+
+/// Print the few facts, rules and skills that a task needs
+#[derive(clap::Args)]
+pub struct Args {
+    /// The task
+    #[arg(allow_hyphen_values = true, required_unless_present = "each_line")]
+    text: Option<String>,
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_BUDGET.tokens)]
+    max_tokens: usize,
+    /// The most items, beside what must apply and the warnings
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_BUDGET.limit)]
+    limit: usize,
+    /// Where the work will happen; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    path: Vec<String>,
+    /// Use the project's facts as they were at the end of this day (UTC), or at this time
+    #[arg(long, value_name = "DATE", value_parser = moment)]
+    as_of: Option<Timestamp>,
+    /// Show why each was chosen
+    #[arg(long)]
+    explain: bool,
+    /// Do without the embedding model
+    #[arg(long)]
+    keywords: bool,
+    /// Route each line of standard input, with the model kept warm; with --json, one object a line
+    #[arg(long, conflicts_with = "text")]
+    each_line: bool,
+}
+
+fn moment(text: &str) -> Result<Timestamp, &'static str> {
+    let end_of_day =
+        || Some(text.parse::<jiff::civil::Date>().ok()?.at(23, 59, 59, 999_000_000).in_tz("UTC").ok()?.timestamp());
+    text.parse().ok().or_else(end_of_day).ok_or("write it as 2026-11-02, or as 2026-11-02T09:30:00Z")
+}
+
+pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+    let paths = Scope::try_from(args.path.clone())
+        .map_err(|cause| Error::new(Kind::Usage, cause, "give --path a pattern such as src/**"))?;
+    let model = if args.keywords {
+        Model::Off
+    } else if args.each_line {
+        Model::Serving
+    } else {
+        Model::Fetched
+    };
+    project.with_brain(|brain| {
+        let mut router = project.router(brain, project.pieces(brain, args.as_of.map_or(Shelf::Current, Shelf::AsOf))?, model)?;
+        let lines = args.each_line.then(|| std::io::stdin().lock().split(b'\n')).into_iter().flatten();
+        for line in args.text.iter().map(|text| Ok(text.clone().into_bytes())).chain(lines) {
+            interrupt::check()?;
+            let text = String::from_utf8_lossy(&line.at("read", "standard input".as_ref())?).into_owned();
+            let budget = Budget { tokens: args.max_tokens, limit: args.limit.min(usize::MAX / 2) };
+            let routing = project.ask(&mut router, &Task { text: &text, paths: &paths, is_search: false }, budget)?;
+            let id = project.log_route(brain, &text, &routing)?;
+            let mode = if routing.is_hybrid { "hybrid" } else { "keyword" };
+            let list = |list: &[Routed]| list.iter().map(|routed| item(routed, args.explain)).collect::<Value>();
+            let mut fields = json!({
+                "log_id": id,
+                "mode": mode,
+                "tokens_used": routing.tokens,
+                "must_apply": list(&routing.must_apply),
+                "warnings": list(&routing.warnings),
+                "items": list(&routing.items),
+            });
+            if args.explain {
+                let alone = router.embedding_time(&text).map(|time| time.as_secs_f64());
+                fields["explain"] = json!({"pieces": router.pieces.len(), "embedded": router.embedded, "seconds": routing.time.as_secs_f64(), "embedding_seconds": alone});
+            }
+            out.json(fields);
+            show(&routing, args.explain, out);
+            if !out.is_json {
+                out.aside(&format!("route {id}: {} tokens, {mode}", routing.tokens));
+            }
+        }
+        Ok(0)
+    })
+}
+
+pub fn item(routed: &Routed, explain: bool) -> Value {
+    let piece = &routed.piece;
+    let mut fields = json!({
+        "id": piece.id,
+        "kind": piece.kind,
+        "topic": piece.topic,
+        "text": piece.text,
+        "score": routed.score,
+        "tier": piece.tier,
+        "file": piece.file.as_deref().map(json::path),
+        "global": piece.is_global,
+    });
+    if explain {
+        fields["why"] = json!(routed.why);
+    }
+    fields
+}
+
+fn show(routing: &Routing, explain: bool, out: &Out) {
+    if routing.all().next().is_none() {
+        return out.aside("Nothing in memory applies.");
+    }
+    out.say(&routing.text());
+    if explain {
+        out.say("\nWhy:");
+        for Routed { piece, score, why } in routing.all() {
+            let meaning = why.meaning.map(|cosine| format!(", cosine {cosine:.2}")).unwrap_or_default();
+            let cause = if why.on_path {
+                ", on its path"
+            } else if why.is_relevant {
+                ""
+            } else {
+                ", pinned or Hot"
+            };
+            out.say(&format!(
+                "  {}: score {score:.2}, BM25 {:.2}{meaning}, {} shared words, outcomes {:+.2}{cause}",
+                piece.id, why.keywords, why.shared_words, why.outcomes
+            ));
+        }
+    }
+}

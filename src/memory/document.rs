@@ -1,0 +1,349 @@
+//! `MEMORY.md`, as people type it. Saving rewrites only the items that changed; every other byte stays.
+
+use std::path::Path;
+
+use super::{Item, Tier, private};
+use crate::error::{Error, IoContext, Kind, Result};
+use crate::files;
+
+pub const MEMORY_FILE: &str = ".dual-brain/MEMORY.md";
+const LIMIT: u64 = 32 * files::MIB;
+const BOM: &[u8] = b"\xef\xbb\xbf";
+
+const TIERS: [(Tier, &str); 4] = [
+    (Tier::Hot, "Hot Memory"),
+    (Tier::Warm, "Warm Memory"),
+    (Tier::Cold, "Cold Memory"),
+    (Tier::Archived, "Archived Decisions"),
+];
+/// A word of an older file's section, and the kind of its items.
+const OLDER: &[(&str, &str)] = &[
+    ("constraint", "constraint"),
+    ("rejected", "rejected-alternative"),
+    ("decision", "decision"),
+    ("vocabulary", "vocabulary"),
+    ("glossary", "vocabulary"),
+    ("lexicon", "vocabulary"),
+    ("question", "open-question"),
+    ("changes", "recent-change"),
+];
+
+#[derive(Debug, Clone, Default)]
+pub struct Document {
+    has_bom: bool,
+    blocks: Vec<Block>,
+}
+
+/// One line, or one item with the lines that go on with it.
+#[derive(Debug, Clone)]
+struct Block {
+    raw: Vec<u8>,
+    line: usize,
+    section: Section,
+    is_heading: bool,
+    /// As it is now, and as it was read.
+    item: Option<(Item, Item)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Section {
+    Tier(Tier),
+    Older(Option<&'static str>),
+    Other,
+}
+
+/// A line on its way out: its section, whether it is a heading, and its bytes.
+type Line = (Section, bool, Vec<u8>);
+
+impl Document {
+    /// A missing file is an empty one.
+    pub fn read(path: &Path) -> Result<Self> {
+        let Ok(data) = path.metadata() else { return Ok(Self::default()) };
+        if !data.is_file() || data.len() > LIMIT {
+            return Err(Error::new(
+                Kind::Config,
+                format!("{} is not a file of at most 32 MiB", path.display()),
+                "move it away, or shorten it",
+            ));
+        }
+        let bytes = std::fs::read(path).at("read", path)?;
+        Ok(match bytes[..] {
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, ..] | [0, ..] => Self::parse(
+                files::read_text_from(&bytes[..], &path.display().to_string(), LIMIT, Kind::Config)?.as_bytes(),
+            ),
+            _ => Self::parse(&bytes),
+        })
+    }
+
+    pub fn parse(bytes: &[u8]) -> Self {
+        let body = bytes.strip_prefix(BOM).unwrap_or(bytes);
+        let end = if body.contains(&b'\n') { b'\n' } else { b'\r' };
+        let lines = || body.split_inclusive(|byte| *byte == end).map(|raw| (raw, String::from_utf8_lossy(raw)));
+        let has_tiers = lines().any(|(_, line)| matches!(heading(&line, true), Some((_, Section::Tier(_)))));
+        let (mut blocks, mut section, mut depth, mut closer) =
+            (Vec::<Block>::new(), Section::Other, usize::MAX, None::<&str>);
+        for (index, (raw, line)) in lines().enumerate() {
+            let (trimmed, was_inside) = (line.trim(), closer.is_some());
+            closer = match closer {
+                Some(mark) => (!trimmed.contains(mark)).then_some(mark),
+                None if trimmed.starts_with("<!--") => (!trimmed.contains("-->")).then_some("-->"),
+                None => ["```", "~~~"].into_iter().find(|fence| {
+                    trimmed.strip_prefix(fence).is_some_and(|rest| !rest.trim_start_matches(['`', '~']).contains(fence))
+                }),
+            };
+            let mut block = Block { raw: raw.to_vec(), line: index + 1, section, is_heading: false, item: None };
+            if was_inside || closer.is_some() {
+                blocks.push(block);
+                continue;
+            }
+            if let Some((level, found)) =
+                heading(&line, has_tiers).filter(|(level, found)| *level <= depth || matches!(found, Section::Tier(_)))
+            {
+                (section, depth) = (found, if found == Section::Other { usize::MAX } else { level });
+                (block.section, block.is_heading) = (section, true);
+            } else if let Some(item) = bullet(trimmed).and_then(|text| item_in(section, text)) {
+                block.item = Some((item.clone(), item));
+            } else if let Some(Block { raw: whole, item: Some((now, read)), .. }) = blocks.last_mut().filter(|_| {
+                line.starts_with([' ', '\t'])
+                    && !trimmed.is_empty()
+                    && !trimmed.starts_with('<')
+                    && bullet(trimmed).is_none()
+            }) {
+                whole.extend(raw);
+                now.text = crate::text::one_line(&format!("{} {trimmed}", now.text));
+                read.text.clone_from(&now.text);
+                continue;
+            }
+            blocks.push(block);
+        }
+        Self { has_bom: bytes.starts_with(BOM), blocks }
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        self.numbered_items().map(|(_, item)| item)
+    }
+
+    pub fn numbered_items(&self) -> impl Iterator<Item = (usize, &Item)> {
+        self.blocks.iter().filter_map(|block| Some((block.line, &block.item.as_ref()?.0)))
+    }
+
+    pub fn items_mut(&mut self) -> impl Iterator<Item = &mut Item> {
+        self.blocks.iter_mut().filter_map(|block| Some(&mut block.item.as_mut()?.0))
+    }
+
+    /// Every line or item as it was read.
+    pub fn lines(&self) -> impl Iterator<Item = (usize, String)> {
+        self.blocks.iter().map(|block| (block.line, String::from_utf8_lossy(&block.raw).into_owned()))
+    }
+
+    pub fn add(&mut self, item: Item) {
+        let unread = Item { text: String::new(), ..item.clone() };
+        self.blocks.push(Block {
+            raw: Vec::new(),
+            line: 0,
+            section: Section::Older(None),
+            is_heading: false,
+            item: Some((item, unread)),
+        });
+    }
+
+    /// `keep` gets each item's position among [`Self::items`].
+    pub fn retain(&mut self, keep: impl Fn(usize, &Item) -> bool) {
+        let mut positions = 0..;
+        self.blocks
+            .retain(|block| block.item.as_ref().is_none_or(|(item, _)| keep(positions.next().unwrap_or(0), item)));
+    }
+
+    /// Takes secrets and personal data out, and returns their categories.
+    pub fn scrub(&mut self) -> Vec<&'static str> {
+        let bytes = self.render();
+        let found = private::categories(&String::from_utf8_lossy(&bytes));
+        if !found.is_empty() {
+            let clean =
+                |chunk: std::str::Utf8Chunk| [private::redact(chunk.valid()).as_bytes(), chunk.invalid()].concat();
+            *self = Self::parse(&bytes.utf8_chunks().flat_map(clean).collect::<Vec<_>>());
+        }
+        found
+    }
+
+    /// Items go to the section of their tier, which migrates an older file.
+    pub fn render(&self) -> Vec<u8> {
+        let end: &[u8] =
+            if self.blocks.first().is_some_and(|first| first.raw.ends_with(b"\r\n")) { b"\r\n" } else { b"\n" };
+        let line = |text: &str| [text.as_bytes(), end].concat();
+        let (mut kept, mut moving): (Vec<Line>, Vec<_>) = (Vec::new(), Vec::new());
+        for block in &self.blocks {
+            let raw = match &block.item {
+                Some((now, read)) if now != read || matches!(block.section, Section::Older(_)) => {
+                    line(&now.to_string())
+                }
+                _ => block.raw.clone(),
+            };
+            match &block.item {
+                Some((now, read)) if now.tier != read.tier || matches!(block.section, Section::Older(_)) => {
+                    moving.push((now.tier, raw))
+                }
+                _ => kept.push((block.section, block.is_heading, raw)),
+            }
+        }
+        if !moving.is_empty() {
+            drop_emptied_sections(&mut kept);
+            if kept.is_empty() {
+                kept.push((Section::Other, true, line("# Project Memory")));
+            }
+            for (tier, title) in TIERS {
+                if !kept.iter().any(|(section, ..)| *section == Section::Tier(tier)) {
+                    let gap = kept
+                        .last()
+                        .filter(|(.., raw)| !raw.trim_ascii().is_empty())
+                        .map(|(section, ..)| (*section, false, line("")));
+                    kept.extend(gap.into_iter().chain([(Section::Tier(tier), true, line(&format!("## {title}")))]));
+                }
+                let last = kept
+                    .iter()
+                    .rposition(|(section, _, raw)| *section == Section::Tier(tier) && !raw.trim_ascii().is_empty())
+                    .unwrap_or(0);
+                let mut new: Vec<_> = moving.iter().filter(|(to, _)| *to == tier).map(|(_, raw)| raw.clone()).collect();
+                if !new.is_empty() && bullet(String::from_utf8_lossy(&kept[last].2).trim()).is_none() {
+                    new.insert(0, line(""));
+                }
+                kept.splice(last + 1..last + 1, new.into_iter().map(|raw| (Section::Tier(tier), false, raw)));
+            }
+        }
+        let mut bytes = if self.has_bom { BOM.to_vec() } else { Vec::new() };
+        for (position, (.., raw)) in kept.iter().enumerate() {
+            bytes.extend(raw);
+            bytes.extend(if position + 1 < kept.len() && !raw.ends_with(b"\n") && !raw.ends_with(b"\r") {
+                end
+            } else {
+                b""
+            });
+        }
+        bytes
+    }
+}
+
+fn drop_emptied_sections(lines: &mut Vec<Line>) {
+    let is_emptied = |section: &[Line]| {
+        matches!(section[0], (Section::Older(_), true, _))
+            && section[1..].iter().all(|(.., raw)| raw.trim_ascii().is_empty())
+    };
+    *lines = lines.chunk_by(|_, next| !next.1).filter(|section| !is_emptied(section)).flatten().cloned().collect();
+}
+
+/// Beside the four tiers, a section of an unknown name is someone's prose. In an older file it holds facts.
+fn heading(line: &str, has_tiers: bool) -> Option<(usize, Section)> {
+    let title = line.trim_start().trim_start_matches('#');
+    let level = line.trim_start().len() - title.len();
+    let title = (level > 0).then(|| title.to_lowercase())?;
+    let words: Vec<_> = title.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
+    let tier = match words[..] {
+        ["archive" | "archived", ..] => Some(Tier::Archived),
+        [name] | [name, "memory", ..] => TIERS[..3]
+            .iter()
+            .find(|(_, known)| known.to_lowercase().split(' ').next() == Some(name))
+            .map(|(tier, _)| *tier),
+        _ => None,
+    };
+    let older = OLDER.iter().find(|(word, _)| title.contains(word)).map(|(_, kind)| *kind);
+    let is_older = level > 1 && (older.is_some() || !has_tiers);
+    Some((level, tier.map_or(if is_older { Section::Older(older) } else { Section::Other }, Section::Tier)))
+}
+
+fn bullet(line: &str) -> Option<&str> {
+    let numbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let rest = if numbered.len() < line.len() {
+        numbered.strip_prefix(['.', ')'])
+    } else {
+        line.strip_prefix(['-', '*', '+', '•', '–'])
+    }?;
+    rest.starts_with(|c: char| c.is_whitespace() || c == '[').then_some(rest)
+}
+
+fn item_in(section: Section, line: &str) -> Option<Item> {
+    let mut item = Item::parse(line, if let Section::Tier(tier) = section { tier } else { Tier::Warm });
+    if let Section::Older(kind) = section {
+        item.kind = item.kind.or(kind.map(str::to_owned));
+    }
+    let words = item.text.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    let is_fact = section != Section::Other || item.kind.is_some() || !item.tags.is_empty();
+    (is_fact && !["", "none", "none yet", "empty"].contains(&words.as_str())).then_some(item)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CLEAN: &str =
+        "# Project Memory\n\n## Hot Memory\n\n- [decision][refs:3] Dates are UTC.\n\n## Cold Memory\n\n- Old news.\n";
+    const LINES: &[&[u8]] = &[
+        b"## Hot Memory",
+        b"## warm",
+        b"# Archive",
+        b"## Notes",
+        b"### Sub",
+        b"",
+        b"",
+        b"prose \xff",
+        b"<!-- a note -->",
+        b"- plain",
+        b"  goes on",
+        b"* [Decision] [refs:2] spaced",
+        b"1. [x:y][odd] numbered",
+        b"- [refs:3 unclosed",
+        b"- [link](to) text",
+        b"- \\[a:b] bracket",
+        b"```\n- code\n```",
+    ];
+
+    fn items(bytes: &[u8]) -> Vec<Item> {
+        let mut items: Vec<_> = Document::parse(bytes).items().cloned().collect();
+        items.sort_by_key(|item| (item.tier, item.to_string()));
+        items
+    }
+
+    #[test]
+    fn a_hand_typed_file_gives_the_same_items() {
+        let sloppy = "\u{feff}Notes first\r\n##HOT MEMORY:\r\n * [Decision] [REFS: 3]  Dates are\r\n   UTC.\r\n### cold\r\n1) Old news.";
+        assert_eq!((items(sloppy.as_bytes()), items(CLEAN.as_bytes()).len()), (items(CLEAN.as_bytes()), 2));
+    }
+
+    #[test]
+    fn an_older_file_counts_as_warm_and_is_migrated() {
+        let older =
+            "# Memory\n\n## Active Constraints\n- No GPL.\n\n## Architecture Decisions\nSee the wiki.\n- One binary.\n";
+        let saved = String::from_utf8(Document::parse(older.as_bytes()).render()).unwrap();
+        let warm = "## Warm Memory\n\n- [constraint] No GPL.\n- [decision] One binary.\n";
+        assert!(saved.contains(warm) && saved.contains("See the wiki.") && !saved.contains("Active"), "{saved}");
+        assert_eq!(items(saved.as_bytes()), items(older.as_bytes()));
+    }
+
+    #[test]
+    fn parsing_and_saving_loses_nothing() {
+        for seed in 0..2000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let end: &[u8] = if random.bool() { b"\n" } else { b"\r\n" };
+            let mut lines: Vec<_> = (0..random.usize(..14)).map(|_| LINES[random.usize(..LINES.len())]).collect();
+            lines.insert(random.usize(..=lines.len()), b"## Cold Memory");
+            let bytes = lines.join(end);
+            let mut document = Document::parse(&bytes);
+            assert_eq!(document.render(), bytes, "seed {seed}");
+
+            for item in document.items_mut() {
+                match random.u8(..4) {
+                    0 => item.archive(),
+                    1 => item.set("path", "app/[id]/*"),
+                    _ => {}
+                }
+            }
+            document.add(Item { tier: Tier::Hot, kind: None, tags: Vec::new(), text: "[refs:1] is text".into() });
+            let (saved, mut expected) = (document.render(), document.items().cloned().collect::<Vec<_>>());
+            expected.sort_by_key(|item| (item.tier, item.to_string()));
+            assert_eq!(items(&saved), expected, "seed {seed}: {}", String::from_utf8_lossy(&saved));
+            let mut written = saved.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end);
+            let mut others =
+                document.blocks.iter().filter(|block| block.item.is_none()).map(|block| block.raw.trim_ascii_end());
+            assert!(others.all(|raw| raw.is_empty() || written.any(|line| line == raw)), "seed {seed}");
+        }
+    }
+}

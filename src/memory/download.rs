@@ -1,0 +1,107 @@
+//! The embedding model's files, in the cache that Hugging Face's own clients use.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+use ureq::tls::{RootCerts, TlsConfig};
+
+use crate::error::{Error, IoContext, Kind, Result};
+use crate::process::interrupt;
+use crate::progress::Progress;
+use crate::{files, text};
+
+const MODEL: &str = "Xenova/all-MiniLM-L6-v2";
+const REVISION: &str = "751bff37182d3f1213fa05d7196b954e230abad9";
+/// Each with its size and SHA-256.
+const FILES: [(&str, u64, &str); 5] = [
+    ("config.json", 650, "7135149f7cffa1a573466c6e4d8423ed73b62fd2332c575bf738a0d033f70df7"),
+    ("special_tokens_map.json", 125, "b6d346be366a7d1d48332dbc9fdf3bf8960b5d879522b7799ddba59e76237ee3"),
+    ("tokenizer_config.json", 366, "9261e7d79b44c8195c1cada2b453e55b00aeb81e907a6664974b4d7776172ab3"),
+    ("tokenizer.json", 711_661, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
+    ("onnx/model.onnx", 90_387_606, "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e"),
+];
+const ANSWER_PATIENCE: Duration = Duration::from_secs(15);
+const BODY_PATIENCE: Duration = Duration::from_secs(1800);
+
+pub fn folder() -> PathBuf {
+    let cache = || files::path_from_env("XDG_CACHE_HOME").or_else(|| Some(files::user_home()?.join(".cache")));
+    let home = || files::path_from_env("HF_HOME").or_else(|| Some(cache()?.join("huggingface")));
+    let hub =
+        files::path_from_env("HF_HUB_CACHE").unwrap_or_else(|| home().unwrap_or_else(std::env::temp_dir).join("hub"));
+    hub.join(format!("models--{}/snapshots/{REVISION}", MODEL.replace('/', "--")))
+}
+
+pub fn is_present() -> bool {
+    FILES.iter().all(|(name, size, _)| has_size(&folder().join(name), *size))
+}
+
+/// The files that are there and fail their checksum.
+pub fn damaged() -> Vec<PathBuf> {
+    let is_damaged =
+        |name: &str, sum: &str| std::fs::read(folder().join(name)).is_ok_and(|bytes| text::digest(bytes) != sum);
+    FILES.iter().filter(|(name, _, sum)| is_damaged(name, sum)).map(|(name, ..)| folder().join(name)).collect()
+}
+
+/// Fetches what is missing. A file appears only whole, and only with the right checksum.
+pub fn fetch(progress: &dyn Progress) -> Result<()> {
+    for (name, size, sum) in FILES.iter().filter(|(name, size, _)| !has_size(&folder().join(name), *size)) {
+        if std::env::var("HF_HUB_OFFLINE")
+            .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
+        {
+            return Err(unavailable("HF_HUB_OFFLINE is set"));
+        }
+        let fetched = fetch_one(name, *size, sum, progress);
+        progress.rest(MODEL);
+        fetched?;
+    }
+    Ok(())
+}
+
+fn fetch_one(name: &str, size: u64, sum: &str, progress: &dyn Progress) -> Result<()> {
+    let hub = std::env::var("HF_ENDPOINT")
+        .ok()
+        .filter(|hub| !hub.is_empty())
+        .unwrap_or_else(|| "https://huggingface.co".into());
+    // The system's roots, since a company's proxy has its own.
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
+    #[expect(deprecated, reason = "it lacks post-quantum ciphers, which public files with a checksum do not need")]
+    let tls = tls.unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let config = ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .timeout_resolve(Some(ANSWER_PATIENCE))
+        .timeout_connect(Some(ANSWER_PATIENCE));
+    let agent =
+        config.timeout_recv_response(Some(BODY_PATIENCE)).timeout_recv_body(Some(BODY_PATIENCE)).build().new_agent();
+    let answer = agent
+        .get(format!("{}/{MODEL}/resolve/{REVISION}/{name}", hub.trim_end_matches('/')))
+        .call()
+        .map_err(unavailable)?;
+
+    let file = folder().join(name);
+    let mut draft = tempfile::NamedTempFile::new_in(files::make_parent(&file)?).at("write", &file)?;
+    let (mut body, mut hasher, mut buffer, mut done) =
+        (answer.into_body().into_reader().take(size + 1), Sha256::new(), vec![0; 1 << 18], 0);
+    while let count @ 1.. = body.read(&mut buffer).map_err(unavailable)? {
+        interrupt::check()?;
+        hasher.update(&buffer[..count]);
+        draft.write_all(&buffer[..count]).at("write", &file)?;
+        done += count as u64;
+        progress.activity(MODEL, &format!("downloading {name}, {}% of {:.1} MB", done * 100 / size, size as f64 / 1e6));
+    }
+    if text::hex(&hasher.finalize()) != sum {
+        return Err(unavailable(format!("{name} came with the wrong checksum")));
+    }
+    draft.persist(&file).map(drop).map_err(|fault| fault.error).at("write", &file)
+}
+
+fn has_size(file: &Path, size: u64) -> bool {
+    file.metadata().is_ok_and(|data| data.len() == size)
+}
+
+pub(super) fn unavailable(cause: impl std::fmt::Display) -> Error {
+    let message = format!("the embedding model is not available: {}", crate::secret::redact(&cause.to_string()));
+    Error::new(Kind::Model, message, "run `git dual doctor --fix` when you are online")
+}

@@ -1,0 +1,158 @@
+//! One fact: a bullet with tags. Tags that the tool does not know are kept.
+
+use std::fmt;
+
+use jiff::civil::Date;
+
+use crate::text;
+
+const KNOWN_TAGS: &[&str] =
+    &["refs", "last_referenced", "last_verified", "archived", "added", "id", "topic", "path", "pin", "supersedes"];
+pub const DATE_TAGS: [&str; 4] = ["last_referenced", "last_verified", "archived", "added"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    Hot,
+    Warm,
+    Cold,
+    Archived,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Item {
+    pub tier: Tier,
+    pub kind: Option<String>,
+    pub tags: Vec<(String, String)>,
+    pub text: String,
+}
+
+pub fn today() -> Date {
+    jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC).date()
+}
+
+impl Item {
+    /// `line` is what follows the bullet.
+    pub fn parse(line: &str, tier: Tier) -> Self {
+        let (mut kind, mut tags, mut rest) = (None, Vec::new(), line.trim());
+        while let Some((inside, after)) = rest.trim_start().strip_prefix('[').and_then(|tag| tag.split_once(']')) {
+            let is_word =
+                |word: &str| word.len() > 1 && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_ ".contains(c));
+            let (key, value) = inside.split_once(':').map_or((inside, None), |(key, value)| (key, Some(value)));
+            let key = key.trim().to_lowercase();
+            // After a space, a bracket is more likely the start of the text.
+            let is_attached = rest.starts_with('[') || KNOWN_TAGS.contains(&key.as_str());
+            match value {
+                _ if !is_word(&key) || after.starts_with('(') || inside.contains('[') => break,
+                Some(value) if is_attached => tags.push((key, unescape(value.trim()))),
+                None if kind.is_none() && is_attached => kind = Some(key),
+                _ => break,
+            }
+            rest = after;
+        }
+        let text = text::one_line(rest);
+        Self {
+            tier,
+            kind,
+            tags,
+            text: text.strip_prefix("\\[").map_or_else(|| text.clone(), |rest| format!("[{rest}")),
+        }
+    }
+
+    /// Without an `id` tag it comes from the text, and so lasts until that is edited.
+    pub fn id(&self) -> String {
+        self.tag("id").map_or_else(|| Self::id_for(&self.text), str::to_owned)
+    }
+
+    pub fn id_for(text: &str) -> String {
+        format!("m-{}", &text::digest(text)[..8])
+    }
+
+    pub fn tag(&self, key: &str) -> Option<&str> {
+        self.tags.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+    }
+
+    pub fn all(&self, key: &str) -> Vec<String> {
+        self.tags.iter().filter(|(name, _)| name == key).map(|(_, value)| value.clone()).collect()
+    }
+
+    pub fn set(&mut self, key: &str, value: impl ToString) {
+        match self.tags.iter_mut().find(|(name, _)| name == key) {
+            Some((_, old)) => *old = value.to_string(),
+            None => self.tags.push((key.to_owned(), value.to_string())),
+        }
+    }
+
+    pub fn date(&self, key: &str) -> Option<Date> {
+        self.tag(key)?.parse().ok()
+    }
+
+    pub fn days_since(&self, key: &str) -> Option<i32> {
+        self.date(key).map(|date| (today() - date).get_days())
+    }
+
+    pub fn refs(&self) -> u32 {
+        self.tag("refs").and_then(|refs| refs.parse().ok()).unwrap_or(0)
+    }
+
+    pub fn topic(&self) -> &str {
+        self.tag("topic").or(self.kind.as_deref()).unwrap_or_default()
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.tag("pin").is_some_and(|pin| !["false", "no"].contains(&pin.to_lowercase().as_str()))
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.tier != Tier::Archived && self.kind.as_deref() != Some("superseded")
+    }
+
+    /// It influenced some work.
+    pub fn cite(&mut self, day: Date) {
+        self.set("refs", self.refs().saturating_add(1));
+        self.set("last_referenced", self.date("last_referenced").map_or(day, |last| last.max(day)));
+    }
+
+    /// It was checked against the code, the tests or the user.
+    pub fn confirm(&mut self) {
+        self.set("last_verified", today());
+        self.tags.retain(|(key, value)| key != "added" || *value != today().to_string());
+    }
+
+    pub fn archive(&mut self) {
+        (self.tier, self.kind) = (Tier::Archived, Some("superseded".into()));
+        self.tags.retain(|(key, _)| !["pin", "last_referenced"].contains(&key.as_str()));
+        self.set("archived", today());
+    }
+
+    /// Takes over the use, dates, paths and pin of a duplicate.
+    pub fn absorb(&mut self, other: &Self) {
+        self.set("refs", self.refs().saturating_add(other.refs()));
+        for key in ["last_referenced", "last_verified"] {
+            self.date(key).max(other.date(key)).inspect(|date| self.set(key, date));
+        }
+        let is_new = |tag: &&(String, String)| {
+            tag.0 != "id" && if tag.0 == "path" { !self.tags.contains(tag) } else { self.tag(&tag.0).is_none() }
+        };
+        let more: Vec<_> = other.tags.iter().filter(is_new).cloned().collect();
+        self.tags.extend(more);
+        self.tier = self.tier.min(other.tier);
+    }
+}
+
+impl fmt::Display for Item {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut tags: String = self.kind.iter().map(|kind| format!("[{kind}]")).collect();
+        tags.extend(self.tags.iter().map(|(key, value)| format!("[{key}:{}]", escape(value))));
+        let guard = if self.text.starts_with('[') { "\\" } else { "" };
+        write!(f, "- {tags}{}{guard}{}", if tags.is_empty() { "" } else { " " }, self.text)
+    }
+}
+
+fn escape(value: &str) -> String {
+    value.replace('[', "%5B").replace(']', "%5D")
+}
+
+fn unescape(value: &str) -> String {
+    value.replace("%5B", "[").replace("%5D", "]")
+}

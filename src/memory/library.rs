@@ -1,0 +1,126 @@
+//! All that can be routed, in one shape, and the project's skills and rules read into it.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Item, Tier, private};
+use crate::error::Kind as ErrorKind;
+use crate::plan::{Scope, yaml};
+use crate::{files, text};
+
+const SKILL_FOLDERS: &[&str] = &[".dual-brain/skills", ".agents/skills", ".claude/skills"];
+const RULE_FOLDERS: &[&str] = &[".dual-brain/rules", ".cursor/rules"];
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Fact,
+    Rule,
+    Skill,
+    Recipe,
+    Trap,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Piece {
+    pub id: String,
+    pub kind: Kind,
+    pub topic: String,
+    /// What an agent is shown.
+    pub text: String,
+    /// What a task is matched with.
+    pub searched: String,
+    /// The file that has the rest.
+    pub file: Option<PathBuf>,
+    pub paths: Scope,
+    pub tier: Option<Tier>,
+    /// It applies to every task.
+    pub pinned: bool,
+    /// Where it is relevant, it must be applied.
+    pub proven: bool,
+    pub is_global: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FrontMatter {
+    name: Option<String>,
+    description: Option<String>,
+    #[serde(alias = "paths", deserialize_with = "yaml::list")]
+    globs: Vec<String>,
+    #[serde(alias = "alwaysApply")]
+    pin: bool,
+}
+
+impl Piece {
+    pub fn of(item: &Item, is_global: bool) -> Self {
+        let (text, topic) = (private::redact(&item.text), private::redact(item.topic()));
+        Self {
+            id: item.id(),
+            kind: if item.kind.as_deref() == Some("trap") { Kind::Trap } else { Kind::Fact },
+            searched: if item.tag("topic").is_some() { format!("{topic}: {text}") } else { text.clone() },
+            paths: Scope::try_from(item.all("path")).unwrap_or_default(),
+            tier: Some(if item.is_live() { item.tier } else { Tier::Archived }),
+            pinned: item.is_pinned(),
+            topic,
+            text,
+            is_global,
+            ..Self::default()
+        }
+    }
+}
+
+/// Of two with one name, the first folder's counts. A file that cannot be read goes to `warn`.
+pub fn read(home: &Path, warn: &dyn Fn(&str)) -> Vec<Piece> {
+    let below = |folder: &&str| files::children(&home.join(folder));
+    let skills = SKILL_FOLDERS
+        .iter()
+        .flat_map(below)
+        .flat_map(|folder| files::files_below(&folder.join("")))
+        .filter(|file| file.ends_with("SKILL.md"));
+    let rules = RULE_FOLDERS.iter().flat_map(|folder| files::files_below(&home.join(folder)));
+    let rules = rules.filter(|file| file.extension().is_some_and(|extension| extension == "md" || extension == "mdc"));
+    let (mut pieces, mut seen) = (Vec::new(), std::collections::BTreeSet::new());
+    for (kind, file) in skills.map(|file| (Kind::Skill, file)).chain(rules.map(|file| (Kind::Rule, file))) {
+        match files::read_text(&file, files::MIB, ErrorKind::Config) {
+            Ok(source) => pieces.extend(
+                piece(kind, file, &private::redact(&source.unwrap_or_default()))
+                    .filter(|piece| seen.insert(piece.id.clone())),
+            ),
+            Err(fault) => warn(&fault.message),
+        }
+    }
+    pieces
+}
+
+fn piece(kind: Kind, file: PathBuf, source: &str) -> Option<Piece> {
+    let (front, body) =
+        source.trim_start().strip_prefix("---\n").and_then(|rest| rest.split_once("\n---")).unwrap_or(("", source));
+    // Cursor writes `globs: *.ts` without quotes, and people write colons in descriptions. Neither is YAML.
+    let requote = |line: &str| match line.split_once(": ") {
+        Some((key @ ("globs" | "description"), value)) => format!("{key}: {}\n", yaml::inline(&value.trim())),
+        _ => format!("{line}\n"),
+    };
+    let parse = |front: &str| yaml::parse::<FrontMatter>(front, "", 0).ok();
+    let front = parse(front).or_else(|| parse(&front.lines().map(requote).collect::<String>())).unwrap_or_default();
+    let own_name = if kind == Kind::Skill { file.parent()?.file_name() } else { file.file_stem() }?;
+    let topic = text::one_line(&front.name.unwrap_or_else(|| own_name.to_string_lossy().into_owned()));
+    let (description, body) = (front.description.unwrap_or_default(), body.trim());
+    let shown = if (kind == Kind::Skill && !description.is_empty()) || body.is_empty() { &description } else { body };
+    // A pattern with no folder means any folder.
+    let anywhere = |glob: String| if glob.contains('/') { glob } else { format!("**/{glob}") };
+    let globs: Vec<_> = front.globs.iter().flat_map(|list| crate::plan::split_at_commas(list)).map(anywhere).collect();
+    (!shown.is_empty()).then(|| Piece {
+        id: format!("{}:{topic}", if kind == Kind::Skill { "skill" } else { "rule" }),
+        kind,
+        text: text::one_line(shown),
+        searched: format!("{topic}: {description}\n\n{}", if body == description { "" } else { body }),
+        topic,
+        file: Some(file),
+        paths: Scope::try_from(globs).unwrap_or_default(),
+        pinned: front.pin,
+        ..Piece::default()
+    })
+}

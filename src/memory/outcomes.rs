@@ -1,0 +1,170 @@
+//! What real runs have shown: which pieces helped, which commands work, and which findings had to be corrected.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use jiff::civil::Date;
+use rusqlite::{OptionalExtension, Row};
+
+use super::{Brain, Kind, Piece, private, today};
+use crate::error::Result;
+use crate::plan::Scope;
+use crate::text;
+
+/// Successes in a row after which a command is a recipe, and after which it must be applied.
+const VERIFIED: u32 = 2;
+const PROVEN: u32 = 3;
+const REMEMBERED_TASKS: usize = 3;
+const LONGEST_TASK: usize = 600;
+/// How long `gc` keeps routes, commands and lessons.
+const KEPT_DAYS: u32 = 90;
+
+/// A finding that a package got. It becomes a trap once a correction has fixed it.
+pub struct Lesson {
+    pub rule: String,
+    pub text: String,
+    pub paths: Vec<String>,
+}
+
+impl Brain {
+    pub fn log_route(&self, id: &str, worktree: &Path, task: &str, pieces: &[String]) -> Result<()> {
+        let task = private::redact(&text::one_line(task));
+        let row = (id, worktree.to_string_lossy(), text::clip(&task, LONGEST_TASK), pieces.join("\n"));
+        self.change(|db| db.execute("REPLACE INTO routes VALUES (?, unixepoch(), ?, ?, ?)", row).map(drop))
+    }
+
+    pub fn latest_route(&self, worktree: &Path) -> Result<Option<String>> {
+        Ok(self
+            .query(
+                "SELECT id FROM routes WHERE worktree = ? ORDER BY rowid DESC LIMIT 1",
+                [worktree.to_string_lossy()],
+                |row| row.get(0),
+            )?
+            .pop())
+    }
+
+    /// Its task, and the ids of what it routed.
+    pub fn route(&self, id: &str) -> Result<Option<(String, Vec<String>)>> {
+        let read = |row: &Row| Ok((row.get(0)?, row.get::<_, String>(1)?.lines().map(str::to_owned).collect()));
+        Ok(self.query("SELECT task, pieces FROM routes WHERE id = ?", [id], read)?.pop())
+    }
+
+    pub fn credit(&self, pieces: &[String], passed: bool) -> Result<()> {
+        let add = "INSERT INTO scores VALUES (?1, ?2, NOT ?2) ON CONFLICT DO UPDATE SET wins = wins + ?2, losses = losses + NOT ?2";
+        self.change(|db| pieces.iter().try_for_each(|piece| db.execute(add, (piece, passed)).map(drop)))
+    }
+
+    /// For each piece, from -1 for only failures to 1 for only successes. A few runs move it little.
+    pub(super) fn standings(&self) -> Result<HashMap<String, f32>> {
+        Ok(self
+            .query("SELECT piece, (wins - losses) / (wins + losses + 3.0) FROM scores", [], |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            })?
+            .into_iter()
+            .collect())
+    }
+
+    /// `failure` says how it failed. That ends a streak at once, and the next success clears it.
+    pub fn record_command(&self, command: &str, task: &str, failure: Option<&str>) -> Result<()> {
+        let command = private::redact(command);
+        self.change(|db| {
+            let earlier = db.query_row("SELECT streak, tasks FROM commands WHERE command = ?", [&command], |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            });
+            let (streak, tasks): (u32, String) = earlier.optional()?.unwrap_or_default();
+            let others = tasks.lines().filter(|other| *other != task && failure.is_none());
+            let tasks: Vec<_> = [task].into_iter().chain(others).take(REMEMBERED_TASKS).collect();
+            let streak = if failure.is_some() { 0 } else { streak.saturating_add(1) };
+            db.execute(
+                "REPLACE INTO commands VALUES (?, unixepoch(), ?, ?, ?)",
+                (&command, streak, tasks.join("\n"), failure),
+            )
+            .map(drop)
+        })
+    }
+
+    pub fn note_lessons(&self, route: &str, lessons: &[Lesson]) -> Result<()> {
+        self.change(|db| {
+            for Lesson { rule, text, paths } in lessons {
+                let text = private::redact(text);
+                let row = (format!("t-{}", &text::digest(&text)[..8]), route, rule, &text, paths.join("\n"));
+                db.execute("INSERT OR IGNORE INTO lessons VALUES (?, unixepoch(), ?, ?, ?, ?, FALSE)", row)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The package is sealed, so its findings were fixed, unless they were waived.
+    pub fn learn_lessons(&self, route: &str, waived: &[String]) -> Result<()> {
+        self.change(|db| {
+            waived.iter().try_for_each(|rule| {
+                db.execute("DELETE FROM lessons WHERE route = ? AND rule = ?", [route, rule]).map(drop)
+            })?;
+            db.execute("UPDATE lessons SET is_learned = TRUE WHERE route = ?", [route]).map(drop)
+        })
+    }
+
+    /// Recipes and traps.
+    pub fn learned(&self) -> Result<Vec<Piece>> {
+        let sql = "SELECT command, streak, tasks, failure FROM commands WHERE streak >= ? OR failure IS NOT NULL";
+        let mut pieces = self.query(sql, [VERIFIED], |row| {
+            let (command, streak, tasks, failure): (String, u32, String, Option<String>) = row.try_into()?;
+            let (kind, text) = match failure {
+                Some(failure) => (Kind::Trap, format!("`{command}` {failure} when it last ran")),
+                None => (Kind::Recipe, format!("`{command}` is a verified way to check this")),
+            };
+            let (id, searched) =
+                (format!("c-{}", &text::digest(&command)[..8]), format!("{}\n{command}", tasks.trim()));
+            Ok(Piece { id, kind, topic: command, text, searched, proven: streak >= PROVEN, ..Piece::default() })
+        })?;
+        pieces.extend(self.query(
+            "SELECT id, rule, text, paths FROM lessons WHERE is_learned ORDER BY time DESC",
+            [],
+            |row| {
+                let (id, topic, text, paths): (String, String, String, String) = row.try_into()?;
+                let paths = Scope::try_from(paths.lines().map(globset::escape).collect::<Vec<_>>()).unwrap_or_default();
+                Ok(Piece { id, kind: Kind::Trap, topic, searched: text.clone(), text, paths, ..Piece::default() })
+            },
+        )?);
+        Ok(pieces)
+    }
+
+    /// An agent's citations wait here for the next save, so that a run never changes MEMORY.md.
+    pub fn note_citations(&self, route: &str, pieces: &[String]) -> Result<()> {
+        self.change(|db| {
+            pieces.iter().try_for_each(|piece| {
+                db.execute("REPLACE INTO citations VALUES (?, ?, ?)", [piece, route, &today().to_string()]).map(drop)
+            })
+        })
+    }
+
+    /// Each with its row, for [`Self::forget_citations`].
+    pub fn citations(&self) -> Result<Vec<(i64, String, Date)>> {
+        self.query("SELECT rowid, piece, day FROM citations", [], |row| {
+            Ok((row.get(0)?, row.get(1)?, row.get::<_, String>(2)?.parse().unwrap_or_else(|_| today())))
+        })
+    }
+
+    pub fn forget_citations(&self, rows: impl IntoIterator<Item = i64>) -> Result<()> {
+        self.change(|db| {
+            rows.into_iter().try_for_each(|row| db.execute("DELETE FROM citations WHERE rowid = ?", [row]).map(drop))
+        })
+    }
+
+    /// Returns whether there was such a recipe or trap.
+    pub fn unlearn(&self, id: &str) -> Result<bool> {
+        let Some(piece) = self.learned()?.into_iter().find(|piece| piece.id == id) else { return Ok(false) };
+        self.change(|db| {
+            db.execute("DELETE FROM lessons WHERE id = ?", [id])
+                .and(db.execute("DELETE FROM commands WHERE command = ?", [&piece.topic]))
+                .map(|_| true)
+        })
+    }
+
+    pub fn expire_outcomes(&self) -> Result<()> {
+        let expire = |db: &rusqlite::Connection, table| {
+            db.execute(&format!("DELETE FROM {table} WHERE time < unixepoch() - ? * 86400"), [KEPT_DAYS])
+        };
+        self.change(|db| ["routes", "commands", "lessons"].iter().try_for_each(|table| expire(db, table).map(drop)))
+    }
+}

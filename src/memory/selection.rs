@@ -1,0 +1,143 @@
+//! Fits ranked pieces into a budget: what must apply first, then warnings, then the rest.
+
+use std::time::Duration;
+
+use super::{Kind, Piece};
+use crate::text;
+
+const MOST_PROVEN: usize = 2;
+const MOST_WARNINGS: usize = 3;
+/// In tokens. A shorter stump of a piece would say nothing.
+const SHORTEST: usize = 40;
+const BYTES_A_TOKEN: usize = 4;
+
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub tokens: usize,
+    /// Of the ordinary items.
+    pub limit: usize,
+}
+
+#[derive(Clone)]
+pub struct Routed {
+    pub piece: Piece,
+    pub score: f32,
+    pub why: Why,
+}
+
+#[derive(Clone, Copy, serde::Serialize)]
+pub struct Why {
+    /// BM25.
+    pub keywords: f32,
+    /// The cosine, with the model.
+    pub meaning: Option<f32>,
+    pub shared_words: usize,
+    pub on_path: bool,
+    pub outcomes: f32,
+    /// If not, it is here for its pin or its tier.
+    pub is_relevant: bool,
+}
+
+#[derive(Default)]
+pub struct Routing {
+    pub must_apply: Vec<Routed>,
+    pub warnings: Vec<Routed>,
+    pub items: Vec<Routed>,
+    pub tokens: usize,
+    /// Pinned pieces that the budget had no room for.
+    pub pins_left_out: usize,
+    pub is_hybrid: bool,
+    pub time: Duration,
+}
+
+impl Routed {
+    /// As an agent sees it, with the id to cite it by.
+    pub fn line(&self) -> String {
+        let piece = &self.piece;
+        let name =
+            if matches!(piece.kind, Kind::Skill | Kind::Rule) { String::new() } else { format!(" ({})", piece.id) };
+        let lead = if name.is_empty() { format!("{}: ", piece.id.replacen(':', " ", 1)) } else { String::new() };
+        let is_partial = piece.kind == Kind::Skill || piece.text.ends_with('…');
+        let file =
+            text::join(piece.file.iter().filter(|_| is_partial).map(|file| format!(" (read {})", file.display())));
+        format!("- {lead}{}{name}{file}", piece.text)
+    }
+
+    fn tokens(&self) -> usize {
+        (self.line().len() + 1).div_ceil(BYTES_A_TOKEN)
+    }
+
+    /// `None` if too little of it would be left.
+    fn within(mut self, tokens: usize) -> Option<Self> {
+        let whole = self.piece.text.clone();
+        let mut length = whole.len();
+        while self.tokens() > tokens {
+            length =
+                length.checked_sub((self.tokens() - tokens) * BYTES_A_TOKEN).filter(|length| *length >= SHORTEST)?;
+            self.piece.text = format!("{}…", whole[..whole.floor_char_boundary(length)].trim_end());
+        }
+        Some(self)
+    }
+}
+
+impl Routing {
+    pub fn all(&self) -> impl Iterator<Item = &Routed> {
+        self.must_apply.iter().chain(&self.warnings).chain(&self.items)
+    }
+
+    /// What must apply comes first, so that it survives a host that cuts the text short.
+    pub fn text(&self) -> String {
+        let lists = [("Must apply", &self.must_apply), ("Warnings", &self.warnings), ("May help", &self.items)];
+        let section = |(title, list): (&str, &Vec<Routed>)| {
+            format!("{title}:\n{}", list.iter().map(Routed::line).collect::<Vec<_>>().join("\n"))
+        };
+        lists.into_iter().filter(|(_, list)| !list.is_empty()).map(section).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+/// A search gets one plain list.
+pub(super) fn select(ranked: Vec<Routed>, budget: Budget, is_search: bool) -> Routing {
+    let (mut pinned, mut proven, mut warnings, mut items) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for mut routed in ranked {
+        match &routed.piece {
+            _ if is_search => items.push(routed),
+            piece if piece.pinned => pinned.push(routed),
+            piece if piece.proven && proven.len() < MOST_PROVEN => proven.push(routed),
+            piece if piece.kind == Kind::Trap && routed.why.is_relevant => {
+                routed.piece.text.insert_str(0, "TRAP WARNING: ");
+                warnings.push(routed);
+            }
+            _ => items.push(routed),
+        }
+    }
+    warnings.truncate(MOST_WARNINGS);
+    items.truncate(budget.limit);
+    let (mut left, pins) = (budget.tokens, pinned.len());
+    let mut must_apply = fit(pinned, &mut left);
+    let pins_left_out = pins - must_apply.len();
+    must_apply.extend(fit(proven, &mut left));
+    let (warnings, items) = (fit(warnings, &mut left), fit(items, &mut left));
+    Routing { must_apply, warnings, items, tokens: budget.tokens - left, pins_left_out, ..Routing::default() }
+}
+
+/// Long pieces are shortened to an equal share before any piece is dropped.
+fn fit(list: Vec<Routed>, left: &mut usize) -> Vec<Routed> {
+    let mut sizes: Vec<_> = list.iter().map(Routed::tokens).collect();
+    sizes.sort_unstable();
+    let (mut share, mut rest) = (*left, *left);
+    for (position, size) in sizes.iter().enumerate() {
+        share = rest / (sizes.len() - position);
+        if *size > share {
+            break;
+        }
+        rest -= size;
+    }
+    let fitted = |routed: Routed| {
+        routed
+            .clone()
+            .within(share.max(SHORTEST).min(*left))
+            .or_else(|| routed.within((2 * SHORTEST).min(*left)))
+            .inspect(|routed| *left -= routed.tokens())
+    };
+    list.into_iter().filter_map(fitted).collect()
+}

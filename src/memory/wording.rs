@@ -1,0 +1,195 @@
+//! Words: the terms that keyword search uses, and whether two sentences say the same or the opposite.
+//!
+//! Embeddings put a sentence next to its negation, so nothing is merged on their word alone.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::LazyLock;
+
+const FILLER: &str = "a about all also always am an and any are as at be been being but by can could did do does each every for from had has have how i \
+    if in into is it its just me must my need needs of on only or our ours please s should so some such than that the their them then there these they this \
+    those to us was we were what when where which while who will with would you your";
+const NEGATIONS: &str = "not no never none nothing without avoid cannot forbidden banned t";
+/// With one of these, "A before B" is not "B before A".
+const RELATIONS: &str = "before after over instead than then from into depends imports calls uses first not";
+const OPPOSITES: &[(&str, &str)] = &[
+    ("enable", "disable"),
+    ("allow", "deny"),
+    ("allow", "forbid"),
+    ("accept", "reject"),
+    ("before", "after"),
+    ("true", "false"),
+    ("require", "optional"),
+    ("include", "exclude"),
+    ("public", "private"),
+    ("sync", "async"),
+    ("mutable", "immutable"),
+    ("safe", "unsafe"),
+    ("min", "max"),
+];
+const SYNONYMS: &[&str] =
+    &["store keep kept save persist record hold held", "run execute", "change modify edit", "delete remove"];
+const WEIGHTLESS: &str = "don doesn isn aren shouldn mustn won use uses used using project repo repository here remember note \
+    everywhere make sure ensure important possible";
+const EXCEPTIONS: &str = "except unless until only when if";
+
+/// Vectors this close, with nothing against it in the words, are one fact in two wordings.
+const CLOSE: f32 = 0.85;
+const VERY_CLOSE: f32 = 0.9;
+/// In bytes. A longer text says too many things for these rules.
+const LONGEST_SENTENCE: usize = 300;
+
+fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|known| known == word)
+}
+
+fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
+}
+
+/// Plain words that any tokenizer keeps whole. `C++` and `-rf` get a term of their own, and Chinese and Japanese pairs of signs.
+pub fn terms(text: &str) -> Vec<String> {
+    static EMPTY: LazyLock<HashSet<&str>> = LazyLock::new(|| FILLER.split(' ').collect());
+    let mut terms = Vec::new();
+    for word in words(text).filter(|word| !EMPTY.contains(word.as_str())) {
+        let signs: Vec<_> = word.chars().collect();
+        if signs.len() > 2 && signs.iter().any(|sign| ('\u{2e80}'..'\u{a000}').contains(sign)) {
+            terms.extend(signs.windows(2).map(String::from_iter));
+        } else {
+            terms.push(word);
+        }
+    }
+    let tokens = text.split_whitespace().map(|token| token.trim_matches(|c| "`'\"()[]{},.;:?!".contains(c)));
+    let symbols = tokens.filter(|token| {
+        token.len() > 1
+            && (token.ends_with(['+', '#']) || token.starts_with('-') || !token.contains(char::is_alphanumeric))
+    });
+    terms.extend(symbols.map(|token| format!("x{}x", crate::text::hex(token.to_lowercase().as_bytes()))));
+    terms
+}
+
+pub fn stem(word: &str) -> &str {
+    let endings = ["ations", "ation", "ing", "ies", "ied", "ers", "er", "ed", "es", "s", "e", "y"];
+    endings.iter().filter_map(|ending| word.strip_suffix(ending)).find(|stem| stem.len() >= 3).unwrap_or(word)
+}
+
+/// Equal for sentences that differ only in case, spacing or the full stop.
+pub fn normal(text: &str) -> String {
+    crate::text::one_line(text).trim_end_matches(['.', '!']).to_lowercase()
+}
+
+/// A sentence, reduced to what decides its meaning.
+struct Sense {
+    stems: Vec<String>,
+    is_negated: bool,
+    /// Numbers, names from code and exceptions, which must agree exactly.
+    literals: BTreeSet<String>,
+    is_ordered: bool,
+}
+
+impl Sense {
+    fn of(text: &str) -> Self {
+        let all: Vec<_> = words(text).collect();
+        let is_auxiliary = |word: &str| is_among(word, WEIGHTLESS);
+        let canonical = |word: &String| {
+            let group = SYNONYMS.iter().find(|group| {
+                group.split(' ').any(|known| stem(known) == stem(word) || word.strip_suffix(['d', 's']) == Some(known))
+            });
+            group.map_or(stem(word), |group| group).to_owned()
+        };
+        let terms = terms(text);
+        let content = terms.iter().filter(|word| !is_among(word, NEGATIONS) && !is_auxiliary(word));
+        let tokens =
+            text.split_whitespace().map(|token| token.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase());
+        Self {
+            stems: content.map(canonical).collect(),
+            is_negated: all.iter().filter(|word| is_among(word, NEGATIONS)).count() % 2 == 1,
+            literals: tokens
+                .filter(|token| {
+                    token.contains(|c: char| c.is_ascii_digit() || "_/.".contains(c)) || is_among(token, EXCEPTIONS)
+                })
+                .collect(),
+            is_ordered: all.iter().any(|word| is_among(word, RELATIONS)),
+        }
+    }
+
+    fn only_in(&self, other: &Self) -> Vec<&String> {
+        self.stems.iter().filter(|stem| !other.stems.contains(stem)).collect()
+    }
+
+    fn shared_with(&self, other: &Self) -> Vec<&String> {
+        self.stems.iter().filter(|stem| other.stems.contains(stem)).collect()
+    }
+
+    fn has_opposite_word(&self, other: &Self) -> bool {
+        let has = |own: &[&String], word: &str| own.iter().any(|own| *own == stem(word));
+        let (ours, theirs) = (self.only_in(other), other.only_in(self));
+        OPPOSITES.iter().any(|(a, b)| (has(&ours, a) && has(&theirs, b)) || (has(&ours, b) && has(&theirs, a)))
+    }
+}
+
+/// Whether they are one fact. `similarity` is that of their vectors, if there are any.
+pub fn say_the_same(a: &str, b: &str, similarity: Option<f32>) -> bool {
+    if a.len().max(b.len()) > LONGEST_SENTENCE || normal(a) == normal(b) {
+        return normal(a) == normal(b);
+    }
+    let (ours, theirs) = (Sense::of(a), Sense::of(b));
+    let is_reordered = ours.shared_with(&theirs) != theirs.shared_with(&ours);
+    if ours.is_negated != theirs.is_negated
+        || ours.literals != theirs.literals
+        || ours.has_opposite_word(&theirs)
+        || (is_reordered && (ours.is_ordered || theirs.is_ordered))
+    {
+        return false;
+    }
+    let is_within = |least: f32| similarity.is_some_and(|similarity| similarity >= least);
+    match (&ours.only_in(&theirs)[..], &theirs.only_in(&ours)[..]) {
+        ([], []) => !ours.stems.is_empty() && (!is_reordered || ours.stems.len() <= 3),
+        ([], [_]) | ([_], []) => is_within(CLOSE),
+        ([a], [b]) if is_short_for(a, b) || is_short_for(b, a) => is_within(CLOSE),
+        // The same frame around another word, such as tabs for spaces, is another fact.
+        (a, b) => a.len().max(b.len()) <= 3 && is_reordered && is_within(VERY_CLOSE),
+    }
+}
+
+/// As "db" is for "database", and "revers" for "reversibl".
+fn is_short_for(short: &str, long: &str) -> bool {
+    let mut letters = long.chars();
+    let is_initials = short.len() == 2
+        && short.chars().next() == long.chars().next()
+        && short.chars().all(|c| letters.any(|letter| letter == c));
+    is_initials || (short.len() >= 4 && long.starts_with(short))
+}
+
+/// Whether one is the other, negated.
+pub fn contradict(a: &str, b: &str) -> bool {
+    let (ours, theirs) = (Sense::of(a), Sense::of(b));
+    let differing = (ours.only_in(&theirs).len(), theirs.only_in(&ours).len());
+    let is_flipped = ours.is_negated != theirs.is_negated;
+    ours.literals == theirs.literals
+        && ((is_flipped && differing == (0, 0))
+            || (!is_flipped && differing == (1, 1) && ours.has_opposite_word(&theirs)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rewordings_are_the_same_and_close_opposites_are_not() {
+        assert!(say_the_same("Dates are stored in UTC.", "We always keep dates as UTC", None));
+        for (a, b) in [
+            ("Use tabs in Makefiles", "Don't use tabs in Makefiles"),
+            ("Indent with tabs", "Indent with spaces"),
+            ("The server listens on port 8080", "The server listens on port 8081"),
+            ("Lint before tests", "Tests before lint"),
+            ("Caching is enabled", "Caching is disabled"),
+            ("Retry uploads", "Retry uploads only when idle"),
+            ("The frontend uses React and the admin uses Vue", "The frontend uses Vue and the admin uses React"),
+        ] {
+            assert!(!say_the_same(a, b, Some(0.99)), "{b}");
+        }
+        assert!(
+            contradict("Always squash commits", "Never squash commits") && !contradict("Use tabs", "Never use spaces")
+        );
+    }
+}

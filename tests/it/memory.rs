@@ -1,0 +1,191 @@
+//! `memory`: MEMORY.md, as the tool and people change it.
+
+use crate::world::{Ran, World, assert_holds};
+
+pub const FILE: &str = ".dual-brain/MEMORY.md";
+
+fn listed(world: &World) -> Vec<String> {
+    let items = world.dual("memory list --json").expect(0).json()["items"].clone();
+    let line =
+        |item: &serde_json::Value| format!("{} {} {}", item["tier"], item["refs"], item["text"]).replace('"', "");
+    items.as_array().unwrap().iter().map(line).collect()
+}
+
+fn days_ago(days: i64) -> String {
+    format!("{:.10}", (jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days)).to_string())
+}
+
+#[test]
+fn reading_neither_makes_nor_changes_the_file_and_only_a_citation_counts() {
+    let world = World::new();
+    world.sh("git dual memory list && git dual route dates && git dual memory lint && git dual memory history");
+    assert!(!world.exists(FILE));
+    let typed = "\u{feff}Read me first\r\n## warm memory\r\n* Dates are stored in UTC.\r\n\r\n<!-- mine -->";
+    world.write(FILE, typed);
+    assert_eq!((world.route("dates", "")[2].len(), world.read(FILE)), (1, typed.into()));
+    let id = world.dual("memory list --json").json()["items"][0]["id"].clone();
+    world.sh(&format!("git dual memory cite {id} && git dual memory confirm {id}"));
+    let cited = format!("- [refs:1][last_referenced:{0}][last_verified:{0}] Dates", days_ago(0));
+    assert_eq!(
+        (world.read(FILE), world.sh("git status --porcelain -uall .dual-brain").lines().count()),
+        (typed.replace("* Dates", &cited), 2)
+    );
+}
+
+#[test]
+fn processes_that_store_at_once_lose_no_fact() {
+    let world = World::new();
+    let start = |number| {
+        [
+            world.start(&format!("memory put --topic ports --fact 'Service {number} is on port 80{number}'")),
+            world.start("route ports"),
+        ]
+    };
+    for child in (1..=8).flat_map(start).collect::<Vec<_>>() {
+        Ran::from(child.wait_with_output().unwrap()).expect(0);
+    }
+    assert_eq!((listed(&world).len(), world.route("ports", "")[2].len()), (8, 8));
+}
+
+#[test]
+fn a_fact_outlives_its_worktree_and_stays_in_its_repository() {
+    let world = World::new();
+    world.sh(
+        "git worktree add -q ../side && cd ../side/src && git dual memory put --topic dates --fact 'Dates are UTC'",
+    );
+    world.sh("git worktree remove ../side && git worktree add -q ../other && git clone -q . '../home/my repo'");
+    assert_holds(&world.sh("cd ../other/src && git dual route dates"), "Dates are UTC");
+    assert_eq!(world.sh("cd '../home/my repo' && git dual route dates"), "");
+}
+
+#[test]
+fn only_the_newer_of_two_opposites_is_routed_and_history_has_both() {
+    let world = World::new();
+    world.write(
+        FILE,
+        format!(
+            "## Warm Memory\n- [decision][id:old][last_verified:{}] Dates are stored in local time.\n",
+            days_ago(20)
+        ),
+    );
+    let new = world.put("dates", "Dates are stored in UTC.", "--supersedes old");
+    world.put("merges", "Always squash commits", "");
+    world.put("merges", "Never squash commits", "");
+    assert_eq!(
+        world.route("dates and commits", "")[2]
+            .iter()
+            .filter(|text| text.contains("UTC") || text.contains("Never"))
+            .count(),
+        2
+    );
+    assert_eq!(world.route("dates and commits", "")[2].len(), 2);
+    assert_eq!(world.route("dates", &format!("--as-of {}", days_ago(10)))[2], ["Dates are stored in local time."]);
+    world.dual(&format!("memory history {new}")).expect(0).says("local time").says("supersedes old");
+    world.dual("memory search local").expect(0).says("[Archived]");
+}
+
+#[test]
+fn routed_text_and_rewordings_do_not_grow_it() {
+    let world = World::new();
+    let id = world.put("dates", "Dates are stored in UTC.", "");
+    let before = world.read(FILE);
+    for again in [
+        &*world.sh("git dual route dates"),
+        "dates are stored in utc",
+        "We always keep dates in UTC",
+        "All dates must be saved as UTC.",
+    ] {
+        assert_eq!(world.put("time", again, ""), id, "{again}");
+    }
+    assert_eq!(world.read(FILE), before);
+}
+
+#[test]
+fn secrets_and_personal_data_are_refused_removed_and_never_shown() {
+    let (world, token) = (World::new(), ["ghp", "q7Zr2LxV9mKd4TbW8nYc1HsJ6fPg3RuA5eNi"].join("_"));
+    world.dual(&format!("memory put --topic ci --fact 'Deploy with {token}'")).expect(2).says("a GitHub token");
+    world.write(FILE, format!("## Hot Memory\n- Deploy with {token}\n- Ask jane.roe@corp.io about deploys\n"));
+    let said = world.try_sh("for verb in 'route deploy' 'memory list' 'memory lint' 'memory history' 'memory compact'; do git dual $verb; done 2>&1");
+    assert_holds(&said.stdout, "an e-mail address was removed");
+    assert!(!said.stdout.contains(&token) && !said.stdout.contains("jane.roe"), "{}", said.stdout);
+    world.try_sh(&format!("grep -rl -e {token} -e jane.roe .dual-brain .git/dual")).expect(1);
+}
+
+#[test]
+fn compaction_moves_merges_and_archives_and_can_be_undone() {
+    let world = World::new();
+    let item = |refs, used, verified, text| {
+        format!(
+            "- [decision][refs:{refs}][last_referenced:{}][last_verified:{}] {text}\n",
+            days_ago(used),
+            days_ago(verified)
+        )
+    };
+    let items = [
+        item(5, 2, 50, "Often cited"),
+        item(0, 60, 1, "Just verified"),
+        item(1, 300, 300, "Stale"),
+        item(9, 300, 300, "Old but used"),
+        item(1, 40, 40, "Twice"),
+        item(1, 40, 40, "twice."),
+    ];
+    let before = format!("## Warm Memory\n{}- [superseded] Gone\n", items.concat());
+    world.write(FILE, &before);
+    let undo = world.dual("memory compact --json").expect(0).json()["undo"].clone();
+    let mut now = listed(&world);
+    now.sort();
+    assert_eq!(
+        now,
+        [
+            "archived 0 Gone",
+            "cold 1 Stale",
+            "hot 0 Just verified",
+            "hot 5 Often cited",
+            "warm 2 Twice",
+            "warm 9 Old but used"
+        ]
+    );
+    world.sh(undo.as_str().unwrap());
+    assert_eq!(world.read(FILE), before);
+    world.dual("memory put --topic a --fact 'Something new'").expect(0).says("To undo the compaction");
+}
+
+#[test]
+fn lint_finds_each_kind_of_fault_and_a_conflict_stops_a_save() {
+    let world = World::new();
+    let archived = format!("## Archived Decisions\n- Same\n- [superseded][last_referenced:{}] Used\n", days_ago(1));
+    let live = "## Warm Memory\n- [refs:x] Bad\n- Same\n- same.\n- [path:gone/**] Gone\n- [path:src/**][last_verified:2001-01-01] Old\n<<<<<<< ours\n";
+    world.write(FILE, format!("{live}{archived}"));
+    let found = world.dual("memory lint --json").expect(1).json()["findings"].clone();
+    let rules: Vec<_> = found.as_array().unwrap().iter().map(|finding| finding["rule"].as_str().unwrap()).collect();
+    assert_eq!(
+        rules,
+        [
+            "malformed-tag",
+            "duplicate",
+            "path-missing",
+            "path-changed",
+            "conflict-marker",
+            "live-and-archived",
+            "archived-but-used"
+        ]
+    );
+    world.dual("memory put --topic a --fact New").expect(2).says("MEMORY.md:7");
+}
+
+#[test]
+fn a_damaged_index_is_rebuilt_and_a_newer_one_is_left() {
+    let world = World::new();
+    world.put("dates", "Dates are stored in UTC.", "");
+    world.write(".dual-brain/brain.db", "not a database, though long enough to be read as one".repeat(9));
+    world.dual("doctor").expect(3).says("brain.db");
+    world.dual("route dates").expect(0).says("is rebuilt").says("in UTC");
+    world.dual("doctor").expect(0);
+    rusqlite::Connection::open(world.repo.join(".dual-brain/brain.db"))
+        .unwrap()
+        .pragma_update(None, "user_version", 99)
+        .unwrap();
+    world.dual("route dates").expect(2).says("format version 99");
+    world.plan(&["scope: [src]"]);
+    world.dual("run").expect(0).says("WP-1 starts without memory");
+}
