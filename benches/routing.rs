@@ -15,6 +15,8 @@ use world::World;
 
 const MEMORY: &str = ".dual-brain/MEMORY.md";
 const PAGE_SAMPLE: usize = 100;
+const MOST_SKILLS: usize = 500;
+const SKILL_WORDS: usize = 600;
 /// Model-written sentences that ask for no tool and no command.
 const UNRELATED: &str = "My grandmother hummed while she knitted. The Peloponnesian War lasted twenty-seven years. \
     Otters hold hands as they drift. Mitochondria have their own membranes. He never forgave his brother. \
@@ -70,21 +72,24 @@ fn recall(name: &str, folder: &Path) {
     let (corpus, queries) = (read("corpus.jsonl"), read("queries.jsonl"));
     let text = |entry: &Value| entry["text"].as_str().unwrap().to_owned();
     let world = world_with(corpus.iter().enumerate().map(|(position, entry)| (position.to_string(), text(entry))));
-    let score = |queries: &[&Value], task: &dyn Fn(String) -> String, flags| {
+    let score_in = |world: &World, queries: &[&Value], task: &dyn Fn(String) -> String, flags| {
         let found = |(query, answer): (&&Value, Value)| {
             let relevant = query["relevant"].as_array().unwrap();
             let is_relevant = |item: &&Value| {
-                relevant.contains(&corpus[item["id"].as_str().unwrap().parse::<usize>().unwrap()]["id"])
+                relevant.contains(
+                    &corpus[item["id"].as_str().unwrap().trim_start_matches("skill:").parse::<usize>().unwrap()]["id"],
+                )
             };
             answer["items"].as_array().unwrap().iter().filter(is_relevant).count() as f64 / relevant.len() as f64
         };
         queries
             .iter()
-            .zip(route_all(&world, queries.iter().map(|query| task(text(query))), flags))
+            .zip(route_all(world, queries.iter().map(|query| task(text(query))), flags))
             .map(found)
             .sum::<f64>()
             / queries.len() as f64
     };
+    let score = |queries: &[&Value], task: &dyn Fn(String) -> String, flags| score_in(&world, queries, task, flags);
     let all: Vec<_> = queries.iter().collect();
     println!(
         "{name}: recall@5 {:.3}, by keywords alone {:.3}",
@@ -99,6 +104,23 @@ fn recall(name: &str, folder: &Path) {
         score(&sample, &|task| task, ""),
         score(&sample, &in_a_page, "")
     );
+    if corpus.len() <= MOST_SKILLS {
+        let skills = world_with(std::iter::empty());
+        let manual = Vec::from_iter(include_str!("../docs/verification.md").split_whitespace());
+        for (position, entry) in corpus.iter().enumerate() {
+            let body =
+                manual.iter().cycle().skip(position * 7).take(SKILL_WORDS).copied().collect::<Vec<_>>().join(" ");
+            let description = Value::from(one_line(&text(entry)));
+            skills.write(
+                format!(".agents/skills/{position}/SKILL.md"),
+                format!("---\ndescription: {description}\n---\n{body}\n"),
+            );
+        }
+        println!(
+            "  the sample, with each item a skill of {SKILL_WORDS} words {:.3}",
+            score_in(&skills, &sample, &|task| task, "--max-tokens 1000")
+        );
+    }
     let answers = route_all(&world, UNRELATED.split(". ").map(str::to_owned), "");
     println!(
         "  {} of {} unrelated queries get nothing",

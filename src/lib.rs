@@ -6,6 +6,7 @@ mod agent;
 mod board;
 mod cli;
 mod cycle;
+mod database;
 mod error;
 mod files;
 mod gate;

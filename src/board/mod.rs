@@ -18,16 +18,15 @@ pub use lease::Lease;
 pub use parsed::ParsedBriefs;
 pub use record::{Attempt, InPlace, Place, Record, Seal, Source, Stage};
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
-use rusqlite::{Connection, Params, Row, TransactionBehavior};
+use rusqlite::{Connection, Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::database::{Database, Schema};
 use crate::error::{Error, Kind, Result};
-use crate::files;
-use crate::lock::Lock;
 use crate::plan::Id;
 
-/// Step N takes the database from version N to N + 1. Released steps never change.
+const SCHEMA: Schema = Schema { migrations: MIGRATIONS, explain: broken };
 const MIGRATIONS: &[&str] = &["
     CREATE TABLE packages (
         number INTEGER PRIMARY KEY, lane TEXT NOT NULL, uid TEXT NOT NULL, target TEXT NOT NULL, sealed_scope TEXT,
@@ -46,7 +45,7 @@ const MIGRATIONS: &[&str] = &["
 
 pub struct Board {
     path: PathBuf,
-    connection: OnceCell<Connection>,
+    connection: OnceCell<Database>,
 }
 
 pub struct Event {
@@ -148,55 +147,29 @@ impl Board {
         if !self.exists() {
             return Ok(Vec::new());
         }
-        let rows = self.connect()?.prepare_cached(sql).and_then(|mut query| query.query_map(params, read)?.collect());
-        rows.map_err(|fault| self.broken(&fault))
+        self.connect()?.query(sql, params, read)
     }
 
     fn change<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        in_transaction(self.connect()?, work).map_err(|fault| self.broken(&fault))
+        self.connect()?.change(work)
     }
 
-    fn connect(&self) -> Result<&Connection> {
+    fn connect(&self) -> Result<&Database> {
         if let Some(db) = self.connection.get() {
             return Ok(db);
         }
-        files::make_parent(&self.path)?;
-        let broken = |fault: rusqlite::Error| self.broken(&fault);
-        let db = Connection::open(&self.path).map_err(broken)?;
-        db.busy_timeout(Duration::from_secs(60)).map_err(broken)?;
-        let version = || db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)).map_err(broken);
-        let known = MIGRATIONS.len() as u32;
-        if version()? < known {
-            // Switching to WAL does not wait for other connections, so first uses take turns.
-            let _turn = Lock::wait(&self.path.with_extension("lock"))?;
-            db.pragma_update(None, "journal_mode", "WAL").map_err(broken)?;
-            for (step, from) in MIGRATIONS.iter().zip(0u32..).skip(version()? as usize) {
-                let migrate = |db: &Connection| {
-                    db.execute_batch(step).and_then(|()| db.pragma_update(None, "user_version", from + 1))
-                };
-                in_transaction(&db, migrate).map_err(broken)?;
-            }
-        }
-        match version()? {
-            found if found > known => Err(Error::newer_format(self.path.display(), found, known)),
-            _ => Ok(self.connection.get_or_init(|| db)),
-        }
-    }
-
-    fn broken(&self, cause: &dyn std::error::Error) -> Error {
-        Error::new(
-            Kind::Board,
-            format!("cannot use {}: {cause}", self.path.display()),
-            "check disk space and permissions; if the file is damaged, move it away and run `git dual plan`: \
-             attempts stay under refs/dual/",
-        )
+        let db = Database::open(&self.path, &SCHEMA, &self.path.with_extension("lock"), Duration::from_secs(60))?;
+        Ok(self.connection.get_or_init(|| db))
     }
 }
 
-fn in_transaction<T>(db: &Connection, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> rusqlite::Result<T> {
-    let transaction = rusqlite::Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
-    let result = work(&transaction)?;
-    transaction.commit().map(|()| result)
+fn broken(path: &Path, cause: &rusqlite::Error) -> Error {
+    Error::new(
+        Kind::Board,
+        format!("cannot use {}: {cause}", path.display()),
+        "check disk space and permissions; if the file is damaged, move it away and run `git dual plan`: \
+         attempts stay under refs/dual/",
+    )
 }
 
 /// The package whose number is the row's first column.

@@ -4,7 +4,7 @@ use super::{Exit, Out, route};
 use crate::cycle::Project;
 use crate::cycle::remember::{self, Fact, Saved};
 use crate::cycle::routing::{Model, Shelf};
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::memory::{Budget, Document, Item, Task, Tier, Version, private, today};
 use crate::plan::Scope;
 use crate::progress::Progress;
@@ -106,7 +106,10 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
         Command::Forget { id } => ("Forgot", remember::forget(project, id, global)?),
         Command::Compact => ("", remember::compact(project, global)?),
         Command::List { tier } => return list(project, global, *tier, out).map(|()| 0),
-        Command::Search { text, limit } => return search(project, text, *limit, out).map(|()| 0),
+        Command::Search { text, limit } => return search(project, text, *limit, global, out).map(|()| 0),
+        Command::History { .. } if global => {
+            return Err(Error::new(Kind::Usage, "user-wide memory has no history", "leave out --global"));
+        }
         Command::History { about } => return history(project, about.as_deref(), out).map(|()| 0),
         Command::Lint => return lint(project, global, out),
     };
@@ -138,9 +141,12 @@ fn tell(verb: &str, saved: &Saved, out: &Out) -> Value {
     saved.scrubbed.iter().for_each(|category| {
         out.warn(&format!("{category} was removed from the file; git's history may still have it"))
     });
+    if saved.was_migrated {
+        out.say("The facts of the file's older sections are now under Warm Memory.");
+    }
     let undo =
         saved.undo.as_ref().map(|(file, copy)| format!("cp {} {}", text::shell_path(copy), text::shell_path(file)));
-    undo.iter().for_each(|undo| out.say(&format!("To undo the compaction: {undo}")));
+    undo.iter().for_each(|undo| out.say(&format!("To undo that: {undo}")));
     let changes: Vec<_> =
         saved.changes.iter().map(|change| json!({"id": change.id, "action": change.action})).collect();
     json!({"id": saved.ids.first(), "known": saved.was_known, "changes": changes, "removed": saved.scrubbed, "undo": undo})
@@ -171,13 +177,15 @@ fn list(project: &Project, global: bool, tier: Option<Tier>, out: &Out) -> Resul
     Ok(())
 }
 
-fn search(project: &Project, text: &str, limit: u16, out: &Out) -> Result<()> {
+fn search(project: &Project, text: &str, limit: u16, global: bool, out: &Out) -> Result<()> {
     let found = project.with_brain(|brain| {
-        let mut router = project.router(brain, project.pieces(brain, Shelf::All)?, Model::Fetched)?;
+        let mut pieces = project.pieces(brain, Shelf::All)?;
+        pieces.retain(|piece| piece.is_global || !global);
+        let mut router = project.router(brain, pieces, Model::Fetched)?;
         project.ask(
             &mut router,
             &Task { text, paths: &Scope::default(), is_search: true },
-            Budget { tokens: usize::MAX / 8, limit: limit.into() },
+            Budget { tokens: usize::MAX / 8, limit: limit.into(), spares_hot: false },
         )
     })?;
     for routed in &found.items {

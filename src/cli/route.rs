@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Exit, Out, json};
 use crate::cycle::Project;
 use crate::cycle::routing::{DEFAULT_BUDGET, Model, Shelf};
-use crate::error::{Error, IoContext, Kind};
+use crate::error::IoContext;
 use crate::memory::{Budget, Routed, Routing, Task};
 use crate::plan::Scope;
 use crate::process::interrupt;
@@ -19,9 +19,9 @@ pub struct Args {
     text: Option<String>,
     #[arg(long, value_name = "N", default_value_t = DEFAULT_BUDGET.tokens)]
     max_tokens: usize,
-    /// The most items, beside what must apply and the warnings
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_BUDGET.limit)]
-    limit: usize,
+    /// The most items, beside what must apply and the warnings [default: 8, and the Hot facts]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
     /// Where the work will happen; may be repeated
     #[arg(long, value_name = "GLOB")]
     path: Vec<String>,
@@ -46,8 +46,7 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
-    let paths = Scope::try_from(args.path.clone())
-        .map_err(|cause| Error::new(Kind::Usage, cause, "give --path a pattern such as src/**"))?;
+    let paths = Scope::from_flag("--path", &args.path)?;
     let model = if args.keywords {
         Model::Off
     } else if args.each_line {
@@ -61,7 +60,8 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
         for line in args.text.iter().map(|text| Ok(text.clone().into_bytes())).chain(lines) {
             interrupt::check()?;
             let text = String::from_utf8_lossy(&line.at("read", "standard input".as_ref())?).into_owned();
-            let budget = Budget { tokens: args.max_tokens, limit: args.limit.min(usize::MAX / 2) };
+            let limit = args.limit.unwrap_or(DEFAULT_BUDGET.limit).min(usize::MAX / 2);
+            let budget = Budget { tokens: args.max_tokens, limit, spares_hot: args.limit.is_none() };
             let routing = project.ask(&mut router, &Task { text: &text, paths: &paths, is_search: false }, budget)?;
             let id = project.log_route(brain, &text, &routing)?;
             let mode = if routing.is_hybrid { "hybrid" } else { "keyword" };

@@ -8,6 +8,7 @@ use crate::error::{Error, IoContext, Kind, Result};
 use crate::gate::{Command, Finding, Rule};
 use crate::memory::{Brain, Lesson};
 use crate::process::{Ending, Process};
+use crate::repo::Oid;
 use crate::settings::{Gate, GateKind, Policy};
 use crate::text;
 
@@ -16,8 +17,8 @@ const NOT_LESSONS: &[Rule] = &[Rule::EMPTY_DIFF, Rule::POLICY_CHANGED, Rule::MER
 const MOST_LESSONS: usize = 3;
 const MOST_PATHS: usize = 20;
 
-/// After a verification, with the package as that left it.
-pub(super) fn from_verdict(project: &Project, package: &Package, policy: &Policy) {
+/// After a verification, with the package as that left it. `failed_tree` is the tree that last failed before.
+pub(super) fn from_verdict(project: &Project, package: &Package, policy: &Policy, failed_tree: Option<&Oid>) {
     let (record, route) = (&package.record, route_of(&package.record));
     let failed: Vec<_> = record.findings.iter().filter(|finding| finding.blocks()).collect();
     let always_run = |gate: &Gate| gate.kind() == GateKind::Test && gate.paths.is_none();
@@ -47,6 +48,9 @@ pub(super) fn from_verdict(project: &Project, package: &Package, policy: &Policy
             .try_for_each(|command| brain.record_command(&command.text, &task, None))?;
         let report = inspect::report(project, package).unwrap_or_default();
         brain.note_citations(&route, &pieces.into_iter().filter(|id| report.contains(id)).collect::<Vec<_>>())?;
+        if failed_tree.is_some() && failed_tree == record.attempt.as_ref().map(|attempt| &attempt.tree) {
+            return brain.drop_lessons(&route);
+        }
         let waivers = record.seal.iter().flat_map(|seal| &seal.waivers);
         brain.learn_lessons(&route, &waivers.map(|waiver| waiver.finding.rule.to_string()).collect::<Vec<_>>())
     });
@@ -93,8 +97,9 @@ pub fn run_command(project: &Project, argv: &[String], route: Option<&str>) -> R
             return Err(Error::new(Kind::Usage, fault.message.replacen("has the check", "refused", 1), fault.hint));
         }
     };
+    let owner = project.pool(true).ok().and_then(|pool| pool.state(project.place())?.owner);
     let find = |brain: &Brain| {
-        let id = route.map(str::to_owned).or(brain.latest_route(project.place())?);
+        let id = route.map(str::to_owned).or(brain.latest_route(project.place(), owner.as_deref())?);
         id.map(|id| brain.route(&id)).transpose().map(Option::flatten)
     };
     let found = project.with_brain(find)?;

@@ -133,7 +133,9 @@ impl<'p> Project<'p> {
         }
         let packets = self.config.packets_dir.0.display();
         let written = ["strategy.md", "correction-*.md", "handoff-*.md"].map(|name| format!("/{packets}/WP-*/{name}"));
-        self.repo.ignore(&[&written[..], &[format!("/{FRICTION_LOG}"), format!("/{BRAIN_FILE}*")]].concat())
+        // The last is the draft of a save that was killed.
+        let own = [format!("/{FRICTION_LOG}"), format!("/{BRAIN_FILE}*"), format!("/{BRAIN_FOLDER}/.tmp*")];
+        self.repo.ignore(&[written, own].concat())
     }
 
     /// Relative to the home checkout.

@@ -34,9 +34,10 @@ pub struct Saved {
     /// The file had the fact already.
     pub was_known: bool,
     pub changes: Vec<Change>,
+    pub was_migrated: bool,
     /// The categories of what was removed.
     pub scrubbed: Vec<&'static str>,
-    /// The file, and its copy from before a compaction.
+    /// The file, and its copy from before facts were moved.
     pub undo: Option<(PathBuf, PathBuf)>,
 }
 
@@ -63,6 +64,13 @@ pub fn put(project: &Project, fact: &Fact, global: bool) -> Result<Saved> {
                 && item.topic().eq_ignore_ascii_case(new.topic())
                 && wording::contradict(&item.text, &new.text)
         };
+        let mut opposites = document.items().filter(is_opposite);
+        if let Some(pinned) = opposites.find(|item| item.is_pinned() && !fact.supersedes.contains(&item.id())) {
+            let message =
+                format!("this contradicts the pinned fact {}: {}", pinned.id(), private::redact(&pinned.text));
+            return Err(Error::new(Kind::Usage, message, format!("to replace it, add --supersedes {}", pinned.id())));
+        }
+        drop(opposites);
         let replaced: Vec<_> =
             fact.supersedes.iter().cloned().chain(document.items().filter(is_opposite).map(Item::id)).collect();
         for id in &replaced {
@@ -80,7 +88,12 @@ pub fn put(project: &Project, fact: &Fact, global: bool) -> Result<Saved> {
         };
         if let Some(known) = document.items_mut().find(is_same) {
             (saved.ids, saved.was_known) = (vec![known.id()], true);
-            new.tags.retain(|(key, _)| ["path", "pin", "supersedes"].contains(&key.as_str()));
+            // "The timeout is 30 s" holds for both topics now.
+            let is_more_topic = !known.label().is_empty() && !new.label().is_empty() && !new.text.contains(&known.id());
+            new.tags.retain(|(key, _)| {
+                ["path", "pin", "supersedes"].contains(&key.as_str()) || (key == "topic" && is_more_topic)
+            });
+            new.tags.retain(|tag| !known.tags.contains(tag));
             if !new.tags.is_empty() || new.tier < known.tier {
                 known.absorb(&new);
             }
@@ -122,8 +135,7 @@ fn item_for(fact: &Fact) -> Result<Item> {
             "use one word, such as decision, constraint or trap",
         );
     }
-    let paths = Scope::try_from(fact.paths.clone())
-        .map_err(|cause| Error::new(Kind::Usage, cause, "give --path a pattern such as src/**"))?;
+    let paths = Scope::from_flag("--path", &fact.paths)?;
     let day = today().to_string();
     let tags = [
         ("refs", "0"),
@@ -237,12 +249,9 @@ fn edit(
     let state = if global { file.with_file_name("memory") } else { project.repo.state_dir().join("memory") };
     let _turn = Lock::wait(&state.join("lock"))?;
     let (mut document, mut saved) = (Document::read(&file)?, Saved::default());
-    if let Some(fault) = lint(&document, &|_| Some(Date::MIN)).iter().find(|fault| fault.rule == "conflict-marker") {
-        return Err(Error::new(
-            Kind::Config,
-            format!("{}:{}: {}", file.display(), fault.line, fault.message),
-            "finish the merge, then try again",
-        ));
+    if let Some(line) = document.conflict() {
+        let message = format!("{}:{line}: a merge conflict is left here", file.display());
+        return Err(Error::new(Kind::Config, message, "finish the merge, then try again"));
     }
     let cited = if global {
         Vec::new()
@@ -252,7 +261,8 @@ fn edit(
     for (_, id, day) in &cited {
         document.items_mut().filter(|item| item.is_live() && item.id() == *id).for_each(|item| item.cite(*day));
     }
-    let mut before = document.clone();
+    let mut before = if document.is_older() { document.unmoved() } else { document.render() };
+    saved.was_migrated = document.is_older();
     change(&mut document, &mut saved)?;
     saved.scrubbed = document.scrub();
 
@@ -260,13 +270,15 @@ fn edit(
     let due = compact::compact(&mut tidy);
     if is_tidying || compact::is_noisy(&due) {
         let untidy = std::mem::replace(&mut document, tidy);
-        before = if is_tidying { before } else { untidy };
-        saved.changes.extend(due);
-        if !saved.changes.is_empty() {
-            before.scrub();
-            let (_, copy) = saved.undo.insert((file.clone(), state.join("before-compaction.md")));
-            files::write(copy, before.render())?;
+        // Undoing a compaction that came by itself must not take back what the user asked for.
+        if !is_tidying && !saved.was_migrated && saved.changes.is_empty() {
+            before = untidy.render();
         }
+        saved.changes.extend(due);
+    }
+    if saved.was_migrated || !saved.changes.is_empty() {
+        let (_, copy) = saved.undo.insert((file.clone(), state.join("before-compaction.md")));
+        files::write(copy, private::redact_bytes(&before))?;
     }
     let bytes = document.render();
     if file.exists() {

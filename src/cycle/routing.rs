@@ -14,7 +14,7 @@ use crate::memory::{
 };
 use crate::text;
 
-pub const DEFAULT_BUDGET: Budget = Budget { tokens: 500, limit: 8 };
+pub const DEFAULT_BUDGET: Budget = Budget { tokens: 500, limit: 8, spares_hot: true };
 /// How long a handoff or a verification waits for the model, or for another writer of the index.
 pub(super) const HURRIED: Duration = Duration::from_secs(3);
 const PATIENT: Duration = Duration::from_secs(60);
@@ -79,7 +79,13 @@ impl Project<'_> {
     pub fn pieces(&self, brain: &Brain, shelf: Shelf) -> Result<Vec<Piece>> {
         let own = Document::read(&self.memory_file(false)?)?;
         brain.follow(&own)?;
-        if let Shelf::AsOf(time) = shelf {
+        if let Some(line) = own.conflict() {
+            self.progress
+                .warn(&format!("{MEMORY_FILE}:{line} has a merge conflict, so facts of both sides are routed"));
+        }
+        if let Shelf::AsOf(time) = shelf
+            && time < Timestamp::now()
+        {
             return Ok(brain.versions(Some(time))?.iter().map(|version| Piece::of(&version.item(), false)).collect());
         }
         let global = self.memory_file(true).ok().map(|file| Document::read(&file)).transpose()?.unwrap_or_default();

@@ -85,6 +85,7 @@ pub fn verify(project: &Project, id: Id, from: Option<Lane>, accept: Option<&Acc
     package.record.move_to(Lane::Review, None)?;
     project.board.save(&package.record)?;
 
+    let failed_tree = package.record.last_failure.clone().map(|(_, tree)| tree);
     let ruling = if conflicts.is_empty() {
         let findings = circumstances(project, &package, &policy)?;
         if let Some(accept) = accept {
@@ -126,7 +127,7 @@ pub fn verify(project: &Project, id: Id, from: Option<Lane>, accept: Option<&Acc
             project.record(&package, &line)?;
         }
     }
-    super::learning::from_verdict(project, &package, &policy);
+    super::learning::from_verdict(project, &package, &policy, failed_tree.as_ref());
     Ok(conclude(project, project.package(id)?))
 }
 

@@ -1,19 +1,19 @@
 //! `brain.db`, and the search index in it. Index rows are keyed by their text, so a change costs only its own.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, Params, Row, Transaction, TransactionBehavior};
+use rusqlite::{ErrorCode, Row};
 
 use super::wording;
+use crate::database::{Database, Schema};
 use crate::error::{Error, Kind, Result};
-use crate::lock::Lock;
 use crate::{files, text};
 
 pub const BRAIN_FILE: &str = ".dual-brain/brain.db";
 
-/// Step N takes the database from version N to N + 1. Released steps never change.
+const SCHEMA: Schema = Schema { migrations: MIGRATIONS, explain: broken };
 const MIGRATIONS: &[&str] = &["
     CREATE TABLE texts (row INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE);
     CREATE VIRTUAL TABLE words USING fts5 (terms, tokenize = 'porter unicode61');
@@ -38,16 +38,13 @@ const MIGRATIONS: &[&str] = &["
 const MOST_TERMS: usize = 200;
 
 pub struct Brain {
-    db: Connection,
-    path: PathBuf,
+    pub(super) db: Database,
 }
 
 impl Brain {
     /// For a caller that must write nothing.
     pub fn in_memory() -> Result<Self> {
-        let path = PathBuf::from(":memory:");
-        let brain = Self { db: Connection::open_in_memory().map_err(|fault| broken(&path, &fault))?, path };
-        brain.change(|db| MIGRATIONS.iter().try_for_each(|step| db.execute_batch(step))).map(|()| brain)
+        Database::in_memory(&SCHEMA).map(|db| Self { db })
     }
 
     pub fn set_aside(path: &Path) -> Result<()> {
@@ -57,36 +54,14 @@ impl Brain {
 
     /// `patience` is how long a write waits for another.
     pub fn open(path: &Path, lock: &Path, patience: Duration) -> Result<Self> {
-        files::make_parent(path)?;
-        let fail = |fault: rusqlite::Error| broken(path, &fault);
-        let brain = Self { db: Connection::open(path).map_err(fail)?, path: path.to_owned() };
-        brain
-            .db
-            .busy_timeout(patience)
-            .and_then(|()| brain.db.pragma_update(None, "synchronous", "NORMAL"))
-            .map_err(fail)?;
-        let version = || brain.db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)).map_err(fail);
-        let known = MIGRATIONS.len() as u32;
-        if version()? < known {
-            // Switching to WAL does not wait for other connections, so first uses take turns.
-            let _turn = Lock::take(lock)?;
-            brain.db.pragma_update(None, "journal_mode", "WAL").map_err(fail)?;
-            for (step, from) in MIGRATIONS.iter().zip(0u32..).skip(version()? as usize) {
-                brain.change(|db| {
-                    db.execute_batch(step).and_then(|()| db.pragma_update(None, "user_version", from + 1))
-                })?;
-            }
-        }
-        match version()? {
-            found if found > known => Err(Error::newer_format(path.display(), found, known)),
-            _ => Ok(brain),
-        }
+        let db = Database::open(path, &SCHEMA, lock, patience)?;
+        db.run("PRAGMA synchronous = NORMAL").map(|()| Self { db })
     }
 
     pub fn check(&self) -> Result<()> {
-        match self.query("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?.pop() {
+        match self.db.query("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?.pop() {
             Some(fault) if fault != "ok" => {
-                Err(Error::new(Kind::IndexDamaged, format!("{} is damaged", self.path.display()), FIX))
+                Err(Error::new(Kind::IndexDamaged, format!("{} is damaged", self.db.path.display()), FIX))
             }
             _ => Ok(()),
         }
@@ -96,13 +71,14 @@ impl Brain {
     pub(super) fn index(&self, texts: &[&str]) -> Result<Vec<i64>> {
         let rows = || {
             Ok(self
+                .db
                 .query("SELECT digest, row FROM texts", [], |row| Ok((row.get(0)?, row.get(1)?)))?
                 .into_iter()
                 .collect::<HashMap<String, i64>>())
         };
         let (digests, mut known): (Vec<_>, _) = (texts.iter().map(text::digest).collect(), rows()?);
         if digests.iter().any(|digest| !known.contains_key(digest)) {
-            self.change(|db| {
+            self.db.change(|db| {
                 for (text, digest) in texts.iter().zip(&digests).filter(|(_, digest)| !known.contains_key(*digest)) {
                     if db.prepare_cached("INSERT OR IGNORE INTO texts (digest) VALUES (?)")?.execute([digest])? == 1 {
                         db.prepare_cached("REPLACE INTO words (rowid, terms) VALUES (last_insert_rowid(), ?)")?
@@ -122,7 +98,7 @@ impl Brain {
             return Ok(Vec::new());
         }
         let any = terms.iter().take(MOST_TERMS).map(|term| format!("\"{term}\"")).collect::<Vec<_>>().join(" OR ");
-        self.query("SELECT rowid, -bm25(words) FROM words WHERE words MATCH ?", [any], |row| {
+        self.db.query("SELECT rowid, -bm25(words) FROM words WHERE words MATCH ?", [any], |row| {
             Ok((row.get(0)?, row.get(1)?))
         })
     }
@@ -131,41 +107,23 @@ impl Brain {
         let decode = |row: &Row| {
             Ok(row.get_ref(0)?.as_blob()?.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect())
         };
-        Ok(self.query("SELECT vector FROM vectors WHERE digest = ?", [text::digest(text)], decode)?.pop())
+        Ok(self.db.query("SELECT vector FROM vectors WHERE digest = ?", [text::digest(text)], decode)?.pop())
     }
 
     pub(super) fn store_vector(&self, text: &str, vector: &[f32]) -> Result<()> {
         let bytes: Vec<_> = vector.iter().flat_map(|number| number.to_le_bytes()).collect();
-        self.change(|db| db.execute("REPLACE INTO vectors VALUES (?, ?)", (text::digest(text), bytes)).map(drop))
+        self.db.change(|db| db.execute("REPLACE INTO vectors VALUES (?, ?)", (text::digest(text), bytes)).map(drop))
     }
 
     /// Drops the index rows and vectors of all other texts, and gives the space back.
     pub(super) fn keep_only<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Result<()> {
         let digests = serde_json::Value::from_iter(texts.map(text::digest)).to_string();
-        self.change(|db| {
+        self.db.change(|db| {
             db.execute("DELETE FROM texts WHERE digest NOT IN (SELECT value FROM json_each(?))", [&digests])?;
             db.execute("DELETE FROM vectors WHERE digest NOT IN (SELECT value FROM json_each(?))", [&digests])?;
             db.execute_batch("DELETE FROM words WHERE rowid NOT IN (SELECT row FROM texts); INSERT INTO words (words) VALUES ('optimize')")
         })?;
-        self.db.execute_batch("VACUUM").map_err(|fault| broken(&self.path, &fault))
-    }
-
-    pub(super) fn query<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl Fn(&Row) -> rusqlite::Result<T>,
-    ) -> Result<Vec<T>> {
-        let rows = self.db.prepare_cached(sql).and_then(|mut query| query.query_map(params, read)?.collect());
-        rows.map_err(|fault| broken(&self.path, &fault))
-    }
-
-    pub(super) fn change<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        let whole = || {
-            let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-            work(&transaction).and_then(|result| transaction.commit().map(|()| result))
-        };
-        whole().map_err(|fault| broken(&self.path, &fault))
+        self.db.run("VACUUM")
     }
 }
 

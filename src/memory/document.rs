@@ -80,8 +80,14 @@ impl Document {
         let end = if body.contains(&b'\n') { b'\n' } else { b'\r' };
         let lines = || body.split_inclusive(|byte| *byte == end).map(|raw| (raw, String::from_utf8_lossy(raw)));
         let has_tiers = lines().any(|(_, line)| matches!(heading(&line, true), Some((_, Section::Tier(_)))));
+        let untitled = if has_tiers { Section::Other } else { Section::Older(None) };
         let (mut blocks, mut section, mut depth, mut closer) =
-            (Vec::<Block>::new(), Section::Other, usize::MAX, None::<&str>);
+            (Vec::<Block>::new(), untitled, usize::MAX, None::<&str>);
+        // The heading that says what an older file's items are about, since they are going to leave it.
+        let mut topic: Option<String> = None;
+        let last_marks = ["-->", "```", "~~~"].map(|mark| {
+            (mark, lines().enumerate().filter(|(_, (_, line))| line.contains(mark)).last().map(|(index, _)| index))
+        });
         for (index, (raw, line)) in lines().enumerate() {
             let (trimmed, was_inside) = (line.trim(), closer.is_some());
             closer = match closer {
@@ -91,6 +97,8 @@ impl Document {
                     trimmed.strip_prefix(fence).is_some_and(|rest| !rest.trim_start_matches(['`', '~']).contains(fence))
                 }),
             };
+            // One that is never closed would hide every fact after it.
+            closer = closer.filter(|mark| last_marks.iter().any(|(known, last)| known == mark && *last > Some(index)));
             let mut block = Block { raw: raw.to_vec(), line: index + 1, section, is_heading: false, item: None };
             if was_inside || closer.is_some() {
                 blocks.push(block);
@@ -99,24 +107,45 @@ impl Document {
             if let Some((level, found)) =
                 heading(&line, has_tiers).filter(|(level, found)| *level <= depth || matches!(found, Section::Tier(_)))
             {
-                (section, depth) = (found, if found == Section::Other { usize::MAX } else { level });
-                (block.section, block.is_heading) = (section, true);
-            } else if let Some(item) = bullet(trimmed).and_then(|text| item_in(section, text)) {
-                block.item = Some((item.clone(), item));
-            } else if let Some(Block { raw: whole, item: Some((now, read)), .. }) = blocks.last_mut().filter(|_| {
-                line.starts_with([' ', '\t'])
-                    && !trimmed.is_empty()
-                    && !trimmed.starts_with('<')
-                    && bullet(trimmed).is_none()
-            }) {
+                (section, depth) = if found == Section::Other { (untitled, usize::MAX) } else { (found, level) };
+                (block.section, block.is_heading) = (found, true);
+                topic = (found == Section::Older(None)).then(|| title_of(trimmed));
+            } else if heading(&line, has_tiers).is_some() {
+                topic = Some(title_of(trimmed));
+            } else if let Some(Block { raw: whole, item: Some((now, read)), .. }) =
+                blocks.last_mut().filter(|last| goes_on_with(&last.raw, &line))
+            {
                 whole.extend(raw);
-                now.text = crate::text::one_line(&format!("{} {trimmed}", now.text));
+                let is_open = bullet(trimmed).is_none() || now.text.ends_with(|c: char| c.is_ascii_punctuation());
+                let joint = if is_open { " " } else { "; " };
+                now.text = crate::text::one_line(&format!("{}{joint}{}", now.text, bullet(trimmed).unwrap_or(trimmed)));
                 read.text.clone_from(&now.text);
                 continue;
+            } else if let Some(item) = item_in(section, trimmed, topic.as_deref()) {
+                block.item = Some((item.clone(), item));
             }
             blocks.push(block);
         }
         Self { has_bom: bytes.starts_with(BOM), blocks }
+    }
+
+    /// The file as it was read, in UTF-8.
+    pub fn unmoved(&self) -> Vec<u8> {
+        let lines = self.blocks.iter().flat_map(|block| &block.raw);
+        BOM.iter().filter(|_| self.has_bom).chain(lines).copied().collect()
+    }
+
+    /// The line of the first conflict marker.
+    pub fn conflict(&self) -> Option<usize> {
+        let is_marker = |block: &&Block| block.raw.starts_with(b"<<<<<<<") || block.raw.starts_with(b">>>>>>>");
+        self.blocks.iter().find(is_marker).map(|block| block.line)
+    }
+
+    /// Whether saving moves items out of an older file's sections.
+    pub fn is_older(&self) -> bool {
+        self.blocks
+            .iter()
+            .any(|block| block.line > 0 && block.item.is_some() && matches!(block.section, Section::Older(_)))
     }
 
     pub fn items(&self) -> impl Iterator<Item = &Item> {
@@ -159,9 +188,7 @@ impl Document {
         let bytes = self.render();
         let found = private::categories(&String::from_utf8_lossy(&bytes));
         if !found.is_empty() {
-            let clean =
-                |chunk: std::str::Utf8Chunk| [private::redact(chunk.valid()).as_bytes(), chunk.invalid()].concat();
-            *self = Self::parse(&bytes.utf8_chunks().flat_map(clean).collect::<Vec<_>>());
+            *self = Self::parse(&private::redact_bytes(&bytes));
         }
         found
     }
@@ -235,19 +262,44 @@ fn drop_emptied_sections(lines: &mut Vec<Line>) {
 fn heading(line: &str, has_tiers: bool) -> Option<(usize, Section)> {
     let title = line.trim_start().trim_start_matches('#');
     let level = line.trim_start().len() - title.len();
+    let is_spaced = title.starts_with(char::is_whitespace);
     let title = (level > 0).then(|| title.to_lowercase())?;
     let words: Vec<_> = title.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
     let tier = match words[..] {
-        ["archive" | "archived", ..] => Some(Tier::Archived),
+        ["archive" | "archived"] | ["archive" | "archived", "decisions" | "memory" | "facts" | "items", ..] => {
+            Some(Tier::Archived)
+        }
         [name] | [name, "memory", ..] => TIERS[..3]
             .iter()
             .find(|(_, known)| known.to_lowercase().split(' ').next() == Some(name))
             .map(|(tier, _)| *tier),
         _ => None,
     };
-    let older = OLDER.iter().find(|(word, _)| title.contains(word)).map(|(_, kind)| *kind);
+    let older = OLDER.iter().find(|(word, _)| words.len() <= 3 && title.contains(word)).map(|(_, kind)| *kind);
     let is_older = level > 1 && (older.is_some() || !has_tiers);
-    Some((level, tier.map_or(if is_older { Section::Older(older) } else { Section::Other }, Section::Tier)))
+    let section = tier.map_or(if is_older { Section::Older(older) } else { Section::Other }, Section::Tier);
+    (is_spaced || tier.is_some() || level > 1).then_some((level, section))
+}
+
+fn title_of(heading: &str) -> String {
+    crate::text::one_line(heading.trim_matches(['#', ':', ' ']))
+}
+
+/// A wrapped line, or an untagged bullet below another, which means little without the one above it.
+fn goes_on_with(above: &[u8], line: &str) -> bool {
+    let indent = |text: &[u8]| {
+        text.iter()
+            .map_while(|byte| match byte {
+                b' ' => Some(1),
+                b'\t' => Some(4),
+                _ => None,
+            })
+            .sum::<usize>()
+    };
+    match bullet(line.trim()) {
+        Some(text) => indent(line.as_bytes()) >= indent(above) + 2 && !text.trim_start().starts_with('['),
+        None => indent(line.as_bytes()) > 0 && !line.trim().is_empty() && !line.trim().starts_with('<'),
+    }
 }
 
 fn bullet(line: &str) -> Option<&str> {
@@ -260,10 +312,17 @@ fn bullet(line: &str) -> Option<&str> {
     rest.starts_with(|c: char| c.is_whitespace() || c == '[').then_some(rest)
 }
 
-fn item_in(section: Section, line: &str) -> Option<Item> {
-    let mut item = Item::parse(line, if let Section::Tier(tier) = section { tier } else { Tier::Warm });
+/// Numbered steps under an unknown heading are a procedure, which must stay in one piece.
+fn item_in(section: Section, line: &str, topic: Option<&str>) -> Option<Item> {
+    let mut item = Item::parse(bullet(line)?, if let Section::Tier(tier) = section { tier } else { Tier::Warm });
     if let Section::Older(kind) = section {
         item.kind = item.kind.or(kind.map(str::to_owned));
+        if item.kind.is_none() && line.starts_with(|c: char| c.is_ascii_digit()) {
+            return None;
+        }
+        if let Some(topic) = topic.filter(|topic| !topic.is_empty() && item.tag("topic").is_none()) {
+            item.set("topic", topic);
+        }
     }
     let words = item.text.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
     let is_fact = section != Section::Other || item.kind.is_some() || !item.tags.is_empty();
@@ -316,6 +375,21 @@ mod tests {
         let warm = "## Warm Memory\n\n- [constraint] No GPL.\n- [decision] One binary.\n";
         assert!(saved.contains(warm) && saved.contains("See the wiki.") && !saved.contains("Active"), "{saved}");
         assert_eq!(items(saved.as_bytes()), items(older.as_bytes()));
+    }
+
+    #[test]
+    fn facts_keep_their_context_and_nothing_hides_them() {
+        let texts = |file: &str| items(file.as_bytes()).iter().map(Item::to_string).collect::<Vec<_>>();
+        assert_eq!(
+            texts("## Warm\n- Never, in production:\n  - migrate\n  - seed\n"),
+            ["- Never, in production: migrate; seed"]
+        );
+        assert_eq!(texts("## Warm\n#12 has more\n- One\n### Archive format\n```\n- Two\n"), ["- One", "- Two"]);
+        assert_eq!(texts("## Warm\n## How we record decisions\n1. Write it down\n"), [""; 0]);
+        let older = "# Notes\n- Loose\n## Release\n1. Tag\n## Constraints\n### Android\n- At least 12\n";
+        assert_eq!(texts(older), ["- Loose", "- [constraint][topic:Android] At least 12"]);
+        let saved = String::from_utf8(Document::parse(older.as_bytes()).render()).unwrap();
+        assert!(saved.starts_with("# Notes\n## Release\n1. Tag\n") && texts(&saved) == texts(older), "{saved}");
     }
 
     #[test]

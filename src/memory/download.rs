@@ -3,7 +3,8 @@
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 use ureq::tls::{RootCerts, TlsConfig};
@@ -23,8 +24,9 @@ const FILES: [(&str, u64, &str); 5] = [
     ("tokenizer.json", 711_661, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
     ("onnx/model.onnx", 90_387_606, "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e"),
 ];
-const ANSWER_PATIENCE: Duration = Duration::from_secs(15);
-const BODY_PATIENCE: Duration = Duration::from_secs(1800);
+/// How long the server may be silent.
+const PATIENCE: Duration = Duration::from_secs(15);
+const TICK: Duration = Duration::from_millis(100);
 
 pub fn folder() -> PathBuf {
     let cache = || files::path_from_env("XDG_CACHE_HOME").or_else(|| Some(files::user_home()?.join(".cache")));
@@ -55,46 +57,53 @@ pub fn fetch(progress: &dyn Progress) -> Result<()> {
         }
         let fetched = fetch_one(name, *size, sum, progress);
         progress.rest(MODEL);
-        fetched?;
+        fetched.map_err(|fault| if fault.kind == Kind::Io { unavailable(fault) } else { fault })?;
     }
     Ok(())
 }
 
 fn fetch_one(name: &str, size: u64, sum: &str, progress: &dyn Progress) -> Result<()> {
-    let hub = std::env::var("HF_ENDPOINT")
-        .ok()
-        .filter(|hub| !hub.is_empty())
-        .unwrap_or_else(|| "https://huggingface.co".into());
-    // The system's roots, since a company's proxy has its own.
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
-    #[expect(deprecated, reason = "it lacks post-quantum ciphers, which public files with a checksum do not need")]
-    let tls = tls.unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let config = ureq::Agent::config_builder()
-        .tls_config(tls.build())
-        .timeout_resolve(Some(ANSWER_PATIENCE))
-        .timeout_connect(Some(ANSWER_PATIENCE));
-    let agent =
-        config.timeout_recv_response(Some(BODY_PATIENCE)).timeout_recv_body(Some(BODY_PATIENCE)).build().new_agent();
-    let answer = agent
-        .get(format!("{}/{MODEL}/resolve/{REVISION}/{name}", hub.trim_end_matches('/')))
-        .call()
-        .map_err(unavailable)?;
-
+    let hub = std::env::var("HF_ENDPOINT").ok().filter(|hub| !hub.is_empty());
+    let url = format!(
+        "{}/{MODEL}/resolve/{REVISION}/{name}",
+        hub.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/')
+    );
     let file = folder().join(name);
     let mut draft = tempfile::NamedTempFile::new_in(files::make_parent(&file)?).at("write", &file)?;
-    let (mut body, mut hasher, mut buffer, mut done) =
-        (answer.into_body().into_reader().take(size + 1), Sha256::new(), vec![0; 1 << 18], 0);
-    while let count @ 1.. = body.read(&mut buffer).map_err(unavailable)? {
+    // A read cannot be interrupted, so it happens on a thread that can be left behind.
+    let (sender, pieces) = mpsc::sync_channel(8);
+    std::thread::spawn(move || stream(&url, size + 1, &sender).map_err(|fault| sender.send(Err(fault)).is_ok()));
+    let (mut hasher, mut done, mut heard) = (Sha256::new(), 0, Instant::now());
+    loop {
         interrupt::check()?;
-        hasher.update(&buffer[..count]);
-        draft.write_all(&buffer[..count]).at("write", &file)?;
-        done += count as u64;
+        let piece = match pieces.recv_timeout(TICK) {
+            Ok(piece) => piece?,
+            Err(RecvTimeoutError::Disconnected) => break,
+            Err(RecvTimeoutError::Timeout) if heard.elapsed() < PATIENCE => continue,
+            Err(RecvTimeoutError::Timeout) => return Err(unavailable("its server does not answer")),
+        };
+        hasher.update(&piece);
+        draft.write_all(&piece).at("write", &file)?;
+        (done, heard) = (done + piece.len() as u64, Instant::now());
         progress.activity(MODEL, &format!("downloading {name}, {}% of {:.1} MB", done * 100 / size, size as f64 / 1e6));
     }
     if text::hex(&hasher.finalize()) != sum {
         return Err(unavailable(format!("{name} came with the wrong checksum")));
     }
     draft.persist(&file).map(drop).map_err(|fault| fault.error).at("write", &file)
+}
+
+fn stream(url: &str, most: u64, sender: &SyncSender<Result<Vec<u8>>>) -> Result<()> {
+    // The system's roots, since a company's proxy has its own.
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
+    #[expect(deprecated, reason = "it lacks post-quantum ciphers, which public files with a checksum do not need")]
+    let tls = tls.unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let answer = ureq::Agent::config_builder().tls_config(tls.build()).build().new_agent().get(url).call();
+    let (mut body, mut buffer) = (answer.map_err(unavailable)?.into_body().into_reader().take(most), vec![0; 1 << 18]);
+    while let count @ 1.. = body.read(&mut buffer).map_err(unavailable)? {
+        sender.send(Ok(buffer[..count].to_vec())).map_err(unavailable)?;
+    }
+    Ok(())
 }
 
 fn has_size(file: &Path, size: u64) -> bool {

@@ -33,7 +33,7 @@ impl Brain {
     pub fn follow(&self, document: &Document) -> Result<()> {
         let row =
             |row: &rusqlite::Row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?, row.get::<_, bool>(2)?));
-        let stored = self.query("SELECT id, text, valid_to IS NULL FROM facts", [], row)?;
+        let stored = self.db.query("SELECT id, text, valid_to IS NULL FROM facts", [], row)?;
         let known: HashSet<_> = stored.iter().map(|(id, ..)| id).collect();
         let open: BTreeSet<_> =
             stored.iter().filter(|(.., is_open)| *is_open).map(|(id, text, _)| (id.clone(), text.clone())).collect();
@@ -48,7 +48,7 @@ impl Brain {
         let start_of = |day: Date| {
             day.in_tz("UTC").ok().filter(|_| day < today()).map_or(now, |start| start.timestamp().as_millisecond())
         };
-        self.change(|db| {
+        self.db.change(|db| {
             for (id, text) in open.difference(&live) {
                 db.execute(
                     "UPDATE facts SET valid_to = ? WHERE id = ? AND text = ? AND valid_to IS NULL",
@@ -86,7 +86,7 @@ impl Brain {
         let sql = "SELECT id, kind, text, valid_from, valid_to, (SELECT json_group_array(json_array(type, value)) FROM links WHERE fact = row) \
                    FROM facts WHERE ?1 IS NULL OR (valid_from <= ?1 AND (valid_to IS NULL OR valid_to > ?1)) ORDER BY valid_from, row";
         let time = |milliseconds| Timestamp::from_millisecond(milliseconds).unwrap_or_default();
-        self.query(sql, [at.map(Timestamp::as_millisecond)], |row| {
+        self.db.query(sql, [at.map(Timestamp::as_millisecond)], |row| {
             let links = serde_json::from_str(&row.get::<_, String>(5)?).unwrap_or_default();
             Ok(Version {
                 id: row.get(0)?,
@@ -101,12 +101,12 @@ impl Brain {
 
     pub fn link_to_package(&self, ids: &[String], package: &str) -> Result<()> {
         let link = "REPLACE INTO links SELECT row, 'package', ? FROM facts WHERE id = ? AND valid_to IS NULL";
-        self.change(|db| ids.iter().try_for_each(|id| db.execute(link, [package, id]).map(drop)))
+        self.db.change(|db| ids.iter().try_for_each(|id| db.execute(link, [package, id]).map(drop)))
     }
 
     /// Returns how many versions went.
     pub fn expire_history(&self) -> Result<usize> {
-        self.change(|db| {
+        self.db.change(|db| {
             let gone =
                 db.execute("DELETE FROM facts WHERE valid_to < (unixepoch() - ? * 86400) * 1000", [KEPT_DAYS])?;
             db.execute("DELETE FROM links WHERE fact NOT IN (SELECT row FROM facts)", []).map(|_| gone)

@@ -8,6 +8,8 @@ use crate::text;
 
 const KNOWN_TAGS: &[&str] =
     &["refs", "last_referenced", "last_verified", "archived", "added", "id", "topic", "path", "pin", "supersedes"];
+const KINDS: &str =
+    "constraint decision vocabulary rejected-alternative open-question recent-change superseded recipe trap";
 pub const DATE_TAGS: [&str; 4] = ["last_referenced", "last_verified", "archived", "added"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Serialize)]
@@ -99,6 +101,18 @@ impl Item {
         self.tag("topic").or(self.kind.as_deref()).unwrap_or_default()
     }
 
+    /// A kind such as `[Windows]`, which says where the fact holds.
+    pub fn own_kind(&self) -> Option<&str> {
+        self.kind.as_deref().filter(|kind| !KINDS.split(' ').any(|known| known == *kind))
+    }
+
+    /// What it is about, as far as its text does not say so.
+    pub fn label(&self) -> String {
+        let text = self.text.to_lowercase();
+        let names = self.own_kind().map(str::to_owned).into_iter().chain(self.all("topic"));
+        text::join(names.filter(|name| !text.contains(super::wording::stem(&name.to_lowercase()))))
+    }
+
     pub fn is_pinned(&self) -> bool {
         self.tag("pin").is_some_and(|pin| !["false", "no"].contains(&pin.to_lowercase().as_str()))
     }
@@ -125,14 +139,19 @@ impl Item {
         self.set("archived", today());
     }
 
-    /// Takes over the use, dates, paths and pin of a duplicate.
+    /// Takes over the use, dates, topics, paths and pin of a duplicate.
     pub fn absorb(&mut self, other: &Self) {
         self.set("refs", self.refs().saturating_add(other.refs()));
         for key in ["last_referenced", "last_verified"] {
             self.date(key).max(other.date(key)).inspect(|date| self.set(key, date));
         }
         let is_new = |tag: &&(String, String)| {
-            tag.0 != "id" && if tag.0 == "path" { !self.tags.contains(tag) } else { self.tag(&tag.0).is_none() }
+            tag.0 != "id"
+                && if ["path", "topic"].contains(&tag.0.as_str()) {
+                    !self.tags.contains(tag)
+                } else {
+                    self.tag(&tag.0).is_none()
+                }
         };
         let more: Vec<_> = other.tags.iter().filter(is_new).cloned().collect();
         self.tags.extend(more);

@@ -10,6 +10,8 @@ use crate::plan::{Scope, yaml};
 use crate::{files, text};
 
 const SKILL_FOLDERS: &[&str] = &[".dual-brain/skills", ".agents/skills", ".claude/skills"];
+/// Stands between a description and its body. No passage spans it, since the body would blur what the description says.
+pub(super) const BODY: &str = "\n\u{c}\n";
 const RULE_FOLDERS: &[&str] = &[".dual-brain/rules", ".cursor/rules"];
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -28,6 +30,8 @@ pub struct Piece {
     pub id: String,
     pub kind: Kind,
     pub topic: String,
+    /// It goes before the text, which may hold only there.
+    pub label: String,
     /// What an agent is shown.
     pub text: String,
     /// What a task is matched with.
@@ -57,10 +61,13 @@ struct FrontMatter {
 impl Piece {
     pub fn of(item: &Item, is_global: bool) -> Self {
         let (text, topic) = (private::redact(&item.text), private::redact(item.topic()));
+        let names =
+            private::redact(&text::join(item.own_kind().map(str::to_owned).into_iter().chain(item.all("topic"))));
         Self {
             id: item.id(),
             kind: if item.kind.as_deref() == Some("trap") { Kind::Trap } else { Kind::Fact },
-            searched: if item.tag("topic").is_some() { format!("{topic}: {text}") } else { text.clone() },
+            searched: if names.is_empty() { text.clone() } else { format!("{names}: {text}") },
+            label: private::redact(&item.label()),
             paths: Scope::try_from(item.all("path")).unwrap_or_default(),
             tier: Some(if item.is_live() { item.tier } else { Tier::Archived }),
             pinned: item.is_pinned(),
@@ -105,7 +112,11 @@ fn piece(kind: Kind, file: PathBuf, source: &str) -> Option<Piece> {
     };
     let parse = |front: &str| yaml::parse::<FrontMatter>(front, "", 0).ok();
     let front = parse(front).or_else(|| parse(&front.lines().map(requote).collect::<String>())).unwrap_or_default();
-    let own_name = if kind == Kind::Skill { file.parent()?.file_name() } else { file.file_stem() }?;
+    let is_the_top = |folder: &&Path| RULE_FOLDERS.iter().any(|top| folder.ends_with(top));
+    let own_name = match file.ancestors().find(is_the_top) {
+        Some(top) if kind == Kind::Rule => file.strip_prefix(top).ok()?.with_extension(""),
+        _ => file.parent()?.file_name()?.into(),
+    };
     let topic = text::one_line(&front.name.unwrap_or_else(|| own_name.to_string_lossy().into_owned()));
     let (description, body) = (front.description.unwrap_or_default(), body.trim());
     let shown = if (kind == Kind::Skill && !description.is_empty()) || body.is_empty() { &description } else { body };
@@ -116,7 +127,7 @@ fn piece(kind: Kind, file: PathBuf, source: &str) -> Option<Piece> {
         id: format!("{}:{topic}", if kind == Kind::Skill { "skill" } else { "rule" }),
         kind,
         text: text::one_line(shown),
-        searched: format!("{topic}: {description}\n\n{}", if body == description { "" } else { body }),
+        searched: format!("{topic}: {description}{BODY}{}", if body == description { "" } else { body }),
         topic,
         file: Some(file),
         paths: Scope::try_from(globs).unwrap_or_default(),

@@ -30,14 +30,16 @@ impl Brain {
     pub fn log_route(&self, id: &str, worktree: &Path, task: &str, pieces: &[String]) -> Result<()> {
         let task = private::redact(&text::one_line(task));
         let row = (id, worktree.to_string_lossy(), text::clip(&task, LONGEST_TASK), pieces.join("\n"));
-        self.change(|db| db.execute("REPLACE INTO routes VALUES (?, unixepoch(), ?, ?, ?)", row).map(drop))
+        self.db.change(|db| db.execute("REPLACE INTO routes VALUES (?, unixepoch(), ?, ?, ?)", row).map(drop))
     }
 
-    pub fn latest_route(&self, worktree: &Path) -> Result<Option<String>> {
+    /// A handoff's route is logged under the name of its `package`.
+    pub fn latest_route(&self, worktree: &Path, package: Option<&str>) -> Result<Option<String>> {
         Ok(self
+            .db
             .query(
-                "SELECT id FROM routes WHERE worktree = ? ORDER BY rowid DESC LIMIT 1",
-                [worktree.to_string_lossy()],
+                "SELECT id FROM routes WHERE worktree IN (?, ?) ORDER BY rowid DESC LIMIT 1",
+                (worktree.to_string_lossy(), package),
                 |row| row.get(0),
             )?
             .pop())
@@ -46,17 +48,18 @@ impl Brain {
     /// Its task, and the ids of what it routed.
     pub fn route(&self, id: &str) -> Result<Option<(String, Vec<String>)>> {
         let read = |row: &Row| Ok((row.get(0)?, row.get::<_, String>(1)?.lines().map(str::to_owned).collect()));
-        Ok(self.query("SELECT task, pieces FROM routes WHERE id = ?", [id], read)?.pop())
+        Ok(self.db.query("SELECT task, pieces FROM routes WHERE id = ?", [id], read)?.pop())
     }
 
     pub fn credit(&self, pieces: &[String], passed: bool) -> Result<()> {
         let add = "INSERT INTO scores VALUES (?1, ?2, NOT ?2) ON CONFLICT DO UPDATE SET wins = wins + ?2, losses = losses + NOT ?2";
-        self.change(|db| pieces.iter().try_for_each(|piece| db.execute(add, (piece, passed)).map(drop)))
+        self.db.change(|db| pieces.iter().try_for_each(|piece| db.execute(add, (piece, passed)).map(drop)))
     }
 
     /// For each piece, from -1 for only failures to 1 for only successes. A few runs move it little.
     pub(super) fn standings(&self) -> Result<HashMap<String, f32>> {
         Ok(self
+            .db
             .query("SELECT piece, (wins - losses) / (wins + losses + 3.0) FROM scores", [], |row| {
                 Ok((row.get(0)?, row.get(1)?))
             })?
@@ -67,12 +70,12 @@ impl Brain {
     /// `failure` says how it failed. That ends a streak at once, and the next success clears it.
     pub fn record_command(&self, command: &str, task: &str, failure: Option<&str>) -> Result<()> {
         let command = private::redact(command);
-        self.change(|db| {
+        self.db.change(|db| {
             let earlier = db.query_row("SELECT streak, tasks FROM commands WHERE command = ?", [&command], |row| {
                 Ok((row.get(0)?, row.get(1)?))
             });
             let (streak, tasks): (u32, String) = earlier.optional()?.unwrap_or_default();
-            let others = tasks.lines().filter(|other| *other != task && failure.is_none());
+            let others = tasks.lines().filter(|other| *other != task);
             let tasks: Vec<_> = [task].into_iter().chain(others).take(REMEMBERED_TASKS).collect();
             let streak = if failure.is_some() { 0 } else { streak.saturating_add(1) };
             db.execute(
@@ -84,7 +87,7 @@ impl Brain {
     }
 
     pub fn note_lessons(&self, route: &str, lessons: &[Lesson]) -> Result<()> {
-        self.change(|db| {
+        self.db.change(|db| {
             for Lesson { rule, text, paths } in lessons {
                 let text = private::redact(text);
                 let row = (format!("t-{}", &text::digest(&text)[..8]), route, rule, &text, paths.join("\n"));
@@ -96,7 +99,7 @@ impl Brain {
 
     /// The package is sealed, so its findings were fixed, unless they were waived.
     pub fn learn_lessons(&self, route: &str, waived: &[String]) -> Result<()> {
-        self.change(|db| {
+        self.db.change(|db| {
             waived.iter().try_for_each(|rule| {
                 db.execute("DELETE FROM lessons WHERE route = ? AND rule = ?", [route, rule]).map(drop)
             })?;
@@ -104,10 +107,15 @@ impl Brain {
         })
     }
 
+    /// The same files passed in the end, so the cause lay elsewhere.
+    pub fn drop_lessons(&self, route: &str) -> Result<()> {
+        self.db.change(|db| db.execute("DELETE FROM lessons WHERE route = ? AND NOT is_learned", [route]).map(drop))
+    }
+
     /// Recipes and traps.
     pub fn learned(&self) -> Result<Vec<Piece>> {
         let sql = "SELECT command, streak, tasks, failure FROM commands WHERE streak >= ? OR failure IS NOT NULL";
-        let mut pieces = self.query(sql, [VERIFIED], |row| {
+        let mut pieces = self.db.query(sql, [VERIFIED], |row| {
             let (command, streak, tasks, failure): (String, u32, String, Option<String>) = row.try_into()?;
             let (kind, text) = match failure {
                 Some(failure) => (Kind::Trap, format!("`{command}` {failure} when it last ran")),
@@ -117,7 +125,7 @@ impl Brain {
                 (format!("c-{}", &text::digest(&command)[..8]), format!("{}\n{command}", tasks.trim()));
             Ok(Piece { id, kind, topic: command, text, searched, proven: streak >= PROVEN, ..Piece::default() })
         })?;
-        pieces.extend(self.query(
+        pieces.extend(self.db.query(
             "SELECT id, rule, text, paths FROM lessons WHERE is_learned ORDER BY time DESC",
             [],
             |row| {
@@ -131,7 +139,7 @@ impl Brain {
 
     /// An agent's citations wait here for the next save, so that a run never changes MEMORY.md.
     pub fn note_citations(&self, route: &str, pieces: &[String]) -> Result<()> {
-        self.change(|db| {
+        self.db.change(|db| {
             pieces.iter().try_for_each(|piece| {
                 db.execute("REPLACE INTO citations VALUES (?, ?, ?)", [piece, route, &today().to_string()]).map(drop)
             })
@@ -140,13 +148,13 @@ impl Brain {
 
     /// Each with its row, for [`Self::forget_citations`].
     pub fn citations(&self) -> Result<Vec<(i64, String, Date)>> {
-        self.query("SELECT rowid, piece, day FROM citations", [], |row| {
+        self.db.query("SELECT rowid, piece, day FROM citations", [], |row| {
             Ok((row.get(0)?, row.get(1)?, row.get::<_, String>(2)?.parse().unwrap_or_else(|_| today())))
         })
     }
 
     pub fn forget_citations(&self, rows: impl IntoIterator<Item = i64>) -> Result<()> {
-        self.change(|db| {
+        self.db.change(|db| {
             rows.into_iter().try_for_each(|row| db.execute("DELETE FROM citations WHERE rowid = ?", [row]).map(drop))
         })
     }
@@ -154,7 +162,7 @@ impl Brain {
     /// Returns whether there was such a recipe or trap.
     pub fn unlearn(&self, id: &str) -> Result<bool> {
         let Some(piece) = self.learned()?.into_iter().find(|piece| piece.id == id) else { return Ok(false) };
-        self.change(|db| {
+        self.db.change(|db| {
             db.execute("DELETE FROM lessons WHERE id = ?", [id])
                 .and(db.execute("DELETE FROM commands WHERE command = ?", [&piece.topic]))
                 .map(|_| true)
@@ -165,6 +173,6 @@ impl Brain {
         let expire = |db: &rusqlite::Connection, table| {
             db.execute(&format!("DELETE FROM {table} WHERE time < unixepoch() - ? * 86400"), [KEPT_DAYS])
         };
-        self.change(|db| ["routes", "commands", "lessons"].iter().try_for_each(|table| expire(db, table).map(drop)))
+        self.db.change(|db| ["routes", "commands", "lessons"].iter().try_for_each(|table| expire(db, table).map(drop)))
     }
 }

@@ -9,23 +9,38 @@ use crate::text::pattern;
 
 type Check = fn(&str) -> bool;
 
-const PERSONAL: [(&str, &str, Check); 4] = [
-    ("an e-mail address", r"[\w.+-]+@(?:[a-zA-Z0-9-]+\.)+[a-zA-Z]{2,}\b(?::\S)?", is_a_persons),
-    ("a phone number", r"\+\d{1,3}[ .-]?\(?\d{2,4}\)?(?:[ .-]?\d{2,4}){2,4}\b|\(\d{3}\) ?\d{3}-\d{4}\b", |number| {
-        digits(number).count() >= 10
-    }),
+/// A pattern's group, if it has one, is the part that is checked and removed.
+const PERSONAL: [(&str, &str, Check); 6] = [
+    (
+        "an e-mail address",
+        r"(?:\b(?:ssh|scp|sftp|rsync) +(?:-\S+ +)*)?[\w.+-]+@(?:[a-zA-Z0-9-]+\.)+[a-zA-Z]{2,}\b(?::\S)?",
+        is_a_persons,
+    ),
+    (
+        "a phone number",
+        r"\+\d{1,3}[ .-]?\(?\d{2,4}\)?(?:[ .-]?\d{2,4}){2,4}\b|(?:\(\d{3}\) ?|\b\d{3}-)\d{3}-\d{4}\b",
+        |number| digits(number).count() >= 10,
+    ),
     ("a social security number", r"\b\d{3}-\d{2}-\d{4}\b", |_| true),
     ("a card number", r"\b[3-6]\d{3}(?:[ -]?\d{4}){3}\b", passes_luhn),
+    (
+        "a password",
+        r#"(?i)\bpass(?:word|phrase|wd)(?: is|:)? +["'`]?([\w!@#%^&*+]{6,})(?:[ \n\r"'`,;)]|\. |\.?$|\.\r?\n)"#,
+        |value| digits(value).count() > 0 && value.contains(char::is_lowercase),
+    ),
+    ("a key or token", r#"(?i)\b(?:key|token|secret)(?: is|:)? +["'`]?([a-z0-9][a-z0-9/+]{15,}=*)"#, |value| {
+        digits(value).count() > 1 && value.contains(char::is_lowercase) && value.matches(char::is_uppercase).count() > 3
+    }),
 ];
 
-static COMPILED: LazyLock<[Regex; 4]> =
+static COMPILED: LazyLock<[Regex; 6]> =
     LazyLock::new(|| PERSONAL.map(|(_, source, _)| pattern(&format!("(?-u){}", source.replace(r"\S", "[!-~]")))));
 
 pub fn categories(text: &str) -> Vec<&'static str> {
     let personal = PERSONAL
         .iter()
         .zip(COMPILED.iter())
-        .filter(|((.., check), regex)| regex.find_iter(text).any(|found| check(found.as_str())));
+        .filter(|((.., check), regex)| places(regex, *check, text).next().is_some());
     let mut found: Vec<_> = secret::occurrences(text)
         .iter()
         .map(|secret| secret.category)
@@ -38,21 +53,32 @@ pub fn categories(text: &str) -> Vec<&'static str> {
 
 pub fn redact(text: &str) -> String {
     PERSONAL.iter().zip(COMPILED.iter()).fold(secret::redact(text), |text, ((.., check), regex)| {
-        regex
-            .replace_all(
-                &text,
-                |found: &regex::Captures| if check(&found[0]) { "[redacted]".to_owned() } else { found[0].to_owned() },
-            )
-            .into_owned()
+        let (mut clean, mut done) = (String::new(), 0);
+        for place in places(regex, *check, &text) {
+            clean.extend([&text[done..place.start], "[redacted]"]);
+            done = place.end;
+        }
+        clean + &text[done..]
     })
 }
 
-/// Not `git@host.org:repo`, a machine's sender, or `logo@2x.png`.
+/// Bytes that are not UTF-8 stay as they are.
+pub fn redact_bytes(bytes: &[u8]) -> Vec<u8> {
+    bytes.utf8_chunks().flat_map(|chunk| [redact(chunk.valid()).as_bytes(), chunk.invalid()].concat()).collect()
+}
+
+fn places<'a>(regex: &'a Regex, check: Check, text: &'a str) -> impl Iterator<Item = std::ops::Range<usize>> {
+    let parts = regex.captures_iter(text).filter_map(|found| found.get(1).or(found.get(0)));
+    parts.filter(move |part| check(part.as_str())).map(|part| part.range())
+}
+
+/// Not `git@host.org:repo`, an ssh login, a machine's sender, a systemd unit, or `logo@2x.png`.
 fn is_a_persons(address: &str) -> bool {
     let (name, host) = address.split_once('@').unwrap_or_default();
-    !host.contains(':')
-        && !host.starts_with(|c: char| c.is_ascii_digit())
-        && !["git", "noreply", "no-reply", "user", "root"].contains(&name)
+    let is_an_image = host.starts_with(|c: char| c.is_ascii_digit()) && host.get(1..3) == Some("x.");
+    let is_a_unit = [".service", ".timer", ".socket"].iter().any(|unit| host.ends_with(unit));
+    let is_a_machines = address.contains([':', ' ']) || ["git", "noreply", "no-reply", "user", "root"].contains(&name);
+    !(is_an_image || is_a_unit || is_a_machines)
 }
 
 fn passes_luhn(number: &str) -> bool {
@@ -75,6 +101,13 @@ mod tests {
             redact("Ask a.b@corp.io, +44 20 7946 0958, 4111 1111 1111 1111."),
             "Ask [redacted], [redacted], [redacted]."
         );
+        assert_eq!(
+            redact("The password is Tr0ub4dor. Use --token Xk9mP2vL8qR4zT7wQ or li@163.com, 415-555-2671"),
+            "The password is [redacted]. Use --token [redacted] or [redacted], [redacted]"
+        );
+        let harmless =
+            "ssh deploy@prod.acme.io, worker@main.service; the password is argon2id-hashed, the key is DB_KEY_2";
+        assert_eq!(redact(harmless), harmless);
         assert_eq!(categories("git@host.org:a/b on 2026-11-02 +0100, logo@2x.png, id 4111111111111112"), [""; 0]);
     }
 }

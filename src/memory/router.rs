@@ -15,6 +15,10 @@ const KEYWORD_WEIGHT: f32 = 0.3;
 /// The cosine at which a piece is relevant by meaning alone, and that at which a shared word must support it.
 const RELEVANT: f32 = 0.27;
 const PLAUSIBLE: f32 = 0.1;
+/// Among many pieces one passes those by chance. So the best must reach this much for each power of ten of them, up to a most.
+const BEYOND_CHANCE: (f32, f32) = (0.1, 0.4);
+/// What a shared word adds to a cosine towards that, and how many count.
+const SHARED_WORD: (f32, usize) = (0.05, 3);
 /// A warning that does not apply does more harm than a fact, so traps and recipes need more.
 const SIMILAR_TASK: f32 = 0.4;
 /// Adjustments, in standard deviations of the score.
@@ -73,7 +77,7 @@ impl<'a> Router<'a> {
     pub fn use_model(&mut self, embedder: Embedder, for_many_queries: bool, progress: &dyn Progress) -> Result<()> {
         let (mut rows, mut missing) = (Vec::new(), Vec::new());
         for (position, piece) in self.pieces.iter().enumerate() {
-            for passage in passages(&piece.searched, PASSAGE.0) {
+            for passage in piece_passages(piece) {
                 let vector = self.brain.vector(&passage)?;
                 missing.extend(vector.is_none().then_some((rows.len(), passage)));
                 rows.push((position, vector.unwrap_or_default()));
@@ -116,7 +120,7 @@ impl<'a> Router<'a> {
             .text
             .split_whitespace()
             .map(|word| word.trim_matches(|c| "`'\"(),.:;".contains(c)))
-            .filter(|word| word.contains(['/', '.']));
+            .filter(|word| self.is_a_path(word));
         let mentioned = Scope::try_from(
             mentioned
                 .filter(|word| Scope::try_from(vec![(*word).to_owned()]).is_ok())
@@ -136,6 +140,20 @@ impl<'a> Router<'a> {
         let mut ranked = Vec::new();
         let mut shortlist = Vec::from_iter(self.shortlist(&keywords, &queries, budget.limit));
         shortlist.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0));
+        let shared_words = |position: usize| {
+            let own = wording::terms(&self.pieces[position].searched);
+            own.iter()
+                .map(|term| wording::stem(term))
+                .filter(|stem| stems.contains(stem))
+                .collect::<BTreeSet<_>>()
+                .len()
+        };
+        let bar = (BEYOND_CHANCE.0 * (self.pieces.len() as f32).log10()).min(BEYOND_CHANCE.1);
+        let is_beyond_chance = shortlist.iter().any(|(position, (_, meaning))| {
+            meaning.is_some_and(|meaning| {
+                meaning + SHARED_WORD.0 * shared_words(*position).min(SHARED_WORD.1) as f32 >= bar
+            })
+        });
         for (position, (score, meaning)) in shortlist {
             let piece = &self.pieces[position];
             let is_plain =
@@ -143,19 +161,13 @@ impl<'a> Router<'a> {
             if is_plain && ranked.len() >= budget.limit + SPARE {
                 continue;
             }
-            let own = wording::terms(&piece.searched);
-            let shared = own
-                .iter()
-                .map(|term| wording::stem(term))
-                .filter(|stem| stems.contains(stem))
-                .collect::<BTreeSet<_>>()
-                .len();
+            let shared = shared_words(position);
             let on_path = places.iter().any(|place| touches(place, &piece.paths));
             let is_learned = matches!(piece.kind, Kind::Trap | Kind::Recipe);
             let by_words = match meaning {
                 _ if shared == stems.len() && keywords[position] > 0.0 => true,
                 Some(meaning) if is_learned => meaning >= SIMILAR_TASK,
-                Some(meaning) => meaning >= RELEVANT || (meaning >= PLAUSIBLE && shared > 0),
+                Some(meaning) => is_beyond_chance && (meaning >= RELEVANT || (meaning >= PLAUSIBLE && shared > 0)),
                 None => shared >= if is_learned || stems.len() > 25 { 2 } else { 1 },
             };
             // What a correction taught holds for those paths, and not for others that are described alike.
@@ -173,8 +185,12 @@ impl<'a> Router<'a> {
         ranked.sort_by(|(_, a), (_, b)| b.why.is_relevant.cmp(&a.why.is_relevant).then(b.score.total_cmp(&a.score)));
         let mut distinct: Vec<(usize, Routed)> = Vec::new();
         for (position, routed) in ranked {
-            let is_plain =
-                |routed: &Routed| !routed.piece.pinned && !routed.piece.proven && routed.piece.kind != Kind::Trap;
+            let is_plain = |routed: &Routed| {
+                budget.counts(&routed.piece)
+                    && !routed.piece.pinned
+                    && !routed.piece.proven
+                    && routed.piece.kind != Kind::Trap
+            };
             let is_wanted =
                 !is_plain(&routed) || distinct.iter().filter(|(_, other)| is_plain(other)).count() < budget.limit;
             if is_wanted && (task.is_search || !distinct.iter().any(|(better, _)| self.are_twins(*better, position))) {
@@ -183,6 +199,14 @@ impl<'a> Router<'a> {
         }
         let routing = select(distinct.into_iter().map(|(_, routed)| routed).collect(), budget, task.is_search);
         Ok(Routing { is_hybrid: self.is_hybrid(), time: started.elapsed(), ..routing })
+    }
+
+    /// A file's name, or a folder that some piece is about. Not "and/or", and no URL.
+    fn is_a_path(&self, word: &str) -> bool {
+        let mut roots = self.special.iter().flat_map(|position| self.pieces[*position].paths.roots());
+        let is_known_folder =
+            word.split_once('/').is_some_and(|(top, _)| !top.is_empty() && roots.any(|root| root.starts_with(top)));
+        !word.contains("://") && (std::path::Path::new(word).extension().is_some() || is_known_folder)
     }
 
     /// How long the model alone takes over this text.
@@ -233,6 +257,7 @@ impl<'a> Router<'a> {
         let (close, a, b) = (vectors.map(|(a, b)| similarity(a, b)), &self.pieces[a], &self.pieces[b]);
         (a.kind, b.kind) == (Kind::Fact, Kind::Fact)
             && (a.pinned || !b.pinned)
+            && (a.label == b.label || a.label.is_empty() || b.label.is_empty())
             && close.is_none_or(|close| close > 0.6)
             && wording::say_the_same(&a.text, &b.text, close)
     }
@@ -256,7 +281,7 @@ impl<'a> Router<'a> {
 
     /// Drops from the index all that is not one of these pieces.
     pub fn vacuum(&self) -> Result<()> {
-        let passages: Vec<_> = self.pieces.iter().flat_map(|piece| passages(&piece.searched, PASSAGE.0)).collect();
+        let passages: Vec<_> = self.pieces.iter().flat_map(piece_passages).collect();
         self.brain.keep_only(self.pieces.iter().map(|piece| &piece.searched).chain(&passages).map(String::as_str))
     }
 }
@@ -269,6 +294,10 @@ fn touches(place: &Scope, paths: &Scope) -> bool {
     let overlaps =
         |(pattern, _): &(&String, _)| Scope::try_from(vec![(*pattern).clone()]).is_ok_and(|one| one.overlaps(paths));
     others.iter().any(overlaps) || files.iter().any(|file| overlaps(file) && paths.matcher().covers(&file.1))
+}
+
+fn piece_passages(piece: &Piece) -> Vec<String> {
+    piece.searched.splitn(2, super::library::BODY).flat_map(|part| passages(part, PASSAGE.0)).collect()
 }
 
 /// In a long task, one sentence may be all that bears on a piece, and a passage would average it away.

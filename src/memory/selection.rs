@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Kind, Piece};
+use super::{Kind, Piece, Tier};
 use crate::text;
 
 const MOST_PROVEN: usize = 2;
@@ -16,6 +16,14 @@ pub struct Budget {
     pub tokens: usize,
     /// Of the ordinary items.
     pub limit: usize,
+    /// Hot facts do not count against the limit.
+    pub spares_hot: bool,
+}
+
+impl Budget {
+    pub fn counts(self, piece: &Piece) -> bool {
+        !(self.spares_hot && piece.tier == Some(Tier::Hot))
+    }
 }
 
 #[derive(Clone)]
@@ -56,7 +64,8 @@ impl Routed {
         let piece = &self.piece;
         let name =
             if matches!(piece.kind, Kind::Skill | Kind::Rule) { String::new() } else { format!(" ({})", piece.id) };
-        let lead = if name.is_empty() { format!("{}: ", piece.id.replacen(':', " ", 1)) } else { String::new() };
+        let lead = if name.is_empty() { piece.id.replacen(':', " ", 1) } else { piece.label.clone() };
+        let lead = if lead.is_empty() { lead } else { lead + ": " };
         let is_partial = piece.kind == Kind::Skill || piece.text.ends_with('…');
         let file =
             text::join(piece.file.iter().filter(|_| is_partial).map(|file| format!(" (read {})", file.display())));
@@ -111,7 +120,8 @@ pub(super) fn select(ranked: Vec<Routed>, budget: Budget, is_search: bool) -> Ro
         }
     }
     warnings.truncate(MOST_WARNINGS);
-    items.truncate(budget.limit);
+    let mut counted = 0..budget.limit;
+    items.retain(|routed| !budget.counts(&routed.piece) || counted.next().is_some());
     let (mut left, pins) = (budget.tokens, pinned.len());
     let mut must_apply = fit(pinned, &mut left);
     let pins_left_out = pins - must_apply.len();
@@ -133,6 +143,10 @@ fn fit(list: Vec<Routed>, left: &mut usize) -> Vec<Routed> {
         rest -= size;
     }
     let fitted = |routed: Routed| {
+        // Half an invariant may say the opposite, and a fact has no file with the rest.
+        if routed.piece.pinned && routed.piece.file.is_none() {
+            return left.checked_sub(routed.tokens()).map(|rest| *left = rest).map(|()| routed);
+        }
         routed
             .clone()
             .within(share.max(SHORTEST).min(*left))

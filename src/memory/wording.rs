@@ -8,33 +8,40 @@ use std::sync::LazyLock;
 const FILLER: &str = "a about all also always am an and any are as at be been being but by can could did do does each every for from had has have how i \
     if in into is it its just me must my need needs of on only or our ours please s should so some such than that the their them then there these they this \
     those to us was we were what when where which while who will with would you your";
-const NEGATIONS: &str = "not no never none nothing without avoid cannot forbidden banned t";
+const NEGATIONS: &str = "not no never none nothing without avoid cannot forbidden banned t dont doesnt cant wont isnt \
+    arent shouldnt nicht nie kein keine pas jamais non nunca değil asla";
 /// With one of these, "A before B" is not "B before A".
-const RELATIONS: &str = "before after over instead than then from into depends imports calls uses first not";
+const RELATIONS: &str =
+    "before after over instead than then from into depends imports calls uses first not prefer prefers";
+/// The first [`STATES`] pairs say how a thing is, so one rules the other out. The rest may name two things.
 const OPPOSITES: &[(&str, &str)] = &[
     ("enable", "disable"),
     ("allow", "deny"),
     ("allow", "forbid"),
     ("accept", "reject"),
-    ("before", "after"),
     ("true", "false"),
     ("require", "optional"),
     ("include", "exclude"),
+    ("before", "after"),
     ("public", "private"),
     ("sync", "async"),
     ("mutable", "immutable"),
     ("safe", "unsafe"),
     ("min", "max"),
 ];
+const STATES: usize = 7;
 const SYNONYMS: &[&str] =
     &["store keep kept save persist record hold held", "run execute", "change modify edit", "delete remove"];
 const WEIGHTLESS: &str = "don doesn isn aren shouldn mustn won use uses used using project repo repository here remember note \
     everywhere make sure ensure important possible";
-const EXCEPTIONS: &str = "except unless until only when if";
+const EXCEPTIONS: &str = "except unless until only when if some most few sometimes";
+/// One of these may stand in just one of two wordings. Any other word may narrow what a fact is about.
+const LIGHT: &str = "require keep stay remain made done get got like rule policy time";
 
 /// Vectors this close, with nothing against it in the words, are one fact in two wordings.
 const CLOSE: f32 = 0.85;
 const VERY_CLOSE: f32 = 0.9;
+const ALL_BUT_EQUAL: f32 = 0.97;
 /// In bytes. A longer text says too many things for these rules.
 const LONGEST_SENTENCE: usize = 300;
 
@@ -84,31 +91,29 @@ struct Sense {
     /// Numbers, names from code and exceptions, which must agree exactly.
     literals: BTreeSet<String>,
     is_ordered: bool,
+    /// Its words, in any order.
+    bag: BTreeSet<String>,
 }
 
 impl Sense {
     fn of(text: &str) -> Self {
         let all: Vec<_> = words(text).collect();
         let is_auxiliary = |word: &str| is_among(word, WEIGHTLESS);
-        let canonical = |word: &String| {
-            let group = SYNONYMS.iter().find(|group| {
-                group.split(' ').any(|known| stem(known) == stem(word) || word.strip_suffix(['d', 's']) == Some(known))
-            });
-            group.map_or(stem(word), |group| group).to_owned()
-        };
         let terms = terms(text);
         let content = terms.iter().filter(|word| !is_among(word, NEGATIONS) && !is_auxiliary(word));
         let tokens =
             text.split_whitespace().map(|token| token.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase());
         Self {
-            stems: content.map(canonical).collect(),
+            stems: content.map(|word| canonical(word)).collect(),
             is_negated: all.iter().filter(|word| is_among(word, NEGATIONS)).count() % 2 == 1,
             literals: tokens
                 .filter(|token| {
                     token.contains(|c: char| c.is_ascii_digit() || "_/.".contains(c)) || is_among(token, EXCEPTIONS)
                 })
+                .chain(text.matches(['<', '>', '≤', '≥']).map(str::to_owned))
                 .collect(),
             is_ordered: all.iter().any(|word| is_among(word, RELATIONS)),
+            bag: all.into_iter().collect(),
         }
     }
 
@@ -120,11 +125,28 @@ impl Sense {
         self.stems.iter().filter(|stem| other.stems.contains(stem)).collect()
     }
 
-    fn has_opposite_word(&self, other: &Self) -> bool {
+    /// As in "A calls B" and "B calls A", and not as in "tests of the API" and "API tests".
+    fn swaps_roles_with(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.shared_with(other), other.shared_with(self));
+        let places: Vec<_> = ours.iter().map(|stem| theirs.iter().position(|same| same == stem)).collect();
+        let is_a_pivot = |at: usize| {
+            places[..at].iter().any(|before| *before > places[at])
+                && places[at..].iter().any(|after| *after < places[at])
+        };
+        ours != theirs
+            && (self.is_ordered || other.is_ordered || self.bag == other.bag || (0..places.len()).any(is_a_pivot))
+    }
+
+    fn has_opposite_word(&self, other: &Self, pairs: &[(&str, &str)]) -> bool {
         let has = |own: &[&String], word: &str| own.iter().any(|own| *own == stem(word));
         let (ours, theirs) = (self.only_in(other), other.only_in(self));
-        OPPOSITES.iter().any(|(a, b)| (has(&ours, a) && has(&theirs, b)) || (has(&ours, b) && has(&theirs, a)))
+        pairs.iter().any(|(a, b)| (has(&ours, a) && has(&theirs, b)) || (has(&ours, b) && has(&theirs, a)))
     }
+}
+
+fn canonical(word: &str) -> String {
+    let is_it = |known: &str| stem(known) == stem(word) || word.strip_suffix(['d', 's']) == Some(known);
+    SYNONYMS.iter().find(|group| group.split(' ').any(is_it)).map_or(stem(word), |group| group).to_owned()
 }
 
 /// Whether they are one fact. `similarity` is that of their vectors, if there are any.
@@ -136,15 +158,17 @@ pub fn say_the_same(a: &str, b: &str, similarity: Option<f32>) -> bool {
     let is_reordered = ours.shared_with(&theirs) != theirs.shared_with(&ours);
     if ours.is_negated != theirs.is_negated
         || ours.literals != theirs.literals
-        || ours.has_opposite_word(&theirs)
-        || (is_reordered && (ours.is_ordered || theirs.is_ordered))
+        || ours.has_opposite_word(&theirs, OPPOSITES)
+        || ours.swaps_roles_with(&theirs)
     {
         return false;
     }
     let is_within = |least: f32| similarity.is_some_and(|similarity| similarity >= least);
     match (&ours.only_in(&theirs)[..], &theirs.only_in(&ours)[..]) {
         ([], []) => !ours.stems.is_empty() && (!is_reordered || ours.stems.len() <= 3),
-        ([], [_]) | ([_], []) => is_within(CLOSE),
+        ([], [word]) | ([word], []) => {
+            is_within(if LIGHT.split(' ').any(|light| canonical(light) == **word) { CLOSE } else { ALL_BUT_EQUAL })
+        }
         ([a], [b]) if is_short_for(a, b) || is_short_for(b, a) => is_within(CLOSE),
         // The same frame around another word, such as tabs for spaces, is another fact.
         (a, b) => a.len().max(b.len()) <= 3 && is_reordered && is_within(VERY_CLOSE),
@@ -166,8 +190,9 @@ pub fn contradict(a: &str, b: &str) -> bool {
     let differing = (ours.only_in(&theirs).len(), theirs.only_in(&ours).len());
     let is_flipped = ours.is_negated != theirs.is_negated;
     ours.literals == theirs.literals
+        && !ours.swaps_roles_with(&theirs)
         && ((is_flipped && differing == (0, 0))
-            || (!is_flipped && differing == (1, 1) && ours.has_opposite_word(&theirs)))
+            || (!is_flipped && differing == (1, 1) && ours.has_opposite_word(&theirs, &OPPOSITES[..STATES])))
 }
 
 #[cfg(test)]
@@ -182,11 +207,23 @@ mod tests {
             ("Indent with tabs", "Indent with spaces"),
             ("The server listens on port 8080", "The server listens on port 8081"),
             ("Lint before tests", "Tests before lint"),
+            ("Prefer rebase to merge", "Prefer merge to rebase"),
+            ("Admins can delete users", "Users may delete the admins"),
+            ("Latency must be < 5 ms", "Latency must be > 5 ms"),
+            ("Some tests need Docker", "All tests need Docker"),
+            ("Commit generated files", "Dont commit generated files"),
             ("Caching is enabled", "Caching is disabled"),
             ("Retry uploads", "Retry uploads only when idle"),
             ("The frontend uses React and the admin uses Vue", "The frontend uses Vue and the admin uses React"),
         ] {
             assert!(!say_the_same(a, b, Some(0.99)), "{b}");
+        }
+        assert!(!say_the_same("Migrations run on deploy", "Migrations run on staging deploy", Some(0.95)));
+        for (a, b) in [
+            ("The API calls the worker", "The worker never calls the API"),
+            ("The public key is here", "The private key is here"),
+        ] {
+            assert!(!contradict(a, b), "{b}");
         }
         assert!(
             contradict("Always squash commits", "Never squash commits") && !contradict("Use tabs", "Never use spaces")

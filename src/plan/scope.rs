@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
+use crate::error::{Error, Kind};
 use crate::text;
 
 const MOST_PATTERNS: usize = 1000;
@@ -21,6 +22,12 @@ pub struct Matcher(GlobSet);
 impl Scope {
     pub fn everything() -> Self {
         Self(vec!["**".into()])
+    }
+
+    /// The values of a flag that may be repeated.
+    pub fn from_flag(flag: &str, patterns: &[String]) -> crate::error::Result<Self> {
+        Self::try_from(patterns.to_vec())
+            .map_err(|cause| Error::new(Kind::Usage, cause, format!("give {flag} a pattern such as src/**")))
     }
 
     pub fn patterns(&self) -> &[String] {

@@ -223,16 +223,20 @@ impl Repo {
 
     /// Adds patterns to `info/exclude`, so that the tool's files stay out of `git status` with no tracked file changed.
     pub fn ignore(&self, patterns: &[String]) -> Result<()> {
-        let _turn = self.lock()?;
         let file = self.common_dir.join("info/exclude");
-        let present = std::fs::read(&file).unwrap_or_default();
-        let is_missing =
-            |pattern: &&String| !present.split(|byte| *byte == b'\n').any(|line| line == pattern.as_bytes());
-        let missing: Vec<_> = patterns.iter().filter(is_missing).map(String::as_str).collect();
-        if missing.is_empty() {
-            Ok(())
-        } else {
-            files::append(&file, &format!("\n# git dual\n{}\n", missing.join("\n")))
+        let missing = || {
+            let present = std::fs::read(&file).unwrap_or_default();
+            let is_missing =
+                |pattern: &&String| !present.split(|byte| *byte == b'\n').any(|line| line == pattern.as_bytes());
+            patterns.iter().filter(is_missing).map(String::as_str).collect::<Vec<_>>()
+        };
+        if missing().is_empty() {
+            return Ok(());
+        }
+        let _turn = self.lock()?;
+        match &missing()[..] {
+            [] => Ok(()),
+            lines => files::append(&file, &format!("\n# git dual\n{}\n", lines.join("\n"))),
         }
     }
 

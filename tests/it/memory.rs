@@ -147,7 +147,7 @@ fn compaction_moves_merges_and_archives_and_can_be_undone() {
     );
     world.sh(undo.as_str().unwrap());
     assert_eq!(world.read(FILE), before);
-    world.dual("memory put --topic a --fact 'Something new'").expect(0).says("To undo the compaction");
+    world.dual("memory put --topic a --fact 'Something new'").expect(0).says("To undo that");
 }
 
 #[test]
@@ -188,4 +188,71 @@ fn a_damaged_index_is_rebuilt_and_a_newer_one_is_left() {
     world.dual("route dates").expect(2).says("format version 99");
     world.plan(&["scope: [src]"]);
     world.dual("run").expect(0).says("WP-1 starts without memory");
+}
+
+#[test]
+fn a_kill_during_a_save_leaves_the_old_file_or_the_new() {
+    let world = World::new();
+    let prose = format!("{}\n", "A line that the tool does not understand. ".repeat(20)).repeat(300);
+    world.write(FILE, format!("## Warm Memory\n\n- The first fact\n\n## Notes\n{prose}"));
+    world.put("ports", "Service 0 is on port 8000", "");
+    let drafts = || {
+        world
+            .repo
+            .join(".dual-brain")
+            .read_dir()
+            .unwrap()
+            .flatten()
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with(".tmp"))
+            .count()
+    };
+    let mut killed = 0;
+    for number in 1..=12 {
+        let (before, earlier_drafts) = (world.read(FILE), drafts());
+        let stamp = || world.repo.join(FILE).metadata().map(|data| data.len()).ok();
+        let mut save =
+            world.start(&format!("memory put --topic ports --fact 'Service {number} is on port 80{number}'"));
+        // The first trace on the disk is the moment at which a write in place would lose the file.
+        while drafts() == earlier_drafts && stamp() == Some(before.len() as u64) && save.try_wait().unwrap().is_none() {
+        }
+        save.kill().unwrap();
+        killed += usize::from(!save.wait().unwrap().success());
+        let after = world.read(FILE);
+        let added = format!("Service {number} is on port 80{number}\n");
+        let others: String = after.split_inclusive('\n').filter(|line| !line.ends_with(&added)).collect();
+        assert!(others == before, "save {number} damaged the file");
+    }
+    assert!(killed > 0, "no save was cut off");
+    world.put("dates", "Dates are stored in UTC.", "");
+    assert!(!world.sh("git status --porcelain -uall").contains(".tmp"));
+}
+
+#[test]
+fn a_topic_goes_with_its_fact_and_a_pin_is_neither_cut_nor_replaced_unasked() {
+    let world = World::new();
+    assert_eq!(world.put("http", "The timeout is 30 seconds.", ""), world.put("db", "The timeout is 30 seconds.", ""));
+    world.dual("route timeout").expect(0).says("- http, db: The timeout is 30 seconds.");
+    let long = format!("Drop tables {}only after the owner signs", "and rows, ".repeat(30));
+    world.put("data", &long, "--pin");
+    world.dual("route zzz --max-tokens 60").expect(0).says("1 pinned item did not fit").says("Nothing in memory");
+    let pinned = world.put("merges", "Always squash commits", "--pin");
+    world
+        .dual("memory put --topic merges --fact 'Never squash commits'")
+        .expect(2)
+        .says(&format!("--supersedes {pinned}"));
+}
+
+#[test]
+fn a_migration_is_told_and_can_be_undone_and_all_hot_facts_are_routed() {
+    let world = World::new();
+    let older = "# Memory\n\n## Active Constraints\n- No GPL.\n";
+    world.write(FILE, older);
+    let undo = world.dual("memory put --topic a --fact New --json").expect(0).json()["undo"].clone();
+    world.sh(undo.as_str().unwrap());
+    assert_eq!(world.read(FILE), older);
+    world.write(
+        FILE,
+        (1..=12).fold("## Hot\n".to_owned(), |file, number| format!("{file}- Port 80{number} is taken\n")),
+    );
+    assert_eq!((world.route("zzz", "")[2].len(), world.route("zzz", "--limit 5")[2].len()), (12, 5));
 }

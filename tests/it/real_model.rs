@@ -67,9 +67,9 @@ fn changing_one_fact_embeds_one_and_gc_merges_twins_but_not_opposites() {
 
     world.write(
         FILE,
-        world.read(FILE) + "- User passwords are hashed with scrypt.\n- Passwords are not hashed with scrypt.\n",
+        world.read(FILE) + "- Passwords get hashed using scrypt.\n- Passwords are not hashed with scrypt.\n",
     );
     assert_eq!(world.route("password hashing", "")[2].len(), 2);
     world.dual("gc").expect(0).says("merged");
-    assert!(world.read(FILE).contains("not hashed") && !world.read(FILE).contains("User passwords"));
+    assert!(world.read(FILE).contains("not hashed") && !world.read(FILE).contains("get hashed"));
 }
