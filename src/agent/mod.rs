@@ -64,6 +64,10 @@ pub struct Call<'a> {
     pub prompt: &'a str,
     pub prompt_file: &'a Path,
     pub resume: Option<&'a Session>,
+    /// The agent must run in a mode of its own in which it cannot write.
+    pub read_only: bool,
+    /// The existing files that the work is most likely about, from the worktree's root.
+    pub files: &'a [PathBuf],
     pub env: &'a Env,
     pub guard: &'a Guard,
     pub log: &'a Path,

@@ -105,6 +105,8 @@ fn converse(
             prompt,
             prompt_file: &prompt_file,
             resume: session.as_ref(),
+            read_only: false,
+            files: &[],
             env: &env,
             guard: &surroundings.guard,
             log: &log,
