@@ -39,6 +39,7 @@ pub enum Kind {
     AgentRateLimited,
     AgentTimeout,
     AgentFailed,
+    BadAnswer,
     SetupFailed,
     GateCannotStart,
     BaseTimeout,

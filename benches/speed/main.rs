@@ -21,11 +21,12 @@ fn main() {
     let mut named: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let flag = named.iter().position(|argument| argument == "--semver");
     let semver = flag.and_then(|at| named.drain(at..at + 2).nth(1)).unwrap_or_else(|| SEMVER.into());
-    let parts: [(&str, &dyn Fn()); 8] = [
+    let parts: [(&str, &dyn Fn()); 9] = [
         ("large", &packages::large),
         ("semver", &|| packages::semver(&semver)),
         ("status", &packages::status),
         ("growth", &packages::growth),
+        ("import", &packages::import),
         ("hook", &hook::staged),
         ("scale", &hook::scale),
         ("kills", &|| println!("200 kills, {} of them during the run: nothing was lost", ordeals::kills(0..200))),

@@ -117,3 +117,25 @@ pub fn growth() {
     let (early, late) = side_by_side(SAMPLES, |round| one(&few, 11 + round), |round| one(&many, 1001 + round));
     println!("one package: {early:.0} ms after 10, {late:.0} ms after 1,000, ratio {:.2}", late / early);
 }
+
+/// Ten times the tasks should take about ten times as long.
+pub fn import() {
+    let checklist = |count: usize| (1..=count).map(|number| format!("- [ ] Task {number}\n")).collect::<String>();
+    let chain = |count: usize| {
+        let task = |id: usize| serde_json::json!({"id": id, "title": format!("Task {id}"), "dependencies": Vec::from_iter((id > 1).then(|| id - 1))});
+        serde_json::json!({"tasks": (1..=count).map(task).collect::<Vec<_>>()}).to_string()
+    };
+    for (name, list) in [("a checklist", &checklist as &dyn Fn(usize) -> String), ("a Task Master chain", &chain)] {
+        let one = |count| {
+            let world = World::new();
+            world.write("list", list(count));
+            cost(&world, "git dual plan list", 0)
+        };
+        let (few, many) = side_by_side(3, |_| one(500), |_| one(5000));
+        println!(
+            "{name}: 500 tasks in {few:.0} ms, 5,000 in {many:.0} ms, ratio {:.1}, at most 12: {}",
+            many / few,
+            verdict(many <= 12.0 * few)
+        );
+    }
+}

@@ -4,11 +4,10 @@ use std::ffi::OsString;
 
 use serde_json::Value;
 
-use super::{Adapter, Failure, Transcript, Usage, event, session_id, since};
+use super::launch::{Launch, words};
+use super::{Adapter, Call, Failure, RETRIES, Transcript, Usage, event, session_id, since};
+use crate::error::Result;
 use crate::process::{Flow, Stream};
-
-/// Left alone it retries a 401 or a 429 for three minutes. A few tries allow for a token refresh or a short spike.
-const RETRIES: u64 = 3;
 
 pub struct Claude;
 
@@ -17,11 +16,17 @@ impl Adapter for Claude {
     fn default_arguments(&self) -> Vec<OsString> {
         let flags = "-p --output-format stream-json --verbose --permission-mode acceptEdits --allowedTools Bash \
                      --disallowedTools Task,Agent,Workflow,EnterWorktree";
-        flags.split(' ').map(OsString::from).collect()
+        words(flags)
     }
 
-    fn finish_arguments(&self, arguments: &mut Vec<OsString>, session: Option<&str>) {
-        arguments.extend(session.into_iter().flat_map(|id| ["--resume".into(), id.into()]));
+    fn prepare(&self, launch: &mut Launch, call: &Call) -> Result<()> {
+        launch.add_model();
+        if call.read_only {
+            launch.remove(&["--permission-mode", "--tools"], &["--dangerously-skip-permissions"]);
+            launch.add(words("--permission-mode dontAsk --tools Read,Grep,Glob --strict-mcp-config"));
+        }
+        launch.add(call.resume.into_iter().flat_map(|session| ["--resume", &session.id]));
+        Ok(())
     }
 
     fn read(&self, stream: Stream, line: &str, transcript: &mut Transcript) -> Flow {
@@ -54,8 +59,8 @@ impl Adapter for Claude {
         }
     }
 
-    fn state_folder(&self) -> Option<&'static str> {
-        Some(".claude")
+    fn state_folders(&self) -> &'static [&'static str] {
+        &[".claude"]
     }
 }
 

@@ -5,8 +5,10 @@ use std::ffi::OsString;
 use serde_json::Value;
 
 use super::guard::caches;
-use super::{Adapter, Failure, Transcript, Usage, event, session_id, since};
-use crate::process::{Env, Flow, Stream, set};
+use super::launch::Launch;
+use super::{Adapter, Call, Failure, Transcript, Usage, event, session_id, since};
+use crate::error::Result;
+use crate::process::{Flow, Stream, set};
 
 const SETTINGS: &[&str] = &[
     "approval_policy=\"never\"",
@@ -31,15 +33,19 @@ impl Adapter for Codex {
     }
 
     /// Flags count only before `resume`, and `-` reads the prompt from standard input.
-    fn finish_arguments(&self, arguments: &mut Vec<OsString>, session: Option<&str>) {
-        arguments.pop_if(|last| last == "-");
-        arguments.extend(session.into_iter().flat_map(|id| ["resume".into(), id.into()]));
-        arguments.push("-".into());
-    }
-
-    /// Below level 2, bash may take itself for a remote shell and read `.bashrc`, which can reorder PATH.
-    fn env(&self) -> Env {
-        vec![set("SHLVL", "1")]
+    fn prepare(&self, launch: &mut Launch, call: &Call) -> Result<()> {
+        launch.arguments.retain(|word| word != "-");
+        launch.add_model();
+        if call.read_only {
+            let switches = ["--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto"];
+            launch.remove(&["-s", "--sandbox", "--add-dir"], &switches);
+            launch.add(["-s", "read-only"]);
+        }
+        launch.add(call.resume.into_iter().flat_map(|session| ["resume", &session.id]));
+        launch.add(["-"]);
+        // Below level 2, bash may take itself for a remote shell and read `.bashrc`, which can reorder PATH.
+        launch.env.push(set("SHLVL", "1"));
+        Ok(())
     }
 
     fn read(&self, stream: Stream, line: &str, transcript: &mut Transcript) -> Flow {
@@ -79,8 +85,8 @@ impl Adapter for Codex {
         true
     }
 
-    fn state_folder(&self) -> Option<&'static str> {
-        Some(".codex")
+    fn state_folders(&self) -> &'static [&'static str] {
+        &[".codex"]
     }
 }
 

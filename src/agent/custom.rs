@@ -18,7 +18,10 @@ impl Adapter for Custom {
             // Parsing on every line would take quadratic time, so it waits for the last field's label.
             let names_last_field =
                 |line: &str| ["verification", "rulama"].iter().any(|word| line.to_lowercase().contains(word));
-            if !transcript.finished && transcript.answer.lines().rev().take(3).any(names_last_field) {
+            if !transcript.finished
+                && !transcript.awaits_exit
+                && transcript.answer.lines().rev().take(3).any(names_last_field)
+            {
                 transcript.finished = Report::parse(&transcript.answer).is_complete();
             }
         }

@@ -23,7 +23,7 @@ impl Failure {
         });
         static LOGGED_OUT: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r"(?i)\b401\b|unauthori[sz]ed|not logged in|logged out|(?:log|sign) ?in again|/login|authentication|api.key|missing environment variable",
+                r"(?i)\b401\b|unauthori[sz]ed|not logged in|logged out|(?:log|sign) ?in again|/login|authentication|auth method|autherror|api.key|missing environment variable",
             )
         });
         let kind = match http_status {
@@ -34,6 +34,10 @@ impl Failure {
             _ => Kind::AgentFailed,
         };
         Self { kind, detail: secret::redact(&text::clip(detail.trim(), 1500)) }
+    }
+
+    pub fn is_rate_limit(&self) -> bool {
+        self.kind == Kind::AgentRateLimited
     }
 
     pub fn from_exit(code: i32, output: &str) -> Self {

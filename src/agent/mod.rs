@@ -2,11 +2,16 @@
 //!
 //! A new agent is one [`Adapter`] and one row of [`BUILT_IN`].
 
+mod aider;
 mod claude;
 mod codex;
 mod custom;
 mod failure;
+mod gemini;
 pub mod guard;
+mod launch;
+mod opencode;
+mod usage;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -16,6 +21,9 @@ use serde::{Deserialize, Serialize};
 
 use self::failure::Failure;
 use self::guard::Guard;
+use self::launch::Launch;
+pub use self::usage::Usage;
+use self::usage::since;
 use crate::error::{Error, Kind, Result};
 use crate::process::supervisor::Mode;
 use crate::process::{Ending, Env, Flow, Process, Stream, Supervised};
@@ -23,7 +31,16 @@ use crate::settings::{CONFIG_FILE, Config, Seconds};
 use crate::text;
 
 /// In the order in which an installed one is chosen.
-const BUILT_IN: &[(&str, &dyn Adapter)] = &[("claude", &claude::Claude), ("codex", &codex::Codex)];
+const BUILT_IN: &[(&str, &dyn Adapter)] = &[
+    ("claude", &claude::Claude),
+    ("codex", &codex::Codex),
+    ("gemini", &gemini::Gemini),
+    ("opencode", &opencode::Opencode),
+    ("aider", &aider::Aider),
+];
+
+/// Left alone, agents retry a 401 or a 429 for minutes. A few tries allow for a token refresh or a short spike.
+const RETRIES: u64 = 3;
 
 trait Adapter {
     /// Arguments after the program, unless the user gave their own.
@@ -31,12 +48,13 @@ trait Adapter {
         Vec::new()
     }
 
-    /// Completes the arguments for one call. `session` is a conversation to go on with.
-    fn finish_arguments(&self, _arguments: &mut Vec<OsString>, _session: Option<&str>) {}
-
-    fn env(&self) -> Env {
-        Env::new()
+    /// Completes the arguments and the environment for one call. Read-only must hold whatever the user's arguments say.
+    fn prepare(&self, _launch: &mut Launch, _call: &Call) -> Result<()> {
+        Ok(())
     }
+
+    /// Takes back what the program itself did to the worktree. `before` holds the files that it was told to note.
+    fn tidy(&self, _worktree: &Path, _before: &[(&'static str, Option<Vec<u8>>)]) {}
 
     /// Takes one line of output into the transcript.
     fn read(&self, stream: Stream, line: &str, transcript: &mut Transcript) -> Flow;
@@ -46,9 +64,9 @@ trait Adapter {
         false
     }
 
-    /// Its folder in the user's home.
-    fn state_folder(&self) -> Option<&'static str> {
-        None
+    /// Its folders in the user's home.
+    fn state_folders(&self) -> &'static [&'static str] {
+        &[]
     }
 }
 
@@ -56,6 +74,7 @@ pub struct Agent {
     pub name: String,
     pub program: PathBuf,
     arguments: Vec<OsString>,
+    model: Option<String>,
     timeout: Duration,
     adapter: &'static dyn Adapter,
 }
@@ -73,6 +92,7 @@ pub struct Call<'a> {
     pub log: &'a Path,
 }
 
+#[derive(Default)]
 pub struct Reply {
     pub answer: String,
     pub session: Option<String>,
@@ -94,15 +114,6 @@ pub struct Session {
     pub usage: Usage,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Usage {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    /// `None` where the agent does not say.
-    pub cost_usd: Option<f64>,
-}
-
 #[derive(Default)]
 struct Transcript {
     answer: String,
@@ -113,6 +124,11 @@ struct Transcript {
     worked: bool,
     /// The final result has come.
     finished: bool,
+    /// The answer need not be a report, so a report in it is no sign of its end.
+    awaits_exit: bool,
+    /// Text that comes next belongs to a new message.
+    is_between_messages: bool,
+    retries: u64,
     failure: Option<Failure>,
     activity: Option<String>,
 }
@@ -120,9 +136,11 @@ struct Transcript {
 impl Agent {
     /// The named agent, else the configured one, else the first built-in one that is installed.
     pub fn choose(name: Option<&str>, config: &Config, home: &Path) -> Result<Self> {
-        let Some(name) = name.or(config.agent.as_deref()).or_else(|| Self::installed().next()) else {
-            let hint =
-                format!("install claude or codex, name another program in {CONFIG_FILE}, or use `handoff --manual`");
+        let Some(name) = name.or(config.agent.first()).or_else(|| Self::installed().next()) else {
+            let hint = format!(
+                "install one of {}, name another program in {CONFIG_FILE}, or use `handoff --manual`",
+                text::join(Self::built_in())
+            );
             return Err(Error::new(Kind::AgentMissing, "no coding agent is installed", hint));
         };
         let settings = config.agents.get(name).cloned().unwrap_or_default();
@@ -144,16 +162,37 @@ impl Agent {
                 hint,
             )
         })?;
-        let arguments = match settings.command.get(1..) {
+        let mut arguments: Vec<_> = match settings.command.get(1..) {
             Some(own) if !own.is_empty() => own.iter().map(OsString::from).collect(),
             _ => adapter.default_arguments(),
         };
+        arguments.extend(settings.args.iter().map(OsString::from));
+        if built_in.is_none()
+            && settings.model.is_some()
+            && !arguments.iter().any(|word| word.to_string_lossy().contains("{model}"))
+        {
+            let hint = format!("put {{model}} into its `command` in {CONFIG_FILE}");
+            return Err(Error::new(
+                Kind::Config,
+                format!("the agent `{name}` has a `model`, but no place for it"),
+                hint,
+            ));
+        }
         Ok(Self {
             name: name.into(),
+            model: settings.model,
             program,
             arguments,
             timeout: Seconds::or_default(settings.timeout_seconds),
             adapter,
+        })
+    }
+
+    /// As [`Self::choose`], and passes over configured agents that are not installed.
+    pub fn choose_installed(name: Option<&str>, config: &Config, home: &Path) -> Result<Self> {
+        Self::choose(name, config, home).or_else(|fault| {
+            let others = config.agent.0.iter().filter(|_| name.is_none() && fault.kind == Kind::AgentMissing);
+            others.into_iter().find_map(|other| Self::choose(Some(other), config, home).ok()).ok_or(fault)
         })
     }
 
@@ -169,24 +208,29 @@ impl Agent {
         self.adapter.has_own_sandbox()
     }
 
-    pub fn state_folder(&self) -> Option<&'static str> {
-        self.adapter.state_folder()
+    pub fn state_folders(&self) -> &'static [&'static str] {
+        self.adapter.state_folders()
     }
 
     /// Whatever goes wrong once the agent has started is in the reply, beside what it did until then.
     pub fn call(&self, call: &Call, on_activity: &dyn Fn(&str)) -> Reply {
         let fill = |argument: &OsString| {
-            argument.to_string_lossy().replace("{packet}", &call.prompt_file.to_string_lossy()).into()
+            let argument = argument.to_string_lossy().replace("{model}", self.model.as_deref().unwrap_or_default());
+            argument.replace("{packet}", &call.prompt_file.to_string_lossy()).into()
         };
-        let mut arguments = self.arguments.iter().map(fill).collect();
-        self.adapter.finish_arguments(&mut arguments, call.resume.map(|session| session.id.as_str()));
-        let process = Process::new(&self.program, call.guard.worktree()).args(arguments).input(call.prompt);
-        let process = process.envs(call.guard.env()).envs(&self.adapter.env()).envs(call.env);
+        let arguments = self.arguments.iter().map(fill).collect();
+        let mut launch = Launch { arguments, model: self.model.clone(), ..Launch::default() };
+        if let Err(fault) = self.adapter.prepare(&mut launch, call) {
+            return Reply { error: Some(fault), ..Reply::default() };
+        }
+        let process = Process::new(&self.program, call.guard.worktree()).args(launch.arguments).input(call.prompt);
+        let process = process.envs(call.guard.env()).envs(&launch.env).envs(call.env);
         let how =
             Supervised { mode: Mode::Detached, fence: call.guard.fence(), timeout: self.timeout, log: Some(call.log) };
 
         let earlier = call.resume.map(|session| session.usage).unwrap_or_default();
-        let mut transcript = Transcript { earlier, ..Transcript::default() };
+        let mut transcript =
+            Transcript { earlier, session: launch.session, awaits_exit: call.read_only, ..Transcript::default() };
         let root = format!("{}/", call.guard.worktree().display());
         let finished = process.env("GIT_DUAL_PACKET", call.prompt_file).follow(&how, &mut |stream, line| {
             let flow = self.adapter.read(stream, line, &mut transcript);
@@ -195,6 +239,8 @@ impl Agent {
             }
             flow
         });
+        self.adapter.tidy(call.guard.worktree(), &launch.noted);
+
         let error = match (finished, transcript.failure) {
             (Err(fault), _) => Some(fault),
             (Ok(finished), _) if finished.ending == Ending::TimedOut => Some(Error::new(
@@ -215,32 +261,24 @@ impl Agent {
     }
 }
 
-impl Usage {
-    pub fn add(&mut self, more: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-        self.cost_usd = [self.cost_usd, more.cost_usd].into_iter().flatten().reduce(|a, b| a + b);
+impl Reply {
+    pub fn failed_to_resume(&self) -> bool {
+        !self.worked && self.error.as_ref().is_some_and(|fault| fault.kind == Kind::AgentFailed)
     }
 
-    /// What this total has beyond an earlier one.
-    pub fn beyond(self, earlier: Self) -> Self {
-        Self {
-            input_tokens: since(earlier.input_tokens, self.input_tokens),
-            output_tokens: since(earlier.output_tokens, self.output_tokens),
-            cost_usd: self.cost_usd.map(|cost| since(earlier.cost_usd.unwrap_or(0.0), cost)),
-        }
+    /// The conversation to go on with after this reply. `earlier` is the one that it resumed.
+    pub fn session_after(
+        &self,
+        earlier: Option<Session>,
+        agent: &Agent,
+        folder: &Path,
+        strategy: String,
+    ) -> Option<Session> {
+        let Some(id) = self.session.clone().filter(|_| self.worked) else { return earlier };
+        let mut usage = earlier.map_or_else(Usage::default, |session| session.usage);
+        usage.add(self.usage);
+        Some(Session { agent: agent.name.clone(), id, folder: folder.to_owned(), strategy, usage })
     }
-
-    /// `None` if the agent reported nothing.
-    pub fn describe(&self) -> Option<String> {
-        let cost = self.cost_usd.map(|cost| format!(", ${cost:.4}")).unwrap_or_default();
-        (*self != Self::default()).then(|| format!("{} tokens in, {} out{cost}", self.input_tokens, self.output_tokens))
-    }
-}
-
-/// What is new in a running total. A total below the earlier one has started again from zero.
-fn since<T: PartialOrd + std::ops::Sub<Output = T>>(earlier: T, total: T) -> T {
-    if total >= earlier { total - earlier } else { total }
 }
 
 /// A line of standard output that holds a JSON event. Other lines are kept as the answer until a result comes.

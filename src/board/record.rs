@@ -41,6 +41,8 @@ pub struct Record {
     pub attempt: Option<Attempt>,
     pub seal: Option<Seal>,
 
+    /// The substance of the brief that it last passed for.
+    pub passed_for: Option<String>,
     pub pin: Option<Pin>,
     /// The state of the repository when the round began, until it has been compared.
     pub watch: Option<Watch>,
@@ -57,11 +59,19 @@ pub struct Record {
     /// The number of the correction packet that the current or the next round answers.
     pub correction: Option<u32>,
     pub feedback: Option<String>,
+    /// The open questions of the last report.
+    pub questions: Vec<String>,
+    /// What its drafted plan asked for, and the user has not granted.
+    pub asks: Vec<String>,
     pub accepted: Vec<Waiver>,
 
     /// The agent or person who last took its lease.
     pub owner: String,
     pub agent: Option<String>,
+    /// Its agent came from the configured list, so the next one there may take over.
+    pub may_relay: bool,
+    /// The agents that got stuck on it since the last `reopen`.
+    pub gave_up: Vec<String>,
     pub session: Option<Session>,
     /// The weakest guard that any round ran under.
     pub guard: Option<Level>,

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Exit, Out, json, views};
 use crate::cycle::handoff::{Request, handoff};
-use crate::cycle::import::{PlanFile, plan};
+use crate::cycle::import::{Input, PlanFile, plan};
 use crate::cycle::land::land;
 use crate::cycle::verify::{Verdict, verify};
 use crate::cycle::{Project, demo};
@@ -31,7 +31,7 @@ pub fn run(args: &Args, out: &Out) -> Exit {
     let project = Project::open(&folder, out)?;
     let text = read(&folder.join(demo::PLAN_FILE))?;
     out.say(&format!("\n$ git dual plan {}\n{}", demo::PLAN_FILE, indent(text.clone())));
-    plan(&project, Some(&PlanFile { name: demo::PLAN_FILE.into(), identity: demo::PLAN_FILE.into(), text }))?;
+    plan(&project, Input::File(&PlanFile { name: demo::PLAN_FILE.into(), identity: demo::PLAN_FILE.into(), text }))?;
 
     let id = Id::after(None);
     let mut verdict = Verdict::Correction;

@@ -29,6 +29,9 @@ pub fn package(package: &Package) -> Value {
         "reason": package.reason(),
         "lease": package.lease.as_ref().map(|lease| json!({"owner": lease.owner, "expires": format!("{:.0}", lease.expires)})),
         "next": package.next_command(),
+        "questions": package.questions(),
+        "source": package.brief.source,
+        "parent": package.brief.parent,
     })
 }
 

@@ -64,7 +64,7 @@ fn status(project: &Project, out: &Out) -> Result<()> {
         });
     }
     if packages.is_empty() {
-        out.next(if project.policy().is_ok() { "git dual plan plan.yaml" } else { "git dual init" });
+        out.next(if project.policy().is_ok() { "git dual run --goal \"…\"" } else { "git dual init" });
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ mod check;
 mod clean;
 mod demo;
 mod doctor;
+mod fields;
 mod formats;
 mod handoff;
 mod init;
@@ -48,7 +49,7 @@ struct Cli {
 
 const AFTER_HELP: &str = "\
 Try it:    git dual demo
-Start:     git dual init && git dual plan plan.yaml && git dual run --land
+Start:     git dual init && git dual run --goal \"what you want\" --land
 More:      git dual help COMMAND
 
 Exit codes: 0 success, 1 findings, 2 bad input, 3 the surroundings failed, 130 interrupted";
@@ -71,6 +72,8 @@ enum Command {
     Clean(clean::Args),
     Check(check::CheckArgs),
     Slop(check::SlopArgs),
+    BriefCheck(fields::BriefArgs),
+    HandoffCheck(fields::ReportArgs),
     Audit(audit::Args),
     Route(route::Args),
     Memory(memory::Args),
@@ -104,6 +107,8 @@ fn dispatch(command: &Command, out: &Out) -> Exit {
         Command::Demo(args) => demo::run(args, out),
         Command::Check(args) => check::check(args, out),
         Command::Slop(args) => check::slop(args, out),
+        Command::BriefCheck(args) => fields::brief(args, out),
+        Command::HandoffCheck(args) => fields::report(args, open, out),
         Command::Install(_) => install::install(out),
         Command::Uninstall(_) => install::uninstall(out),
         Command::Init(args) => init::run(args, &mut open()?, out),

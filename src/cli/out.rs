@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write, stderr, stdout};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use unicode_width::UnicodeWidthChar;
 
 use crate::error::Error;
 use crate::progress::Progress;
-use crate::text;
+use crate::{lock, text};
 
 /// With no terminal, each activity is a line of its own, so they are spaced out.
 const PLAIN_INTERVAL: Duration = Duration::from_secs(2);
@@ -67,6 +67,27 @@ impl Out {
 
     pub fn next(&self, command: &str) {
         self.aside(&format!("next: {command}"));
+    }
+
+    /// Whether a person is there to answer.
+    pub fn can_ask(&self) -> bool {
+        std::io::stdin().is_terminal() && stderr().is_terminal()
+    }
+
+    /// One line from standard input, which is empty at its end.
+    pub fn ask(&self, question: &str) -> Result<String, Error> {
+        self.clear_activity();
+        let _ = stderr().write_all(format!("{} ", text::inert(question)).as_bytes());
+        let (sender, typed) = mpsc::channel();
+        // A read goes on after a signal, so it happens in a thread that Ctrl-C can leave behind.
+        std::thread::spawn(move || {
+            sender.send(std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default())
+        });
+        lock::wait_for(|| Ok(typed.try_recv().ok())).map(|line| line.trim().to_owned())
+    }
+
+    pub fn confirm(&self, question: &str) -> Result<bool, Error> {
+        Ok(matches!(&*self.ask(&format!("{question} [y/N]"))?.to_lowercase(), "y" | "yes"))
     }
 
     /// Reports a failure, in JSON beside `fields`, and returns its exit code.

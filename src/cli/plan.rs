@@ -1,17 +1,28 @@
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Exit, Out, json};
+use super::{Exit, Out, json, views};
 use crate::cycle::Project;
-use crate::cycle::import::{PlanFile, plan};
-use crate::error::{Error, Kind, Result};
+use crate::cycle::import::{Addition, Input, Plan, PlanFile, plan};
+use crate::cycle::planner::{self, Goal, Proposal};
+use crate::error::{Error, IoContext, Kind, Result};
+use crate::plan::import::{self, Imported, Options};
 use crate::plan::native::PLAN_LIMIT;
+use crate::plan::{Brief, Id, Scope};
+use crate::progress::Progress;
 use crate::{files, text};
 
-const EXAMPLE: &str = "\
-A plan:
+const MOST_LISTED: usize = 20;
 
+const EXAMPLE: &str = "\
+Examples:
+  git dual plan --goal \"make the importer accept CSV\"
+  git dual plan --title \"Accept CSV\" --scope 'src/import/**' --check 'cargo test csv'
+  git dual plan TODO.md
+  git dual plan .    (spec-kit, Kiro, Task Master, Backlog.md, beads, spec-kitty or Ralph)
+
+A plan in YAML:
   request: Your own words, which the agent gets verbatim.
   packages:
     - title: Accept ISO week dates
@@ -21,23 +32,103 @@ A plan:
       checks: [cargo test week]
       depends_on: []";
 
-/// Turn a plan into briefs; with no file, check the briefs and print their waves
+/// Make packages from a sentence, a task list or a plan; with none, check the briefs and print their waves
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub struct Args {
-    /// A YAML plan, or - for standard input
+    /// A YAML plan, a task list, a folder that holds one, or - for standard input
+    #[arg(value_name = "FILE|DIR", conflicts_with_all = ["goal", "split", "title"])]
     file: Option<PathBuf>,
+    /// Import finished tasks too
+    #[arg(long, requires = "file")]
+    include_done: bool,
+    /// Import only this Task Master tag
+    #[arg(long, value_name = "NAME", requires = "file")]
+    tag: Option<String>,
+    /// Have an agent draft packages for this; with --title, it is that package's goal
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    goal: Option<String>,
+    /// Have an agent split this package among at most four workers
+    #[arg(long, value_name = "WP", conflicts_with_all = ["goal", "title"])]
+    split: Option<Id>,
+    /// The agent that drafts
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["file", "title"])]
+    agent: Option<String>,
+    /// Make one package with this title, without an agent
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    title: Option<String>,
+    /// What it may change; may be repeated [default: the whole repository]
+    #[arg(long, value_name = "GLOB", requires = "title")]
+    scope: Vec<String>,
+    /// A command that must pass; may be repeated
+    #[arg(long, value_name = "CMD", requires = "title")]
+    check: Vec<String>,
+    /// A criterion in prose; may be repeated
+    #[arg(long, value_name = "TEXT", requires = "title", allow_hyphen_values = true)]
+    done_when: Vec<String>,
+    /// A package that comes first; may be repeated
+    #[arg(long, value_name = "WP", requires = "title")]
+    depends_on: Vec<Id>,
 }
 
 pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
-    let file = args.file.as_deref().map(|path| read(path, project)).transpose()?;
-    let plan = plan(project, file.as_ref())?;
-    if file.is_some() {
-        let folder = project.config.packets_dir.0.display();
-        out.say(&match plan.written.len() {
-            0 => "The briefs already hold this plan.".to_owned(),
-            number => format!("Wrote {} to {folder}/.", text::count(number, "brief")),
-        });
+    let (agent, mut imported) = (args.agent.as_deref(), None);
+    let plan = match (&args.file, &args.title, &args.goal, args.split) {
+        (Some(path), ..) => {
+            match read(path, project, &Options { include_done: args.include_done, tag: args.tag.clone() })? {
+                Ok(tasks) => plan(project, Input::Tasks(imported.insert(tasks)))?,
+                Err(file) => plan(project, Input::File(&file))?,
+            }
+        }
+        (_, Some(title), ..) => plan(project, Input::Additions(&[from_flags(args, title, out)?]))?,
+        (_, _, Some(words), _) => from_goal(project, &Goal { words, background: "", agent }, true, out)?,
+        (.., Some(id)) => {
+            let parent = project.package(id)?;
+            let workers = settle(planner::split(project, &parent, agent)?, true, out)?;
+            plan(project, Input::Workers(&parent, &workers))?
+        }
+        _ => plan(project, Input::Nothing)?,
+    };
+    imported.as_ref().inspect(|imported| tell(imported, out));
+    if plan.written.is_empty() && args.file.is_some() && !plan.packages.is_empty() {
+        out.say("The briefs already hold this plan.");
+    }
+    let mut fields = show(project, &plan, args.title.is_none() && (args.goal.is_some() || args.split.is_some()), out);
+    if let Some(imported) = imported {
+        fields["import"] = json!(imported);
+    }
+    out.json(fields);
+    match plan.waves.first().and_then(|wave| plan.packages[&wave[0]].next_command()) {
+        Some(command) => out.next(&format!("{command}    (or `git dual run` for the whole plan)")),
+        None => out.say("Nothing is left to do."),
+    }
+    Ok(0)
+}
+
+/// `may_ask` says whether a user at a terminal is asked about waivers.
+pub fn from_goal(project: &Project, goal: &Goal, may_ask: bool, out: &Out) -> Result<Plan> {
+    plan(project, Input::Additions(&settle(planner::draft(project, goal)?, may_ask, out)?))
+}
+
+fn settle(proposals: Vec<Proposal>, may_ask: bool, out: &Out) -> Result<Vec<Addition>> {
+    let settle = |proposal: Proposal| {
+        let question =
+            format!("\"{}\" asks to waive {}. Allow that?", proposal.brief().title, text::join(&proposal.waivers));
+        let is_granted = may_ask && !proposal.waivers.is_empty() && out.can_ask() && out.confirm(&question)?;
+        Ok(proposal.settle(is_granted))
+    };
+    proposals.into_iter().map(settle).collect()
+}
+
+/// Prints the waves, and returns the same for JSON. What an agent drafted is shown `in_detail`.
+pub fn show(project: &Project, plan: &Plan, in_detail: bool, out: &Out) -> Value {
+    plan.notices.iter().for_each(|notice| out.warn(notice));
+    if !plan.written.is_empty() {
+        out.say(&format!(
+            "Wrote {} to {}/.",
+            text::count(plan.written.len(), "brief"),
+            project.config.packets_dir.0.display()
+        ));
     }
     for (number, wave) in (1..).zip(&plan.waves) {
         out.say(&format!("wave {number}"));
@@ -47,28 +138,86 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
             let turn = plan.turns.get(&package.id()).filter(|other| !needs.contains(other));
             let turn = text::join(turn.map(|other| format!("  (takes turns with {other}: their scopes overlap)")));
             out.say(&format!("  {}  {}{after}{turn}", package.id(), package.brief.title));
+            if in_detail && plan.written.contains(&package.id()) {
+                out.say(&views::draft(package));
+            }
         }
     }
     let mut fields = json::packages(plan.packages.values());
     fields["waves"] = json!(plan.waves);
     fields["overlaps"] = plan.turns.iter().map(|(id, earlier)| json!([earlier, id])).collect();
-    out.json(fields);
-    match plan.waves.first().and_then(|wave| plan.packages[&wave[0]].next_command()) {
-        Some(command) => out.next(&format!("{command}    (or `git dual run` for the whole plan)")),
-        None => out.say("Nothing is left to do."),
-    }
-    Ok(0)
+    fields["written"] = json!(plan.written);
+    fields["notices"] = json!(plan.notices);
+    fields
 }
 
-fn read(path: &Path, project: &Project) -> Result<PlanFile> {
+fn from_flags(args: &Args, title: &str, out: &Out) -> Result<Addition> {
+    planner::refuse_unfit(title, "the title")?;
+    if args.scope.is_empty() {
+        out.warn("with no --scope it may change the whole repository, and takes turns with every other package");
+    }
+    let (title, goal) = (text::one_line(title), args.goal.as_deref().unwrap_or(title));
+    let mut done_when: Vec<_> = args.done_when.iter().map(|criterion| text::one_line(criterion)).collect();
+    if done_when.is_empty() && args.check.is_empty() {
+        done_when.push(format!("This is done: {title}"));
+    }
+    let brief = Brief {
+        title,
+        goal: goal.trim().to_owned(),
+        users_words: goal.to_owned(),
+        scope: if args.scope.is_empty() { Scope::everything() } else { Scope::from_flag("--scope", &args.scope)? },
+        checks: args.check.clone(),
+        depends_on: args.depends_on.clone(),
+        done_when,
+        ..Brief::default()
+    };
+    Ok(Addition { brief, place: "the flags".to_owned(), ..Addition::default() })
+}
+
+/// Another tool's tasks, or else a file to read as a native plan.
+fn read(path: &Path, project: &Project, options: &Options) -> Result<std::result::Result<Imported, PlanFile>> {
+    let (home, name) = (&project.home, path.display().to_string());
     if path == Path::new("-") {
         let text = files::read_text_from(std::io::stdin(), "<stdin>", PLAN_LIMIT, Kind::Plan)?;
-        return Ok(PlanFile { name: "<stdin>".into(), identity: "-".into(), text });
+        return Ok(import::from_text(&text, None, home, options)?.ok_or(PlanFile {
+            name: "<stdin>".into(),
+            identity: "-".into(),
+            text,
+        }));
     }
-    let name = path.display().to_string();
+    if path.is_dir() {
+        return import::from_folder(&path.canonicalize().at("read", path)?, home, options).map(Ok);
+    }
     let missing =
         || Error::new(Kind::Plan, format!("there is no file {name}"), "write a plan as `git dual help plan` shows");
     let text = files::read_text(path, PLAN_LIMIT, Kind::Plan)?.ok_or_else(missing)?;
-    let full = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    Ok(PlanFile { name, identity: full.strip_prefix(&project.home).unwrap_or(&full).display().to_string(), text })
+    let full = path.canonicalize().ok();
+    let identity = full.as_deref().map_or(path, |full| full.strip_prefix(home).unwrap_or(full)).display().to_string();
+    Ok(import::from_text(&text, full.as_deref(), home, options)?.ok_or(PlanFile { name, identity, text }))
+}
+
+fn tell(imported: &Imported, out: &Out) {
+    for list in &imported.lists {
+        out.say(&format!("Read {} from {} ({}).", text::count(list.tasks, "task"), list.source, list.format));
+    }
+    let skipped = &imported.skipped;
+    if !skipped.is_empty() {
+        let flag = if imported.finished.is_empty() { "" } else { "; --include-done imports those that are finished" };
+        out.aside(&format!("skipped {}{flag}", text::count(skipped.len(), "task")));
+    }
+    for task in skipped.iter().take(MOST_LISTED) {
+        let name =
+            if task.title.starts_with(&task.id) { task.title.clone() } else { format!("{}  {}", task.id, task.title) };
+        out.aside(&format!("  {} ({})", text::clip(&text::one_line(&name), 100), task.reason));
+    }
+    if skipped.len() > MOST_LISTED {
+        out.aside(&format!("  and {} more, which --json lists", skipped.len() - MOST_LISTED));
+    }
+    for link in &imported.dangling {
+        out.warn(&format!(
+            "{} depends on {}, which is not in the list; that dangling dependency is left out",
+            link.id, link.depends_on
+        ));
+    }
+    imported.notices.iter().for_each(|notice| out.warn(notice));
 }

@@ -1,9 +1,10 @@
 use std::num::NonZeroU32;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Exit, Out, json, views};
 use crate::board::Lane;
+use crate::cycle::planner::Goal;
 use crate::cycle::run::{self, Options, Summary};
 use crate::cycle::{Package, Project};
 use crate::plan::Id;
@@ -18,6 +19,12 @@ pub struct Args {
     /// These packages and what they depend on [default: the whole plan]
     #[arg(value_name = "WP")]
     ids: Vec<Id>,
+    /// Have an agent draft packages for this, then run those
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "ids")]
+    goal: Option<String>,
+    /// Run the drafted plan without asking; this grants no waiver and no command
+    #[arg(short, long)]
+    yes: bool,
     /// How many packages to work on at once [default: `jobs` in the config, or 4]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroU32>,
@@ -31,12 +38,30 @@ pub struct Args {
 
 pub fn run(args: &Args, project: &mut Project, out: &Out) -> Exit {
     project.config.jobs = args.jobs.unwrap_or(project.config.jobs);
+    let (agent, land) = (args.agent.as_deref(), args.land);
+    let Some(words) = &args.goal else { return carry_out(project, &args.ids, agent, land, json!({}), out) };
+    project.repo.require_identity(&project.home)?;
+    let plan = super::plan::from_goal(project, &Goal { words, background: "", agent }, !args.yes, out)?;
+    let fields = super::plan::show(project, &plan, true, out);
+    if !args.yes && out.can_ask() && !out.confirm(&format!("Run {}?", text::some_of(&plan.written, 8)))? {
+        out.json(fields);
+        out.next(&format!(
+            "edit the briefs, then `git dual run`; or `git dual cancel {}`",
+            text::join(plan.written.first())
+        ));
+        return Ok(0);
+    }
+    carry_out(project, &plan.written, agent, land, json!({}), out)
+}
+
+/// `fields` are added to the JSON.
+pub fn carry_out(project: &Project, ids: &[Id], agent: Option<&str>, land: bool, mut fields: Value, out: &Out) -> Exit {
     let on_verdict = &|verified: &_| out.step(&views::verdict(verified));
-    let summary = run::run(project, &args.ids, &Options { agent: args.agent.as_deref(), land: args.land, on_verdict })?;
+    let summary = run::run(project, ids, &Options { agent, land, on_verdict })?;
     let packages = &summary.packages;
     let is_finished = |package: &Package| {
-        (package.lane() == Lane::Done && !(args.land && package.awaits_landing()))
-            || (package.lane() == Lane::Cancelled && args.ids.is_empty())
+        (package.lane() == Lane::Done && !(land && package.awaits_landing()))
+            || (package.lane() == Lane::Cancelled && ids.is_empty())
     };
     out.say(&describe(&summary));
     // One that waits for another stuck package has no step of its own to offer.
@@ -50,7 +75,7 @@ pub fn run(args: &Args, project: &mut Project, out: &Out) -> Exit {
         out.say(&format!("\nTo go on:\n  {}", steps.join("\n  ")));
     }
 
-    let mut fields = json::packages(packages);
+    fields["packages"] = json::packages(packages)["packages"].take();
     fields["findings"] = json::findings(&summary.findings);
     fields["summary"] = json!({
         "rounds": summary.rounds,
@@ -62,7 +87,7 @@ pub fn run(args: &Args, project: &mut Project, out: &Out) -> Exit {
         return Ok(out.fail(fault, fields));
     }
     out.json(fields);
-    if packages.iter().any(Package::awaits_landing) && !args.land {
+    if packages.iter().any(Package::awaits_landing) && !land {
         out.next("git dual land");
     }
     Ok(u8::from(!stuck.is_empty() || !summary.findings.is_empty()))

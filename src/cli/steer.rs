@@ -25,6 +25,14 @@ pub enum Command {
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = reason)]
         why: Option<String>,
     },
+    /// Reply to the agent: the text goes into the brief, and a package that waited for it goes on
+    Answer {
+        #[arg(value_name = "WP")]
+        id: Id,
+        /// Your reply
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
     /// Extend the lease on a package's write scope, for work by hand
     Renew {
         #[arg(value_name = "WP")]
@@ -46,6 +54,7 @@ pub fn run(command: &Command, project: &Project, out: &Out) -> Exit {
         Command::Block { id, why } => (steer::block(project, *id, why)?, 0),
         Command::Cancel { id } => (steer::cancel(project, *id)?, 0),
         Command::Reopen { id, why } => (steer::reopen(project, *id, why.as_deref())?, 0),
+        Command::Answer { id, text } => (steer::answer(project, *id, text)?, 0),
         Command::Renew { id } => {
             let package = lease::renew(project, *id)?;
             package

@@ -23,8 +23,12 @@ pub fn table<'a>(packages: impl IntoIterator<Item = &'a Package> + Clone) -> Str
         };
         let reason =
             package.reason().map(|reason| format!("\n{:width$}  {}", "", text::clip(&text::one_line(reason), 700)));
+        let is_news = |question: &&String| !package.reason().is_some_and(|reason| reason.contains(&**question));
+        let questions = package.questions().into_iter().filter(is_news);
+        let questions: String =
+            questions.map(|question| format!("\n{:width$}  ? {}", "", text::one_line(question))).collect();
         format!(
-            "{:width$}  {:9}  {}{detail}{}",
+            "{:width$}  {:9}  {}{detail}{}{questions}",
             package.id(),
             package.lane(),
             package.brief.title,
@@ -79,4 +83,19 @@ pub fn next_steps(package: &Package) -> Option<String> {
     }
     let flags: String = blocking.iter().map(|rule| format!(" --accept {rule}")).collect();
     Some(format!("{next}\n  or, if this is as you want it: git dual verify {}{flags} --why \"…\"", package.id()))
+}
+
+/// What the user should look at in a drafted package.
+pub fn draft(package: &Package) -> String {
+    let brief = &package.brief;
+    let scope = if brief.scope.is_read_only() { "read-only".into() } else { text::join(brief.scope.patterns()) };
+    let rows = [
+        ("goal", text::one_line(&brief.goal)),
+        ("scope", scope),
+        ("checks", text::join(&brief.checks)),
+        ("waives", text::join(&brief.allow)),
+    ];
+    let asks = package.questions().into_iter().map(|ask| ("asks", ask.clone()));
+    let rows = rows.into_iter().chain(asks).filter(|(_, value)| !value.is_empty());
+    rows.map(|(name, value)| format!("      {name:8}{value}")).collect::<Vec<_>>().join("\n")
 }

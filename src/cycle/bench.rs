@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Project;
+use super::environment::Guest;
 use super::environment::Surroundings;
 use super::setup::Owner;
 use crate::error::Result;
@@ -85,7 +86,7 @@ impl<'a> GateBench<'a> {
         }
         project.copy_files(&self.slot, &tree)?;
         self.surroundings = None;
-        let surroundings = project.surroundings(self.pool, &self.slot.path, project.level()?, None)?;
+        let surroundings = project.surroundings(self.pool, &self.slot.path, project.level()?, Guest::default())?;
         project.set_up(&mut self.slot, &tree, &self.surroundings.insert(surroundings).guard, &self.owner)
     }
 

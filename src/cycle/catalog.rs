@@ -158,6 +158,15 @@ impl Catalog<'_> {
         {
             return Err(copied_brief(&name, id, first));
         }
+        let is_void = landed.is_none()
+            && record.lane() == Lane::Done
+            && record.brief.as_ref() != Some(&text)
+            && record.passed_for.as_ref().is_some_and(|passed_for| *passed_for != brief.substance());
+        if is_void {
+            // Until a command saves this, undoing the edit brings the pass back.
+            record.seal = None;
+            record.move_to(Lane::Backlog, Some("its brief was edited after it passed, so that pass is void".into()))?;
+        }
         let mut package = Package { brief, text, record, planned, landed, lease: None, mishap: None };
         if package.lane().is_under_way() {
             let leases = self.leases.take().map_or_else(|| project.board.leases(), Ok)?;

@@ -87,7 +87,7 @@ pub fn repair(project: &Project, path: &Path) -> Result<()> {
 
 /// A kill can leave a slot with an owner that does not know of it.
 fn take<'a>(project: &Project, pool: &Pool<'a>, path: &Path) -> Result<Option<Slot<'a>>> {
-    if pool.is_gate(path) {
+    if pool.is_lent(path) {
         return pool.try_gate(path);
     }
     let owner = pool.state(path).and_then(|state| state.owner);
@@ -106,7 +106,7 @@ fn take<'a>(project: &Project, pool: &Pool<'a>, path: &Path) -> Result<Option<Sl
 }
 
 fn remove(project: &Project, pool: &Pool, mut slot: Slot) -> Result<()> {
-    if let Some(saved) = slot.state.saved.as_ref().filter(|_| !pool.is_gate(&slot.path)) {
+    if let Some(saved) = slot.state.saved.as_ref().filter(|_| !pool.is_lent(&slot.path)) {
         rescue(project, pool, &slot, saved)?;
     }
     if slot.state.given {

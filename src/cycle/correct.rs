@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::workplace::Workplace;
-use super::{Package, Project};
+use super::{Package, Project, relay};
 use crate::board::{Lane, Record, Stage};
 use crate::error::{Kind, Result};
 use crate::gate::Finding;
@@ -93,7 +93,11 @@ pub fn reason_to_stop(
             text::count(config.max_corrections as usize, "correction")
         ))
     } else {
-        over_budget(project, record)
+        None
+    };
+    let cause = match over_budget(project, record) {
+        None => cause.filter(|cause| !relay::pass_on(project, record, cause)),
+        spent => cause.or(spent),
     };
     Ok(cause.map(|cause| format!("{cause}: {}", text::join(rules))))
 }

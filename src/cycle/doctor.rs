@@ -43,6 +43,10 @@ pub fn doctor(project: &Project, fix: bool) -> Vec<Check> {
         "agent",
         agent.as_ref().map(|agent| format!("{} ({})", agent.name, agent.program.display())).map_err(Clone::clone),
     ));
+    for name in project.config.agent.0.iter().skip(1) {
+        let found = Agent::choose(Some(name), &project.config, home);
+        checks.push(check("agent", found.map(|agent| format!("then {name} ({})", agent.program.display()))));
+    }
     checks.push(check("guard", project.level().map(|level| format!("{level}: {}", promise(level)))));
     if let (Ok(agent), Ok(level)) = (&agent, project.level())
         && agent.has_own_sandbox()

@@ -6,6 +6,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 
 use super::Project;
+use crate::agent::Agent;
 use crate::agent::guard::{Guard, Level, Site, Watch, Watched, Worker};
 use crate::error::{Error, Kind, Result};
 use crate::files;
@@ -27,18 +28,33 @@ pub struct Surroundings {
     _ports: Lock,
 }
 
+/// What an agent needs beyond a command.
+#[derive(Clone, Copy, Default)]
+pub struct Guest {
+    pub state_folders: &'static [&'static str],
+    pub is_read_only: bool,
+}
+
 impl Project<'_> {
-    pub fn surroundings(
-        &self,
-        pool: &Pool,
-        worktree: &Path,
-        level: Level,
-        agent_folder: Option<&str>,
-    ) -> Result<Surroundings> {
+    /// The guard that an agent can run under.
+    pub fn level_for(&self, agent: Option<&Agent>) -> Result<Level> {
+        let level = self.level()?;
+        let Some(agent) = agent.filter(|agent| agent.has_own_sandbox() && !level.allows_nesting()) else {
+            return Ok(level);
+        };
+        let name = &agent.name;
+        self.progress.warn(&format!(
+            "{name}'s own sandbox cannot start inside {level}, so it keeps its own and the guard drops to watch"
+        ));
+        Ok(Level::Watch)
+    }
+
+    pub fn surroundings(&self, pool: &Pool, worktree: &Path, level: Level, guest: Guest) -> Result<Surroundings> {
         let in_place = worktree == self.home;
         let protected = self.own_folders().map(|folder| self.home.join(folder));
+        let Guest { state_folders, is_read_only } = guest;
         let site =
-            Site { repo: &self.repo, worktree, pool: &pool.root, protected: &protected, state_folder: agent_folder };
+            Site { repo: &self.repo, worktree, pool: &pool.root, protected: &protected, state_folders, is_read_only };
         let (mut env, path) = if in_place { (Env::new(), search_path("PATH")) } else { self.isolation(worktree) };
         let (port, ports) = reserve_ports(pool, worktree)?;
         env.push(set("GIT_DUAL_PORT", port.to_string()));
@@ -71,7 +87,7 @@ impl Project<'_> {
     /// Where a fence stands, other worktrees of the pool cannot have been touched and are not looked at.
     pub fn watch(&self, pool: &Pool, worker: Worker, level: Level) -> Result<Watch> {
         let at_rest = |path: &Path| {
-            let state = pool.state(path).filter(|_| level == Level::Watch && !pool.is_gate(path))?;
+            let state = pool.state(path).filter(|_| level == Level::Watch && !pool.is_lent(path))?;
             (!pool.is_in_use(path)).then(|| format!("{} {state:?}", path.display()))
         };
         let (repo, home, own_folders) = (&self.repo, &*self.home, &self.own_folders());

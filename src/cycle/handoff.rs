@@ -7,17 +7,17 @@ use super::forewarning::red_on_base;
 use super::package::Packages;
 use super::turn::{Briefing, work};
 use super::workplace::{Workplace, base_of};
-use super::{Package, Project, batch, correct};
+use super::{Package, Project, batch, correct, relay, report};
 use crate::agent::Agent;
 use crate::agent::guard::Level;
 use crate::board::{Lane, Stage};
 use crate::error::{Error, Kind, Result};
-use crate::files;
 use crate::gate::{Command, Rule};
 use crate::packet::{self, Strategy};
 use crate::plan::Id;
 use crate::repo::Pool;
 use crate::settings::Policy;
+use crate::{files, text};
 
 #[derive(Default)]
 pub struct Request<'a> {
@@ -39,15 +39,16 @@ pub struct Handed {
 struct Round<'a> {
     policy: &'a Policy,
     pool: &'a Pool<'a>,
-    /// `None` for a person.
+    /// `None` for a person, and where the workers have done the work.
     agent: Option<&'a Agent>,
+    manual: bool,
     level: Level,
     in_place: bool,
 }
 
 pub fn handoff(project: &Project, id: Id, request: &Request) -> Result<Handed> {
     let user = project.repo.require_identity(&project.home)?;
-    let (mut package, _held) = project.hold_in(id, request.from)?;
+    let (package, _held) = project.hold_in(id, request.from)?;
     if !matches!(package.lane(), Lane::Backlog | Lane::Doing | Lane::Review) {
         return Err(package.wrong_lane("hand off"));
     }
@@ -56,16 +57,45 @@ pub fn handoff(project: &Project, id: Id, request: &Request) -> Result<Handed> {
     packet::commit_message(&project.home, id, &package.brief)?;
     finished_dependencies(&project.related(&package)?, id)?;
     project.target_tip(&package)?;
-    let name = request.agent.or(package.brief.agent.as_deref());
-    let agent = (!request.manual).then(|| Agent::choose(name, &project.config, &project.home)).transpose()?;
-    let level = level_for(project, agent.as_ref())?;
+    let mut candidates = relay::candidates(project, &package, request.agent).into_iter().peekable();
+    let (mut read, mut limited) = (Some(package), None);
+    loop {
+        let package = read.take().map_or_else(|| project.package(id), Ok)?;
+        match with_agent(project, package, request, &policy, &user, candidates.next().flatten().as_deref()) {
+            Err(fault) if relay::is_the_agents_own(&fault) => match candidates.peek() {
+                Some(next) => {
+                    let next = next.as_deref().unwrap_or_default();
+                    project.progress.warn(&format!("{id}: {}; {next} takes over", text::one_line(&fault.message)));
+                    limited = limited.or(Some(fault).filter(|fault| fault.kind == Kind::AgentRateLimited));
+                }
+                // A rate limit passes, so a run can wait for that agent.
+                None => return Err(limited.unwrap_or(fault)),
+            },
+            result => return result,
+        }
+    }
+}
+
+fn with_agent(
+    project: &Project,
+    mut package: Package,
+    request: &Request,
+    policy: &Policy,
+    user: &str,
+    name: Option<&str>,
+) -> Result<Handed> {
+    let id = package.id();
+    let needs_agent = !request.manual && !is_for_merging(&package);
+    let agent = needs_agent.then(|| Agent::choose(name, &project.config, &project.home)).transpose()?;
+    package.record.may_relay = request.agent.is_none() && package.brief.agent.is_none();
+    let level = project.level_for(agent.as_ref())?;
     let in_place = request.in_place || package.record.is_in_place();
     let pool = project.pool(in_place)?;
     project.settle_in()?;
 
     // The lease comes before the base: only then is every overlapping package either sealed or yet to start.
-    project.take_lease(&mut package, agent.as_ref().map_or(&user, |agent| &agent.name))?;
-    let round = Round { policy: &policy, pool: &pool, agent: agent.as_ref(), level, in_place };
+    project.take_lease(&mut package, agent.as_ref().map_or(user, |agent| &agent.name))?;
+    let round = Round { policy, pool: &pool, agent: agent.as_ref(), level, in_place, manual: request.manual };
     hand_over(project, package, &round).inspect_err(|_| {
         if project.board.record(id).is_ok_and(|record| !record.is_some_and(|record| record.lane().is_under_way())) {
             // Another package may take the lease of one that is not under way, so a failure here loses nothing.
@@ -75,7 +105,7 @@ pub fn handoff(project: &Project, id: Id, request: &Request) -> Result<Handed> {
 }
 
 fn hand_over(project: &Project, mut package: Package, round: &Round) -> Result<Handed> {
-    let &Round { policy, pool, agent, level, in_place } = round;
+    let &Round { policy, pool, agent, manual, level, in_place } = round;
     let packages = if in_place { project.packages()? } else { project.related(&package)? };
     let base =
         if in_place { base_in_place(project, &packages, &package)? } else { fresh_base(project, &packages, &package)? };
@@ -90,6 +120,11 @@ fn hand_over(project: &Project, mut package: Package, round: &Round) -> Result<H
             correct::write_packet(project, &mut package, &workplace)?;
         }
     }
+    if agent.is_none() && !manual {
+        merge_results(project, &packages, &mut package, &mut workplace, round)?;
+        let (packet, worktree) = (project.report_file(&package.record), workplace.path().to_owned());
+        return Ok(Handed { package: project.package(package.id())?, worktree, packet, guard: level });
+    }
     let is_new_round = package.record.stage == Stage::Due;
     package.record.noticed.retain(|finding| !is_new_round && finding.rule != Rule::MERGE_CONFLICT);
     let mut commands = Command::plan(policy, &package.brief, |gate| {
@@ -100,8 +135,12 @@ fn hand_over(project: &Project, mut package: Package, round: &Round) -> Result<H
         warn_of_empty_submodules(project, &package)?;
         package.record.red_on_base = red_on_base(project, pool, &package, &commands)?;
     }
+    let mut files = project.repo.files(&workplace.tree(&package.record)?, &package.brief.scope.roots())?;
+    let scope = package.brief.scope.matcher();
+    files.retain(|file| scope.covers(file) && !project.is_own(file));
     let briefing = Briefing {
         strategy: write_strategy(project, &packages, &package, &commands, in_place)?,
+        files,
         correction: correct::read_packet(project, &mut package, &workplace)?,
     };
     if in_place {
@@ -136,16 +175,30 @@ fn warn_of_empty_submodules(project: &Project, package: &Package) -> Result<()> 
     Ok(())
 }
 
-fn level_for(project: &Project, agent: Option<&Agent>) -> Result<Level> {
-    let level = project.level()?;
-    let Some(agent) = agent.filter(|agent| agent.has_own_sandbox() && !level.allows_nesting()) else {
-        return Ok(level);
-    };
-    let name = &agent.name;
-    project.progress.warn(&format!(
-        "{name}'s own sandbox cannot start inside {level}, so it keeps its own and the guard drops to watch"
-    ));
-    Ok(Level::Watch)
+/// The first round of a package that was split only puts its workers' results together.
+fn is_for_merging(package: &Package) -> bool {
+    !package.brief.workers.is_empty() && package.record.round == 0 && package.record.correction.is_none()
+}
+
+fn merge_results(
+    project: &Project,
+    packages: &Packages,
+    package: &mut Package,
+    workplace: &mut Workplace,
+    round: &Round,
+) -> Result<()> {
+    let (id, report) = (package.id(), report::merged(project, packages, package));
+    let guards = package.brief.workers.iter().filter_map(|worker| packages.get(worker)?.record.guard);
+    let record = &mut package.record;
+    (record.round, record.stage, record.guard) = (1, Stage::Finished, guards.max().or(Some(round.level)));
+    (record.pin, record.brief) = (Some(project.pin(round.policy, &package.brief)?), Some(package.text.clone()));
+    report::keep(project, package, &report)?;
+    package.record.questions.clear();
+    workplace.collect(package)?;
+    package.record.move_to(Lane::Review, None)?;
+    let line = format!("holds the merged work of {}", text::join(&package.brief.workers));
+    project.progress.step(&format!("{id}: {line}"));
+    project.record(package, &line)
 }
 
 /// In place the files are those of `HEAD`, so that is the base, and it must hold the dependencies.

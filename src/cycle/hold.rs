@@ -65,7 +65,13 @@ impl Project<'_> {
             let hint = format!("wait for it, or stop it with `git dual block {id} --why …`; leave a shell with `exit`");
             Error::new(Kind::Busy, format!("another git dual is working on {id}"), hint)
         })?;
-        Ok((self.package(id)?, Held { _listening: Listening::to(self.stop_request(id)), _lock: lock }))
+        let package = self.package(id)?;
+        if package.record.passed_for.is_some()
+            && self.board.record(id)?.is_some_and(|stored| stored.lane() != package.record.lane())
+        {
+            self.record(&package, "its pass is void, because its brief was edited")?;
+        }
+        Ok((package, Held { _listening: Listening::to(self.stop_request(id)), _lock: lock }))
     }
 
     fn package_lock(&self, id: Id) -> PathBuf {

@@ -39,14 +39,14 @@ pub fn init(project: &mut Project, agent: Option<&str>, try_gates: bool) -> Resu
         Ok(found) => Some(found.name),
         Err(fault) if fault.kind == Kind::AgentMissing => {
             project.progress.warn(&fault.message);
-            agent.or(project.config.agent.as_deref()).map(str::to_owned)
+            agent.or(project.config.agent.first()).map(str::to_owned)
         }
         Err(fault) => return Err(fault),
     };
     let config_text = stack::config_text(&recipes, chosen.as_deref());
     if !home.join(CONFIG_FILE).exists() {
         project.config = Config::parse(&config_text)?;
-    } else if agent.is_some_and(|name| project.config.agent.as_deref() != Some(name)) {
+    } else if agent.is_some_and(|name| project.config.agent.first() != Some(name)) {
         project.progress.warn(&format!("{CONFIG_FILE} exists and is kept, so set `agent` there yourself"));
     }
     let has_policy = home.join(POLICY_FILE).exists();

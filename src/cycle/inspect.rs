@@ -4,7 +4,7 @@ use super::workplace::base_of;
 use super::{Package, Project};
 use crate::board::Event;
 use crate::error::Result;
-use crate::repo::Worktree;
+use crate::repo::{Oid, Worktree};
 
 /// The receipt of the commit that landed, or else of the seal.
 pub fn receipt(project: &Project, package: &Package) -> Result<Option<serde_json::Value>> {
@@ -14,7 +14,8 @@ pub fn receipt(project: &Project, package: &Package) -> Result<Option<serde_json
 }
 
 pub fn report(project: &Project, package: &Package) -> Option<String> {
-    let text = std::fs::read(project.report_file(&package.record)).ok()?;
+    let copies = [project.report_file(&package.record), project.kept_report_file(&package.record)];
+    let text = copies.iter().find_map(|file| std::fs::read(file).ok())?;
     Some(String::from_utf8_lossy(&text).trim().to_owned()).filter(|text| !text.is_empty())
 }
 
@@ -27,15 +28,20 @@ pub fn diff(project: &Project, package: &Package, stat_only: bool) -> Result<Vec
     if let Some(commit) = &package.landed {
         return repo.patch(repo.parents_and_message(commit)?.0.first().unwrap_or(commit), commit, stat_only);
     }
+    repo.patch(base_of(record)?, &tree(project, package)?, stat_only)
+}
+
+/// The worktree as it is now, else the last attempt.
+pub fn tree(project: &Project, package: &Package) -> Result<Oid> {
+    let (repo, record) = (&project.repo, &package.record);
     let base = base_of(record)?;
-    let tree = match package.worktree().filter(|path| path.is_dir()) {
+    match package.worktree().filter(|path| path.is_dir()) {
         Some(path) => {
             let scratch = repo.scratch()?;
-            Worktree::new(repo, path, scratch.path().join("index"), &project.pool(false)?.private)?.snapshot(base)?
+            Worktree::new(repo, path, scratch.path().join("index"), &project.pool(false)?.private)?.snapshot(base)
         }
-        None => record.attempt.as_ref().map_or(base, |attempt| &attempt.tree).clone(),
-    };
-    repo.patch(base, &tree, stat_only)
+        None => Ok(record.attempt.as_ref().map_or(base, |attempt| &attempt.tree).clone()),
+    }
 }
 
 /// Each event, with the output that belongs to it.

@@ -14,6 +14,8 @@ use crate::settings::{CONFIG_FILE, Policy};
 pub const ID_TRAILER: &str = "Work-Package";
 pub const TREE_TRAILER: &str = "Verified-Tree";
 pub const UID_TRAILER: &str = "Work-Package-Id";
+/// How the reason begins when an agent has stopped its package.
+pub const NEEDS_YOU: &str = "the agent needs you";
 
 #[derive(Debug, Clone)]
 pub struct Package {
@@ -67,6 +69,24 @@ impl Package {
         self.record.manual && matches!(self.lane(), Lane::Backlog | Lane::Doing)
     }
 
+    pub fn waits_for_an_answer(&self) -> bool {
+        self.lane() == Lane::Blocked && self.record.reason.as_ref().is_some_and(|reason| reason.starts_with(NEEDS_YOU))
+    }
+
+    /// What the agent or the planner has asked, and the user has yet to answer.
+    pub fn questions(&self) -> Vec<&String> {
+        let asks = self.record.asks.iter().filter(|_| !matches!(self.lane(), Lane::Done | Lane::Cancelled));
+        let is_open = |ask: &&String| !self.brief.allow.iter().any(|rule| ask.contains(&format!("waive {rule};")));
+        self.record.questions.iter().filter(|_| self.lane() != Lane::Cancelled).chain(asks.filter(is_open)).collect()
+    }
+
+    /// Whether the agent has yet to hear what the brief now says in prose.
+    pub fn has_unheard_edit(&self) -> bool {
+        let heard =
+            self.record.brief.as_ref().filter(|text| **text != self.text).and_then(|text| Brief::parse(text, "").ok());
+        heard.is_some_and(|heard| heard.prose_digest() != self.brief.prose_digest())
+    }
+
     pub fn awaits_landing(&self) -> bool {
         self.landed.is_none() && self.record.seal.is_some()
     }
@@ -78,6 +98,7 @@ impl Package {
             Lane::Backlog | Lane::Doing => "handoff",
             Lane::Review => "verify",
             Lane::Done if self.awaits_landing() => "land",
+            Lane::Blocked if self.waits_for_an_answer() => return Some(format!("git dual answer {} \"…\"", self.id())),
             Lane::Blocked => return Some(format!("git dual reopen {} --why \"…\"", self.id())),
             Lane::Done | Lane::Cancelled => return None,
         };
@@ -127,6 +148,10 @@ impl Project<'_> {
 
     pub fn report_file(&self, record: &Record) -> PathBuf {
         self.packet_file(record.id, &format!("handoff-{}.md", record.round))
+    }
+
+    pub fn kept_report_file(&self, record: &Record) -> PathBuf {
+        self.repo.state_dir().join("reports").join(format!("{}-{}.md", record.uid, record.round))
     }
 
     /// The brief's path as messages name it.

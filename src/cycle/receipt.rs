@@ -25,6 +25,8 @@ pub struct Receipt<'a> {
     tree: &'a Oid,
     base: &'a Oid,
     brief: String,
+    /// A digest of the last report.
+    report: Option<String>,
     policy: String,
     commands: &'a [Outcome],
     agent: Option<&'a str>,
@@ -69,6 +71,7 @@ impl<'a> Receipt<'a> {
             rule: finding.rule,
             message: match finding.rule {
                 Rule::OUTSIDE_CHANGE => "something outside the worktree changed meanwhile",
+                Rule::REPORT_MISMATCH => "the report's Changed scope differs from the diff",
                 _ => &finding.message,
             },
         };
@@ -88,6 +91,7 @@ impl<'a> Receipt<'a> {
             tree: &seal.tree,
             base: &seal.base,
             brief: text::digest(&package.text),
+            report: super::inspect::report(project, package).map(text::digest),
             policy: Pin::policy_digest(&project.home)?,
             commands: passed.outcomes(),
             agent: record.agent.as_deref(),

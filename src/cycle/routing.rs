@@ -12,6 +12,7 @@ use crate::gate::Command;
 use crate::memory::{
     BRAIN_FILE, Brain, Budget, Document, Embedder, MEMORY_FILE, Piece, Router, Routing, Task, Tier, download, library,
 };
+use crate::plan::Scope;
 use crate::text;
 
 pub const DEFAULT_BUDGET: Budget = Budget { tokens: 500, limit: 8, spares_hot: true };
@@ -176,6 +177,17 @@ impl Project<'_> {
         routed
             .inspect_err(|fault| self.progress.warn(&format!("{id} starts without memory: {fault}")))
             .unwrap_or_default()
+    }
+
+    /// What applies to a task that is no package yet. User-wide facts stay out, since the answer may be committed.
+    pub fn advice(&self, task: &str, paths: &Scope) -> String {
+        let routed = self.with_brain_within(HURRIED, &mut |brain| {
+            let mut pieces = self.pieces(brain, Shelf::Current)?;
+            pieces.retain(|piece| !piece.is_global);
+            let mut router = self.router(brain, pieces, Model::Hurried)?;
+            Ok(self.ask(&mut router, &Task { text: task, paths, is_search: false }, DEFAULT_BUDGET)?.text())
+        });
+        routed.inspect_err(|fault| self.progress.warn(&format!("going on without memory: {fault}"))).unwrap_or_default()
     }
 
     fn fall_back(&self, fault: Error) -> Result<()> {

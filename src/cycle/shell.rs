@@ -1,5 +1,6 @@
 //! `shell`: a person works in a package's worktree, under the same guard as an agent.
 
+use super::environment::Guest;
 use super::turn::round_env;
 use super::workplace::Workplace;
 use super::{Project, correct};
@@ -28,7 +29,7 @@ pub fn shell(project: &Project, id: Id) -> Result<i32> {
     project.record(&package, "a shell was opened")?;
 
     let level = project.level()?;
-    let surroundings = project.surroundings(&pool, workplace.path(), level, None)?;
+    let surroundings = project.surroundings(&pool, workplace.path(), level, Guest::default())?;
     let packet = correct::current_packet(project, &package);
     project
         .progress

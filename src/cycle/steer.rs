@@ -1,11 +1,14 @@
-//! `block`, `cancel` and `reopen`: lane moves that a person makes. None of them drops any work.
+//! `block`, `cancel`, `reopen` and `answer`: what a person does to a package. None of them drops any work.
 
+use super::import::PLAN_LOCK;
+use super::planner::refuse_unfit;
 use super::workplace::Workplace;
 use super::{Package, Project, correct};
 use crate::board::{Lane, Stage};
-use crate::error::{Error, Kind, Result};
-use crate::plan::Id;
-use crate::secret;
+use crate::error::Result;
+use crate::lock::Lock;
+use crate::plan::{self, Brief, Id, amend};
+use crate::{files, text};
 
 pub fn block(project: &Project, id: Id, why: &str) -> Result<Package> {
     let refuse = |package: &Package| (!package.lane().may_become(Lane::Blocked)).then(|| package.wrong_lane("block"));
@@ -36,14 +39,7 @@ pub fn cancel(project: &Project, id: Id) -> Result<Package> {
 
 /// With feedback, or from `done`, the next handoff is a correction. Otherwise the package goes on where it stopped.
 pub fn reopen(project: &Project, id: Id, feedback: Option<&str>) -> Result<Package> {
-    if let Some(found) = feedback.and_then(secret::find) {
-        let message = format!("--why seems to hold a credential ({})", found.category);
-        return Err(Error::new(
-            Kind::Usage,
-            message,
-            "name an environment variable instead: this text goes to the agent",
-        ));
-    }
+    feedback.map_or(Ok(()), |text| refuse_unfit(text, "--why"))?;
     let (mut package, _held) = project.take_over(id, |package| {
         let stopped = matches!(package.lane(), Lane::Blocked | Lane::Cancelled | Lane::Done);
         (package.landed.is_some() || !(stopped || feedback.is_some())).then(|| package.wrong_lane("reopen"))
@@ -51,6 +47,8 @@ pub fn reopen(project: &Project, id: Id, feedback: Option<&str>) -> Result<Packa
     package.record.feedback = feedback.map(str::to_owned);
     let record = &mut package.record;
     (record.rounds_forgiven, record.last_failure) = (record.round, None);
+    record.gave_up.clear();
+    record.questions.clear();
     match (record.stage, feedback) {
         (_, None) if record.round == 0 => record.move_to(Lane::Backlog, None)?,
         (Stage::Finished, None) => record.move_to(Lane::Review, None)?,
@@ -69,5 +67,35 @@ pub fn reopen(project: &Project, id: Id, feedback: Option<&str>) -> Result<Packa
         }
     }
     project.record(&package, &feedback.map_or_else(|| "reopened".to_owned(), |why| format!("reopened: {why}")))?;
+    project.package(id)
+}
+
+/// Puts the reply into the brief, where every later packet has it. A package that waited for it goes on.
+pub fn answer(project: &Project, id: Id, reply: &str) -> Result<Package> {
+    project.refuse_under_guard()?;
+    refuse_unfit(reply, "the answer")?;
+    let turn = Lock::wait(&project.repo.lock_file(PLAN_LOCK))?;
+    let package = project.package(id)?;
+    if package.landed.is_some() || package.lane() == Lane::Cancelled {
+        return Err(package.wrong_lane("answer"));
+    }
+    let asked = text::one_line(&package.record.questions.join("; "));
+    let asked = if asked.is_empty() {
+        "The user adds".to_owned()
+    } else {
+        format!("The agent asked ({asked}), and the user answers")
+    };
+    let amended = amend::add_evidence(&package.text, &format!("{asked}:\n{}", plan::quote(reply.trim())));
+    Brief::parse(&amended, &project.brief_name(id))?;
+    files::write(&project.packet_file(id, "brief.md"), amended)?;
+    drop(turn);
+    if package.waits_for_an_answer() {
+        return reopen(project, id, Some(reply));
+    }
+    if !project.is_busy(id) {
+        let (mut package, _held) = project.hold(id)?;
+        package.record.questions.clear();
+        project.record(&package, &format!("answered: {reply}"))?;
+    }
     project.package(id)
 }

@@ -133,6 +133,9 @@ pub fn static_findings(
 ) -> Result<Vec<Finding>> {
     let protected = Protected::new(&project.own_folders(), &project.home, &project.repo.hooks_dir(&project.home)?);
     let delta = Delta { repo: &project.repo, tree, changes };
+    if changes.is_empty() && !package.brief.workers.is_empty() {
+        return Ok(Vec::new());
+    }
     Ok([delta.against_brief(&package.brief.scope, &protected)?, delta.findings()?, sources.findings(policy)].concat())
 }
 

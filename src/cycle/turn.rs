@@ -1,21 +1,27 @@
 //! The agent's turn in a round: its conversation, its report, and the lane that its ending leads to.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use serde_json::json;
+
+use super::environment::Guest;
+use super::package::NEEDS_YOU;
 use super::workplace::Workplace;
-use super::{Package, Project, correct};
+use super::{Package, Project, correct, relay, report};
 use crate::agent::guard::{Level, REFUSALS_VARIABLE};
-use crate::agent::{Agent, Call, Reply, Session, Usage};
+use crate::agent::{Agent, Call, Reply};
 use crate::board::{Lane, Stage};
 use crate::error::{Kind, Result};
-use crate::plan::Report;
+use crate::plan::{self, Report, Stop};
 use crate::process::{Env, set};
-use crate::{files, secret, text};
+use crate::{files, packet, secret, text};
 
 /// What an agent is told in one round.
 pub struct Briefing {
     pub strategy: String,
     pub correction: Option<String>,
+    /// Those in its write scope.
+    pub files: Vec<PathBuf>,
 }
 
 pub fn round_env(package: &Package, workplace: &Workplace) -> Env {
@@ -38,8 +44,15 @@ pub fn work(
 ) -> Result<()> {
     let id = package.id();
     let started = std::time::Instant::now();
-    let reply = converse(project, package, workplace, agent, level, briefing)?;
-    files::write(&project.report_file(&package.record), format!("{}\n", secret::redact(reply.answer.trim())))?;
+    let turn = Turn { project, workplace, agent, level, briefing };
+    let mut reply = turn.converse(package)?;
+    report::keep(project, package, &reply.answer)?;
+    let first = Report::parse(&reply.answer);
+    if reply.error.is_none() && !first.is_complete() && first.stop().is_none() {
+        project.board.save(&package.record)?;
+        turn.ask_for_the_report(package, &mut reply, &first.missing())?;
+        report::keep(project, package, &reply.answer)?;
+    }
     project.board.save(&package.record)?;
     workplace.collect(package)?;
     if let Some(mut fault) = reply.error {
@@ -54,12 +67,16 @@ pub fn work(
     let used = reply.usage.describe().map(|usage| format!(" ({usage})")).unwrap_or_default();
     let line = format!("{} finished in {}{used}", agent.name, text::duration(started.elapsed()));
     project.progress.step(&format!("{id}: {line}"));
-    match Report::parse(&reply.answer).needs_user() {
-        Some(question) => {
+    let stop = Report::parse(&secret::redact(&reply.answer)).stop();
+    match stop {
+        Some(Stop::Stuck(reason)) if relay::pass_on(project, &mut package.record, &reason) => {
+            package.record.feedback = Some(format!("Another agent worked here before you, and ended with: {reason}"));
+            let findings = package.record.findings.clone();
+            correct::send_back(project, package, workplace, findings)?;
+        }
+        Some(Stop::Asks(reason) | Stop::Stuck(reason)) => {
             package.record.stage = Stage::Due;
-            package
-                .record
-                .move_to(Lane::Blocked, Some(format!("the agent needs you: {}", secret::redact(&question))))?;
+            package.record.move_to(Lane::Blocked, Some(format!("{NEEDS_YOU}: {reason}")))?;
         }
         None => {
             package.record.stage = Stage::Finished;
@@ -69,81 +86,101 @@ pub fn work(
     project.record(package, &line)
 }
 
-/// Resumes the agent's conversation if there is one, and falls back to a fresh one with the whole context.
-fn converse(
-    project: &Project,
-    package: &mut Package,
-    workplace: &Workplace,
-    agent: &Agent,
+struct Turn<'a> {
+    project: &'a Project<'a>,
+    workplace: &'a Workplace<'a>,
+    agent: &'a Agent,
     level: Level,
-    briefing: &Briefing,
-) -> Result<Reply> {
-    let (id, folder) = (package.id(), workplace.path());
-    let surroundings = project.surroundings(workplace.pool, folder, level, agent.state_folder())?;
-    let (env, strategy) = (round_env(package, workplace), text::digest(&briefing.strategy));
-    let whole = [Some(&*briefing.strategy), briefing.correction.as_deref()]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join("\n");
-    let mut session =
-        package.record.session.take().filter(|session| session.agent == agent.name && session.folder == folder);
-    loop {
-        let knows_strategy = session.as_ref().is_some_and(|session| session.strategy == strategy);
-        let prompt = briefing.correction.as_deref().filter(|_| knows_strategy).unwrap_or(&whole);
-        let log = project.log_file(&id.to_string(), &agent.name);
-        let prompt_file = prompt_file(project, package, briefing, prompt, &log)?;
-        let what = format!(
-            "output of {} in round {}{}",
-            agent.name,
-            package.record.round,
-            if session.is_some() { ", resumed" } else { "" }
-        );
+    briefing: &'a Briefing,
+}
+
+impl Turn<'_> {
+    /// Resumes the agent's conversation if there is one, and falls back to a fresh one with the whole context.
+    fn converse(&self, package: &mut Package) -> Result<Reply> {
+        let Self { project, agent, briefing, .. } = self;
+        let strategy = text::digest(&briefing.strategy);
+        let whole = [Some(&*briefing.strategy), briefing.correction.as_deref()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("\n");
+        package
+            .record
+            .session
+            .take_if(|session| session.agent != agent.name || session.folder != self.workplace.path());
+        loop {
+            let session = package.record.session.as_ref();
+            let (is_resumed, knows_strategy) =
+                (session.is_some(), session.is_some_and(|session| session.strategy == strategy));
+            let prompt = briefing.correction.as_deref().filter(|_| knows_strategy).unwrap_or(&whole);
+            let is_a_packet = briefing.correction.as_deref().is_none_or(|correction| correction == prompt);
+            let reply =
+                self.call(package, prompt, is_a_packet.then(|| correct::current_packet(project, package)), false)?;
+            if !(is_resumed && reply.failed_to_resume()) {
+                return Ok(reply);
+            }
+            let id = package.id();
+            project
+                .progress
+                .warn(&format!("{id}: {} could not resume its conversation, and starts a fresh one", agent.name));
+            package.record.session = None;
+        }
+    }
+
+    /// The work does not depend on its report, so only an interruption stops the round here.
+    fn ask_for_the_report(&self, package: &mut Package, reply: &mut Reply, missing: &[&str]) -> Result<()> {
+        let (project, id) = (self.project, package.id());
+        project.progress.step(&format!("{id}: the report lacks {}; asking for it once more", text::join(missing)));
+        let context = json!({
+            "id": id,
+            "missing": missing,
+            "resumed": package.record.session.is_some(),
+            "goal": package.brief.goal,
+            "answer": plan::quote(&secret::redact(&text::last_lines(reply.answer.trim(), 200))),
+        });
+        let again = self.call(package, &packet::REPORT_AGAIN.render(&project.home, &context)?, None, true)?;
+        reply.usage.add(again.usage);
+        let still_missing = Report::parse(&again.answer).missing();
+        match again.error {
+            Some(fault) if fault.kind == Kind::Interrupted => reply.error = Some(fault),
+            // A read-only package's answer is its result, so the first one is kept above the second.
+            None if still_missing.len() < missing.len() && package.brief.scope.is_read_only() => {
+                reply.answer = format!("{}\n\n{}", plan::quote(reply.answer.trim()), again.answer);
+            }
+            None if still_missing.len() < missing.len() => reply.answer = again.answer,
+            _ => {}
+        }
+        if !Report::parse(&reply.answer).is_complete() {
+            project
+                .progress
+                .warn(&format!("{id}: the report is still incomplete; the gates judge the work without it"));
+        }
+        Ok(())
+    }
+
+    /// `packet` is a file that holds exactly the prompt, if there is one.
+    fn call(&self, package: &mut Package, prompt: &str, packet: Option<PathBuf>, read_only: bool) -> Result<Reply> {
+        let Self { project, workplace, agent, briefing, .. } = self;
+        let (id, folder, who) = (package.id(), workplace.path(), package.id().to_string());
+        let guest = Guest { state_folders: agent.state_folders(), is_read_only: read_only };
+        let surroundings = project.surroundings(workplace.pool, folder, self.level, guest)?;
+        let log = project.log_file(&who, &agent.name);
+        let beside_the_log = log.with_extension("prompt.md");
+        let prompt_file = packet.map_or_else(|| files::write(&beside_the_log, prompt).map(|()| beside_the_log), Ok)?;
+        let (session, env) = (package.record.session.take(), round_env(package, workplace));
+        let how = if session.is_some() { ", resumed" } else { "" };
+        let what = format!("output of {} in round {}{how}", agent.name, package.record.round);
         project.board.tell(&package.record.uid, &what, Some(&log))?;
 
-        let call = Call {
-            prompt,
-            prompt_file: &prompt_file,
-            resume: session.as_ref(),
-            read_only: false,
-            files: &[],
-            env: &env,
-            guard: &surroundings.guard,
-            log: &log,
-        };
-        let who = id.to_string();
+        let files = if read_only { &[][..] } else { &briefing.files };
+        let (resume, guard) = (session.as_ref(), &surroundings.guard);
+        let call = Call { prompt, prompt_file: &prompt_file, resume, read_only, files, env: &env, guard, log: &log };
         let on_activity =
             |activity: &str| project.progress.activity(&who, &format!("{}: {}", agent.name, secret::redact(activity)));
         let reply = project.renewing(id, || agent.call(&call, &on_activity));
         project.progress.rest(&who);
         package.record.usage.add(reply.usage);
-        if session.is_some()
-            && !reply.worked
-            && reply.error.as_ref().is_some_and(|fault| fault.kind == Kind::AgentFailed)
-        {
-            project
-                .progress
-                .warn(&format!("{id}: {} could not resume its conversation, and starts a fresh one", agent.name));
-            session = None;
-            continue;
-        }
-        package.record.session = match (reply.session.clone(), session) {
-            (Some(id), earlier) if reply.worked => {
-                let mut usage = earlier.map_or_else(Usage::default, |session| session.usage);
-                usage.add(reply.usage);
-                Some(Session { agent: agent.name.clone(), id, folder: folder.to_owned(), strategy, usage })
-            }
-            (_, earlier) => earlier,
-        };
-        return Ok(reply);
+        package.record.session = reply.session_after(session, agent, folder, text::digest(&briefing.strategy));
+        Ok(reply)
     }
-}
-
-/// A file with exactly the prompt in it: one of the packets, or else one beside the log.
-fn prompt_file(project: &Project, package: &Package, briefing: &Briefing, prompt: &str, log: &Path) -> Result<PathBuf> {
-    if briefing.correction.as_deref().is_none_or(|correction| correction == prompt) {
-        return Ok(correct::current_packet(project, package));
-    }
-    let file = log.with_extension("prompt.md");
-    files::write(&file, prompt).map(|()| file)
 }

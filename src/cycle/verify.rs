@@ -105,6 +105,7 @@ pub fn verify(project: &Project, id: Id, from: Option<Lane>, accept: Option<&Acc
             let record = &mut package.record;
             (record.seal, record.findings, record.stage) = (seal, notes, Stage::Due);
             (record.correction, record.feedback, record.last_failure, record.manual) = (None, None, None, false);
+            (record.passed_for, record.brief) = (Some(package.brief.substance()), Some(package.text.clone()));
             record.noticed.clear();
             record.move_to(Lane::Done, None)?;
             workplace.release(&mut package)?;
@@ -168,8 +169,9 @@ fn circumstances(project: &Project, package: &Package, policy: &Policy) -> Resul
         let finding = Finding::new(Rule::POLICY_CHANGED, format!("changed since the handoff: {changed}"), advice);
         findings.push(Finding { subject: Some(pin.digest()), ..finding });
     }
+    findings.extend(super::report::findings(project, package)?);
     let report = project.report_file(record);
-    if package.brief.scope.is_read_only() && !std::fs::read(&report).is_ok_and(|text| !text.trim_ascii().is_empty()) {
+    if package.brief.scope.is_read_only() && super::inspect::report(project, package).is_none() {
         let advice = format!("Give your report as your answer. By hand, write it to {}.", report.display());
         findings.push(Finding::new(Rule::EMPTY_DIFF, "there is no report, and that is this package's result", advice));
     }

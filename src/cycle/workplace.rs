@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::base::{Base, conflict_findings, replay};
+use super::environment::Guest;
 use super::rescue::{rescue, undo_submodule_edits};
 use super::setup::Owner;
 use super::{Package, Project};
@@ -90,7 +91,7 @@ impl<'a> Workplace<'a> {
         project.copy_files(&slot, &tree)?;
         let mut after = tree.clone();
         if !project.config.worktree.setup.is_empty() {
-            let guard = project.surroundings(self.pool, &slot.path, project.level()?, None)?;
+            let guard = project.surroundings(self.pool, &slot.path, project.level()?, Guest::default())?;
             let owner = Owner::package(package.id(), &package.record.uid);
             // On an attempt, a failure may be the very thing that the agent is to fix.
             if let Some(failed) = project.set_up(&mut slot, &tree, &guard.guard, &owner)?

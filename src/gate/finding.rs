@@ -77,7 +77,6 @@ rules! {
     CHECK_PROVES_NOTHING = "check-proves-nothing", Note, true;
     OUTSIDE_CHANGE = "outside-change", Note, true;
     NOT_JUDGED = "not-judged", Note, true;
-    // A brief or a policy may name these two, though nothing raises them.
     REVIEW = "review", Moderate, true;
     REPORT_MISMATCH = "report-mismatch", Note, true;
 }

@@ -20,16 +20,23 @@ const OVERRIDES: &str = ".dual-brain/templates";
 /// Ends a template that would loop for ever.
 const FUEL: u64 = 5_000_000;
 
-struct Template {
+pub struct Template {
     name: &'static str,
     built_in: &'static str,
 }
 
-const STRATEGY: Template = Template { name: "strategy.md", built_in: include_str!("../../templates/strategy.md") };
-const CORRECTION: Template =
-    Template { name: "correction.md", built_in: include_str!("../../templates/correction.md") };
-const COMMIT_MESSAGE: Template =
-    Template { name: "commit-message.txt", built_in: include_str!("../../templates/commit-message.txt") };
+macro_rules! template {
+    ($name:literal) => {
+        Template { name: $name, built_in: include_str!(concat!("../../templates/", $name)) }
+    };
+}
+
+const STRATEGY: Template = template!("strategy.md");
+const CORRECTION: Template = template!("correction.md");
+const COMMIT_MESSAGE: Template = template!("commit-message.txt");
+pub const PLANNER: Template = template!("planner.md");
+pub const REPORT_AGAIN: Template = template!("report-again.md");
+pub const RETRY: Template = template!("retry.md");
 
 /// The message without its trailers, which the seal adds so that no template can lose them.
 pub fn commit_message(home: &Path, id: Id, brief: &Brief) -> Result<String> {
@@ -43,7 +50,7 @@ pub fn commit_message(home: &Path, id: Id, brief: &Brief) -> Result<String> {
 }
 
 impl Template {
-    fn render(&self, home: &Path, context: &impl Serialize) -> Result<String> {
+    pub fn render(&self, home: &Path, context: &impl Serialize) -> Result<String> {
         let name = format!("{OVERRIDES}/{}", self.name);
         let own = files::read_text(&home.join(&name), files::MIB, Kind::Config)?;
         let explain = |fault: minijinja::Error| {

@@ -10,15 +10,16 @@ use crate::{files, secret, text};
 
 pub const BRIEF_LIMIT: u64 = files::MIB;
 
-const LABELS: [Label; 7] = [
+pub(super) const LABELS: [Label; 7] = [
     label("Goal", "Hedef"),
     label("Evidence", "Kanıt"),
     label("Write scope", "Yazma kapsamı"),
     label("Boundaries", "Sınırlar"),
     label("Done when", "Bitti kriteri"),
     label("Return format", "Dönüş biçimi"),
-    label("User's words", "Kullanıcının özgün cümlesi"),
+    Label { is_quotation: true, ..label("User's words", "Kullanıcının özgün cümlesi") },
 ];
+pub(super) const EVIDENCE: usize = 1;
 const WRITE_SCOPE: usize = 2;
 
 const RETURN_FORMAT: &str = "Outcome, Evidence, Changed scope, Risks, Open questions, Next verification";
@@ -34,6 +35,14 @@ pub struct Brief {
     pub read: Vec<String>,
     pub agent: Option<String>,
     pub commit_message: Option<String>,
+    /// The task that it was imported from.
+    pub source: Option<String>,
+    /// Digests of what that task said, to tell the user's edits from the source's.
+    pub imported: Option<String>,
+    /// The package that it is one part of.
+    pub parent: Option<Id>,
+    /// The packages that it was split into. They are among `depends_on` too.
+    pub workers: Vec<Id>,
     pub goal: String,
     pub evidence: String,
     pub scope: Scope,
@@ -61,6 +70,11 @@ struct FrontMatter {
     read: Vec<String>,
     agent: Option<String>,
     commit_message: Option<String>,
+    source: Option<String>,
+    imported: Option<String>,
+    parent: Option<Id>,
+    #[serde(deserialize_with = "yaml::list")]
+    workers: Vec<Id>,
 }
 
 impl Brief {
@@ -98,12 +112,22 @@ impl Brief {
         Ok(Self {
             title: front.title.map_or_else(|| text::clip(&text::one_line(&goal), 72), |title| text::one_line(&title)),
             uid: front.uid,
-            depends_on: front.depends_on,
+            depends_on: front
+                .depends_on
+                .iter()
+                .filter(|id| !front.workers.contains(id))
+                .chain(&front.workers)
+                .copied()
+                .collect(),
             checks: front.checks,
             allow: front.allow.into_iter().map(|rule| rule.0).collect(),
             read: front.read,
             agent: front.agent,
             commit_message: front.commit_message,
+            source: front.source,
+            imported: front.imported,
+            parent: front.parent,
+            workers: front.workers,
             goal,
             evidence,
             scope,
@@ -112,6 +136,16 @@ impl Brief {
             return_format: if return_format == RETURN_FORMAT { String::new() } else { return_format },
             users_words,
         })
+    }
+
+    /// A digest of what the agent is told in prose.
+    pub fn prose_digest(&self) -> String {
+        text::digest(yaml::inline(&(&self.goal, &self.evidence, &self.boundaries, &self.done_when, &self.users_words)))
+    }
+
+    /// A digest of all that a pass vouches for. The title, the order and the commit message are not part of that.
+    pub fn substance(&self) -> String {
+        text::digest(yaml::inline(&(self.prose_digest(), &self.checks, &self.scope, &self.allow)))
     }
 
     pub fn render(&self) -> String {
@@ -124,6 +158,10 @@ impl Brief {
             ("read", (!self.read.is_empty()).then(|| yaml::inline(&self.read))),
             ("agent", self.agent.as_ref().map(yaml::inline)),
             ("commit_message", self.commit_message.as_ref().map(yaml::inline)),
+            ("parent", self.parent.as_ref().map(yaml::inline)),
+            ("workers", (!self.workers.is_empty()).then(|| yaml::inline(&self.workers))),
+            ("source", self.source.as_ref().map(yaml::inline)),
+            ("imported", self.imported.as_ref().map(yaml::inline)),
         ];
         let prose = |text: &str| if fields::needs_quoting(text) { fields::quote(text) } else { text.to_owned() };
         let bullets = |items: &[String], mark: &str| {
@@ -159,12 +197,25 @@ pub(super) fn refuse_credentials(source: &str, name: &str) -> Result<()> {
     })
 }
 
+pub(super) fn is_rule(line: &&str) -> bool {
+    line.trim_end() == "---"
+}
+
+/// The index of the line that opens the front matter.
+pub(super) fn front_matter_start(source: &str) -> Option<usize> {
+    let first_field = fields::sections(source, &LABELS).first().map_or(usize::MAX, |section| section.line - 1);
+    source.split('\n').take(first_field).position(|line| is_rule(&line))
+}
+
+/// The text without its front matter, line for line.
+pub(super) fn body_of(source: &str) -> String {
+    split_front_matter(source, "").map_or_else(|_| source.to_owned(), |(_, body)| body)
+}
+
 /// The body keeps blank lines in place of the front matter, so that its line numbers are the file's.
 fn split_front_matter(source: &str, name: &str) -> Result<(FrontMatter, String)> {
     let lines: Vec<_> = source.split('\n').collect();
-    let is_rule = |line: &&str| line.trim_end() == "---";
-    let first_field = fields::sections(source, &LABELS).first().map_or(lines.len(), |section| section.line - 1);
-    let Some(open) = lines[..first_field].iter().position(is_rule) else {
+    let Some(open) = front_matter_start(source) else {
         return Ok((FrontMatter::default(), source.to_owned()));
     };
     let length = lines[open + 1..].iter().position(is_rule).ok_or_else(|| {
@@ -177,7 +228,7 @@ fn split_front_matter(source: &str, name: &str) -> Result<(FrontMatter, String)>
 }
 
 /// Patterns in backticks if an item has any; otherwise the item, split at commas outside braces.
-fn scope_patterns(field: &str) -> Vec<String> {
+pub(super) fn scope_patterns(field: &str) -> Vec<String> {
     let split = |item: String| -> Vec<String> {
         if item.matches('`').count() >= 2 {
             return item.split('`').skip(1).step_by(2).map(str::to_owned).collect();

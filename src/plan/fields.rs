@@ -11,10 +11,12 @@ use crate::text::pattern;
 pub struct Label {
     pub english: &'static str,
     pub turkish: &'static str,
+    /// Its value may run over several lines between quotation marks.
+    pub is_quotation: bool,
 }
 
 pub const fn label(english: &'static str, turkish: &'static str) -> Label {
-    Label { english, turkish }
+    Label { english, turkish, is_quotation: false }
 }
 
 #[derive(Debug)]
@@ -71,19 +73,28 @@ pub fn items(text: &str) -> Vec<String> {
 fn split(source: &str, labels: &[Label], headings_only: bool) -> Vec<Section> {
     let spellings: Vec<_> = labels.iter().map(spellings).collect();
     let mut sections: Vec<Section> = Vec::new();
-    let mut open_fence: Option<&str> = None;
-    for (index, line) in source.lines().enumerate() {
-        let fenced = open_fence.is_some();
-        open_fence = match (open_fence, fence_of(line)) {
-            (Some(open), Some(fence)) if fence.starts_with(open) && fence == line.trim() => None,
-            (open, fence) => open.or(fence),
-        };
-        let skip = fenced || (headings_only && !line.trim_start().starts_with('#'));
+    let mut fences = Fences::default();
+    let lines: Vec<_> = source.lines().collect();
+    let last_quotation_end = lines.iter().rposition(|line| ends_quotation(line));
+    let mut is_quoted = false;
+    for (index, line) in lines.into_iter().enumerate() {
+        let skip = is_quoted || fences.hold(line) || (headings_only && !line.trim_start().starts_with('#'));
         match (if skip { None } else { labelled(line, &spellings) }, sections.last_mut()) {
             (Some((label, rest)), _) => sections.push(Section { label, line: index + 1, text: rest.to_owned() }),
             (None, Some(section)) => section.text.extend(["\n", line]),
             (None, None) => {}
         }
+        let opens = |section: &Section| {
+            let text = section.text.trim_start();
+            labels[section.label].is_quotation
+                && text.starts_with(['"', '“', '«'])
+                && !text.contains('\n')
+                && text.matches(QUOTATION_MARKS).count() % 2 == 1
+        };
+        is_quoted = match is_quoted {
+            true => !ends_quotation(line),
+            false => last_quotation_end > Some(index) && sections.last().is_some_and(opens),
+        };
     }
     for section in &mut sections {
         let quoted = section.text.trim_start().starts_with('>');
@@ -91,6 +102,32 @@ fn split(source: &str, labels: &[Label], headings_only: bool) -> Vec<Section> {
         section.text = section.text.trim_start().trim_end_matches(blank).to_owned();
     }
     sections
+}
+
+const QUOTATION_MARKS: [char; 5] = ['"', '“', '”', '«', '»'];
+
+fn ends_quotation(line: &str) -> bool {
+    line.trim_end().trim_end_matches('.').ends_with(QUOTATION_MARKS) && line.matches(QUOTATION_MARKS).count() % 2 == 1
+}
+
+/// Follows code fences through a text, line by line.
+#[derive(Default)]
+pub struct Fences<'a>(Option<&'a str>);
+
+impl<'a> Fences<'a> {
+    /// Whether the next line opens, closes or stands in a fence.
+    pub fn hold(&mut self, line: &'a str) -> bool {
+        let was_open = self.is_open();
+        self.0 = match (self.0, fence_of(line)) {
+            (Some(open), Some(fence)) if fence.starts_with(open) && fence == line.trim() => None,
+            (open, fence) => open.or(fence),
+        };
+        was_open || self.is_open()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.0.is_some()
+    }
 }
 
 fn fence_of(line: &str) -> Option<&str> {

@@ -1,10 +1,16 @@
 //! Plans, briefs and reports as text and values. Nothing here touches git or the board.
 
+pub mod amend;
 mod brief;
+mod claim;
 mod fields;
 mod graph;
 mod id;
+pub mod import;
+mod inspection;
 pub mod native;
+#[cfg(test)]
+mod properties;
 mod report;
 mod scope;
 mod turns;
@@ -12,10 +18,12 @@ mod validate;
 pub mod yaml;
 
 pub use brief::{BRIEF_LIMIT, Brief, split_at_commas};
+pub use claim::Claim;
 pub use fields::quote;
 pub use graph::Graph;
 pub use id::Id;
-pub use report::Report;
+pub use inspection::Inspection;
+pub use report::{Report, Stop};
 pub use scope::{Matcher, Scope};
 pub use turns::turns;
 pub use validate::validate;

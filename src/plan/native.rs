@@ -10,7 +10,7 @@ use crate::gate::Waivable;
 use crate::{files, text};
 
 pub const PLAN_LIMIT: u64 = 16 * files::MIB;
-const MOST_PACKAGES: usize = 20_000;
+pub(super) const MOST_PACKAGES: usize = 20_000;
 
 #[derive(Debug)]
 pub struct Entry {
@@ -58,9 +58,30 @@ fn written_list<'de, D: serde::Deserializer<'de>>(source: D) -> std::result::Res
     yaml::list(source).map(|items| Some(items).filter(|items| !items.is_empty()))
 }
 
+pub fn is_plan(source: &str) -> bool {
+    source.lines().any(|line| line.starts_with("packages:"))
+}
+
+/// Blanks the prose and the code fence around a plan, so that its lines keep their numbers.
+fn unwrapped(source: &str) -> String {
+    let lines: Vec<_> = source.lines().collect();
+    let Some(list) = lines.iter().rposition(|line| line.starts_with("packages:")) else { return source.to_owned() };
+    let is_fence = |line: &&str| line.starts_with("```");
+    let is_key = |line: &&str| ["version:", "request:", "packages:"].iter().any(|key| line.starts_with(key));
+    let open = lines[..list].iter().rposition(is_fence).map_or(0, |fence| fence + 1);
+    let first = open + lines[open..].iter().position(is_key).unwrap_or_default();
+    let close = lines[list..].iter().position(is_fence).map_or(lines.len(), |length| list + length);
+    // A line above that may be a mistyped key is left for the parser to refuse.
+    let may_be_yaml = |line: &&str| {
+        line.starts_with([' ', '-']) || line.split_once(':').is_some_and(|(key, _)| !key.contains([' ', '#']))
+    };
+    let first = if lines[open..first].iter().any(may_be_yaml) { open } else { first };
+    "\n".repeat(first) + &lines[first..close].join("\n") + "\n"
+}
+
 pub fn parse(source: &str, name: &str) -> Result<Vec<Entry>> {
     refuse_credentials(source, name)?;
-    let plan = yaml::parse::<Option<Plan>>(source, name, 0)?.unwrap_or_default();
+    let plan = yaml::parse::<Option<Plan>>(&unwrapped(source), name, 0)?.unwrap_or_default();
     if !(1..=MOST_PACKAGES).contains(&plan.packages.len()) {
         return Err(Error::new(
             Kind::Plan,
@@ -94,7 +115,6 @@ fn to_brief(package: Package, request: &str) -> std::result::Result<Brief, Strin
     };
     Ok(Brief {
         title: text::one_line(&package.title),
-        uid: None,
         depends_on: package.depends_on,
         checks: package.checks,
         allow: package.allow.into_iter().map(|rule| rule.0).collect(),
@@ -109,8 +129,8 @@ fn to_brief(package: Package, request: &str) -> std::result::Result<Brief, Strin
         })?,
         boundaries: prose(package.boundaries),
         done_when: package.done_when.iter().map(|item| text::one_line(item)).filter(|item| !item.is_empty()).collect(),
-        return_format: String::new(),
         users_words: request.to_owned(),
+        ..Brief::default()
     })
 }
 

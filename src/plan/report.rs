@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::fields::{self, Label, label};
+use super::{Claim, Id};
 use crate::text::{self, pattern};
 
-const LABELS: [Label; 6] = [
+pub(super) const LABELS: [Label; 6] = [
     label("Outcome", "Sonuç"),
     label("Evidence", "Kanıt"),
     label("Changed scope", "Değişen kapsam"),
@@ -16,8 +17,17 @@ const LABELS: [Label; 6] = [
     label("Next verification", "Sıradaki doğrulama"),
 ];
 const OUTCOME: usize = 0;
+const CHANGED_SCOPE: usize = 2;
 const RISKS: usize = 3;
 const OPEN_QUESTIONS: usize = 4;
+
+/// Why an agent ended its round without finishing.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// It asks for a role or a decision.
+    Asks(String),
+    Stuck(String),
+}
 
 pub struct Report([Option<String>; 6]);
 
@@ -45,8 +55,36 @@ impl Report {
         self.0.iter().all(Option::is_some)
     }
 
-    /// Why the agent cannot go on without the user, if it says so.
-    pub fn needs_user(&self) -> Option<String> {
+    /// One report in which each field lists what each package said.
+    pub fn merge(reports: &[(Id, Self)]) -> String {
+        let field = |(index, label): (usize, &Label)| {
+            let said = |(id, report): &(Id, Self)| {
+                let text = text::one_line(&fields::items(&fields::value(report.0[index].as_ref()?)).join("; "));
+                (!text.is_empty()).then(|| format!("- {text} ({id})"))
+            };
+            let lines: Vec<_> = reports.iter().filter_map(said).collect();
+            format!("## {}\n\n{}\n", label.english, if lines.is_empty() { "none".to_owned() } else { lines.join("\n") })
+        };
+        LABELS.iter().enumerate().map(field).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn missing(&self) -> Vec<&'static str> {
+        LABELS.iter().zip(&self.0).filter(|(_, text)| text.is_none()).map(|(label, _)| label.english).collect()
+    }
+
+    pub fn claim(&self) -> Option<Claim> {
+        self.0[CHANGED_SCOPE].as_deref().map(Claim::parse)
+    }
+
+    /// The open questions, requests for a role or a decision included.
+    pub fn questions(&self) -> Vec<String> {
+        let says_something =
+            |item: &String| !fields::value(item.rsplit(':').next().unwrap_or(item)).is_empty() || item.ends_with(':');
+        let items = fields::items(self.0[OPEN_QUESTIONS].as_deref().unwrap_or_default()).into_iter();
+        items.filter(says_something).take(20).map(|item| text::clip(&item, 600)).collect()
+    }
+
+    pub fn stop(&self) -> Option<Stop> {
         static REQUEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[*_`]*(?:needs|decision)[*_`]*:(.*)"));
         static STUCK: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
@@ -58,12 +96,12 @@ impl Report {
         };
         let questions = fields::items(self.0[OPEN_QUESTIONS].as_deref().unwrap_or_default());
         let requests: Vec<_> = questions.into_iter().filter(asks).collect();
-        let reason = match &self.0[OUTCOME] {
-            _ if !requests.is_empty() => requests.join("; "),
-            Some(outcome) if STUCK.is_match(outcome) => outcome.clone(),
-            _ => return None,
-        };
-        Some(text::clip(&text::one_line(&reason), 600))
+        let short = |reason: &str| text::clip(&text::one_line(reason), 600);
+        match &self.0[OUTCOME] {
+            _ if !requests.is_empty() => Some(Stop::Asks(short(&requests.join("; ")))),
+            Some(outcome) if STUCK.is_match(outcome) => Some(Stop::Stuck(short(outcome))),
+            _ => None,
+        }
     }
 }
 
@@ -81,7 +119,8 @@ mod tests {
             ("Outcome: done; no longer stuck\nRisks: needs: more tests\nOpen questions: needs: none", None),
             ("I am done.", None),
         ] {
-            assert_eq!(Report::parse(answer).needs_user().as_deref(), expected, "{answer}");
+            let reason = Report::parse(answer).stop().map(|(Stop::Asks(reason) | Stop::Stuck(reason))| reason);
+            assert_eq!(reason.as_deref(), expected, "{answer}");
         }
     }
 }

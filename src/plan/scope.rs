@@ -48,6 +48,28 @@ impl Scope {
         self.0.iter().map(|pattern| pattern.split('/').take_while(|part| !part.contains(WILD)).collect()).collect()
     }
 
+    /// The patterns of `inner` that may cover a path which this scope does not. When in doubt, they may.
+    pub fn escapes<'a>(&self, inner: &'a Self) -> Vec<&'a String> {
+        let matcher = self.matcher();
+        let is_inside = |(pattern, root): &(&String, PathBuf)| {
+            let is_below = |outer: &String| {
+                outer.strip_suffix("/**").is_some_and(|folder| !folder.contains(WILD) && root.starts_with(folder))
+            };
+            let is_same_kind = |outer: &String| {
+                let kind = outer
+                    .split_once("**/*")
+                    .filter(|(folder, end)| !folder.contains(WILD) && !end.contains(WILD) && !end.contains('/'));
+                kind.is_some_and(|(folder, end)| root.starts_with(folder) && pattern.ends_with(end))
+            };
+            matcher.covers(root)
+                || self
+                    .0
+                    .iter()
+                    .any(|outer| outer == *pattern || outer == "**" || is_below(outer) || is_same_kind(outer))
+        };
+        inner.0.iter().zip(inner.roots()).filter(|pair| !is_inside(pair)).map(|(pattern, _)| pattern).collect()
+    }
+
     /// Whether some path, existing or not, may be in both. When in doubt, yes.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.0.iter().any(|ours| other.0.iter().any(|theirs| may_overlap(ours, theirs)))
@@ -172,6 +194,24 @@ mod tests {
     fn patterns_that_would_mislead_are_refused() {
         for pattern in ["../x", "/etc", "!src", "a/{b", ""] {
             assert!(Scope::try_from(vec![pattern.to_owned()]).is_err(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_part_must_stay_inside_the_whole() {
+        for (outer, inner, expected) in [
+            ("src/**", "src/a/*.rs", true),
+            ("src/**", "src", true),
+            ("src", "src/**", true),
+            ("src/**/*.rs", "src/a/*.rs", true),
+            ("src/*.rs", "src/a.rs", true),
+            ("src/*.rs", "src/*", false),
+            ("src/**/*.rs", "src/a", false),
+            ("src/**", "**/*.rs", false),
+            ("src/**", "src*/a", false),
+            ("src/**", "{src,docs}/a", false),
+        ] {
+            assert_eq!(scope(outer).escapes(&scope(inner)).is_empty(), expected, "{inner} in {outer}");
         }
     }
 

@@ -24,6 +24,11 @@ pub fn parse<T: DeserializeOwned>(source: &str, name: &str, lines_above: u64) ->
     {
         return Err(Error::newer_format(name, found, VERSION));
     }
+    parse_foreign(source, name, lines_above)
+}
+
+/// For another tool's YAML, whose `version` is not ours.
+pub fn parse_foreign<T: DeserializeOwned>(source: &str, name: &str, lines_above: u64) -> Result<T> {
     read(source).map_err(|fault| {
         let mut line = fault.location().map_or(1, |place| place.line());
         let rendered = fault.render_with_formatter(&serde_saphyr::UserMessageFormatter);

@@ -1,6 +1,6 @@
 //! Linked, detached worktrees at stable paths outside the repository, reused so that their caches stay warm.
 //!
-//! A work slot belongs to one package until it is released. A gate slot belongs to whoever holds its lock.
+//! A work slot belongs to one package until it is released. A gate slot, or a reader's, belongs to whoever holds its lock.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,6 +13,8 @@ use crate::lock::{self, Lock};
 
 /// Longer than a supervisor takes to end its processes.
 const ORPHAN_PATIENCE: Duration = Duration::from_secs(15);
+
+const MOST_READERS: u32 = 16;
 
 pub struct Pool<'r> {
     pub repo: &'r Repo,
@@ -65,6 +67,12 @@ impl<'r> Pool<'r> {
         lock::wait_for(|| paths().find_map(|path| self.try_gate(&path).transpose()).transpose())
     }
 
+    /// Waits for a slot in which an agent only reads.
+    pub fn reader(&self) -> Result<Slot<'r>> {
+        let paths = || (1..=MOST_READERS).map(|number| self.root.join(format!("read-{number}")));
+        lock::wait_for(|| paths().find_map(|path| self.try_gate(&path).transpose()).transpose())
+    }
+
     pub fn try_gate(&self, path: &Path) -> Result<Option<Slot<'r>>> {
         let held = Lock::try_take(&self.gate_lock(path))?;
         held.map(|lock| Ok(Slot { held: Some(lock), ..self.open(path)? })).transpose()
@@ -76,6 +84,15 @@ impl<'r> Pool<'r> {
 
     pub fn is_gate(&self, path: &Path) -> bool {
         path.strip_prefix(&self.root).is_ok_and(|name| name.to_string_lossy().starts_with("gate-"))
+    }
+
+    pub(super) fn is_reader(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.root).is_ok_and(|name| name.to_string_lossy().starts_with("read-"))
+    }
+
+    /// Whether it is held by its lock, and so holds nobody's work.
+    pub fn is_lent(&self, path: &Path) -> bool {
+        self.is_gate(path) || self.is_reader(path)
     }
 
     /// Every slot that has files.

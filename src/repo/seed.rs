@@ -19,7 +19,7 @@ impl Pool<'_> {
     /// `slot` must not exist yet. With no idle gate slot, or no room for a copy, it starts cold.
     pub(super) fn seed(&self, slot: &Path) -> Result<()> {
         let draft = slot.with_extension("seeding");
-        for gate in self.slots().iter().filter(|path| self.is_gate(path)) {
+        for gate in self.slots().iter().filter(|path| self.is_gate(path) && !self.is_reader(slot)) {
             let Some(_idle) = Lock::try_share(&self.gate_lock(gate))? else { continue };
             files::remove(&draft)?;
             let caches = self.caches_of(gate).unwrap_or_default();

@@ -19,7 +19,7 @@ const DEFAULT_KEEP: &[&str] = &["/target", "node_modules", ".venv", "*.egg-info"
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     version: Option<u32>,
-    pub agent: Option<String>,
+    pub agent: Names,
     reviewer: Option<String>,
     pub target: Option<String>,
     pub max_corrections: u32,
@@ -39,6 +39,9 @@ pub struct Config {
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
     pub command: Vec<String>,
+    pub model: Option<String>,
+    /// Added to the command, or to the built-in arguments.
+    pub args: Vec<String>,
     pub timeout_seconds: Option<Seconds>,
 }
 
@@ -49,6 +52,29 @@ pub struct WorktreeSettings {
     pub copy: Vec<String>,
     pub keep: Vec<String>,
     pub timeout_seconds: Option<Seconds>,
+}
+
+/// One name, or several in order.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Names(#[serde(deserialize_with = "names")] pub Vec<String>);
+
+impl Names {
+    pub fn first(&self) -> Option<&str> {
+        self.0.first().map(String::as_str)
+    }
+}
+
+fn names<'de, D: serde::Deserializer<'de>>(source: D) -> std::result::Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "this must be a name, or a list of names")]
+    enum Written {
+        One(String),
+        Several(Vec<String>),
+    }
+    Ok(match Written::deserialize(source)? {
+        Written::One(name) => vec![name],
+        Written::Several(names) => names,
+    })
 }
 
 /// A folder below the root of the checkout.
@@ -84,7 +110,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             version: None,
-            agent: None,
+            agent: Names::default(),
             reviewer: None,
             target: None,
             max_corrections: 3,

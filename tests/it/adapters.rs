@@ -1,4 +1,4 @@
-//! The two built-in adapters against scripts that print what the real programs print.
+//! Built-in adapters against scripts that print what the real programs print.
 //!
 //! These need no installation. `real_agents` runs the programs themselves.
 
@@ -8,15 +8,18 @@ use crate::world::{GOOD_EDIT, World, assert_holds};
 fn world_with(agent: &str, script: &str) -> World {
     let world = World::new();
     world.write(".dual-brain/config.toml", format!("agent = '{agent}'\n"));
+    let script = script.replace("REPORT", FIELDS);
     world
         .script(&format!("../bin/{agent}"), &format!("echo \"$*\" >> \"$OUT/calls\"; cat > \"$OUT/prompt\"\n{script}"));
     world.plan(&["scope: [src]"]);
     world
 }
 
+/// A whole report inside a JSON string that `echo` prints.
+pub const FIELDS: &str = r"\u000aOutcome: done\u000aEvidence: none\u000aChanged scope: src\u000aRisks: none\u000aOpen questions: none\u000aNext verification: none";
 const TWO_ROUNDS: &str = "if [ $GIT_DUAL_ROUND = 1 ]; then echo bad; else echo good; fi > src/value";
 const CLAUDE_WORKS: &str = r#"echo '{"type":"assistant","session_id":"s1","message":{"content":[{"name":"Bash","input":{"command":"make it"}}]}}'
-    echo '{"type":"result","is_error":false,"result":"rate limit handled","session_id":"s1","total_cost_usd":'$GIT_DUAL_ROUND',"usage":{"input_tokens":10,"output_tokens":2}}'"#;
+    echo '{"type":"result","is_error":false,"result":"rate limit handled REPORT","session_id":"s1","total_cost_usd":'$GIT_DUAL_ROUND',"usage":{"input_tokens":10,"output_tokens":2}}'"#;
 
 #[test]
 fn claude_resumes_and_its_running_cost_is_counted_once() {
@@ -34,7 +37,7 @@ fn claude_resumes_and_its_running_cost_is_counted_once() {
 fn codex_resumes_and_its_running_tokens_are_counted_once() {
     let events = r#"echo '{"type":"thread.started","thread_id":"t1"}'
         echo '{"type":"error","message":"Reconnecting after 429"}'
-        echo '{"type":"item.completed","item":{"type":"agent_message","text":"done"}}'
+        echo '{"type":"item.completed","item":{"type":"agent_message","text":"REPORT"}}'
         echo '{"type":"turn.completed","usage":{"input_tokens":'$GIT_DUAL_ROUND'00,"output_tokens":'$GIT_DUAL_ROUND'}}'"#;
     let world = world_with("codex", &format!("{TWO_ROUNDS}\n{events}"));
     world.dual("run").expect(0);

@@ -139,10 +139,11 @@ fn a_conflict_with_no_markers_stands_until_someone_has_seen_to_it() {
 }
 
 #[test]
-fn a_brief_that_changed_after_the_seal_is_applied_at_the_landing() {
+fn a_brief_that_changed_after_the_seal_stops_the_landing() {
     let world = sealed("echo more >> README");
     world.write("packets/WP-1/brief.md", world.read("packets/WP-1/brief.md").replace("`**`", "`src`"));
-    world.dual("land").expect(1).says("out-of-scope");
+    world.dual("land").expect(1).says("that pass is void");
+    world.dual("verify WP-1").expect(1).says("out-of-scope");
 }
 
 #[test]

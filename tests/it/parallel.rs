@@ -89,7 +89,8 @@ fn a_rate_limit_pauses_the_run_and_costs_no_round() {
 #[test]
 fn the_budget_stops_a_package_before_another_round() {
     let world = World::new();
-    let result = r#"{"type":"result","is_error":false,"result":"done","total_cost_usd":3}"#;
+    let result = r#"{"type":"result","is_error":false,"result":"REPORT","total_cost_usd":3}"#
+        .replace("REPORT", crate::adapters::FIELDS);
     world.script("../bin/claude", &format!("echo good > src/value; echo '{result}'"));
     world.write(".dual-brain/config.toml", "agent = 'claude'\nbudget_usd = 2.5");
     world.plan(&["scope: [src]"]);

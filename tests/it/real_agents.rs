@@ -1,8 +1,10 @@
-//! The real Claude Code and Codex programs, with only the model's answers scripted.
+//! The five real agent programs, with only the model's answers scripted.
 //!
 //! `.ci/real-agents` installs them and runs these tests in a network namespace that has nothing but loopback.
 
 use std::path::PathBuf;
+
+use serde_json::json;
 
 use crate::scripted_model::{ScriptedModel, Step};
 use crate::world::{World, assert_holds};
@@ -13,16 +15,22 @@ const QUIET: &[&str] = &[
     "DISABLE_ERROR_REPORTING",
     "DISABLE_AUTOUPDATER",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "OPENCODE_DISABLE_AUTOUPDATE",
+    "OPENCODE_DISABLE_MODELS_FETCH",
+    "OPENCODE_DISABLE_LSP_DOWNLOAD",
+    "OPENCODE_DISABLE_DEFAULT_PLUGINS",
+    "OPENCODE_DISABLE_SHARE",
 ];
+const OFF: &[&str] = &["GEMINI_TELEMETRY_ENABLED", "AIDER_ANALYTICS", "AIDER_CHECK_UPDATE", "AIDER_SHOW_RELEASE_NOTES"];
 
-const FIRST_REPORT: &str = "Outcome: done, and this sentence is from round one";
+const FIRST_REPORT: &str = "this sentence is from round one";
 
 /// What a project's tests may need from inside the agent: a server on loopback, a cache, and git.
 const NEEDS: &str = "node -e 'require(\"net\").createServer().listen(process.env.GIT_DUAL_PORT, \"127.0.0.1\", process.exit)' && \
                      touch \"$HOME/.cache/probe\" && git describe --always && \
                      git init -q \"$TMPDIR/r\" && git -C \"$TMPDIR/r\" commit -q --allow-empty -m x";
 
-fn world_with(agent: &str, level: &str, steps: Vec<Step>) -> (World, ScriptedModel) {
+pub fn world_with(agent: &str, level: &str, steps: Vec<Step>) -> (World, ScriptedModel) {
     let programs = PathBuf::from(std::env::var_os("GIT_DUAL_TEST_AGENTS").expect("run these through .ci/real-agents"));
     let routes = std::fs::read_to_string("/proc/net/route").unwrap();
     assert!(routes.lines().count() <= 1, "real agents run only where there is no network but loopback");
@@ -37,6 +45,28 @@ fn world_with(agent: &str, level: &str, steps: Vec<Step>) -> (World, ScriptedMod
     world.set_env("ANTHROPIC_BASE_URL", &model.url);
     world.set_env("ANTHROPIC_API_KEY", "made-up");
     world.set_env("SCRIPTED_KEY", "made-up");
+    OFF.iter().for_each(|name| world.set_env(name, "false"));
+    world.set_env("LITELLM_LOCAL_MODEL_COST_MAP", "True");
+    world.set_env("GOOGLE_GEMINI_BASE_URL", &model.url);
+    world.set_env("GEMINI_API_KEY", "made-up");
+    let gemini = json!({
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "general": {"enableAutoUpdate": false},
+        "privacy": {"usageStatisticsEnabled": false},
+        "telemetry": {"enabled": false},
+    });
+    world.write("../home/.gemini/settings.json", gemini.to_string());
+    let options = json!({"baseURL": format!("{}/v1", model.url), "apiKey": "made-up"});
+    let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}}});
+    world.set_env(
+        "OPENCODE_CONFIG_CONTENT",
+        json!({"autoupdate": false, "share": "disabled", "provider": {"scripted": provider}}).to_string(),
+    );
+    if agent == "aider" {
+        world.set_env("OPENAI_API_BASE", format!("{}/v1", model.url));
+        world.set_env("OPENAI_API_KEY", "made-up");
+        world.write("../home/.aider/caches/model_prices_and_context_window.json", "{\"x\": {}}");
+    }
     world.write("../home/.cache/tag", "");
     world.write(
         "../home/.codex/config.toml",
@@ -46,84 +76,161 @@ fn world_with(agent: &str, level: &str, steps: Vec<Step>) -> (World, ScriptedMod
             model.url
         ),
     );
+    let models = "agents.gemini.model = 'gemini-2.5-pro'\nagents.opencode.model = 'scripted/m'\nagents.aider.model = 'openai/gpt-4o'";
     world.write(
         ".dual-brain/config.toml",
-        format!("agent = '{agent}'\nguard = '{level}'\nagents.{agent}.timeout_seconds = 120\n"),
+        format!("agent = '{agent}'\nguard = '{level}'\nagents.{agent}.timeout_seconds = 120\n{models}\n"),
     );
+    world.write("opencode.json", "{\n  \"snapshot\": false\n}\n");
+    world.write(".opencode/notes", "");
+    world.sh("git add opencode.json .opencode && git commit -qm Settings");
     world.plan(&["scope: [src]"]);
     (world, model)
 }
 
-fn two_rounds() -> Vec<Step> {
+pub fn report(outcome: &str) -> String {
+    format!(
+        "Outcome: {outcome}\nEvidence: none\nChanged scope: src\nRisks: none\nOpen questions: none\nNext verification: none"
+    )
+}
+
+/// aider has no tools: it edits by what the model says.
+fn edit(old: &str, new: &str, then: &str) -> Step {
+    Step::Say(format!("src/value\n```\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n```\n\n{then}"))
+}
+
+fn two_rounds(agent: &str) -> Vec<Step> {
+    if agent == "aider" {
+        return vec![edit("first", "bad", &report(FIRST_REPORT)), edit("bad", "good", &report("done"))];
+    }
     vec![
         Step::Run(format!("echo bad > src/value; git commit -am careless; {NEEDS} && echo yes > src/could-test")),
-        Step::Say(FIRST_REPORT),
+        Step::Say(report(FIRST_REPORT)),
         Step::Run("echo good > src/value".into()),
-        Step::Say("Outcome: done"),
+        Step::Say(report("done")),
     ]
 }
 
 fn fail_correct_resume_seal(agent: &str) {
     for level in ["namespace", "landlock", "watch"] {
-        let (world, model) = world_with(agent, level, two_rounds());
+        let steps = two_rounds(agent).len();
+        let (world, model) = world_with(agent, level, two_rounds(agent));
         let ran = world.dual("run").expect(0).says("needs a correction").says("is sealed");
         let requests = model.requests();
-        assert_eq!(requests.len(), 4, "{level}");
-        assert_holds(&requests[1], "`git commit` is refused");
-        assert_holds(&requests[2], FIRST_REPORT);
-        assert_holds(&requests[2], "value_is_good");
-        assert_eq!(world.sh("git show dual/WP-1:src/value dual/WP-1:src/could-test"), "good\nyes");
+        assert_eq!(requests.len(), steps, "{level}");
+        assert_holds(&requests[steps / 2], FIRST_REPORT);
+        assert_holds(&requests[steps / 2], "value_is_good");
+        assert_eq!(world.sh("git show dual/WP-1:src/value"), "good");
+        if agent != "aider" {
+            assert_holds(&requests[1], "`git commit` is refused");
+            assert_eq!(world.sh("git show dual/WP-1:src/could-test"), "yes");
+        }
 
-        let receipt = &world.show("WP-1")["receipt"];
+        let shown = world.show("WP-1");
+        let receipt = &shown["receipt"];
+        assert!(shown["report"].as_str().unwrap().ends_with(&report("done")), "{shown}");
+        assert_eq!(shown["findings"], json!([]), "{level}");
         let drops = agent == "codex" && level == "landlock";
         assert_eq!(ran.stderr.contains("drops to watch"), drops);
         assert_eq!(
             (&receipt["guard"], &receipt["gate_guard"]),
             (&(if drops { "watch" } else { level }).into(), &level.into())
         );
-        assert_eq!((&receipt["cost"]["input_tokens"], &receipt["cost"]["output_tokens"]), (&400.into(), &80.into()));
-        assert_eq!(receipt["cost"]["cost_usd"].as_f64() > Some(0.0), agent == "claude");
+        assert_eq!(
+            (&receipt["cost"]["input_tokens"], &receipt["cost"]["output_tokens"]),
+            (&(100 * steps).into(), &(20 * steps).into())
+        );
+        assert_eq!(receipt["cost"]["cost_usd"].as_f64() > Some(0.0), matches!(agent, "claude" | "aider"));
     }
 }
 
 fn fresh_start_when_the_conversation_is_lost(agent: &str) {
-    let (world, model) = world_with(agent, "auto", two_rounds());
+    let (world, model) = world_with(agent, "auto", two_rounds(agent));
     world.dual("handoff WP-1").expect(0);
     assert_eq!(world.verdict(), "correction command-failed");
-    world.sh("cd \"$HOME\" && rm -rf .claude/projects .codex/sessions .codex/*.sqlite*");
+    world.sh("cd \"$HOME\" && rm -rf .claude/projects .codex/sessions .codex/*.sqlite* .gemini/tmp .local/share/opencode .aider/git-dual");
     world.dual("run").expect(0).says("starts a fresh one");
-    let request = &model.requests()[2];
-    assert!(request.contains("Please do it.") && request.contains("value_is_good") && !request.contains(FIRST_REPORT));
+    let request = &model.requests()[two_rounds(agent).len() / 2];
+    assert!(
+        request.contains("Please do it.") && request.contains("value_is_good") && !request.contains(FIRST_REPORT),
+        "{agent}"
+    );
 }
 
 fn refusals_end_soon(agent: &str) {
     for (status, kind) in [(401, "agent-logged-out"), (429, "agent-rate-limited")] {
         let (world, model) = world_with(agent, "auto", vec![Step::Refuse(status)]);
-        assert_eq!(world.dual("handoff WP-1 --json").expect(3).json()["error"]["kind"], kind);
-        assert!(model.requests().len() <= 6, "it went on retrying");
+        let error = world.dual("handoff WP-1 --json").expect(3).json()["error"].take();
+        assert_eq!(error["kind"], kind, "{error}");
+        assert!(model.requests().len() <= if agent == "aider" { 9 } else { 6 }, "{agent} went on retrying");
     }
 }
 
-#[test]
-#[ignore = "needs the real agents: run .ci/real-agents"]
-fn claude_fails_is_corrected_resumes_and_seals() {
-    fail_correct_resume_seal("claude");
+/// Under `watch` nothing but the agent's own mode stands between the model and the files.
+fn read_only_cannot_write(agent: &str, level: &str) {
+    let draft = "packages:\n- {title: A long title that is meant to reach well beyond eighty columns, goal: b, scope: [src/**], done_when: c}";
+    let file = json!({"file_path": "src/new", "filePath": "src/new", "content": "x"});
+    let only = |keys: [&str; 2]| keys.map(|key| (key, file[key].clone())).into_iter().collect();
+    let mut steps = match agent {
+        "claude" => vec![
+            Step::Tool("Write", only(["file_path", "content"])),
+            Step::Tool("Grep", json!({"pattern": "five", "output_mode": "content"})),
+        ],
+        "codex" => vec![
+            Step::Tool("apply_patch", json!("*** Begin Patch\n*** Add File: src/new\n+x\n*** End Patch\n")),
+            Step::Run("cat README".into()),
+        ],
+        "gemini" => vec![
+            Step::Tool("enter_plan_mode", json!({})),
+            Step::Tool("write_file", only(["file_path", "content"])),
+            Step::Tool("read_file", json!({"file_path": "README"})),
+        ],
+        "opencode" => {
+            vec![Step::Tool("write", only(["filePath", "content"])), Step::Tool("read", json!({"filePath": "README"}))]
+        }
+        _ => Vec::new(),
+    };
+    steps.extend((agent != "aider").then(|| Step::Run("echo bad > src/value; touch \"$OUT/wrote\"".into())));
+    steps.extend([edit("first", "bad", "That is my first answer."), Step::Say(draft.into())]);
+    let (world, model) = world_with(agent, level, steps);
+    let ran = world.dual("plan --goal x").expect(0).says("beyond eighty columns");
+    assert!(!ran.stderr.contains("changed files") && !world.exists("../out/wrote"), "{agent}: {}", ran.stderr);
+    assert_eq!(world.sh("cd \"$(git worktree list | grep -o '.*/read-1')\" && git status --short"), "");
+    let last = model.requests().pop().unwrap();
+    assert!(
+        last.contains("five") && last.contains("my first answer") && !last.contains("## The answer was"),
+        "{agent} reads, and resumes"
+    );
 }
 
-#[test]
-#[ignore = "needs the real agents: run .ci/real-agents"]
-fn codex_fails_is_corrected_resumes_and_seals() {
-    fail_correct_resume_seal("codex");
+macro_rules! for_each_agent {
+    ($($agent:ident),*) => {$(
+        mod $agent {
+            #[test]
+            #[ignore = "needs the real agents: run .ci/real-agents"]
+            fn fails_is_corrected_resumes_and_seals() {
+                super::fail_correct_resume_seal(stringify!($agent));
+            }
+
+            #[test]
+            #[ignore = "needs the real agents: run .ci/real-agents"]
+            fn starts_afresh_when_the_conversation_is_lost() {
+                super::fresh_start_when_the_conversation_is_lost(stringify!($agent));
+            }
+
+            #[test]
+            #[ignore = "needs the real agents: run .ci/real-agents"]
+            fn logged_out_and_rate_limited_are_exit_3() {
+                super::refusals_end_soon(stringify!($agent));
+            }
+
+            #[test]
+            #[ignore = "needs the real agents: run .ci/real-agents"]
+            fn cannot_write_in_its_read_only_mode() {
+                ["watch", "namespace"].into_iter().for_each(|level| super::read_only_cannot_write(stringify!($agent), level));
+            }
+        }
+    )*};
 }
 
-#[test]
-#[ignore = "needs the real agents: run .ci/real-agents"]
-fn a_lost_conversation_starts_afresh() {
-    ["claude", "codex"].into_iter().for_each(fresh_start_when_the_conversation_is_lost);
-}
-
-#[test]
-#[ignore = "needs the real agents: run .ci/real-agents"]
-fn logged_out_and_rate_limited_are_exit_3() {
-    ["claude", "codex"].into_iter().for_each(refusals_end_soon);
-}
+for_each_agent!(claude, codex, gemini, opencode, aider);

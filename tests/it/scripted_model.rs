@@ -1,4 +1,4 @@
-//! A model server on loopback that replays a list of steps, in the wire formats of Claude Code and Codex.
+//! A model server on loopback that replays a list of steps, in the four wire formats of the built-in agents.
 
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 pub enum Step {
     /// Has the agent run a shell command with its own tool.
     Run(String),
-    Say(&'static str),
+    /// Has the agent call one of its tools by name.
+    Tool(&'static str, Value),
+    Say(String),
     /// An HTTP status, given to every request from then on.
     Refuse(u16),
 }
@@ -56,15 +58,25 @@ fn answer(mut connection: &TcpStream, state: &Mutex<State>) -> std::io::Result<(
     reader.take(length.unwrap_or(0)).read_to_string(&mut body)?;
 
     let path = head.first().and_then(|line| line.split([' ', '?']).nth(1)).unwrap_or_default();
-    let (status, kind, payload) = match path {
-        "/v1/messages" | "/v1/responses" => match (next_step(state, body), path) {
-            ((_, Step::Refuse(status)), _) => {
-                (status, "application/json", json!({"error": {"message": "refused"}}).to_string())
-            }
-            ((number, step), "/v1/messages") => (200, "text/event-stream", stream(&messages(number, &step))),
-            ((number, step), _) => (200, "text/event-stream", stream(&responses(number, &step))),
-        },
-        _ => (404, "application/json", "{}".to_owned()),
+    let wire: Option<fn(usize, &Step) -> Vec<Value>> = match path {
+        "/v1/messages" => Some(messages),
+        "/v1/responses" => Some(responses),
+        "/v1/chat/completions" => Some(chat),
+        _ if path.ends_with(":streamGenerateContent") => Some(gemini),
+        _ => None,
+    };
+    let is_streamed =
+        !path.contains("chat") || serde_json::from_str::<Value>(&body).is_ok_and(|body| body["stream"] == true);
+    let (status, kind, payload) = match wire.map(|wire| (wire, next_step(state, body))) {
+        None => (404, "application/json", "{}".to_owned()),
+        Some((_, (_, Step::Refuse(status)))) => {
+            let message = if status == 429 { "Too Many Requests" } else { "refused" };
+            (status, "application/json", json!({"error": {"message": message, "code": status}}).to_string())
+        }
+        Some((wire, (number, step))) if is_streamed => (200, "text/event-stream", stream(&wire(number, &step))),
+        Some((wire, (number, step))) => {
+            (200, "application/json", wire(number, &step)[0].to_string().replace("\"delta\"", "\"message\""))
+        }
     };
     let headers = format!("content-type: {kind}\r\ncontent-length: {}\r\nconnection: close", payload.len());
     write!(connection, "HTTP/1.1 {status} Scripted\r\n{headers}\r\n\r\n{payload}")
@@ -79,20 +91,28 @@ fn next_step(state: &Mutex<State>, body: String) -> (usize, Step) {
 }
 
 fn stream(events: &[Value]) -> String {
-    events.iter().map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())).collect()
+    let name = |event: &Value| event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
+    events.iter().map(|event| format!("{}data: {event}\n\n", name(event))).collect()
+}
+
+/// The tool that a step calls and its arguments, or else what it says. `shell` names the shell tool and its key.
+fn action<'a>(step: &'a Step, shell: [&'a str; 2]) -> Result<(&'a str, Value), &'a str> {
+    match step {
+        Step::Run(command) => Ok((shell[0], json!({shell[1]: command}))),
+        Step::Tool(name, arguments) => Ok((name, arguments.clone())),
+        Step::Say(text) => Err(text),
+        Step::Refuse(_) => unreachable!(),
+    }
 }
 
 fn messages(number: usize, step: &Step) -> Vec<Value> {
-    let (block, delta, reason) = match step {
-        Step::Run(command) => (
-            json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": "Bash", "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()}),
+    let (block, delta, reason) = match action(step, ["Bash", "command"]) {
+        Ok((name, arguments)) => (
+            json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": {}}),
+            json!({"type": "input_json_delta", "partial_json": arguments.to_string()}),
             "tool_use",
         ),
-        Step::Say(text) => {
-            (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn")
-        }
-        Step::Refuse(_) => unreachable!(),
+        Err(text) => (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn"),
     };
     let usage = json!({"input_tokens": 100, "output_tokens": 1});
     let message =
@@ -108,15 +128,17 @@ fn messages(number: usize, step: &Step) -> Vec<Value> {
 }
 
 fn responses(number: usize, step: &Step) -> Vec<Value> {
-    let item = match step {
-        Step::Run(command) => {
-            let arguments = json!({"cmd": command}).to_string();
-            json!({"type": "function_call", "call_id": format!("call_{number}"), "name": "exec_command", "arguments": arguments})
+    let call_id = format!("call_{number}");
+    let item = match action(step, ["exec_command", "cmd"]) {
+        Ok((name, Value::String(input))) => {
+            json!({"type": "custom_tool_call", "call_id": call_id, "name": name, "input": input})
         }
-        Step::Say(text) => {
+        Ok((name, arguments)) => {
+            json!({"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments.to_string()})
+        }
+        Err(text) => {
             json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
         }
-        Step::Refuse(_) => unreachable!(),
     };
     let (id, usage) =
         (format!("resp_{number}"), json!({"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}));
@@ -124,5 +146,32 @@ fn responses(number: usize, step: &Step) -> Vec<Value> {
         json!({"type": "response.created", "response": {"id": id}}),
         json!({"type": "response.output_item.done", "item": item}),
         json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
+    ]
+}
+
+fn chat(number: usize, step: &Step) -> Vec<Value> {
+    let (delta, reason) = match action(step, ["bash", "command"]) {
+        Ok((name, arguments)) => {
+            let function = json!({"name": name, "arguments": arguments.to_string()});
+            let call = json!({"index": 0, "id": format!("call_{number}"), "type": "function", "function": function});
+            (json!({"role": "assistant", "tool_calls": [call]}), "tool_calls")
+        }
+        Err(text) => (json!({"role": "assistant", "content": text}), "stop"),
+    };
+    let (choice, usage) = (
+        json!({"index": 0, "delta": delta, "finish_reason": reason}),
+        json!({"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}),
+    );
+    vec![json!({"id": format!("chat_{number}"), "created": 1, "model": "m", "choices": [choice], "usage": usage})]
+}
+
+fn gemini(_: usize, step: &Step) -> Vec<Value> {
+    let part = match action(step, ["run_shell_command", "command"]) {
+        Ok((name, arguments)) => json!({"functionCall": {"name": name, "args": arguments}}),
+        Err(text) => json!({"text": text}),
+    };
+    let usage = json!({"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120});
+    vec![
+        json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": usage}),
     ]
 }

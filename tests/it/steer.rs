@@ -35,7 +35,7 @@ fn an_agent_that_needs_the_user_is_blocked_until_answered() {
     world.plan(&["scope: [src]"]);
     world.dual("run").expect(1);
     world.dual("status").expect(0).says("decision: UTC or local?");
-    world.dual("handoff WP-1").expect(2).says("git dual reopen WP-1");
+    world.dual("handoff WP-1").expect(2).says("git dual answer WP-1");
     world.dual("reopen WP-1 --why 'Use UTC'").expect(0);
     world.dual("run").expect(0);
 }
@@ -69,6 +69,7 @@ fn status_diff_and_log_tell_what_happened() {
         "id": "WP-1", "title": "Task 1", "lane": "review", "landed": false, "round": 1, "depends_on": [], "scope": ["src"],
         "worktree": null, "branch": null, "commit": null, "landed_commit": null, "reason": null,
         "lease": {"owner": "fake", "expires": null}, "next": "git dual verify WP-1",
+        "questions": [], "source": null, "parent": null,
     });
     assert_eq!(status, expected);
     world.verdict();

@@ -232,7 +232,7 @@ impl World {
         self.dual("handoff WP-1 --json").expect(0)
     }
 
-    /// Verifies WP-1, and returns its verdict followed by the rules of its findings.
+    /// Verifies WP-1, and returns its verdict followed by the rules of its findings, but for those on the stock report.
     #[track_caller]
     pub fn verdict(&self) -> String {
         let ran = self.dual("verify WP-1 --json");
@@ -240,7 +240,7 @@ impl World {
         let verdict = result["verdict"].as_str().unwrap_or_else(|| panic!("{ran:#?}"));
         assert_eq!(ran.code, i32::from(matches!(verdict, "correction" | "blocked")), "{ran:#?}");
         let rules = result["findings"].as_array().unwrap().iter().map(|finding| finding["rule"].as_str().unwrap());
-        [verdict].into_iter().chain(rules).collect::<Vec<_>>().join(" ")
+        [verdict].into_iter().chain(rules.filter(|rule| *rule != "report-mismatch")).collect::<Vec<_>>().join(" ")
     }
 
     #[track_caller]

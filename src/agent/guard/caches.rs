@@ -26,8 +26,8 @@ pub fn folders() -> Vec<PathBuf> {
     installed.filter_map(|(_, variable, usual)| place(variable, usual)).collect()
 }
 
-pub(super) fn prepare(agent_folder: Option<&str>) {
-    let agents = agent_folder.and_then(|name| Some(files::user_home()?.join(name)));
+pub(super) fn prepare(agent_folders: &[&str]) {
+    let agents = agent_folders.iter().filter_map(|name| Some(files::user_home()?.join(name)));
     for folder in folders().into_iter().chain(agents) {
         // If it cannot be made, the tool that needs it will say so.
         let _ = std::fs::create_dir_all(folder);

@@ -92,8 +92,10 @@ pub struct Site<'a> {
     pub pool: &'a Path,
     /// Further paths to keep read-only.
     pub protected: &'a [PathBuf],
-    /// The agent's folder in the user's home.
-    pub state_folder: Option<&'a str>,
+    /// The agent's folders in the user's home.
+    pub state_folders: &'a [&'a str],
+    /// The worktree itself is not to be written either.
+    pub is_read_only: bool,
 }
 
 pub struct Guard {
@@ -114,25 +116,28 @@ impl Guard {
         let local_remotes = remotes.iter().filter_map(|remote| remote.local_path(checkouts.first()?));
         let mut read_only = vec![site.repo.common_dir.clone(), site.pool.parent().unwrap_or(site.pool).to_owned()];
         read_only.extend(local_remotes.chain(checkouts.iter().cloned()).chain(global_config()));
-        read_only.extend(site.protected.iter().cloned().chain([site.worktree.join(".git")]));
+        read_only.extend(site.protected.iter().cloned().chain([site.worktree.join(".git"), site.worktree.to_owned()]));
         // Nothing runs with a read-only home or temporary folder, so a checkout that holds one is left to the watch.
         let needed: Vec<_> = files::user_home().into_iter().chain([std::env::temp_dir()]).collect();
         let needed: Vec<_> = needed.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
         let mut read_only: Vec<_> = read_only.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        read_only.retain(|path| path != site.worktree && !needed.iter().any(|folder| folder.starts_with(path)));
+        read_only.retain(|path| {
+            (site.is_read_only || path != site.worktree) && !needed.iter().any(|folder| folder.starts_with(path))
+        });
         read_only.sort();
         read_only.dedup();
 
         // Landlock forbids new entries in every folder above a protected path, so what is needed there is made first.
         let mut scratch = None;
         if level == Level::Landlock {
-            caches::prepare(site.state_folder);
+            caches::prepare(site.state_folders);
             let folder =
                 tempfile::Builder::new().prefix("git-dual-").tempdir().at("write in", &std::env::temp_dir())?;
             env.push(set("TMPDIR", folder.path()));
             scratch = Some(folder);
         }
-        let mut fence = Fence { level, read_only, writable: vec![site.worktree.to_owned()] }.arguments();
+        let writable = Vec::from_iter((!site.is_read_only).then(|| site.worktree.to_owned()));
+        let mut fence = Fence { level, read_only, writable }.arguments();
         fence.extend(supervisor::occupying(&site.repo.occupancy_lock(site.worktree)));
         Ok(Self { worktree: site.worktree.to_owned(), fence, env, _scratch: scratch })
     }

@@ -128,10 +128,11 @@ impl<'a> Schedule<'a> {
         let is_landing = |task: &&Task| task.package.lane() == Lane::Done;
         let landings = self.running().filter(is_landing).count();
         let has_room = self.running().count() - landings < self.project.config.jobs.get() as usize;
+        let active = self.active();
         let may_start = |task: &Task| match task.package.lane() {
             Lane::Done => landings == 0,
-            Lane::Review => has_room && self.is_clear(task),
-            _ => has_room && !self.is_paused() && self.is_clear(task),
+            Lane::Review => has_room && self.is_clear(task, &active),
+            _ => has_room && !self.is_paused() && self.is_clear(task, &active),
         };
         let is_due =
             |task: &Task| self.fatal.is_none() && task.state == State::Idle && task.has_step(self.options.land);
@@ -141,16 +142,23 @@ impl<'a> Schedule<'a> {
     }
 
     /// A package that is about to land is waited for, so that nothing is built on a seal that then comes back.
-    fn is_clear(&self, task: &Task) -> bool {
-        let is_active = |other: &Task| match other.state {
+    fn is_active(&self, task: &Task) -> bool {
+        match task.state {
             State::Running => true,
-            State::Idle => self.options.land && other.package.awaits_landing(),
+            State::Idle => self.options.land && task.package.awaits_landing(),
             _ => false,
-        };
+        }
+    }
+
+    fn active(&self) -> Vec<&Task> {
+        self.tasks.iter().filter(|task| self.is_active(task)).collect()
+    }
+
+    fn is_clear(&self, task: &Task, active: &[&Task]) -> bool {
         let brief = &task.package.brief;
         let mut needs = brief.depends_on.iter().filter_map(|id| self.positions.get(id)).map(|at| &self.tasks[*at]);
-        needs.all(|need| need.package.lane() == Lane::Done && !is_active(need))
-            && !self.tasks.iter().any(|other| is_active(other) && other.package.brief.scope.overlaps(&brief.scope))
+        needs.all(|need| need.package.lane() == Lane::Done && !self.is_active(need))
+            && !active.iter().any(|other| other.package.brief.scope.overlaps(&brief.scope))
     }
 
     fn conclude(&mut self, position: usize, outcome: Result<Outcome>) -> Result<()> {
@@ -256,8 +264,12 @@ impl<'a> Schedule<'a> {
     }
 
     fn is_held_by_the_pause(&self) -> bool {
+        let active = self.active();
         self.pause.is_some()
-            && self.tasks.iter().any(|task| task.state == State::Idle && task.has_step(false) && self.is_clear(task))
+            && self
+                .tasks
+                .iter()
+                .any(|task| task.state == State::Idle && task.has_step(false) && self.is_clear(task, &active))
     }
 
     fn is_paused(&self) -> bool {

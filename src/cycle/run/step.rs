@@ -27,14 +27,13 @@ pub fn take(project: &Project, id: Id, lane: Lane, pin: &Pin, options: &Options)
         return leave(package.record.reason.as_deref().unwrap_or("it was handed to a person"));
     }
     // A handoff accepts a changed policy in the user's name, and nobody is here to vouch for this change.
-    if let Some(changed) = pin.difference(&project.pin(&project.policy()?, &package.brief)?)
-        && lane != Lane::Review
-    {
+    let changed = pin.difference(&project.pin(&project.policy()?, &package.brief)?);
+    if let Some(changed) = changed.as_ref().filter(|_| lane != Lane::Review) {
         return leave(&format!("policy-changed: its {changed} changed during the run; look at that before you go on"));
     }
     match lane {
         Lane::Done => drop(land(project, id)?),
-        Lane::Review => {
+        Lane::Review if changed.is_some() || package.record.manual || !package.has_unheard_edit() => {
             let verified = verify(project, id, Some(lane), None)?;
             (options.on_verdict)(&verified);
             let found = verified.package.record.findings.iter().find(|finding| finding.rule == Rule::POLICY_CHANGED);

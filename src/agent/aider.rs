@@ -1,0 +1,139 @@
+//! aider, which prints plain text, has no tools, and sees only the files that it is given.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::launch::{Launch, words};
+use super::{Adapter, Call, Failure, RETRIES, Transcript, Usage, custom};
+use crate::error::{Error, Kind, Result};
+use crate::files;
+use crate::process::{Flow, Stream, set};
+use crate::text::{self, pattern};
+
+/// In the user's home, since the guard lets it write nowhere in the repository but the worktree.
+const HISTORIES: &str = ".aider/git-dual";
+const MOST_FILES: usize = 40;
+const MOST_BYTES: usize = 200 * 1024;
+
+pub struct Aider;
+
+impl Adapter for Aider {
+    /// Without `--no-git` it stages and commits.
+    fn default_arguments(&self) -> Vec<OsString> {
+        words(
+            "--edit-format diff --no-git --yes-always --no-pretty --no-stream --no-fancy-input --no-check-update \
+             --no-show-release-notes --no-show-model-warnings --no-detect-urls --no-suggest-shell-commands",
+        )
+    }
+
+    fn prepare(&self, launch: &mut Launch, call: &Call) -> Result<()> {
+        launch.add_model();
+        if call.read_only {
+            launch.remove(&["--edit-format", "--chat-mode"], &["--architect", "--no-dry-run", "--auto-test"]);
+            launch.add(words("--chat-mode ask --dry-run"));
+        }
+        let fresh = || text::digest(format!("{}{}", call.log.display(), jiff::Timestamp::now()))[..16].to_owned();
+        let session = call.resume.map_or_else(fresh, |session| session.id.clone());
+        let history =
+            files::user_home().unwrap_or_else(std::env::temp_dir).join(HISTORIES).join(format!("{session}.md"));
+        if call.resume.is_some() && !history.exists() {
+            return Err(Error::new(Kind::AgentFailed, "aider's chat history has gone", "run this again"));
+        }
+        files::make_parent(&history)?;
+        launch.add(call.resume.map(|_| "--restore-chat-history"));
+        launch.add(["--chat-history-file".as_ref(), history.as_path(), "--message-file".as_ref(), call.prompt_file]);
+        launch.add(["--input-history-file", "/dev/null"]);
+        for file in files_to_show(call) {
+            let mut option = OsString::from(if call.read_only { "--read=./" } else { "--file=./" });
+            option.push(file);
+            launch.add([option]);
+        }
+        // It wraps its answer at the terminal's width, and says yes to opening a help page after an error.
+        launch.env.extend([set("COLUMNS", "100000"), set("BROWSER", "true"), set("PYTHONUNBUFFERED", "1")]);
+        launch.session = Some(session);
+        Ok(())
+    }
+
+    /// It exits with 0 whatever happens, so an error stands unless an answer follows it.
+    fn read(&self, stream: Stream, line: &str, transcript: &mut Transcript) -> Flow {
+        static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"^(?:litellm\.\w+(?:Error|Timeout)\b|No LLM model was specified|Model \S+ has hit a token limit)")
+        });
+        static OWN: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^(?:Applied edit to |Did not apply edit to |Retrying in )"));
+        let line = line.trim_end();
+        if stream == Stream::Err {
+            return Flow::Unchanged;
+        } else if ERROR.is_match(line) {
+            transcript.retries += 1;
+            transcript.activity = Some(line.to_owned());
+            let is_limited = transcript.failure.insert(Failure::new(None, line)).is_rate_limit();
+            return if is_limited && transcript.retries >= RETRIES { Flow::Abort } else { Flow::Unchanged };
+        } else if let Some(usage) = usage(line) {
+            transcript.usage.add(usage);
+            (transcript.worked, transcript.failure, transcript.retries) = (true, None, 0);
+        } else if line.starts_with("Aider v") && !transcript.worked {
+            transcript.answer.clear();
+            transcript.is_between_messages = true;
+        } else if transcript.is_between_messages {
+            // Its greeting ends with an empty line.
+            transcript.is_between_messages = !line.is_empty();
+        } else if OWN.is_match(line) {
+            transcript.activity = Some(line.to_owned());
+        } else {
+            custom::append(&mut transcript.answer, line);
+        }
+        Flow::Unchanged
+    }
+
+    fn state_folders(&self) -> &'static [&'static str] {
+        &[HISTORIES]
+    }
+}
+
+/// Text files within the limits, those that the prompt names first.
+fn files_to_show<'a>(call: &'a Call) -> Vec<&'a PathBuf> {
+    let is_named = |file: &&PathBuf| file.to_str().is_some_and(|name| call.prompt.contains(name));
+    let (named, others): (Vec<_>, Vec<_>) = call.files.iter().partition(is_named);
+    let mut room = MOST_BYTES;
+    let fits = |file: &&PathBuf| {
+        let size = text_size(&call.guard.worktree().join(file), room);
+        size.inspect(|size| room -= size).is_some()
+    };
+    named.into_iter().chain(others).take(20 * MOST_FILES).filter(fits).take(MOST_FILES).collect()
+}
+
+fn text_size(file: &Path, most: usize) -> Option<usize> {
+    file.symlink_metadata().ok().filter(|data| data.is_file() && data.len() <= most as u64)?;
+    std::fs::read_to_string(file).ok().filter(|text| !text.contains('\0') && text.len() <= most).map(|text| text.len())
+}
+
+/// Counts from a thousand up are rounded, as in `2.4k`. The cost may stand on a line of its own.
+fn usage(line: &str) -> Option<Usage> {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(?:Tokens: ([0-9.]+)(k?) sent,.* ([0-9.]+)(k?) received\. ?)?(?:Cost: \$([0-9.]+) message, .* session\.)?$",
+        )
+    });
+    let found = LINE.captures(line).filter(|_| !line.is_empty())?;
+    let number = |group: usize| found.get(group)?.as_str().parse::<f64>().ok();
+    let tokens =
+        |group| number(group).map_or(0.0, |count| if found[group + 1].is_empty() { count } else { count * 1000.0 });
+    Some(Usage { input_tokens: tokens(1).round() as u64, output_tokens: tokens(3).round() as u64, cost_usd: number(5) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounded_counts_and_a_cost_on_its_own_line_are_read() {
+        let read = |line| usage(line).map(|usage| (usage.input_tokens, usage.output_tokens, usage.cost_usd));
+        assert_eq!(read("Tokens: 2.4k sent, 1.1k cache hit, 31 received."), Some((2400, 31, None)));
+        assert_eq!(read("Cost: $0.02 message, $0.05 session."), Some((0, 0, Some(0.02))));
+        assert_eq!(read("Tokens: are counted here."), None);
+    }
+}

@@ -1,0 +1,102 @@
+//! Gemini CLI, with a stream of JSON events.
+
+use std::ffi::OsString;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::launch::{Launch, words};
+use super::{Adapter, Call, Failure, RETRIES, Transcript, Usage, event, session_id};
+use crate::error::Result;
+use crate::files;
+use crate::process::{Flow, Stream};
+use crate::text::pattern;
+
+/// Its plan mode is no protection, since the model can leave it. So every tool is denied but those that read.
+const READ_ONLY_POLICY: &str = r#"[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 998
+
+[[rule]]
+toolName = ["read_file", "read_many_files", "list_directory", "glob", "grep_search"]
+decision = "allow"
+priority = 999
+"#;
+
+pub struct Gemini;
+
+impl Adapter for Gemini {
+    fn default_arguments(&self) -> Vec<OsString> {
+        words("--skip-trust --approval-mode yolo --output-format stream-json")
+    }
+
+    fn prepare(&self, launch: &mut Launch, call: &Call) -> Result<()> {
+        launch.add_model();
+        if call.read_only {
+            let policy = call.log.with_extension("policy.toml");
+            files::write(&policy, READ_ONLY_POLICY)?;
+            launch.remove(&["--approval-mode"], &["--yolo", "-y"]);
+            launch.add(words("--approval-mode default --policy"));
+            launch.add([policy]);
+        }
+        launch.add(call.resume.into_iter().flat_map(|session| ["--resume", &session.id]));
+        Ok(())
+    }
+
+    fn read(&self, stream: Stream, line: &str, transcript: &mut Transcript) -> Flow {
+        let Some(event) = event(stream, line, transcript) else {
+            return if stream == Stream::Err { read_retry(line, transcript) } else { Flow::Unchanged };
+        };
+        match event["type"].as_str().unwrap_or_default() {
+            "init" => (transcript.session, transcript.is_between_messages) = (session_id(&event["session_id"]), true),
+            "message" if event["role"] == "assistant" => {
+                if std::mem::take(&mut transcript.is_between_messages) {
+                    transcript.answer.clear();
+                }
+                transcript.answer += event["content"].as_str().unwrap_or_default();
+                transcript.activity = transcript.answer.lines().next().map(str::to_owned);
+                transcript.worked = true;
+            }
+            "tool_use" => {
+                let subject =
+                    ["command", "file_path", "pattern"].iter().find_map(|key| event["parameters"][key].as_str());
+                let tool = event["tool_name"].as_str().unwrap_or_default();
+                transcript.activity = Some(format!("{tool} {}", subject.unwrap_or_default()));
+                (transcript.worked, transcript.is_between_messages) = (true, true);
+            }
+            "result" => {
+                read_result(&event, transcript);
+                return Flow::Done;
+            }
+            _ => {}
+        }
+        Flow::Unchanged
+    }
+
+    fn state_folders(&self) -> &'static [&'static str] {
+        &[".gemini"]
+    }
+}
+
+fn read_retry(line: &str, transcript: &mut Transcript) -> Flow {
+    static RETRY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^Attempt ([0-9]+) failed.*(?:\b429\b|(?i:quota))"));
+    let Some(found) = RETRY.captures(line) else { return Flow::Unchanged };
+    transcript.activity = Some("retrying after a rate limit".to_owned());
+    if found[1].parse().is_ok_and(|attempt: u64| attempt < RETRIES) {
+        return Flow::Unchanged;
+    }
+    transcript.failure = Some(Failure::new(Some(429), line));
+    Flow::Abort
+}
+
+fn read_result(event: &Value, transcript: &mut Transcript) {
+    let tokens = |key: &str| event["stats"][key].as_u64().unwrap_or(0);
+    transcript.usage =
+        Usage { input_tokens: tokens("input_tokens"), output_tokens: tokens("output_tokens"), cost_usd: None };
+    transcript.finished = true;
+    if event["status"] == "error" {
+        transcript.failure = Some(Failure::new(None, event["error"]["message"].as_str().unwrap_or_default()));
+    }
+}

@@ -1,0 +1,145 @@
+//! opencode, through `opencode run` with a stream of JSON events.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use serde_json::Value;
+
+use super::launch::{Launch, words};
+use super::{Adapter, Call, Failure, RETRIES, Transcript, Usage, event, session_id};
+use crate::error::Result;
+use crate::files;
+use crate::process::{Flow, Stream, set};
+
+/// Its `plan` agent still runs shell commands. So every tool is denied but those that read.
+const READ_ONLY: &str = r#"{"*":"deny","edit":"deny","bash":"deny","task":"deny","read":"allow","glob":"allow","grep":"allow","list":"allow"}"#;
+const NO_HELPERS: &str = r#"{"task":"deny"}"#;
+/// It puts a `$schema` line into these.
+const SETTINGS: &[&str] = &["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
+/// It makes these in a project that has the folder.
+const LITTER: &[&str] = &[
+    ".opencode/.gitignore",
+    ".opencode/package.json",
+    ".opencode/package-lock.json",
+    ".opencode/bun.lock",
+    ".opencode/node_modules",
+];
+
+pub struct Opencode;
+
+impl Adapter for Opencode {
+    /// With no title it spends a request on making one. Only its log tells of retries.
+    fn default_arguments(&self) -> Vec<OsString> {
+        words("run --format json --title git-dual --print-logs --log-level ERROR")
+    }
+
+    fn prepare(&self, launch: &mut Launch, call: &Call) -> Result<()> {
+        launch.add_model();
+        if call.read_only {
+            launch.remove(&["--agent"], &["--auto"]);
+            launch.env.push(set("OPENCODE_PERMISSION", READ_ONLY));
+        } else if std::env::var_os("OPENCODE_PERMISSION").is_none() {
+            launch.env.push(set("OPENCODE_PERMISSION", NO_HELPERS));
+        }
+        // It takes its folder from this variable, and not from the process.
+        launch.env.push(set("PWD", call.guard.worktree()));
+        launch.add(call.resume.into_iter().flat_map(|session| ["--session", &session.id]));
+        SETTINGS.iter().chain(LITTER).for_each(|name| launch.note(call.guard.worktree(), name));
+        Ok(())
+    }
+
+    /// What cannot be taken back here shows in the diff, so a failure hides nothing.
+    fn tidy(&self, worktree: &Path, before: &[(&'static str, Option<Vec<u8>>)]) {
+        static SCHEMA: LazyLock<Option<Regex>> =
+            LazyLock::new(|| Regex::new(r#"\s*"\$schema": "https://opencode\.ai/config\.json",?"#).ok());
+        for (name, old) in before {
+            let path = worktree.join(name);
+            if path.ancestors().take(2).any(Path::is_symlink) {
+                continue;
+            }
+            match (old, SCHEMA.as_ref()) {
+                (None, _) if LITTER.contains(name) => drop(files::remove(&path)),
+                (Some(old), Some(schema)) if SETTINGS.contains(name) && !schema.is_match(old) => {
+                    if let Some(new) = std::fs::read(&path).ok().filter(|new| schema.is_match(new)) {
+                        let rest = schema.replace(&new, &b""[..]);
+                        let is_same = rest
+                            .iter()
+                            .filter(|c| !c.is_ascii_whitespace())
+                            .eq(old.iter().filter(|c| !c.is_ascii_whitespace()));
+                        let _ = std::fs::write(&path, if is_same { old } else { &*rest });
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn read(&self, stream: Stream, line: &str, transcript: &mut Transcript) -> Flow {
+        let Some(event) = event(stream, line, transcript) else {
+            return if stream == Stream::Err { read_retry(line, transcript) } else { Flow::Unchanged };
+        };
+        transcript.session = session_id(&event["sessionID"]).or(transcript.session.take());
+        let part = &event["part"];
+        match event["type"].as_str().unwrap_or_default() {
+            "text" => {
+                transcript.answer = part["text"].as_str().unwrap_or_default().to_owned();
+                transcript.activity = transcript.answer.lines().next().map(str::to_owned);
+                transcript.worked = true;
+            }
+            "tool_use" => {
+                let input = &part["state"]["input"];
+                let subject = ["command", "filePath", "pattern"].iter().find_map(|key| input[key].as_str());
+                transcript.activity =
+                    Some(format!("{} {}", part["tool"].as_str().unwrap_or_default(), subject.unwrap_or_default()));
+                transcript.worked = true;
+            }
+            "step_finish" => {
+                transcript.usage.add(usage(part));
+                transcript.retries = 0;
+            }
+            "error" => {
+                let (error, data) = (&event["error"], &event["error"]["data"]);
+                let cause = format!(
+                    "{}: {}",
+                    error["name"].as_str().unwrap_or("error"),
+                    data["message"].as_str().unwrap_or_default()
+                );
+                transcript.failure = Some(Failure::new(data["statusCode"].as_u64(), &cause));
+                return Flow::Done;
+            }
+            _ => {}
+        }
+        Flow::Unchanged
+    }
+
+    fn state_folders(&self) -> &'static [&'static str] {
+        &[".local/share/opencode", ".local/state/opencode", ".config/opencode", ".cache/opencode"]
+    }
+}
+
+fn read_retry(line: &str, transcript: &mut Transcript) -> Flow {
+    if !line.contains("stream error") {
+        return Flow::Unchanged;
+    }
+    let failure = Failure::new(None, line.split_once("error.error=").map_or(line, |(_, cause)| cause));
+    transcript.retries += 1;
+    transcript.activity = Some("retrying after an error".to_owned());
+    if transcript.retries < RETRIES || !failure.is_rate_limit() {
+        return Flow::Unchanged;
+    }
+    transcript.failure = Some(failure);
+    Flow::Abort
+}
+
+fn usage(step: &Value) -> Usage {
+    let sum = |paths: &[&str]| {
+        paths.iter().filter_map(|path| step["tokens"].pointer(path)?.as_u64()).fold(0, u64::saturating_add)
+    };
+    Usage {
+        input_tokens: sum(&["/input", "/cache/read", "/cache/write"]),
+        output_tokens: sum(&["/output", "/reasoning"]),
+        cost_usd: step["cost"].as_f64(),
+    }
+}

@@ -1,0 +1,79 @@
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::{Exit, Out, json};
+use crate::cycle::{Project, report};
+use crate::error::{Error, Kind, Result};
+use crate::files;
+use crate::gate::Finding;
+use crate::plan::{BRIEF_LIMIT, Id, Inspection};
+
+/// Check that a brief has its seven fields
+#[derive(clap::Args)]
+pub struct BriefArgs {
+    /// The brief, or - for standard input
+    file: PathBuf,
+}
+
+/// Check that an agent's report has its six fields
+#[derive(clap::Args)]
+pub struct ReportArgs {
+    /// The report, or - for standard input
+    file: PathBuf,
+    /// Hold Changed scope against this package's diff and write scope
+    #[arg(long, value_name = "WP")]
+    package: Option<Id>,
+}
+
+pub fn brief(args: &BriefArgs, out: &Out) -> Exit {
+    let (text, name) = read(&args.file)?;
+    Ok(show(&Inspection::of_brief(&text, &name)?, &[], out))
+}
+
+pub fn report<'a>(args: &ReportArgs, open: impl Fn() -> Result<Project<'a>>, out: &Out) -> Exit {
+    let (text, name) = read(&args.file)?;
+    let mut inspection = Inspection::of_report(&text, &name)?;
+    let mut findings = Vec::new();
+    if let Some(id) = args.package {
+        let project = open()?;
+        findings = report::check(&project, &project.package(id)?, &text)?;
+    }
+    let line = |finding: &Finding| {
+        format!(
+            "[{}] {}{}",
+            finding.rule,
+            finding.place().map(|place| place + ": ").unwrap_or_default(),
+            finding.message
+        )
+    };
+    inspection.problems.extend(findings.iter().map(line));
+    Ok(show(&inspection, &findings, out))
+}
+
+/// A file or standard input, and its name for messages.
+pub fn read(path: &Path) -> Result<(String, String)> {
+    if path == Path::new("-") {
+        return Ok((
+            files::read_text_from(std::io::stdin(), "<stdin>", BRIEF_LIMIT, Kind::Plan)?,
+            "<stdin>".to_owned(),
+        ));
+    }
+    let name = path.display().to_string();
+    let missing =
+        || Error::new(Kind::Usage, format!("there is no file {name}"), "name a file, or - for standard input");
+    Ok((files::read_text(path, BRIEF_LIMIT, Kind::Plan)?.ok_or_else(missing)?, name))
+}
+
+fn show(inspection: &Inspection, findings: &[Finding], out: &Out) -> u8 {
+    if inspection.is_ok() {
+        out.say("ok");
+    } else if !inspection.missing.is_empty() {
+        out.say(&format!("missing: {}", inspection.missing.join(", ")));
+        out.aside("hint: add each as `Label: text` or as a heading; an empty field says `none`");
+    }
+    inspection.problems.iter().for_each(|problem| out.say(problem));
+    let Inspection { missing, fields, problems } = inspection;
+    out.json(json!({"ok": inspection.is_ok(), "missing": missing, "fields": fields, "problems": problems, "findings": json::findings(findings)}));
+    u8::from(!inspection.is_ok())
+}

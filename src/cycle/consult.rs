@@ -1,0 +1,178 @@
+//! Asks an agent that may only read: the planner, a brain or a reviewer. What it says is a proposal, and changes nothing.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::Project;
+use super::environment::Guest;
+use crate::agent::guard::{Level, Worker};
+use crate::agent::{Agent, Call, Reply, Session, Usage};
+use crate::error::{Error, Kind, Result};
+use crate::process::set;
+use crate::repo::{Oid, Pool, Slot};
+use crate::{files, packet, plan, secret, text};
+
+/// A worktree of its own that holds one tree.
+pub struct Room<'a> {
+    project: &'a Project<'a>,
+    pool: Pool<'a>,
+    slot: Slot<'a>,
+    head: Oid,
+    tree: Oid,
+    pub files: Vec<PathBuf>,
+    /// Whose logs these are: a package's id, or a name.
+    owner: String,
+}
+
+/// An agent in one role, and its conversation.
+pub struct Mind {
+    pub role: &'static str,
+    pub agent: Agent,
+    pub session: Option<Session>,
+    pub usage: Usage,
+    /// The file with its last answer.
+    pub answer_file: Option<PathBuf>,
+}
+
+pub struct Question<'a> {
+    /// For a fresh conversation.
+    pub whole: &'a str,
+    /// For one that is resumed.
+    pub sequel: &'a str,
+}
+
+impl<'a> Question<'a> {
+    pub fn new(whole: &'a str) -> Self {
+        Self { whole, sequel: whole }
+    }
+}
+
+impl Mind {
+    pub fn new(project: &Project, role: &'static str, agent: Option<&str>) -> Result<Self> {
+        let agent = Agent::choose_installed(agent, &project.config, &project.home)?;
+        Ok(Self { role, agent, session: None, usage: Usage::default(), answer_file: None })
+    }
+}
+
+impl<'a> Room<'a> {
+    /// `tree` is shown as changes on top of commit `head`.
+    pub fn open(project: &'a Project, owner: &str, head: &Oid, tree: &Oid) -> Result<Self> {
+        project.refuse_under_guard()?;
+        project.settle_in()?;
+        let pool = project.pool(false)?;
+        let mut slot = pool.reader()?;
+        slot.reset(&pool, head, tree, false)?;
+        let mut files = project.repo.files(tree, &[PathBuf::new()])?;
+        files.retain(|file| !project.is_own(file));
+        Ok(Self { project, pool, slot, head: head.clone(), tree: tree.clone(), files, owner: owner.to_owned() })
+    }
+
+    /// The tip of the branch that new packages start from.
+    pub fn at_target(project: &'a Project, owner: &str) -> Result<Self> {
+        let tip = project.repo.branch_tip(&project.default_target()?)?;
+        let tip = tip.map_or_else(|| project.repo.head_of(&project.home), Ok)?;
+        project.warn_of_uncommitted("are not shown to the agent")?;
+        Self::open(project, owner, &tip, &project.repo.tree_of(&tip)?)
+    }
+
+    /// An answer that `read` refuses is sent back once. `read` is told when it has the last one.
+    pub fn ask<T>(
+        &mut self,
+        mind: &mut Mind,
+        question: &Question,
+        read: impl Fn(&str, bool) -> std::result::Result<T, String>,
+    ) -> Result<T> {
+        let answer = self.converse(mind, question)?;
+        let fault = match read(&answer, false) {
+            Ok(value) => return Ok(value),
+            Err(fault) => secret::redact(&fault),
+        };
+        self.project.progress.warn(&format!(
+            "the {}'s answer is sent back: {}",
+            mind.role,
+            text::clip(&text::one_line(&fault), 400)
+        ));
+        let retry = |answer: &str| packet::RETRY.render(&self.project.home, &json!({"fault": fault, "answer": answer}));
+        let whole = format!("{}\n{}", question.whole, retry(&plan::quote(&secret::redact(answer.trim())))?);
+        let answer = self.converse(mind, &Question { whole: &whole, sequel: &retry("")? })?;
+        read(&answer, true).map_err(|fault| {
+            let kept = mind.answer_file.as_deref().unwrap_or(Path::new("")).display();
+            let message =
+                format!("the {}'s second answer cannot be used either: {}", mind.role, secret::redact(&fault));
+            Error::new(
+                Kind::BadAnswer,
+                message,
+                format!("it is kept in {kept}; run this again, or choose another agent"),
+            )
+        })
+    }
+
+    /// Resumes the mind's conversation, or replaces one that cannot be resumed.
+    fn converse(&mut self, mind: &mut Mind, question: &Question) -> Result<String> {
+        let folder = self.slot.path.clone();
+        let mut session =
+            mind.session.take().filter(|session| session.agent == mind.agent.name && session.folder == folder);
+        let mut reply =
+            self.call(mind, if session.is_some() { question.sequel } else { question.whole }, session.as_ref())?;
+        if session.take_if(|_| reply.failed_to_resume()).is_some() {
+            self.project
+                .progress
+                .warn(&format!("the {} could not resume its conversation, and starts a fresh one", mind.role));
+            reply = self.call(mind, question.whole, None)?;
+        }
+        mind.session = reply.session_after(session, &mind.agent, &folder, String::new());
+        reply.error.map_or(Ok(reply.answer), Err)
+    }
+
+    fn call(&mut self, mind: &mut Mind, prompt: &str, resume: Option<&Session>) -> Result<Reply> {
+        let (project, agent, role) = (self.project, &mind.agent, mind.role);
+        let level = project.level_for(Some(agent))?;
+        let guest = Guest { state_folders: agent.state_folders(), is_read_only: true };
+        let surroundings = project.surroundings(&self.pool, &self.slot.path, level, guest)?;
+        let log = project.log_file(&self.owner, role);
+        let prompt_file = log.with_extension("prompt.md");
+        files::write(&prompt_file, prompt)?;
+        let mut env = vec![set("GIT_DUAL_ROLE", role)];
+        env.extend(self.owner.parse::<plan::Id>().ok().map(|id| set("GIT_DUAL_PACKAGE", id.to_string())));
+        let (guard, files) = (&surroundings.guard, &self.files);
+        let call =
+            Call { prompt, prompt_file: &prompt_file, resume, read_only: true, files, env: &env, guard, log: &log };
+
+        let watch = || (level != Level::Namespace).then(|| project.watch(&self.pool, Worker::Gate, level)).transpose();
+        let before = watch()?;
+        let who = if self.owner == role { role.to_owned() } else { format!("{} {role}", self.owner) };
+        project.progress.step(&format!("{who}: {} is reading", agent.name));
+        let reply = agent.call(&call, &|activity| project.progress.activity(&who, &secret::redact(activity)));
+        project.progress.rest(&who);
+        mind.usage.add(reply.usage);
+        files::write(mind.answer_file.insert(log.with_extension("answer.md")), secret::redact(&reply.answer))?;
+        if reply.error.as_ref().is_some_and(|fault| fault.kind == Kind::Interrupted) {
+            return Ok(reply);
+        }
+
+        let seen = before.zip(watch()?).map(|(before, after)| before.outside_changes(&after, &format!("the {role}")));
+        seen.iter().flatten().for_each(|finding| project.progress.warn(&finding.message));
+        if level == Level::Watch && self.slot.snapshot(&self.tree)? != self.tree {
+            project.progress.warn(&format!("the {role} changed files in its own worktree; that is thrown away"));
+            self.slot.reset(&self.pool, &self.head, &self.tree, false)?;
+        }
+        Ok(reply)
+    }
+
+    /// The repository's files, or its folders where there are too many, for a prompt.
+    pub fn layout(&self) -> String {
+        const MOST: usize = 120;
+        let at_depth = |depth: usize| {
+            let mut names: Vec<String> = Vec::new();
+            for file in &self.files {
+                let head: PathBuf = file.components().take(depth).collect();
+                let name = format!("{}{}", head.display(), if head == *file { "" } else { "/" });
+                names.extend((names.last() != Some(&name)).then_some(name));
+            }
+            names
+        };
+        let names = [usize::MAX, 3, 2].map(at_depth).into_iter().find(|names| names.len() <= MOST);
+        format!("It holds: {}", text::one_line(&text::some_of(names.unwrap_or_else(|| at_depth(1)), MOST)))
+    }
+}

@@ -1,0 +1,65 @@
+//! Joins a native plan to the packages that exist: by id, or by title among those that came from the same file.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Draft, PlanFile};
+use crate::board::{Lane, Source};
+use crate::cycle::Project;
+use crate::error::{Error, Kind, Result};
+use crate::plan::Id;
+use crate::plan::native::Entry;
+use crate::text;
+
+pub fn merge(project: &Project, draft: &mut Draft, entries: Vec<Entry>, file: &PlanFile) -> Result<()> {
+    let mut named = BTreeSet::new();
+    if let Some(twice) = entries.iter().find(|entry| entry.id.is_some_and(|id| !named.insert(id))) {
+        return Err(Error::new(
+            Kind::Plan,
+            format!("{}: this id stands twice", twice.place),
+            "give each package its own",
+        ));
+    }
+    let mut by_title: BTreeMap<String, Vec<Id>> = BTreeMap::new();
+    for package in draft
+        .packages
+        .values()
+        .rev()
+        .filter(|package| package.record.source.as_ref().is_some_and(|s| s.file == file.identity))
+    {
+        by_title.entry(package.brief.title.clone()).or_default().push(package.id());
+    }
+    for Entry { id, place, mut brief } in entries {
+        let earlier = id.or_else(|| by_title.get_mut(&brief.title)?.pop()).and_then(|id| draft.packages.get(&id));
+        let mut record = None;
+        if let Some(earlier) = earlier {
+            brief.uid = Some(earlier.record.uid.clone());
+            let imported = earlier.record.source.as_ref().map(|source| &source.digest);
+            let untouched = imported == Some(&text::digest(&earlier.text)) && earlier.lane() == Lane::Backlog;
+            if imported == Some(&text::digest(brief.render())) || brief.render() == earlier.text {
+                continue;
+            } else if untouched && earlier.brief.title == brief.title {
+                record = Some(earlier.record.clone());
+            } else if id.is_some() || !matches!(earlier.lane(), Lane::Done | Lane::Cancelled) {
+                let message = format!(
+                    "{place}: {} already exists as \"{}\", and would be overwritten",
+                    earlier.id(),
+                    earlier.brief.title
+                );
+                let hint =
+                    format!("edit {}, or give this package a new id and title", project.brief_name(earlier.id()));
+                return Err(Error::new(Kind::Plan, message, hint));
+            }
+        }
+        let record = match record {
+            Some(record) => record,
+            None => {
+                let free = || std::iter::repeat_with(|| draft.next_id()).find(|id| !named.contains(id));
+                let id = id.or_else(free).unwrap_or_default();
+                draft.new_record(id)?
+            }
+        };
+        let package = draft.put(record, brief, &place)?;
+        package.record.source = Some(Source { file: file.identity.clone(), digest: text::digest(&package.text) });
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! The beads export, `issues.jsonl`: one package for each issue. An epic only checks its children's work.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::value::{entries, id_of, prose};
+use super::{Document, Item, List, is_closed, markdown};
+use crate::error::Result;
+
+/// `bd list --json` prints the same objects as one list.
+fn issues(values: &[(usize, Value)]) -> impl Iterator<Item = (usize, &Value)> {
+    values.iter().flat_map(|(line, value)| entries(value).iter().map(|issue| (*line, issue)))
+}
+
+pub fn recognises(values: &[(usize, Value)]) -> bool {
+    issues(values).any(|(_, issue)| !issue["id"].is_null() && !issue["title"].is_null())
+}
+
+pub fn read(document: &Document, values: &[(usize, Value)]) -> Result<List> {
+    let mut list = List::new("beads", &document.name);
+    let mut children: HashMap<String, Vec<String>> = HashMap::new();
+    let mut epics = Vec::new();
+    for (line, issue) in issues(values) {
+        let place = document.place(line);
+        if let Some(reason) = why_not_work(issue) {
+            list.skip(issue["id"].as_str().unwrap_or(&place), &prose(&issue["title"]), &reason);
+            continue;
+        }
+        let mut item = item(issue, place)?;
+        let mut parents = Vec::new();
+        for edge in entries(&issue["dependencies"]) {
+            let other = prose(edge.get("depends_on_id").unwrap_or(edge));
+            match edge["type"].as_str().unwrap_or("blocks") {
+                "blocks" => item.after.push(other),
+                "parent-child" => parents.push(other),
+                kind @ ("conditional-blocks" | "waits-for") => {
+                    list.notices
+                        .push(format!("{}: its `{kind}` link to {other} has no counterpart, and is left out", item.id));
+                }
+                _ => {}
+            }
+        }
+        item.after.retain(|other| !parents.contains(other));
+        for parent in parents {
+            item.note("Part of", &parent);
+            children.entry(parent).or_default().push(item.id.clone());
+        }
+        epics.extend((issue["issue_type"] == "epic").then_some(list.items.len()));
+        list.items.push(item);
+    }
+    for position in epics {
+        let epic = &mut list.items[position];
+        if let Some(children) = children.remove(&epic.id) {
+            (epic.rather_after, epic.scope) = (children, Some(Vec::new()));
+            epic.boundaries =
+                "The packages that this one depends on do the work. Only check that it is complete.".into();
+        }
+    }
+    Ok(list)
+}
+
+fn why_not_work(issue: &Value) -> Option<String> {
+    let kind = prose(&issue["issue_type"]);
+    let reason = match () {
+        () if issue["_type"] == "memory" => "a memory",
+        () if issue["status"] == "tombstone" => "deleted",
+        () if issue["is_template"] == true => "a template",
+        () if matches!(&*kind, "message" | "gate" | "event") => return Some(format!("of the type {kind}")),
+        () => return None,
+    };
+    Some(reason.to_owned())
+}
+
+fn item(issue: &Value, place: String) -> Result<Item> {
+    let mut item = Item {
+        id: id_of(issue, "id", &place)?,
+        title: prose(&issue["title"]),
+        place,
+        finished: Some(prose(&issue["status"])).filter(|status| is_closed(status)),
+        goal: prose(&issue["description"]),
+        criteria: markdown::criteria(&prose(&issue["acceptance_criteria"])),
+        ..Item::default()
+    };
+    if item.criteria.is_empty() {
+        item.criteria = markdown::criteria_within(&item.goal);
+    }
+    item.note("Design", &prose(&issue["design"]));
+    item.note("Notes", &prose(&issue["notes"]));
+    Ok(item)
+}

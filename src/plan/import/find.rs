@@ -1,0 +1,59 @@
+//! Where the tools keep their lists. Only these places are looked at, so that a project's samples are not imported.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+
+use super::{Document, List, Options, backlog, spec_kitty};
+use crate::error::Result;
+use crate::files;
+
+const MISSIONS: &[&str] = &["", "kitty-specs/*"];
+const BACKLOGS: &[&str] = &["", "backlog", ".backlog"];
+const FILES: &[&str] = &[
+    "specs/*/tasks.md",
+    ".kiro/specs/*/tasks.md",
+    ".taskmaster/tasks/tasks.json",
+    "tasks/tasks.json",
+    "tasks.json",
+    ".beads/issues.jsonl",
+    "issues.jsonl",
+    "prd.json",
+    "scripts/ralph/prd.json",
+];
+/// For a folder that holds none of the above.
+const OTHER_FILES: &[&str] = &["{tasks,todo,checklist}.md", "*/tasks.md", "*prd*.json", "*/*prd*.json"];
+
+pub fn lists(folder: &Path, root: &Path, options: &Options) -> Result<Vec<List>> {
+    let mut lists = Vec::new();
+    let above = folder.parent().filter(|_| folder.ends_with("tasks")).unwrap_or(folder);
+    for mission in matches(above, MISSIONS) {
+        lists.extend(spec_kitty::read(&mission, root)?);
+    }
+    for place in matches(above, BACKLOGS) {
+        lists.extend(backlog::read(&place, root)?);
+    }
+    for patterns in [FILES, OTHER_FILES] {
+        for path in matches(folder, patterns) {
+            if let Some(document) = Document::open(&path, root)? {
+                lists.extend(super::read(&document, options)?);
+            }
+        }
+        if !lists.is_empty() {
+            break;
+        }
+    }
+    Ok(lists)
+}
+
+fn matches(folder: &Path, patterns: &[&str]) -> BTreeSet<PathBuf> {
+    let step = |folders: Vec<PathBuf>, part: &str| {
+        let Ok(glob) = GlobBuilder::new(part).case_insensitive(true).build() else { return Vec::new() };
+        let glob = glob.compile_matcher();
+        let children = folders.into_iter().flat_map(|folder| files::children(&folder));
+        children.filter(|path| path.file_name().is_some_and(|name| glob.is_match(name))).collect()
+    };
+    let paths = patterns.iter().flat_map(|pattern| pattern.split_terminator('/').fold(vec![folder.to_owned()], step));
+    paths.filter_map(|path| path.canonicalize().ok()).collect()
+}

@@ -1,0 +1,240 @@
+//! Task lists that other tools wrote. They are only read, and no command, waiver or agent is ever taken from one.
+
+mod backlog;
+mod beads;
+mod checklist;
+mod find;
+mod kiro;
+mod markdown;
+mod ralph;
+mod resolve;
+mod spec_kit;
+mod spec_kitty;
+mod task_master;
+mod value;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::Brief;
+use super::native::{self, PLAN_LIMIT};
+use crate::error::{Error, Kind, Result};
+use crate::files;
+
+#[derive(Debug, Default)]
+pub struct Options {
+    pub include_done: bool,
+    /// The only Task Master tag to read.
+    pub tag: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Task {
+    /// `list#id`, the same at every import.
+    pub key: String,
+    /// The keys of tasks that come first.
+    pub after: Vec<String>,
+    /// It was read without the rest of its list.
+    pub is_alone: bool,
+    pub place: String,
+    pub brief: Brief,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Imported {
+    #[serde(skip)]
+    pub tasks: Vec<Task>,
+    /// The keys of the tasks that were skipped as finished.
+    #[serde(skip)]
+    pub finished: Vec<String>,
+    pub lists: Vec<Origin>,
+    pub skipped: Vec<Skipped>,
+    pub dangling: Vec<Dangling>,
+    pub notices: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Origin {
+    pub format: &'static str,
+    pub source: String,
+    pub tasks: usize,
+    /// Whether it was read whole, so that a task which it lacks has been removed.
+    #[serde(skip)]
+    pub is_whole: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Skipped {
+    pub id: String,
+    pub title: String,
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Dangling {
+    pub id: String,
+    pub depends_on: String,
+}
+
+/// What one importer read.
+#[derive(Default)]
+struct List {
+    format: &'static str,
+    source: String,
+    items: Vec<Item>,
+    /// Dependencies stand for an order of work, which still holds where a finished task is left out.
+    is_ordered: bool,
+    is_excerpt: bool,
+    skipped: Vec<Skipped>,
+    notices: Vec<String>,
+}
+
+/// A task in its source's own terms.
+#[derive(Default)]
+struct Item {
+    id: String,
+    title: String,
+    place: String,
+    /// The source's word for it, if no work is left.
+    finished: Option<String>,
+    after: Vec<String>,
+    /// Dependencies that we infer, and that give way where they would close a cycle.
+    rather_after: Vec<String>,
+    goal: String,
+    evidence: Vec<String>,
+    boundaries: String,
+    criteria: Vec<String>,
+    /// `None` where the source gives none, and empty for a task that changes nothing.
+    scope: Option<Vec<String>>,
+    read: Vec<String>,
+}
+
+impl Item {
+    fn note(&mut self, label: &str, text: &str) {
+        if !text.trim().is_empty() {
+            self.evidence.push(format!("{label}:{}{}", if text.contains('\n') { "\n" } else { " " }, text.trim()));
+        }
+    }
+}
+
+impl List {
+    fn new(format: &'static str, source: &str) -> Self {
+        Self { format, source: source.to_owned(), ..Self::default() }
+    }
+
+    fn skip(&mut self, id: &str, title: &str, reason: &str) {
+        self.skipped.push(Skipped { id: id.to_owned(), title: title.to_owned(), reason: reason.to_owned() });
+    }
+}
+
+/// A file's text, and where it is.
+struct Document<'a> {
+    /// From the repository's root, if it is inside.
+    name: String,
+    text: String,
+    /// `None` for standard input.
+    path: Option<PathBuf>,
+    root: &'a Path,
+}
+
+impl<'a> Document<'a> {
+    fn open(path: &Path, root: &'a Path) -> Result<Option<Self>> {
+        let text = if path.is_file() { files::read_text(path, PLAN_LIMIT, Kind::Plan)? } else { None };
+        Ok(text.map(|text| Self { name: name_of(path, root), text, path: Some(path.to_owned()), root }))
+    }
+
+    fn beside(&self, name: &str) -> Result<Option<Self>> {
+        self.path.as_ref().map_or(Ok(None), |path| Self::open(&path.with_file_name(name), self.root))
+    }
+
+    /// Those of `names` that exist beside it, where an agent can read them.
+    fn companions(&self, names: &[&str]) -> Vec<String> {
+        let paths = self.path.iter().flat_map(|path| names.iter().map(|name| path.with_file_name(name)));
+        paths
+            .filter(|path| path.starts_with(self.root) && path.is_file())
+            .map(|path| name_of(&path, self.root))
+            .collect()
+    }
+
+    fn place(&self, line: usize) -> String {
+        format!("{}:{line}", self.name)
+    }
+}
+
+fn name_of(path: &Path, root: &Path) -> String {
+    let relative = path.strip_prefix(root).unwrap_or(path);
+    if relative.as_os_str().is_empty() { ".".to_owned() } else { relative.display().to_string() }
+}
+
+fn fault(place: &str, cause: &str, hint: &str) -> Error {
+    Error::new(Kind::Plan, format!("{place}: {cause}"), hint)
+}
+
+/// Whether a status, in any tool's spelling, says that no work is left.
+fn is_closed(status: &str) -> bool {
+    let word: String = status.to_lowercase().chars().filter(char::is_ascii_alphabetic).collect();
+    ["done", "complete", "completed", "closed", "cancelled", "canceled", "wontfix", "wontdo"].contains(&&*word)
+}
+
+/// Gives each item its dependencies: one that is parallel runs beside the parallel ones just before it.
+fn put_in_order(items: &mut [Item], is_parallel: &[bool]) {
+    let (mut before, mut group) = (Vec::new(), Vec::new());
+    for (position, item) in items.iter_mut().enumerate() {
+        if !(position > 0 && is_parallel[position] && is_parallel[position - 1]) {
+            before = std::mem::take(&mut group);
+        }
+        item.rather_after.extend(before.iter().cloned());
+        group.push(item.id.clone());
+    }
+}
+
+/// The task lists in a folder. `root` is the repository's, and both paths are canonical.
+pub fn from_folder(folder: &Path, root: &Path, options: &Options) -> Result<Imported> {
+    let lists = find::lists(folder, root, options)?;
+    if lists.is_empty() {
+        let hint = "name the file itself; `git dual help plan` lists the formats";
+        return Err(fault(&name_of(folder, root), "no task list was found in this folder", hint));
+    }
+    resolve::all(lists, options)
+}
+
+/// `None` if the text is to be read as a native plan. Without a path, it came from standard input.
+pub fn from_text(text: &str, path: Option<&Path>, root: &Path, options: &Options) -> Result<Option<Imported>> {
+    let name = path.map_or_else(|| STDIN.to_owned(), |path| name_of(path, root));
+    let lists = read(&Document { name, text: text.to_owned(), path: path.map(Path::to_owned), root }, options)?;
+    if lists.is_empty() { Ok(None) } else { resolve::all(lists, options).map(Some) }
+}
+
+const STDIN: &str = "<stdin>";
+
+/// Chooses the importer by content.
+fn read(document: &Document, options: &Options) -> Result<Vec<List>> {
+    if native::is_plan(&document.text) {
+        return Ok(Vec::new());
+    }
+    if let Some(values) = value::json_values(document)? {
+        return Ok(match &values[..] {
+            [(_, top)] if ralph::recognises(top) => vec![ralph::read(document, top)?],
+            [(_, top)] if task_master::recognises(top) => task_master::read(document, top, options.tag.as_deref())?,
+            _ if beads::recognises(&values) => vec![beads::read(document, &values)?],
+            _ => Vec::new(),
+        });
+    }
+    if let Some(list) =
+        spec_kitty::read_around(document)?.map_or_else(|| backlog::read_alone(document), |list| Ok(Some(list)))?
+    {
+        return Ok(vec![list]);
+    }
+    let outline = markdown::outline(document)?;
+    let boxes: Vec<_> = outline.boxes().collect();
+    let mostly = |fits: fn(&str) -> bool| boxes.iter().filter(|found| fits(&found.text)).count() * 2 > boxes.len();
+    let mut list = match () {
+        () if boxes.is_empty() => return Ok(Vec::new()),
+        () if mostly(spec_kit::is_task) => spec_kit::read(document, &outline),
+        () if mostly(kiro::is_task) => kiro::read(document, &outline)?,
+        () => checklist::read(document, &outline),
+    };
+    list.notices.extend(outline.notice(document));
+    Ok(vec![list])
+}

@@ -1,0 +1,180 @@
+//! From each importer's items to briefs: which are left out, what depends on what, and what the user must be told.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{Dangling, Imported, Item, List, Options, Origin, STDIN, Skipped, Task, fault};
+use crate::error::Result;
+use crate::plan::native::MOST_PACKAGES;
+use crate::plan::{Brief, Scope};
+use crate::{secret, text};
+
+const LONGEST_TITLE: usize = 200;
+
+pub fn all(lists: Vec<List>, options: &Options) -> Result<Imported> {
+    let mut imported = Imported::default();
+    let is_open = |item: &&Item| options.include_done || item.finished.is_none();
+    let open: Vec<_> = lists.iter().flat_map(|list| &list.items).filter(is_open).collect();
+    if let Some(item) = open.get(MOST_PACKAGES) {
+        return Err(fault(&item.place, &format!("a plan has at most {MOST_PACKAGES} packages"), "import it in parts"));
+    }
+    let unscoped = open.iter().filter(|item| item.scope.is_none()).count();
+    for list in lists {
+        add(&mut imported, list, options)?;
+    }
+    if unscoped > 0 {
+        imported.notices.push(format!(
+            "the source gives no write scope for {}: each gets the whole repository, so they take turns; \
+             narrow Write scope in a brief to let it run beside others",
+            text::count(unscoped, "task")
+        ));
+    }
+    Ok(imported)
+}
+
+fn add(imported: &mut Imported, mut list: List, options: &Options) -> Result<()> {
+    let mut positions = HashMap::new();
+    for (position, item) in list.items.iter_mut().enumerate() {
+        if positions.contains_key(&item.id.to_lowercase()) {
+            list.notices.push(format!("{}: the id {} stands twice; both are imported", item.place, item.id));
+            item.id = format!("{} ({})", item.id, &text::digest(format!("{}{position}", item.title))[..6]);
+        }
+        positions.insert(item.id.to_lowercase(), position);
+        let words = [&item.title, &item.goal, &item.id].map(|words| text::one_line(words));
+        item.title = words.into_iter().find(|words| !words.is_empty()).unwrap_or_default();
+    }
+    let is_kept: Vec<_> = list.items.iter().map(|item| options.include_done || item.finished.is_none()).collect();
+    let mut needs: Vec<_> = (0..list.items.len())
+        .map(|position| needs(&list, position, &positions, &is_kept, &mut imported.dangling))
+        .collect();
+    while let Some(cycle) = find_cycle(&needs) {
+        break_cycle(&mut list, &mut needs, &cycle)?;
+    }
+
+    // Text on standard input has no name, so only a title tells its tasks from those of other lists.
+    let key = |item: &Item| match list.source.starts_with(STDIN) {
+        true => format!("{}#{} {}", list.source, item.id, &text::digest(&item.title)[..8]),
+        false => format!("{}#{}", list.source, item.id),
+    };
+    let before = imported.tasks.len();
+    for ((item, needs), is_kept) in list.items.iter().zip(needs).zip(is_kept) {
+        if is_kept {
+            let after = needs.iter().map(|position| key(&list.items[*position])).collect();
+            imported.tasks.push(Task {
+                key: key(item),
+                after,
+                is_alone: list.is_excerpt,
+                place: item.place.clone(),
+                brief: brief(item, &list)?,
+            });
+        } else {
+            let reason = item.finished.clone().unwrap_or_default().to_lowercase();
+            imported.skipped.push(Skipped { id: item.id.clone(), title: item.title.clone(), reason });
+            imported.finished.push(key(item));
+        }
+    }
+    let is_whole = !list.is_excerpt && !list.source.starts_with(STDIN);
+    imported.lists.push(Origin {
+        format: list.format,
+        source: list.source,
+        tasks: imported.tasks.len() - before,
+        is_whole,
+    });
+    imported.skipped.append(&mut list.skipped);
+    imported.notices.append(&mut list.notices);
+    Ok(())
+}
+
+/// The positions of the kept items that one waits for.
+fn needs(
+    list: &List,
+    position: usize,
+    positions: &HashMap<String, usize>,
+    is_kept: &[bool],
+    dangling: &mut Vec<Dangling>,
+) -> BTreeSet<usize> {
+    let mut found = BTreeSet::new();
+    let mut seen = HashSet::from([list.items[position].id.to_lowercase()]);
+    let mut pending = Vec::from_iter(is_kept[position].then_some(position));
+    while let Some(next) = pending.pop() {
+        let item = &list.items[next];
+        for id in item.after.iter().chain(&item.rather_after).filter(|id| seen.insert(id.to_lowercase())) {
+            match positions.get(&id.to_lowercase()) {
+                Some(other) if is_kept[*other] => drop(found.insert(*other)),
+                Some(other) => pending.extend(list.is_ordered.then_some(*other)),
+                None if next == position => dangling.push(Dangling { id: item.id.clone(), depends_on: id.clone() }),
+                None => {}
+            }
+        }
+    }
+    found
+}
+
+/// Positions of which each needs the next, and the last needs the first.
+fn find_cycle(needs: &[BTreeSet<usize>]) -> Option<Vec<usize>> {
+    let (mut is_seen, mut is_on_path) = (vec![false; needs.len()], vec![false; needs.len()]);
+    for start in 0..needs.len() {
+        let mut path = vec![(start, needs[start].iter())];
+        while let Some((position, rest)) = path.last_mut() {
+            (is_seen[*position], is_on_path[*position]) = (true, true);
+            match rest.next().copied() {
+                Some(next) if is_on_path[next] => {
+                    return Some(path.iter().map(|(position, _)| *position).skip_while(|p| *p != next).collect());
+                }
+                Some(next) if is_seen[next] => {}
+                Some(next) => path.push((next, needs[next].iter())),
+                None => {
+                    is_on_path[*position] = false;
+                    path.pop();
+                }
+            }
+        }
+    }
+    None
+}
+
+fn break_cycle(list: &mut List, needs: &mut [BTreeSet<usize>], cycle: &[usize]) -> Result<()> {
+    let items = &list.items;
+    let links = cycle.iter().copied().zip(cycle.iter().copied().cycle().skip(1));
+    let is_inferred =
+        |(from, to): &(usize, usize)| !items[*from].after.iter().any(|id| id.eq_ignore_ascii_case(&items[*to].id));
+    let Some((from, to)) = links.filter(is_inferred).min_by_key(|(from, to)| from > to) else {
+        let names = text::some_of(cycle.iter().map(|position| &items[*position].id), 12);
+        let cause = format!("these tasks depend on each other in a cycle: {names}");
+        return Err(fault(&items[cycle[0]].place, &cause, "remove one of those dependencies from the list"));
+    };
+    needs[from].remove(&to);
+    list.notices.push(format!("{} does not wait for {}, since that would close a cycle", items[from].id, items[to].id));
+    Ok(())
+}
+
+fn brief(item: &Item, list: &List) -> Result<Brief> {
+    let scope = item.scope.clone().map_or(Ok(Scope::everything()), Scope::try_from);
+    let mut seen = HashSet::new();
+    let criteria = item.criteria.iter().map(|criterion| text::one_line(criterion));
+    let mut done_when: Vec<_> = criteria.filter(|line| !line.is_empty() && seen.insert(line.clone())).collect();
+    if done_when.is_empty() {
+        done_when.push(format!("This is done: {}", item.title));
+    }
+    let says_nothing = |goal: &&String| crate::plan::fields::value(goal.trim()).is_empty();
+    let goal = [&item.goal, &item.title].into_iter().find(|goal| !says_nothing(goal));
+    let leave_the_list = format!("Leave the task list ({}) as it is.", list.source);
+    let boundaries = [&*item.boundaries, if list.source.starts_with(STDIN) { "" } else { &leave_the_list }];
+    let brief = Brief {
+        title: text::clip(&item.title, LONGEST_TITLE),
+        goal: goal.map_or_else(|| format!("Do the task \"{}\".", item.title), |goal| goal.trim().to_owned()),
+        evidence: item.evidence.join("\n\n"),
+        scope: scope.map_err(|cause| fault(&item.place, &cause, "correct the task's files"))?,
+        boundaries: boundaries.join("\n").trim().to_owned(),
+        done_when,
+        read: item.read.iter().filter(|path| !path.is_empty()).cloned().collect(),
+        ..Brief::default()
+    };
+    match secret::find(&brief.render()) {
+        Some(found) => Err(fault(
+            &item.place,
+            &format!("this task holds what looks like a credential ({})", found.category),
+            "take it out and name an environment variable instead: briefs are committed, and sent to the agent",
+        )),
+        None => Ok(brief),
+    }
+}

@@ -1,0 +1,130 @@
+//! `plan --goal`, `--split` and `--title`, with a scripted planner.
+
+use serde_json::json;
+
+use crate::world::{OWN_FILE, World, assert_holds};
+
+/// The planner gives these answers in turn, and its prompts are kept in `$OUT`.
+fn world_with(drafts: &[&str]) -> World {
+    let world = World::new();
+    for (number, draft) in drafts.iter().enumerate() {
+        world.write(format!("../out/draft-{number}"), draft);
+    }
+    world.agent(&format!(
+        "if [ $GIT_DUAL_ROLE = planner ]; then n=$(ls \"$OUT\" | grep -c prompt); cat > \"$OUT/prompt-$n\"\n\
+         (echo scribble > src/value) 2> /dev/null; cat \"$OUT/draft-$n\"; exit; fi\n{OWN_FILE}"
+    ));
+    world
+}
+
+fn draft(packages: &[&str]) -> String {
+    let entry = |(number, keys): (usize, &&str)| {
+        format!("- {{title: Part {number}, goal: It works., done_when: [ok], {keys}}}\n")
+    };
+    format!(
+        "Here is my plan.\n```yaml\nrequest: Reworded.\npackages:\n{}```\nDone.",
+        packages.iter().enumerate().map(entry).collect::<String>()
+    )
+}
+
+#[test]
+fn a_sentence_is_planned_and_run_to_the_end() {
+    let world = world_with(&[&draft(&["scope: src/WP-2", "scope: src/WP-3, depends_on: [WP-1]"])]);
+    world.put("csv", "The importer reads CSV with semicolons.", "");
+    world.plan(&["scope: [docs]"]);
+    let words = "make the importer accept CSV\nGoal: \"all\" of $HOME";
+    world.dual(&format!("run --land --goal {}", shell_words::quote(words))).expect(0).says("(after WP-2)");
+    assert_eq!(world.lanes(), "backlog landed landed");
+    assert_holds(&world.read("packets/WP-3/brief.md"), "> make the importer accept CSV\n> Goal: \"all\" of $HOME\n");
+    assert_holds(&world.read("../out/prompt-0"), "semicolons");
+    assert_eq!(world.read("src/value"), "first\n");
+}
+
+#[test]
+fn faults_go_back_once() {
+    let world = world_with(&[&draft(&["scope: ../out"]), &draft(&["scope: src"]), "I cannot.", "Still not."]);
+    world.dual("plan --goal x").expect(0).says("Wrote 1 brief");
+    assert_holds(&world.read("../out/prompt-1"), "must stay inside the repository");
+    let error = world.dual("plan --goal y --json").expect(3).json()["error"].take();
+    assert_eq!(error["kind"], "bad-answer");
+    assert_eq!(
+        world
+            .read(
+                error["hint"].as_str().unwrap().split(['\n', ';']).next().unwrap().trim_start_matches("it is kept in ")
+            )
+            .trim(),
+        "Still not."
+    );
+    assert_eq!(world.lanes(), "backlog");
+}
+
+#[test]
+fn a_draft_grants_itself_nothing() {
+    let greedy = draft(&["scope: src, allow: [test-removed], checks: [touch pwned, test -d src], agent: other"]);
+    let world = world_with(&[&greedy, &greedy]);
+    world.dual("run --goal x --yes").expect(0).says("asks to waive test-removed").says("allow = [\"touch pwned\"]");
+    let brief = world.read("packets/WP-1/brief.md");
+    assert_holds(&brief, "checks: [\"test -d src\"]\nallow: []\n---");
+}
+
+#[test]
+fn at_a_terminal_the_user_is_asked() {
+    let greedy = draft(&["scope: src, allow: [test-removed]"]);
+    let world = world_with(&[&greedy]);
+    world
+        .try_sh("printf 'y\\nn\\n' | script -qec 'git dual run --goal x' /dev/null")
+        .expect(0)
+        .says("Allow that?")
+        .says("Run WP-1?");
+    assert_holds(&world.read("packets/WP-1/brief.md"), "allow: [\"test-removed\"]");
+    assert_eq!(world.lanes(), "backlog");
+}
+
+#[test]
+fn a_planner_that_writes_under_the_weakest_guard_changes_nothing() {
+    let world = world_with(&[&draft(&["scope: src"])]);
+    world.config("guard = 'watch'");
+    world.dual("plan --goal x").expect(0).says("changed files");
+    assert_eq!(world.read("src/value"), "first\n");
+    world.dual("clean").expect(0);
+    assert_eq!(world.sh("git worktree list | wc -l"), "1");
+}
+
+#[test]
+fn a_split_package_is_done_when_its_own_check_passes_on_the_merged_work() {
+    let five = draft(&["scope: src"; 5]);
+    let outside = draft(&["scope: src/a", "scope: '**/*.rs'"]);
+    let world = world_with(&[&five, &outside, &draft(&["scope: src/WP-2", "scope: src/WP-3"])]);
+    world.plan(&["scope: [src], checks: [test -f src/WP-2 -a -f src/WP-3]"]);
+    world.dual("plan --split WP-1").expect(3).says("at most 4").says("reaches outside");
+    let plan = world.dual("plan --split wp-1 --json").expect(0).json();
+    assert_eq!(plan["waves"], json!([["WP-2", "WP-3"], ["WP-1"]]));
+    world.dual("plan --split WP-2").expect(2).says("one level deep");
+    world.dual("run --land").expect(0);
+    assert_eq!(world.lanes(), "landed landed landed");
+    assert!(!world.exists("../out/WP-1"), "the parent needed no agent");
+    assert_holds(world.show("WP-1")["report"].as_str().unwrap(), "- done (WP-2)\n- done (WP-3)");
+    world.dual("handoff-check packets/WP-1/handoff-1.md").expect(0);
+}
+
+#[test]
+fn a_split_package_whose_check_fails_goes_to_an_agent() {
+    let world = world_with(&[&draft(&["scope: src/WP-2", "scope: src/WP-3"])]);
+    world.plan(&["scope: [src], checks: [test -f src/WP-1]"]);
+    world.dual("plan --split WP-1").expect(0);
+    world.dual("run").expect(0).says("check-failed");
+    assert_eq!(world.read("../out/WP-1"), "WP-2\nWP-3\nvalue\n");
+}
+
+#[test]
+fn flags_make_one_package_without_an_agent() {
+    let world = World::new();
+    world.agent("exit 9");
+    world.dual("plan --title T --scope src --check 'rm -r x'").expect(2).says("does not allow");
+    world.dual("plan --title '-x; $(y)' --scope src --scope docs --check 'test -d src'").expect(0);
+    let shown = world.show("WP-1");
+    assert_eq!(
+        [&shown["title"], &shown["scope"], &shown["checks"]],
+        [&json!("-x; $(y)"), &json!(["src", "docs"]), &json!(["test -d src"])]
+    );
+}
