@@ -36,6 +36,10 @@ impl Failure {
         Self { kind, detail: secret::redact(&text::clip(detail.trim(), 1500)) }
     }
 
+    pub fn with_status(self, http_status: Option<u64>) -> Self {
+        if http_status.is_some() { Self::new(http_status, &self.detail) } else { self }
+    }
+
     pub fn is_rate_limit(&self) -> bool {
         self.kind == Kind::AgentRateLimited
     }

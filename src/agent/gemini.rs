@@ -75,6 +75,15 @@ impl Adapter for Gemini {
         Flow::Unchanged
     }
 
+    /// It exits with the status modulo 256, and with 41 where no way to log in is set up.
+    fn status_of_exit(&self, code: i32) -> Option<u64> {
+        match code {
+            41 | 145 => Some(401),
+            173 => Some(429),
+            _ => None,
+        }
+    }
+
     fn state_folders(&self) -> &'static [&'static str] {
         &[".gemini"]
     }

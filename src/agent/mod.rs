@@ -59,6 +59,11 @@ trait Adapter {
     /// Takes one line of output into the transcript.
     fn read(&self, stream: Stream, line: &str, transcript: &mut Transcript) -> Flow;
 
+    /// The HTTP status that an exit code stands for.
+    fn status_of_exit(&self, _code: i32) -> Option<u64> {
+        None
+    }
+
     /// Whether it makes namespaces for a sandbox of its own.
     fn has_own_sandbox(&self) -> bool {
         false
@@ -248,13 +253,16 @@ impl Agent {
                 format!("{} timed out after {} s; its work is kept", self.name, self.timeout.as_secs()),
                 format!("raise `timeout_seconds` under [agents.{}] in {CONFIG_FILE}", self.name),
             )),
-            (Ok(_), Some(failure)) => Some(failure.into_error(&self.name, call.log)),
-            (Ok(finished), None) => match finished.ending {
-                Ending::Exited(code @ 1..) => {
-                    Some(Failure::from_exit(code, &finished.output).into_error(&self.name, call.log))
-                }
-                _ => None,
-            },
+            (Ok(finished), failure) => {
+                let failure = match finished.ending {
+                    Ending::Exited(code @ 1..) => {
+                        let failure = failure.unwrap_or_else(|| Failure::from_exit(code, &finished.output));
+                        Some(failure.with_status(self.adapter.status_of_exit(code)))
+                    }
+                    _ => failure,
+                };
+                failure.map(|failure| failure.into_error(&self.name, call.log))
+            }
         };
         let Transcript { answer, session, usage, worked, .. } = transcript;
         Reply { answer, session, usage, worked, error }

@@ -47,6 +47,11 @@ impl Adapter for Opencode {
         launch.env.push(set("PWD", call.guard.worktree()));
         launch.add(call.resume.into_iter().flat_map(|session| ["--session", &session.id]));
         SETTINGS.iter().chain(LITTER).for_each(|name| launch.note(call.guard.worktree(), name));
+        // It does not start unless this file is there or can be made.
+        let folder = call.guard.worktree().join(".opencode");
+        if call.read_only && folder.symlink_metadata().is_ok_and(|data| data.is_dir()) {
+            files::write_if_absent(&folder.join(".gitignore"), "*\n")?;
+        }
         Ok(())
     }
 
