@@ -112,7 +112,8 @@ fn accept_covers_only_the_findings_at_hand() {
     let world = check("[src]", "echo x > one", "correction out-of-scope");
     world.write(world.worktree("WP-1").join("two"), "x");
     let accept = || world.dual("verify WP-1 --accept out-of-scope --why 'it is needed' --json");
-    let findings = accept().expect(1).json()["results"][0]["findings"].clone();
+    let mut findings = accept().expect(1).json()["results"][0]["findings"].take();
+    findings.as_array_mut().unwrap().retain(|finding| finding["severity"] != "note");
     assert_eq!((findings.as_array().unwrap().len(), &findings[0]["path"]), (1, &"two".into()));
     accept().expect(0);
     assert_eq!(world.show("WP-1")["receipt"]["waivers"][1]["why"], "it is needed");
