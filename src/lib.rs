@@ -5,6 +5,7 @@
 mod agent;
 mod board;
 mod cli;
+mod counsel;
 mod cycle;
 mod database;
 mod error;

@@ -18,6 +18,8 @@ enum Proof {
 
 use Proof::{Context, Format};
 
+pub const REDACTED: &str = "[redacted]";
+
 /// A category, the lower-case cues without which its pattern is not even compiled, and the pattern, whose first
 /// group to match is the value.
 const FORMATS: &[(&str, &[&str], &str, Proof)] = &[
@@ -156,7 +158,7 @@ pub fn redact(text: &str) -> String {
     for (_, span) in matches(text) {
         if span.start >= done {
             clean += &text[done..span.start];
-            clean += "[redacted]";
+            clean += REDACTED;
         }
         done = done.max(span.end);
     }

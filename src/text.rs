@@ -54,6 +54,10 @@ pub fn join<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     some_of(items, usize::MAX)
 }
 
+pub fn join_lines(lines: impl IntoIterator<Item = String>) -> String {
+    lines.into_iter().collect::<Vec<_>>().join("\n")
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -105,7 +105,8 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
     transcript.usage =
         Usage { input_tokens: tokens("input_tokens"), output_tokens: tokens("output_tokens"), cost_usd: None };
     transcript.finished = true;
-    if event["status"] == "error" {
+    // Being ended for its retries makes it report a cancellation.
+    if event["status"] == "error" && transcript.failure.is_none() {
         transcript.failure = Some(Failure::new(None, event["error"]["message"].as_str().unwrap_or_default()));
     }
 }

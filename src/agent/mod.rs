@@ -11,6 +11,7 @@ mod gemini;
 pub mod guard;
 mod launch;
 mod opencode;
+mod role;
 mod usage;
 
 use std::ffi::OsString;
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use self::failure::Failure;
 use self::guard::Guard;
 use self::launch::Launch;
+pub use self::role::{ReviewRole, Role};
 pub use self::usage::Usage;
 use self::usage::since;
 use crate::error::{Error, Kind, Result};

@@ -16,7 +16,7 @@ use std::time::Duration;
 pub use lane::Lane;
 pub use lease::Lease;
 pub use parsed::ParsedBriefs;
-pub use record::{Attempt, InPlace, Place, Record, Seal, Source, Stage};
+pub use record::{Attempt, InPlace, Place, Record, Review, Seal, Source, Stage};
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use rusqlite::{Connection, Params, Row};
 use serde::Serialize;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Lane;
 use crate::agent::guard::{Level, Watch};
-use crate::agent::{Session, Usage};
+use crate::agent::{ReviewRole, Session, Usage};
 use crate::error::{Error, Kind, Result};
 use crate::gate::{Finding, Pin, Waiver};
 use crate::plan::{Id, Scope};
@@ -43,6 +43,7 @@ pub struct Record {
 
     /// The substance of the brief that it last passed for.
     pub passed_for: Option<String>,
+    pub review: Option<Review>,
     pub pin: Option<Pin>,
     /// The state of the repository when the round began, until it has been compared.
     pub watch: Option<Watch>,
@@ -126,6 +127,17 @@ pub struct Seal {
     /// What it was judged by.
     pub pin: Pin,
     pub waivers: Vec<Waiver>,
+}
+
+/// What a reviewer said of one tree, for one brief.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Review {
+    pub by: String,
+    pub is_person: bool,
+    pub roles: Vec<ReviewRole>,
+    pub tree: Oid,
+    pub brief: String,
+    pub findings: Vec<Finding>,
 }
 
 /// The plan file that a brief came from, and a digest of what was written.

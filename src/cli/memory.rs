@@ -126,7 +126,7 @@ pub fn gc(project: &Project, out: &Out) -> Exit {
     Ok(0)
 }
 
-fn tell(verb: &str, saved: &Saved, out: &Out) -> Value {
+pub fn tell(verb: &str, saved: &Saved, out: &Out) -> Value {
     let ids = text::join(&saved.ids);
     if saved.was_known {
         out.say(&format!("Memory has that already, as {ids}. To replace that one, add --supersedes {ids}."));

@@ -16,11 +16,14 @@ mod json;
 mod land;
 mod look;
 mod memory;
+mod opinion;
 mod out;
 mod plan;
+mod review;
 mod route;
 mod run;
 mod steer;
+mod think;
 mod verify;
 mod views;
 
@@ -75,6 +78,10 @@ enum Command {
     BriefCheck(fields::BriefArgs),
     HandoffCheck(fields::ReportArgs),
     Audit(audit::Args),
+    Think(think::Args),
+    Review(review::Args),
+    SecondOpinion(opinion::OpinionArgs),
+    ApplyCritique(opinion::CritiqueArgs),
     Route(route::Args),
     Memory(memory::Args),
     Gc(memory::GcArgs),
@@ -121,6 +128,10 @@ fn dispatch(command: &Command, out: &Out) -> Exit {
         Command::Verify(args) if args.has_command() => Ok(verify::command(args, open(), out)),
         Command::Verify(args) => verify::run(args, &open()?, out),
         Command::Run(args) => run::run(args, &mut open()?, out),
+        Command::Think(args) => think::run(args, &open()?, out),
+        Command::Review(args) => review::run(args, &open()?, out),
+        Command::SecondOpinion(args) => opinion::second_opinion(args, &open()?, out),
+        Command::ApplyCritique(args) => opinion::apply_critique(args, &open()?, out),
         Command::Land(args) => land::run(args, &open()?, out),
         Command::Board(_) => board::run(&open()?, out),
         Command::Clean(args) => clean::run(args, &open()?, out),

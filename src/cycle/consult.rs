@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Project;
 use super::environment::Guest;
 use crate::agent::guard::{Level, Worker};
-use crate::agent::{Agent, Call, Reply, Session, Usage};
+use crate::agent::{Agent, Call, Reply, Role, Session, Usage};
 use crate::error::{Error, Kind, Result};
 use crate::process::set;
 use crate::repo::{Oid, Pool, Slot};
@@ -49,8 +49,19 @@ impl<'a> Question<'a> {
 }
 
 impl Mind {
-    pub fn new(project: &Project, role: &'static str, agent: Option<&str>) -> Result<Self> {
-        let agent = Agent::choose_installed(agent, &project.config, &project.home)?;
+    pub fn new(project: &Project, role: Role, agent: Option<&str>) -> Result<Self> {
+        project.refuse_under_guard()?;
+        if std::env::var_os("GIT_DUAL_ROLE").is_some() {
+            return Err(Error::new(
+                Kind::Usage,
+                "an agent that git dual started cannot start another",
+                "give your own answer",
+            ));
+        }
+        let configured =
+            if role == Role::Reviewer { project.config.reviewer.as_ref() } else { project.config.roles.get(&role) };
+        let agent = Agent::choose_installed(agent.or(configured.map(String::as_str)), &project.config, &project.home)?;
+        let role = role.name();
         Ok(Self { role, agent, session: None, usage: Usage::default(), answer_file: None })
     }
 }
@@ -158,6 +169,25 @@ impl<'a> Room<'a> {
             self.slot.reset(&self.pool, &self.head, &self.tree, false)?;
         }
         Ok(reply)
+    }
+
+    pub fn tree(&self) -> &Oid {
+        &self.tree
+    }
+
+    /// Whether the file has this line. The tool's own files prove nothing about the project.
+    pub fn has_line(&self, path: &Path, line: usize) -> bool {
+        let repo = &self.project.repo;
+        let entry =
+            self.files.iter().any(|file| file == path).then(|| repo.entry(&self.tree, path).ok()).flatten().flatten();
+        let blob = entry.and_then(|entry| repo.blob(&entry.oid).ok());
+        blob.is_some_and(|blob| (1..=blob.split_inclusive(|byte| *byte == b'\n').count()).contains(&line))
+    }
+
+    /// A path as an agent wrote it, from the repository's root.
+    pub fn relative(&self, written: &str) -> PathBuf {
+        let path = Path::new(written.trim_start_matches("./"));
+        path.strip_prefix(&self.slot.path).unwrap_or(path).to_owned()
     }
 
     /// The repository's files, or its folders where there are too many, for a prompt.

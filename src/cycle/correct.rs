@@ -6,7 +6,7 @@ use super::workplace::Workplace;
 use super::{Package, Project, relay};
 use crate::board::{Lane, Record, Stage};
 use crate::error::{Kind, Result};
-use crate::gate::Finding;
+use crate::gate::{Finding, Rule};
 use crate::packet::Correction;
 use crate::plan::Report;
 use crate::{files, text};
@@ -72,7 +72,11 @@ pub fn reason_to_stop(
     rules.dedup();
     let was_explained = |finding: &Finding| {
         finding.rule.may_be_explained()
-            && shown.iter().any(|old| (old.rule, &old.path) == (finding.rule, &finding.path))
+            && shown.iter().any(|old| {
+                // A reviewer may find something new in a file that was changed. One that was left alone is disputed.
+                (old.rule, &old.path) == (finding.rule, &finding.path)
+                    && (old.rule != Rule::REVIEW || old.subject == finding.subject)
+            })
     };
     if earlier.as_ref().is_some_and(|(round, _)| *round != record.round)
         && record.findings.iter().filter(|f| f.blocks()).all(was_explained)

@@ -43,6 +43,10 @@ pub fn doctor(project: &Project, fix: bool) -> Vec<Check> {
         "agent",
         agent.as_ref().map(|agent| format!("{} ({})", agent.name, agent.program.display())).map_err(Clone::clone),
     ));
+    for name in project.config.reviewer.iter().chain(project.config.roles.values()) {
+        let found = Agent::choose(Some(name), &project.config, home);
+        checks.push(check("adviser", found.map(|agent| format!("{name} ({})", agent.program.display()))));
+    }
     for name in project.config.agent.0.iter().skip(1) {
         let found = Agent::choose(Some(name), &project.config, home);
         checks.push(check("agent", found.map(|agent| format!("then {name} ({})", agent.program.display()))));

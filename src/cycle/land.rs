@@ -112,7 +112,7 @@ fn tested_on(project: &Project, package: &mut Package, seal: &Seal, tip: &Oid) -
     let since = project.repo.trailers(ID_TRAILER, Some(&seal.base), tip)?;
     package.record.inherited.extend(since.iter().filter_map(|(id, _)| id.parse::<Id>().ok()));
     let landing = Landing { already_waived: is_judged_as_before.then(|| seal.waivers.clone()) };
-    let trial = Trial { project, policy: &policy, findings: Vec::new(), landing: Some(landing) };
+    let trial = Trial { project, policy: &policy, findings: Vec::new(), landing: Some(landing), verifier: None };
     let ruling = if conflicts.is_empty() { trial.hold(package, &mut workplace)? } else { Ruling::Failed(conflicts) };
     match ruling {
         Ruling::Passed(landing, _) => Ok(landing.map(|landing| landing.commit)),

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::consult::{Mind, Question, Room};
 use super::import::{Addition, Input, rehearse};
 use super::{Package, Project};
+use crate::agent::Role;
 use crate::board::Lane;
 use crate::error::{Error, Kind, Result};
 use crate::gate::{Command, Rule};
@@ -89,7 +90,7 @@ fn consult(project: &Project, goal: &Goal, parent: Option<&Package>) -> Result<V
     // A fault in the briefs that exist is not the planner's to mend.
     rehearse(project, Input::Additions(&[]))?;
     let policy = project.policy()?;
-    let mut mind = Mind::new(project, "planner", goal.agent)?;
+    let mut mind = Mind::new(project, Role::Planner, goal.agent)?;
     let mut room = Room::at_target(project, "planner")?;
     let paths = parent.map(|parent| parent.brief.scope.clone()).unwrap_or_default();
     let context = json!({

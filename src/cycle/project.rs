@@ -18,6 +18,7 @@ use crate::{files, text};
 
 const HOME_FACT: &str = "home";
 const FRICTION_LOG: &str = ".dual-brain/friction.md";
+pub const SCRATCH_FOLDER: &str = "review-scratch";
 
 pub struct Project<'p> {
     pub repo: Repo,
@@ -134,8 +135,13 @@ impl<'p> Project<'p> {
         let packets = self.config.packets_dir.0.display();
         let written = ["strategy.md", "correction-*.md", "handoff-*.md"].map(|name| format!("/{packets}/WP-*/{name}"));
         // The last is the draft of a save that was killed.
-        let own = [format!("/{FRICTION_LOG}"), format!("/{BRAIN_FILE}*"), format!("/{BRAIN_FOLDER}/.tmp*")];
-        self.repo.ignore(&[written, own].concat())
+        let own = [
+            format!("/{FRICTION_LOG}"),
+            format!("/{BRAIN_FILE}*"),
+            format!("/{SCRATCH_FOLDER}/"),
+            format!("/{BRAIN_FOLDER}/.tmp*"),
+        ];
+        self.repo.ignore(&[&written[..], &own].concat())
     }
 
     /// Relative to the home checkout.

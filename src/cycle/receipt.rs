@@ -1,11 +1,12 @@
 //! The JSON note that says how a commit was verified. Receipts get pushed, so they hold no path of this machine.
 
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::{Package, Project};
 use crate::agent::Usage;
 use crate::agent::guard::Level;
-use crate::board::Seal;
+use crate::board::{Record, Seal};
 use crate::error::Result;
 use crate::gate::{Finding, Outcome, Passed, Pin, Rule};
 use crate::plan::Id;
@@ -37,6 +38,7 @@ pub struct Receipt<'a> {
     in_place: bool,
     manual: bool,
     reviewer: Option<&'a str>,
+    review: Value,
     waivers: Vec<WaiverEntry<'a>>,
     notes: Vec<NoteEntry<'a>>,
     cost: Usage,
@@ -71,6 +73,7 @@ impl<'a> Receipt<'a> {
             rule: finding.rule,
             message: match finding.rule {
                 Rule::OUTSIDE_CHANGE => "something outside the worktree changed meanwhile",
+                Rule::REVIEW => "the reviewer left a note",
                 Rule::REPORT_MISMATCH => "the report's Changed scope differs from the diff",
                 _ => &finding.message,
             },
@@ -101,7 +104,8 @@ impl<'a> Receipt<'a> {
             isolation: if guard == Level::Watch { "breaches could be noticed, not prevented" } else { "enforced" },
             in_place: record.is_in_place(),
             manual: record.ever_manual,
-            reviewer: None,
+            reviewer: record.review.as_ref().map(|review| &*review.by),
+            review: review_of(record),
             waivers: waivers.collect(),
             notes: notes.iter().map(note).collect(),
             cost: record.usage,
@@ -112,4 +116,10 @@ impl<'a> Receipt<'a> {
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).unwrap_or_default()
     }
+}
+
+/// After a landing on a newer target, the tree that was reviewed is not the receipt's own.
+pub fn review_of(record: &Record) -> Value {
+    let describe = |review: &crate::board::Review| json!({"by": if review.is_person { "person" } else { "agent" }, "roles": review.roles, "tree": review.tree});
+    record.review.as_ref().map_or(Value::Null, describe)
 }

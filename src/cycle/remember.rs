@@ -112,7 +112,7 @@ pub fn put(project: &Project, fact: &Fact, global: bool) -> Result<Saved> {
     })
 }
 
-fn item_for(fact: &Fact) -> Result<Item> {
+pub(super) fn item_for(fact: &Fact) -> Result<Item> {
     let refuse = |message: String, hint: &str| Err(Error::new(Kind::Usage, message, hint));
     let (topic, said) = (text::one_line(&text::inert(&fact.topic)), text::one_line(&text::inert(&fact.text)));
     let kind = fact.kind.trim().to_lowercase();
@@ -238,7 +238,7 @@ fn find<'d>(document: &'d mut Document, id: &str) -> Result<&'d mut Item> {
 }
 
 /// Without `is_tidying`, it compacts only a noisy file.
-fn edit(
+pub(super) fn edit(
     project: &Project,
     global: bool,
     is_tidying: bool,

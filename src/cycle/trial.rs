@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::bench::GateBench;
+use super::review::{self, Verifier};
 use super::seal::{Sealed, seal};
 use super::setup::Owner;
 use super::workplace::{Workplace, base_of, keep_attempt};
@@ -13,7 +14,7 @@ use crate::board::Seal;
 use crate::error::Result;
 use crate::gate::delta::{self, Delta};
 use crate::gate::{
-    Bench, Case, Command, Finding, Judgement, Protected, Side, Sources, Waiver, Waivers, judge, rewrite_findings,
+    Bench, Case, Command, Finding, Judgement, Protected, Rule, Side, Sources, Waiver, Waivers, judge, rewrite_findings,
 };
 use crate::repo::{Change, Oid};
 use crate::settings::Policy;
@@ -25,6 +26,7 @@ pub struct Trial<'a> {
     pub findings: Vec<Finding>,
     /// A landing always ends in a commit, since that is what marks the package as landed.
     pub landing: Option<Landing>,
+    pub verifier: Option<Verifier<'a>>,
 }
 
 pub struct Landing {
@@ -89,16 +91,23 @@ impl Trial<'_> {
             let new_tree = match judgement {
                 Judgement::Rewritten(new_tree) => new_tree,
                 Judgement::Failed(findings) => return Ok(Ruling::Failed(with_seen(findings))),
-                Judgement::Passed(passed)
-                    if self.landing.is_none()
-                        && package.brief.scope.is_read_only()
-                        && changes.iter().all(|change| package.record.tooling.contains(change)) =>
-                {
-                    return Ok(Ruling::Passed(None, with_seen(passed.notes().to_vec())));
-                }
                 Judgement::Passed(passed) => {
-                    let notes: Vec<Finding> = with_seen(passed.notes().to_vec());
-                    let waivers = [already_waived.unwrap_or_default(), passed.waivers()].concat();
+                    let mut notes: Vec<Finding> = with_seen(passed.notes().to_vec());
+                    let mut waivers = [already_waived.unwrap_or_default(), passed.waivers()].concat();
+                    if self.landing.is_none() {
+                        let gates = serde_json::json!(passed.outcomes());
+                        let (found, used) = review::judge(project, package, self.policy, self.verifier, &tree, &gates)?;
+                        notes.splice(0..0, found);
+                        waivers.extend(used);
+                        if notes.iter().any(|finding| finding.rule == Rule::REVIEW && finding.blocks()) {
+                            return Ok(Ruling::Failed(notes));
+                        }
+                        if package.brief.scope.is_read_only()
+                            && changes.iter().all(|change| package.record.tooling.contains(change))
+                        {
+                            return Ok(Ruling::Passed(None, notes));
+                        }
+                    }
                     match seal(project, package, self.policy, &mut bench, &passed, &notes, waivers)? {
                         Sealed::Made(seal) => {
                             return Ok(Ruling::Passed(Some(*seal), notes));

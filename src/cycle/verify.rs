@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::base::fresh_base;
+use super::review::Verifier;
 use super::seal::replaceable_tip;
 use super::trial::{Ruling, Trial, static_findings};
 use super::workplace::{Workplace, base_of};
@@ -61,13 +62,24 @@ pub fn default_packages(project: &Project) -> Result<Vec<Id>> {
 
 /// `from` is the lane that the package must still be in.
 pub fn verify(project: &Project, id: Id, from: Option<Lane>, accept: Option<&Accept>) -> Result<Verified> {
+    verify_with(project, id, from, accept, None)
+}
+
+/// `verifier` reviews the work once it has passed, in place of the configured reviewer.
+pub(super) fn verify_with(
+    project: &Project,
+    id: Id,
+    from: Option<Lane>,
+    accept: Option<&Accept>,
+    verifier: Option<Verifier>,
+) -> Result<Verified> {
     project.repo.require_identity(&project.home)?;
     let (mut package, _held) = project.hold_in(id, from)?;
     match package.lane() {
         Lane::Done => return Ok(conclude(project, package)),
         Lane::Doing | Lane::Review => {}
         Lane::Backlog if package.record.round > 0 => {}
-        Lane::Blocked if accept.is_some() && package.record.base.is_some() => {}
+        Lane::Blocked if (accept.is_some() || verifier.is_some()) && package.record.base.is_some() => {}
         _ => return Err(package.wrong_lane("verify")),
     }
     let policy = project.policy()?;
@@ -91,7 +103,7 @@ pub fn verify(project: &Project, id: Id, from: Option<Lane>, accept: Option<&Acc
         if let Some(accept) = accept {
             record_acceptance(project, &mut package, &workplace, &findings, accept)?;
         }
-        Trial { project, policy: &policy, findings, landing: None }.hold(&mut package, &mut workplace)
+        Trial { project, policy: &policy, findings, landing: None, verifier }.hold(&mut package, &mut workplace)
     } else {
         Ok(Ruling::Failed(conflicts))
     };
@@ -132,7 +144,7 @@ pub fn verify(project: &Project, id: Id, from: Option<Lane>, accept: Option<&Acc
     Ok(conclude(project, project.package(id)?))
 }
 
-fn conclude(project: &Project, package: Package) -> Verified {
+pub(super) fn conclude(project: &Project, package: Package) -> Verified {
     let (verdict, packet) = match package.lane() {
         Lane::Done if package.record.seal.is_none() && package.landed.is_none() => {
             (Verdict::Passed, Some(project.report_file(&package.record)))

@@ -113,6 +113,22 @@ impl Item {
         text::join(names.filter(|name| !text.contains(super::wording::stem(&name.to_lowercase()))))
     }
 
+    /// Whether it records what the project has settled.
+    pub fn is_decision(&self) -> bool {
+        matches!(self.kind.as_deref(), Some("decision" | "constraint" | "rejected-alternative")) || self.is_pinned()
+    }
+
+    /// A line for a prompt or a report, with nothing private in it.
+    pub fn cited(&self) -> String {
+        let label = Some(self.label()).filter(|label| !label.is_empty()).map(|label| label + ": ").unwrap_or_default();
+        super::private::redact(&format!(
+            "- {} [{}] {label}{}",
+            self.id(),
+            self.kind.as_deref().unwrap_or("fact"),
+            self.text
+        ))
+    }
+
     pub fn is_pinned(&self) -> bool {
         self.tag("pin").is_some_and(|pin| !["false", "no"].contains(&pin.to_lowercase().as_str()))
     }

@@ -55,12 +55,16 @@ pub fn lint(document: &Document, last_change: &dyn Fn(&str) -> Option<Date>) -> 
         if let Some(other) = live.get(&wording::normal(&item.text)).filter(|_| !item.is_live()) {
             fault("live-and-archived", line, format!("this is archived, and line {other} has it as live"));
         }
-        if !item.is_live() && item.days_since("last_referenced").is_some_and(|days| days <= RECENT_DAYS) {
+        if !item.is_live() && was_used_lately(item) {
             fault("archived-but-used", line, "this is archived, though it was used in the last 30 days".into());
         }
     }
     faults.sort_by_key(|fault| fault.line);
     faults
+}
+
+pub fn was_used_lately(item: &Item) -> bool {
+    item.days_since("last_referenced").is_some_and(|days| days <= RECENT_DAYS)
 }
 
 fn malformed(item: &Item) -> Vec<String> {

@@ -55,7 +55,7 @@ pub fn redact(text: &str) -> String {
     PERSONAL.iter().zip(COMPILED.iter()).fold(secret::redact(text), |text, ((.., check), regex)| {
         let (mut clean, mut done) = (String::new(), 0);
         for place in places(regex, *check, &text) {
-            clean.extend([&text[done..place.start], "[redacted]"]);
+            clean.extend([&text[done..place.start], crate::secret::REDACTED]);
             done = place.end;
         }
         clean + &text[done..]

@@ -35,6 +35,12 @@ const STRATEGY: Template = template!("strategy.md");
 const CORRECTION: Template = template!("correction.md");
 const COMMIT_MESSAGE: Template = template!("commit-message.txt");
 pub const PLANNER: Template = template!("planner.md");
+pub const RIGHT_BRAIN: Template = template!("right-brain.md");
+pub const LEFT_BRAIN: Template = template!("left-brain.md");
+pub const MEDIATION: Template = template!("mediation.md");
+pub const SYNTHESIS: Template = template!("synthesis.md");
+pub const REVIEWER: Template = template!("reviewer.md");
+pub const SNAPSHOT: Template = template!("snapshot.md");
 pub const REPORT_AGAIN: Template = template!("report-again.md");
 pub const RETRY: Template = template!("retry.md");
 

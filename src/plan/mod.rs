@@ -1,6 +1,7 @@
 //! Plans, briefs and reports as text and values. Nothing here touches git or the board.
 
 pub mod amend;
+mod answer;
 mod brief;
 mod claim;
 mod fields;
@@ -17,6 +18,7 @@ mod turns;
 mod validate;
 pub mod yaml;
 
+pub use answer::{Answer, outer_items};
 pub use brief::{BRIEF_LIMIT, Brief, split_at_commas};
 pub use claim::Claim;
 pub use fields::quote;

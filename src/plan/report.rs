@@ -72,6 +72,10 @@ impl Report {
         LABELS.iter().zip(&self.0).filter(|(_, text)| text.is_none()).map(|(label, _)| label.english).collect()
     }
 
+    pub fn risks(&self) -> String {
+        self.0[RISKS].as_deref().map(fields::value).unwrap_or_default()
+    }
+
     pub fn claim(&self) -> Option<Claim> {
         self.0[CHANGED_SCOPE].as_deref().map(Claim::parse)
     }

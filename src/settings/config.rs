@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::Seconds;
 use crate::agent::guard::Choice;
-use crate::error::{Error, Kind, Result};
+use crate::agent::{ReviewRole, Role};
+use crate::error::Result;
 
 pub const CONFIG_FILE: &str = ".dual-brain/config.toml";
 
@@ -20,7 +21,10 @@ const DEFAULT_KEEP: &[&str] = &["/target", "node_modules", ".venv", "*.egg-info"
 pub struct Config {
     version: Option<u32>,
     pub agent: Names,
-    reviewer: Option<String>,
+    pub reviewer: Option<String>,
+    pub review_roles: Vec<ReviewRole>,
+    /// The agent for a role, in place of `agent`.
+    pub roles: BTreeMap<Role, String>,
     pub target: Option<String>,
     pub max_corrections: u32,
     pub jobs: NonZeroU32,
@@ -94,15 +98,7 @@ impl Config {
     }
 
     pub fn parse(source: &str) -> Result<Self> {
-        let config: Self = super::parse(source, CONFIG_FILE)?;
-        if config.reviewer.is_some() {
-            return Err(Error::new(
-                Kind::Config,
-                format!("{CONFIG_FILE}: `reviewer` is set, but this version cannot review a package before its seal"),
-                "remove the `reviewer` line to seal on the gates alone",
-            ));
-        }
-        Ok(config)
+        super::parse(source, CONFIG_FILE)
     }
 }
 
@@ -112,6 +108,8 @@ impl Default for Config {
             version: None,
             agent: Names::default(),
             reviewer: None,
+            review_roles: Vec::new(),
+            roles: BTreeMap::new(),
             target: None,
             max_corrections: 3,
             jobs: const { NonZeroU32::new(4).unwrap() },

@@ -234,3 +234,29 @@ macro_rules! for_each_agent {
 }
 
 for_each_agent!(claude, codex, gemini, opencode, aider);
+
+#[test]
+#[ignore = "needs the real agents: run .ci/real-agents"]
+fn think_and_review_run_with_claude_and_codex() {
+    use crate::think::{RIGHT, left, synthesis};
+    for agent in ["claude", "codex"] {
+        let thought = [RIGHT.into(), left("none", "There is no cache."), RIGHT.into(), synthesis("none", "none")];
+        let work = [Step::Run("echo good > src/value".into()), Step::Say(report(FIRST_REPORT))];
+        let review = [Step::Run("echo worse > src/value".into()), Step::Say(crate::review::APPROVAL.into())];
+        let (world, model) =
+            world_with(agent, "auto", thought.map(Step::Say).into_iter().chain(work).chain(review).collect());
+        world.dual("think 'speed it up'").expect(0).says("Go north.");
+        world.dual("handoff WP-1").expect(0);
+        world.dual("review WP-1").expect(0).says("is sealed");
+        let requests = model.requests();
+        assert!(
+            requests[2].contains("You are the Right Brain") && !requests[2].contains("## What you said"),
+            "{agent} resumes"
+        );
+        assert!(requests[6].contains("+good") && !requests[6].contains("You are the worker"), "{agent} reviews afresh");
+        assert_eq!(
+            (world.sh("git show dual/WP-1:src/value"), &world.show("WP-1")["receipt"]["reviewer"]),
+            ("good".into(), &agent.into())
+        );
+    }
+}

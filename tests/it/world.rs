@@ -191,6 +191,23 @@ impl World {
         self.write("../agent.sh", format!("{script}\n{REPORT}\n"));
     }
 
+    /// In a role for which `$OUT` has a file, the agent answers with that file. As a worker it runs `script`.
+    ///
+    /// Each call adds its role to `$OUT/order`, and leaves its prompt in `$OUT/<role>.prompt`.
+    pub fn advisers(&self, answers: &[(&str, &str)], script: &str) {
+        answers.iter().for_each(|(role, answer)| self.write(format!("../out/{role}"), answer));
+        self.agent(&format!(
+            "echo $GIT_DUAL_ROLE >> \"$OUT/order\"; cat > \"$OUT/$GIT_DUAL_ROLE.prompt\"\n\
+             if [ -f \"$OUT/$GIT_DUAL_ROLE\" ]; then\n\
+             (echo x > scribble && touch \"$OUT/wrote\") 2> /dev/null; exec cat \"$OUT/$GIT_DUAL_ROLE\"\nfi\n{script}"
+        ));
+    }
+
+    /// The roles that were called since this was last asked.
+    pub fn order(&self) -> String {
+        self.sh("touch \"$OUT/order\"; xargs < \"$OUT/order\"; rm \"$OUT/order\"")
+    }
+
     /// Plans a package for each piece of YAML, which gives all but its title, goal and criterion.
     #[track_caller]
     pub fn plan(&self, packages: &[&str]) {

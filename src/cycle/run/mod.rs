@@ -10,7 +10,7 @@ use self::schedule::{Faults, Schedule};
 use super::package::{Packages, graph};
 use super::verify::Verified;
 use super::{Package, Project, batch};
-use crate::agent::Usage;
+use crate::agent::{Agent, Usage};
 use crate::board::Lane;
 use crate::error::{Error, Kind, Result};
 use crate::gate::Finding;
@@ -48,6 +48,9 @@ pub fn run(project: &Project, named: &[Id], options: &Options) -> Result<Summary
     let before = project.packages()?;
     let order = select(project, &before, named)?;
     let policy = project.policy()?;
+    if let Some(reviewer) = &project.config.reviewer {
+        Agent::choose(Some(reviewer), &project.config, &project.home)?;
+    }
     let mut open = Vec::new();
     for package in order.iter().map(|id| &before[id]).filter(|package| package.landed.is_none()) {
         if !matches!(package.lane(), Lane::Done | Lane::Cancelled) {

@@ -23,6 +23,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 const CONCERN_ONE_PACKAGE: &[Kind] = &[
     Kind::AgentTimeout,
     Kind::AgentFailed,
+    Kind::BadAnswer,
     Kind::Busy,
     Kind::CommitFailed,
     Kind::Plan,
@@ -70,7 +71,7 @@ enum State {
     Left,
 }
 
-/// No agent starts for a while after a rate limit. Verifications and landings go on.
+/// No agent starts for a while after a rate limit. Landings go on, and so do verifications that need no reviewer.
 struct Pause {
     since: Instant,
     until: Instant,
@@ -131,7 +132,7 @@ impl<'a> Schedule<'a> {
         let active = self.active();
         let may_start = |task: &Task| match task.package.lane() {
             Lane::Done => landings == 0,
-            Lane::Review => has_room && self.is_clear(task, &active),
+            Lane::Review if self.project.config.reviewer.is_none() => has_room && self.is_clear(task, &active),
             _ => has_room && !self.is_paused() && self.is_clear(task, &active),
         };
         let is_due =

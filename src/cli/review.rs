@@ -1,0 +1,49 @@
+use serde_json::json;
+
+use super::{Exit, Out, json, views};
+use crate::agent::ReviewRole;
+use crate::cycle::Project;
+use crate::cycle::review::{Verifier, review};
+use crate::cycle::verify::Verdict;
+use crate::plan::Id;
+
+/// Have an agent or a person review a package; its gates come first, and it is sealed if it passes both
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  git dual review WP-3 --agent codex --role security\n  git dual review WP-3 --by Ada --reject --why \"no retry\""
+)]
+#[command(group(clap::ArgGroup::new("verdict").args(["approve", "reject"]).requires("by")))]
+pub struct Args {
+    #[arg(value_name = "WP")]
+    id: Id,
+    /// The reviewer [default: `reviewer` in the config, else `agent`]
+    #[arg(long, value_name = "NAME", conflicts_with = "by")]
+    agent: Option<String>,
+    /// What to look for; may be repeated [default: `review_roles` in the config, else code]
+    #[arg(long, value_delimiter = ',', conflicts_with = "by")]
+    role: Vec<ReviewRole>,
+    /// Record this person's verdict. Names are not authenticated
+    #[arg(long, value_name = "NAME", requires = "verdict")]
+    by: Option<String>,
+    /// The person approves
+    #[arg(long)]
+    approve: bool,
+    /// The person rejects
+    #[arg(long)]
+    reject: bool,
+    /// The reason, which the agent gets
+    #[arg(long, value_name = "TEXT", requires = "by", allow_hyphen_values = true)]
+    why: Option<String>,
+}
+
+pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+    let verifier = match &args.by {
+        Some(name) => Verifier::Person { name, approves: args.approve, why: args.why.as_deref() },
+        None => Verifier::Agent { name: args.agent.as_deref(), roles: &args.role },
+    };
+    let verified = review(project, args.id, verifier)?;
+    out.say(&views::verdict(&verified));
+    out.json(json!({"results": [json::verified(&verified)]}));
+    views::next_steps(&verified.package).inspect(|command| out.next(command));
+    Ok(u8::from(matches!(verified.verdict, Verdict::Correction | Verdict::Blocked)))
+}

@@ -1,0 +1,92 @@
+use serde_json::json;
+
+use super::{Exit, Out, memory};
+use crate::counsel::think::{Request, think};
+use crate::cycle::Project;
+use crate::cycle::planner::Goal;
+
+/// Question a request with a Right Brain, check it against the code with a Left Brain, and join the two
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  git dual think \"should imports be streamed?\"\n  git dual think --continue --run \"do it for CSV only\""
+)]
+pub struct Args {
+    /// The request or question
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+    /// Follow the last one, in each brain's own conversation [default: within one conversation of your agent]
+    #[arg(long = "continue", conflicts_with = "fresh")]
+    follows: bool,
+    /// Follow nothing, and keep no step of an interrupted run
+    #[arg(long)]
+    fresh: bool,
+    /// Turn the synthesis into packages
+    #[arg(long)]
+    plan: bool,
+    /// Turn the synthesis into packages, and run them until they are sealed
+    #[arg(long)]
+    run: bool,
+    /// The agent for every role
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// The agent for the Right Brain
+    #[arg(long, value_name = "NAME")]
+    right: Option<String>,
+    /// The agent for the Left Brain
+    #[arg(long, value_name = "NAME")]
+    left: Option<String>,
+}
+
+pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+    let (agent, will_plan) = (args.agent.as_deref(), args.plan || args.run);
+    if will_plan {
+        project.policy()?;
+    }
+    let follows = (args.follows || args.fresh).then_some(args.follows);
+    let (right, left) = (args.right.as_deref().or(agent), args.left.as_deref().or(agent));
+    let thinking = think(project, &Request { words: &args.text, follows, right, left, synthesis: agent })?;
+    let mediation =
+        thinking.mediation.as_ref().map(|answer| format!("\n\n### After the Left Brain refuted a premise\n\n{answer}"));
+    let parts = [
+        ("Memory Intake", &thinking.intake),
+        ("Right Brain", &format!("{}{}", thinking.right, mediation.unwrap_or_default())),
+        ("Left Brain", &thinking.left),
+        ("Dual Synthesis", &thinking.synthesis),
+    ];
+    parts.iter().for_each(|(name, text)| out.say(&format!("## {name}\n\n{text}\n")));
+    let mut fields = json!({
+        "memory_intake": thinking.intake,
+        "right_brain": thinking.right,
+        "left_brain": thinking.left,
+        "mediation": thinking.mediation,
+        "synthesis": thinking.synthesis,
+        "verdicts": thinking.verdicts,
+        "memory_saved": null,
+        "usage": thinking.usage,
+    });
+    if !thinking.saved.changes.is_empty() {
+        out.say("## Memory Auto-Saved\n");
+        fields["memory_saved"] = memory::tell("", &thinking.saved, out);
+        out.say("To drop one: git dual memory forget ID. To amend one, edit .dual-brain/MEMORY.md.\n");
+    }
+    if will_plan {
+        let planned = super::plan::from_goal(
+            project,
+            &Goal { words: &args.text, background: &thinking.synthesis, agent },
+            true,
+            out,
+        );
+        let plan = match planned {
+            Ok(plan) => plan,
+            Err(fault) => return Ok(out.fail(&fault, fields)),
+        };
+        let shown = super::plan::show(project, &plan, true, out);
+        shown.as_object().into_iter().flatten().for_each(|(key, value)| fields[key] = value.clone());
+        if args.run {
+            return super::run::carry_out(project, &plan.written, agent, false, fields, out);
+        }
+        out.next("git dual run");
+    }
+    out.json(fields);
+    Ok(0)
+}

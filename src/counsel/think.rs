@@ -1,0 +1,237 @@
+//! `think`: intake, Right Brain, Left Brain, at most one mediation, synthesis, and only then memory.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Serialize;
+use serde_json::json;
+
+use super::intake;
+use super::thought::Thought;
+use crate::agent::{Role, Usage};
+use crate::cycle::Project;
+use crate::cycle::consult::{Mind, Question, Room};
+use crate::cycle::harvest::{self, Harvest};
+use crate::cycle::planner::refuse_unfit;
+use crate::cycle::remember::Saved;
+use crate::error::{Error, Kind, Result};
+use crate::memory::Item;
+use crate::packet::{self, Template};
+use crate::plan::{Answer, quote};
+use crate::secret;
+use crate::text::{self, pattern};
+
+const RIGHT: &[&str] = &["Gaps and assumptions", "Lexicon", "Context map", "Memory suspicions", "Alternatives"];
+const LEFT: &[&str] =
+    &["Checked", "Memory verdicts", "Flaws and corner cases", "Refuted premise", "Refined plan", "Blueprint"];
+const MEDIATION: &[&str] = &["Concessions", "Revised direction"];
+const SYNTHESIS: &[&str] = &["Direction", "Checked against", "Memory", "Deliverable", "Durable facts"];
+const MOST_FACTS: usize = 5;
+/// The first is for hosts that set none of their own.
+const CONVERSATION_VARIABLES: &[&str] = &["GIT_DUAL_CONVERSATION", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID"];
+
+pub struct Request<'a> {
+    pub words: &'a str,
+    /// `None` follows the last thought of the same host conversation, if there is one.
+    pub follows: Option<bool>,
+    pub right: Option<&'a str>,
+    pub left: Option<&'a str>,
+    pub synthesis: Option<&'a str>,
+}
+
+pub struct Thinking {
+    pub intake: String,
+    pub right: String,
+    pub left: String,
+    pub mediation: Option<String>,
+    pub synthesis: String,
+    pub verdicts: Vec<Verdict>,
+    pub saved: Saved,
+    pub usage: Usage,
+}
+
+#[derive(Serialize)]
+pub struct Verdict {
+    pub id: String,
+    pub verdict: String,
+    /// A line that the Left Brain cited, and that exists.
+    pub evidence: Option<String>,
+}
+
+struct Course<'a> {
+    project: &'a Project<'a>,
+    room: Room<'a>,
+    thought: Thought,
+}
+
+pub fn think(project: &Project, request: &Request) -> Result<Thinking> {
+    refuse_unfit(request.words, "the question")?;
+    let mut right_brain = Mind::new(project, Role::RightBrain, request.right)?;
+    let mut left_brain = Mind::new(project, Role::LeftBrain, request.left)?;
+    let mut joiner = Mind::new(project, Role::Synthesis, request.synthesis)?;
+    let room = Room::at_target(project, "think")?;
+    let thought = begin(project, request, &room.tree().to_string())?;
+    let shared = format!(
+        "{}## The task\n\n{}\n\n## Memory intake\n\nThe code outranks memory.\n\n{}\n\n## The repository\n\n{}",
+        thought.earlier,
+        quote(request.words),
+        thought.intake.text,
+        room.layout()
+    );
+    let mut course = Course { project, room, thought };
+    let mut context = json!({"shared": shared, "mediation": ""});
+    let render = |template: &Template, context: &serde_json::Value| template.render(&project.home, context);
+
+    let right_prompt = render(&packet::RIGHT_BRAIN, &context)?;
+    let right = course.step("right", &mut right_brain, &Question::new(&right_prompt), RIGHT)?.render();
+    context["right"] = json!(right);
+    let left = course.step("left", &mut left_brain, &Question::new(&render(&packet::LEFT_BRAIN, &context)?), LEFT)?;
+    context["left"] = json!(left.render());
+    let mut mediation = None;
+    if refutes(&left.text("Refuted premise")) {
+        let sequel = render(&packet::MEDIATION, &context)?;
+        let whole = format!("{shared}\n\n## What you said\n\n{right}\n\n{sequel}");
+        let answer =
+            course.step("mediation", &mut right_brain, &Question { whole: &whole, sequel: &sequel }, MEDIATION)?;
+        context["mediation"] = json!(mediation.insert(answer.render()));
+    }
+    let synthesis =
+        course.step("synthesis", &mut joiner, &Question::new(&render(&packet::SYNTHESIS, &context)?), SYNTHESIS)?;
+
+    let verdicts: Vec<_> = course.thought.intake.ids.iter().map(|id| verdict(id, &left, &course.room)).collect();
+    let saved = remember(project, &verdicts, &synthesis)?;
+    course.thought.is_finished = true;
+    course.thought.save(project)?;
+    let mut usage = Usage::default();
+    [right_brain, left_brain, joiner].iter().for_each(|mind| usage.add(mind.usage));
+    let intake = course.thought.intake.text;
+    Ok(Thinking {
+        intake,
+        right,
+        left: left.render(),
+        mediation,
+        synthesis: synthesis.render(),
+        verdicts,
+        saved,
+        usage,
+    })
+}
+
+/// The same question, on the same files, goes on from its last finished step.
+fn begin(project: &Project, request: &Request, tree: &str) -> Result<Thought> {
+    let host = CONVERSATION_VARIABLES.iter().find_map(|name| std::env::var(name).ok().filter(|id| !id.is_empty()));
+    let all = Thought::all(project)?;
+    let same = all.iter().find(|thought| thought.words == request.words && thought.tree == tree);
+    if let Some(unfinished) = same.filter(|thought| !thought.is_finished && request.follows != Some(false)) {
+        project
+            .progress
+            .step(&format!("think: going on after {}", text::count(unfinished.steps.len(), "finished step")));
+        return Ok(unfinished.clone());
+    }
+    let mut finished = all.iter().filter(|thought| thought.is_finished);
+    let in_this_conversation = finished.clone().find(|thought| host.is_some() && thought.host == host);
+    let earlier = match request.follows {
+        Some(true) => Some(in_this_conversation.or_else(|| finished.next()).ok_or_else(|| {
+            Error::new(Kind::Usage, "there is no earlier `think` to go on from", "leave out --continue")
+        })?),
+        Some(false) => None,
+        None => in_this_conversation,
+    };
+    let mut thought = Thought::new(project);
+    if let Some(earlier) = earlier {
+        let outcome =
+            Answer::parse(earlier.steps.get("synthesis").map_or("", String::as_str), SYNTHESIS).text("Direction");
+        thought.earlier = format!(
+            "## This follows an earlier question\n\n{}\n\nIts outcome was:\n\n{}\n\n",
+            quote(&earlier.words),
+            quote(&outcome)
+        );
+        thought.sessions.clone_from(&earlier.sessions);
+    }
+    let task = format!("{}\n{}", request.words, earlier.map_or("", |earlier| &earlier.words));
+    thought.intake = intake::gather(project, &task)?;
+    (thought.host, thought.words, thought.tree) = (host, request.words.to_owned(), tree.to_owned());
+    Ok(thought)
+}
+
+impl Course<'_> {
+    fn step(&mut self, name: &str, mind: &mut Mind, question: &Question, sections: &[&'static str]) -> Result<Answer> {
+        if let Some(answer) = self.thought.steps.get(name) {
+            return Ok(Answer::parse(answer, sections));
+        }
+        mind.session = self.thought.sessions.get(mind.role).cloned();
+        let read = |answer: &str, _| Answer::whole(answer, sections).map(|_| secret::redact(answer));
+        let answer = self.room.ask(mind, question, read)?;
+        self.thought.sessions.extend(
+            mind.session.clone().filter(|_| name != "synthesis").map(|session| (mind.role.to_owned(), session)),
+        );
+        let parsed = Answer::parse(&answer, sections);
+        self.thought.steps.insert(name.to_owned(), answer);
+        self.thought.save(self.project).map(|()| parsed)
+    }
+}
+
+/// Models tend to explain their `none`.
+fn refutes(premise: &str) -> bool {
+    static NOTHING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*(?:$|(?:none|no|n/a)\W*?(?:$|[.,;:(–—-]))"));
+    !NOTHING.is_match(premise)
+}
+
+fn verdict(id: &str, left: &Answer, room: &Room) -> Verdict {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)^\W*(confirmed|contradicted|stale|unverified|sensitive)\b"));
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([^\s`"'(\[:]+):([0-9]+)"#));
+    let lines = left.items("Memory verdicts");
+    let said = lines.iter().find_map(|line| {
+        line.trim_start_matches(['*', '`', '[', '|', ' ']).strip_prefix(id).filter(|rest| WORD.is_match(rest))
+    });
+    let said = said.unwrap_or_default();
+    let exists =
+        |place: &regex::Captures| place[2].parse().is_ok_and(|line| room.has_line(&room.relative(&place[1]), line));
+    let evidence = PLACE
+        .captures_iter(said)
+        .find(exists)
+        .map(|place| format!("{}:{}", room.relative(&place[1]).display(), &place[2]));
+    let verdict = WORD.captures(said).map_or_else(|| "unverified".to_owned(), |word| word[1].to_lowercase());
+    Verdict { id: id.to_owned(), verdict, evidence }
+}
+
+fn remember(project: &Project, verdicts: &[Verdict], synthesis: &Answer) -> Result<Saved> {
+    let (facts, used) = (project.facts()?, synthesis.text("Memory"));
+    let mut harvest = Harvest { compacts: true, ..Harvest::default() };
+    for Verdict { id, verdict, evidence } in verdicts {
+        let is_pinned = facts.iter().any(|item| item.id() == *id && item.is_pinned());
+        let keep = |why: &str| {
+            project.progress.warn(&format!("{id} is called {verdict}, {why}; `git dual memory forget {id}` drops it"))
+        };
+        match (&**verdict, evidence) {
+            ("confirmed", Some(_)) => harvest.confirm.push(id.clone()),
+            ("contradicted", Some(_)) if !is_pinned => harvest.archive.push(id.clone()),
+            ("contradicted", Some(_)) => keep("and is kept because it is pinned"),
+            ("contradicted", None) => keep("and is kept because no line that exists was cited"),
+            ("sensitive", _) => keep("so look at it"),
+            _ => {}
+        }
+        harvest.cite.extend((used.contains(id) && verdict != "contradicted").then(|| id.clone()));
+    }
+    for line in synthesis.items("Durable facts").iter().take(MOST_FACTS) {
+        match durable(line) {
+            Ok(item) => harvest.facts.push(item),
+            Err(fault) => project.progress.warn(&format!("a proposed fact is not saved: {fault}")),
+        }
+    }
+    if facts.is_empty() && harvest.facts.is_empty() { Ok(Saved::default()) } else { harvest::save(project, &harvest) }
+}
+
+fn durable(line: &str) -> Result<Item> {
+    static FACT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^[`*]*\[(decision|constraint|vocabulary|rejected-alternative|open-question)\][`*]*\s*([^:]{1,80}?)\**:\**\s+(.+)",
+        )
+    });
+    let found = FACT.captures(line).filter(|_| !line.contains(secret::REDACTED));
+    let found = found.ok_or_else(|| {
+        Error::new(Kind::BadAnswer, "it holds a credential, or is not of the form `[kind] topic: text`", "")
+    })?;
+    harvest::proposed(&found[1], &found[2], &found[3])
+}

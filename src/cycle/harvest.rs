@@ -1,0 +1,60 @@
+//! What an adviser proposes for memory, saved in one step. A proposal can never overwrite what is recorded.
+
+use super::Project;
+use super::remember::{Fact, Saved, edit, item_for};
+use crate::error::Result;
+use crate::memory::compact::Change;
+use crate::memory::{Document, Item, Tier, today, wording};
+
+#[derive(Default)]
+pub struct Harvest {
+    pub cite: Vec<String>,
+    pub confirm: Vec<String>,
+    /// The caller has checked the grounds for these.
+    pub archive: Vec<String>,
+    pub facts: Vec<Item>,
+    pub compacts: bool,
+}
+
+/// A new fact for Warm. The error says why memory does not take it.
+pub fn proposed(kind: &str, topic: &str, text: &str) -> Result<Item> {
+    let (topic, text, kind) = (topic.to_owned(), text.to_owned(), kind.to_owned());
+    item_for(&Fact { topic, text, kind, tier: Tier::Warm, paths: Vec::new(), supersedes: Vec::new(), pin: false })
+}
+
+/// The open question that stands in for a change to a recorded fact.
+pub fn question_about(recorded: &Item, proposal: &str) -> Result<Item> {
+    let proposal = crate::text::clip(proposal, 300);
+    proposed("open-question", "conflict", &format!("Does {} still hold? It was proposed: {proposal}", recorded.id()))
+}
+
+pub fn save(project: &Project, harvest: &Harvest) -> Result<Saved> {
+    edit(project, false, harvest.compacts, |document, saved| {
+        let edits = [
+            (&harvest.cite, "cited", (|item| item.cite(today())) as fn(&mut Item)),
+            (&harvest.confirm, "verified", Item::confirm),
+            (&harvest.archive, "archived", Item::archive),
+        ];
+        for (ids, action, change) in edits {
+            for item in document.items_mut().filter(|item| item.is_live() && ids.contains(&item.id())) {
+                change(item);
+                saved.changes.push(Change { id: item.id(), action, text: item.text.clone() });
+            }
+        }
+        for fact in &harvest.facts {
+            let opposite = document.items().find(|item| item.is_live() && wording::contradict(&item.text, &fact.text));
+            let new = opposite.map_or_else(|| Ok(fact.clone()), |recorded| question_about(recorded, &fact.text))?;
+            if !is_known(document, &new) {
+                let action = if new.kind.as_deref() == Some("open-question") { "asked" } else { "saved" };
+                saved.changes.push(Change { id: new.id(), action, text: new.text.clone() });
+                document.add(new);
+            }
+        }
+        Ok(())
+    })
+}
+
+/// What was archived stays so: only the user brings it back.
+fn is_known(document: &Document, new: &Item) -> bool {
+    document.items().any(|item| item.id() == new.id() || wording::say_the_same(&item.text, &new.text, None))
+}

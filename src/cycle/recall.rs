@@ -1,0 +1,44 @@
+//! The project's own facts as whole items, for advisers who must be able to name and judge each.
+
+use super::Project;
+use super::routing::{HURRIED, Model};
+use crate::error::Result;
+use crate::memory::{Budget, Document, Item, Piece, Task};
+use crate::plan::Scope;
+
+const MOST_DECISIONS: usize = 20;
+
+impl Project<'_> {
+    pub fn facts(&self) -> Result<Vec<Item>> {
+        Ok(Document::read(&self.memory_file(false)?)?.items().cloned().collect())
+    }
+
+    /// Those of `items` that bear on the task, best first.
+    pub fn relevant(&self, items: &[Item], task: &str, paths: &Scope, limit: usize) -> Result<Vec<Item>> {
+        let routing = self.with_brain_within(HURRIED, &mut |brain| {
+            let pieces = items.iter().map(|item| Piece { pinned: false, ..Piece::of(item, false) }).collect();
+            let budget = Budget { tokens: usize::MAX / 8, limit, spares_hot: false };
+            self.ask(
+                &mut self.router(brain, pieces, Model::Hurried)?,
+                &Task { text: task, paths, is_search: true },
+                budget,
+            )
+        })?;
+        Ok(routing.all().filter_map(|routed| items.iter().find(|item| item.id() == routed.piece.id)).cloned().collect())
+    }
+
+    /// What is pinned, then the decisions that bear on the task, then others. Memory is advice, so its failure is a warning.
+    pub fn decisions(&self, task: &str, paths: &Scope) -> Vec<Item> {
+        let ranked = self.facts().and_then(|mut items| {
+            items.retain(|item| item.is_live() && item.is_decision());
+            let relevant = if items.len() > MOST_DECISIONS {
+                self.relevant(&items, task, paths, MOST_DECISIONS)?
+            } else {
+                Vec::new()
+            };
+            items.sort_by_key(|item| (!item.is_pinned(), !relevant.contains(item), item.tier));
+            Ok(items.into_iter().take(MOST_DECISIONS).collect())
+        });
+        ranked.inspect_err(|fault| self.progress.warn(&format!("going on without memory: {fault}"))).unwrap_or_default()
+    }
+}

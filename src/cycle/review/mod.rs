@@ -1,0 +1,129 @@
+//! `review`: a second mind's verdict on work that has passed its gates. It can hold a seal back, and never grant one.
+
+mod reviewer;
+
+use serde_json::{Value, json};
+
+use super::planner::refuse_unfit;
+use super::verify::{Verified, conclude, verify_with};
+use super::workplace::Workplace;
+use super::{Package, Project, correct, inspect, receipt};
+use crate::agent::ReviewRole;
+use crate::board::{Lane, Review};
+use crate::error::{Error, Kind, Result};
+use crate::gate::{Finding, Rule, Waiver, Waivers};
+use crate::plan::Id;
+use crate::repo::Oid;
+use crate::settings::Policy;
+use crate::text;
+
+#[derive(Clone, Copy)]
+pub enum Verifier<'a> {
+    /// With no name or no role, those of the config.
+    Agent {
+        name: Option<&'a str>,
+        roles: &'a [ReviewRole],
+    },
+    Person {
+        name: &'a str,
+        approves: bool,
+        why: Option<&'a str>,
+    },
+}
+
+/// A package that is not sealed goes through its gates first, and is sealed if it passes both.
+pub fn review(project: &Project, id: Id, verifier: Verifier) -> Result<Verified> {
+    let (mut package, held) = project.hold(id)?;
+    if package.landed.is_some() || package.record.round == 0 {
+        return Err(package.wrong_lane("review"));
+    }
+    if let Verifier::Person { name, why, .. } = verifier {
+        refuse_unfit(name, "--by")?;
+        why.map_or(Ok(()), |why| refuse_unfit(why, "--why"))?;
+        refuse_the_owner(&package, name)?;
+    }
+    let is_rejection = matches!(verifier, Verifier::Person { approves: false, .. });
+    if package.lane() != Lane::Done && !is_rejection {
+        drop(held);
+        return verify_with(project, id, None, None, Some(verifier));
+    }
+    if package.lane() == Lane::Cancelled {
+        return Err(package.wrong_lane("review"));
+    }
+    let (policy, pool) = (project.policy()?, project.pool(package.record.is_in_place())?);
+    let receipt = inspect::receipt(project, &package)?;
+    let tree =
+        package.record.seal.as_ref().map_or_else(|| inspect::tree(project, &package), |seal| Ok(seal.tree.clone()))?;
+    let gates = receipt.as_ref().map_or(Value::Null, |receipt| receipt["commands"].clone());
+    let (findings, _) = judge(project, &mut package, &policy, Some(verifier), &tree, &gates)?;
+    if is_rejection || findings.iter().any(Finding::blocks) {
+        let workplace = Workplace::open(project, &pool, &mut package)?;
+        correct::unseal(project, &mut package)?;
+        (package.record.rounds_forgiven, package.record.last_failure) =
+            (package.record.round, Some((package.record.round, tree)));
+        correct::send_back(project, &mut package, &workplace, findings)?;
+    } else {
+        package.record.findings.retain(|finding| finding.rule != Rule::REVIEW);
+        package.record.findings.extend(findings);
+        if let Some((seal, mut receipt)) = package.record.seal.as_ref().zip(receipt) {
+            receipt["reviewer"] = json!(package.record.review.as_ref().map(|review| &review.by));
+            receipt["review"] = receipt::review_of(&package.record);
+            project.repo.write_note(&seal.commit, &format!("{receipt:#}"))?;
+        }
+    }
+    project.board.save(&package.record)?;
+    Ok(conclude(project, project.package(id)?))
+}
+
+fn refuse_the_owner(package: &Package, name: &str) -> Result<()> {
+    let plain = |name: &str| text::one_line(name.split('<').next().unwrap_or(name)).to_lowercase();
+    let record = &package.record;
+    if [&record.owner].into_iter().chain(&record.agent).chain(&record.gave_up).any(|owner| plain(owner) == plain(name))
+    {
+        let message = format!("{name} did the work on {}, and cannot be its verifier", package.id());
+        return Err(Error::new(Kind::Usage, message, "have someone else review it"));
+    }
+    Ok(())
+}
+
+/// The review's findings that stand on `tree`, and the waivers that were used. `gates` holds the commands' outcomes.
+///
+/// A tree is reviewed once, unless the user asks again: another try must not be a way round a rejection.
+pub(super) fn judge(
+    project: &Project,
+    package: &mut Package,
+    policy: &Policy,
+    asked: Option<Verifier>,
+    tree: &Oid,
+    gates: &Value,
+) -> Result<(Vec<Finding>, Vec<Waiver>)> {
+    let brief = package.brief.substance();
+    package.record.review.take_if(|review| review.tree != *tree || review.brief != brief);
+    let is_due =
+        project.config.reviewer.is_some() && package.record.review.is_none() && !package.brief.scope.is_read_only();
+    if let Some(verifier) = asked.or(is_due.then_some(Verifier::Agent { name: None, roles: &[] })) {
+        let (by, roles, findings) = match verifier {
+            Verifier::Agent { name, roles } => {
+                let roles = [roles, &project.config.review_roles].into_iter().find(|roles| !roles.is_empty());
+                let roles = roles.unwrap_or(&[ReviewRole::Code]).to_vec();
+                let (by, findings) = reviewer::ask(project, package, name, &roles, tree, gates)?;
+                (by, roles, findings)
+            }
+            Verifier::Person { name, approves, why } => {
+                let name = text::one_line(name);
+                let message = format!("{name} rejects this: {}", why.unwrap_or("no reason was given"));
+                let finding =
+                    Finding { subject: Some(tree.to_string()), ..Finding::new(Rule::REVIEW, message, "Address it.") };
+                (name, Vec::new(), Vec::from_iter((!approves).then_some(finding)))
+            }
+        };
+        let verdict = if findings.iter().any(Finding::blocks) { "rejected" } else { "approved" };
+        let line = format!("{verdict} by {by}");
+        project.progress.step(&format!("{}: {line}", package.id()));
+        let is_person = matches!(verifier, Verifier::Person { .. });
+        package.record.review = Some(Review { by, is_person, roles, tree: tree.clone(), brief, findings });
+        project.record(package, &line)?;
+    }
+    let findings = package.record.review.as_ref().map(|review| review.findings.clone()).unwrap_or_default();
+    Ok(Waivers { policy, allow: &package.brief.allow, accepted: &package.record.accepted }.apply(findings))
+}

@@ -1,0 +1,94 @@
+//! The reviewer, scripted, and a person's verdict.
+
+use serde_json::json;
+
+use crate::world::{GOOD_EDIT, REPORT, World, assert_holds};
+
+pub const APPROVAL: &str = "## Findings\nnone\n## Verdict\napprove";
+
+fn rejection(finding: &str) -> String {
+    format!("## Findings\n- {finding}\n## Verdict\nreject")
+}
+
+fn world_with(answer: &str, script: &str) -> World {
+    let world = World::new();
+    world.config("reviewer = 'fake'");
+    world.advisers(&[("reviewer", answer)], script);
+    world.plan(&["scope: [src]"]);
+    world.dual("handoff WP-1").expect(0);
+    world.order();
+    world
+}
+
+#[test]
+fn the_reviewer_comes_after_the_gates_and_cannot_overrule_them() {
+    let world = world_with(APPROVAL, "if [ $GIT_DUAL_ROUND = 1 ]; then echo bad; else echo good; fi > src/value");
+    world.put("dates", "Dates are stored in UTC.", "");
+    world.dual("review WP-1").expect(1).says("command-failed");
+    world.dual("review WP-1 --by Ada --approve").expect(1).says("command-failed");
+    world.dual("run --land").expect(0);
+    assert_eq!(world.order(), "worker reviewer");
+    for part in ["It works.", "> Outcome: done", "> +good", "`sh test.sh`: passed", "stored in UTC"] {
+        assert_holds(&world.read("../out/reviewer.prompt"), part);
+    }
+    assert_eq!(world.show("WP-1")["receipt"]["reviewer"], "fake");
+}
+
+#[test]
+fn findings_go_to_the_worker_and_a_disputed_one_to_the_user() {
+    let world = world_with(
+        &rejection("moderate src/value:1 - It should be better\n- critical src/value:7 - Imagined"),
+        GOOD_EDIT,
+    );
+    assert_eq!(world.verdict(), "correction review review");
+    let packet = world.read("packets/WP-1/correction-1.md");
+    assert_holds(&packet, "## 🟡 MODERATE\n\n### review at `src/value:1`");
+    assert!(!packet.contains("CRITICAL") && packet.contains("src/value:7, which does not exist"));
+
+    world.write("../agent.sh", REPORT.replace("Risks: none", "Risks: the brief asks for good"));
+    world.dual("run").expect(1).says("needs-waiver: the agent says \"the brief asks for good\"");
+    world.dual("verify WP-1 --accept review --why 'the worker is right'").expect(0);
+    assert_eq!(world.show("WP-1")["receipt"]["waivers"][0]["rule"], "review");
+}
+
+#[test]
+fn a_finding_on_a_line_that_does_not_exist_blocks_nothing() {
+    assert_eq!(world_with(&rejection("critical src/other.rs:1 - Imagined"), GOOD_EDIT).verdict(), "sealed review");
+}
+
+#[test]
+fn an_unreadable_answer_is_no_approval() {
+    let world = world_with("LGTM, ship it!", GOOD_EDIT);
+    assert_eq!(world.dual("run --json").expect(3).json()["error"]["kind"], "bad-answer");
+    assert_eq!((world.order(), world.lanes()), ("reviewer reviewer".into(), "review".into()));
+    assert_eq!(world.sh("git branch --list 'dual/*'"), "");
+}
+
+#[test]
+fn a_sealed_package_can_be_reviewed_in_several_roles_and_sent_back() {
+    let world = world_with(APPROVAL, GOOD_EDIT);
+    world.config("");
+    assert_eq!((world.verdict(), &world.show("WP-1")["receipt"]["reviewer"]), ("sealed".into(), &json!(null)));
+    world.dual("review WP-1 --role tests,security").expect(0);
+    assert_eq!(world.order(), "reviewer reviewer");
+    assert_eq!(world.show("WP-1")["receipt"]["review"]["roles"], json!(["tests", "security"]));
+    world.dual("audit main..dual/WP-1").expect(0);
+
+    world.write("../out/reviewer", rejection("critical brief - Half is missing"));
+    world.dual("review WP-1").expect(1);
+    assert_eq!((world.lanes(), world.verdict()), ("doing".into(), "correction review".into()));
+}
+
+#[test]
+fn a_persons_verdict_is_recorded_unless_they_did_the_work() {
+    let world = world_with("unreadable", GOOD_EDIT);
+    world.dual("review WP-1 --by ' FAKE' --approve").expect(2).says("cannot be its verifier");
+    world.dual("review WP-1 --by Ada --reject --why 'Name it better'").expect(1);
+    assert_holds(&world.read("packets/WP-1/correction-1.md"), "Ada rejects this: Name it better");
+    world.dual("review WP-1 --by Ada --approve").expect(0);
+    let receipt = &world.show("WP-1")["receipt"];
+    assert_eq!(
+        (&receipt["reviewer"], &receipt["review"]["by"], &*world.order()),
+        (&json!("Ada"), &json!("person"), "")
+    );
+}
