@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, IoContext, Kind, Result};
@@ -183,6 +183,34 @@ pub fn files_below(folder: &Path) -> Vec<PathBuf> {
         _ => Vec::new(),
     };
     children(folder).into_iter().flat_map(expand).collect()
+}
+
+/// The same on macOS, whose own folder has a space in its name that many build scripts cannot take.
+pub fn state_home() -> Option<PathBuf> {
+    let platform = || path_from_env("XDG_STATE_HOME").or_else(|| Some(user_home()?.join(".local/state")));
+    path_from_env("GIT_DUAL_HOME").or_else(|| Some(platform()?.join("git-dual")))
+}
+
+/// The temporary folder is shared, so a folder there counts only if this user owns it alone.
+pub fn private_temp_dir() -> Option<PathBuf> {
+    let folder = std::env::temp_dir().join(format!("git-dual-{}", rustix::process::geteuid().as_raw()));
+    make_private(&folder).ok().map(|()| folder)
+}
+
+/// Makes a folder that only this user can enter. One that is someone else's, or a link, is refused.
+pub fn make_private(folder: &Path) -> Result<()> {
+    if folder.symlink_metadata().is_err() {
+        make_parent(folder)?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).at("create", folder)?;
+    }
+    let data = folder.symlink_metadata().at("read", folder)?;
+    if !data.is_dir() || data.uid() != rustix::process::geteuid().as_raw() {
+        return Err(Error::new(Kind::Io, format!("{} is not a folder of yours", folder.display()), "remove it"));
+    }
+    if data.mode() & 0o077 != 0 {
+        fs::set_permissions(folder, Permissions::from_mode(0o700)).at("protect", folder)?;
+    }
+    Ok(())
 }
 
 pub fn user_home() -> Option<PathBuf> {

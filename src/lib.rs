@@ -11,6 +11,7 @@ mod database;
 mod error;
 mod files;
 mod gate;
+mod host;
 mod lock;
 mod memory;
 mod packet;

@@ -9,3 +9,13 @@ pub trait Progress: Sync {
     fn rest(&self, who: &str);
     fn warn(&self, text: &str);
 }
+
+/// For work that nobody is watching.
+pub struct Silent;
+
+impl Progress for Silent {
+    fn step(&self, _: &str) {}
+    fn activity(&self, _: &str, _: &str) {}
+    fn rest(&self, _: &str) {}
+    fn warn(&self, _: &str) {}
+}

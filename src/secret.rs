@@ -153,6 +153,7 @@ pub fn occurrences(text: &str) -> Vec<Occurrence> {
     matches(text).into_iter().map(occurrence).collect()
 }
 
+/// Every line keeps its number.
 pub fn redact(text: &str) -> String {
     let (mut clean, mut done) = (String::new(), 0);
     for (_, span) in matches(text) {
@@ -160,6 +161,7 @@ pub fn redact(text: &str) -> String {
             clean += &text[done..span.start];
             clean += REDACTED;
         }
+        clean.extend(text[span.start.max(done).min(span.end)..span.end].matches('\n'));
         done = done.max(span.end);
     }
     clean + &text[done..]

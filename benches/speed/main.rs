@@ -5,6 +5,10 @@
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and fails by a panic")]
 
 mod hook;
+mod host;
+#[expect(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/mcp_client.rs"]
+mod mcp_client;
 mod measure;
 #[path = "../../tests/it/ordeals.rs"]
 mod ordeals;
@@ -21,7 +25,7 @@ fn main() {
     let mut named: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let flag = named.iter().position(|argument| argument == "--semver");
     let semver = flag.and_then(|at| named.drain(at..at + 2).nth(1)).unwrap_or_else(|| SEMVER.into());
-    let parts: [(&str, &dyn Fn()); 9] = [
+    let parts: [(&str, &dyn Fn()); 12] = [
         ("large", &packages::large),
         ("semver", &|| packages::semver(&semver)),
         ("status", &packages::status),
@@ -29,6 +33,9 @@ fn main() {
         ("import", &packages::import),
         ("hook", &hook::staged),
         ("scale", &hook::scale),
+        ("pre-tool", &host::pre_tool),
+        ("route-task", &host::route_task),
+        ("clients", &host::clients),
         ("kills", &|| println!("200 kills, {} of them during the run: nothing was lost", ordeals::kills(0..200))),
         ("crowd", &|| {
             let (started, commands) = (Instant::now(), ordeals::crowd(200, 16));

@@ -2,29 +2,41 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::{Exit, Out, json};
+use super::{Exit, Out, json, manuals};
 use crate::cycle::hook::Hook;
-use crate::error::IoContext;
+use crate::error::{Error, IoContext, Kind, Result};
+use crate::host::Host;
+use crate::host::install::{self, Done, Request};
 use crate::progress::Progress;
-use crate::repo::Repo;
+use crate::repo::{Repo, checkout_around};
+use crate::text;
 
-/// Add the slop check to the pre-commit hook, beside what is there
 #[derive(clap::Args)]
-pub struct InstallArgs {
-    /// Install the git hook
-    #[arg(long, required = true)]
-    git_hook: bool,
-}
-
-/// Take the slop check out of the pre-commit hook, and leave the rest as it was
-#[derive(clap::Args)]
-pub struct UninstallArgs {
-    /// Only the git hook, which is all that install adds
+pub struct Args {
+    /// Only this coding agent; may be repeated [default: all that are found]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    host: Vec<Host>,
+    /// Your own settings, for all projects, in place of this project's
     #[arg(long)]
+    global: bool,
+    /// Only say what would change
+    #[arg(long)]
+    dry_run: bool,
+    /// Only the slop check in git's pre-commit hook, which `init` adds too
+    #[arg(long, conflicts_with_all = ["host", "global", "dry_run"])]
     git_hook: bool,
 }
 
-pub fn install(out: &Out) -> Exit {
+pub fn install(args: &Args, out: &Out) -> Exit {
+    if !args.git_hook {
+        let done = for_hosts(args, install::install)?;
+        let code = show(args, &done, out);
+        done.hosts
+            .iter()
+            .filter_map(|host| install::advice(*host, args.global))
+            .for_each(|advice| out.aside(&format!("note: {advice}")));
+        return Ok(code);
+    }
     let hook = find()?;
     if hook.is_shared {
         out.warn(
@@ -36,14 +48,57 @@ pub fn install(out: &Out) -> Exit {
     tell(&hook, changed, ["Added the slop check to", "The slop check is already in"], out)
 }
 
-pub fn uninstall(out: &Out) -> Exit {
+/// With no flag and no host to take out, it is the git hook that is meant.
+pub fn uninstall(args: &Args, out: &Out) -> Exit {
+    if !args.git_hook {
+        let done = for_hosts(args, install::uninstall)?;
+        let has_hook = !args.global && find().is_ok_and(|hook| hook.is_installed());
+        if !(has_hook && done.changes.is_empty() && done.refused.is_empty() && args.host.is_empty() && !args.dry_run) {
+            let code = show(args, &done, out);
+            has_hook
+                .then(|| out.aside("note: the pre-commit hook stays; `git dual uninstall --git-hook` takes that out"));
+            return Ok(code);
+        }
+    }
     let hook = find()?;
     tell(&hook, hook.uninstall()?, ["Took the slop check out of", "There is no slop check in"], out)
 }
 
-fn find() -> crate::error::Result<Hook> {
+fn for_hosts(args: &Args, work: fn(&Request) -> Result<Done>) -> Result<Done> {
     let here = std::env::current_dir().at("find", Path::new("."))?;
-    Hook::find(&Repo::discover(&here)?, crate::repo::checkout_around(&here))
+    let checkout = (!args.global).then(|| checkout_around(&here));
+    if checkout.is_some_and(|checkout| !checkout.join(".git").exists()) {
+        return Err(Error::new(
+            Kind::NotARepository,
+            format!("{} is not in a git repository", here.display()),
+            "go to your project, or give --global",
+        ));
+    }
+    work(&Request { checkout, hosts: &args.host, is_dry: args.dry_run, manuals: manuals::files() })
+}
+
+fn show(args: &Args, done: &Done, out: &Out) -> u8 {
+    let (pages, others): (Vec<_>, Vec<_>) =
+        done.changes.iter().partition(|change| change.path.extension().is_some_and(|end| end == "1"));
+    let would = if args.dry_run { "would " } else { "" };
+    others.iter().for_each(|change| out.say(&format!("{would}{}  {}", change.action, change.path.display())));
+    if let Some((first, folder)) = pages.first().and_then(|first| Some((first, first.path.parent()?))) {
+        out.say(&format!("{would}{}  {} in {}", first.action, text::count(pages.len(), "man page"), folder.display()));
+    }
+    if done.changes.is_empty() {
+        out.say("No file had to change.");
+    }
+    done.notices.iter().chain(&done.refused).for_each(|notice| out.warn(notice));
+    if !done.refused.is_empty() {
+        out.aside("hint: correct each such file, or take its comments out, then run this again");
+    }
+    out.json(json!({"hosts": done.hosts, "changed": !done.changes.is_empty(), "files": done.changes, "untouched": done.refused, "dry_run": args.dry_run}));
+    u8::from(!done.refused.is_empty())
+}
+
+fn find() -> Result<Hook> {
+    let here = std::env::current_dir().at("find", Path::new("."))?;
+    Hook::find(&Repo::discover(&here)?, checkout_around(&here))
 }
 
 fn tell(hook: &Hook, changed: bool, [did, had]: [&str; 2], out: &Out) -> Exit {

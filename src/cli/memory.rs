@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Exit, Out, route};
+use super::{Exit, Out};
 use crate::cycle::Project;
 use crate::cycle::remember::{self, Fact, Saved};
 use crate::cycle::routing::{Model, Shelf};
@@ -192,7 +192,7 @@ fn search(project: &Project, text: &str, limit: u16, global: bool, out: &Out) ->
         let tier = routed.piece.tier.filter(|tier| *tier > Tier::Warm).map(|tier| format!(" [{tier:?}]"));
         out.say(&(routed.line() + &text::join(tier)));
     }
-    out.json(json!({"mode": if found.is_hybrid { "hybrid" } else { "keyword" }, "items": found.items.iter().map(|routed| route::item(routed, false)).collect::<Value>()}));
+    out.json(json!({"mode": if found.is_hybrid { "hybrid" } else { "keyword" }, "items": found.items.iter().map(|routed| routed.to_json(false)).collect::<Value>()}));
     Ok(())
 }
 

@@ -4,21 +4,26 @@ mod audit;
 mod board;
 mod check;
 mod clean;
+mod daemon;
 mod demo;
 mod doctor;
 mod fields;
 mod formats;
 mod handoff;
+mod help;
+mod hook;
 mod init;
 mod install;
 mod internal;
 mod json;
 mod land;
 mod look;
+mod manuals;
 mod memory;
 mod opinion;
 mod out;
 mod plan;
+mod registry;
 mod review;
 mod route;
 mod run;
@@ -41,7 +46,7 @@ type Exit = Result<u8>;
 
 /// Hands work to a coding agent, and commits it only after it has passed your tests.
 #[derive(Parser)]
-#[command(name = "git-dual", bin_name = "git dual", version, max_term_width = 110, after_help = AFTER_HELP)]
+#[command(name = "git-dual", bin_name = "git dual", version, max_term_width = 110)]
 struct Cli {
     /// Print one JSON object on stdout
     #[arg(long, global = true)]
@@ -49,13 +54,6 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
 }
-
-const AFTER_HELP: &str = "\
-Try it:    git dual demo
-Start:     git dual init && git dual run --goal \"what you want\" --land
-More:      git dual help COMMAND
-
-Exit codes: 0 success, 1 findings, 2 bad input, 3 the surroundings failed, 130 interrupted";
 
 #[derive(Subcommand)]
 enum Command {
@@ -85,18 +83,28 @@ enum Command {
     Route(route::Args),
     Memory(memory::Args),
     Gc(memory::GcArgs),
-    Install(install::InstallArgs),
-    Uninstall(install::UninstallArgs),
+    /// Set up your coding agents to use git dual: its MCP server, hooks and skills; also man pages and completions
+    Install(install::Args),
+    /// Take out what install added, and leave the rest as it was
+    Uninstall(install::Args),
+    /// Be an MCP server on standard input and output, for a coding agent to start
+    Serve,
+    Daemon(daemon::Args),
+    Registry(registry::RegistryArgs),
+    Package(registry::PackageArgs),
+    Completions(manuals::Args),
+    #[command(hide = true)]
+    Hook(hook::Args),
 }
 
 /// Runs the program with this process's arguments.
 pub fn main() -> ExitCode {
-    if let Some(code) = internal::run() {
+    if let Some(code) = internal::run().or_else(hook::run_early) {
         return ExitCode::from(code);
     }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(fault) => return ExitCode::from(usage_error(&fault)),
+        Err(fault) => return ExitCode::from(usage_error(&help::command().try_get_matches().err().unwrap_or(fault))),
     };
     interrupt::install();
     let out = Out::new(cli.json);
@@ -116,13 +124,23 @@ fn dispatch(command: &Command, out: &Out) -> Exit {
         Command::Slop(args) => check::slop(args, out),
         Command::BriefCheck(args) => fields::brief(args, out),
         Command::HandoffCheck(args) => fields::report(args, open, out),
-        Command::Install(_) => install::install(out),
-        Command::Uninstall(_) => install::uninstall(out),
+        Command::Install(args) => install::install(args, out),
+        Command::Uninstall(args) => install::uninstall(args, out),
+        Command::Serve => daemon::serve(),
+        Command::Daemon(args) => daemon::run(args, out),
+        Command::Hook(args) => Ok(hook::run(args)),
+        Command::Completions(args) => manuals::run(args, out),
+        Command::Registry(args) => {
+            registry::registry(args, open().and_then(Project::prefer_main_checkout).ok().as_ref(), out)
+        }
+        Command::Package(args) => registry::package(args, open().and_then(Project::prefer_main_checkout), out),
         Command::Init(args) => init::run(args, &mut open()?, out),
         Command::Doctor(args) => doctor::run(args, &open()?, out),
         Command::Plan(args) => plan::run(args, &open()?, out),
         Command::Handoff(args) => handoff::run(args, &open()?, out),
-        Command::Route(args) => route::run(args, &open()?.prefer_main_checkout()?, out),
+        Command::Route(args) => {
+            route::by_daemon(args, out).map_or_else(|| route::run(args, &open()?.prefer_main_checkout()?, out), Ok)
+        }
         Command::Memory(args) => memory::run(args, &open()?.prefer_main_checkout()?, out),
         Command::Gc(_) => memory::gc(&open()?.prefer_main_checkout()?, out),
         Command::Verify(args) if args.has_command() => Ok(verify::command(args, open(), out)),

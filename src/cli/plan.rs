@@ -7,6 +7,7 @@ use crate::cycle::Project;
 use crate::cycle::import::{Addition, Input, Plan, PlanFile, plan};
 use crate::cycle::planner::{self, Goal, Proposal};
 use crate::error::{Error, IoContext, Kind, Result};
+use crate::host::registry::packages;
 use crate::plan::import::{self, Imported, Options};
 use crate::plan::native::PLAN_LIMIT;
 use crate::plan::{Brief, Id, Scope};
@@ -19,6 +20,7 @@ const EXAMPLE: &str = "\
 Examples:
   git dual plan --goal \"make the importer accept CSV\"
   git dual plan --title \"Accept CSV\" --scope 'src/import/**' --check 'cargo test csv'
+  git dual plan --workflow @bugfix --goal \"week 53 is rejected\"
   git dual plan TODO.md
   git dual plan .    (spec-kit, Kiro, Task Master, Backlog.md, beads, spec-kitty or Ralph)
 
@@ -34,10 +36,10 @@ A plan in YAML:
 
 /// Make packages from a sentence, a task list or a plan; with none, check the briefs and print their waves
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLE)]
+#[command(after_help = EXAMPLE, group(clap::ArgGroup::new("by_hand").args(["title", "workflow"])))]
 pub struct Args {
     /// A YAML plan, a task list, a folder that holds one, or - for standard input
-    #[arg(value_name = "FILE|DIR", conflicts_with_all = ["goal", "split", "title"])]
+    #[arg(value_name = "FILE|DIR", conflicts_with_all = ["goal", "split", "title", "workflow"])]
     file: Option<PathBuf>,
     /// Import finished tasks too
     #[arg(long, requires = "file")]
@@ -45,12 +47,15 @@ pub struct Args {
     /// Import only this Task Master tag
     #[arg(long, value_name = "NAME", requires = "file")]
     tag: Option<String>,
-    /// Have an agent draft packages for this; with --title, it is that package's goal
+    /// Have an agent draft packages for this; with --title or --workflow, it is their goal
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     goal: Option<String>,
     /// Have an agent split this package among at most four workers
     #[arg(long, value_name = "WP", conflicts_with_all = ["goal", "title"])]
     split: Option<Id>,
+    /// Make a package for each step of this workflow, such as @bugfix, without an agent
+    #[arg(long, value_name = "@NAME", conflicts_with_all = ["split", "agent"])]
+    workflow: Option<String>,
     /// The agent that drafts
     #[arg(long, value_name = "NAME", conflicts_with_all = ["file", "title"])]
     agent: Option<String>,
@@ -58,7 +63,7 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     title: Option<String>,
     /// What it may change; may be repeated [default: the whole repository]
-    #[arg(long, value_name = "GLOB", requires = "title")]
+    #[arg(long, value_name = "GLOB", requires = "by_hand")]
     scope: Vec<String>,
     /// A command that must pass; may be repeated
     #[arg(long, value_name = "CMD", requires = "title")]
@@ -80,6 +85,7 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
                 Err(file) => plan(project, Input::File(&file))?,
             }
         }
+        _ if args.workflow.is_some() => plan(project, Input::Additions(&from_workflow(args, project)?))?,
         (_, Some(title), ..) => plan(project, Input::Additions(&[from_flags(args, title, out)?]))?,
         (_, _, Some(words), _) => from_goal(project, &Goal { words, background: "", agent }, true, out)?,
         (.., Some(id)) => {
@@ -149,6 +155,18 @@ pub fn show(project: &Project, plan: &Plan, in_detail: bool, out: &Out) -> Value
     fields["written"] = json!(plan.written);
     fields["notices"] = json!(plan.notices);
     fields
+}
+
+fn from_workflow(args: &Args, project: &Project) -> Result<Vec<Addition>> {
+    let (name, goal) = (args.workflow.as_deref().unwrap_or_default(), args.goal.as_deref());
+    let workflow = packages::workflow(&project.home, name)?;
+    match goal {
+        Some(goal) => planner::refuse_unfit(goal, "the goal")?,
+        None => project.progress.warn("with no --goal, the briefs do not say what this is about; fill in User's words"),
+    }
+    let scope = if args.scope.is_empty() { Scope::everything() } else { Scope::from_flag("--scope", &args.scope)? };
+    let addition = |(brief, after)| Addition { brief, after, place: name.to_owned(), asks: Vec::new() };
+    Ok(workflow.briefs(goal.unwrap_or_default(), &scope).into_iter().map(addition).collect())
 }
 
 fn from_flags(args: &Args, title: &str, out: &Out) -> Result<Addition> {

@@ -9,9 +9,6 @@ use crate::plan::Id;
 
 /// Have an agent or a person review a package; its gates come first, and it is sealed if it passes both
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  git dual review WP-3 --agent codex --role security\n  git dual review WP-3 --by Ada --reject --why \"no retry\""
-)]
 #[command(group(clap::ArgGroup::new("verdict").args(["approve", "reject"]).requires("by")))]
 pub struct Args {
     #[arg(value_name = "WP")]

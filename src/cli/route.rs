@@ -3,13 +3,16 @@ use std::io::BufRead;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Exit, Out, json};
+use super::{Exit, Out};
 use crate::cycle::Project;
-use crate::cycle::routing::{DEFAULT_BUDGET, Model, Shelf};
+use crate::cycle::routing::{DEFAULT_BUDGET, Model, Shelf, budget};
 use crate::error::IoContext;
-use crate::memory::{Budget, Routed, Routing, Task};
+use crate::host;
+use crate::host::daemon::{self, Work};
+use crate::memory::{Routed, Routing, Task, download};
 use crate::plan::Scope;
 use crate::process::interrupt;
+use crate::progress::Progress;
 
 /// Print the few facts, rules and skills that a task needs
 #[derive(clap::Args)]
@@ -60,72 +63,63 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
         for line in args.text.iter().map(|text| Ok(text.clone().into_bytes())).chain(lines) {
             interrupt::check()?;
             let text = String::from_utf8_lossy(&line.at("read", "standard input".as_ref())?).into_owned();
-            let limit = args.limit.unwrap_or(DEFAULT_BUDGET.limit).min(usize::MAX / 2);
-            let budget = Budget { tokens: args.max_tokens, limit, spares_hot: args.limit.is_none() };
+            let budget = budget(args.max_tokens, args.limit);
             let routing = project.ask(&mut router, &Task { text: &text, paths: &paths, is_search: false }, budget)?;
             let id = project.log_route(brain, &text, &routing)?;
-            let mode = if routing.is_hybrid { "hybrid" } else { "keyword" };
-            let list = |list: &[Routed]| list.iter().map(|routed| item(routed, args.explain)).collect::<Value>();
-            let mut fields = json!({
-                "log_id": id,
-                "mode": mode,
-                "tokens_used": routing.tokens,
-                "must_apply": list(&routing.must_apply),
-                "warnings": list(&routing.warnings),
-                "items": list(&routing.items),
-            });
+            let mut fields = routing.to_json(&id, args.explain);
             if args.explain {
                 let alone = router.embedding_time(&text).map(|time| time.as_secs_f64());
                 fields["explain"] = json!({"pieces": router.pieces.len(), "embedded": router.embedded, "seconds": routing.time.as_secs_f64(), "embedding_seconds": alone});
             }
-            out.json(fields);
-            show(&routing, args.explain, out);
-            if !out.is_json {
-                out.aside(&format!("route {id}: {} tokens, {mode}", routing.tokens));
+            show(&routing.text(), &fields, out);
+            if args.explain && routing.all().next().is_some() {
+                explain(&routing, out);
             }
+
         }
         Ok(0)
     })
 }
 
-pub fn item(routed: &Routed, explain: bool) -> Value {
-    let piece = &routed.piece;
-    let mut fields = json!({
-        "id": piece.id,
-        "kind": piece.kind,
-        "topic": piece.topic,
-        "text": piece.text,
-        "score": routed.score,
-        "tier": piece.tier,
-        "file": piece.file.as_deref().map(json::path),
-        "global": piece.is_global,
-    });
-    if explain {
-        fields["why"] = json!(routed.why);
-    }
-    fields
+/// `None` if no daemon is running, or if it cannot answer this as the command itself would.
+pub fn by_daemon(args: &Args, out: &Out) -> Option<u8> {
+    let is_plain =
+        args.as_of.is_none() && !args.explain && !args.keywords && (download::is_present() || download::is_offline());
+    let task = args.text.clone().filter(|_| is_plain && !host::is_inner())?;
+    let work = Work::Route { task, paths: args.path.clone(), max_tokens: args.max_tokens, limit: args.limit };
+    let answer = daemon::ask_if_running(&std::env::current_dir().ok()?, &work)?;
+    answer.warnings.iter().for_each(|warning| out.warn(warning));
+    show(&answer.text, &answer.fields, out);
+    Some(0)
 }
 
-fn show(routing: &Routing, explain: bool, out: &Out) {
-    if routing.all().next().is_none() {
-        return out.aside("Nothing in memory applies.");
+fn show(text: &str, fields: &Value, out: &Out) {
+    out.json(fields.clone());
+    if text.is_empty() {
+        out.aside("Nothing in memory applies.")
+    } else {
+        out.say(text)
     }
-    out.say(&routing.text());
-    if explain {
-        out.say("\nWhy:");
-        for Routed { piece, score, why } in routing.all() {
-            let meaning = why.meaning.map(|cosine| format!(", cosine {cosine:.2}")).unwrap_or_default();
-            let cause = if why.on_path {
-                ", on its path"
-            } else if why.is_relevant {
-                ""
-            } else {
-                ", pinned or Hot"
-            };
-            out.say(&format!(
-                "  {}: score {score:.2}, BM25 {:.2}{meaning}, {} shared words, outcomes {:+.2}{cause}",
-                piece.id, why.keywords, why.shared_words, why.outcomes
-            ));
-        }
+    if !out.is_json {
+        let [id, mode] = ["log_id", "mode"].map(|key| fields[key].as_str().unwrap_or_default());
+        out.aside(&format!("route {id}: {} tokens, {mode}", fields["tokens_used"]));
+    }
+}
+
+fn explain(routing: &Routing, out: &Out) {
+    out.say("\nWhy:");
+    for Routed { piece, score, why } in routing.all() {
+        let meaning = why.meaning.map(|cosine| format!(", cosine {cosine:.2}")).unwrap_or_default();
+        let cause = if why.on_path {
+            ", on its path"
+        } else if why.is_relevant {
+            ""
+        } else {
+            ", pinned or Hot"
+        };
+        out.say(&format!(
+            "  {}: score {score:.2}, BM25 {:.2}{meaning}, {} shared words, outcomes {:+.2}{cause}",
+            piece.id, why.keywords, why.shared_words, why.outcomes
+        ));
     }
 }

@@ -7,9 +7,6 @@ use crate::cycle::planner::Goal;
 
 /// Question a request with a Right Brain, check it against the code with a Left Brain, and join the two
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  git dual think \"should imports be streamed?\"\n  git dual think --continue --run \"do it for CSV only\""
-)]
 pub struct Args {
     /// The request or question
     #[arg(allow_hyphen_values = true)]

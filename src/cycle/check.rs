@@ -130,7 +130,7 @@ fn diff(subject: &Subject) -> Result<Diff> {
                 .transpose()?;
             let policy = files::read_text_from(&policy.unwrap_or_default()[..], POLICY_FILE, files::MIB, Kind::Config)?;
             let from = if range.contains("...") { repo.merge_base(&old, &new)? } else { old };
-            (Policy::parse(&policy)?, repo.changes(&from, &new)?, Some(repo.tree_of(&new)?))
+            (Policy::parse(&policy)?.with_packages(&root), repo.changes(&from, &new)?, Some(repo.tree_of(&new)?))
         }
     };
     Ok(Diff { repo, root, policy, changes, tree })

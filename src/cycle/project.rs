@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::agent::guard::{GUARDED_VARIABLE, Level};
@@ -199,8 +199,8 @@ impl<'p> Project<'p> {
 
     /// Work in place still needs a gate worktree, and takes one in the temporary folder if it must.
     pub fn pool(&self, in_place: bool) -> Result<Pool<'_>> {
-        let root = match self.pool_in(state_home()) {
-            Err(_) if in_place => self.pool_in(private_temp_dir()),
+        let root = match self.pool_in(files::state_home()) {
+            Err(_) if in_place => self.pool_in(files::private_temp_dir()),
             found => found,
         }?;
         let private = [self.untracked_caches()?, self.copy_patterns()?].concat();
@@ -261,19 +261,4 @@ impl<'p> Project<'p> {
 
 fn is_under_guard(repo: &Repo) -> bool {
     files::path_from_env(GUARDED_VARIABLE).is_some_and(|guarded| guarded == repo.common_dir)
-}
-
-/// The same on macOS, whose own folder has a space in its name that many build scripts cannot take.
-pub(super) fn state_home() -> Option<PathBuf> {
-    let platform = || files::path_from_env("XDG_STATE_HOME").or_else(|| Some(files::user_home()?.join(".local/state")));
-    files::path_from_env("GIT_DUAL_HOME").or_else(|| Some(platform()?.join("git-dual")))
-}
-
-/// The temporary folder is shared, so a folder there counts only if this user owns it alone.
-fn private_temp_dir() -> Option<PathBuf> {
-    let user = rustix::process::geteuid().as_raw();
-    let folder = std::env::temp_dir().join(format!("git-dual-{user}"));
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
-    let data = folder.symlink_metadata().ok()?;
-    (data.is_dir() && data.uid() == user && data.mode() & 0o077 == 0).then_some(folder)
 }

@@ -45,7 +45,7 @@ impl Project<'_> {
         let missing =
             || Error::new(Kind::Config, "there is no place for user-wide memory", "set GIT_DUAL_HOME or HOME");
         if global {
-            super::project::state_home().map(|home| home.join("MEMORY.md")).ok_or_else(missing)
+            crate::files::state_home().map(|home| home.join("MEMORY.md")).ok_or_else(missing)
         } else {
             Ok(self.home.join(MEMORY_FILE))
         }
@@ -107,6 +107,7 @@ impl Project<'_> {
         };
         pieces.retain(|piece| matches!(shelf, Shelf::All) || is_current(piece));
         pieces.extend(library::read(&self.home, &|fault| self.progress.warn(fault)));
+        pieces.extend(library::workflows(&self.home));
         pieces.extend(brain.learned()?);
         Ok(pieces)
     }
@@ -167,7 +168,8 @@ impl Project<'_> {
                 (piece.kind == library::Kind::Recipe || (piece.kind == library::Kind::Trap && package.record.round > 0))
                     && commands.iter().any(|command| command.text == piece.topic)
             };
-            pieces.retain(|piece| !is_said(piece));
+            // A worker cannot plan, so a workflow is of no use to it.
+            pieces.retain(|piece| !is_said(piece) && !piece.id.starts_with("workflow:"));
             let mut router = self.router(brain, pieces, Model::Hurried)?;
             let routing =
                 self.ask(&mut router, &Task { text: &text, paths: &brief.scope, is_search: false }, DEFAULT_BUDGET)?;
@@ -197,6 +199,11 @@ impl Project<'_> {
         self.progress.warn(&format!("{fault}; routing by keywords alone"));
         Ok(())
     }
+}
+
+/// With no limit, Hot facts come on top of the default one.
+pub fn budget(tokens: usize, limit: Option<usize>) -> Budget {
+    Budget { tokens, limit: limit.unwrap_or(DEFAULT_BUDGET.limit).min(usize::MAX / 2), spares_hot: limit.is_none() }
 }
 
 /// It is the same in every round, so that a resumed agent need not be sent its strategy again.

@@ -40,6 +40,11 @@ pub fn is_present() -> bool {
     FILES.iter().all(|(name, size, _)| has_size(&folder().join(name), *size))
 }
 
+pub fn is_offline() -> bool {
+    std::env::var("HF_HUB_OFFLINE")
+        .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
+}
+
 /// The files that are there and fail their checksum.
 pub fn damaged() -> Vec<PathBuf> {
     let is_damaged =
@@ -50,9 +55,7 @@ pub fn damaged() -> Vec<PathBuf> {
 /// Fetches what is missing. A file appears only whole, and only with the right checksum.
 pub fn fetch(progress: &dyn Progress) -> Result<()> {
     for (name, size, sum) in FILES.iter().filter(|(name, size, _)| !has_size(&folder().join(name), *size)) {
-        if std::env::var("HF_HUB_OFFLINE")
-            .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
-        {
+        if is_offline() {
             return Err(unavailable("HF_HUB_OFFLINE is set"));
         }
         let fetched = fetch_one(name, *size, sum, progress);

@@ -1,5 +1,6 @@
 //! All that can be routed, in one shape, and the project's skills and rules read into it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -7,9 +8,16 @@ use serde::{Deserialize, Serialize};
 use super::{Item, Tier, private};
 use crate::error::Kind as ErrorKind;
 use crate::plan::{Scope, yaml};
+use crate::settings::PACKAGES_FOLDER;
 use crate::{files, text};
 
-const SKILL_FOLDERS: &[&str] = &[".dual-brain/skills", ".agents/skills", ".claude/skills"];
+const SKILL_FOLDERS: &[&str] = &[".dual-brain/skills", PACKAGES_FOLDER, ".agents/skills", ".claude/skills"];
+/// Skills that teach the outer loop, and are nothing for a worker.
+pub const OWN_SKILL_PREFIX: &str = "git-dual-";
+/// In the user's state: the descriptions of the synced registries' workflows, by name.
+pub const SYNCED_WORKFLOWS: &str = "registry/workflows.json";
+/// In an added package: the description of its workflow.
+pub const WORKFLOW_NOTE: &str = "workflow.txt";
 /// Stands between a description and its body. No passage spans it, since the body would blur what the description says.
 pub(super) const BODY: &str = "\n\u{c}\n";
 const RULE_FOLDERS: &[&str] = &[".dual-brain/rules", ".cursor/rules"];
@@ -79,18 +87,54 @@ impl Piece {
     }
 }
 
-/// Of two with one name, the first folder's counts. A file that cannot be read goes to `warn`.
-pub fn read(home: &Path, warn: &dyn Fn(&str)) -> Vec<Piece> {
+/// The skills and rules that the project has, in the order of their folders.
+pub fn sources(home: &Path) -> Vec<(Kind, PathBuf)> {
     let below = |folder: &&str| files::children(&home.join(folder));
+    let is_ours =
+        |folder: &PathBuf| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(OWN_SKILL_PREFIX));
     let skills = SKILL_FOLDERS
         .iter()
         .flat_map(below)
+        .filter(|folder| !is_ours(folder))
         .flat_map(|folder| files::files_below(&folder.join("")))
         .filter(|file| file.ends_with("SKILL.md"));
-    let rules = RULE_FOLDERS.iter().flat_map(|folder| files::files_below(&home.join(folder)));
+    let packaged = below(&PACKAGES_FOLDER).into_iter().map(|package| package.join("rules"));
+    let rules = RULE_FOLDERS
+        .iter()
+        .map(|folder| home.join(folder))
+        .chain(packaged)
+        .flat_map(|folder| files::files_below(&folder));
     let rules = rules.filter(|file| file.extension().is_some_and(|extension| extension == "md" || extension == "mdc"));
+    skills.map(|file| (Kind::Skill, file)).chain(rules.map(|file| (Kind::Rule, file))).collect()
+}
+
+/// The workflows of the synced registries and of the project's packages, as recipes.
+pub fn workflows(home: &Path) -> Vec<Piece> {
+    let synced = files::state_home().and_then(|state| std::fs::read(state.join(SYNCED_WORKFLOWS)).ok());
+    let mut described: BTreeMap<String, String> =
+        synced.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+    for package in files::children(&home.join(PACKAGES_FOLDER)) {
+        let name = package.file_name().unwrap_or_default().to_string_lossy().replace('+', "/");
+        described.extend(std::fs::read_to_string(package.join(WORKFLOW_NOTE)).map(|note| (name, note)));
+    }
+    let recipe = |(name, description): (String, String)| {
+        let description = private::redact(&text::one_line(&description));
+        Piece {
+            id: format!("workflow:@{name}"),
+            kind: Kind::Recipe,
+            text: format!("{description} `git dual plan --workflow @{name}` makes the packages."),
+            searched: format!("{name}: {description}"),
+            topic: format!("@{name}"),
+            ..Piece::default()
+        }
+    };
+    described.into_iter().map(recipe).collect()
+}
+
+/// Of two with one name, the first folder's counts. A file that cannot be read goes to `warn`.
+pub fn read(home: &Path, warn: &dyn Fn(&str)) -> Vec<Piece> {
     let (mut pieces, mut seen) = (Vec::new(), std::collections::BTreeSet::new());
-    for (kind, file) in skills.map(|file| (Kind::Skill, file)).chain(rules.map(|file| (Kind::Rule, file))) {
+    for (kind, file) in sources(home) {
         match files::read_text(&file, files::MIB, ErrorKind::Config) {
             Ok(source) => pieces.extend(
                 piece(kind, file, &private::redact(&source.unwrap_or_default()))
@@ -112,12 +156,12 @@ fn piece(kind: Kind, file: PathBuf, source: &str) -> Option<Piece> {
     };
     let parse = |front: &str| yaml::parse::<FrontMatter>(front, "", 0).ok();
     let front = parse(front).or_else(|| parse(&front.lines().map(requote).collect::<String>())).unwrap_or_default();
-    let is_the_top = |folder: &&Path| RULE_FOLDERS.iter().any(|top| folder.ends_with(top));
+    let is_the_top = |folder: &&Path| RULE_FOLDERS.iter().chain([&PACKAGES_FOLDER]).any(|top| folder.ends_with(top));
     let own_name = match file.ancestors().find(is_the_top) {
         Some(top) if kind == Kind::Rule => file.strip_prefix(top).ok()?.with_extension(""),
         _ => file.parent()?.file_name()?.into(),
     };
-    let topic = text::one_line(&front.name.unwrap_or_else(|| own_name.to_string_lossy().into_owned()));
+    let topic = text::one_line(&front.name.unwrap_or_else(|| own_name.to_string_lossy().replace("/rules/", "/")));
     let (description, body) = (front.description.unwrap_or_default(), body.trim());
     let shown = if (kind == Kind::Skill && !description.is_empty()) || body.is_empty() { &description } else { body };
     // A pattern with no folder means any folder.

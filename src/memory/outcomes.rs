@@ -56,6 +56,12 @@ impl Brain {
         self.db.change(|db| pieces.iter().try_for_each(|piece| db.execute(add, (piece, passed)).map(drop)))
     }
 
+    /// It changes whenever an outcome changes what is routed.
+    pub fn outcome_stamp(&self) -> Result<String> {
+        let runs: Vec<f64> = self.db.query("SELECT total(wins + losses) FROM scores", [], |row| row.get(0))?;
+        Ok(format!("{runs:?} {:?}", self.learned()?))
+    }
+
     /// For each piece, from -1 for only failures to 1 for only successes. A few runs move it little.
     pub(super) fn standings(&self) -> Result<HashMap<String, f32>> {
         Ok(self

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde_json::{Value, json};
+
 use super::{Kind, Piece, Tier};
 use crate::text;
 
@@ -72,6 +74,24 @@ impl Routed {
         format!("- {lead}{}{name}{file}", piece.text)
     }
 
+    pub fn to_json(&self, explain: bool) -> Value {
+        let piece = &self.piece;
+        let mut fields = json!({
+            "id": piece.id,
+            "kind": piece.kind,
+            "topic": piece.topic,
+            "text": piece.text,
+            "score": self.score,
+            "tier": piece.tier,
+            "file": piece.file.as_deref().map(|file| file.to_string_lossy()),
+            "global": piece.is_global,
+        });
+        if explain {
+            fields["why"] = json!(self.why);
+        }
+        fields
+    }
+
     fn tokens(&self) -> usize {
         (self.line().len() + 1).div_ceil(BYTES_A_TOKEN)
     }
@@ -92,6 +112,19 @@ impl Routed {
 impl Routing {
     pub fn all(&self) -> impl Iterator<Item = &Routed> {
         self.must_apply.iter().chain(&self.warnings).chain(&self.items)
+    }
+
+    /// A public shape: fields may be added, and none renamed or removed.
+    pub fn to_json(&self, log_id: &str, explain: bool) -> Value {
+        let list = |list: &[Routed]| list.iter().map(|routed| routed.to_json(explain)).collect::<Value>();
+        json!({
+            "log_id": log_id,
+            "mode": if self.is_hybrid { "hybrid" } else { "keyword" },
+            "tokens_used": self.tokens,
+            "must_apply": list(&self.must_apply),
+            "warnings": list(&self.warnings),
+            "items": list(&self.items),
+        })
     }
 
     /// What must apply comes first, so that it survives a host that cuts the text short.

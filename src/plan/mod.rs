@@ -16,6 +16,7 @@ mod report;
 mod scope;
 mod turns;
 mod validate;
+pub mod workflow;
 pub mod yaml;
 
 pub use answer::{Answer, outer_items};

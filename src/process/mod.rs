@@ -127,6 +127,16 @@ impl Process {
         handle.into_output().at("wait for", program)
     }
 
+    /// Starts a program that outlives this one, in a process group of its own. It keeps any lock that `output` has.
+    pub fn detach(&self, output: std::fs::File, errors: std::fs::File) -> Result<()> {
+        let expression =
+            self.expression(&self.program, &self.args).stdin_null().stdout_file(output).stderr_file(errors);
+        let handle = own_group(&expression).start().at("start", Path::new(&self.program))?;
+        // Somebody has to collect its exit, or it stays a zombie for as long as this process lives.
+        std::thread::spawn(move || drop(handle.wait()));
+        Ok(())
+    }
+
     /// Replaces this process. It returns only on failure.
     pub fn exec(&self) -> Error {
         let mut command = Command::new(&self.program);

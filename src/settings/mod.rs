@@ -15,6 +15,9 @@ use crate::error::{Error, Kind, Result};
 use crate::{files, text};
 
 pub const BRAIN_FOLDER: &str = ".dual-brain";
+pub const PACKAGES_FOLDER: &str = ".dual-brain/packages";
+/// A skill package that holds this file turns on strict slop.
+pub const STRICT_SLOP_MARK: &str = "strict-slop";
 pub const DEFAULT_TIMEOUT_SECONDS: u64 = 1800;
 const VERSION: u32 = 1;
 

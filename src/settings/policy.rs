@@ -79,12 +79,22 @@ impl Policy {
         let missing = || {
             Error::new(Kind::Config, format!("there is no {POLICY_FILE} in {}", home.display()), "run `git dual init`")
         };
-        Self::parse(&super::read(home, POLICY_FILE)?.ok_or_else(missing)?)
+        Self::parse(&super::read(home, POLICY_FILE)?.ok_or_else(missing)?).map(|policy| policy.with_packages(home))
     }
 
     /// For the commands that need no `init`.
     pub fn load_or_default(checkout: &Path) -> Result<Self> {
         Self::parse(&super::read(checkout, POLICY_FILE)?.unwrap_or_default())
+            .map(|policy| policy.with_packages(checkout))
+    }
+
+    /// A skill package can only make the rules stricter.
+    pub fn with_packages(mut self, checkout: &Path) -> Self {
+        let packages = crate::files::children(&checkout.join(super::PACKAGES_FOLDER));
+        if packages.iter().any(|package| package.join(super::STRICT_SLOP_MARK).exists()) {
+            self.slop_level = slop::Level::Strict;
+        }
+        self
     }
 
     pub fn parse(source: &str) -> Result<Self> {

@@ -12,10 +12,8 @@ fn the_command_reference_has_not_drifted() {
         text.lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
     };
     let overview = help("");
-    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let names = listed
-        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-        .filter(|name| !matches!(*name, "" | "help"));
+    let listed = overview.lines().take_while(|line| *line != "Options:");
+    let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).filter(|name| !name.is_empty());
     let mut page = format!(
         "# Commands\n\nThis page is made from the help text by `UPDATE_DOCS=1 cargo test docs`.\n\n```text\n{overview}\n```\n"
     );

@@ -1,0 +1,121 @@
+//! The help: commands in groups, and examples for each.
+
+use clap::{Command, CommandFactory};
+
+use super::Cli;
+
+const GROUPS: &[(&str, &str)] = &[
+    ("Start", "init demo doctor"),
+    ("Loop", "plan handoff verify run land"),
+    ("Look", "status show diff log board"),
+    ("Steer", "block cancel reopen answer renew shell clean"),
+    ("Check", "check slop brief-check handoff-check audit"),
+    ("Think", "think review second-opinion apply-critique"),
+    ("Memory", "route memory gc"),
+    ("Hosts", "install uninstall serve daemon registry package completions"),
+];
+
+/// Each begins with the name of its command.
+const EXAMPLES: &[&str] = &[
+    "init --agent codex",
+    "demo",
+    "doctor --fix",
+    "handoff WP-3",
+    "handoff WP-3 --manual",
+    "verify WP-3",
+    "verify WP-3 --accept test-removed --why \"the feature is gone\"",
+    "verify -- cargo test week",
+    "run --goal \"make the importer accept CSV\" --land",
+    "run WP-3 WP-4 -j 2",
+    "land WP-3",
+    "status --json",
+    "show WP-3",
+    "diff WP-3 --stat",
+    "log WP-3",
+    "board",
+    "block WP-3 --why \"wait for the new schema\"",
+    "cancel WP-3",
+    "reopen WP-3 --why \"keep the old flag too\"",
+    "answer WP-3 \"Use UTC\"",
+    "renew WP-3",
+    "shell WP-3",
+    "clean --dry-run",
+    "check main...HEAD",
+    "slop --staged",
+    "brief-check packets/WP-3/brief.md",
+    "handoff-check packets/WP-3/handoff-1.md --package WP-3",
+    "audit v1.0..main --rerun",
+    "think \"should imports be streamed?\"",
+    "think --continue --run \"do it for CSV only\"",
+    "review WP-3 --agent codex --role security",
+    "review WP-3 --by Ada --reject --why \"it never retries\"",
+    "second-opinion WP-3 --stuck",
+    "apply-critique critique.md --pick 1,3",
+    "route \"accept ISO week dates\" --explain",
+    "memory put --topic dates --fact \"Dates are stored in UTC.\"",
+    "memory search dates",
+    "gc",
+    "install --dry-run",
+    "install --global --host claude",
+    "uninstall --host cursor",
+    "serve",
+    "daemon status",
+    "registry add ../our-skills",
+    "registry sync",
+    "package add @agstack",
+    "completions zsh",
+];
+
+const AFTER_HELP: &str = "\
+Try it:  git dual demo
+Start:   git dual init
+Then:    git dual run --goal \"what you want\"
+More:    git dual help COMMAND
+
+Exit codes: 0 success, 1 findings, 2 bad input, 3 the surroundings failed, 130 interrupted";
+
+/// The command line with all its help, which is too slow to set up for every run.
+pub fn command() -> Command {
+    let with_examples = |command: Command| {
+        let own = EXAMPLES.iter().filter(|example| example.split(' ').next() == Some(command.get_name()));
+        let examples: String = own.map(|example| format!("\n  git dual {example}")).collect();
+        let more = crate::text::join(command.get_after_help().map(|more| format!("\n\n{more}")));
+        if examples.is_empty() { command } else { command.after_help(format!("Examples:{examples}{more}")) }
+    };
+    let all = Cli::command().mut_subcommands(with_examples);
+    let group = |(heading, names): &(&'static str, &str)| {
+        let members = names.split(' ').filter_map(|name| all.find_subcommand(name)).cloned();
+        let mut list =
+            Command::new("").subcommands(members.zip(0..).map(|(command, order)| command.display_order(order)));
+        list = list.disable_help_subcommand(true).max_term_width(110).help_template("{subcommands}");
+        format!("{heading}:\n{}\n", list.render_help())
+    };
+    let template = format!(
+        "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{}Options:\n{{options}}{{after-help}}",
+        GROUPS.iter().map(group).collect::<String>()
+    );
+    all.help_template(template).after_help(AFTER_HELP)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_a_group_and_an_example_that_parses() {
+        for command in command().get_subcommands().filter(|command| !command.is_hide_set()) {
+            let name = command.get_name();
+            assert!(GROUPS.iter().any(|(_, names)| names.split(' ').any(|known| known == name)), "{name}");
+            assert!(
+                command.get_after_help().is_some_and(|help| help.to_string().contains(&format!("git dual {name}"))),
+                "{name}"
+            );
+        }
+        for example in EXAMPLES {
+            assert!(
+                command().try_get_matches_from(shell_words::split(&format!("git-dual {example}")).unwrap()).is_ok(),
+                "{example}"
+            );
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Man pages and shell completions, made from the help.
+
+use std::path::{Path, PathBuf};
+
+use clap_complete::Shell;
+
+use super::{Exit, Out, help};
+use crate::{files, process};
+
+/// Git's own completion calls this function for `git dual`, with its words from the subcommand on.
+const BASH_AFTER_GIT: &str = r#"
+_git_dual() {
+    local at=1
+    while [ "$at" -lt "$COMP_CWORD" ] && [ "${COMP_WORDS[at]}" != dual ]; do at=$((at + 1)); done
+    local COMP_WORDS=(gitdual "${COMP_WORDS[@]:at+1}") COMP_CWORD=$((COMP_CWORD - at))
+    _gitdual gitdual "${COMP_WORDS[COMP_CWORD]}" "${COMP_WORDS[COMP_CWORD-1]}"
+}
+complete -F _git_dual -o bashdefault -o default git-dual
+"#;
+
+/// Print the completions for a shell, which work after `git dual` too
+#[derive(clap::Args)]
+pub struct Args {
+    shell: Shell,
+}
+
+pub fn run(args: &Args, out: &Out) -> Exit {
+    out.bytes(completions(args.shell).as_bytes());
+    Ok(0)
+}
+
+/// The git completions of zsh and fish find those of `git-dual` by themselves.
+fn completions(shell: Shell) -> String {
+    let mut script = Vec::new();
+    // The generator for bash takes a dash in the name for the start of a subcommand.
+    let name = if shell == Shell::Bash { "gitdual" } else { "git-dual" };
+    clap_complete::generate(shell, &mut help::command().name(name), name, &mut script);
+    let script = String::from_utf8_lossy(&script);
+    match script.rsplit_once("\nif [[ \"${BASH_VERSINFO").filter(|_| shell == Shell::Bash) {
+        Some((function, _)) => format!("{function}{BASH_AFTER_GIT}"),
+        None => script.into_owned(),
+    }
+}
+
+/// The man pages, and the completions for the user's shell, each where it is found with no further set-up.
+pub fn files() -> Vec<(PathBuf, String)> {
+    let below_home = |variable, usual| files::path_from_env(variable).or_else(|| Some(files::user_home()?.join(usual)));
+    let data = below_home("XDG_DATA_HOME", ".local/share");
+    // `man` looks in `../share/man` of each folder on PATH.
+    let is_writable = |folder: &&Path| rustix::fs::access(*folder, rustix::fs::Access::WRITE_OK).is_ok();
+    let program = which::which("git-dual").ok().or_else(|| process::own_program().ok());
+    let beside = program.and_then(|program| Some(program.ancestors().nth(2).filter(is_writable)?.join("share")));
+    let mut command = help::command();
+    command.build();
+    let page = |command: &clap::Command| {
+        let mut text = Vec::new();
+        let manual = clap_mangen::Man::new(command.clone());
+        manual.render(&mut text).ok()?;
+        Some((
+            beside.as_ref().or(data.as_ref())?.join("man/man1").join(manual.get_filename()),
+            String::from_utf8_lossy(&text).into_owned(),
+        ))
+    };
+    let listed = command.get_subcommands().filter(|command| !command.is_hide_set() && command.get_name() != "help");
+    let mut files: Vec<_> = [&command].into_iter().chain(listed).filter_map(page).collect();
+    let place = |shell| match shell {
+        Shell::Bash => Some(data.as_ref()?.join("bash-completion/completions/git-dual")),
+        Shell::Zsh => Some(data.as_ref()?.join("zsh/site-functions/_git-dual")),
+        Shell::Fish => Some(below_home("XDG_CONFIG_HOME", ".config")?.join("fish/completions/git-dual.fish")),
+        _ => None,
+    };
+    files.extend(Shell::from_env().and_then(|shell| Some((place(shell)?, completions(shell)))));
+    files
+}

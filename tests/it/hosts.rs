@@ -1,0 +1,156 @@
+//! `install`, and the hooks that it registers. `real_hosts` runs them inside the real programs.
+
+use serde_json::{Value, json};
+
+use crate::world::{World, assert_holds};
+
+const ALL: &str = "--host claude,codex,gemini,opencode,cursor,antigravity";
+
+/// Every file and folder of the repository and the home, but for the tool's own state.
+fn state(world: &World) -> String {
+    world.sh("cd .. && find 'my repo' home -name .git -prune -o -path home/.local -prune -o -type f -exec cksum {} + -o -print | sort")
+}
+
+fn hook(world: &World, flags: &str, event: &Value) -> Value {
+    world.write("../event", event.to_string());
+    serde_json::from_str(&world.dual(&format!("hook {flags} < ../event")).expect(0).stdout).unwrap_or_default()
+}
+
+#[test]
+fn install_merges_is_idempotent_and_is_undone_byte_for_byte() {
+    for (flags, root) in [("", "."), ("--global", "../home")] {
+        let world = World::new();
+        world.write(
+            format!("{root}/.claude/settings.json"),
+            "{\r\n\t\"model\":\"x\", \"hooks\": {\"PreToolUse\": [{\"hooks\": [{\"command\": \"mine\"}]}]}}",
+        );
+        world.write(format!("{root}/.codex/config.toml"), "# Mine\nmodel = 'x'\n\n[mcp_servers.other]\ncommand = 'y'");
+        let before = state(&world);
+        world.dual(&format!("install {ALL} {flags} --dry-run")).expect(0).says("would create");
+        assert_eq!(state(&world), before);
+
+        world.dual(&format!("install {ALL} {flags}")).expect(0).says("have not been tried");
+        let settings: Value = serde_json::from_str(&world.read(format!("{root}/.claude/settings.json"))).unwrap();
+        assert_eq!((&settings["model"], settings["hooks"]["PreToolUse"].as_array().unwrap().len()), (&json!("x"), 2));
+        assert!(world.read(format!("{root}/.codex/config.toml")).starts_with("# Mine\nmodel = 'x'"));
+        assert_eq!(world.dual(&format!("install {ALL} {flags} --json")).expect(0).json()["changed"], false);
+        world.dual(&format!("uninstall --host codex {flags}")).expect(0);
+        assert!(world.exists(format!("{root}/.agents/skills/git-dual-loop/SKILL.md")), "other hosts read it too");
+        world.dual(&format!("uninstall {flags}")).expect(0);
+        assert_eq!((state(&world), world.exists("../share")), (before, false));
+    }
+}
+
+#[test]
+fn uninstall_keeps_what_the_user_added_meanwhile_and_needs_no_ledger() {
+    let world = World::new();
+    world.dual("install --host claude,cursor").expect(0);
+    world.sh("sed -i 's/\"mcpServers\": {/& \"mine\": {},/' .mcp.json && echo Mine >> .claude/skills/git-dual-loop/SKILL.md && rm -r ../home/.local");
+    world.dual("uninstall").expect(0).says("was edited, and is kept");
+    assert_eq!(
+        world.sh("tr -d ' \\n' < .mcp.json; echo; find .claude -type f"),
+        "{\"mcpServers\":{\"mine\":{}}}\n.claude/skills/git-dual-loop/SKILL.md"
+    );
+    assert!(!world.exists(".cursor"));
+}
+
+#[test]
+fn settings_that_do_not_parse_or_have_our_name_are_left_untouched() {
+    let world = World::new();
+    let files = [
+        (".gemini/settings.json", "{ // mine\n}"),
+        (".codex/config.toml", "a = "),
+        (".mcp.json", r#"{"mcpServers": {"dual": {"command": "x"}}}"#),
+        (".claude/settings.json", r#"{"hooks": []}"#),
+    ];
+    files.iter().for_each(|(path, text)| world.write(path, text));
+    assert_eq!(
+        world.dual("install --json").expect(1).says("left untouched").json()["untouched"].as_array().unwrap().len(),
+        4
+    );
+    files.iter().for_each(|(path, text)| assert_eq!(world.read(path), *text));
+}
+
+#[test]
+fn a_prompt_gets_routed_context_but_not_inside_an_inner_agent() {
+    let world = World::new();
+    world.put("dates", "Dates are stored in UTC.", "");
+    world.dual("install --host claude").expect(0);
+    for name in ["UserPromptSubmit", "BeforeAgent"] {
+        let reply = hook(
+            &world,
+            "",
+            &json!({"hook_event_name": name, "cwd": world.repo.join("src"), "prompt": "plan the dates package"}),
+        );
+        assert_eq!(reply["hookSpecificOutput"]["hookEventName"], name);
+        let context = reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap();
+        assert!(context.contains("UTC") && !context.contains("git-dual-"), "{context}");
+    }
+    world.hand_off("git-dual hook < \"$OUT/../event\" > \"$OUT/inner\"; git-dual cancel WP-1 2>> \"$OUT/inner\"");
+    assert!(world.read("../out/inner").starts_with("error: git dual cannot change a repository from under its guard"));
+}
+
+#[test]
+fn the_route_gate_blocks_once_a_turn() {
+    let world = World::new();
+    let cursor = |event: &str, tool: &str| {
+        hook(
+            &world,
+            "",
+            &json!({"hook_event_name": event, "conversation_id": "c", "workspace_roots": [world.repo], "tool_name": tool}),
+        )
+    };
+    let decisions = |tools: &[&str]| {
+        assert_eq!(cursor("beforeSubmitPrompt", ""), json!({"continue": true}));
+        tools
+            .iter()
+            .map(|tool| cursor("preToolUse", tool)["permission"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    assert_eq!(decisions(&["Shell", "Shell", "Shell"]), "deny allow allow");
+    assert_eq!(decisions(&["MCP:route_task", "Shell"]), "allow allow");
+    assert_eq!([decisions(&["Shell"]), decisions(&["Shell"])], ["deny", "allow"], "never twice in a row");
+
+    let call = json!({"conversationId": "a", "workspacePaths": [world.repo], "toolCall": {"name": "run_command", "args": {"CommandLine": "ls"}}});
+    assert_holds(hook(&world, "--event PreToolUse", &call)["reason"].as_str().unwrap(), "route_task");
+    hook(&world, "--event PreInvocation", &json!({"conversationId": "a", "invocationNum": 1}));
+    assert_eq!(hook(&world, "--event PreToolUse", &call), json!({"decision": "ask"}));
+    world.set_env("GIT_DUAL_HOME", "/dev/null/nowhere");
+    assert_eq!(decisions(&["Shell"]), "allow");
+}
+
+#[test]
+fn an_unbounded_read_of_a_long_file_is_turned_toward_the_scouts() {
+    let world = World::new();
+    world.write("long.txt", "line\n".repeat(5000));
+    let is_denied = |tool: &str, input: Value| {
+        let reply = hook(
+            &world,
+            "--host claude",
+            &json!({"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": tool, "tool_input": input}),
+        );
+        reply["hookSpecificOutput"]["permissionDecisionReason"]
+            .as_str()
+            .is_some_and(|reason| reason.contains("file_summary"))
+    };
+    assert_eq!([0, 1].map(|_| is_denied("Read", json!({"file_path": "long.txt"}))), [true, false]);
+    for (tool, input) in [
+        ("Read", json!({"file_path": "long.txt", "limit": 50})),
+        ("Read", json!({"file_path": "README"})),
+        ("Edit", json!({"file_path": "long.txt"})),
+        ("Bash", json!({"command": "cat long.txt | head"})),
+    ] {
+        assert!(!is_denied(tool, input), "{tool}");
+    }
+    assert!(is_denied("Bash", json!({"command": "cat -n long.txt"})));
+}
+
+#[test]
+fn a_bad_event_is_an_error_that_blocks_nothing() {
+    let world = World::new();
+    for input in ["echo '{oops'", "head -c 20000000 /dev/zero"] {
+        assert_eq!(world.try_sh(&format!("{input} | git dual hook")).expect(1).says("one JSON object").stdout, "");
+        world.try_sh(&format!("{input} | git dual hook --host cursor")).expect(0).says("allow");
+    }
+}
