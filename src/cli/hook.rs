@@ -12,7 +12,6 @@ const LONGEST_INPUT: u64 = 16 * files::MIB;
 
 /// What a coding agent's hooks call, with their event on standard input
 #[derive(Parser)]
-#[command(bin_name = "git dual hook")]
 pub struct Args {
     /// The agent [default: told from the event]
     #[arg(long, value_name = "NAME")]

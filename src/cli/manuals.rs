@@ -10,8 +10,8 @@ use crate::{files, process};
 /// Git's own completion calls this function for `git dual`, with its words from the subcommand on.
 const BASH_AFTER_GIT: &str = r#"
 _git_dual() {
-    local at=1
-    while [ "$at" -lt "$COMP_CWORD" ] && [ "${COMP_WORDS[at]}" != dual ]; do at=$((at + 1)); done
+    local at=0
+    while [ "$at" -lt "$COMP_CWORD" ] && [[ ${COMP_WORDS[at]} != dual && ${COMP_WORDS[at]} != *git-dual ]]; do at=$((at + 1)); done
     local COMP_WORDS=(gitdual "${COMP_WORDS[@]:at+1}") COMP_CWORD=$((COMP_CWORD - at))
     _gitdual gitdual "${COMP_WORDS[COMP_CWORD]}" "${COMP_WORDS[COMP_CWORD-1]}"
 }

@@ -34,7 +34,11 @@ impl Host {
 
 /// Whether git dual itself started the agent that this process belongs to.
 pub fn is_inner() -> bool {
+    // Codex gives an MCP server few variables, but PATH is among them, and that has the git shim.
+    let is_shim =
+        |folder: PathBuf| folder.ends_with("guard/bin") && folder.join("../hooks/reference-transaction").exists();
     [GUARDED_VARIABLE, "GIT_DUAL_ROLE"].iter().any(|name| std::env::var_os(name).is_some())
+        || std::env::var_os("PATH").is_some_and(|path| std::env::split_paths(&path).any(is_shim))
 }
 
 pub fn refuse_if_inner() -> Result<()> {

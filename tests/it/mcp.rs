@@ -196,6 +196,16 @@ fn an_inner_agent_can_read_but_not_steer_or_remember() {
         assert_holds(&client.attempt(tool, arguments).unwrap_err(), "an agent that git dual started");
     }
     assert_eq!((daemon_pid(&world), world.lanes()), (None, "backlog".into()));
+
+    let hello =
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+    let store = json!({"name": "store_memory", "arguments": {"topic": "a", "fact": "b c"}});
+    let lines = [(1, "initialize", hello), (2, "tools/call", store)].map(|(id, method, params)| {
+        json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string()
+    });
+    world.write("../out/calls", lines.join("\n"));
+    world.hand_off("env -i HOME=\"$HOME\" PATH=\"$PATH\" git-dual serve < \"$OUT/calls\" > \"$OUT/replies\"");
+    assert_holds(&world.read("../out/replies"), "an agent that git dual started");
 }
 
 #[test]

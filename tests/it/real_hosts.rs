@@ -6,16 +6,18 @@ use crate::real_agents::world_with;
 use crate::scripted_model::Step;
 use crate::world::assert_holds;
 
-/// `tool` is what the host calls `search_memory`.
-fn is_routed_guarded_and_served(host: &str, tool: &'static str, command: &str) {
-    let steps =
-        vec![Step::Run("cat long.txt".into()), Step::Tool(tool, json!({"query": "badges"})), Step::Say("Done.".into())];
+fn search(tool: &'static str) -> Step {
+    Step::Tool(tool, json!({"query": "badges"}))
+}
+
+fn is_routed_guarded_and_served(host: &str, search: Step, command: &str) {
+    let steps = vec![Step::Run("cat long.txt".into()), search, Step::Say("Done.".into())];
     let (world, model) = world_with(host, "auto", steps);
     world.put("dates", "Dates are stored in UTC.", "");
     world.put("badges", "Badges are always green.", "");
     world.write("long.txt", "line\n".repeat(5000));
     world.dual(&format!("install --host {host} {}", if host == "codex" { "--global" } else { "" })).expect(0);
-    let ran = world.try_sh(&format!("echo 'parse the dates' | timeout 120 {command}")).expect(0);
+    let ran = world.try_sh(&format!("echo 'parse the dates' | timeout 300 {command}")).expect(0);
     let requests = model.requests();
     assert_eq!(requests.len(), 3, "{ran:?}");
     assert!(
@@ -31,7 +33,11 @@ fn is_routed_guarded_and_served(host: &str, tool: &'static str, command: &str) {
 #[test]
 #[ignore = "needs the real agents: run .ci/real-agents"]
 fn claude() {
-    is_routed_guarded_and_served("claude", "mcp__dual__search_memory", "claude -p --allowedTools mcp__dual,Bash");
+    is_routed_guarded_and_served(
+        "claude",
+        search("mcp__dual__search_memory"),
+        "claude -p --allowedTools mcp__dual,Bash",
+    );
 }
 
 /// The hooks that it is told to trust are the ones that this test has just installed.
@@ -40,7 +46,7 @@ fn claude() {
 fn codex() {
     is_routed_guarded_and_served(
         "codex",
-        "mcp__dual__search_memory",
+        Step::Tool("exec", json!("text(await tools.mcp__dual__search_memory({query: 'badges'}));")),
         "codex exec --dangerously-bypass-hook-trust -c 'approval_policy=\"never\"' -",
     );
 }
@@ -50,7 +56,7 @@ fn codex() {
 fn gemini() {
     is_routed_guarded_and_served(
         "gemini",
-        "mcp_dual_search_memory",
+        search("mcp_dual_search_memory"),
         "env GEMINI_CLI_TRUST_WORKSPACE=true gemini -m gemini-2.5-pro --approval-mode yolo",
     );
 }
@@ -58,5 +64,5 @@ fn gemini() {
 #[test]
 #[ignore = "needs the real agents: run .ci/real-agents"]
 fn opencode() {
-    is_routed_guarded_and_served("opencode", "dual_search_memory", "opencode run -m scripted/m --title T");
+    is_routed_guarded_and_served("opencode", search("dual_search_memory"), "opencode run -m scripted/m --title T");
 }

@@ -15,7 +15,7 @@ fn publish(world: &World, packages: &Value) {
 #[test]
 fn agstack_must_apply_on_every_route_and_makes_slop_strict() {
     let world = World::new();
-    world.write("a.py", "def f(x):\n    # Doubling keeps the scale of the older readings.\n    return x * 2\n");
+    world.write("a.py", "def f(x):\n    # Readings from the northern sensors.\n    return x * 2\n");
     world.dual("slop a.py").expect(0);
     world.dual("package add @agstack").expect(0);
     let must_apply = &world.route("water the plants", "")[0];

@@ -128,7 +128,7 @@ fn attend(checkout: &Path, first: Job, jobs: &Receiver<Job>, uses_model: bool) {
     while desk.job.is_some() {
         let sitting = Project::open(checkout, &warnings).and_then(Project::prefer_main_checkout).and_then(|project| {
             // A hook reaches every repository, and must leave no file in one that does not use the tool.
-            match project.home.join(BRAIN_FOLDER).exists() {
+            match project.home.join(BRAIN_FOLDER).exists() && !crate::host::is_inner() {
                 true => project.with_brain(|brain| desk.sit(&project, brain)),
                 false => desk.sit(&project, &Brain::in_memory()?),
             }
@@ -204,7 +204,7 @@ impl Desk<'_> {
                     project,
                     Fact { topic, text: fact, kind, tier: Tier::Warm, paths, supersedes: Vec::new(), pin: false },
                 ),
-                Work::Credit { route, is_useful, ids } => credit(project, brain, checkout, route, is_useful, &ids),
+                Work::Credit { route, is_useful, ids } => credit(brain, checkout, route, is_useful, &ids),
                 Work::Explain { route } => self.explain(brain, checkout, route),
             };
             match result {
@@ -298,15 +298,8 @@ fn logged(brain: &Brain, checkout: &Path, route: Option<String>) -> Result<(Stri
     brain.route(&id)?.map(|(task, ids)| (id, task, ids)).ok_or_else(missing)
 }
 
-fn credit(
-    project: &Project,
-    brain: &Brain,
-    checkout: &Path,
-    route: Option<String>,
-    is_useful: bool,
-    named: &[String],
-) -> Result<Answer> {
-    project.refuse_under_guard()?;
+fn credit(brain: &Brain, checkout: &Path, route: Option<String>, is_useful: bool, named: &[String]) -> Result<Answer> {
+    crate::host::refuse_if_inner()?;
     let (id, _, mut ids) = logged(brain, checkout, route)?;
     ids.retain(|id| named.is_empty() || named.contains(id));
     brain.credit(&ids, is_useful)?;

@@ -24,6 +24,9 @@ pub enum Entry {
 /// The errors say why the file is left alone.
 type Outcome<T> = Result<T, String>;
 
+/// Codex withholds all but a few variables from a server. These say where the tool's state and its model are.
+const PASSED_ON: &[&str] =
+    &["GIT_DUAL_HOME", "XDG_STATE_HOME", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "CODEX_HOME"];
 const TAKEN: &str = "it has another server or entry with our name";
 
 fn is_ours(text: &str) -> bool {
@@ -55,6 +58,7 @@ impl Edit {
                         let server = [
                             ("command", toml_edit::Value::from(program)),
                             ("args", Array::from_iter(["serve"]).into()),
+                            ("env_vars", Array::from_iter(PASSED_ON.iter().copied()).into()),
                         ];
                         servers.insert("dual", Table::from_iter(server).into());
                     }
