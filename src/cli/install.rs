@@ -1,5 +1,6 @@
 use std::path::Path;
 
+use clap_complete::Shell;
 use serde_json::json;
 
 use super::{Exit, Out, json, manuals};
@@ -29,7 +30,7 @@ pub struct Args {
 
 pub fn install(args: &Args, out: &Out) -> Exit {
     if !args.git_hook {
-        let done = for_hosts(args, install::install)?;
+        let done = for_hosts(args, Shell::from_env().as_slice(), install::install)?;
         let code = show(args, &done, out);
         done.hosts
             .iter()
@@ -51,7 +52,7 @@ pub fn install(args: &Args, out: &Out) -> Exit {
 /// With no flag and no host to take out, it is the git hook that is meant.
 pub fn uninstall(args: &Args, out: &Out) -> Exit {
     if !args.git_hook {
-        let done = for_hosts(args, install::uninstall)?;
+        let done = for_hosts(args, &[Shell::Bash, Shell::Zsh, Shell::Fish], install::uninstall)?;
         let has_hook = !args.global && find().is_ok_and(|hook| hook.is_installed());
         if !(has_hook && done.changes.is_empty() && done.refused.is_empty() && args.host.is_empty() && !args.dry_run) {
             let code = show(args, &done, out);
@@ -64,7 +65,7 @@ pub fn uninstall(args: &Args, out: &Out) -> Exit {
     tell(&hook, hook.uninstall()?, ["Took the slop check out of", "There is no slop check in"], out)
 }
 
-fn for_hosts(args: &Args, work: fn(&Request) -> Result<Done>) -> Result<Done> {
+fn for_hosts(args: &Args, shells: &[Shell], work: fn(&Request) -> Result<Done>) -> Result<Done> {
     let here = std::env::current_dir().at("find", Path::new("."))?;
     let checkout = (!args.global).then(|| checkout_around(&here));
     if checkout.is_some_and(|checkout| !checkout.join(".git").exists()) {
@@ -74,7 +75,7 @@ fn for_hosts(args: &Args, work: fn(&Request) -> Result<Done>) -> Result<Done> {
             "go to your project, or give --global",
         ));
     }
-    work(&Request { checkout, hosts: &args.host, is_dry: args.dry_run, manuals: manuals::files() })
+    work(&Request { checkout, hosts: &args.host, is_dry: args.dry_run, manuals: manuals::files(shells) })
 }
 
 fn show(args: &Args, done: &Done, out: &Out) -> u8 {

@@ -14,8 +14,13 @@ _git_dual() {
     while [ "$at" -lt "$COMP_CWORD" ] && [[ ${COMP_WORDS[at]} != dual && ${COMP_WORDS[at]} != *git-dual ]]; do at=$((at + 1)); done
     local COMP_WORDS=(gitdual "${COMP_WORDS[@]:at+1}") COMP_CWORD=$((COMP_CWORD - at))
     _gitdual gitdual "${COMP_WORDS[COMP_CWORD]}" "${COMP_WORDS[COMP_CWORD-1]}"
+    compopt +o nospace 2> /dev/null || true
 }
 complete -F _git_dual -o bashdefault -o default git-dual
+"#;
+
+/// Fish has this built in, but in 3.6 it does not work.
+const FISH_AFTER_GIT: &str = r#"complete -c git -f -n '__fish_seen_subcommand_from dual' -a '(complete -C (commandline -cp | string replace -r "^.*? dual " "git-dual "))'
 "#;
 
 /// Print the completions for a shell, which work after `git dual` too
@@ -29,7 +34,7 @@ pub fn run(args: &Args, out: &Out) -> Exit {
     Ok(0)
 }
 
-/// The git completions of zsh and fish find those of `git-dual` by themselves.
+/// Zsh's completion for git finds that of `git-dual` by itself.
 fn completions(shell: Shell) -> String {
     let mut script = Vec::new();
     // The generator for bash takes a dash in the name for the start of a subcommand.
@@ -38,12 +43,13 @@ fn completions(shell: Shell) -> String {
     let script = String::from_utf8_lossy(&script);
     match script.rsplit_once("\nif [[ \"${BASH_VERSINFO").filter(|_| shell == Shell::Bash) {
         Some((function, _)) => format!("{function}{BASH_AFTER_GIT}"),
+        None if shell == Shell::Fish => format!("{script}{FISH_AFTER_GIT}"),
         None => script.into_owned(),
     }
 }
 
-/// The man pages, and the completions for the user's shell, each where it is found with no further set-up.
-pub fn files() -> Vec<(PathBuf, String)> {
+/// The man pages, and the completions for these shells, each where it is looked for.
+pub fn files(shells: &[Shell]) -> Vec<(PathBuf, String)> {
     let below_home = |variable, usual| files::path_from_env(variable).or_else(|| Some(files::user_home()?.join(usual)));
     let data = below_home("XDG_DATA_HOME", ".local/share");
     // `man` looks in `../share/man` of each folder on PATH.
@@ -69,6 +75,8 @@ pub fn files() -> Vec<(PathBuf, String)> {
         Shell::Fish => Some(below_home("XDG_CONFIG_HOME", ".config")?.join("fish/completions/git-dual.fish")),
         _ => None,
     };
-    files.extend(Shell::from_env().and_then(|shell| Some((place(shell)?, completions(shell)))));
+    files.extend(shells.iter().filter_map(|shell| Some((place(*shell)?, completions(*shell)))));
+    let fish = below_home("XDG_CONFIG_HOME", ".config").filter(|_| shells.contains(&Shell::Fish));
+    files.extend(fish.map(|config| (config.join("fish/conf.d/git-dual.fish"), FISH_AFTER_GIT.to_owned())));
     files
 }

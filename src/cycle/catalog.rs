@@ -164,7 +164,7 @@ impl Catalog<'_> {
             && record.passed_for.as_ref().is_some_and(|passed_for| *passed_for != brief.substance());
         if is_void {
             // Until a command saves this, undoing the edit brings the pass back.
-            record.seal = None;
+            (record.seal, record.rounds_forgiven) = (None, record.round);
             record.move_to(Lane::Backlog, Some("its brief was edited after it passed, so that pass is void".into()))?;
         }
         let mut package = Package { brief, text, record, planned, landed, lease: None, mishap: None };

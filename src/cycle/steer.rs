@@ -76,7 +76,7 @@ pub fn answer(project: &Project, id: Id, reply: &str) -> Result<Package> {
     refuse_unfit(reply, "the answer")?;
     let turn = Lock::wait(&project.repo.lock_file(PLAN_LOCK))?;
     let package = project.package(id)?;
-    if package.landed.is_some() || package.lane() == Lane::Cancelled {
+    if (package.landed.is_some() && package.record.questions.is_empty()) || package.lane() == Lane::Cancelled {
         return Err(package.wrong_lane("answer"));
     }
     let asked = text::one_line(&package.record.questions.join("; "));

@@ -82,8 +82,9 @@ impl Report {
 
     /// The open questions, requests for a role or a decision included.
     pub fn questions(&self) -> Vec<String> {
-        let says_something =
-            |item: &String| !fields::value(item.rsplit(':').next().unwrap_or(item)).is_empty() || item.ends_with(':');
+        static NOTHING: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?i)^\W*(?:\w+\W*:\W*)?(?:none|yok|n/a|no open questions)\b[^?]*$"));
+        let says_something = |item: &String| !NOTHING.is_match(item) && item.contains(char::is_alphanumeric);
         let items = fields::items(self.0[OPEN_QUESTIONS].as_deref().unwrap_or_default()).into_iter();
         items.filter(says_something).take(20).map(|item| text::clip(&item, 600)).collect()
     }

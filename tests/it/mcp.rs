@@ -161,6 +161,8 @@ fn the_loop_returns_at_once_outlives_its_client_and_grants_nothing() {
     let plan =
         |keys: &str| json!({"plan": format!("packages:\n- {{title: T, goal: G, scope: src, done_when: ok, {keys}}}")});
     assert_holds(&client.attempt("plan", plan("allow: [test-removed]")).unwrap_err(), "only the user");
+    let disguised = json!({"plan": "\u{feff}packages:\r- {title: T, goal: G, scope: src, done_when: ok, allow: stub}"});
+    assert_holds(&client.attempt("plan", disguised).unwrap_err(), "only the user");
     assert_holds(&client.attempt("plan", plan("checks: [touch pwned]")).unwrap_err(), "does not allow");
     assert_eq!(client.fields("plan", plan(""))["packages"][0]["lane"], "backlog");
     assert_eq!(client.fields("handoff", json!({"id": "WP-1"}))["state"], "running");

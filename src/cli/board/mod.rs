@@ -85,7 +85,7 @@ fn watch(project: &Project, terminal: &mut ratatui::DefaultTerminal) -> std::io:
 fn refresh(project: &Project, screen: &mut Screen) -> Result<()> {
     screen.set_packages(project.overview()?.into_values().collect());
     let text = match (screen.chosen(), screen.tab) {
-        (None, _) => "There are no packages. `git dual plan plan.yaml` adds some.".to_owned(),
+        (None, _) => "There are no packages. `git dual plan` adds some.".to_owned(),
         (Some(package), Tab::Findings) => findings(package),
         (Some(package), Tab::Diff) if package.record.base.is_none() && package.landed.is_none() => {
             "It has not started.".into()

@@ -78,9 +78,13 @@ pub fn install(request: &Request) -> Result<Done> {
         } else if target.program != PROGRAM {
             session.done.notices.push(format!("{PROGRAM} is not on PATH, so the settings name {}", target.program));
         }
-        let mut edits: BTreeMap<_, _> =
-            request.manuals.iter().map(|(path, text)| (path.clone(), Edit::Whole(text.clone()))).collect();
-        edits.extend(hosts.iter().flat_map(|host| target.settings(*host).into_iter().chain(target.skills(*host))));
+        if let Err(fault) =
+            request.manuals.iter().try_for_each(|(path, text)| session.add(path, &Edit::Whole(text.clone())))
+        {
+            session.done.notices.push(format!("the man pages and completions are not all installed: {fault}"));
+        }
+        let edits: BTreeMap<_, _> =
+            hosts.iter().flat_map(|host| target.settings(*host).into_iter().chain(target.skills(*host))).collect();
         edits.iter().try_for_each(|(path, edit)| session.add(path, edit))?;
         session.ledger.hosts.entry(target.root.to_owned()).or_default().extend(&hosts);
         session.done.hosts = hosts.into_iter().collect();

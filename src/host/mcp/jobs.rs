@@ -86,8 +86,10 @@ pub fn plan(folder: &Path, text: Option<&str>, file: Option<&str>, goal: Option<
     }
 }
 
+/// The text is decoded as the command will decode it, so that both read the same plan.
 fn refuse_waivers(plan: &str) -> Result<()> {
-    let entries = native::parse(plan, "the plan").unwrap_or_default();
+    let plan = files::read_text_from(plan.as_bytes(), "the plan", PLAN_LIMIT, Kind::Plan)?;
+    let entries = native::parse(&plan, "the plan").unwrap_or_default();
     entries.iter().find(|entry| !entry.brief.allow.is_empty()).map_or(Ok(()), |entry| {
         let message = format!("{}: `allow` is a waiver, and only the user can grant one", entry.place);
         Err(Error::new(Kind::Plan, message, "leave it out, and ask the user to add it to the brief"))
