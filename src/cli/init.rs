@@ -79,9 +79,7 @@ fn advise(done: &Initialised, out: &Out) {
             "there is no gate: add your test command to {POLICY_FILE}, and run `git dual init` again to try it"
         ));
     }
-    out.next(
-        "git dual run --goal \"what you want\"    (or `git dual plan FILE`; `git dual install` sets up your own agent)",
-    );
+    out.next("git dual plan --goal \"what you want\"    (or a task list; `git dual install` sets up your own agent)");
 }
 
 fn consequence(run: &Run) -> String {

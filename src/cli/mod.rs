@@ -12,6 +12,7 @@ mod formats;
 mod handoff;
 mod help;
 mod hook;
+mod import;
 mod init;
 mod install;
 mod internal;

@@ -1,20 +1,18 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::import::{Source, read, tell};
 use super::{Exit, Out, json, views};
 use crate::cycle::Project;
-use crate::cycle::import::{Addition, Input, Plan, PlanFile, plan};
+use crate::cycle::import::{Addition, Input, Plan, plan};
 use crate::cycle::planner::{self, Goal, Proposal};
-use crate::error::{Error, IoContext, Kind, Result};
+use crate::error::Result;
 use crate::host::registry::packages;
-use crate::plan::import::{self, Imported, Options};
-use crate::plan::native::PLAN_LIMIT;
+use crate::plan::import::Options;
 use crate::plan::{Brief, Id, Scope};
 use crate::progress::Progress;
-use crate::{files, text};
-
-const MOST_LISTED: usize = 20;
+use crate::text;
 
 const EXAMPLE: &str = "\
 Examples:
@@ -81,8 +79,8 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
     let plan = match (&args.file, &args.title, &args.goal, args.split) {
         (Some(path), ..) => {
             match read(path, project, &Options { include_done: args.include_done, tag: args.tag.clone() })? {
-                Ok(tasks) => plan(project, Input::Tasks(imported.insert(tasks)))?,
-                Err(file) => plan(project, Input::File(&file))?,
+                Source::Tasks(tasks) => plan(project, Input::Tasks(imported.insert(tasks)))?,
+                Source::Plan(file) => plan(project, Input::File(&file))?,
             }
         }
         _ if args.workflow.is_some() => plan(project, Input::Additions(&from_workflow(args, project)?))?,
@@ -190,52 +188,4 @@ fn from_flags(args: &Args, title: &str, out: &Out) -> Result<Addition> {
         ..Brief::default()
     };
     Ok(Addition { brief, place: "the flags".to_owned(), ..Addition::default() })
-}
-
-/// Another tool's tasks, or else a file to read as a native plan.
-fn read(path: &Path, project: &Project, options: &Options) -> Result<std::result::Result<Imported, PlanFile>> {
-    let (home, name) = (&project.home, path.display().to_string());
-    if path == Path::new("-") {
-        let text = files::read_text_from(std::io::stdin(), "<stdin>", PLAN_LIMIT, Kind::Plan)?;
-        return Ok(import::from_text(&text, None, home, options)?.ok_or(PlanFile {
-            name: "<stdin>".into(),
-            identity: "-".into(),
-            text,
-        }));
-    }
-    if path.is_dir() {
-        return import::from_folder(&path.canonicalize().at("read", path)?, home, options).map(Ok);
-    }
-    let missing =
-        || Error::new(Kind::Plan, format!("there is no file {name}"), "write a plan as `git dual help plan` shows");
-    let text = files::read_text(path, PLAN_LIMIT, Kind::Plan)?.ok_or_else(missing)?;
-    let full = path.canonicalize().ok();
-    let identity = full.as_deref().map_or(path, |full| full.strip_prefix(home).unwrap_or(full)).display().to_string();
-    Ok(import::from_text(&text, full.as_deref(), home, options)?.ok_or(PlanFile { name, identity, text }))
-}
-
-fn tell(imported: &Imported, out: &Out) {
-    for list in &imported.lists {
-        out.say(&format!("Read {} from {} ({}).", text::count(list.tasks, "task"), list.source, list.format));
-    }
-    let skipped = &imported.skipped;
-    if !skipped.is_empty() {
-        let flag = if imported.finished.is_empty() { "" } else { "; --include-done imports those that are finished" };
-        out.aside(&format!("skipped {}{flag}", text::count(skipped.len(), "task")));
-    }
-    for task in skipped.iter().take(MOST_LISTED) {
-        let name =
-            if task.title.starts_with(&task.id) { task.title.clone() } else { format!("{}  {}", task.id, task.title) };
-        out.aside(&format!("  {} ({})", text::clip(&text::one_line(&name), 100), task.reason));
-    }
-    if skipped.len() > MOST_LISTED {
-        out.aside(&format!("  and {} more, which --json lists", skipped.len() - MOST_LISTED));
-    }
-    for link in &imported.dangling {
-        out.warn(&format!(
-            "{} depends on {}, which is not in the list; that dangling dependency is left out",
-            link.id, link.depends_on
-        ));
-    }
-    imported.notices.iter().for_each(|notice| out.warn(notice));
 }

@@ -7,7 +7,7 @@ use super::forewarning::red_on_base;
 use super::package::Packages;
 use super::turn::{Briefing, work};
 use super::workplace::{Workplace, base_of};
-use super::{Package, Project, batch, correct, relay, report};
+use super::{Package, Project, batch, correct, relay, workers};
 use crate::agent::Agent;
 use crate::agent::guard::Level;
 use crate::board::{Lane, Stage};
@@ -85,7 +85,7 @@ fn with_agent(
     name: Option<&str>,
 ) -> Result<Handed> {
     let id = package.id();
-    let needs_agent = !request.manual && !is_for_merging(&package);
+    let needs_agent = !request.manual && !workers::is_for_merging(&package);
     let agent = needs_agent.then(|| Agent::choose(name, &project.config, &project.home)).transpose()?;
     package.record.may_relay = request.agent.is_none() && package.brief.agent.is_none();
     let level = project.level_for(agent.as_ref())?;
@@ -121,7 +121,7 @@ fn hand_over(project: &Project, mut package: Package, round: &Round) -> Result<H
         }
     }
     if agent.is_none() && !manual {
-        merge_results(project, &packages, &mut package, &mut workplace, round)?;
+        workers::merge_results(project, &packages, &mut package, &mut workplace, policy, level)?;
         let (packet, worktree) = (project.report_file(&package.record), workplace.path().to_owned());
         return Ok(Handed { package: project.package(package.id())?, worktree, packet, guard: level });
     }
@@ -173,32 +173,6 @@ fn warn_of_empty_submodules(project: &Project, package: &Package) -> Result<()> 
         ));
     }
     Ok(())
-}
-
-/// The first round of a package that was split only puts its workers' results together.
-fn is_for_merging(package: &Package) -> bool {
-    !package.brief.workers.is_empty() && package.record.round == 0 && package.record.correction.is_none()
-}
-
-fn merge_results(
-    project: &Project,
-    packages: &Packages,
-    package: &mut Package,
-    workplace: &mut Workplace,
-    round: &Round,
-) -> Result<()> {
-    let (id, report) = (package.id(), report::merged(project, packages, package));
-    let guards = package.brief.workers.iter().filter_map(|worker| packages.get(worker)?.record.guard);
-    let record = &mut package.record;
-    (record.round, record.stage, record.guard) = (1, Stage::Finished, guards.max().or(Some(round.level)));
-    (record.pin, record.brief) = (Some(project.pin(round.policy, &package.brief)?), Some(package.text.clone()));
-    report::keep(project, package, &report)?;
-    package.record.questions.clear();
-    workplace.collect(package)?;
-    package.record.move_to(Lane::Review, None)?;
-    let line = format!("holds the merged work of {}", text::join(&package.brief.workers));
-    project.progress.step(&format!("{id}: {line}"));
-    project.record(package, &line)
 }
 
 /// In place the files are those of `HEAD`, so that is the base, and it must hold the dependencies.

@@ -46,6 +46,7 @@ pub mod steer;
 mod trial;
 mod turn;
 pub mod verify;
+mod workers;
 mod workplace;
 
 pub use package::Package;

@@ -260,5 +260,7 @@ impl<'p> Project<'p> {
 }
 
 fn is_under_guard(repo: &Repo) -> bool {
-    files::path_from_env(GUARDED_VARIABLE).is_some_and(|guarded| guarded == repo.common_dir)
+    // An agent may use the tool on a repository of its own. Where it is not known which one is guarded, all are.
+    let has_role = || std::env::var_os("GIT_DUAL_ROLE").is_some();
+    files::path_from_env(GUARDED_VARIABLE).map_or_else(has_role, |guarded| guarded == repo.common_dir)
 }

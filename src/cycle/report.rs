@@ -1,8 +1,7 @@
-//! A round's report as evidence: kept, held against the diff, and merged for a package that was split.
+//! A round's report as evidence: kept, and held against the diff.
 
 use std::path::Path;
 
-use super::package::Packages;
 use super::workplace::base_of;
 use super::{Package, Project, inspect};
 use crate::error::Result;
@@ -70,11 +69,4 @@ pub fn check(project: &Project, package: &Package, report: &str) -> Result<Vec<F
         Finding::new(Rule::OUT_OF_SCOPE, "changed outside the write scope", "Undo the change.").at(&change.path)
     }));
     Ok(findings)
-}
-
-/// The workers' reports as one.
-pub(super) fn merged(project: &Project, packages: &Packages, parent: &Package) -> String {
-    let workers = parent.brief.workers.iter().filter_map(|id| packages.get(id));
-    let report_of = |worker: &Package| Report::parse(&inspect::report(project, worker).unwrap_or_default());
-    Report::merge(&workers.map(|worker| (worker.id(), report_of(worker))).collect::<Vec<_>>())
 }

@@ -228,6 +228,7 @@ fn ralph_is_a_chain_by_priority_that_holds_across_a_finished_story() {
 fn a_list_that_cannot_be_imported_writes_nothing() {
     let world = World::new();
     world.dual("plan src").expect(2).says("no task list");
+    world.try_sh("echo '1. Do it' > a.md; git dual plan a.md").expect(2).says("`- [ ]`");
     let cycle =
         r#"{"tasks": [{"id": 1, "title": "a", "dependencies": [2]}, {"id": 2, "title": "b", "dependencies": [1]}]}"#;
     for (text, expected) in [
