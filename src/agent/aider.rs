@@ -89,6 +89,10 @@ impl Adapter for Aider {
         Flow::Unchanged
     }
 
+    fn must_be_given_files(&self) -> bool {
+        true
+    }
+
     fn state_folders(&self) -> &'static [&'static str] {
         &[HISTORIES]
     }

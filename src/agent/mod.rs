@@ -66,6 +66,11 @@ trait Adapter {
         None
     }
 
+    /// Whether it has no tool to look for files itself.
+    fn must_be_given_files(&self) -> bool {
+        false
+    }
+
     /// Whether it makes namespaces for a sandbox of its own.
     fn has_own_sandbox(&self) -> bool {
         false
@@ -209,6 +214,10 @@ impl Agent {
 
     pub fn installed() -> impl Iterator<Item = &'static str> {
         Self::built_in().filter(|name| which::which(name).is_ok())
+    }
+
+    pub fn must_be_given_files(&self) -> bool {
+        self.adapter.must_be_given_files()
     }
 
     pub fn has_own_sandbox(&self) -> bool {

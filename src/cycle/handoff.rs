@@ -135,9 +135,12 @@ fn hand_over(project: &Project, mut package: Package, round: &Round) -> Result<H
         warn_of_empty_submodules(project, &package)?;
         package.record.red_on_base = red_on_base(project, pool, &package, &commands)?;
     }
-    let mut files = project.repo.files(&workplace.tree(&package.record)?, &package.brief.scope.roots())?;
-    let scope = package.brief.scope.matcher();
-    files.retain(|file| scope.covers(file) && !project.is_own(file));
+    let mut files = Vec::new();
+    if agent.is_some_and(Agent::must_be_given_files) {
+        files = project.repo.files(&workplace.tree(&package.record)?, &package.brief.scope.roots())?;
+        let scope = package.brief.scope.matcher();
+        files.retain(|file| scope.covers(file) && !project.is_own(file));
+    }
     let briefing = Briefing {
         strategy: write_strategy(project, &packages, &package, &commands, in_place)?,
         files,

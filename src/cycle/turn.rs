@@ -20,7 +20,7 @@ use crate::{files, packet, secret, text};
 pub struct Briefing {
     pub strategy: String,
     pub correction: Option<String>,
-    /// Those in its write scope.
+    /// Those in its write scope, for an agent that must be given them.
     pub files: Vec<PathBuf>,
 }
 

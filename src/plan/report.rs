@@ -85,7 +85,7 @@ impl Report {
         static NOTHING: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"(?i)^\W*(?:\w+\W*:\W*)?(?:none|yok|n/a|no open questions)\b[^?]*$"));
         let says_something = |item: &String| !NOTHING.is_match(item) && item.contains(char::is_alphanumeric);
-        let items = fields::items(self.0[OPEN_QUESTIONS].as_deref().unwrap_or_default()).into_iter();
+        let items = fields::items(&fields::value(self.0[OPEN_QUESTIONS].as_deref().unwrap_or_default())).into_iter();
         items.filter(says_something).take(20).map(|item| text::clip(&item, 600)).collect()
     }
 
