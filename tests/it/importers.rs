@@ -222,6 +222,9 @@ fn ralph_is_a_chain_by_priority_that_holds_across_a_finished_story() {
         ".",
     );
     assert_eq!(outline(&plan), ["A", "C <1"]);
+    let unranked = json!({"userStories": [{"id": "X", "title": "X", "priority": "n/a"}, story("A", 1)]});
+    let (_, plan) = import(&[("prd.json", &unranked.to_string())], ".");
+    assert_holds(&plan["import"]["notices"].to_string(), "go last: X");
 }
 
 #[test]

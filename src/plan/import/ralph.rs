@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::value::{entries, id_of, ids, prose, words};
 use super::{Document, Item, List, put_in_order};
 use crate::error::Result;
+use crate::text;
 
 pub fn recognises(top: &Value) -> bool {
     !top["userStories"].is_null()
@@ -18,6 +19,11 @@ pub fn read(document: &Document, top: &Value) -> Result<List> {
     let mut stories: Vec<_> = (1..).zip(entries(&top["userStories"])).collect();
     let priority = |story: &Value| prose(&story["priority"]).parse().unwrap_or(f64::INFINITY);
     stories.sort_by(|(_, a), (_, b)| priority(a).total_cmp(&priority(b)));
+    let unranked: Vec<_> = stories.iter().filter(|(_, story)| priority(story).is_infinite()).collect();
+    if (1..stories.len()).contains(&unranked.len()) {
+        let ids = text::some_of(unranked.iter().map(|(_, story)| prose(&story["id"])), 8);
+        list.notices.push(format!("stories with no number as their priority go last: {ids}"));
+    }
     for (number, story) in &stories {
         let place = format!("{}, story {number}", document.name);
         let mut item = Item {
