@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use self::failure::Failure;
 use self::guard::Guard;
 use self::launch::Launch;
-pub use self::role::{ReviewRole, Role};
+pub use self::role::{ROLE_VARIABLE, ReviewRole, Role};
 pub use self::usage::Usage;
 use self::usage::since;
 use crate::error::{Error, Kind, Result};

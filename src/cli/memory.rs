@@ -189,8 +189,7 @@ fn search(project: &Project, text: &str, limit: u16, global: bool, out: &Out) ->
         )
     })?;
     for routed in &found.items {
-        let tier = routed.piece.tier.filter(|tier| *tier > Tier::Warm).map(|tier| format!(" [{tier:?}]"));
-        out.say(&(routed.line() + &text::join(tier)));
+        out.say(&routed.search_line());
     }
     out.json(json!({"mode": if found.is_hybrid { "hybrid" } else { "keyword" }, "items": found.items.iter().map(|routed| routed.to_json(false)).collect::<Value>()}));
     Ok(())

@@ -84,14 +84,14 @@ pub fn ask(project: &Project, id: Option<Id>, focus: Focus, agent: Option<&str>)
 fn bounded(project: &Project, lines: &[String]) -> String {
     let mut seen = BTreeSet::new();
     let lines: Vec<_> = lines.iter().filter(|line| !line.trim().is_empty() && seen.insert(*line)).collect();
+    let redact = scratch::redactor(project);
     let mut section = String::new();
     for (shown, line) in lines.iter().enumerate() {
         if section.len() > LONGEST_SECTION {
             return format!("{section}- and {} more", lines.len() - shown);
         }
         let share = (LONGEST_SECTION / lines.len()).max(LONGEST_LINE);
-        section +=
-            &format!("- {}\n", text::clip(&text::one_line(&text::inert(&scratch::redact(project, line))), share));
+        section += &format!("- {}\n", text::clip(&text::one_line(&text::inert(&redact(line))), share));
     }
     if section.is_empty() { "Nothing is recorded.".to_owned() } else { section.trim_end().to_owned() }
 }

@@ -36,15 +36,22 @@ pub fn log(project: &Project, entry: &str) -> Result<PathBuf> {
 
 /// Without credentials, personal data, and paths that name a user.
 pub fn redact(project: &Project, text: &str) -> String {
+    redactor(project)(text)
+}
+
+/// [`redact`] for many texts, with the paths looked up once.
+pub fn redactor(project: &Project) -> impl Fn(&str) -> String {
     static HOME: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(^|[^\w.~-])(?:/home/[^/\s]+|/Users/[^/\s]+|/root\b|[A-Za-z]:\\Users\\[^\\\s]+)"));
     let pool = project.pool(false).ok().map(|pool| pool.root);
     let places = [(pool, "<worktrees>"), (Some(project.home.clone()), "."), (files::user_home(), "~")];
-    let mut text = private::redact(text);
-    for (path, name) in
-        places.into_iter().filter_map(|(path, name)| Some((path.filter(|path| path.components().count() > 2)?, name)))
-    {
-        text = text.replace(&*path.to_string_lossy(), name);
+    move |text| {
+        let mut text = private::redact(text);
+        for (path, name) in &places {
+            if let Some(path) = path.as_ref().filter(|path| path.components().count() > 2) {
+                text = text.replace(&*path.to_string_lossy(), name);
+            }
+        }
+        HOME.replace_all(&text, "$1~").into_owned()
     }
-    HOME.replace_all(&text, "$1~").into_owned()
 }

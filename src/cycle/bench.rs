@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Project;
-use super::environment::Guest;
-use super::environment::Surroundings;
+use super::environment::{Guest, Surroundings};
 use super::setup::Owner;
 use crate::error::Result;
 use crate::gate::{Bench, Command, Role, Run, Side};

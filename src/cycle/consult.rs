@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Project;
 use super::environment::Guest;
 use crate::agent::guard::{Level, Worker};
-use crate::agent::{Agent, Call, Reply, Role, Session, Usage};
+use crate::agent::{Agent, Call, ROLE_VARIABLE, Reply, Role, Session, Usage};
 use crate::error::{Error, Kind, Result};
 use crate::process::set;
 use crate::repo::{Oid, Pool, Slot};
@@ -51,7 +51,7 @@ impl<'a> Question<'a> {
 impl Mind {
     pub fn new(project: &Project, role: Role, agent: Option<&str>) -> Result<Self> {
         project.refuse_under_guard()?;
-        if std::env::var_os("GIT_DUAL_ROLE").is_some() {
+        if std::env::var_os(ROLE_VARIABLE).is_some() {
             return Err(Error::new(
                 Kind::Usage,
                 "an agent that git dual started cannot start another",
@@ -144,7 +144,7 @@ impl<'a> Room<'a> {
         let log = project.log_file(&self.owner, role);
         let prompt_file = log.with_extension("prompt.md");
         files::write(&prompt_file, prompt)?;
-        let mut env = vec![set("GIT_DUAL_ROLE", role)];
+        let mut env = vec![set(ROLE_VARIABLE, role)];
         env.extend(self.owner.parse::<plan::Id>().ok().map(|id| set("GIT_DUAL_PACKAGE", id.to_string())));
         let (guard, files) = (&surroundings.guard, &self.files);
         let call =

@@ -11,6 +11,7 @@ use crate::agent::Role;
 use crate::board::Lane;
 use crate::error::{Error, Kind, Result};
 use crate::gate::{Command, Rule};
+use crate::plan::import::fault;
 use crate::plan::native::{self, Entry};
 use crate::plan::{self, Brief, Id};
 use crate::settings::Policy;
@@ -137,8 +138,7 @@ impl Reading<'_> {
             return Err(fault(DRAFT, &format!("it has {} packages", entries.len()), &format!("give at most {most}")));
         }
         let mut positions = BTreeMap::new();
-        let numbers = std::iter::successors(Some(Id::after(None)), |id| Some(Id::after(Some(*id))));
-        for ((position, entry), number) in entries.iter().enumerate().zip(numbers) {
+        for ((position, entry), number) in entries.iter().enumerate().zip(Id::sequence()) {
             if positions.insert(entry.id.unwrap_or(number), position).is_some() {
                 return Err(fault(&entry.place, "this id stands twice", "give each package its own"));
             }
@@ -192,8 +192,4 @@ fn inherit(brief: &mut Brief, parent: &Package, place: &str) -> Result<()> {
     (brief.parent, brief.agent) = (Some(parent.id()), whole.agent.clone());
     (brief.depends_on, brief.allow) = (whole.depends_on.clone(), whole.allow.clone());
     Ok(())
-}
-
-fn fault(place: &str, cause: &str, hint: &str) -> Error {
-    Error::new(Kind::Plan, format!("{place}: {cause}"), hint)
 }

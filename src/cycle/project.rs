@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use crate::agent::ROLE_VARIABLE;
 use crate::agent::guard::{GUARDED_VARIABLE, Level};
 use crate::board::Board;
 use crate::error::{Error, IoContext, Kind, Result};
@@ -261,6 +262,6 @@ impl<'p> Project<'p> {
 
 fn is_under_guard(repo: &Repo) -> bool {
     // An agent may use the tool on a repository of its own. Where it is not known which one is guarded, all are.
-    let has_role = || std::env::var_os("GIT_DUAL_ROLE").is_some();
+    let has_role = || std::env::var_os(ROLE_VARIABLE).is_some();
     files::path_from_env(GUARDED_VARIABLE).map_or_else(has_role, |guarded| guarded == repo.common_dir)
 }

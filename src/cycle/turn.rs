@@ -9,7 +9,7 @@ use super::package::NEEDS_YOU;
 use super::workplace::Workplace;
 use super::{Package, Project, correct, relay, report};
 use crate::agent::guard::{Level, REFUSALS_VARIABLE};
-use crate::agent::{Agent, Call, Reply};
+use crate::agent::{Agent, Call, ROLE_VARIABLE, Reply};
 use crate::board::{Lane, Stage};
 use crate::error::{Kind, Result};
 use crate::plan::{self, Report, Stop};
@@ -28,7 +28,7 @@ pub fn round_env(package: &Package, workplace: &Workplace) -> Env {
     let mut env = vec![
         set("GIT_DUAL_PACKAGE", package.id().to_string()),
         set("GIT_DUAL_ROUND", package.record.round.to_string()),
-        set("GIT_DUAL_ROLE", "worker"),
+        set(ROLE_VARIABLE, "worker"),
     ];
     env.extend(workplace.slot.as_ref().map(|slot| set(REFUSALS_VARIABLE, slot.refusals_file())));
     env

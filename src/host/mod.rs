@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use crate::agent::ROLE_VARIABLE;
 use crate::agent::guard::GUARDED_VARIABLE;
 use crate::error::{Error, Kind, Result};
 
@@ -37,7 +38,7 @@ pub fn is_inner() -> bool {
     // Codex gives an MCP server few variables, but PATH is among them, and that has the git shim.
     let is_shim =
         |folder: PathBuf| folder.ends_with("guard/bin") && folder.join("../hooks/reference-transaction").exists();
-    [GUARDED_VARIABLE, "GIT_DUAL_ROLE"].iter().any(|name| std::env::var_os(name).is_some())
+    [GUARDED_VARIABLE, ROLE_VARIABLE].iter().any(|name| std::env::var_os(name).is_some())
         || std::env::var_os("PATH").is_some_and(|path| std::env::split_paths(&path).any(is_shim))
 }
 

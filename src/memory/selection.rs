@@ -61,6 +61,12 @@ pub struct Routing {
 }
 
 impl Routed {
+    /// As a search lists it, with its tier if that is Cold or Archived.
+    pub fn search_line(&self) -> String {
+        let tier = self.piece.tier.filter(|tier| *tier > Tier::Warm).map(|tier| format!(" [{tier:?}]"));
+        self.line() + &tier.unwrap_or_default()
+    }
+
     /// As an agent sees it, with the id to cite it by.
     pub fn line(&self) -> String {
         let piece = &self.piece;

@@ -18,6 +18,11 @@ impl Id {
         Self(last.map_or(1, |id| id.0 + 1))
     }
 
+    /// `WP-1`, `WP-2` and so on.
+    pub fn sequence() -> impl Iterator<Item = Self> {
+        (1..).map(Self)
+    }
+
     pub fn number(self) -> u32 {
         self.0
     }

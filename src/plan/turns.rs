@@ -35,7 +35,7 @@ mod tests {
     fn each_package_follows_the_last_one_that_it_overlaps() {
         let scopes = ["src/a/**", "docs", "src/a/new.rs", "src/*.py", "**/*.md", "read-only"]
             .map(|pattern| Scope::try_from(vec![pattern.to_owned()]).unwrap());
-        let ids = std::iter::successors(Some(Id::after(None)), |id| Some(Id::after(Some(*id))));
+        let ids = Id::sequence();
         let found: Vec<_> = turns(ids.zip(&scopes)).iter().map(|(id, after)| format!("{id}>{after}")).collect();
         assert_eq!(found, ["WP-3>WP-1", "WP-5>WP-4"]);
     }

@@ -65,8 +65,7 @@ impl Workflow {
             });
             steps[to?].1.push(from?);
         }
-        let ids: Vec<_> =
-            std::iter::successors(Some(Id::after(None)), |id| Some(Id::after(Some(*id)))).take(steps.len()).collect();
+        let ids: Vec<_> = Id::sequence().take(steps.len()).collect();
         let graph = Graph::new(
             ids.iter().zip(&steps).map(|(id, (_, after))| (*id, after.iter().map(|position| ids[*position]).collect())),
         );

@@ -146,7 +146,7 @@ fn footing(project: &Project, checkout: &Path) -> String {
         checkout.join(".git"),
         project.home.join(BRAIN_FOLDER),
         project.home.join(BRAIN_FILE),
-        project.home.join(".verify"),
+        project.home.join(crate::settings::POLICY_FOLDER),
     ];
     format!("{:?}", paths.map(inode))
 }
@@ -269,14 +269,10 @@ fn download_meanwhile() {
 fn search(project: &Project, router: &mut Router, query: &str, limit: usize) -> Result<Answer> {
     let task = Task { text: query, paths: &Scope::default(), is_search: true };
     let found = project.ask(router, &task, Budget { tokens: SEARCH_TOKENS, limit, spares_hot: false })?;
-    let line = |routed: &crate::memory::Routed| {
-        routed.line()
-            + &text::join(routed.piece.tier.filter(|tier| *tier > Tier::Warm).map(|tier| format!(" [{tier:?}]")))
-    };
     let text = if found.items.is_empty() {
         "Memory holds nothing on this.".to_owned()
     } else {
-        text::join_lines(found.items.iter().map(line))
+        text::join_lines(found.items.iter().map(crate::memory::Routed::search_line))
     };
     let fields = found.to_json("", false);
     Ok(Answer { text, fields: json!({"mode": fields["mode"], "items": fields["items"]}), ..Answer::default() })

@@ -167,7 +167,7 @@ fn name_of(path: &Path, root: &Path) -> String {
     if relative.as_os_str().is_empty() { ".".to_owned() } else { relative.display().to_string() }
 }
 
-fn fault(place: &str, cause: &str, hint: &str) -> Error {
+pub fn fault(place: &str, cause: &str, hint: &str) -> Error {
     Error::new(Kind::Plan, format!("{place}: {cause}"), hint)
 }
 

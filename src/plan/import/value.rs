@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{Document, fault};
 use crate::error::Result;
+use crate::plan::brief::is_rule;
 use crate::plan::yaml;
 use crate::text;
 
@@ -38,7 +39,6 @@ pub fn json_values(document: &Document) -> Result<Option<Vec<(usize, Value)>>> {
 /// The lines of the front matter, the number of lines above them, and the text below.
 pub fn split_front_matter(source: &str) -> Option<(Vec<&str>, usize, String)> {
     let lines: Vec<_> = source.lines().collect();
-    let is_rule = |line: &&str| line.trim_end() == "---";
     let open = lines.iter().position(is_rule)?;
     let close = open + 1 + lines[open + 1..].iter().position(is_rule)?;
     Some((lines[open + 1..close].to_vec(), open + 1, lines[close + 1..].join("\n")))
