@@ -153,7 +153,7 @@ pub fn occurrences(text: &str) -> Vec<Occurrence> {
     matches(text).into_iter().map(occurrence).collect()
 }
 
-/// Every line keeps its number.
+/// Every line keeps its number. Redact before cutting a text short: a part of a credential is not recognised.
 pub fn redact(text: &str) -> String {
     let (mut clean, mut done) = (String::new(), 0);
     for (_, span) in matches(text) {

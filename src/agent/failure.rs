@@ -33,7 +33,7 @@ impl Failure {
             _ if LOGGED_OUT.is_match(detail) => Kind::AgentLoggedOut,
             _ => Kind::AgentFailed,
         };
-        Self { kind, detail: secret::redact(&text::clip(detail.trim(), 1500)) }
+        Self { kind, detail: text::clip(&secret::redact(detail.trim()), 1500) }
     }
 
     pub fn with_status(self, http_status: Option<u64>) -> Self {

@@ -136,7 +136,7 @@ impl Turn<'_> {
             "missing": missing,
             "resumed": package.record.session.is_some(),
             "goal": package.brief.goal,
-            "answer": plan::quote(&secret::redact(&text::last_lines(reply.answer.trim(), 200))),
+            "answer": plan::quote(&text::last_lines(&secret::redact(reply.answer.trim()), 200)),
         });
         let again = self.call(package, &packet::REPORT_AGAIN.render(&project.home, &context)?, None, true)?;
         reply.usage.add(again.usage);

@@ -102,7 +102,7 @@ impl Run {
     }
 
     fn error(&self, kind: Kind, cause: &str, hint: String) -> Error {
-        let message = format!("{cause}\n{}", crate::secret::redact(&text::last_lines(&self.output, 8)));
+        let message = format!("{cause}\n{}", text::last_lines(&crate::secret::redact(&self.output), 8));
         Error::new(kind, message.trim_end(), format!("{hint}, then run this again; the log is {}", self.log.display()))
     }
 

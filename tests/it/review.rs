@@ -57,6 +57,15 @@ fn a_finding_on_a_line_that_does_not_exist_blocks_nothing() {
 }
 
 #[test]
+fn a_credential_where_a_long_finding_is_cut_leaves_no_part_behind() {
+    let token = format!("ghp_{}", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0hL3oR6");
+    let world = world_with(&rejection(&format!("moderate src/value:1 - {}{token}", "word ".repeat(194))), GOOD_EDIT);
+    assert_eq!(world.verdict(), "correction review");
+    let packet = world.read("packets/WP-1/correction-1.md");
+    assert!(packet.contains("word [redacted]") && !packet.contains(&token[..12]), "{packet}");
+}
+
+#[test]
 fn an_unreadable_answer_is_no_approval() {
     let world = world_with("LGTM, ship it!", GOOD_EDIT);
     assert_eq!(world.dual("run --json").expect(3).json()["error"]["kind"], "bad-answer");

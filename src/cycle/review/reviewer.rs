@@ -66,11 +66,11 @@ pub fn ask(
 
 fn diff(project: &Project, base: &Oid, tree: &Oid) -> Result<String> {
     let [stat, patch] = [true, false]
-        .map(|stat| project.repo.patch(base, tree, stat).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
+        .map(|stat| project.repo.patch(base, tree, stat).map(|bytes| secret::redact(&String::from_utf8_lossy(&bytes))));
     let (stat, patch) = (text::clip(&stat?, LONGEST_DIFF / 10), patch?);
     let cut =
         if patch.len() > LONGEST_DIFF { "\n\nThe diff is cut short. Read the other files themselves." } else { "" };
-    Ok(quote(&secret::redact(&format!("{stat}\n{}", text::clip(patch.trim_end(), LONGEST_DIFF)))) + cut)
+    Ok(quote(&format!("{stat}\n{}", text::clip(patch.trim_end(), LONGEST_DIFF))) + cut)
 }
 
 #[derive(Debug, PartialEq)]
@@ -126,7 +126,7 @@ fn remark(item: &str) -> Option<Remark> {
 }
 
 fn finding(project: &Project, room: &Room, deleted: &[std::path::PathBuf], remark: Remark) -> Finding {
-    let message = secret::redact(&text::clip(&text::one_line(&remark.message), 1000));
+    let message = text::clip(&secret::redact(&text::one_line(&remark.message)), 1000);
     let mut finding = Finding {
         severity: remark.severity,
         ..Finding::new(Rule::REVIEW, message, "A reviewer says this. Check it, and fix it if it holds.")

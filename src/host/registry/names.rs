@@ -11,7 +11,7 @@ use crate::text::{self, pattern};
 fn refuse<T>(what: &str, written: &str, hint: &str) -> Result<T> {
     Err(Error::new(
         Kind::Config,
-        format!("`{}` is not allowed as {what}", crate::secret::redact(&text::clip(written, 120))),
+        format!("`{}` is not allowed as {what}", text::clip(&crate::secret::redact(written), 120)),
         hint,
     ))
 }
