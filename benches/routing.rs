@@ -4,6 +4,8 @@
 
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and fails by a panic")]
 
+#[path = "speed/sentences.rs"]
+mod sentences;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/it/world.rs"]
 mod world;
@@ -130,12 +132,7 @@ fn recall(name: &str, folder: &Path) {
 }
 
 fn speed(count: usize) {
-    let words: Vec<_> = include_str!("../docs/verification.md")
-        .split(|c: char| !c.is_ascii_alphabetic())
-        .filter(|word| word.len() > 3)
-        .collect();
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut sentence = |length| (0..length).map(|_| words[random.usize(..words.len())]).collect::<Vec<_>>().join(" ");
+    let mut sentence = sentences::seeded();
     let world = world_with((0..count).map(|number| (number.to_string(), sentence(5))));
     let answers = route_all(&world, (0..101).map(|_| sentence(12)), "--explain");
     let [route, alone] = ["seconds", "embedding_seconds"].map(|field| {

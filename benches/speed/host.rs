@@ -41,12 +41,7 @@ pub fn pre_tool() {
 }
 
 pub fn route_task() {
-    let words: Vec<_> = include_str!("../../docs/verification.md")
-        .split(|c: char| !c.is_ascii_alphabetic())
-        .filter(|word| word.len() > 3)
-        .collect();
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut sentence = |length| (0..length).map(|_| words[random.usize(..words.len())]).collect::<Vec<_>>().join(" ");
+    let mut sentence = crate::sentences::seeded();
     let world = World::new();
     world.use_model();
     let facts: String = (0..2000).map(|number| format!("- [id:{number}] {}\n", sentence(5))).collect();

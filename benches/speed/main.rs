@@ -13,6 +13,7 @@ mod measure;
 #[path = "../../tests/it/ordeals.rs"]
 mod ordeals;
 mod packages;
+mod sentences;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/world.rs"]
 mod world;

@@ -75,10 +75,7 @@ fn show(project: &Project, package: &Package, out: &Out) -> Result<()> {
     let attempt = record.attempt.as_ref().map(|attempt| format!("refs/dual/{}/{}", record.id, attempt.number));
     let rows = [
         ("goal", Some(text::one_line(&brief.goal))),
-        (
-            "scope",
-            Some(if brief.scope.is_read_only() { "read-only".into() } else { text::join(brief.scope.patterns()) }),
-        ),
+        ("scope", Some(brief.scope.describe())),
         ("checks", Some(text::join(&brief.checks))),
         ("after", Some(text::join(&brief.depends_on))),
         ("brief", Some(project.brief_name(record.id))),

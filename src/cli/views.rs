@@ -88,10 +88,9 @@ pub fn next_steps(package: &Package) -> Option<String> {
 /// What the user should look at in a drafted package.
 pub fn draft(package: &Package) -> String {
     let brief = &package.brief;
-    let scope = if brief.scope.is_read_only() { "read-only".into() } else { text::join(brief.scope.patterns()) };
     let rows = [
         ("goal", text::one_line(&brief.goal)),
-        ("scope", scope),
+        ("scope", brief.scope.describe()),
         ("checks", text::join(&brief.checks)),
         ("waives", text::join(&brief.allow)),
     ];

@@ -158,16 +158,16 @@ impl Catalog<'_> {
         {
             return Err(copied_brief(&name, id, first));
         }
-        let is_void = landed.is_none()
+        let is_newly_void = landed.is_none()
             && record.lane() == Lane::Done
             && record.brief.as_ref() != Some(&text)
             && record.passed_for.as_ref().is_some_and(|passed_for| *passed_for != brief.substance());
-        if is_void {
+        if is_newly_void {
             // Until a command saves this, undoing the edit brings the pass back.
             (record.seal, record.rounds_forgiven) = (None, record.round);
             record.move_to(Lane::Backlog, Some("its brief was edited after it passed, so that pass is void".into()))?;
         }
-        let mut package = Package { brief, text, record, planned, landed, lease: None, mishap: None };
+        let mut package = Package { brief, text, record, planned, landed, is_newly_void, lease: None, mishap: None };
         if package.lane().is_under_way() {
             let leases = self.leases.take().map_or_else(|| project.board.leases(), Ok)?;
             package.lease = self.leases.insert(leases).get(&id).cloned();

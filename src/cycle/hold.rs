@@ -66,9 +66,7 @@ impl Project<'_> {
             Error::new(Kind::Busy, format!("another git dual is working on {id}"), hint)
         })?;
         let package = self.package(id)?;
-        if package.record.passed_for.is_some()
-            && self.board.record(id)?.is_some_and(|stored| stored.lane() != package.record.lane())
-        {
+        if package.is_newly_void {
             self.record(&package, "its pass is void, because its brief was edited")?;
         }
         Ok((package, Held { _listening: Listening::to(self.stop_request(id)), _lock: lock }))

@@ -23,7 +23,7 @@ pub(super) const QUEUE_LOCK: &str = "landing";
 pub fn queue(project: &Project, named: &[Id]) -> Result<Vec<Id>> {
     for id in named {
         let package = project.package(*id)?;
-        if package.lane() != Lane::Done && !has_lost_its_seal(project, &package) {
+        if package.lane() != Lane::Done && !package.is_newly_void {
             return Err(package.wrong_lane("land"));
         }
     }
@@ -31,16 +31,10 @@ pub fn queue(project: &Project, named: &[Id]) -> Result<Vec<Id>> {
         if named.is_empty() { project.board.unlanded(project.config.target.as_deref())? } else { Vec::new() };
     let packages =
         project.with_dependencies(named.iter().copied().chain(unlanded.iter().map(|(id, _)| *id)).collect(), None)?;
-    let is_due = |package: &Package| package.awaits_landing() || has_lost_its_seal(project, package);
+    let is_due = |package: &Package| package.awaits_landing() || package.is_newly_void;
     let all = packages.values().filter(|package| named.is_empty() && is_due(package)).map(Package::id);
     let order = graph(&packages).order_for(named.iter().copied().chain(all))?;
     Ok(order.into_iter().filter(|id| named.contains(id) || is_due(&packages[id])).collect())
-}
-
-/// An edit of its brief has voided the seal, and no command has said so yet.
-fn has_lost_its_seal(project: &Project, package: &Package) -> bool {
-    package.lane() == Lane::Backlog
-        && project.board.record(package.id()).is_ok_and(|stored| stored.is_some_and(|stored| stored.seal.is_some()))
 }
 
 /// Afterwards the package has landed, or has been sent back. One with nothing to land is left as it is.

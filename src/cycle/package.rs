@@ -7,6 +7,7 @@ use super::Project;
 use crate::board::{Lane, Lease, Place, Record};
 use crate::error::{Error, Kind, Result};
 use crate::files;
+use crate::gate::Rule;
 use crate::plan::{self, Brief, Graph, Id};
 use crate::repo::Oid;
 use crate::settings::{CONFIG_FILE, Policy};
@@ -26,6 +27,8 @@ pub struct Package {
     /// Whether `plan` or `handoff` has seen it in this clone.
     pub planned: bool,
     pub landed: Option<Oid>,
+    /// An edit of its brief has voided its pass, and the board does not say so yet.
+    pub is_newly_void: bool,
     pub lease: Option<Lease>,
     /// What holds it up that no command has recorded, such as a kill or another package.
     pub mishap: Option<String>,
@@ -76,7 +79,7 @@ impl Package {
     /// What the agent or the planner has asked, and the user has yet to answer.
     pub fn questions(&self) -> Vec<&String> {
         let asks = self.record.asks.iter().filter(|_| !matches!(self.lane(), Lane::Done | Lane::Cancelled));
-        let is_open = |ask: &&String| !self.brief.allow.iter().any(|rule| ask.contains(&format!("waive {rule};")));
+        let is_open = |ask: &&String| !self.brief.allow.iter().any(|rule| **ask == waiver_request(rule));
         self.record.questions.iter().filter(|_| self.lane() != Lane::Cancelled).chain(asks.filter(is_open)).collect()
     }
 
@@ -118,6 +121,11 @@ impl Package {
         let next = self.next_command().unwrap_or_else(|| format!("git dual {verb} {id}"));
         Error::new(Kind::WrongLane, format!("cannot {action} {id}: it {state}"), format!("run `{next}`"))
     }
+}
+
+/// Boards store this sentence, and a request is known by it.
+pub fn waiver_request(rule: &Rule) -> String {
+    format!("the planner asks to waive {rule}; to agree, add it to `allow` in the brief")
 }
 
 pub fn copied_brief(name: &str, copy: Id, first: Id) -> Error {

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::consult::{Mind, Question, Room};
 use super::import::{Addition, Input, rehearse};
+use super::package::waiver_request;
 use super::{Package, Project};
 use crate::agent::Role;
 use crate::board::Lane;
@@ -45,8 +46,7 @@ impl Proposal {
         if is_granted {
             self.addition.brief.allow.append(&mut self.waivers);
         }
-        let ask = |rule: &Rule| format!("the planner asks to waive {rule}; to agree, add it to `allow` in the brief");
-        self.addition.asks.extend(self.waivers.iter().map(ask));
+        self.addition.asks.extend(self.waivers.iter().map(waiver_request));
         self.addition
     }
 }

@@ -101,6 +101,11 @@ impl<'p> Project<'p> {
         }
     }
 
+    /// The checkout in which the command was typed, or else the home checkout.
+    pub fn place(&self) -> &Path {
+        self.here.as_ref().map_or(&self.home, |checkout| &checkout.path)
+    }
+
     pub fn policy(&self) -> Result<Policy> {
         Policy::load(&self.home)
     }

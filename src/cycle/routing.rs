@@ -146,11 +146,6 @@ impl Project<'_> {
         brain.log_route(&id, self.place(), task, &ids(routing)).map(|()| id)
     }
 
-    /// The checkout in which the command was typed.
-    pub(super) fn place(&self) -> &std::path::Path {
-        self.here.as_ref().map_or(&self.home, |checkout| &checkout.path)
-    }
-
     /// What the package's strategy packet carries. Memory is advice, so its failure is only a warning.
     pub(super) fn context_for(&self, package: &Package, commands: &[Command]) -> String {
         let (brief, id) = (&package.brief, package.id().to_string());

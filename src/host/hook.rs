@@ -29,7 +29,7 @@ pub struct Event {
 }
 
 /// What is remembered of a conversation between calls.
-#[derive(Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Turn {
     /// It has been routed, or has been told to be.
     is_past_the_gate: bool,
@@ -60,7 +60,6 @@ impl Event {
             (true, true) => {
                 if self.input["invocationNum"].as_u64().unwrap_or(0) == 0 {
                     self.remember(Turn { is_past_the_gate: false, ..self.turn() });
-                    self.forget_old_sessions();
                 }
                 self.pass()
             }
@@ -179,14 +178,18 @@ impl Event {
 
     fn remember(&self, turn: Turn) -> bool {
         let marks = [if turn.is_past_the_gate { b'g' } else { b'-' }, if turn.was_just_blocked { b'b' } else { b'-' }];
-        self.session_file().is_some_and(|file| files::make_parent(&file).is_ok() && std::fs::write(file, marks).is_ok())
+        let Some(file) = self.session_file() else { return false };
+        if !file.exists() {
+            file.parent().inspect(|folder| forget_old_sessions(folder));
+        }
+        files::make_parent(&file).is_ok() && std::fs::write(file, marks).is_ok()
     }
+}
 
-    fn forget_old_sessions(&self) {
-        let mut all = self.session_file().and_then(|file| file.parent().map(files::children)).unwrap_or_default();
-        all.sort_by_cached_key(|file| std::cmp::Reverse(file.metadata().and_then(|data| data.modified()).ok()));
-        all.iter().skip(SESSIONS_KEPT).for_each(|old| drop(files::remove(old)));
-    }
+fn forget_old_sessions(folder: &Path) {
+    let mut all = files::children(folder);
+    all.sort_by_cached_key(|file| std::cmp::Reverse(file.metadata().and_then(|data| data.modified()).ok()));
+    all.iter().skip(SESSIONS_KEPT).for_each(|old| drop(files::remove(old)));
 }
 
 fn is_long(file: &Path) -> bool {

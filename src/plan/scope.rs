@@ -38,6 +38,10 @@ impl Scope {
         self.0.is_empty()
     }
 
+    pub fn describe(&self) -> String {
+        if self.is_read_only() { "read-only".into() } else { crate::text::join(&self.0) }
+    }
+
     pub fn matcher(&self) -> Matcher {
         // The patterns were parsed when the scope was made; an empty set errs on the side of refusing.
         Matcher(compile(&self.0).unwrap_or_default())

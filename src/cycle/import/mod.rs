@@ -166,7 +166,7 @@ impl Draft {
         }
         let (id, brief) = (record.id, Brief::parse(&text, &format!("{place}, as a brief"))?);
         self.places.insert(id, place.to_owned());
-        let package = Package { brief, text, record, planned: false, landed: None, lease: None, mishap: None };
+        let package = Package { brief, text, record, planned: false, landed: None, is_newly_void: false, lease: None, mishap: None };
         Ok(self.packages.entry(id).insert_entry(package).into_mut())
     }
 

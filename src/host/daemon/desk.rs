@@ -175,7 +175,7 @@ impl Desk<'_> {
 
     /// Works until the desk is idle, or the project has to be opened anew.
     fn sit(&mut self, project: &Project, brain: &Brain) -> Result<()> {
-        let checkout = project.here.as_ref().map_or(&project.home, |here| &here.path);
+        let checkout = project.place();
         let opened = footing(project, checkout);
         let (mut made_from, mut current, mut all) = (String::new(), None, None);
         while let Some((work, _)) = self.job.clone().filter(|_| footing(project, checkout) == opened) {

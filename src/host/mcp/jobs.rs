@@ -101,15 +101,13 @@ pub fn step(folder: &Path, verb: &str, id: &str, agent: Option<&str>) -> Result<
     refuse_if_inner()?;
     let (project, id) = (Project::open(folder, &Silent)?, parse_id(id)?);
     let package = project.package(id)?;
-    if project.is_busy(id)
-        || jobs(&project).iter().any(|job| Lock::is_taken(job) && name_of(job).ends_with(&format!(" {id}")))
-    {
+    if project.is_busy(id) || jobs(&project).iter().any(|job| Lock::is_taken(job) && is_about(job, id)) {
         return Err(Error::new(Kind::Busy, format!("work on {id} is under way"), "follow it with status"));
     }
     // A handoff accepts a changed policy or brief in the user's name.
-    let pin = project.pin(&project.policy()?, &package.brief)?;
-    if let Some(changed) =
-        package.record.pin.as_ref().and_then(|pinned| pinned.difference(&pin)).filter(|_| verb == "handoff")
+    if verb == "handoff"
+        && let Some(pinned) = &package.record.pin
+        && let Some(changed) = pinned.difference(&project.pin(&project.policy()?, &package.brief)?)
     {
         let message = format!("what {id} is judged by has changed since its last handoff: {changed}");
         return Err(Error::new(
@@ -133,6 +131,10 @@ fn name_of(job: &Path) -> String {
     stem.split_once(' ').map_or("", |(_, name)| name).to_owned()
 }
 
+fn is_about(job: &Path, id: Id) -> bool {
+    name_of(job).ends_with(&format!(" {id}"))
+}
+
 fn start(project: &Project, name: &str, command: &Process) -> Result<Answer> {
     for old in jobs(project).iter().skip(MOST_JOBS).filter(|job| !Lock::is_taken(job)) {
         files::remove(&old.with_extension("log")).and_then(|()| files::remove(old))?;
@@ -151,7 +153,7 @@ fn start(project: &Project, name: &str, command: &Process) -> Result<Answer> {
 }
 
 pub fn status(folder: &Path, id: Option<&str>) -> Result<Answer> {
-    let id = id.map(parse_id).transpose()?.map(|id| id.to_string());
+    let id = id.map(parse_id).transpose()?;
     let describe = |job: &PathBuf| {
         let is_running = Lock::is_taken(job);
         let result = std::fs::read(job)
@@ -169,7 +171,7 @@ pub fn status(folder: &Path, id: Option<&str>) -> Result<Answer> {
         json!({"job": name_of(job), "state": state, "result": result, "progress": text::last_lines(&String::from_utf8_lossy(&log), 2)})
     };
     let mut jobs = jobs(&Project::open(folder, &Silent)?);
-    jobs.retain(|job| id.as_ref().is_none_or(|id| name_of(job).ends_with(&format!(" {id}"))));
+    jobs.retain(|job| id.is_none_or(|id| is_about(job, id)));
     // Jobs are read first, so that a finished one never stands beside the lanes from before it.
     let jobs: Value = jobs
         .iter()
@@ -177,6 +179,7 @@ pub fn status(folder: &Path, id: Option<&str>) -> Result<Answer> {
         .filter(|(age, job)| *age < JOBS_SHOWN || Lock::is_taken(job))
         .map(|(_, job)| describe(job))
         .collect();
+    let id = id.map(String::from);
     let mut fields = finish(&command(folder, &id.as_deref().map_or(vec!["status"], |id| vec!["show", id]))?)?;
     fields["jobs"] = jobs;
     Ok(answer(fields))

@@ -114,7 +114,7 @@ fn change<T>(work: impl FnOnce(&mut Vec<Registry>, &Path) -> Result<T>) -> Resul
 }
 
 /// Returns its name. Nothing is kept of a registry that cannot be read.
-pub fn add(name: Option<&str>, source: &str, reference: Option<&str>) -> Result<String> {
+pub fn add(name: Option<&str>, source: &str, reference: Option<&str>) -> Result<()> {
     let on_disk =
         Path::new(source).is_dir().then(|| Path::new(source).canonicalize().at("find", source.as_ref())).transpose()?;
     let source =
@@ -142,7 +142,7 @@ pub fn add(name: Option<&str>, source: &str, reference: Option<&str>) -> Result<
             Some(known) => *known = registry,
             None => registries.push(registry),
         }
-        Ok(name)
+        Ok(())
     })
 }
 
