@@ -170,3 +170,13 @@ impl Record {
         matches!(self.place, Some(Place::InPlace(_)))
     }
 }
+
+impl Review {
+    pub fn rejects(&self) -> bool {
+        self.findings.iter().any(Finding::blocks)
+    }
+
+    pub fn verdict(&self) -> &'static str {
+        if self.rejects() { "rejected" } else { "approved" }
+    }
+}

@@ -165,6 +165,9 @@ impl Critique {
             match (&action.effect, decision) {
                 (Effect::Code { .. }, _) => {}
                 (Effect::Remember { fact }, _) => match harvest::proposed("decision", "review", fact) {
+                    Ok(item) if facts.iter().any(|old| !old.is_live() && harvest::is_same(old, &item)) => {
+                        action.settle(Status::Rejected, "that was archived; `git dual memory put` brings it back");
+                    }
                     Ok(item) => {
                         harvest.facts.push(item);
                         action.settle(Status::Applied, "it is in memory");

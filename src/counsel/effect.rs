@@ -8,7 +8,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use crate::cycle::Project;
-use crate::memory::{Item, wording};
+use crate::memory::{Item, Tier, wording};
 use crate::plan::Scope;
 use crate::text::pattern;
 
@@ -36,7 +36,7 @@ fn stems(text: &str) -> BTreeSet<String> {
 pub fn effect<'a>(action: &str, facts: &'a [Item], scope: impl Fn() -> Scope) -> (Effect, Vec<&'a Item>) {
     static ABOUT_MEMORY: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)\bm-[0-9a-f]{8}\b|MEMORY\.md|\bproject memory|\bmemory (?:item|entr|fact)|\bfrom memory|^\W*(?:archive|forget|supersede)\b.*\b(?:fact|decision|constraint|memory)|^\W*\w+ (?:\w+ ){0,3}facts?\b",
+            r"(?i)^\W*(?:\w+\W+){1,4}m-[0-9a-f]{8}\b|MEMORY\.md|\bproject memory|\bmemory (?:item|entr|fact)|^\W*(?:archive|forget|supersede)\b.*\b(?:fact|decision|constraint|memory|m-[0-9a-f]{8})|^\W*\w+ (?:\w+ ){0,3}facts?\b",
         )
     });
     static DROPS: LazyLock<Regex> = LazyLock::new(|| {
@@ -61,14 +61,18 @@ pub fn effect<'a>(action: &str, facts: &'a [Item], scope: impl Fn() -> Scope) ->
         action.contains(&item.id()) || matches!(shared(item), (common, all) if common >= 2 && common * 4 >= all * 3)
     };
     if let Some(found) = ADDS.captures(action) {
-        let opposed: Vec<_> = facts.iter().filter(|item| wording::contradict(&item.text, &found[1])).collect();
+        let proposed = Item::parse(&found[1], Tier::Warm);
+        let opposed: Vec<_> = facts.iter().filter(|item| item.contradicts(&proposed)).collect();
         return (
             if opposed.is_empty() { Effect::Remember { fact: found[1].to_owned() } } else { Effect::Conflict },
             opposed,
         );
     }
-    if ABOUT_MEMORY.is_match(action) && DROPS.is_match(action) {
-        return (Effect::Archive, facts.iter().filter(is_named).collect());
+    let named: Vec<_> = facts.iter().filter(is_named).collect();
+    // Alone, those words are as likely about the program's own memory.
+    let is_about_memory = ABOUT_MEMORY.is_match(action) || (action.contains("from memory") && !named.is_empty());
+    if is_about_memory && DROPS.is_match(action) {
+        return (Effect::Archive, named);
     }
     let is_opposed = |item: &&Item| {
         let is_about_it = is_named(item) || matches!(shared(item), (common, all) if common >= 2 && common * 3 >= all);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cycle::{Project, remember};
 use crate::error::Result;
-use crate::memory::{Document, Item, Tier, wording};
+use crate::memory::{Document, Item, Tier};
 use crate::plan::Scope;
 use crate::text;
 
@@ -35,8 +35,7 @@ pub fn gather(project: &Project, task: &str) -> Result<Intake> {
         let is_about_paths = |rule: &str| rule.starts_with("path-");
         let about_it = faults.iter().filter(|fault| Some(fault.line) == number && is_about_paths(fault.rule));
         flags.extend(about_it.map(|fault| format!("stale: {}", fault.message.split(';').next().unwrap_or_default())));
-        let is_opposite =
-            |other: &&Item| item.is_live() && other.is_live() && wording::contradict(&item.text, &other.text);
+        let is_opposite = |other: &&Item| item.is_live() && other.is_live() && item.contradicts(other);
         flags.extend(document.items().filter(is_opposite).map(|other| format!("contradicts {}", other.id())));
         format!("{} ({})", item.cited(), flags.join("; "))
     };

@@ -168,7 +168,8 @@ fn verification(project: &Project, package: &Package) -> Vec<String> {
             format!("`{}` {}", run["command"].as_str().unwrap_or_default(), run["result"].as_str().unwrap_or_default())
         })
         .collect();
-    lines.extend(receipt["reviewer"].as_str().map(|_| "a reviewer approved it".to_owned()));
+    lines.extend(receipt["review"]["verdict"].as_str().map(|verdict| format!("a reviewer {verdict} it")));
+    lines.extend(waived(package));
     for finding in &package.record.findings {
         let place = text::join(finding.place().map(|place| format!(" at {place}")));
         lines.push(format!(
@@ -181,13 +182,16 @@ fn verification(project: &Project, package: &Package) -> Vec<String> {
     if lines.is_empty() { vec!["not tested yet".to_owned()] } else { lines }
 }
 
+fn waived(package: &Package) -> impl Iterator<Item = String> {
+    let waivers = package.record.seal.iter().flat_map(|seal| &seal.waivers);
+    waivers.map(|waiver| format!("{} was waived: {}", waiver.finding.rule, waiver.finding.message))
+}
+
 fn risks(project: &Project, packages: &[Package]) -> Vec<String> {
     each(packages, |package| {
-        let waivers = package.record.seal.iter().flat_map(|seal| &seal.waivers);
-        let waived = waivers.map(|waiver| format!("{} was waived: {}", waiver.finding.rule, waiver.finding.message));
         let said = Report::parse(&inspect::report(project, package).unwrap_or_default()).risks();
         let open = (package.lane() != Lane::Done).then(|| "it has not passed its gates".to_owned());
-        waived.chain(open).chain([said]).collect()
+        waived(package).chain(open).chain([said]).collect()
     })
 }
 

@@ -4,7 +4,7 @@ use super::Project;
 use super::remember::{Fact, Saved, edit, item_for};
 use crate::error::Result;
 use crate::memory::compact::Change;
-use crate::memory::{Document, Item, Tier, today, wording};
+use crate::memory::{Item, Tier, today, wording};
 
 #[derive(Default)]
 pub struct Harvest {
@@ -42,9 +42,10 @@ pub fn save(project: &Project, harvest: &Harvest) -> Result<Saved> {
             }
         }
         for fact in &harvest.facts {
-            let opposite = document.items().find(|item| item.is_live() && wording::contradict(&item.text, &fact.text));
+            let opposite = document.items().find(|item| item.is_live() && item.contradicts(fact));
             let new = opposite.map_or_else(|| Ok(fact.clone()), |recorded| question_about(recorded, &fact.text))?;
-            if !is_known(document, &new) {
+            // What was archived stays so: only the user brings it back.
+            if !document.items().any(|item| is_same(item, &new)) {
                 let action = if new.kind.as_deref() == Some("open-question") { "asked" } else { "saved" };
                 saved.changes.push(Change { id: new.id(), action, text: new.text.clone() });
                 document.add(new);
@@ -54,7 +55,6 @@ pub fn save(project: &Project, harvest: &Harvest) -> Result<Saved> {
     })
 }
 
-/// What was archived stays so: only the user brings it back.
-fn is_known(document: &Document, new: &Item) -> bool {
-    document.items().any(|item| item.id() == new.id() || wording::say_the_same(&item.text, &new.text, None))
+pub fn is_same(recorded: &Item, new: &Item) -> bool {
+    recorded.id() == new.id() || wording::say_the_same(&recorded.text, &new.text, None)
 }

@@ -13,6 +13,13 @@ impl Project<'_> {
         Ok(Document::read(&self.memory_file(false)?)?.items().cloned().collect())
     }
 
+    /// A worker may quote the user-wide facts of its packet, and its words go on into briefs and snapshots.
+    pub(super) fn without_global_facts(&self, answer: &str) -> String {
+        let own = self.memory_file(true).and_then(|file| Document::read(&file)).unwrap_or_default();
+        let sentences = own.items().map(|item| item.text.trim_end_matches('.')).filter(|text| text.contains(' '));
+        sentences.fold(answer.to_owned(), |answer, sentence| answer.replace(sentence, "[a user-wide fact]"))
+    }
+
     /// Those of `items` that bear on the task, best first.
     pub fn relevant(&self, items: &[Item], task: &str, paths: &Scope, limit: usize) -> Result<Vec<Item>> {
         let routing = self.with_brain_within(HURRIED, &mut |brain| {

@@ -120,6 +120,9 @@ impl<'a> Receipt<'a> {
 
 /// After a landing on a newer target, the tree that was reviewed is not the receipt's own.
 pub fn review_of(record: &Record) -> Value {
-    let describe = |review: &crate::board::Review| json!({"by": if review.is_person { "person" } else { "agent" }, "roles": review.roles, "tree": review.tree});
+    let describe = |review: &crate::board::Review| {
+        let by = if review.is_person { "person" } else { "agent" };
+        json!({"by": by, "verdict": review.verdict(), "roles": review.roles, "tree": review.tree})
+    };
     record.review.as_ref().map_or(Value::Null, describe)
 }

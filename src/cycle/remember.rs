@@ -59,11 +59,8 @@ pub fn put(project: &Project, fact: &Fact, global: bool) -> Result<Saved> {
     })?;
     edit(project, global, false, |document, saved| {
         let mut new = new.clone();
-        let is_opposite = |item: &&Item| {
-            item.is_live()
-                && item.topic().eq_ignore_ascii_case(new.topic())
-                && wording::contradict(&item.text, &new.text)
-        };
+        let is_opposite =
+            |item: &&Item| item.is_live() && item.topic().eq_ignore_ascii_case(new.topic()) && item.contradicts(&new);
         let mut opposites = document.items().filter(is_opposite);
         if let Some(pinned) = opposites.find(|item| item.is_pinned() && !fact.supersedes.contains(&item.id())) {
             let message =
@@ -83,8 +80,8 @@ pub fn put(project: &Project, fact: &Fact, global: bool) -> Result<Saved> {
         }
         let is_same = |item: &&mut Item| {
             let is_echo = || new.text.contains(&format!("{} ({})", item.text, item.id()));
-            item.is_live()
-                && (reworded == Some(item.id()) || is_echo() || wording::say_the_same(&item.text, &new.text, None))
+            let is_reworded = || item.caveat() == new.caveat() && wording::say_the_same(&item.text, &new.text, None);
+            item.is_live() && (reworded == Some(item.id()) || is_echo() || is_reworded())
         };
         if let Some(known) = document.items_mut().find(is_same) {
             (saved.ids, saved.was_known) = (vec![known.id()], true);

@@ -177,7 +177,8 @@ impl Turn<'_> {
         let call = Call { prompt, prompt_file: &prompt_file, resume, read_only, files, env: &env, guard, log: &log };
         let on_activity =
             |activity: &str| project.progress.activity(&who, &format!("{}: {}", agent.name, secret::redact(activity)));
-        let reply = project.renewing(id, || agent.call(&call, &on_activity));
+        let mut reply = project.renewing(id, || agent.call(&call, &on_activity));
+        reply.answer = project.without_global_facts(&reply.answer);
         project.progress.rest(&who);
         package.record.usage.add(reply.usage);
         package.record.session = reply.session_after(session, agent, folder, text::digest(&briefing.strategy));

@@ -28,7 +28,7 @@ pub fn compact(document: &mut Document) -> Vec<Change> {
     let mut first_with = HashMap::new();
     let live = document.items().enumerate().filter(|(_, item)| item.is_live());
     let twins = live.map(|(position, item)| {
-        (*first_with.entry((wording::normal(&item.text), item.own_kind())).or_insert(position), position)
+        (*first_with.entry((wording::normal(&item.text), item.own_kind(), item.caveat())).or_insert(position), position)
     });
     let twins: Vec<_> = twins.filter(|(first, position)| first != position).collect();
     let mut changes = merge(document, &twins);

@@ -18,6 +18,9 @@ const TIERS: [(Tier, &str); 4] = [
 ];
 /// A word of an older file's section, and the kind of its items.
 const OLDER: &[(&str, &str)] = &[
+    ("superseded", "superseded"),
+    ("obsolete decision", "superseded"),
+    ("deprecated decision", "superseded"),
     ("constraint", "constraint"),
     ("rejected", "rejected-alternative"),
     ("decision", "decision"),
@@ -41,6 +44,8 @@ struct Block {
     line: usize,
     section: Section,
     is_heading: bool,
+    /// It is a subheading or stands below one, where an item from elsewhere would take on that topic.
+    has_topic: bool,
     /// As it is now, and as it was read.
     item: Option<(Item, Item)>,
 }
@@ -83,7 +88,7 @@ impl Document {
         let untitled = if has_tiers { Section::Other } else { Section::Older(None) };
         let (mut blocks, mut section, mut depth, mut closer) =
             (Vec::<Block>::new(), untitled, usize::MAX, None::<&str>);
-        // The heading that says what an older file's items are about, since they are going to leave it.
+        // The heading that says what the items below it are about, since they may leave it.
         let mut topic: Option<String> = None;
         let last_marks = ["-->", "```", "~~~"].map(|mark| {
             (mark, lines().enumerate().filter(|(_, (_, line))| line.contains(mark)).last().map(|(index, _)| index))
@@ -99,7 +104,14 @@ impl Document {
             };
             // One that is never closed would hide every fact after it.
             closer = closer.filter(|mark| last_marks.iter().any(|(known, last)| known == mark && *last > Some(index)));
-            let mut block = Block { raw: raw.to_vec(), line: index + 1, section, is_heading: false, item: None };
+            let mut block = Block {
+                raw: raw.to_vec(),
+                line: index + 1,
+                section,
+                is_heading: false,
+                has_topic: topic.is_some(),
+                item: None,
+            };
             if was_inside || closer.is_some() {
                 blocks.push(block);
                 continue;
@@ -124,7 +136,7 @@ impl Document {
             } else if let Some(item) = item_in(section, trimmed, topic.as_deref()) {
                 block.item = Some((item.clone(), item));
             }
-            blocks.push(block);
+            blocks.push(Block { has_topic: topic.is_some(), ..block });
         }
         Self { has_bom: bytes.starts_with(BOM), blocks }
     }
@@ -172,6 +184,7 @@ impl Document {
             line: 0,
             section: Section::Older(None),
             is_heading: false,
+            has_topic: false,
             item: Some((item, unread)),
         });
     }
@@ -200,17 +213,21 @@ impl Document {
         let line = |text: &str| [text.as_bytes(), end].concat();
         let (mut kept, mut moving): (Vec<Line>, Vec<_>) = (Vec::new(), Vec::new());
         for block in &self.blocks {
+            let moves =
+                |(now, read): &(Item, Item)| now.tier != read.tier || matches!(block.section, Section::Older(_));
             let raw = match &block.item {
-                Some((now, read)) if now != read || matches!(block.section, Section::Older(_)) => {
-                    line(&now.to_string())
+                Some(item @ (now, read)) if now != read || moves(item) => {
+                    let kept = retagged(&block.raw, now, moves(item)).filter(|_| now.text == read.text);
+                    kept.unwrap_or_else(|| line(&now.to_string()))
                 }
                 _ => block.raw.clone(),
             };
-            match &block.item {
-                Some((now, read)) if now.tier != read.tier || matches!(block.section, Section::Older(_)) => {
-                    moving.push((now.tier, raw))
+            match block.item.as_ref().filter(|item| moves(item)) {
+                Some((now, _)) => moving.push((now.tier, raw)),
+                None if block.has_topic && matches!(block.section, Section::Tier(_)) => {
+                    kept.push((Section::Other, false, raw))
                 }
-                _ => kept.push((block.section, block.is_heading, raw)),
+                None => kept.push((block.section, block.is_heading, raw)),
             }
         }
         if !moving.is_empty() {
@@ -248,6 +265,20 @@ impl Document {
         }
         bytes
     }
+}
+
+/// `raw` with the tags of `item`, and its text as it was typed. One that moves gets a plain bullet.
+fn retagged(raw: &[u8], item: &Item, moves: bool) -> Option<Vec<u8>> {
+    let whole = String::from_utf8_lossy(raw);
+    let first = whole.split(['\n', '\r']).next()?.trim_end();
+    let after_bullet = bullet(first.trim_start())?;
+    let (lead, rest) = raw.split_at_checked(first.len() - after_bullet.len())?;
+    let typed = Item::parse(after_bullet, item.tier);
+    let text = rest.splitn(typed.tags.len() + typed.kind.iter().count() + 1, |byte| *byte == b']').last()?;
+    let text = text.trim_ascii_start();
+    let tags = Item { text: String::new(), ..item.clone() }.to_string();
+    let guard: &[u8] = if text.starts_with(b"[") { b"\\" } else { b"" };
+    Some([if moves { b"-" } else { lead }, tags.strip_prefix('-')?.as_bytes(), guard, text].concat())
 }
 
 fn drop_emptied_sections(lines: &mut Vec<Line>) {
@@ -316,13 +347,16 @@ fn bullet(line: &str) -> Option<&str> {
 fn item_in(section: Section, line: &str, topic: Option<&str>) -> Option<Item> {
     let mut item = Item::parse(bullet(line)?, if let Section::Tier(tier) = section { tier } else { Tier::Warm });
     if let Section::Older(kind) = section {
-        item.kind = item.kind.or(kind.map(str::to_owned));
+        let keeps_its_own = |_: &String| kind != Some("superseded");
+        item.kind = item.kind.filter(keeps_its_own).or(kind.map(str::to_owned));
         if item.kind.is_none() && line.starts_with(|c: char| c.is_ascii_digit()) {
             return None;
         }
-        if let Some(topic) = topic.filter(|topic| !topic.is_empty() && item.tag("topic").is_none()) {
-            item.set("topic", topic);
-        }
+    }
+    if let Some(topic) =
+        topic.filter(|topic| section != Section::Other && !topic.is_empty() && item.tag("topic").is_none())
+    {
+        item.set("topic", topic);
     }
     let words = item.text.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
     let is_fact = section != Section::Other || item.kind.is_some() || !item.tags.is_empty();
@@ -384,12 +418,30 @@ mod tests {
             texts("## Warm\n- Never, in production:\n  - migrate\n  - seed\n"),
             ["- Never, in production: migrate; seed"]
         );
-        assert_eq!(texts("## Warm\n#12 has more\n- One\n### Archive format\n```\n- Two\n"), ["- One", "- Two"]);
+        assert_eq!(
+            texts("## Warm\n#12 has more\n- One\n### Archive format\n```\n- Two\n"),
+            ["- One", "- [topic:Archive format] Two"]
+        );
         assert_eq!(texts("## Warm\n## How we record decisions\n1. Write it down\n"), [""; 0]);
         let older = "# Notes\n- Loose\n## Release\n1. Tag\n## Constraints\n### Android\n- At least 12\n";
         assert_eq!(texts(older), ["- Loose", "- [constraint][topic:Android] At least 12"]);
         let saved = String::from_utf8(Document::parse(older.as_bytes()).render()).unwrap();
         assert!(saved.starts_with("# Notes\n## Release\n1. Tag\n") && texts(&saved) == texts(older), "{saved}");
+    }
+
+    #[test]
+    fn what_stood_under_superseded_does_not_come_back() {
+        let older = "## Architecture Decisions\n- UTC\n## Superseded Decisions\n- [decision] Local time\n";
+        assert_eq!(items(older.as_bytes()).iter().map(Item::is_live).collect::<Vec<_>>(), [true, false]);
+    }
+
+    #[test]
+    fn a_new_tag_keeps_the_typed_text_and_a_new_item_stays_out_of_a_subsection() {
+        let mut document = Document::parse(b"## Warm\n### iOS\n* Caf\xe9:\n  1. build\n  2. upload\n");
+        document.items_mut().for_each(|item| item.set("refs", 1));
+        document.add(Item::parse("New", Tier::Warm));
+        let expected = b"## Warm\n\n- New\n### iOS\n* [topic:iOS][refs:1] Caf\xe9:\n  1. build\n  2. upload\n";
+        assert!(document.render().starts_with(expected), "{}", String::from_utf8_lossy(&document.render()));
     }
 
     #[test]

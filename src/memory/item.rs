@@ -1,15 +1,18 @@
 //! One fact: a bullet with tags. Tags that the tool does not know are kept.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use jiff::civil::Date;
 
+use super::wording;
 use crate::text;
 
 const KNOWN_TAGS: &[&str] =
     &["refs", "last_referenced", "last_verified", "archived", "added", "id", "topic", "path", "pin", "supersedes"];
 const KINDS: &str =
     "constraint decision vocabulary rejected-alternative open-question recent-change superseded recipe trap";
+const REJECTED: &str = "Rejected alternative: ";
 pub const DATE_TAGS: [&str; 4] = ["last_referenced", "last_verified", "archived", "added"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Serialize)]
@@ -110,7 +113,28 @@ impl Item {
     pub fn label(&self) -> String {
         let text = self.text.to_lowercase();
         let names = self.own_kind().map(str::to_owned).into_iter().chain(self.all("topic"));
-        text::join(names.filter(|name| !text.contains(super::wording::stem(&name.to_lowercase()))))
+        text::join(names.filter(|name| !text.contains(wording::stem(&name.to_lowercase()))))
+    }
+
+    /// What must be said before its text, which alone would read as advice.
+    pub fn caveat(&self) -> Option<&'static str> {
+        match self.kind.as_deref()? {
+            "rejected-alternative" => Some(REJECTED),
+            "open-question" => Some("Open question: "),
+            _ => None,
+        }
+    }
+
+    /// Whether only one of the two can hold. Facts about different files never clash.
+    pub fn contradicts(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|item| BTreeSet::from_iter(item.all("path")));
+        let is_same_place = ours.is_empty() || theirs.is_empty() || !ours.is_disjoint(&theirs);
+        is_same_place
+            && match (self.caveat(), other.caveat()) {
+                (None, None) => wording::contradict(&self.text, &other.text),
+                (None, Some(REJECTED)) | (Some(REJECTED), None) => wording::say_the_same(&self.text, &other.text, None),
+                _ => false,
+            }
     }
 
     /// Whether it records what the project has settled.

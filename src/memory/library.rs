@@ -40,6 +40,8 @@ pub struct Piece {
     pub topic: String,
     /// It goes before the text, which may hold only there.
     pub label: String,
+    /// See [`Item::caveat`].
+    pub caveat: &'static str,
     /// What an agent is shown.
     pub text: String,
     /// What a task is matched with.
@@ -76,6 +78,7 @@ impl Piece {
             kind: if item.kind.as_deref() == Some("trap") { Kind::Trap } else { Kind::Fact },
             searched: if names.is_empty() { text.clone() } else { format!("{names}: {text}") },
             label: private::redact(&item.label()),
+            caveat: item.caveat().unwrap_or_default(),
             paths: Scope::try_from(item.all("path")).unwrap_or_default(),
             tier: Some(if item.is_live() { item.tier } else { Tier::Archived }),
             pinned: item.is_pinned(),

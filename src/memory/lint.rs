@@ -20,13 +20,18 @@ pub struct Fault {
 pub fn lint(document: &Document, last_change: &dyn Fn(&str) -> Option<Date>) -> Vec<Fault> {
     let mut faults = Vec::new();
     let mut fault = |rule, line, message: String| faults.push(Fault { rule, line, message: private::redact(&message) });
+    let holds = |category: &str| format!("this holds {category}; `git dual memory compact` removes it");
     for (line, text) in document.lines() {
         if ["<<<<<<<", ">>>>>>>"].iter().any(|marker| text.starts_with(marker)) {
             fault("conflict-marker", line, "a merge conflict is left here".into());
         }
         for category in private::categories(&text) {
-            fault("secret", line, format!("this holds {category}; `git dual memory compact` removes it"));
+            fault("secret", line, holds(category));
         }
+    }
+    let whole = crate::secret::occurrences(&String::from_utf8_lossy(&document.unmoved()));
+    for found in whole.iter().filter(|found| found.lines.0 < found.lines.1) {
+        fault("secret", found.lines.0, holds(found.category));
     }
     let (mut live, mut ids) = (HashMap::new(), HashMap::new());
     for (line, item) in document.numbered_items().filter(|(_, item)| item.is_live()) {
@@ -60,6 +65,7 @@ pub fn lint(document: &Document, last_change: &dyn Fn(&str) -> Option<Date>) -> 
         }
     }
     faults.sort_by_key(|fault| fault.line);
+    faults.dedup_by(|a, b| (a.line, &a.message) == (b.line, &b.message));
     faults
 }
 

@@ -10,7 +10,7 @@ use crate::text::pattern;
 type Check = fn(&str) -> bool;
 
 /// A pattern's group, if it has one, is the part that is checked and removed.
-const PERSONAL: [(&str, &str, Check); 6] = [
+const PERSONAL: [(&str, &str, Check); 8] = [
     (
         "an e-mail address",
         r"(?:\b(?:ssh|scp|sftp|rsync) +(?:-\S+ +)*)?[\w.+-]+@(?:[a-zA-Z0-9-]+\.)+[a-zA-Z]{2,}\b(?::\S)?",
@@ -25,15 +25,24 @@ const PERSONAL: [(&str, &str, Check); 6] = [
     ("a card number", r"\b[3-6]\d{3}(?:[ -]?\d{4}){3}\b", passes_luhn),
     (
         "a password",
-        r#"(?i)\bpass(?:word|phrase|wd)(?: is|:)? +["'`]?([\w!@#%^&*+]{6,})(?:[ \n\r"'`,;)]|\. |\.?$|\.\r?\n)"#,
-        |value| digits(value).count() > 0 && value.contains(char::is_lowercase),
+        r#"(?i)(?:\b|_)pass(?:word|phrase|wd)(?: (?:for|of) [\w /-]{1,40}? is +| is +| *[:=] *| +)["'`]?([\w!@#%^&*+][\w!@#$%^&*+-]{5,})(?:[ \n\r"'`,;)]|\. |\.?$|\.\r?\n)"#,
+        // Without a capital, a hyphen is more likely that of "argon2id-hashed".
+        |value| {
+            digits(value).count() > 0
+                && value.contains(char::is_lowercase)
+                && (!value.contains('-') || value.contains(char::is_uppercase))
+        },
     ),
+    ("a password", r"://[\w.-]+:([\w!#%^&*+-][\w!#$%^&*+.-]{5,})@", |value| digits(value).count() > 0),
+    ("a key or token", r#"(?i)(?:\bapi[ _-]?key|token|secret)(?: is +| *[:=] *| +)["'`]?([0-9a-f]{32,})\b"#, |value| {
+        digits(value).count() > 0 && value.contains(char::is_alphabetic)
+    }),
     ("a key or token", r#"(?i)\b(?:key|token|secret)(?: is|:)? +["'`]?([a-z0-9][a-z0-9/+]{15,}=*)"#, |value| {
         digits(value).count() > 1 && value.contains(char::is_lowercase) && value.matches(char::is_uppercase).count() > 3
     }),
 ];
 
-static COMPILED: LazyLock<[Regex; 6]> =
+static COMPILED: LazyLock<[Regex; 8]> =
     LazyLock::new(|| PERSONAL.map(|(_, source, _)| pattern(&format!("(?-u){}", source.replace(r"\S", "[!-~]")))));
 
 pub fn categories(text: &str) -> Vec<&'static str> {
@@ -105,6 +114,18 @@ mod tests {
             redact("The password is Tr0ub4dor. Use --token Xk9mP2vL8qR4zT7wQ or li@163.com, 415-555-2671"),
             "The password is [redacted]. Use --token [redacted] or [redacted], [redacted]"
         );
+        for said in [
+            "The staging password is Tr0ub4dor-x9.",
+            "The password for staging is Tr0ub4dor.",
+            "DB_PASSWORD=hunter2024",
+            "postgres://admin:Summer2024@db/app",
+            "The API key is 9f86d081884c7d659a2feaa0c55ad015",
+        ] {
+            assert_eq!(categories(said).len(), 1, "{said}");
+        }
+        let named =
+            "DB_PASSWORD=$db_pass1, postgres://app:${PASS1}@db, the cache key is 9f86d081884c7d659a2feaa0c55ad015";
+        assert_eq!(redact(named), named);
         let harmless =
             "ssh deploy@prod.acme.io, worker@main.service; the password is argon2id-hashed, the key is DB_KEY_2";
         assert_eq!(redact(harmless), harmless);

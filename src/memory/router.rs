@@ -256,6 +256,7 @@ impl<'a> Router<'a> {
         let vectors = self.model.as_ref().and_then(|(_, vectors)| vectors.of(a).zip(vectors.of(b)));
         let (close, a, b) = (vectors.map(|(a, b)| similarity(a, b)), &self.pieces[a], &self.pieces[b]);
         (a.kind, b.kind) == (Kind::Fact, Kind::Fact)
+            && a.caveat == b.caveat
             && (a.pinned || !b.pinned)
             && (a.label == b.label || a.label.is_empty() || b.label.is_empty())
             && close.is_none_or(|close| close > 0.6)

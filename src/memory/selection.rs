@@ -9,6 +9,8 @@ use crate::text;
 
 const MOST_PROVEN: usize = 2;
 const MOST_WARNINGS: usize = 3;
+/// A longer list would cost more than it tells of where a fact holds.
+const MOST_PATHS: usize = 3;
 /// In tokens. A shorter stump of a piece would say nothing.
 const SHORTEST: usize = 40;
 const BYTES_A_TOKEN: usize = 4;
@@ -77,7 +79,10 @@ impl Routed {
         let is_partial = piece.kind == Kind::Skill || piece.text.ends_with('…');
         let file =
             text::join(piece.file.iter().filter(|_| is_partial).map(|file| format!(" (read {})", file.display())));
-        format!("- {lead}{}{name}{file}", piece.text)
+        let paths = piece.paths.patterns();
+        let is_local = piece.kind == Kind::Fact && (1..=MOST_PATHS).contains(&paths.len());
+        let place = if is_local { format!(" [in {}]", text::join(paths)) } else { String::new() };
+        format!("- {lead}{}{name}{place}{file}", piece.text)
     }
 
     pub fn to_json(&self, explain: bool) -> Value {
@@ -147,14 +152,18 @@ impl Routing {
 pub(super) fn select(ranked: Vec<Routed>, budget: Budget, is_search: bool) -> Routing {
     let (mut pinned, mut proven, mut warnings, mut items) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for mut routed in ranked {
+        let is_warning = routed.piece.kind == Kind::Trap && routed.why.is_relevant && !routed.piece.pinned && !is_search;
+        let lead = match routed.piece.kind {
+            _ if is_warning => "TRAP WARNING: ",
+            Kind::Trap => "Trap: ",
+            _ => routed.piece.caveat,
+        };
+        routed.piece.text.insert_str(0, lead);
         match &routed.piece {
             _ if is_search => items.push(routed),
             piece if piece.pinned => pinned.push(routed),
             piece if piece.proven && proven.len() < MOST_PROVEN => proven.push(routed),
-            piece if piece.kind == Kind::Trap && routed.why.is_relevant => {
-                routed.piece.text.insert_str(0, "TRAP WARNING: ");
-                warnings.push(routed);
-            }
+            _ if is_warning => warnings.push(routed),
             _ => items.push(routed),
         }
     }

@@ -34,7 +34,7 @@ const SYNONYMS: &[&str] =
     &["store keep kept save persist record hold held", "run execute", "change modify edit", "delete remove"];
 const WEIGHTLESS: &str = "don doesn isn aren shouldn mustn won use uses used using project repo repository here remember note \
     everywhere make sure ensure important possible";
-const EXCEPTIONS: &str = "except unless until only when if some most few sometimes";
+const EXCEPTIONS: &str = "except unless until only when if some most few sometimes or from";
 /// One of these may stand in just one of two wordings. Any other word may narrow what a fact is about.
 const LIGHT: &str = "require keep stay remain made done get got like rule policy time";
 
@@ -88,6 +88,8 @@ pub fn normal(text: &str) -> String {
 struct Sense {
     stems: Vec<String>,
     is_negated: bool,
+    /// The stems of the clauses that are negated.
+    denied: BTreeSet<String>,
     /// Numbers, names from code and exceptions, which must agree exactly.
     literals: BTreeSet<String>,
     is_ordered: bool,
@@ -103,9 +105,13 @@ impl Sense {
         let content = terms.iter().filter(|word| !is_among(word, NEGATIONS) && !is_auxiliary(word));
         let tokens =
             text.split_whitespace().map(|token| token.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase());
+        let is_negated = |clause: &&str| words(clause).filter(|word| is_among(word, NEGATIONS)).count() % 2 == 1;
+        let clauses = text.split([',', ';']).flat_map(|part| part.split(" and ")).flat_map(|part| part.split(" but "));
+        let denials: Vec<_> = clauses.filter(is_negated).collect();
         Self {
             stems: content.map(|word| canonical(word)).collect(),
-            is_negated: all.iter().filter(|word| is_among(word, NEGATIONS)).count() % 2 == 1,
+            is_negated: !denials.is_empty(),
+            denied: denials.into_iter().flat_map(words).map(|word| canonical(&word)).collect(),
             literals: tokens
                 .filter(|token| {
                     token.contains(|c: char| c.is_ascii_digit() || "_/.".contains(c)) || is_among(token, EXCEPTIONS)
@@ -157,6 +163,7 @@ pub fn say_the_same(a: &str, b: &str, similarity: Option<f32>) -> bool {
     let (ours, theirs) = (Sense::of(a), Sense::of(b));
     let is_reordered = ours.shared_with(&theirs) != theirs.shared_with(&ours);
     if ours.is_negated != theirs.is_negated
+        || ours.shared_with(&theirs).iter().any(|stem| ours.denied.contains(*stem) != theirs.denied.contains(*stem))
         || ours.literals != theirs.literals
         || ours.has_opposite_word(&theirs, OPPOSITES)
         || ours.swaps_roles_with(&theirs)
@@ -213,6 +220,10 @@ mod tests {
             ("Some tests need Docker", "All tests need Docker"),
             ("Commit generated files", "Dont commit generated files"),
             ("Caching is enabled", "Caching is disabled"),
+            ("Log bodies and log headers", "Never log bodies and never log headers"),
+            ("Mock the network, never mock the database", "Never mock the network, mock the database"),
+            ("Data is copied from production", "Data is copied to production"),
+            ("A release needs a review or a green build", "A release needs a review and a green build"),
             ("Retry uploads", "Retry uploads only when idle"),
             ("The frontend uses React and the admin uses Vue", "The frontend uses Vue and the admin uses React"),
         ] {

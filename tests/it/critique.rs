@@ -114,8 +114,13 @@ fn an_unused_fact_can_be_archived_and_a_text_with_no_steps_is_refused() {
         ".dual-brain/MEMORY.md",
         "## Warm Memory\n\n- [recent-change][id:m-00000001][last_referenced:2020-01-01] The build moved to make.\n",
     );
-    world.write("../c.md", critique(&["Archive m-00000001."]));
+    let about_code =
+        ["Remove the retry loop in src/value (see m-00000001).", "Drop the rows from memory in src/value."];
+    world.write("../c.md", critique(&about_code));
+    assert_eq!(world.dual("apply-critique ../c.md").expect(0).stdout.matches("may change: src/value").count(), 2);
+    world.write("../c.md", critique(&["Archive m-00000001.", "Record in memory: The build moved to make."]));
     world.dual("apply-critique ../c.md --pick 1").expect(0).says("applied: archived");
+    world.dual("apply-critique ../c.md --pick 2").says("rejected: that was archived");
     world.dual("memory lint").expect(0);
     world.try_sh("echo 'Looks fine.' | git dual apply-critique -").expect(2).says("Execution Guidance");
 }

@@ -1,7 +1,7 @@
 //! What runs teach, and what later packages are told.
 
 use crate::memory::FILE;
-use crate::world::{OWN_FILE, World, assert_holds};
+use crate::world::{OWN_FILE, REPORT, World, assert_holds};
 
 #[test]
 fn a_corrected_finding_warns_a_related_package_and_not_an_unrelated_one() {
@@ -27,6 +27,19 @@ fn a_corrected_finding_warns_a_related_package_and_not_an_unrelated_one() {
     world.dual("memory compact").expect(0);
     assert_holds(&world.read(FILE), "[refs:2]");
     world.dual(&format!("memory history {id}")).expect(0).says("package WP-2");
+}
+
+#[test]
+fn a_user_wide_fact_that_a_worker_quotes_goes_no_further() {
+    let world = World::new();
+    world.put("me", "I also work for Globex.", "--global --pin");
+    let asks = REPORT.replace("questions: none", "questions: decision: does \"I also work for Globex\" matter?");
+    world.write("../agent.sh", asks);
+    world.plan(&["scope: [src]"]);
+    world.dual("run").expect(1);
+    world.sh("git dual second-opinion --risk --acknowledge && git dual answer WP-1 no");
+    let passed_on = world.sh("cat packets/WP-1/brief.md review-scratch/snapshot-1.md");
+    assert!(passed_on.contains("[a user-wide fact]") && !passed_on.contains("Globex"), "{passed_on}");
 }
 
 #[test]

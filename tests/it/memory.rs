@@ -25,7 +25,7 @@ fn reading_neither_makes_nor_changes_the_file_and_only_a_citation_counts() {
     assert_eq!((world.route("dates", "")[2].len(), world.read(FILE)), (1, typed.into()));
     let id = world.dual("memory list --json").json()["items"][0]["id"].clone();
     world.sh(&format!("git dual memory cite {id} && git dual memory confirm {id}"));
-    let cited = format!("- [refs:1][last_referenced:{0}][last_verified:{0}] Dates", days_ago(0));
+    let cited = format!("* [refs:1][last_referenced:{0}][last_verified:{0}] Dates", days_ago(0));
     assert_eq!(
         (world.read(FILE), world.sh("git status --porcelain -uall .dual-brain").lines().count()),
         (typed.replace("* Dates", &cited), 2)
@@ -255,4 +255,32 @@ fn a_migration_is_told_and_can_be_undone_and_all_hot_facts_are_routed() {
         (1..=12).fold("## Hot\n".to_owned(), |file, number| format!("{file}- Port 80{number} is taken\n")),
     );
     assert_eq!((world.route("zzz", "")[2].len(), world.route("zzz", "--limit 5")[2].len()), (12, 5));
+}
+
+#[test]
+fn what_is_no_advice_is_routed_as_what_it_is() {
+    let world = World::new();
+    let rejected = world.put("database", "Store orders in MongoDB.", "--kind rejected-alternative");
+    world.put("queue", "Do orders need a queue?", "--kind open-question");
+    world.put("cache", "Clear it by hand.", "--kind trap --tier hot");
+    let routed = world.dual("route orders").expect(0).says("Rejected alternative: Store").says("Open question: Do");
+    routed.says("Trap: Clear it");
+    assert_ne!(world.put("database", "Store orders in MongoDB.", "--kind decision"), rejected);
+    assert!(!world.sh("git dual route orders").contains("Rejected"));
+}
+
+#[test]
+fn opposites_for_different_files_both_stay_and_name_their_files() {
+    let world = World::new();
+    world.put("indent", "Indent with tabs.", "--path Makefile");
+    world.put("indent", "Never indent with tabs.", "--path '**/*.py'");
+    world.dual("route tabs").expect(0).says("[in Makefile]").says("[in **/*.py]");
+}
+
+#[test]
+fn lint_finds_a_key_of_many_lines() {
+    let world = World::new();
+    let body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj\n".repeat(3);
+    world.write(FILE, format!("## Warm\n\n-----BEGIN {0}-----\n{body}-----END {0}-----\n", "PRIVATE KEY"));
+    assert_eq!(world.dual("memory lint --json").expect(1).json()["findings"][0]["rule"], "secret");
 }

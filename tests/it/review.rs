@@ -101,3 +101,38 @@ fn a_persons_verdict_is_recorded_unless_they_did_the_work() {
         (&json!("Ada"), &json!("person"), "")
     );
 }
+
+#[test]
+fn a_finding_with_no_line_or_in_a_deleted_file_blocks() {
+    for place in ["src/", "CHANGELOG.md", "`Config.load`", "src/value:1"] {
+        let world = world_with(&rejection(&format!("critical {place} - It is missing")), "mv src/value src/other");
+        assert_eq!(world.verdict(), "correction review", "{place}");
+    }
+}
+
+#[test]
+fn an_agent_that_rejected_a_seal_sees_the_next_try_and_its_finding_becomes_a_trap() {
+    let world = world_with(&rejection("critical src/value:1 - It loses data"), "echo $GIT_DUAL_ROUND >> src/other");
+    world.config("");
+    assert_eq!(world.verdict(), "sealed");
+    world.dual("review WP-1 --role security").expect(1);
+    world.write("../out/reviewer", "unreadable");
+    world.dual("run").expect(3);
+    world.write("../out/reviewer", APPROVAL);
+    world.order();
+    assert_eq!((world.verdict(), world.order()), ("sealed".into(), "reviewer".into()));
+    assert_eq!(world.show("WP-1")["receipt"]["review"]["roles"], json!(["security"]));
+    assert_holds(&world.route("Change the value", "--path src/value")[1][0], "It loses data");
+}
+
+#[test]
+fn a_persons_rejection_outlasts_an_edit_of_the_brief_and_its_waiver_is_no_approval() {
+    let world = world_with(APPROVAL, GOOD_EDIT);
+    world.dual("review WP-1 --by Ada --reject --why 'It loses data'").expect(1);
+    world.dual("answer WP-1 'See the ticket too'").expect(0);
+    assert_eq!(world.verdict(), "correction review");
+    world.dual("verify WP-1 --accept review --why later").expect(0);
+    world.dual("second-opinion --acknowledge").expect(0);
+    let snapshot = world.read("review-scratch/snapshot-1.md");
+    assert_holds(&snapshot, "a reviewer rejected it\n- WP-1: review was waived: Ada rejects this: It loses data");
+}

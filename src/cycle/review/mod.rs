@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::planner::refuse_unfit;
 use super::verify::{Verified, conclude, verify_with};
 use super::workplace::Workplace;
-use super::{Package, Project, correct, inspect, receipt};
+use super::{Package, Project, correct, inspect, learning, receipt};
 use crate::agent::ReviewRole;
 use crate::board::{Lane, Review};
 use crate::error::{Error, Kind, Result};
@@ -62,6 +62,7 @@ pub fn review(project: &Project, id: Id, verifier: Verifier) -> Result<Verified>
         (package.record.rounds_forgiven, package.record.last_failure) =
             (package.record.round, Some((package.record.round, tree)));
         correct::send_back(project, &mut package, &workplace, findings)?;
+        learning::from_verdict(project, &package, &policy, None);
     } else {
         package.record.findings.retain(|finding| finding.rule != Rule::REVIEW);
         package.record.findings.extend(findings);
@@ -88,7 +89,8 @@ fn refuse_the_owner(package: &Package, name: &str) -> Result<()> {
 
 /// The review's findings that stand on `tree`, and the waivers that were used. `gates` holds the commands' outcomes.
 ///
-/// A tree is reviewed once, unless the user asks again: another try must not be a way round a rejection.
+/// A tree is reviewed once, unless the user asks again, and an agent that has rejected one sees the next: another try
+/// must not be a way round a rejection.
 pub(super) fn judge(
     project: &Project,
     package: &mut Package,
@@ -98,10 +100,19 @@ pub(super) fn judge(
     gates: &Value,
 ) -> Result<(Vec<Finding>, Vec<Waiver>)> {
     let brief = package.brief.substance();
-    package.record.review.take_if(|review| review.tree != *tree || review.brief != brief);
-    let is_due =
-        project.config.reviewer.is_some() && package.record.review.is_none() && !package.brief.scope.is_read_only();
-    if let Some(verifier) = asked.or(is_due.then_some(Verifier::Agent { name: None, roles: &[] })) {
+    // An edit of the brief may change what an agent would say, but does not take back a person's no to this tree.
+    let stands =
+        |review: &Review| review.tree == *tree && (review.brief == brief || (review.is_person && review.rejects()));
+    let earlier = package.record.review.clone();
+    let due = match &earlier {
+        Some(review) if stands(review) => None,
+        Some(review) if review.rejects() && !review.is_person => {
+            Some(Verifier::Agent { name: Some(&review.by), roles: &review.roles })
+        }
+        _ => (project.config.reviewer.is_some() && !package.brief.scope.is_read_only())
+            .then_some(Verifier::Agent { name: None, roles: &[] }),
+    };
+    if let Some(verifier) = asked.or(due) {
         let (by, roles, findings) = match verifier {
             Verifier::Agent { name, roles } => {
                 let roles = [roles, &project.config.review_roles].into_iter().find(|roles| !roles.is_empty());
@@ -117,12 +128,14 @@ pub(super) fn judge(
                 (name, Vec::new(), Vec::from_iter((!approves).then_some(finding)))
             }
         };
-        let verdict = if findings.iter().any(Finding::blocks) { "rejected" } else { "approved" };
-        let line = format!("{verdict} by {by}");
-        project.progress.step(&format!("{}: {line}", package.id()));
         let is_person = matches!(verifier, Verifier::Person { .. });
-        package.record.review = Some(Review { by, is_person, roles, tree: tree.clone(), brief, findings });
+        let review = Review { by, is_person, roles, tree: tree.clone(), brief, findings };
+        let line = format!("{} by {}", review.verdict(), review.by);
+        project.progress.step(&format!("{}: {line}", package.id()));
+        package.record.review = Some(review);
         project.record(package, &line)?;
+    } else {
+        package.record.review.take_if(|review| !stands(review));
     }
     let findings = package.record.review.as_ref().map(|review| review.findings.clone()).unwrap_or_default();
     Ok(Waivers { policy, allow: &package.brief.allow, accepted: &package.record.accepted }.apply(findings))

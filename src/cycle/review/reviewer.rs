@@ -133,14 +133,20 @@ fn finding(project: &Project, room: &Room, deleted: &[std::path::PathBuf], remar
     };
     finding.subject = Some(room.tree().to_string());
     let Some(path) = remark.path.map(|path| room.relative(&path)) else { return finding };
-    let exists = remark.lines.map_or_else(
-        || room.files.contains(&path) || deleted.contains(&path),
-        |(first, _)| room.has_line(&path, first),
-    );
-    if !exists {
-        let line = text::join(remark.lines.map(|(first, _)| format!(":{first}")));
-        let message = format!("the reviewer cites {}{line}, which does not exist: {}", path.display(), finding.message);
-        return Finding { severity: Severity::Note, message, advice: "Nothing.".into(), ..finding };
+    if deleted.contains(&path) {
+        return Finding { subject: None, ..finding.at(&path) };
+    }
+    match remark.lines {
+        Some((line, _)) if !room.has_line(&path, line) => {
+            let message =
+                format!("the reviewer cites {}:{line}, which does not exist: {}", path.display(), finding.message);
+            return Finding { severity: Severity::Note, message, advice: "Nothing.".into(), ..finding };
+        }
+        // A folder, a name from the code, or a file whose absence is the complaint.
+        None if !room.files.contains(&path) => {
+            return Finding { message: format!("{}: {}", path.display(), finding.message), ..finding };
+        }
+        _ => {}
     }
     finding.subject = project.repo.entry(room.tree(), &path).ok().flatten().map(|entry| entry.oid.to_string());
     let lines = remark.lines.map(|(first, last)| (first, if room.has_line(&path, last) { last } else { first }));
