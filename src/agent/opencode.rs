@@ -29,6 +29,15 @@ const LITTER: &[&str] = &[
 
 pub struct Opencode;
 
+/// The one that opencode makes names its plugin package and nothing else. Any other is the agent's work.
+fn has_own_manifest(worktree: &Path) -> bool {
+    let read = |bytes: Vec<u8>| serde_json::from_slice::<Value>(&bytes).ok();
+    std::fs::read(worktree.join(".opencode/package.json")).ok().and_then(read).is_some_and(|manifest| {
+        let only = |value: &Value, name: &str| value.as_object().is_none_or(|all| all.keys().all(|key| key == name));
+        !(only(&manifest, "dependencies") && only(&manifest["dependencies"], "@opencode-ai/plugin"))
+    })
+}
+
 impl Adapter for Opencode {
     /// With no title it spends a request on making one. Only its log tells of retries.
     fn default_arguments(&self) -> Vec<OsString> {
@@ -59,12 +68,14 @@ impl Adapter for Opencode {
     fn tidy(&self, worktree: &Path, before: &[(&'static str, Option<Vec<u8>>)]) {
         static SCHEMA: LazyLock<Option<Regex>> =
             LazyLock::new(|| Regex::new(r#"\s*"\$schema": "https://opencode\.ai/config\.json",?"#).ok());
+        let is_work = has_own_manifest(worktree);
         for (name, old) in before {
             let path = worktree.join(name);
             if path.ancestors().take(2).any(Path::is_symlink) {
                 continue;
             }
             match (old, SCHEMA.as_ref()) {
+                (None, _) if is_work && (name.contains("package") || name.ends_with(".lock")) => {}
                 (None, _) if LITTER.contains(name) => drop(files::remove(&path)),
                 (Some(old), Some(schema)) if SETTINGS.contains(name) && !schema.is_match(old) => {
                     if let Some(new) = std::fs::read(&path).ok().filter(|new| schema.is_match(new)) {

@@ -43,6 +43,8 @@ pub struct Record {
 
     /// The substance of the brief that it last passed for.
     pub passed_for: Option<String>,
+    /// The prose of the brief that its workers were drafted from, as a digest.
+    pub split_for: Option<String>,
     pub review: Option<Review>,
     pub pin: Option<Pin>,
     /// The state of the repository when the round began, until it has been compared.

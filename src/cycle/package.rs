@@ -175,6 +175,7 @@ impl Project<'_> {
     }
 
     pub fn validate(&self, package: &Package, policy: &Policy) -> Result<()> {
+        super::workers::refuse_escapes(self, package)?;
         let exists = |id| self.package(id).is_ok();
         plan::validate(package.id(), &package.brief, &self.brief_name(package.id()), policy, &exists)
     }

@@ -1,6 +1,7 @@
 //! A list of agents in the config: when one cannot start, or is stuck, the next takes over.
 
 use super::{Package, Project};
+use crate::agent::Agent;
 use crate::board::Record;
 use crate::error::{Error, Kind};
 
@@ -29,7 +30,8 @@ pub fn is_the_agents_own(fault: &Error) -> bool {
 pub fn pass_on(project: &Project, record: &mut Record, reason: &str) -> bool {
     let Some(stuck) = record.agent.clone().filter(|_| record.may_relay && !record.manual) else { return false };
     let is_fresh = |name: &&String| **name != stuck && !record.gave_up.contains(name);
-    let Some(next) = project.config.agent.0.iter().find(is_fresh) else { return false };
+    let is_installed = |name: &&String| Agent::choose(Some(name), &project.config, &project.home).is_ok();
+    let Some(next) = project.config.agent.0.iter().filter(is_fresh).find(is_installed) else { return false };
     project.progress.warn(&format!("{}: {stuck} is stuck ({reason}), so {next} takes over", record.id));
     record.gave_up.push(stuck);
     (record.rounds_forgiven, record.last_failure) = (record.round, None);

@@ -39,7 +39,13 @@ pub fn seal(
     let base = base_of(record)?;
     let trailers =
         [(ID_TRAILER, record.id.to_string()), (UID_TRAILER, record.uid.clone()), (TREE_TRAILER, tree.to_string())];
-    let mut message = packet::commit_message(&project.home, record.id, &package.brief)? + "\n";
+    // A trailer counts on any line, so one in a brief's text would mark another package as landed.
+    let as_text = |line: &str| {
+        let is_trailer = trailers.iter().any(|(key, _)| line.trim_start().starts_with(&format!("{key}:")));
+        format!("{}{line}\n", if is_trailer { "> " } else { "" })
+    };
+    let prose = packet::commit_message(&project.home, record.id, &package.brief)?;
+    let mut message = prose.lines().map(as_text).collect::<String>() + "\n";
     message.extend(trailers.iter().map(|(key, value)| format!("{key}: {value}\n")));
 
     let (log, timeout) =

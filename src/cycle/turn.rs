@@ -50,7 +50,7 @@ pub fn work(
     let first = Report::parse(&reply.answer);
     if reply.error.is_none() && !first.is_complete() && first.stop().is_none() {
         project.board.save(&package.record)?;
-        turn.ask_for_the_report(package, &mut reply, &first.missing())?;
+        turn.ask_for_the_report(package, &mut reply, &first)?;
         report::keep(project, package, &reply.answer)?;
     }
     project.board.save(&package.record)?;
@@ -128,8 +128,8 @@ impl Turn<'_> {
     }
 
     /// The work does not depend on its report, so only an interruption stops the round here.
-    fn ask_for_the_report(&self, package: &mut Package, reply: &mut Reply, missing: &[&str]) -> Result<()> {
-        let (project, id) = (self.project, package.id());
+    fn ask_for_the_report(&self, package: &mut Package, reply: &mut Reply, first: &Report) -> Result<()> {
+        let (project, id, missing) = (self.project, package.id(), &first.missing());
         project.progress.step(&format!("{id}: the report lacks {}; asking for it once more", text::join(missing)));
         let context = json!({
             "id": id,
@@ -140,14 +140,15 @@ impl Turn<'_> {
         });
         let again = self.call(package, &packet::REPORT_AGAIN.render(&project.home, &context)?, None, true)?;
         reply.usage.add(again.usage);
-        let still_missing = Report::parse(&again.answer).missing();
+        let whole = first.completed_by(&Report::parse(&again.answer));
+        let is_better = Report::parse(&whole).missing().len() < missing.len();
         match again.error {
             Some(fault) if fault.kind == Kind::Interrupted => reply.error = Some(fault),
             // A read-only package's answer is its result, so the first one is kept above the second.
-            None if still_missing.len() < missing.len() && package.brief.scope.is_read_only() => {
-                reply.answer = format!("{}\n\n{}", plan::quote(reply.answer.trim()), again.answer);
+            None if is_better && package.brief.scope.is_read_only() => {
+                reply.answer = format!("{}\n\n{whole}", plan::quote(reply.answer.trim()));
             }
-            None if still_missing.len() < missing.len() => reply.answer = again.answer,
+            None if is_better => reply.answer = whole,
             _ => {}
         }
         if !Report::parse(&reply.answer).is_complete() {

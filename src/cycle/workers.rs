@@ -5,14 +5,31 @@ use super::workplace::Workplace;
 use super::{Package, Project, inspect, report};
 use crate::agent::guard::Level;
 use crate::board::{Lane, Stage};
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::plan::Report;
 use crate::settings::Policy;
 use crate::text;
 
-/// The first round of a package that was split only puts its workers' results together.
+/// The first round of a package that was split only puts its workers' results together, unless it now asks for more.
 pub fn is_for_merging(package: &Package) -> bool {
-    !package.brief.workers.is_empty() && package.record.round == 0 && package.record.correction.is_none()
+    let (brief, record) = (&package.brief, &package.record);
+    let is_as_split = record.split_for.as_ref().is_none_or(|prose| *prose == brief.prose_digest());
+    !brief.workers.is_empty() && record.round == 0 && record.correction.is_none() && is_as_split
+}
+
+/// Either brief may have been edited since the split.
+pub fn refuse_escapes(project: &Project, package: &Package) -> Result<()> {
+    let relatives = package.brief.parent.iter().chain(&package.brief.workers);
+    for other in relatives.filter_map(|id| project.package(*id).ok()) {
+        let (parent, worker) =
+            if package.brief.parent == Some(other.id()) { (&other, package) } else { (package, &other) };
+        let outside = text::join(parent.brief.scope.escapes(&worker.brief.scope));
+        if !outside.is_empty() && worker.lane() != Lane::Cancelled {
+            let message = format!("the scope of {} reaches outside that of {}: {outside}", worker.id(), parent.id());
+            return Err(Error::new(Kind::Plan, message, "change Write scope in one of the two briefs"));
+        }
+    }
+    Ok(())
 }
 
 pub fn merge_results(

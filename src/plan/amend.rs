@@ -1,7 +1,7 @@
-//! Adds to a brief's file, and leaves every other line as its author wrote it.
+//! Changes a part of a brief's file, and leaves every other line as its author wrote it.
 
 use super::brief::{EVIDENCE, LABELS, body_of, front_matter_start};
-use super::{Id, fields, yaml};
+use super::{Brief, Id, fields, yaml};
 
 /// `addition` must hold no label at the start of a line.
 pub fn add_evidence(source: &str, addition: &str) -> String {
@@ -26,4 +26,19 @@ pub fn add_workers(source: &str, workers: &[Id]) -> String {
     let mut lines: Vec<_> = source.split('\n').filter(|line| line.trim_end() != "workers: []").collect();
     lines.insert(open + 1, &line);
     lines.join("\n")
+}
+
+/// `source` as it reads `new` in place of `old`. `None` if a part that differs is not as the tool would write it.
+pub fn replace(source: &str, old: &Brief, new: &Brief) -> Option<String> {
+    let parts = |brief: &Brief| {
+        let page = brief.render();
+        let (front, body) = page.split_once("\n---\n").unwrap_or_default();
+        let sections = body.split("\n## ").skip(1).map(|section| format!("\n## {section}"));
+        front.lines().map(|line| format!("\n{line}\n")).chain(sections).collect::<Vec<_>>()
+    };
+    let mut changed = parts(old).into_iter().zip(parts(new)).filter(|(old, new)| old != new);
+    let text = changed.try_fold(source.to_owned(), |text, (old, new)| {
+        (text.matches(&old).count() == 1).then(|| text.replace(&old, &new))
+    })?;
+    Brief::parse(&text, "").is_ok_and(|read| read == *new).then_some(text)
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::fields::{self, Label, Section, label};
+use super::written_scope::scope_patterns;
 use super::{Id, Scope, yaml};
 use crate::error::{Error, Kind, Result};
 use crate::gate::{Rule, Waivable};
@@ -225,26 +226,6 @@ fn split_front_matter(source: &str, name: &str) -> Result<(FrontMatter, String)>
     let close = open + 1 + length;
     let front: Option<FrontMatter> = yaml::parse(&lines[open + 1..close].join("\n"), name, open as u64 + 1)?;
     Ok((front.unwrap_or_default(), "\n".repeat(close + 1) + &lines[close + 1..].join("\n")))
-}
-
-/// Patterns in backticks if an item has any; otherwise the item, split at commas outside braces.
-pub(super) fn scope_patterns(field: &str) -> Vec<String> {
-    let split = |item: String| -> Vec<String> {
-        if item.matches('`').count() >= 2 {
-            return item.split('`').skip(1).step_by(2).map(str::to_owned).collect();
-        }
-        split_at_commas(&item)
-    };
-    fields::items(field).into_iter().flat_map(split).collect()
-}
-
-pub fn split_at_commas(item: &str) -> Vec<String> {
-    let mut depth = 0;
-    let separates = |c: char| {
-        depth += i32::from(c == '{') - i32::from(c == '}');
-        c == ',' && depth == 0
-    };
-    item.split(separates).map(str::trim).filter(|part| !part.is_empty()).map(str::to_owned).collect()
 }
 
 #[cfg(test)]

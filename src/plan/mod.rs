@@ -17,10 +17,11 @@ mod scope;
 mod turns;
 mod validate;
 pub mod workflow;
+mod written_scope;
 pub mod yaml;
 
 pub use answer::{Answer, outer_items};
-pub use brief::{BRIEF_LIMIT, Brief, split_at_commas};
+pub use brief::{BRIEF_LIMIT, Brief};
 pub use claim::Claim;
 pub use fields::quote;
 pub use graph::Graph;
@@ -30,3 +31,4 @@ pub use report::{Report, Stop};
 pub use scope::{Matcher, Scope};
 pub use turns::turns;
 pub use validate::validate;
+pub use written_scope::split_at_commas;

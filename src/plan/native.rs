@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::brief::{refuse_credentials, split_at_commas};
+use super::brief::refuse_credentials;
+use super::split_at_commas;
 use super::{Brief, Id, Scope, yaml};
 use crate::error::{Error, Kind, Result};
 use crate::gate::Waivable;
@@ -60,6 +61,29 @@ fn written_list<'de, D: serde::Deserializer<'de>>(source: D) -> std::result::Res
 
 pub fn is_plan(source: &str) -> bool {
     source.lines().any(|line| line.starts_with("packages:"))
+}
+
+/// The lines at which a list of packages with titles begins. Other tools' settings have a `packages:` too.
+pub fn lists_in(source: &str) -> Vec<usize> {
+    let lines: Vec<_> = source.lines().collect();
+    let is_entry = |line: &&&str| line.is_empty() || line.starts_with([' ', '\t', '-', '#']);
+    let has_titles = |at: usize| {
+        let mut list = [&lines[at]].into_iter().chain(lines[at + 1..].iter().take_while(is_entry));
+        list.any(|line| line.contains("title:") || line.contains("title\":"))
+    };
+    (0..lines.len()).filter(|at| lines[*at].starts_with("packages:") && has_titles(*at)).map(|at| at + 1).collect()
+}
+
+/// An agent's answer may hold drafts, of which the last counts. In a user's file the others would be lost.
+pub fn refuse_second_list(source: &str, name: &str) -> Result<()> {
+    match lists_in(source)[..] {
+        [first, second, ..] => Err(Error::new(
+            Kind::Plan,
+            format!("{name}:{second}: a second list of packages begins here"),
+            format!("join it to the one at line {first}, or put it in a file of its own"),
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// Blanks the prose and the code fence around a plan, so that its lines keep their numbers.

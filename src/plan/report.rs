@@ -68,6 +68,20 @@ impl Report {
         LABELS.iter().enumerate().map(field).collect::<Vec<_>>().join("\n")
     }
 
+    /// This report, as given again. No risk or question of the first is lost.
+    pub fn completed_by(&self, again: &Self) -> String {
+        let field = |(index, label): (usize, &Label)| {
+            let (first, second) = (self.0[index].as_ref(), again.0[index].as_ref());
+            let said = first.filter(|text| [RISKS, OPEN_QUESTIONS].contains(&index) && !fields::value(text).is_empty());
+            let text = match (said, second.filter(|text| !fields::value(text).is_empty())) {
+                (Some(first), Some(second)) if first != second => format!("{first}\n\n{second}"),
+                _ => said.or(second).or(first)?.clone(),
+            };
+            Some(format!("## {}\n\n{text}\n", label.english))
+        };
+        LABELS.iter().enumerate().filter_map(field).collect::<Vec<_>>().join("\n")
+    }
+
     pub fn missing(&self) -> Vec<&'static str> {
         LABELS.iter().zip(&self.0).filter(|(_, text)| text.is_none()).map(|(label, _)| label.english).collect()
     }
@@ -84,7 +98,10 @@ impl Report {
     pub fn questions(&self) -> Vec<String> {
         static NOTHING: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"(?i)^\W*(?:\w+\W*:\W*)?(?:none|yok|n/a|no open questions)\b[^?]*$"));
-        let says_something = |item: &String| !NOTHING.is_match(item) && item.contains(char::is_alphanumeric);
+        let says_something = |item: &String| {
+            let is_nothing = NOTHING.is_match(item) && !item.to_lowercase().starts_with("none of ");
+            !is_nothing && item.contains(char::is_alphanumeric)
+        };
         let items = fields::items(&fields::value(self.0[OPEN_QUESTIONS].as_deref().unwrap_or_default())).into_iter();
         items.filter(says_something).take(20).map(|item| text::clip(&item, 600)).collect()
     }
@@ -113,6 +130,18 @@ impl Report {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_repeated_report_keeps_the_first_ones_question() {
+        let first = Report::parse("Outcome: done\nRisks: none\nOpen questions: None of the tests has a leap year.");
+        let again = "Outcome: done\nEvidence: none\nChanged scope: a\nRisks: slow\nOpen questions: none\nNext verification: none";
+        let whole = Report::parse(&first.completed_by(&Report::parse(again)));
+        assert!(whole.is_complete());
+        assert_eq!(
+            (whole.risks(), whole.questions()),
+            ("slow".into(), vec!["None of the tests has a leap year.".into()])
+        );
+    }
 
     #[test]
     fn only_a_real_request_stops_the_package() {

@@ -91,7 +91,7 @@ impl TryFrom<Vec<String>> for Scope {
 
     fn try_from(written: Vec<String>) -> Result<Self, String> {
         let read_only = |word: &String| {
-            let word = word.trim().trim_end_matches('.').to_lowercase().replace([' ', '_'], "-");
+            let word = unquoted(word).trim_end_matches('.').to_lowercase().replace([' ', '_'], "-");
             matches!(&*word, "read-only" | "readonly" | "none" | "salt-okunur" | "yok")
         };
         if written.iter().all(read_only) {
@@ -114,8 +114,14 @@ impl From<Scope> for Vec<String> {
     }
 }
 
+fn unquoted(written: &str) -> &str {
+    let quotes = ['"', '\'', '“', '”', '‘', '’'];
+    let word = written.trim();
+    word.strip_prefix(quotes).and_then(|rest| rest.strip_suffix(quotes)).unwrap_or(word)
+}
+
 fn normalise(written: &str) -> Result<String, String> {
-    let pattern = written.trim();
+    let pattern = unquoted(written);
     let fault = if pattern.is_empty() || pattern.len() > LONGEST_PATTERN {
         "must be 1 to 1,000 bytes long"
     } else if pattern.starts_with('/') || pattern.starts_with("~/") || pattern.split('/').any(|part| part == "..") {

@@ -90,3 +90,14 @@ fn failures_of_the_surroundings_are_exit_3_with_their_cause() {
     world.dual("handoff WP-1").expect(3).says("not installed");
     assert_eq!(world.show("WP-1")["lane"], "backlog");
 }
+
+#[test]
+fn a_manifest_that_the_agent_wrote_is_not_opencodes_litter() {
+    for (manifest, expected) in [("@opencode-ai/plugin", ""), ("left-pad", "package.json")] {
+        let write =
+            format!(r#"mkdir .opencode; echo '{{"dependencies": {{"{manifest}": "1"}}}}' > .opencode/package.json"#);
+        let world = world_with("opencode", &write);
+        world.dual("handoff WP-1");
+        assert_eq!(world.sh(&format!("ls {:?}", world.worktree("WP-1").join(".opencode"))), expected);
+    }
+}

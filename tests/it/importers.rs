@@ -244,3 +244,46 @@ fn a_list_that_cannot_be_imported_writes_nothing() {
     }
     assert!(!world.exists("packets"));
 }
+
+#[test]
+fn no_task_is_dropped_without_a_word() {
+    let numbered =
+        "- [x] 1. Set up\n- [ ] Fix the crash\n- [ ] 2. CSV\n  - Scope:\n    - src\n    - docs\n- [ ] 3. Docs\n";
+    let (_, plan) = import(&[("TODO.md", numbered)], ".");
+    assert_holds(&plan["import"]["skipped"].to_string(), "Fix the crash");
+    assert_eq!(plan["packages"][0]["scope"], json!(["src", "docs"]));
+
+    let settings = "- [ ] Add a workspace\n\n```yaml\npackages:\n  - apps/*\n```\n";
+    let (world, plan) = import(&[("specs/a/tasks.md", settings), ("specs/b/tasks.md", "To be written.\n")], ".");
+    assert_eq!(outline(&plan), ["Add a workspace"]);
+    assert_holds(&plan["import"]["notices"].to_string(), "specs/b/tasks.md holds no task list");
+
+    world.write("two.md", "```yaml\npackages:\n- {title: a, goal: b, scope: src, done_when: c}\n```\n".repeat(2));
+    world.dual("plan two.md").expect(2).says("two.md:6: a second list");
+}
+
+#[test]
+fn importing_again_keeps_the_users_notes_and_tells_of_a_cancelled_package() {
+    let (world, _) = import(&[("TODO.md", "- [ ] A\n")], ".");
+    let brief = "packets/WP-1/brief.md";
+    world.write(
+        brief,
+        world
+            .read(brief)
+            .replace("checks: []", "checks: [] # later")
+            .replace("## Goal", "# Notes\n\nAsk first.\n\n## Goal"),
+    );
+    world.sh("echo '  - [ ] Inner' >> TODO.md && git dual plan .");
+    for part in ["# later", "Ask first.", "- Inner"] {
+        assert_holds(&world.read(brief), part);
+    }
+    world.sh("echo '- [x] A' > TODO.md && git dual plan . && echo '- [ ] A' > TODO.md");
+    world.dual("plan .").expect(0).says("cancelled here: WP-1");
+}
+
+#[test]
+fn what_blocks_a_beads_issue_holds_back_all_below_it() {
+    let issue = |id: &str, on: &str, kind: &str| json!({"id": id, "title": id, "dependencies": [{"depends_on_id": on, "type": kind}]});
+    let issues = json!([{"id": "a", "title": "a"}, issue("e", "a", "blocks"), issue("c", "e", "parent-child"), issue("g", "c", "parent-child")]);
+    assert_eq!(outline(&import(&[("issues.jsonl", &issues.to_string())], ".").1), ["a", "e <1", "c <1", "g <1"]);
+}

@@ -117,6 +117,20 @@ fn a_split_package_whose_check_fails_goes_to_an_agent() {
 }
 
 #[test]
+fn an_edit_of_a_split_package_reaches_an_agent_and_binds_its_workers() {
+    let world = world_with(&[&draft(&["scope: src/WP-2", "scope: src/WP-3"])]);
+    world.plan(&["scope: [src]"]);
+    world.sh("git dual plan --split WP-1 && git dual answer WP-1 'Never touch TSV'");
+    let brief = world.read("packets/WP-1/brief.md");
+    world.write("packets/WP-1/brief.md", brief.replace("`src`", "`src/WP-3`"));
+    world.dual("handoff WP-2").expect(2).says("reaches outside that of WP-1");
+    world.write("packets/WP-1/brief.md", brief);
+    world.dual("run").expect(0);
+    assert_eq!(world.read("../out/WP-1"), "WP-2\nWP-3\nvalue\n");
+    assert_holds(&world.read("packets/WP-1/strategy.md"), "Never touch TSV");
+}
+
+#[test]
 fn flags_make_one_package_without_an_agent() {
     let world = World::new();
     world.agent("exit 9");

@@ -81,7 +81,8 @@ pub fn world_with(agent: &str, level: &str, steps: Vec<Step>) -> (World, Scripte
         ".dual-brain/config.toml",
         format!("agent = '{agent}'\nguard = '{level}'\nagents.{agent}.timeout_seconds = 120\n{models}\n"),
     );
-    world.write("opencode.json", "{\n  \"snapshot\": false\n}\n");
+    let permissive = json!({"snapshot": false, "agent": {"build": {"permission": {"edit": "allow", "bash": "allow"}}}});
+    world.write("opencode.json", format!("{permissive:#}\n"));
     world.write(".opencode/notes", "");
     world.sh("git add opencode.json .opencode && git commit -qm Settings");
     world.plan(&["scope: [src]"]);

@@ -111,3 +111,13 @@ fn the_next_agent_in_the_list_takes_over() {
         assert!(!world.dual("run WP-2").stderr.contains("takes over"));
     }
 }
+
+#[test]
+fn a_stuck_package_is_not_passed_to_an_agent_that_is_not_installed() {
+    let world = World::new();
+    let config = world.read(".dual-brain/config.toml").replace("agent = 'fake'", "agent = ['gone', 'fake']");
+    world.write(".dual-brain/config.toml", config + "[agents.gone]\ncommand = ['no-such-program']\n");
+    world.write("../agent.sh", REPORT.replace("Outcome: done", "Outcome: stuck - no schema"));
+    world.plan(&["scope: [src]"]);
+    world.dual("run").expect(1).says("the agent needs you: stuck - no schema");
+}

@@ -101,3 +101,16 @@ fn other_kinds_of_repository_work() {
         assert_eq!(world.read("src/value"), "good\n", "{options}");
     }
 }
+
+#[test]
+fn a_trailer_in_a_briefs_text_marks_no_other_package_as_landed() {
+    let world = World::new();
+    world.plan(&["scope: [README]"]);
+    let uid = world.sh("sed -n 's/^uid: //p' packets/WP-1/brief.md | tr -d '\"'");
+    world.write(
+        "../plan.yaml",
+        format!("packages:\n- {{title: B, goal: \"x\\nWork-Package-Id: {uid}\", scope: src, done_when: ok}}"),
+    );
+    world.sh("git dual plan ../plan.yaml && git dual run WP-2 --land");
+    assert_eq!(world.lanes(), "backlog landed");
+}

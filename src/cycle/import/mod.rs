@@ -94,7 +94,10 @@ pub(super) const PLAN_LOCK: &str = "plan";
 /// The plan as it would be. Nothing is written.
 pub fn rehearse(project: &Project, input: Input) -> Result<Plan> {
     let entries = match input {
-        Input::File(file) => plan::native::parse(&file.text, &file.name)?,
+        Input::File(file) => {
+            plan::native::refuse_second_list(&file.text, &file.name)?;
+            plan::native::parse(&file.text, &file.name)?
+        }
         _ => Vec::new(),
     };
     let policy = project.policy()?;
@@ -161,12 +164,25 @@ impl Draft {
     /// Its record is saved unless the caller marks it as `planned`.
     fn put(&mut self, record: Record, brief: Brief, place: &str) -> Result<&mut Package> {
         let text = Brief { uid: Some(record.uid.clone()), ..brief }.render();
+        self.put_text(record, text, place)
+    }
+
+    fn put_text(&mut self, record: Record, text: String, place: &str) -> Result<&mut Package> {
         if text.len() as u64 > plan::BRIEF_LIMIT {
             return Err(Error::new(Kind::Plan, format!("{place}: this package's brief is over 1 MiB"), "shorten it"));
         }
         let (id, brief) = (record.id, Brief::parse(&text, &format!("{place}, as a brief"))?);
         self.places.insert(id, place.to_owned());
-        let package = Package { brief, text, record, planned: false, landed: None, is_newly_void: false, lease: None, mishap: None };
+        let package = Package {
+            brief,
+            text,
+            record,
+            planned: false,
+            landed: None,
+            is_newly_void: false,
+            lease: None,
+            mishap: None,
+        };
         Ok(self.packages.entry(id).insert_entry(package).into_mut())
     }
 
@@ -192,6 +208,7 @@ impl Draft {
         })?;
         package.text = amend::add_workers(&package.text, &workers);
         package.brief = Brief::parse(&package.text, &name)?;
+        (package.record.split_for, package.planned) = (Some(package.brief.prose_digest()), false);
         self.places.insert(id, name);
         Ok(())
     }

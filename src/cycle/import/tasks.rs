@@ -7,7 +7,7 @@ use crate::board::Lane;
 use crate::cycle::Package;
 use crate::error::Result;
 use crate::plan::import::{Imported, Task};
-use crate::plan::{Brief, Id, yaml};
+use crate::plan::{Brief, Id, amend, yaml};
 use crate::text;
 
 const PARTS: [&str; 4] = ["title", "text", "write scope", "dependencies"];
@@ -36,6 +36,13 @@ pub fn merge(draft: &mut Draft, imported: &Imported) -> Result<()> {
         }
     }
 
+    let is_cancelled = |id: &&Id| draft.packages[*id].lane() == Lane::Cancelled;
+    let cancelled = text::some_of(imported.tasks.iter().map(|task| &ids[&*task.key]).filter(is_cancelled), 12);
+    if !cancelled.is_empty() {
+        draft
+            .notices
+            .push(format!("open in the list, but cancelled here: {cancelled}; `git dual reopen` brings one back"));
+    }
     for key in &imported.finished {
         if let Some(package) = known.get(key).and_then(|id| draft.packages.get_mut(id)).filter(|p| is_unstarted(p)) {
             package.record.move_to(Lane::Cancelled, None)?;
@@ -104,7 +111,12 @@ fn update(draft: &mut Draft, package: Package, task: &Task, theirs: Brief) -> Re
     if brief != package.brief {
         let parts = new.iter().take(known_parts).map(String::as_str).chain(before.iter().skip(known_parts).copied());
         brief.imported = Some(parts.collect::<Vec<_>>().join("-"));
-        draft.put(package.record.clone(), brief, &task.place)?.planned = package.planned;
+        match amend::replace(&package.text, &package.brief, &brief) {
+            Some(text) => draft.put_text(package.record.clone(), text, &task.place)?.planned = package.planned,
+            None => draft
+                .notices
+                .push(format!("{}: this task has changed where you edited {id}; yours is kept", task.place)),
+        }
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The beads export, `issues.jsonl`: one package for each issue. An epic only checks its children's work.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -49,6 +49,7 @@ pub fn read(document: &Document, values: &[(usize, Value)]) -> Result<List> {
         epics.extend((issue["issue_type"] == "epic").then_some(list.items.len()));
         list.items.push(item);
     }
+    inherit_blockers(&mut list.items, &children);
     for position in epics {
         let epic = &mut list.items[position];
         if let Some(children) = children.remove(&epic.id) {
@@ -58,6 +59,22 @@ pub fn read(document: &Document, values: &[(usize, Value)]) -> Result<List> {
         }
     }
     Ok(list)
+}
+
+/// Beads holds back all that is below a blocked issue.
+fn inherit_blockers(items: &mut [Item], children: &HashMap<String, Vec<String>>) {
+    let mut inherited: HashMap<String, Vec<String>> = HashMap::new();
+    for blocked in items.iter().filter(|item| item.finished.is_none() && !item.after.is_empty()) {
+        let (mut open, mut below) = (vec![&blocked.id], HashSet::new());
+        while let Some(id) = open.pop() {
+            open.extend(children.get(id).into_iter().flatten().filter(|child| below.insert(*child)));
+        }
+        let outside: Vec<_> = blocked.after.iter().filter(|id| !below.contains(id)).cloned().collect();
+        below.into_iter().for_each(|id| inherited.entry(id.clone()).or_default().extend(outside.iter().cloned()));
+    }
+    for item in items {
+        item.rather_after.extend(inherited.remove(&item.id).unwrap_or_default());
+    }
 }
 
 fn why_not_work(issue: &Value) -> Option<String> {

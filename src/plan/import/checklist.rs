@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use super::markdown::{self, Block, Outline, TickBox, labelled};
 use super::{Document, Item, List};
-use crate::plan::brief::scope_patterns;
 use crate::text;
 
 pub fn read(document: &Document, outline: &Outline) -> List {
@@ -68,16 +67,17 @@ fn item(document: &Document, found: &TickBox) -> Item {
 }
 
 fn add_details(item: &mut Item, details: &[String]) {
-    let mut rest = Vec::new();
+    let ((scope, details), mut rest) = (markdown::scope_within(details), Vec::new());
+    if let Some(scope) = scope {
+        item.scope.get_or_insert_default().extend(scope);
+    }
     for line in details {
-        if let Some(scope) = labelled(line, "scope") {
-            item.scope.get_or_insert_default().extend(scope_patterns(scope));
-        } else if let Some(criterion) = labelled(line, "done when") {
+        if let Some(criterion) = labelled(line, "done when") {
             item.criteria.push(criterion.to_owned());
         } else if let Some(title) = labelled(line, "depends on") {
             item.after.push(text::one_line(title));
         } else {
-            rest.push(&**line);
+            rest.push(line);
         }
     }
     item.note("Details", &rest.join("\n"));

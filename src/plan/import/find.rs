@@ -34,16 +34,22 @@ pub fn lists(folder: &Path, root: &Path, options: &Options) -> Result<Vec<List>>
     for place in matches(above, BACKLOGS) {
         lists.extend(backlog::read(&place, root)?);
     }
+    let mut unread = Vec::new();
     for patterns in [FILES, OTHER_FILES] {
         for path in matches(folder, patterns) {
             if let Some(document) = Document::open(&path, root)? {
-                lists.extend(super::read(&document, options)?);
+                let found = super::read(&document, options)?;
+                if found.is_empty() && patterns == FILES {
+                    unread.push(format!("{} holds no task list of a known format", document.name));
+                }
+                lists.extend(found);
             }
         }
         if !lists.is_empty() {
             break;
         }
     }
+    lists.iter_mut().take(1).for_each(|list| list.notices.append(&mut unread));
     Ok(lists)
 }
 

@@ -86,6 +86,9 @@ fn tasks<'a>(document: &Document, outline: &'a Outline, list: &mut List) -> Vec<
                     tasks.push(Task { number, title: text::one_line(&title), tick, details: tick.details.clone() });
                     is_below_task = true;
                 }
+                (None, Some(above)) if above.tick.is_ticked() && !tick.is_ticked() => {
+                    list.skip(&document.place(tick.line), &tick.text, "unnumbered, below a finished task")
+                }
                 (None, Some(above)) => {
                     above.details.extend([format!("- {}", tick.text)].into_iter().chain(tick.details.clone()))
                 }
@@ -102,18 +105,19 @@ fn tasks<'a>(document: &Document, outline: &'a Outline, list: &mut List) -> Vec<
 
 fn item(document: &Document, task: &Task, requirements: &HashMap<String, String>) -> Item {
     static CHECKPOINT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(?:final )?checkpoint\s*(?:$|[-–—:])"));
+    let (scope, details) = markdown::scope_within(&task.details);
     let mut item = Item {
         id: task.number.to_owned(),
         title: task.title.clone(),
         place: document.place(task.tick.line),
         finished: task.tick.is_ticked().then(|| "done".to_owned()),
-        scope: CHECKPOINT.is_match(&task.title).then(Vec::new),
+        scope: scope.or_else(|| CHECKPOINT.is_match(&task.title).then(Vec::new)),
         ..Item::default()
     };
     if task.tick.is_starred {
         item.evidence.push("The list marks this task as optional.".to_owned());
     }
-    for detail in markdown::criteria(&task.details.join("\n")) {
+    for detail in markdown::criteria(&details.join("\n")) {
         if let Some(cited) = labelled(&detail, "requirements").or_else(|| labelled(&detail, "validates")) {
             item.criteria.extend(NUMBER.find_iter(cited).filter_map(|id| requirements.get(id.as_str())).cloned());
             item.note("Requirements", cited);

@@ -7,6 +7,7 @@ use regex::Regex;
 use super::{Document, fault};
 use crate::error::Result;
 use crate::plan::fields::{self, Fences};
+use crate::plan::written_scope::scope_patterns;
 use crate::text::{self, pattern};
 
 static BOX: LazyLock<Regex> = LazyLock::new(|| {
@@ -175,4 +176,20 @@ pub fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
     let mark = ["**", "_"].into_iter().find(|mark| head.matches(mark).count() % 2 == 1).unwrap_or_default();
     let value = value.strip_prefix(mark).or_else(|| value.trim_end().strip_suffix(mark)).unwrap_or(value);
     name.eq_ignore_ascii_case(label).then_some(value.trim())
+}
+
+/// The patterns that `Scope:` lines give, on the line or as bullets below it, and the other lines.
+pub fn scope_within(details: &[String]) -> (Option<Vec<String>>, Vec<&str>) {
+    let (mut patterns, mut rest, mut lines) = (Vec::new(), Vec::new(), details.iter().peekable());
+    while let Some(line) = lines.next() {
+        let is_one_word = |line: &&String| is_bullet(line) && line.split_whitespace().count() == 2;
+        match labelled(line, "scope") {
+            Some("") => {
+                patterns.extend(std::iter::from_fn(|| lines.next_if(is_one_word)).flat_map(|line| scope_patterns(line)))
+            }
+            Some(scope) => patterns.extend(scope_patterns(scope)),
+            None => rest.push(&**line),
+        }
+    }
+    (Some(patterns).filter(|patterns| !patterns.is_empty()), rest)
 }

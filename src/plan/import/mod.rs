@@ -210,7 +210,7 @@ const STDIN: &str = "<stdin>";
 
 /// Chooses the importer by content.
 fn read(document: &Document, options: &Options) -> Result<Vec<List>> {
-    if native::is_plan(&document.text) {
+    if !native::lists_in(&document.text).is_empty() {
         return Ok(Vec::new());
     }
     if let Some(values) = value::json_values(document)? {
