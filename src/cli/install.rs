@@ -36,6 +36,12 @@ pub fn install(args: &Args, out: &Out) -> Exit {
             .iter()
             .filter_map(|host| install::advice(*host, args.global))
             .for_each(|advice| out.aside(&format!("note: {advice}")));
+        if let Some(folder) = manuals::folder_off_the_path() {
+            out.aside(&format!(
+                "note: for `git dual --help`, set MANPATH=\"{}:$MANPATH\" in your shell",
+                folder.display()
+            ));
+        }
         return Ok(code);
     }
     let hook = find()?;
@@ -54,10 +60,14 @@ pub fn uninstall(args: &Args, out: &Out) -> Exit {
     if !args.git_hook {
         let done = for_hosts(args, &[Shell::Bash, Shell::Zsh, Shell::Fish], install::uninstall)?;
         let has_hook = !args.global && find().is_ok_and(|hook| hook.is_installed());
-        if !(has_hook && done.changes.is_empty() && done.refused.is_empty() && args.host.is_empty() && !args.dry_run) {
+        let means_the_hook = has_hook && done.changes.is_empty() && done.refused.is_empty() && args.host.is_empty();
+        if !means_the_hook || args.dry_run {
             let code = show(args, &done, out);
-            has_hook
-                .then(|| out.aside("note: the pre-commit hook stays; `git dual uninstall --git-hook` takes that out"));
+            if means_the_hook {
+                out.aside("note: with no host to take out, this would take the slop check out of the pre-commit hook");
+            } else if has_hook {
+                out.aside("note: the pre-commit hook stays; `git dual uninstall --git-hook` takes that out");
+            }
             return Ok(code);
         }
     }
@@ -91,7 +101,7 @@ fn show(args: &Args, done: &Done, out: &Out) -> u8 {
     }
     done.notices.iter().chain(&done.refused).for_each(|notice| out.warn(notice));
     if !done.refused.is_empty() {
-        out.aside("hint: correct each such file, or take its comments out, then run this again");
+        out.aside("hint: correct each such file, take its comments out or make it writable, then run this again");
     }
     out.json(json!({"hosts": done.hosts, "changed": !done.changes.is_empty(), "files": done.changes, "untouched": done.refused, "dry_run": args.dry_run}));
     u8::from(!done.refused.is_empty())

@@ -48,24 +48,36 @@ fn completions(shell: Shell) -> String {
     }
 }
 
+fn below_home(variable: &str, usual: &str) -> Option<PathBuf> {
+    files::path_from_env(variable).or_else(|| Some(files::user_home()?.join(usual)))
+}
+
+fn data_home() -> Option<PathBuf> {
+    below_home("XDG_DATA_HOME", ".local/share")
+}
+
+/// `man` looks in `../share/man` of each folder on PATH.
+fn folder_beside_the_program() -> Option<PathBuf> {
+    let is_writable = |folder: &&Path| rustix::fs::access(*folder, rustix::fs::Access::WRITE_OK).is_ok();
+    let program = which::which("git-dual").ok().or_else(|| process::own_program().ok())?;
+    Some(program.ancestors().nth(2).filter(is_writable)?.join("share/man"))
+}
+
+/// Where the pages go if they cannot go beside the program. `man` may not look there.
+pub fn folder_off_the_path() -> Option<PathBuf> {
+    data_home().filter(|_| folder_beside_the_program().is_none()).map(|data| data.join("man"))
+}
+
 /// The man pages, and the completions for these shells, each where it is looked for.
 pub fn files(shells: &[Shell]) -> Vec<(PathBuf, String)> {
-    let below_home = |variable, usual| files::path_from_env(variable).or_else(|| Some(files::user_home()?.join(usual)));
-    let data = below_home("XDG_DATA_HOME", ".local/share");
-    // `man` looks in `../share/man` of each folder on PATH.
-    let is_writable = |folder: &&Path| rustix::fs::access(*folder, rustix::fs::Access::WRITE_OK).is_ok();
-    let program = which::which("git-dual").ok().or_else(|| process::own_program().ok());
-    let beside = program.and_then(|program| Some(program.ancestors().nth(2).filter(is_writable)?.join("share")));
+    let (data, pages) = (data_home(), folder_beside_the_program().or_else(folder_off_the_path));
     let mut command = help::command();
     command.build();
     let page = |command: &clap::Command| {
         let mut text = Vec::new();
         let manual = clap_mangen::Man::new(command.clone());
         manual.render(&mut text).ok()?;
-        Some((
-            beside.as_ref().or(data.as_ref())?.join("man/man1").join(manual.get_filename()),
-            String::from_utf8_lossy(&text).into_owned(),
-        ))
+        Some((pages.as_ref()?.join("man1").join(manual.get_filename()), String::from_utf8_lossy(&text).into_owned()))
     };
     let listed = command.get_subcommands().filter(|command| !command.is_hide_set() && command.get_name() != "help");
     let mut files: Vec<_> = [&command].into_iter().chain(listed).filter_map(page).collect();

@@ -71,10 +71,15 @@ impl<'p> Project<'p> {
         Ok(Self { repo, home, head, here, config, board, progress, level: OnceCell::new() })
     }
 
+    /// What the board says now, which another command may have changed since this one began.
+    pub fn settled_home(&self) -> Result<Option<String>> {
+        self.board.fact(HOME_FACT)
+    }
+
     /// Until a home is settled, memory goes to the main checkout, since a linked worktree may be removed with it.
     pub fn prefer_main_checkout(mut self) -> Result<Self> {
         let has_policy = |checkout: &Path| checkout.join(POLICY_FILE).exists();
-        if self.board.fact(HOME_FACT)?.is_none()
+        if self.settled_home()?.is_none()
             && let Some(main) = self
                 .repo
                 .checkouts()?
@@ -134,7 +139,7 @@ impl<'p> Project<'p> {
 
     /// Records the home checkout, and keeps the files that the tool writes there out of `git status`.
     pub fn settle_in(&self) -> Result<()> {
-        if self.board.fact(HOME_FACT)?.is_none() {
+        if self.settled_home()?.is_none() {
             let is_main = self.repo.git_dir_of(&self.home)? == self.repo.common_dir;
             self.board.set_fact(HOME_FACT, &if is_main { "".into() } else { self.home.to_string_lossy() })?;
         }

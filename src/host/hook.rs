@@ -6,17 +6,18 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::conversation::{Conversation, Turn};
 use super::daemon::{Memory, Work};
 use super::{Host, scouts};
 use crate::cycle::routing::DEFAULT_BUDGET;
 use crate::repo::checkout_around;
-use crate::{files, text};
+use crate::text;
 
 const MOST_LINES: usize = 2000;
 const MOST_BYTES: u64 = 128 * 1024;
 const LONGEST_PROMPT: usize = 16_000;
-const SESSIONS_KEPT: usize = 200;
 const READERS: &[&str] = &["read", "read_file", "view_file"];
+const ANTIGRAVITY_READERS: &[&str] = &["view_file", "list_dir", "grep_search", "find_by_name"];
 const BOUNDS: &[&str] = &["limit", "offset", "start_line", "end_line", "StartLine", "EndLine"];
 const ROUTE_FIRST: &str = "Call the route_task tool of the dual MCP server first, with the user's message, and then repeat this \
                            call. If that tool is not there, just repeat the call.";
@@ -26,14 +27,6 @@ pub struct Event {
     host: Host,
     is_prompt: bool,
     input: Value,
-}
-
-/// What is remembered of a conversation between calls.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Turn {
-    /// It has been routed, or has been told to be.
-    is_past_the_gate: bool,
-    was_just_blocked: bool,
 }
 
 impl Event {
@@ -59,7 +52,8 @@ impl Event {
             (true, false) => self.context(&folder).or_else(|| self.pass()),
             (true, true) => {
                 if self.input["invocationNum"].as_u64().unwrap_or(0) == 0 {
-                    self.remember(Turn { is_past_the_gate: false, ..self.turn() });
+                    let conversation = self.conversation();
+                    conversation.remember(&Turn { is_past_the_gate: false, ..conversation.turn() });
                 }
                 self.pass()
             }
@@ -74,11 +68,7 @@ impl Event {
             (Host::Cursor, true) => Some(json!({"continue": true})),
             (Host::Cursor, false) => Some(json!({"permission": "allow"})),
             (Host::Antigravity, true) => Some(json!({"injectSteps": []})),
-            (Host::Antigravity, false) => {
-                let only_reads =
-                    ["view_", "list_", "grep_", "find_"].iter().any(|start| self.tool().starts_with(start));
-                Some(json!({"decision": if only_reads { "allow" } else { "ask" }}))
-            }
+            (Host::Antigravity, false) => Some(json!({"decision": if self.only_reads() { "allow" } else { "ask" }})),
             _ => None,
         }
     }
@@ -114,6 +104,9 @@ impl Event {
 
     fn context(&self, folder: &Path) -> Option<Value> {
         let task = text::clip(self.first(&["/prompt"])?, LONGEST_PROMPT);
+        if self.first(&["/session_id"]).is_some() && !self.conversation().is_first_to_route(&task) {
+            return None;
+        }
         let answer = Memory::hurried()
             .ask(folder, &Work::Route { task, paths: Vec::new(), max_tokens: DEFAULT_BUDGET.tokens, limit: None })
             .ok()?;
@@ -128,19 +121,28 @@ impl Event {
 
     /// A block that cannot be remembered is not made, since it would be made for ever.
     fn objection(&self, folder: &Path, has_gate: bool) -> Option<String> {
-        let turn = self.turn();
+        let conversation = self.conversation();
+        let turn = conversation.turn();
         let is_routing = self.tool().contains("route_task")
             || self.arguments().as_object().is_some_and(|all| all.values().any(|value| value == "route_task"));
+        let mut next = Turn { is_past_the_gate: has_gate, ..turn.clone() };
         let reason = match () {
             () if turn.was_just_blocked || is_routing => None,
             () if has_gate && !turn.is_past_the_gate => Some(ROUTE_FIRST.to_owned()),
-            () => self.long_read(folder),
+            () => self.long_read(folder).filter(|path| next.warns_of(path)).map(|path| {
+                format!(
+                    "{} is very long. Get its outline with the file_summary tool of the dual MCP server, find the place with \
+                     grep_search, and read only those lines. If you need all of it, repeat this call.",
+                    text::inert(&path)
+                )
+            }),
         };
-        let next = Turn { is_past_the_gate: has_gate, was_just_blocked: reason.is_some() };
-        let is_remembered = next == turn || self.remember(next);
+        next.was_just_blocked = reason.is_some();
+        let is_remembered = next == turn || conversation.remember(&next);
         reason.filter(|_| is_remembered)
     }
 
+    /// The very long file that the call would read whole.
     fn long_read(&self, folder: &Path) -> Option<String> {
         let arguments = self.arguments();
         let get = |keys: &[&str]| keys.iter().find_map(|key| arguments[key].as_str());
@@ -156,40 +158,25 @@ impl Event {
         };
         let is_inside =
             |file: &PathBuf| checkout_around(folder).canonicalize().is_ok_and(|root| file.starts_with(root));
-        let long = paths
-            .iter()
-            .find(|path| folder.join(path).canonicalize().is_ok_and(|file| is_long(&file) && is_inside(&file)))?;
-        Some(format!(
-            "{} is very long. Get its outline with the file_summary tool of the dual MCP server, find the place with grep_search, \
-             and read only those lines. If you need all of it, repeat this call.",
-            text::inert(long)
-        ))
+        paths
+            .into_iter()
+            .find(|path| folder.join(path).canonicalize().is_ok_and(|file| is_long(&file) && is_inside(&file)))
     }
 
-    fn session_file(&self) -> Option<PathBuf> {
+    fn conversation(&self) -> Conversation {
         let session = self.first(&["/session_id", "/conversation_id", "/conversationId"]).unwrap_or_default();
-        Some(files::state_home()?.join("turns").join(&text::digest(format!("{:?} {session}", self.host))[..24]))
+        Conversation::named(&format!("{:?} {session}", self.host))
     }
 
-    fn turn(&self) -> Turn {
-        let marks = self.session_file().and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
-        Turn { is_past_the_gate: marks.contains(&b'g'), was_just_blocked: marks.contains(&b'b') }
+    /// Whether the call only reads, and only in the repository.
+    fn only_reads(&self) -> bool {
+        let Some(root) = self.folder().and_then(|folder| checkout_around(&folder).canonicalize().ok()) else {
+            return false;
+        };
+        let texts = self.arguments().as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+        let mut paths = texts.filter_map(|text| root.join(text).canonicalize().ok());
+        ANTIGRAVITY_READERS.contains(&self.tool()) && paths.all(|path| path.starts_with(&root))
     }
-
-    fn remember(&self, turn: Turn) -> bool {
-        let marks = [if turn.is_past_the_gate { b'g' } else { b'-' }, if turn.was_just_blocked { b'b' } else { b'-' }];
-        let Some(file) = self.session_file() else { return false };
-        if !file.exists() {
-            file.parent().inspect(|folder| forget_old_sessions(folder));
-        }
-        files::make_parent(&file).is_ok() && std::fs::write(file, marks).is_ok()
-    }
-}
-
-fn forget_old_sessions(folder: &Path) {
-    let mut all = files::children(folder);
-    all.sort_by_cached_key(|file| std::cmp::Reverse(file.metadata().and_then(|data| data.modified()).ok()));
-    all.iter().skip(SESSIONS_KEPT).for_each(|old| drop(files::remove(old)));
 }
 
 fn is_long(file: &Path) -> bool {

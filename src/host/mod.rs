@@ -1,5 +1,6 @@
 //! Life inside the user's own coding agent: the MCP server and its daemon, hooks, their installation, and skill packages.
 
+mod conversation;
 pub mod daemon;
 pub mod hook;
 pub mod install;

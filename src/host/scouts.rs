@@ -1,5 +1,6 @@
 //! Small looks at a repository's files: bounded in tokens, redacted, and never outside the checkout.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use tree_sitter::Node;
 
 use crate::error::{Error, IoContext, Kind, Result};
 use crate::plan::Scope;
-use crate::repo::{Git, checkout_around, git_program};
+use crate::repo::{Git, Repo, checkout_around, git_program};
 use crate::syntax::{self, Language};
 use crate::{files, secret, text};
 
@@ -19,6 +20,11 @@ const LONGEST_LINE: usize = 300;
 const LARGEST_PARSED: u64 = 4 * files::MIB;
 /// As much of a file's end as the most tokens can show.
 const TAIL: u64 = files::MIB;
+/// Read above the first line that is asked for, since a private key is known only by the line that opens it.
+const LEAD_LINES: usize = 200;
+const LONGEST_LEAD_LINE: u64 = 1000;
+/// For the one file that a search names.
+const LARGEST_SEARCHED: u64 = 256 * files::MIB;
 
 pub struct Scout {
     root: PathBuf,
@@ -43,6 +49,19 @@ impl Scout {
             ));
         }
         Ok(Self { root, folder, bytes: 4 * max_tokens.unwrap_or(DEFAULT_TOKENS).clamp(20, MOST_TOKENS) })
+    }
+
+    /// Holds it to the repository that the server was started in, if there is one: that, its worktrees, and those nested in it.
+    pub fn near(self, started_in: &Path) -> Result<Self> {
+        let common_dir = |root: &Path| Repo::discover(root).ok().map(|repo| repo.common_dir);
+        match Self::new(started_in, None) {
+            Ok(first) if !self.root.starts_with(&first.root) && common_dir(&self.root) != common_dir(&first.root) => {
+                let message =
+                    format!("{} is outside the repository that this server was started in", self.folder.display());
+                Err(refusal(message, "read it with your own tools"))
+            }
+            _ => Ok(self),
+        }
     }
 
     /// The real path of a file or folder of this checkout. Links are followed before it is judged.
@@ -83,16 +102,25 @@ impl Scout {
     }
 
     pub fn head(&self, path: &Path, from: usize, count: usize) -> Result<String> {
-        let mut reader = BufReader::new(self.open(path)?);
-        for _ in 1..from {
+        let (mut reader, lead) = (BufReader::new(self.open(path)?), from.saturating_sub(1).min(LEAD_LINES));
+        for _ in 1..from - lead {
             if reader.skip_until(b'\n').at("read", path)? == 0 {
                 break;
             }
         }
         let mut bytes = Vec::new();
+        for _ in 0..lead {
+            // A line too long for a key is cut, so that the lead stays small.
+            let length = reader.by_ref().take(LONGEST_LEAD_LINE).read_until(b'\n', &mut bytes).at("read", path)?;
+            if length > 0 && !bytes.ends_with(b"\n") {
+                reader.skip_until(b'\n').at("read", path)?;
+                bytes.push(b'\n');
+            }
+        }
         reader.take(TAIL).read_to_end(&mut bytes).at("read", path)?;
         let source = redacted(&bytes);
-        let numbered = source.lines().take(count).zip(from.max(1)..).map(|(line, number)| format!("{number}: {line}"));
+        let wanted = source.lines().skip(lead).take(count);
+        let numbered = wanted.zip(from.max(1)..).map(|(line, number)| format!("{number}: {line}"));
         Ok(self.fit(numbered).join("\n"))
     }
 
@@ -125,9 +153,9 @@ impl Scout {
         Ok(self.fit([title].into_iter().chain(outline.iter().map(|line| secret::redact(line)))).join("\n"))
     }
 
-    /// Searches the files that git does not ignore. `within` is a path or a glob from the root.
+    /// Searches the file that `within` names, or else those in that folder or glob which git does not ignore.
     pub fn grep(&self, pattern: &str, within: Option<&str>, ignores_case: bool) -> Result<String> {
-        let regex = RegexBuilder::new(pattern).case_insensitive(ignores_case).multi_line(true).build();
+        let regex = RegexBuilder::new(pattern).case_insensitive(ignores_case).multi_line(true).crlf(true).build();
         let regex = regex.map_err(|cause| {
             refusal(
                 format!("this is not a regular expression: {}", text::clip(&text::one_line(&cause.to_string()), 300)),
@@ -144,17 +172,23 @@ impl Scout {
         };
         let scope =
             within.map_or(Ok(Scope::everything()), |path| Scope::from_flag("`path`", &[inside(path)]))?.matcher();
-        let mut paths = Git::new(&git_program()?, &self.root)
-            .without_hooks()
-            .args(["ls-files", "-z", "-co", "--exclude-standard"])
-            .paths()?;
-        paths.sort();
-        paths.dedup();
+        let named = within.and_then(|path| self.confine(path.as_ref()).ok());
+        let (mut paths, largest) = match &named {
+            Some(file) if file.is_file() => (BTreeSet::from([file.clone()]), LARGEST_SEARCHED),
+            _ => (self.listed(named.as_deref())?, LARGEST_PARSED),
+        };
+        paths = paths.iter().filter_map(|path| Some(path.strip_prefix(&self.root).ok()?.to_owned())).collect();
+        paths.retain(|path| largest == LARGEST_SEARCHED || scope.covers(path));
+        if let Some(within) = within.filter(|_| paths.is_empty()) {
+            return Err(refusal(
+                format!("{} holds no file that is searched", text::clip(within, 200)),
+                "check the path; an ignored file is searched when you name it",
+            ));
+        }
+        let is_large = |path: &PathBuf| self.root.join(path).metadata().is_ok_and(|data| data.len() > largest);
+        let (large, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(is_large);
         let matches = |path: &PathBuf| {
-            let real = self
-                .confine(&self.root.join(path))
-                .ok()
-                .filter(|real| real.is_file() && files::size(real) <= LARGEST_PARSED);
+            let real = self.confine(&self.root.join(path)).ok().filter(|real| real.is_file());
             let bytes =
                 real.and_then(|real| std::fs::read(real).ok()).filter(|bytes| !bytes.contains(&0)).unwrap_or_default();
             // The search is on the redacted text too, or its hits would spell out a secret.
@@ -163,8 +197,19 @@ impl Scout {
             let hits = source.lines().zip(1..).filter(|(line, _)| regex.is_match(line)).take(MOST_TOKENS);
             hits.map(|(line, number)| format!("{}:{number}: {}", path.display(), line.trim())).collect::<Vec<_>>()
         };
-        let hits = self.fit(paths.iter().filter(|path| scope.covers(path)).flat_map(matches));
-        Ok(if hits.is_empty() { "No line matches.".to_owned() } else { hits.join("\n") })
+        let mut hits = paths.iter().flat_map(matches).peekable();
+        let none = hits.peek().is_none().then(|| "No line matches.".to_owned());
+        let large = text::some_of(large.iter().map(|path| path.display()), 3);
+        let skipped =
+            (!large.is_empty()).then(|| format!("Not searched, being over {} MiB: {large}", largest / files::MIB));
+        Ok(self.fit(none.into_iter().chain(skipped).chain(hits)).join("\n"))
+    }
+
+    /// The files that git does not ignore. For a folder in a submodule, that is the submodule's git.
+    fn listed(&self, folder: Option<&Path>) -> Result<BTreeSet<PathBuf>> {
+        let top = folder.map_or(&*self.root, checkout_around);
+        let list = Git::new(&git_program()?, top).without_hooks().args(["ls-files", "-z", "-co", "--exclude-standard"]);
+        Ok(list.paths()?.into_iter().map(|path| top.join(path)).collect())
     }
 }
 

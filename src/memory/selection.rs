@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Kind, Piece, Tier};
+use super::{Kind, MEMORY_FILE, Piece, Tier};
 use crate::text;
 
 const MOST_PROVEN: usize = 2;
@@ -144,7 +144,11 @@ impl Routing {
         let section = |(title, list): (&str, &Vec<Routed>)| {
             format!("{title}:\n{}", list.iter().map(Routed::line).collect::<Vec<_>>().join("\n"))
         };
-        lists.into_iter().filter(|(_, list)| !list.is_empty()).map(section).collect::<Vec<_>>().join("\n\n")
+        let mut sections: Vec<_> = lists.into_iter().filter(|(_, list)| !list.is_empty()).map(section).collect();
+        if let Some(first) = sections.first_mut().filter(|_| self.pins_left_out > 0 && !self.must_apply.is_empty()) {
+            *first += &format!("\n- and {} more, for which there was no room: see {MEMORY_FILE}", self.pins_left_out);
+        }
+        sections.join("\n\n")
     }
 }
 
@@ -152,7 +156,8 @@ impl Routing {
 pub(super) fn select(ranked: Vec<Routed>, budget: Budget, is_search: bool) -> Routing {
     let (mut pinned, mut proven, mut warnings, mut items) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for mut routed in ranked {
-        let is_warning = routed.piece.kind == Kind::Trap && routed.why.is_relevant && !routed.piece.pinned && !is_search;
+        let is_warning =
+            routed.piece.kind == Kind::Trap && routed.why.is_relevant && !routed.piece.pinned && !is_search;
         let lead = match routed.piece.kind {
             _ if is_warning => "TRAP WARNING: ",
             Kind::Trap => "Trap: ",
@@ -168,6 +173,8 @@ pub(super) fn select(ranked: Vec<Routed>, budget: Budget, is_search: bool) -> Ro
         }
     }
     warnings.truncate(MOST_WARNINGS);
+    // A package's few short invariants are promised on every route, however many facts are pinned.
+    pinned.sort_by_key(|routed| routed.piece.kind != Kind::Rule || routed.tokens() > 2 * SHORTEST);
     let mut counted = 0..budget.limit;
     items.retain(|routed| !budget.counts(&routed.piece) || counted.next().is_some());
     let (mut left, pins) = (budget.tokens, pinned.len());

@@ -116,6 +116,15 @@ fn the_route_gate_blocks_once_a_turn() {
     assert_holds(hook(&world, "--event PreToolUse", &call)["reason"].as_str().unwrap(), "route_task");
     hook(&world, "--event PreInvocation", &json!({"conversationId": "a", "invocationNum": 1}));
     assert_eq!(hook(&world, "--event PreToolUse", &call), json!({"decision": "ask"}));
+    let decision = |name: &str, path: std::path::PathBuf| {
+        let call = json!({"conversationId": "a", "workspacePaths": [world.repo], "toolCall": {"name": name, "args": {"AbsolutePath": path}}});
+        hook(&world, "--event PreToolUse", &call)["decision"].take()
+    };
+    let (inside, outside) = (world.repo.join("README"), world.root.join("agent.sh"));
+    assert_eq!(
+        [decision("view_file", inside.clone()), decision("view_file", outside), decision("find_and_replace", inside)],
+        ["allow", "ask", "ask"]
+    );
     world.set_env("GIT_DUAL_HOME", "/dev/null/nowhere");
     assert_eq!(decisions(&["Shell"]), "allow");
 }
@@ -134,16 +143,18 @@ fn an_unbounded_read_of_a_long_file_is_turned_toward_the_scouts() {
             .as_str()
             .is_some_and(|reason| reason.contains("file_summary"))
     };
-    assert_eq!([0, 1].map(|_| is_denied("Read", json!({"file_path": "long.txt"}))), [true, false]);
+    let two_hooks_and_a_repeat = [0, 1, 2, 3].map(|_| is_denied("Read", json!({"file_path": "long.txt"})));
+    assert_eq!(two_hooks_and_a_repeat, [true, false, false, false]);
+    world.sh("cp long.txt other.txt");
     for (tool, input) in [
-        ("Read", json!({"file_path": "long.txt", "limit": 50})),
+        ("Read", json!({"file_path": "other.txt", "limit": 50})),
         ("Read", json!({"file_path": "README"})),
-        ("Edit", json!({"file_path": "long.txt"})),
-        ("Bash", json!({"command": "cat long.txt | head"})),
+        ("Edit", json!({"file_path": "other.txt"})),
+        ("Bash", json!({"command": "cat other.txt | head"})),
     ] {
         assert!(!is_denied(tool, input), "{tool}");
     }
-    assert!(is_denied("Bash", json!({"command": "cat -n long.txt"})));
+    assert!(is_denied("Bash", json!({"command": "cat -n other.txt"})));
 }
 
 #[test]
@@ -153,4 +164,55 @@ fn a_bad_event_is_an_error_that_blocks_nothing() {
         assert_eq!(world.try_sh(&format!("{input} | git dual hook")).expect(1).says("one JSON object").stdout, "");
         world.try_sh(&format!("{input} | git dual hook --host cursor")).expect(0).says("allow");
     }
+}
+
+#[test]
+fn two_hooks_add_a_prompts_context_once() {
+    let world = World::new();
+    world.put("dates", "Dates are stored in UTC.", "");
+    world.write(
+        "../event",
+        json!({"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": "dates"}).to_string(),
+    );
+    assert_eq!(world.sh("git dual hook < ../event & git dual hook < ../event; wait").matches("UTC").count(), 1);
+}
+
+#[test]
+fn a_hook_of_the_users_is_not_taken_for_ours() {
+    let world = World::new();
+    let own = json!({"hooks": {"PreToolUse": [{"hooks": [{"command": "/src/git-dual/audit.sh hook"}]}], "UserPromptSubmit": [{"hooks": [{"command": "mine && git-dual hook"}]}]}});
+    world.write(".claude/settings.json", own.to_string());
+    world.dual("install --host claude").expect(0);
+    assert_eq!(world.read(".claude/settings.json").matches("git-dual hook").count(), 2);
+    world.dual("uninstall").expect(0);
+    assert_eq!(world.read(".claude/settings.json"), own.to_string());
+}
+
+#[test]
+fn install_mends_entries_whose_program_has_gone() {
+    let world = World::new();
+    world.sh(&format!("mkdir '../old bin' && mv ../bin/git-dual '../old bin' && '../old bin/git-dual' install {ALL}"));
+    let stale = || world.try_sh("grep -rl 'old bin' .").stdout;
+    assert_holds(&stale(), ".codex/config.toml");
+    world.sh(&format!("mv '../old bin/git-dual' ../bin && git dual install {ALL}"));
+    assert_eq!(stale(), "");
+}
+
+#[test]
+fn a_read_only_file_stops_no_other_host_and_shared_skills_stay() {
+    let world = World::unprivileged();
+    world.write("../store/settings.json", "{}");
+    world.sh("mkdir -p .claude .agents/skills && ln -s ../.agents/skills .claude/skills");
+    world.sh("ln -s ../../store/settings.json .claude && chmod -R a-w ../store");
+    world.dual("install --host claude,codex").expect(1).says("settings.json is left untouched");
+    world.sh("git dual uninstall --host claude; chmod -R u+w ../store");
+    assert!(world.exists(".codex/hooks.json") && world.exists(".agents/skills/git-dual-loop/SKILL.md"));
+}
+
+#[test]
+fn a_dry_uninstall_tells_of_the_git_hook_that_would_go() {
+    let world = World::new();
+    world.dual("install --git-hook").expect(0);
+    world.dual("uninstall --dry-run").expect(0).says("would take the slop check out");
+    assert!(world.exists(".git/hooks/pre-commit"));
 }

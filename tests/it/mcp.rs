@@ -218,3 +218,51 @@ fn real_sdk_lists_and_calls_every_tool() {
     assert_eq!(world.sh(&format!("{tools:?}/node {tools:?}/mcp-sdk.mjs")), "13 tools were called");
     assert_eq!(world.lanes(), "done");
 }
+
+#[test]
+fn a_search_reads_the_file_that_it_names_and_says_what_it_left_out() {
+    let world = World::new();
+    world.write("big.txt", "filler\n".repeat(700_000) + "NEEDLE\n");
+    world.write("ignored", "FATAL;\r\n");
+    world.sh("git init -q lib && echo inner > lib/a");
+    let mut client = Client::start(&world);
+    for (pattern, path, expected) in [
+        ("NEEDLE", None, "Not searched, being over 4 MiB: big.txt"),
+        ("NEEDLE", Some("big.txt"), "big.txt:700001: NEEDLE"),
+        ("FATAL;$", Some("ignored"), "ignored:1: FATAL;"),
+        ("inner", Some("lib"), "lib/a:1: inner"),
+    ] {
+        assert_holds(&client.text("grep_search", json!({"pattern": pattern, "path": path})), expected);
+    }
+    assert!(client.attempt("grep_search", json!({"pattern": "x", "path": "nowhere"})).is_err());
+}
+
+#[test]
+fn paging_shows_no_part_of_a_key_and_cwd_leads_to_no_other_repository() {
+    let world = World::new();
+    let body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj\n".repeat(3);
+    world.write(
+        "key",
+        format!("{}\n-----BEGIN {1}-----\n{body}-----END {1}-----\nlast\n", "x".repeat(5000), "PRIVATE KEY"),
+    );
+    world.sh("git clone -q . ../other && git worktree add -q ../side");
+    let mut client = Client::start(&world);
+    let page = client.text("read_file_head", json!({"path": "key", "from_line": 3}));
+    assert!(page.ends_with("7: last") && !page.contains("MIIE"), "{page}");
+    let is_read = ["../side", "../other"]
+        .map(|cwd| client.attempt("read_file_head", json!({"path": "README", "cwd": cwd})).is_ok());
+    assert_eq!(is_read, [true, false]);
+}
+
+#[test]
+fn the_daemon_follows_when_the_home_checkout_is_settled_elsewhere() {
+    let world = World::new();
+    world.sh("rm -r .verify .dual-brain && git worktree add -q ../side");
+    let mut client = Client::start_with(&world, "cd ../side &&");
+    route(&mut client, "dates");
+    world.sh("cd ../side && git dual init --no-hook; git dual memory put --topic a --fact 'Dates are UTC'");
+    client.text("store_memory", json!({"topic": "b", "fact": "Prices are cents."}));
+    assert!(
+        world.read("../side/.dual-brain/MEMORY.md").contains("cents") && route(&mut client, "dates").contains("UTC")
+    );
+}

@@ -102,3 +102,17 @@ fn a_registry_cannot_reach_out_of_itself() {
     }
     assert_eq!(world.dual("registry list --json").json()["registries"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn many_pinned_facts_do_not_crowd_out_a_packages_invariants() {
+    let world = World::new();
+    world.dual("package add @agstack").expect(0);
+    let pinned = |number| {
+        format!(
+            "- [pin:true] The service number {number} restarts only after its queue has been drained by the operator.\n"
+        )
+    };
+    world.write(".dual-brain/MEMORY.md", format!("## Warm\n{}", (0..30).map(pinned).collect::<String>()));
+    let routed = world.dual("route 'restart the service'").expect(0).says("for which there was no room");
+    assert_eq!(routed.stdout.matches("- rule ").count(), 5, "{}", routed.stdout);
+}

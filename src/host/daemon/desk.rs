@@ -144,11 +144,12 @@ fn footing(project: &Project, checkout: &Path) -> String {
     let inode = |path: PathBuf| path.metadata().ok().map(|data| data.ino());
     let paths = [
         checkout.join(".git"),
+        checkout.join(crate::settings::POLICY_FOLDER),
         project.home.join(BRAIN_FOLDER),
         project.home.join(BRAIN_FILE),
         project.home.join(crate::settings::POLICY_FOLDER),
     ];
-    format!("{:?}", paths.map(inode))
+    format!("{:?} {:?}", paths.map(inode), project.settled_home().ok())
 }
 
 /// What its routers depend on.

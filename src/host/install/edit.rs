@@ -1,14 +1,18 @@
 //! Puts our entries into a settings file's text, and takes them out. All else in it keeps its value and its order.
 
+use std::path::Path;
+
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 use serde_json::{Map, Value};
 use toml_edit::{Array, DocumentMut, Table};
 
+use super::PROGRAM;
+
 pub enum Edit {
     Json(Vec<Entry>),
-    /// The program to name in Codex's `config.toml`.
-    CodexServer(String),
+    /// In Codex's `config.toml`.
+    CodexServer,
     /// A file that is all ours.
     Whole(String),
 }
@@ -30,20 +34,53 @@ const PASSED_ON: &[&str] =
 const TAKEN: &str = "it has another server or entry with our name";
 
 fn is_ours(text: &str) -> bool {
-    text.contains("git-dual")
+    text.contains(PROGRAM)
 }
 
+fn is_the_program(word: &str) -> bool {
+    Path::new(word).file_name().is_some_and(|name| name == PROGRAM)
+}
+
+fn is_gone(word: &str) -> bool {
+    is_the_program(word) && word.starts_with('/') && !Path::new(word).exists()
+}
+
+fn calls_us(hook: &Value) -> bool {
+    let words = hook["command"].as_str().and_then(|command| shell_words::split(command).ok()).unwrap_or_default();
+    words.windows(2).any(|pair| is_the_program(&pair[0]) && pair[1] == "hook")
+}
+
+/// One that runs something else too is the user's.
 fn is_our_hook(hook: &Value) -> bool {
-    hook["command"].as_str().is_some_and(|command| is_ours(command) && command.contains(" hook"))
+    calls_us(hook) && !hook["command"].as_str().is_some_and(|command| command.contains(['&', ';', '|', '\n']))
+}
+
+/// Puts `program` into each command that names a copy of ours which is no longer there.
+fn repoint(key: &str, value: &mut Value, program: &str) {
+    match value {
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, inner)| repoint(key, inner, program)),
+        Value::Array(items) => items.iter_mut().for_each(|item| repoint(key, item, program)),
+        Value::String(command) if key == "command" && is_gone(command) => program.clone_into(command),
+        Value::String(command) if key == "command" => {
+            let first = shell_words::split(command).unwrap_or_default().into_iter().next();
+            if let Some(old) = first.filter(|word| is_gone(word)) {
+                *command = command.replacen(&*shell_words::quote(&old), &shell_words::quote(program), 1);
+            }
+        }
+        _ => {}
+    }
 }
 
 impl Edit {
     /// `text` itself if it has our entries already, even in a form that the user has changed.
-    pub fn add(&self, text: &str) -> Outcome<String> {
+    pub fn add(&self, text: &str, program: &str) -> Outcome<String> {
         match self {
             Self::Whole(content) => Ok(content.clone()),
-            Self::Json(entries) => with_json(text, |top| entries.iter().try_for_each(|entry| entry.add(top))),
-            Self::CodexServer(program) => with_toml(text, |document| {
+            Self::Json(entries) => with_json(text, |top| {
+                top.iter_mut().for_each(|(key, value)| repoint(key, value, program));
+                entries.iter().try_for_each(|entry| entry.add(top))
+            }),
+            Self::CodexServer => with_toml(text, |document| {
                 let mut implicit = Table::new();
                 implicit.set_implicit(true);
                 let servers = document
@@ -51,7 +88,10 @@ impl Edit {
                     .or_insert(implicit.into())
                     .as_table_like_mut()
                     .ok_or("`mcp_servers` is not a table")?;
-                match servers.get("dual") {
+                match servers.get_mut("dual") {
+                    Some(server) if server.get("command").and_then(toml_edit::Item::as_str).is_some_and(is_gone) => {
+                        server["command"] = toml_edit::value(program);
+                    }
                     Some(server) if is_ours(&server.to_string()) => {}
                     Some(_) => return Err(TAKEN.into()),
                     None => {
@@ -76,7 +116,7 @@ impl Edit {
                 entries.iter().rev().for_each(|entry| entry.remove(top));
                 Ok(())
             })?,
-            Self::CodexServer(_) => with_toml(text, |document| {
+            Self::CodexServer => with_toml(text, |document| {
                 let servers = document.get_mut("mcp_servers").and_then(toml_edit::Item::as_table_like_mut);
                 servers
                     .filter(|servers| servers.get("dual").is_some_and(|server| is_ours(&server.to_string())))
@@ -123,7 +163,7 @@ impl Entry {
                 let list = holder(top, path)?.entry(key).or_insert(Value::Array(Vec::new()));
                 let list = list.as_array_mut().ok_or_else(|| format!("`{key}` is not a list"))?;
                 let has_ours = |item: &Value| {
-                    is_our_hook(item) || item["hooks"].as_array().is_some_and(|hooks| hooks.iter().any(is_our_hook))
+                    calls_us(item) || item["hooks"].as_array().is_some_and(|hooks| hooks.iter().any(calls_us))
                 };
                 list.extend((!list.iter().any(has_ours)).then(|| value.clone()));
             }

@@ -82,10 +82,9 @@ impl Target<'_> {
                 let servers = if self.is_global { beside.join(".claude.json") } else { self.root.join(".mcp.json") };
                 vec![(servers, Edit::Json(vec![server])), (folder.join("settings.json"), usual_hooks("Read|Bash"))]
             }
-            Host::Codex => vec![
-                (folder.join("config.toml"), Edit::CodexServer(program.to_owned())),
-                (folder.join("hooks.json"), usual_hooks("Bash")),
-            ],
+            Host::Codex => {
+                vec![(folder.join("config.toml"), Edit::CodexServer), (folder.join("hooks.json"), usual_hooks("Bash"))]
+            }
             Host::Gemini => {
                 let mut entries =
                     hooks(&["hooks", "BeforeAgent"], &["hooks", "BeforeTool"], "read_file|run_shell_command");

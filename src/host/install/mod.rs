@@ -78,17 +78,22 @@ pub fn install(request: &Request) -> Result<Done> {
         } else if target.program != PROGRAM {
             session.done.notices.push(format!("{PROGRAM} is not on PATH, so the settings name {}", target.program));
         }
-        if let Err(fault) =
-            request.manuals.iter().try_for_each(|(path, text)| session.add(path, &Edit::Whole(text.clone())))
+        if let Err(fault) = request
+            .manuals
+            .iter()
+            .try_for_each(|(path, text)| session.add(path, &Edit::Whole(text.clone()), target.program))
         {
             session.done.notices.push(format!("the man pages and completions are not all installed: {fault}"));
         }
         let edits: BTreeMap<_, _> =
             hosts.iter().flat_map(|host| target.settings(*host).into_iter().chain(target.skills(*host))).collect();
-        edits.iter().try_for_each(|(path, edit)| session.add(path, edit))?;
+        for (path, edit) in &edits {
+            if let Err(fault) = session.add(path, edit, target.program) {
+                session.refuse(path, &fault.message);
+            }
+        }
         session.ledger.hosts.entry(target.root.to_owned()).or_default().extend(&hosts);
         session.done.hosts = hosts.into_iter().collect();
-        Ok(())
     })
 }
 
@@ -102,7 +107,8 @@ pub fn uninstall(request: &Request) -> Result<Done> {
         let is_there =
             |(path, _): &(PathBuf, Edit)| std::fs::read_to_string(path).is_ok_and(|text| text.contains(PROGRAM));
         for host in others.into_iter().filter(|host| target.settings(*host).iter().any(is_there)) {
-            target.skills(host).iter().for_each(|(path, _)| drop(edits.remove(path)));
+            let kept: Vec<_> = target.skills(host).iter().filter_map(|(path, _)| path.canonicalize().ok()).collect();
+            edits.retain(|path, _| !path.canonicalize().is_ok_and(|real| kept.contains(&real)));
         }
         let was_installed = session.ledger.hosts.contains_key(target.root);
         session.ledger.hosts.retain(|root, hosts| {
@@ -112,13 +118,16 @@ pub fn uninstall(request: &Request) -> Result<Done> {
         if was_installed && session.ledger.hosts.is_empty() {
             edits.extend(request.manuals.iter().map(|(path, text)| (path.clone(), Edit::Whole(text.clone()))));
         }
-        edits.iter().try_for_each(|(path, edit)| session.remove(path, edit, target.root))?;
+        for (path, edit) in &edits {
+            if let Err(fault) = session.remove(path, edit, target.root) {
+                session.refuse(path, &fault.message);
+            }
+        }
         session.done.hosts = named;
-        Ok(())
     })
 }
 
-fn with_ledger(request: &Request, work: impl FnOnce(&mut Session, &Target) -> Result<()>) -> Result<Done> {
+fn with_ledger(request: &Request, work: impl FnOnce(&mut Session, &Target)) -> Result<Done> {
     super::refuse_if_inner()?;
     let homeless = || Error::new(Kind::Config, "there is no home folder", "set HOME");
     let root = request.checkout.map(Path::to_owned).or_else(files::user_home).ok_or_else(homeless)?;
@@ -139,11 +148,11 @@ fn with_ledger(request: &Request, work: impl FnOnce(&mut Session, &Target) -> Re
     }
     let mut session =
         Session { ledger: Ledger { version: VERSION, ..ledger }, is_dry: request.is_dry, done: Done::default() };
-    let worked = work(&mut session, &Target { root: &root, is_global: request.checkout.is_none(), program: &program });
+    work(&mut session, &Target { root: &root, is_global: request.checkout.is_none(), program: &program });
     if !request.is_dry {
         files::write(&file, serde_json::to_vec(&session.ledger).unwrap_or_default())?;
     }
-    worked.map(|()| session.done)
+    Ok(session.done)
 }
 
 fn read(path: &Path) -> std::result::Result<Option<String>, String> {
@@ -164,15 +173,20 @@ impl Session {
             .map(|written| written.before.clone())
     }
 
-    fn add(&mut self, path: &Path, edit: &Edit) -> Result<()> {
-        let (old, new) = match read(path).and_then(|old| Ok((edit.add(old.as_deref().unwrap_or_default())?, old))) {
-            Ok((new, old)) if old.as_ref() == Some(&new) => return Ok(()),
-            Ok((new, old)) => (old, new),
-            Err(why) => {
-                self.done.refused.push(format!("{} is left untouched: {why}", path.display()));
-                return Ok(());
-            }
-        };
+    fn refuse(&mut self, path: &Path, why: &str) {
+        self.done.refused.push(format!("{} is left untouched: {why}", path.display()));
+    }
+
+    fn add(&mut self, path: &Path, edit: &Edit, program: &str) -> Result<()> {
+        let (old, new) =
+            match read(path).and_then(|old| Ok((edit.add(old.as_deref().unwrap_or_default(), program)?, old))) {
+                Ok((new, old)) if old.as_ref() == Some(&new) => return Ok(()),
+                Ok((new, old)) => (old, new),
+                Err(why) => {
+                    self.refuse(path, &why);
+                    return Ok(());
+                }
+            };
         let earlier = self.untouched(path, old.as_deref());
         if matches!(edit, Edit::Whole(_)) && old.is_some() && earlier.is_none() {
             self.done
@@ -194,7 +208,7 @@ impl Session {
         let Some(old) = read(path).ok().flatten().filter(is_ours) else { return Ok(()) };
         let is_known = self.ledger.files.contains_key(path);
         match self.untouched(path, Some(&old)).map_or_else(|| edit.remove(&old), Ok) {
-            Err(why) => self.done.refused.push(format!("{} is left untouched: {why}", path.display())),
+            Err(why) => self.refuse(path, &why),
             Ok(Some(new)) if new == old && matches!(edit, Edit::Whole(_)) => {
                 self.done.notices.push(format!("{} was edited, and is kept", path.display()))
             }
