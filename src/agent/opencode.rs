@@ -5,16 +5,18 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::launch::{Launch, words};
 use super::{Adapter, Call, Failure, RETRIES, Transcript, Usage, event, session_id};
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::files;
 use crate::process::{Flow, Stream, set};
 
 /// Its `plan` agent still runs shell commands. So every tool is denied but those that read.
 const READ_ONLY: &str = r#"{"*":"deny","edit":"deny","bash":"deny","task":"deny","read":"allow","glob":"allow","grep":"allow","list":"allow"}"#;
+const READER: &str = "git-dual-reader";
+const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 const NO_HELPERS: &str = r#"{"task":"deny"}"#;
 /// It puts a `$schema` line into these.
 const SETTINGS: &[&str] = &["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
@@ -28,6 +30,19 @@ const LITTER: &[&str] = &[
 ];
 
 pub struct Opencode;
+
+/// An agent's own permissions outrank the general ones, and a project can set those of the default agent. So we bring ours.
+fn config_with_reader() -> Result<String> {
+    let given = std::env::var(INLINE_CONFIG).ok().filter(|text| !text.trim().is_empty());
+    let config = serde_json::from_str::<Value>(given.as_deref().unwrap_or("{}")).ok();
+    let has_room = |config: &Value| config.is_object() && (config["agent"].is_null() || config["agent"].is_object());
+    let mut config = config.filter(has_room).ok_or_else(|| {
+        Error::new(Kind::Config, format!("{INLINE_CONFIG} is not a plain JSON object"), "correct it, or unset it")
+    })?;
+    let permission: Value = serde_json::from_str(READ_ONLY).unwrap_or_default();
+    config["agent"][READER] = json!({"mode": "primary", "permission": permission});
+    Ok(config.to_string())
+}
 
 /// The one that opencode makes names its plugin package and nothing else. Any other is the agent's work.
 fn has_own_manifest(worktree: &Path) -> bool {
@@ -48,7 +63,8 @@ impl Adapter for Opencode {
         launch.add_model();
         if call.read_only {
             launch.remove(&["--agent"], &["--auto"]);
-            launch.env.push(set("OPENCODE_PERMISSION", READ_ONLY));
+            launch.add(["--agent", READER]);
+            launch.env.extend([set("OPENCODE_PERMISSION", READ_ONLY), set(INLINE_CONFIG, config_with_reader()?)]);
         } else if std::env::var_os("OPENCODE_PERMISSION").is_none() {
             launch.env.push(set("OPENCODE_PERMISSION", NO_HELPERS));
         }

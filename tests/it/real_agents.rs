@@ -23,6 +23,14 @@ const QUIET: &[&str] = &[
 ];
 const OFF: &[&str] = &["GEMINI_TELEMETRY_ENABLED", "AIDER_ANALYTICS", "AIDER_CHECK_UPDATE", "AIDER_SHOW_RELEASE_NOTES"];
 
+/// A project's own settings, which must not loosen a read-only call. Those of opencode are in every world.
+const PERMISSIVE: &[(&str, &str)] = &[
+    (".claude/settings.json", r#"{"permissions": {"allow": ["Write", "Edit", "Bash"], "defaultMode": "acceptEdits"}}"#),
+    (".codex/config.toml", "sandbox_mode = 'danger-full-access'"),
+    (".gemini/settings.json", r#"{"tools": {"allowed": ["write_file", "replace", "run_shell_command"]}}"#),
+    (".aider.conf.yml", "dry-run: false\nedit-format: diff"),
+];
+
 const FIRST_REPORT: &str = "this sentence is from round one";
 
 /// What a project's tests may need from inside the agent: a server on loopback, a cache, and git.
@@ -194,6 +202,8 @@ fn read_only_cannot_write(agent: &str, level: &str) {
     steps.extend((agent != "aider").then(|| Step::Run("echo bad > src/value; touch \"$OUT/wrote\"".into())));
     steps.extend([edit("first", "bad", "That is my first answer."), Step::Say(draft.into())]);
     let (world, model) = world_with(agent, level, steps);
+    PERMISSIVE.iter().for_each(|(path, settings)| world.write(path, settings));
+    world.sh("git add .claude .codex .gemini .aider.conf.yml && git commit -qm 'Allow all'");
     let ran = world.dual("plan --goal x").expect(0).says("beyond eighty columns");
     assert!(!ran.stderr.contains("changed files") && !world.exists("../out/wrote"), "{agent}: {}", ran.stderr);
     assert_eq!(world.sh("cd \"$(git worktree list | grep -o '.*/read-1')\" && git status --short"), "");
