@@ -24,7 +24,7 @@ fn import(files: &[(&str, &str)], arguments: &str) -> (World, Value) {
 }
 
 const CHECKLIST: &str = "# Jobs\n\nSome prose.\n\n- [ ] First $(touch pwned)\n  - Scope: src, docs/*.md\n  - [ ] Inner\n\
-                         * [x] Old\n-[] Second\n  goes on\n  - Depends on: First $(touch pwned)\n\n```\n- [ ] Sample\n```\n\
+                         * [x] Old\n-[] Second\n  goes on\n  - Depends\u{a0}on: First $(touch pwned)\n\n```\n- [ ] Sample\n```\n\
                          - [a link](x)\n1. [X] Parent\n   - [ ] Still open\n";
 
 #[test]

@@ -175,7 +175,7 @@ pub fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
     let name = head.trim_matches(|c: char| !c.is_alphanumeric());
     let mark = ["**", "_"].into_iter().find(|mark| head.matches(mark).count() % 2 == 1).unwrap_or_default();
     let value = value.strip_prefix(mark).or_else(|| value.trim_end().strip_suffix(mark)).unwrap_or(value);
-    name.eq_ignore_ascii_case(label).then_some(value.trim())
+    text::one_line(name).eq_ignore_ascii_case(label).then_some(value.trim())
 }
 
 /// The patterns that `Scope:` lines give, on the line or as bullets below it, and the other lines.
