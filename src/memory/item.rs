@@ -118,8 +118,12 @@ impl Item {
 
     /// What must be said before its text, which alone would read as advice.
     pub fn caveat(&self) -> Option<&'static str> {
+        let is_a_ban = || {
+            let text = self.text.to_lowercase();
+            ["do not ", "don't ", "don’t ", "never ", "avoid "].iter().any(|start| text.starts_with(start))
+        };
         match self.kind.as_deref()? {
-            "rejected-alternative" => Some(REJECTED),
+            "rejected-alternative" => Some(REJECTED).filter(|_| !is_a_ban()),
             "open-question" => Some("Open question: "),
             _ => None,
         }

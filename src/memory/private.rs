@@ -26,12 +26,7 @@ const PERSONAL: [(&str, &str, Check); 8] = [
     (
         "a password",
         r#"(?i)(?:\b|_)pass(?:word|phrase|wd)(?: (?:for|of) [\w /-]{1,40}? is +| is +| *[:=] *| +)["'`]?([\w!@#%^&*+][\w!@#$%^&*+-]{5,})(?:[ \n\r"'`,;)]|\. |\.?$|\.\r?\n)"#,
-        // Without a capital, a hyphen is more likely that of "argon2id-hashed".
-        |value| {
-            digits(value).count() > 0
-                && value.contains(char::is_lowercase)
-                && (!value.contains('-') || value.contains(char::is_uppercase))
-        },
+        is_a_password,
     ),
     ("a password", r"://[\w.-]+:([\w!#%^&*+-][\w!#$%^&*+.-]{5,})@", |value| digits(value).count() > 0),
     ("a key or token", r#"(?i)(?:\bapi[ _-]?key|token|secret)(?: is +| *[:=] *| +)["'`]?([0-9a-f]{32,})\b"#, |value| {
@@ -90,6 +85,16 @@ fn is_a_persons(address: &str) -> bool {
     !(is_an_image || is_a_unit || is_a_machines)
 }
 
+/// Not "base64" or "Argon2id-hashed", which say how it is kept.
+fn is_a_password(value: &str) -> bool {
+    let lower = value.to_lowercase();
+    let schemes =
+        ["argon2", "pbkdf2", "bcrypt", "scrypt", "sha1", "sha2", "sha3", "sha5", "sha-", "aes", "base64", "utf"];
+    let is_a_method = schemes.iter().any(|scheme| lower.starts_with(scheme))
+        || (value.contains('-') && (value == lower || value.ends_with("ed")));
+    digits(value).count() > 0 && value.contains(char::is_lowercase) && !is_a_method
+}
+
 fn passes_luhn(number: &str) -> bool {
     let weigh =
         |(position, digit): (usize, u32)| if position % 2 == 0 { digit * 2 / 10 + digit * 2 % 10 } else { digit };
@@ -126,6 +131,9 @@ mod tests {
         let named =
             "DB_PASSWORD=$db_pass1, postgres://app:${PASS1}@db, the cache key is 9f86d081884c7d659a2feaa0c55ad015";
         assert_eq!(redact(named), named);
+        let methods =
+            "Every password is PBKDF2-hashed. The password for each tenant is base64 text; hash_password = argon2id";
+        assert_eq!(redact(methods), methods);
         let harmless =
             "ssh deploy@prod.acme.io, worker@main.service; the password is argon2id-hashed, the key is DB_KEY_2";
         assert_eq!(redact(harmless), harmless);

@@ -11,8 +11,12 @@ static READ_ONLY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^\W*read[- ]?only[\s\x22'”’`*_.]*?(?:$|[(,;:–—]|\.\s|\s-\s)"));
 static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:except|but|other than|apart from|hariç)\b"));
 static NEGATION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)(?:^|[\s(])(?:not|never|don['’]t|except|excluding|without|read[- ]?only|other than|apart from)[\s:]")
+    pattern(
+        r"(?i)(?:^|[\s(])(?:(?:not|never|don['’]t|except|excluding|without|other than|apart from)[\s:]|read[- ]?only:)",
+    )
 });
+/// In brackets, and naming no path.
+static REMARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|\s)\([^()`/]*\)"));
 
 /// One that is ruled out comes back behind a `!`, which a scope refuses with its reason.
 pub(super) fn scope_patterns(field: &str) -> Vec<String> {
@@ -24,21 +28,28 @@ fn patterns_in(item: &str) -> Vec<String> {
     if READ_ONLY.is_match(item) && !EXCEPTION.is_match(item) {
         return vec!["read-only".to_owned()];
     }
+    let mark = |path: &str, before: &str| format!("{}{path}", if NEGATION.is_match(before) { "!" } else { "" });
     if item.matches('`').count() < 2 {
-        let mark = |part: String| if NEGATION.is_match(&part) { format!("!{part}") } else { part };
-        return split_at_commas(item).into_iter().map(mark).collect();
+        return split_at_commas(&REMARK.replace_all(item, "")).iter().map(|part| mark(part, part)).collect();
     }
-    let is_path = |word: &String| !word.contains([' ', '(', ')']) && word.trim_matches('.').contains(['/', '*', '.']);
-    let (mut patterns, mut is_ruled_out) = (Vec::new(), false);
+    let is_path = |word: &&str| {
+        !word.contains([' ', '(', ')']) && word.contains(['/', '*', '.']) && !["e.g", "i.e"].contains(word)
+    };
+    let (mut patterns, mut clause) = (Vec::new(), String::new());
     for (position, part) in item.split('`').enumerate() {
-        let found = if position % 2 == 1 {
-            vec![part.to_owned()]
-        } else {
-            is_ruled_out |= NEGATION.is_match(part);
-            let is_listed = part.trim_start().starts_with(',') || part.trim_end().ends_with(',');
-            split_at_commas(part).into_iter().filter(|word| is_listed && is_path(word)).collect()
-        };
-        patterns.extend(found.into_iter().map(|path| if is_ruled_out { format!("!{path}") } else { path }));
+        if position % 2 == 1 {
+            patterns.push(mark(part, &clause));
+            continue;
+        }
+        let prose = REMARK.replace_all(part, "");
+        if prose.trim_start().starts_with(',') || prose.trim_end().ends_with(',') {
+            let words = split_at_commas(&prose);
+            patterns.extend(words.iter().map(|word| word.trim_end_matches('.')).filter(is_path).map(str::to_owned));
+        }
+        let next_word = |found: regex::Match| prose[found.end()..].split_whitespace().next().map(str::to_owned);
+        let ruled_out = NEGATION.find_iter(&prose).filter_map(next_word).filter(|word| word.contains('/'));
+        patterns.extend(ruled_out.map(|path| format!("!{path}")));
+        prose.rsplit([',', ';']).next().unwrap_or_default().clone_into(&mut clause);
     }
     patterns
 }
@@ -65,6 +76,12 @@ mod tests {
             ("“src/**”, \"docs\"", Some("src/**, docs")),
             ("`src/**`, tests/a.rs", Some("src/**, tests/a.rs")),
             ("`src/**` (not the vendored files)", Some("src/**")),
+            ("`a.rs` (does not exist yet), `b.rs`", Some("a.rs, b.rs")),
+            ("`a.rs` for the read-only replica, and `b.rs`", Some("a.rs, b.rs")),
+            ("a.rs (not there yet), app/(auth)/**", Some("a.rs, app/(auth)/**")),
+            ("`a.rs`, e.g., Cargo.toml.", Some("a.rs, Cargo.toml")),
+            ("`src` (not `src/vendor`)", None),
+            ("`src`, but not src/vendor", None),
             ("`read-only.md`", Some("read-only.md")),
             ("`src/**`, but not `src/vendor/**`", None),
             ("src/**, except src/vendor", None),

@@ -184,7 +184,7 @@ fn a_hook_of_the_users_is_not_taken_for_ours() {
     world.write(".claude/settings.json", own.to_string());
     world.dual("install --host claude").expect(0);
     assert_eq!(world.read(".claude/settings.json").matches("git-dual hook").count(), 2);
-    world.dual("uninstall").expect(0);
+    world.dual("uninstall").expect(0).says("keeps a hook of yours");
     assert_eq!(world.read(".claude/settings.json"), own.to_string());
 }
 

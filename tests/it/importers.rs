@@ -247,11 +247,10 @@ fn a_list_that_cannot_be_imported_writes_nothing() {
 
 #[test]
 fn no_task_is_dropped_without_a_word() {
-    let numbered =
-        "- [x] 1. Set up\n- [ ] Fix the crash\n- [ ] 2. CSV\n  - Scope:\n    - src\n    - docs\n- [ ] 3. Docs\n";
+    let numbered = "- [x] 1. Set up\n- [ ] Fix the crash\n- [ ] 2. CSV\n  - Scope:\n    - src/a.rs (new)\n    - docs\n- [ ] 3. Docs\n  - Scope: login, not OAuth\n";
     let (_, plan) = import(&[("TODO.md", numbered)], ".");
     assert_holds(&plan["import"]["skipped"].to_string(), "Fix the crash");
-    assert_eq!(plan["packages"][0]["scope"], json!(["src", "docs"]));
+    assert_eq!([0, 1].map(|number| &plan["packages"][number]["scope"]), [&json!(["src/a.rs", "docs"]), &json!(["**"])]);
 
     let settings = "- [ ] Add a workspace\n\n```yaml\npackages:\n  - apps/*\n```\n";
     let (world, plan) = import(&[("specs/a/tasks.md", settings), ("specs/b/tasks.md", "To be written.\n")], ".");

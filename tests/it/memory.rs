@@ -267,6 +267,8 @@ fn what_is_no_advice_is_routed_as_what_it_is() {
     routed.says("Trap: Clear it");
     assert_ne!(world.put("database", "Store orders in MongoDB.", "--kind decision"), rejected);
     assert!(!world.sh("git dual route orders").contains("Rejected"));
+    world.put("database", "Do not store orders in MongoDB.", "--kind rejected-alternative");
+    assert_eq!(world.route("MongoDB", "--limit 1")[2], ["Do not store orders in MongoDB."]);
 }
 
 #[test]

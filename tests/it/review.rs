@@ -136,3 +136,27 @@ fn a_persons_rejection_outlasts_an_edit_of_the_brief_and_its_waiver_is_no_approv
     let snapshot = world.read("review-scratch/snapshot-1.md");
     assert_holds(&snapshot, "a reviewer rejected it\n- WP-1: review was waived: Ada rejects this: It loses data");
 }
+
+#[test]
+fn a_one_off_rejection_does_not_replace_the_configured_review() {
+    let world = world_with(APPROVAL, "echo $GIT_DUAL_ROUND >> src/other");
+    assert_eq!(world.verdict(), "sealed");
+    world.write("../out/reviewer", rejection("minor src/other:1 - Ugly"));
+    world.dual("review WP-1 --role frontend").expect(1);
+    world.write("../out/reviewer", APPROVAL);
+    world.order();
+    world.dual("run").expect(0);
+    assert_eq!(world.order(), "worker reviewer reviewer");
+    assert_eq!(world.show("WP-1")["receipt"]["review"]["roles"], json!(["code"]));
+}
+
+#[test]
+fn a_new_report_corrects_a_rejected_read_only_package() {
+    let world = World::new();
+    world.agent("echo Round $GIT_DUAL_ROUND");
+    world.plan(&["scope: read-only"]);
+    world.dual("run").expect(0);
+    world.dual("review WP-1 --by Ada --reject --why 'It misses X'").expect(1);
+    assert_eq!(world.verdict(), "correction review");
+    world.dual("run").expect(0);
+}

@@ -99,44 +99,78 @@ pub(super) fn judge(
     tree: &Oid,
     gates: &Value,
 ) -> Result<(Vec<Finding>, Vec<Waiver>)> {
-    let brief = package.brief.substance();
+    let (mut brief, is_read_only) = (package.brief.substance(), package.brief.scope.is_read_only());
+    if is_read_only {
+        // Its tree never changes: its work is its report.
+        brief += &text::digest(inspect::report(project, package).unwrap_or_default());
+    }
     // An edit of the brief may change what an agent would say, but does not take back a person's no to this tree.
-    let stands =
-        |review: &Review| review.tree == *tree && (review.brief == brief || (review.is_person && review.rejects()));
+    let outlasts_the_brief = |review: &Review| review.is_person && review.rejects() && !is_read_only;
+    let stands = |review: &Review| review.tree == *tree && (review.brief == brief || outlasts_the_brief(review));
     let earlier = package.record.review.clone();
-    let due = match &earlier {
-        Some(review) if stands(review) => None,
-        Some(review) if review.rejects() && !review.is_person => {
-            Some(Verifier::Agent { name: Some(&review.by), roles: &review.roles })
-        }
-        _ => (project.config.reviewer.is_some() && !package.brief.scope.is_read_only())
-            .then_some(Verifier::Agent { name: None, roles: &[] }),
+    let verifiers = match asked {
+        Some(verifier) => vec![verifier],
+        None if earlier.as_ref().is_some_and(stands) => Vec::new(),
+        None => due(project, earlier.as_ref(), is_read_only),
     };
-    if let Some(verifier) = asked.or(due) {
-        let (by, roles, findings) = match verifier {
-            Verifier::Agent { name, roles } => {
-                let roles = [roles, &project.config.review_roles].into_iter().find(|roles| !roles.is_empty());
-                let roles = roles.unwrap_or(&[ReviewRole::Code]).to_vec();
-                let (by, findings) = reviewer::ask(project, package, name, &roles, tree, gates)?;
-                (by, roles, findings)
-            }
-            Verifier::Person { name, approves, why } => {
-                let name = text::one_line(name);
-                let message = format!("{name} rejects this: {}", why.unwrap_or("no reason was given"));
-                let finding =
-                    Finding { subject: Some(tree.to_string()), ..Finding::new(Rule::REVIEW, message, "Address it.") };
-                (name, Vec::new(), Vec::from_iter((!approves).then_some(finding)))
-            }
-        };
+    // Nothing is stored until all have spoken, so that a failure halfway leaves all of them due.
+    let mut last = None;
+    for verifier in verifiers {
+        let (by, roles, findings) = hear(project, package, verifier, tree, gates)?;
         let is_person = matches!(verifier, Verifier::Person { .. });
-        let review = Review { by, is_person, roles, tree: tree.clone(), brief, findings };
+        let review = last.insert(Review { by, is_person, roles, tree: tree.clone(), brief: brief.clone(), findings });
         let line = format!("{} by {}", review.verdict(), review.by);
         project.progress.step(&format!("{}: {line}", package.id()));
-        package.record.review = Some(review);
         project.record(package, &line)?;
-    } else {
-        package.record.review.take_if(|review| !stands(review));
+        if review.rejects() {
+            break;
+        }
+    }
+    let was_heard = last.is_some();
+    package.record.review = last.or(earlier.filter(stands));
+    if was_heard {
+        project.board.save(&package.record)?;
     }
     let findings = package.record.review.as_ref().map(|review| review.findings.clone()).unwrap_or_default();
     Ok(Waivers { policy, allow: &package.brief.allow, accepted: &package.record.accepted }.apply(findings))
+}
+
+/// For new work: the agent that rejected the last, and the configured reviewer if that is another.
+fn due<'a>(project: &Project, earlier: Option<&'a Review>, is_read_only: bool) -> Vec<Verifier<'a>> {
+    let rejection = earlier.filter(|review| review.rejects() && !review.is_person);
+    let is_another = |name: &&String| {
+        rejection.is_none_or(|review| review.by != **name || review.roles != roles_or_default(project, &[]))
+    };
+    let configured = project.config.reviewer.as_ref().filter(|_| !is_read_only).filter(is_another);
+    let again = rejection.map(|review| Verifier::Agent { name: Some(&review.by), roles: &review.roles });
+    again.into_iter().chain(configured.map(|_| Verifier::Agent { name: None, roles: &[] })).collect()
+}
+
+fn roles_or_default(project: &Project, asked: &[ReviewRole]) -> Vec<ReviewRole> {
+    let roles = [asked, &project.config.review_roles].into_iter().find(|roles| !roles.is_empty());
+    roles.unwrap_or(&[ReviewRole::Code]).to_vec()
+}
+
+/// The verifier's name, roles and findings.
+fn hear(
+    project: &Project,
+    package: &mut Package,
+    verifier: Verifier,
+    tree: &Oid,
+    gates: &Value,
+) -> Result<(String, Vec<ReviewRole>, Vec<Finding>)> {
+    match verifier {
+        Verifier::Agent { name, roles } => {
+            let roles = roles_or_default(project, roles);
+            let (by, findings) = reviewer::ask(project, package, name, &roles, tree, gates)?;
+            Ok((by, roles, findings))
+        }
+        Verifier::Person { name, approves, why } => {
+            let name = text::one_line(name);
+            let message = format!("{name} rejects this: {}", why.unwrap_or("no reason was given"));
+            let finding =
+                Finding { subject: Some(tree.to_string()), ..Finding::new(Rule::REVIEW, message, "Address it.") };
+            Ok((name, Vec::new(), Vec::from_iter((!approves).then_some(finding))))
+        }
+    }
 }

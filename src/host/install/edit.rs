@@ -52,7 +52,8 @@ fn calls_us(hook: &Value) -> bool {
 
 /// One that runs something else too is the user's.
 fn is_our_hook(hook: &Value) -> bool {
-    calls_us(hook) && !hook["command"].as_str().is_some_and(|command| command.contains(['&', ';', '|', '\n']))
+    let command = hook["command"].as_str().unwrap_or_default().replace("2>&1", "").replace("|| true", "");
+    calls_us(hook) && !command.contains(['&', ';', '|', '\n'])
 }
 
 /// Puts `program` into each command that names a copy of ours which is no longer there.

@@ -207,7 +207,11 @@ impl Session {
         let is_ours = |text: &String| text.contains(PROGRAM) || matches!(edit, Edit::Whole(_));
         let Some(old) = read(path).ok().flatten().filter(is_ours) else { return Ok(()) };
         let is_known = self.ledger.files.contains_key(path);
-        match self.untouched(path, Some(&old)).map_or_else(|| edit.remove(&old), Ok) {
+        let rest = self.untouched(path, Some(&old)).map_or_else(|| edit.remove(&old), Ok);
+        if matches!((edit, &rest), (Edit::Json(_), Ok(Some(new))) if new.contains(&format!("{PROGRAM} hook"))) {
+            self.done.notices.push(format!("{} keeps a hook of yours that calls {PROGRAM}", path.display()));
+        }
+        match rest {
             Err(why) => self.refuse(path, &why),
             Ok(Some(new)) if new == old && matches!(edit, Edit::Whole(_)) => {
                 self.done.notices.push(format!("{} was edited, and is kept", path.display()))

@@ -105,7 +105,14 @@ fn tasks<'a>(document: &Document, outline: &'a Outline, list: &mut List) -> Vec<
 
 fn item(document: &Document, task: &Task, requirements: &HashMap<String, String>) -> Item {
     static CHECKPOINT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(?:final )?checkpoint\s*(?:$|[-–—:])"));
-    let (scope, details) = markdown::scope_within(&task.details);
+    // Kiro has no such field, so here the word may open prose.
+    let are_paths = |patterns: &[String]| {
+        patterns.iter().all(|path| !path.contains(' ')) && patterns.iter().any(|path| path.contains(['/', '*', '.']))
+    };
+    let (scope, details) = match markdown::scope_within(&task.details) {
+        (Some(patterns), rest) if are_paths(&patterns) => (Some(patterns), rest),
+        _ => (None, task.details.iter().map(String::as_str).collect()),
+    };
     let mut item = Item {
         id: task.number.to_owned(),
         title: task.title.clone(),

@@ -182,7 +182,9 @@ pub fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
 pub fn scope_within(details: &[String]) -> (Option<Vec<String>>, Vec<&str>) {
     let (mut patterns, mut rest, mut lines) = (Vec::new(), Vec::new(), details.iter().peekable());
     while let Some(line) = lines.next() {
-        let is_one_word = |line: &&String| is_bullet(line) && line.split_whitespace().count() == 2;
+        let is_one_word = |line: &&String| {
+            is_bullet(line) && line.split(" (").next().unwrap_or_default().split_whitespace().count() == 2
+        };
         match labelled(line, "scope") {
             Some("") => {
                 patterns.extend(std::iter::from_fn(|| lines.next_if(is_one_word)).flat_map(|line| scope_patterns(line)))
