@@ -11,7 +11,7 @@ use crate::host;
 use crate::host::daemon::{self, Work};
 use crate::memory::{Routed, Routing, Task, download};
 use crate::plan::Scope;
-use crate::process::interrupt;
+use crate::process::{self, interrupt};
 use crate::progress::Progress;
 
 /// Print the few facts, rules and skills that a task needs
@@ -75,7 +75,9 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
             if args.explain && routing.all().next().is_some() {
                 explain(&routing, out);
             }
-
+            if process::is_output_closed() {
+                break;
+            }
         }
         Ok(0)
     })

@@ -7,7 +7,7 @@ use super::{Package, Project, inspect};
 use crate::error::{Error, IoContext, Kind, Result};
 use crate::gate::{Command, Finding, Rule};
 use crate::memory::{Brain, Lesson};
-use crate::process::{Ending, Process};
+use crate::process::{self, Ending, Process};
 use crate::repo::Oid;
 use crate::settings::{Gate, GateKind, Policy};
 use crate::text;
@@ -119,6 +119,8 @@ pub fn run_command(project: &Project, argv: &[String], route: Option<&str>) -> R
     let ending = process.pass_through(command.timeout)?;
     let failure = match ending {
         Ending::Exited(0) => None,
+        // It may have failed only because it could not write.
+        Ending::Exited(_) if process::is_output_closed() => return Ok(ending),
         Ending::Exited(code) => Some(format!("failed with exit code {code}")),
         _ => Some(format!("timed out after {} s", command.timeout.as_secs())),
     };

@@ -60,7 +60,9 @@ pub fn merge(document: &mut Document, pairs: &[(usize, usize)]) -> Vec<Change> {
     let (mut items, mut changes): (Vec<_>, _) = (document.items_mut().collect(), Vec::new());
     for (stays, goes) in pairs {
         let gone = items[*goes].clone();
+        let holds_everywhere = items[*stays].tag("path").is_none() || gone.tag("path").is_none();
         items[*stays].absorb(&gone);
+        items[*stays].tags.retain(|(key, _)| key != "path" || !holds_everywhere);
         changes.push(change(&gone, "merged"));
     }
     let gone: BTreeSet<_> = pairs.iter().map(|(_, goes)| *goes).collect();

@@ -56,12 +56,12 @@ impl Brain {
                 )?;
             }
             for ((id, text), item) in items.iter().filter(is_new) {
-                // A fact that is met for the first time has held since the oldest date in its tags.
-                let oldest =
-                    ["added", "last_referenced", "last_verified"].iter().filter_map(|key| item.date(key)).min();
-                let to = (!item.is_live()).then(|| item.date("archived").map_or(now, start_of));
-                let from =
-                    oldest.filter(|_| !known.contains(id)).map_or(if item.is_live() { now } else { 0 }, start_of);
+                // A fact that is met for the first time is known to have held only between the dates in its tags.
+                let dates =
+                    ["added", "last_referenced", "last_verified"].map(|key| item.date(key)).into_iter().flatten();
+                let ended = item.date("archived").or(dates.clone().max());
+                let to = (!item.is_live()).then(|| ended.map_or(now, start_of));
+                let from = dates.min().filter(|_| !known.contains(id)).map_or(to.unwrap_or(now), start_of);
                 let insert = "INSERT INTO facts (id, kind, text, valid_from, valid_to) SELECT ?1, ?2, ?3, ?4, ?5 \
                               WHERE NOT EXISTS (SELECT 1 FROM facts WHERE id = ?1 AND text = ?3 AND valid_to IS ?5)";
                 if db.prepare_cached(insert)?.execute((id, &item.kind, text, from, to))? == 1 {

@@ -1,6 +1,7 @@
 //! All that can be routed, in one shape, and the project's skills and rules read into it.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -18,8 +19,8 @@ pub const OWN_SKILL_PREFIX: &str = "git-dual-";
 pub const SYNCED_WORKFLOWS: &str = "registry/workflows.json";
 /// In an added package: the description of its workflow.
 pub const WORKFLOW_NOTE: &str = "workflow.txt";
-/// Stands between a description and its body. No passage spans it, since the body would blur what the description says.
-pub(super) const BODY: &str = "\n\u{c}\n";
+/// Stands between a description and its body, or a recipe's tasks. No passage spans it, since each would blur the other.
+pub(super) const BREAK: &str = "\n\u{c}\n";
 const RULE_FOLDERS: &[&str] = &[".dual-brain/rules", ".cursor/rules"];
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -134,16 +135,25 @@ pub fn workflows(home: &Path) -> Vec<Piece> {
     described.into_iter().map(recipe).collect()
 }
 
-/// Of two with one name, the first folder's counts. A file that cannot be read goes to `warn`.
+/// Of two with one name, the first folder's counts, but no package hides another's. A file that cannot be read goes to `warn`.
 pub fn read(home: &Path, warn: &dyn Fn(&str)) -> Vec<Piece> {
-    let (mut pieces, mut seen) = (Vec::new(), std::collections::BTreeSet::new());
+    let (mut pieces, mut packages_by_id) = (Vec::new(), BTreeMap::new());
     for (kind, file) in sources(home) {
-        match files::read_text(&file, files::MIB, ErrorKind::Config) {
-            Ok(source) => pieces.extend(
-                piece(kind, file, &private::redact(&source.unwrap_or_default()))
-                    .filter(|piece| seen.insert(piece.id.clone())),
-            ),
-            Err(fault) => warn(&fault.message),
+        let inside = file.strip_prefix(home.join(PACKAGES_FOLDER)).ok();
+        let package = inside.and_then(|inside| Some(inside.iter().next()?.to_string_lossy().into_owned()));
+        let source = files::read_text(&file, files::MIB, ErrorKind::Config).inspect_err(|fault| warn(&fault.message));
+        let Some(mut piece) = source.ok().flatten().and_then(|source| piece(kind, file, &private::redact(&source)))
+        else {
+            continue;
+        };
+        if let (Some(Some(first)), Some(own)) = (packages_by_id.get(&piece.id), &package)
+            && first != own
+        {
+            piece.id = piece.id.replacen(':', &format!(":{own}/"), 1);
+        }
+        if let Entry::Vacant(free) = packages_by_id.entry(piece.id.clone()) {
+            free.insert(package);
+            pieces.push(piece);
         }
     }
     pieces
@@ -174,7 +184,7 @@ fn piece(kind: Kind, file: PathBuf, source: &str) -> Option<Piece> {
         id: format!("{}:{topic}", if kind == Kind::Skill { "skill" } else { "rule" }),
         kind,
         text: text::one_line(shown),
-        searched: format!("{topic}: {description}{BODY}{}", if body == description { "" } else { body }),
+        searched: format!("{topic}: {description}{BREAK}{}", if body == description { "" } else { body }),
         topic,
         file: Some(file),
         paths: Scope::try_from(globs).unwrap_or_default(),

@@ -6,6 +6,7 @@ use std::path::Path;
 use jiff::civil::Date;
 use rusqlite::{OptionalExtension, Row};
 
+use super::library::BREAK;
 use super::{Brain, Kind, Piece, private, today};
 use crate::error::Result;
 use crate::plan::Scope;
@@ -14,7 +15,9 @@ use crate::text;
 /// Successes in a row after which a command is a recipe, and after which it must be applied.
 const VERIFIED: u32 = 2;
 const PROVEN: u32 = 3;
-const REMEMBERED_TASKS: usize = 3;
+/// How many of a command's last tasks it is a recipe for, and how many a trap.
+const RECIPE_TASKS: usize = 16;
+const TRAP_TASKS: usize = 3;
 const LONGEST_TASK: usize = 600;
 /// How long `gc` keeps routes, commands and lessons.
 const KEPT_DAYS: u32 = 90;
@@ -82,7 +85,7 @@ impl Brain {
             });
             let (streak, tasks): (u32, String) = earlier.optional()?.unwrap_or_default();
             let others = tasks.lines().filter(|other| *other != task);
-            let tasks: Vec<_> = [task].into_iter().chain(others).take(REMEMBERED_TASKS).collect();
+            let tasks: Vec<_> = [task].into_iter().chain(others).take(RECIPE_TASKS).collect();
             let streak = if failure.is_some() { 0 } else { streak.saturating_add(1) };
             db.execute(
                 "REPLACE INTO commands VALUES (?, unixepoch(), ?, ?, ?)",
@@ -127,8 +130,9 @@ impl Brain {
                 Some(failure) => (Kind::Trap, format!("`{command}` {failure} when it last ran")),
                 None => (Kind::Recipe, format!("`{command}` is a verified way to check this")),
             };
-            let (id, searched) =
-                (format!("c-{}", &text::digest(&command)[..8]), format!("{}\n{command}", tasks.trim()));
+            let tasks = tasks.trim().split('\n').take(if kind == Kind::Trap { TRAP_TASKS } else { RECIPE_TASKS });
+            let searched = tasks.map(|task| format!("{task}\n{command}")).collect::<Vec<_>>().join(BREAK);
+            let id = format!("c-{}", &text::digest(&command)[..8]);
             Ok(Piece { id, kind, topic: command, text, searched, proven: streak >= PROVEN, ..Piece::default() })
         })?;
         pieces.extend(self.db.query(

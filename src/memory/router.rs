@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::library::BREAK;
 use super::selection::{Budget, Routed, Routing, Why, select};
 use super::vectors::{Vectors, similarity};
 use super::{Brain, Embedder, Kind, Piece, Tier, wording};
@@ -140,13 +141,20 @@ impl<'a> Router<'a> {
         let mut ranked = Vec::new();
         let mut shortlist = Vec::from_iter(self.shortlist(&keywords, &queries, budget.limit));
         shortlist.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0));
-        let shared_words = |position: usize| {
-            let own = wording::terms(&self.pieces[position].searched);
+        let shared_with = |text: &str| {
+            let own = wording::terms(text);
             own.iter()
                 .map(|term| wording::stem(term))
                 .filter(|stem| stems.contains(stem))
                 .collect::<BTreeSet<_>>()
                 .len()
+        };
+        // One word from each of a command's tasks makes none of them similar.
+        let shared_words = |position: usize| match &self.pieces[position] {
+            Piece { kind: Kind::Recipe | Kind::Trap, searched, .. } => {
+                searched.split(BREAK).map(shared_with).max().unwrap_or(0)
+            }
+            piece => shared_with(&piece.searched),
         };
         let bar = (BEYOND_CHANCE.0 * (self.pieces.len() as f32).log10()).min(BEYOND_CHANCE.1);
         let is_beyond_chance = shortlist.iter().any(|(position, (_, meaning))| {
@@ -298,7 +306,7 @@ fn touches(place: &Scope, paths: &Scope) -> bool {
 }
 
 fn piece_passages(piece: &Piece) -> Vec<String> {
-    piece.searched.splitn(2, super::library::BODY).flat_map(|part| passages(part, PASSAGE.0)).collect()
+    piece.searched.splitn(MOST_PASSAGES, BREAK).flat_map(|part| passages(part, PASSAGE.0)).collect()
 }
 
 /// In a long task, one sentence may be all that bears on a piece, and a passage would average it away.

@@ -30,8 +30,18 @@ const OPPOSITES: &[(&str, &str)] = &[
     ("min", "max"),
 ];
 const STATES: usize = 7;
-const SYNONYMS: &[&str] =
-    &["store keep kept save persist record hold held", "run execute", "change modify edit", "delete remove"];
+const SYNONYMS: &[&str] = &[
+    "store keep kept save persist record hold held",
+    "run execute",
+    "change modify edit",
+    "delete remove",
+    "database db",
+];
+/// What may follow a stem without changing what it is about. Not so the rest of "passwordless" or of "JavaScript".
+const DERIVED: &str = "ibl abl ment yment ement ur";
+/// What was so, or will be, is not what is.
+const TENSES: &[&str] = &["was were wasn weren did didn", "will won wont"];
+const PERMISSIONS: &str = "can could may might";
 const WEIGHTLESS: &str = "don doesn isn aren shouldn mustn won use uses used using project repo repository here remember note \
     everywhere make sure ensure important possible";
 const EXCEPTIONS: &str = "except unless until only when if some most few sometimes or from";
@@ -90,8 +100,10 @@ struct Sense {
     is_negated: bool,
     /// The stems of the clauses that are negated.
     denied: BTreeSet<String>,
-    /// Numbers, names from code and exceptions, which must agree exactly.
+    /// Numbers, names from code, exceptions and tenses, which must agree exactly.
     literals: BTreeSet<String>,
+    /// It says what may be, and not what must.
+    is_permission: bool,
     is_ordered: bool,
     /// Its words, in any order.
     bag: BTreeSet<String>,
@@ -108,7 +120,9 @@ impl Sense {
         let is_negated = |clause: &&str| words(clause).filter(|word| is_among(word, NEGATIONS)).count() % 2 == 1;
         let clauses = text.split([',', ';']).flat_map(|part| part.split(" and ")).flat_map(|part| part.split(" but "));
         let denials: Vec<_> = clauses.filter(is_negated).collect();
+        let has_any = |list: &&&str| all.iter().any(|word| is_among(word, list));
         Self {
+            is_permission: denials.is_empty() && has_any(&&PERMISSIONS),
             stems: content.map(|word| canonical(word)).collect(),
             is_negated: !denials.is_empty(),
             denied: denials.into_iter().flat_map(words).map(|word| canonical(&word)).collect(),
@@ -117,6 +131,8 @@ impl Sense {
                     token.contains(|c: char| c.is_ascii_digit() || "_/.".contains(c)) || is_among(token, EXCEPTIONS)
                 })
                 .chain(text.matches(['<', '>', '≤', '≥']).map(str::to_owned))
+                .chain(TENSES.iter().filter(has_any).map(|tense| (*tense).to_owned()))
+                .chain(acronyms_in_s(text))
                 .collect(),
             is_ordered: all.iter().any(|word| is_among(word, RELATIONS)),
             bag: all.into_iter().collect(),
@@ -150,6 +166,16 @@ impl Sense {
     }
 }
 
+/// The last letter of HTTPS is no plural, and the stemmer would drop it.
+fn acronyms_in_s(text: &str) -> impl Iterator<Item = String> {
+    let is_acronym = |word: &&str| word.ends_with('S') || !word.contains(|c| "aeiouyAEIOUY".contains(c));
+    let is_shouted = |word: &str| [FILLER, WEIGHTLESS].iter().any(|list| is_among(word, list));
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(is_acronym)
+        .map(str::to_lowercase)
+        .filter(move |word| word.len() > 3 && word.ends_with('s') && !is_shouted(word))
+}
+
 fn canonical(word: &str) -> String {
     let is_it = |known: &str| stem(known) == stem(word) || word.strip_suffix(['d', 's']) == Some(known);
     SYNONYMS.iter().find(|group| group.split(' ').any(is_it)).map_or(stem(word), |group| group).to_owned()
@@ -165,6 +191,7 @@ pub fn say_the_same(a: &str, b: &str, similarity: Option<f32>) -> bool {
     if ours.is_negated != theirs.is_negated
         || ours.shared_with(&theirs).iter().any(|stem| ours.denied.contains(*stem) != theirs.denied.contains(*stem))
         || ours.literals != theirs.literals
+        || ours.is_permission != theirs.is_permission
         || ours.has_opposite_word(&theirs, OPPOSITES)
         || ours.swaps_roles_with(&theirs)
     {
@@ -182,13 +209,9 @@ pub fn say_the_same(a: &str, b: &str, similarity: Option<f32>) -> bool {
     }
 }
 
-/// As "db" is for "database", and "revers" for "reversibl".
+/// As "revers" is for "reversibl".
 fn is_short_for(short: &str, long: &str) -> bool {
-    let mut letters = long.chars();
-    let is_initials = short.len() == 2
-        && short.chars().next() == long.chars().next()
-        && short.chars().all(|c| letters.any(|letter| letter == c));
-    is_initials || (short.len() >= 4 && long.starts_with(short))
+    short.len() >= 4 && long.strip_prefix(short).is_some_and(|rest| is_among(rest, DERIVED))
 }
 
 /// Whether one is the other, negated.
@@ -224,6 +247,14 @@ mod tests {
             ("Mock the network, never mock the database", "Never mock the network, mock the database"),
             ("Data is copied from production", "Data is copied to production"),
             ("A release needs a review or a green build", "A release needs a review and a green build"),
+            ("Admins sign in with password login", "Admins sign in with passwordless login"),
+            ("The importer is written in Java", "The importer is written in JavaScript"),
+            ("The config is JS", "The config is JSON"),
+            ("The API is served over HTTP", "The API is served over HTTPS"),
+            ("Webhooks use http", "Webhooks use https"),
+            ("Workers can retry uploads", "Workers must retry uploads"),
+            ("Sessions were stored in Redis", "Sessions are stored in Redis"),
+            ("Sessions will be stored in Redis", "Sessions are stored in Redis"),
             ("Retry uploads", "Retry uploads only when idle"),
             ("The frontend uses React and the admin uses Vue", "The frontend uses Vue and the admin uses React"),
         ] {
@@ -232,6 +263,7 @@ mod tests {
         assert!(!say_the_same("Migrations run on deploy", "Migrations run on staging deploy", Some(0.95)));
         for (a, b) in [
             ("The API calls the worker", "The worker never calls the API"),
+            ("The API was public", "The API is not public"),
             ("The public key is here", "The private key is here"),
         ] {
             assert!(!contradict(a, b), "{b}");

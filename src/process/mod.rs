@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::Signal;
 pub use stream::{Ending, Finished, Flow, Stream, Supervised};
 
@@ -196,4 +197,12 @@ pub fn own_program() -> Result<PathBuf> {
     let path = std::env::current_exe().at("find", Path::new("the git-dual program"))?;
     // Linux appends this to the path of a running program that an upgrade has replaced.
     Ok(path.to_str().and_then(|text| text.strip_suffix(" (deleted)")).map_or_else(|| path.clone(), PathBuf::from))
+}
+
+/// Whether standard output is a pipe whose reader has left, as `head` does.
+pub fn is_output_closed() -> bool {
+    let output = std::io::stdout();
+    let mut watched = [PollFd::new(&output, PollFlags::OUT)];
+    rustix::event::poll(&mut watched, Some(&Timespec::default())).is_ok()
+        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
 }

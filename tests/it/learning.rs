@@ -95,3 +95,23 @@ fn a_locked_index_does_not_stop_a_run() {
     world.plan_separate(1);
     world.dual("run").expect(0).says("starts without memory");
 }
+
+#[test]
+fn a_command_whose_reader_left_has_not_failed() {
+    let world = World::new();
+    world.policy("allow_unlisted = true", "");
+    world.route("check the value parser", "");
+    world.sh("git dual verify -- yes | head -1; git dual verify -- sh -c 'trap \"\" PIPE; yes' | head -1");
+    assert_eq!(world.route("the value parser", "")[1], [""; 0]);
+}
+
+#[test]
+fn a_recipe_outlasts_other_tasks_and_needs_one_that_is_similar() {
+    let world = World::new();
+    for task in ["parse weekly dates", "render invoice totals", "hash login passwords", "resize avatar images"] {
+        world.route(task, "");
+        world.dual("verify -- sh test.sh").expect(0);
+    }
+    assert_holds(&world.route("weekly dates look wrong", "")[0].concat(), "sh test.sh");
+    assert_eq!(world.route("translate the login and invoice manual", ""), [[""; 0]; 3]);
+}

@@ -286,3 +286,30 @@ fn lint_finds_a_key_of_many_lines() {
     world.write(FILE, format!("## Warm\n\n-----BEGIN {0}-----\n{body}-----END {0}-----\n", "PRIVATE KEY"));
     assert_eq!(world.dual("memory lint --json").expect(1).json()["findings"][0]["rule"], "secret");
 }
+
+#[test]
+fn an_archived_fact_holds_only_between_its_own_dates() {
+    let world = World::new();
+    world.write(
+        FILE,
+        format!(
+            "## Archived Decisions\n- Dates are local\n- [added:{}][last_verified:{}] Dates are strings\n",
+            days_ago(30),
+            days_ago(20)
+        ),
+    );
+    let held = |days| world.route("dates", &format!("--as-of {}", days_ago(days)))[2].concat();
+    assert_eq!([held(40), held(25), held(10)], ["", "Dates are strings", ""]);
+}
+
+#[test]
+fn a_merge_does_not_narrow_a_fact_of_the_whole_project() {
+    let world = World::new();
+    world.write(
+        FILE,
+        "## Warm Memory\n- Dates are UTC\n- [path:src/**] Dates are UTC\n- [path:a] Be brief\n- [path:b] Be brief\n",
+    );
+    world.dual("memory compact").expect(0);
+    let file = world.read(FILE);
+    assert!(!file.contains("src/") && file.contains("[path:a]") && file.contains("[path:b]"), "{file}");
+}

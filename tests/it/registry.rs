@@ -116,3 +116,29 @@ fn many_pinned_facts_do_not_crowd_out_a_packages_invariants() {
     let routed = world.dual("route 'restart the service'").expect(0).says("for which there was no room");
     assert_eq!(routed.stdout.matches("- rule ").count(), 5, "{}", routed.stdout);
 }
+
+#[test]
+fn two_packages_may_name_a_skill_alike() {
+    let world = World::new();
+    world.write("../registry/a/SKILL.md", skill("Import tables with semicolons."));
+    world.write("../registry/b/SKILL.md", skill("Export tables with a header."));
+    publish(&world, &json!({"a": "a", "b": "b"}));
+    world.sh("git dual registry add team ../registry && git dual package add a b");
+    assert_eq!(world.route("tables", "")[2].len(), 2);
+}
+
+#[test]
+fn a_member_that_left_its_registry_blocks_no_update() {
+    let world = World::new();
+    world.write("../registry/a/SKILL.md", skill("Import tables."));
+    world.write("../registry/b/notes.md", "Indent with tabs.");
+    publish(&world, &json!({"a": "a", "b": "b", "all": ["a", "b"], "broken": ["a", "typo"]}));
+    world.sh("git dual registry add team ../registry && git dual package add all");
+    world.dual("package add broken").expect(2).says("@typo");
+
+    world.write("../registry/a/SKILL.md", skill("Import sheets."));
+    publish(&world, &json!({"a": "a", "all": ["a", "b", "typo"]}));
+    world.dual("registry sync").expect(0).says("Updated @a.").says("@b").says("@typo");
+    assert!(world.exists(".dual-brain/packages/b/rules/notes.md"));
+    world.dual("package add agstack").expect(0);
+}

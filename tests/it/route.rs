@@ -65,3 +65,11 @@ fn skills_and_rules_are_routed_by_their_words_and_paths() {
     assert_eq!(world.route("tidy web/app.tsx", ""), [vec!["Keep functions pure."], vec![], vec!["No inline styles."]]);
     assert_eq!(world.route("tidy", "--path src/main.rs")[2], [""; 0]);
 }
+
+#[test]
+fn each_line_ends_when_its_reader_does() {
+    let world = World::new();
+    world.put("dates", "Dates are UTC", "");
+    world.sh("yes dates | head -5000 | git dual route --each-line 2> ../out/routes | head -1");
+    assert!(world.read("../out/routes").lines().count() < 5000);
+}

@@ -82,6 +82,16 @@ fn find<'a>(registries: &'a [Registry], name: &str, preferred: Option<&str>) -> 
     })
 }
 
+/// A package that the project is to have, by itself or through a bundle.
+struct Wanted {
+    name: String,
+    /// That of its bundle.
+    registry: Option<String>,
+    is_refreshed: bool,
+    /// The user is only now adding it, or its bundle.
+    is_new: bool,
+}
+
 /// Brings the project to the packages that `wanted` leaves marked as direct, and returns those that changed.
 fn settle(
     project: &Project,
@@ -98,33 +108,54 @@ fn settle(
     let mut pending: Vec<_> = asked
         .iter()
         .filter(|(_, added)| added.is_direct)
-        .map(|(name, _)| (name.clone(), None::<String>, refreshed.contains(name)))
+        .map(|(name, _)| Wanted {
+            name: name.clone(),
+            registry: None,
+            is_refreshed: refreshed.contains(name),
+            is_new: !before.contains_key(name),
+        })
         .collect();
     let (mut after, mut contents) = (BTreeMap::new(), BTreeMap::new());
-    while let Some((name, bundles_registry, is_refreshed)) = pending.pop() {
+    while let Some(Wanted { name, registry, is_refreshed, is_new }) = pending.pop() {
         if after.contains_key(&name) {
             continue;
         }
         let mut entry = asked.get(&name).cloned().unwrap_or_default();
         if is_refreshed || refreshed.contains(&name) || !before.contains_key(&name) {
-            let (registry, package) = find(
-                &registries,
-                &name,
-                Some(&*entry.registry).filter(|name| !name.is_empty()).or(bundles_registry.as_deref()),
-            )?;
-            if is_edited(home, &name, before.get(&name)) {
-                project
-                    .progress
-                    .warn(&format!("@{name} has edits of yours, and is kept; delete its folder to get the registry's"));
-            } else {
-                (entry.commit, entry.digest, entry.members) =
-                    (package.commit.clone(), digest(&package.files), package.members.clone());
-                contents.insert(name.clone(), &package.files);
+            let preferred = Some(&*entry.registry).filter(|name| !name.is_empty()).or(registry.as_deref());
+            match find(&registries, &name, preferred) {
+                // A bundle that the project has already must not block every later change.
+                Err(fault) if !is_new && registry.is_some() => {
+                    let is_kept = before.contains_key(&name);
+                    project
+                        .progress
+                        .warn(&format!("{fault}, so it is {}", if is_kept { "kept as it is" } else { "left out" }));
+                    if !is_kept {
+                        continue;
+                    }
+                }
+                Err(fault) => return Err(fault),
+                Ok((registry, package)) => {
+                    if is_edited(home, &name, before.get(&name)) {
+                        let warning =
+                            format!("@{name} has edits of yours, and is kept; delete its folder to get the registry's");
+                        project.progress.warn(&warning);
+                    } else {
+                        (entry.commit, entry.digest, entry.members) =
+                            (package.commit.clone(), digest(&package.files), package.members.clone());
+                        contents.insert(name.clone(), &package.files);
+                    }
+                    entry.registry.clone_from(&registry.name);
+                }
             }
-            entry.registry.clone_from(&registry.name);
         }
         for member in &entry.members {
-            pending.push((names::name(member)?, Some(entry.registry.clone()), is_refreshed));
+            pending.push(Wanted {
+                name: names::name(member)?,
+                registry: Some(entry.registry.clone()),
+                is_refreshed,
+                is_new,
+            });
         }
         after.insert(name, entry);
     }
