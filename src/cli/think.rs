@@ -41,7 +41,8 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
     }
     let follows = (args.follows || args.fresh).then_some(args.follows);
     let (right, left) = (args.right.as_deref().or(agent), args.left.as_deref().or(agent));
-    let thinking = think(project, &Request { words: &args.text, follows, right, left, synthesis: agent })?;
+    let mut thinking =
+        think(project, &Request { words: &args.text, follows, will_plan, right, left, synthesis: agent })?;
     let mediation =
         thinking.mediation.as_ref().map(|answer| format!("\n\n### After the Left Brain refuted a premise\n\n{answer}"));
     let parts = [
@@ -69,11 +70,11 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
     if will_plan {
         let planned = super::plan::from_goal(
             project,
-            &Goal { words: &args.text, background: &thinking.synthesis, agent },
+            &Goal { words: &thinking.users_words(), background: &thinking.synthesis, agent },
             true,
             out,
         );
-        let plan = match planned {
+        let plan = match planned.and_then(|plan| thinking.note_planned(project).map(|()| plan)) {
             Ok(plan) => plan,
             Err(fault) => return Ok(out.fail(&fault, fields)),
         };

@@ -27,6 +27,7 @@ const LEFT: &[&str] =
 const MEDIATION: &[&str] = &["Concessions", "Revised direction"];
 const SYNTHESIS: &[&str] = &["Direction", "Checked against", "Memory", "Deliverable", "Durable facts"];
 const MOST_FACTS: usize = 5;
+const MOST_EARLIER_QUESTIONS: usize = 3;
 /// The first is for hosts that set none of their own.
 const CONVERSATION_VARIABLES: &[&str] = &["GIT_DUAL_CONVERSATION", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID"];
 
@@ -34,6 +35,8 @@ pub struct Request<'a> {
     pub words: &'a str,
     /// `None` follows the last thought of the same host conversation, if there is one.
     pub follows: Option<bool>,
+    /// The caller will make packages of it, and then call [`Thinking::note_planned`].
+    pub will_plan: bool,
     pub right: Option<&'a str>,
     pub left: Option<&'a str>,
     pub synthesis: Option<&'a str>,
@@ -48,6 +51,19 @@ pub struct Thinking {
     pub verdicts: Vec<Verdict>,
     pub saved: Saved,
     pub usage: Usage,
+    thought: Thought,
+}
+
+impl Thinking {
+    /// With the questions that it follows, since "do it" alone says nothing.
+    pub fn users_words(&self) -> String {
+        [&self.thought.earlier_words[..], std::slice::from_ref(&self.thought.words)].concat().join("\n\n")
+    }
+
+    pub fn note_planned(&mut self, project: &Project) -> Result<()> {
+        self.thought.awaits_plan = false;
+        self.thought.save(project)
+    }
 }
 
 #[derive(Serialize)]
@@ -99,14 +115,13 @@ pub fn think(project: &Project, request: &Request) -> Result<Thinking> {
         course.step("synthesis", &mut joiner, &Question::new(&render(&packet::SYNTHESIS, &context)?), SYNTHESIS)?;
 
     let verdicts: Vec<_> = course.thought.intake.ids.iter().map(|id| verdict(id, &left, &course.room)).collect();
-    let saved = remember(project, &verdicts, &synthesis)?;
-    course.thought.is_finished = true;
+    let saved = if course.thought.is_finished { Saved::default() } else { remember(project, &verdicts, &synthesis)? };
+    (course.thought.is_finished, course.thought.awaits_plan) = (true, request.will_plan);
     course.thought.save(project)?;
     let mut usage = Usage::default();
     [right_brain, left_brain, joiner].iter().for_each(|mind| usage.add(mind.usage));
-    let intake = course.thought.intake.text;
     Ok(Thinking {
-        intake,
+        intake: course.thought.intake.text.clone(),
         right,
         left: left.render(),
         mediation,
@@ -114,6 +129,7 @@ pub fn think(project: &Project, request: &Request) -> Result<Thinking> {
         verdicts,
         saved,
         usage,
+        thought: course.thought,
     })
 }
 
@@ -122,7 +138,8 @@ fn begin(project: &Project, request: &Request, tree: &str) -> Result<Thought> {
     let host = CONVERSATION_VARIABLES.iter().find_map(|name| std::env::var(name).ok().filter(|id| !id.is_empty()));
     let all = Thought::all(project)?;
     let same = all.iter().find(|thought| thought.words == request.words && thought.tree == tree);
-    if let Some(unfinished) = same.filter(|thought| !thought.is_finished && request.follows != Some(false)) {
+    let has_more_to_do = |thought: &&Thought| !thought.is_finished || (thought.awaits_plan && request.will_plan);
+    if let Some(unfinished) = same.filter(has_more_to_do).filter(|_| request.follows != Some(false)) {
         project
             .progress
             .step(&format!("think: going on after {}", text::count(unfinished.steps.len(), "finished step")));
@@ -147,6 +164,9 @@ fn begin(project: &Project, request: &Request, tree: &str) -> Result<Thought> {
             quote(&outcome)
         );
         thought.sessions.clone_from(&earlier.sessions);
+        let asked = earlier.earlier_words.iter().chain([&earlier.words]).filter(|words| *words != request.words);
+        thought.earlier_words = asked.rev().take(MOST_EARLIER_QUESTIONS).cloned().collect();
+        thought.earlier_words.reverse();
     }
     let task = format!("{}\n{}", request.words, earlier.map_or("", |earlier| &earlier.words));
     thought.intake = intake::gather(project, &task)?;
@@ -171,15 +191,22 @@ impl Course<'_> {
     }
 }
 
-/// Models tend to explain their `none`.
+/// Models tend to explain their `none`. In doubt it is a refutation, which costs one call.
 fn refutes(premise: &str) -> bool {
-    static NOTHING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*(?:$|(?:none|no|n/a)\W*?(?:$|[.,;:(–—-]))"));
+    static NOTHING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?ix)^\W*(?:no\W+)?(?:$ | no$
+            | (?:none|nothing|n/a|not\ applicable)(?:\ (?:is\ |was\ )?(?:found|identified|refuted))?\W*?(?:$|[.,;:(–—-])
+            | (?:no|none\ of\ the)\ (?:\w+\ )?premises?\b
+            | (?:the|all|every)\ (?:\w+\ )?premises?\ (?:holds?|stands?)\W*?(?:$|[.;:]))",
+        )
+    });
     !NOTHING.is_match(premise)
 }
 
 fn verdict(id: &str, left: &Answer, room: &Room) -> Verdict {
     static WORD: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)^\W*(confirmed|contradicted|stale|unverified|sensitive)\b"));
+        LazyLock::new(|| pattern(r"(?i)^\W*(?:[\w-]+\]\W*)??(confirmed|contradicted|stale|unverified|sensitive)\b"));
     static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([^\s`"'(\[:]+):([0-9]+)"#));
     let lines = left.items("Memory verdicts");
     let said = lines.iter().find_map(|line| {
@@ -234,4 +261,21 @@ fn durable(line: &str) -> Result<Item> {
         Error::new(Kind::BadAnswer, "it holds a credential, or is not of the form `[kind] topic: text`", "")
     })?;
     harvest::proposed(&found[1], &found[2], &found[3])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_explained_none_refutes_nothing() {
+        for said in
+            ["", "No", "No.", "None found.", "**Nothing.**", "No core premise is refuted.", "No, the premise holds."]
+        {
+            assert!(!refutes(said), "{said}");
+        }
+        for said in ["No: there is no cache (a.rs:1)", "None of the callers cache", "The premise holds only on Linux"] {
+            assert!(refutes(said), "{said}");
+        }
+    }
 }

@@ -27,12 +27,16 @@ pub struct Thought {
     pub tree: String,
     /// The question that this one follows, and its outcome.
     pub earlier: String,
+    /// The user's words in the last few questions that led to this one, oldest first.
+    pub earlier_words: Vec<String>,
     pub intake: Intake,
     /// The accepted answers, by step.
     pub steps: BTreeMap<String, String>,
     /// By role.
     pub sessions: BTreeMap<String, Session>,
     pub is_finished: bool,
+    /// It is finished, and the packages that were asked for are not written yet.
+    pub awaits_plan: bool,
 }
 
 fn folder(project: &Project) -> PathBuf {

@@ -1,37 +1,41 @@
 //! An adviser's answer: named sections of Markdown, as a model writes them or a chat window copies them.
 
-use super::fields::{self, label};
+use super::fields::{self, Section, label};
 use crate::text;
 
 pub struct Answer(Vec<(&'static str, Option<String>)>);
 
 impl Answer {
-    /// Of a repeated section the last counts.
+    /// Of a repeated section the last counts. One that stands deeper than its namesake is part of the text.
     pub fn parse(source: &str, names: &[&'static str]) -> Self {
-        let labels: Vec<_> = names.iter().map(|name| label(name, name)).collect();
-        // Text that was copied from a rendered page has lost the marks of its headings.
-        let as_heading = |line: &str| {
-            let bare = line
-                .split(" (")
-                .next()
-                .filter(|_| line.trim_end_matches(['*', ':', ' ']).ends_with(')'))
-                .unwrap_or(line);
-            let bare = bare.trim_matches(|c: char| !c.is_alphabetic());
-            let name = names.iter().find(|name| name.eq_ignore_ascii_case(bare) && !line.trim_start().starts_with('>'));
-            name.map_or_else(|| line.to_owned(), |name| format!("## {name}"))
-        };
-        let source = source.lines().map(as_heading).collect::<Vec<_>>().join("\n");
-        let mut sections = fields::sections(&source, &labels);
+        let mut lines: Vec<_> = source.lines().collect();
+        let mut sections = sections_of(&lines, names);
         if sections.is_empty() {
-            let unfenced: Vec<_> = source.lines().filter(|line| !line.starts_with("```")).collect();
-            sections = fields::sections(&unfenced.join("\n"), &labels);
+            // All of it may stand in a code fence.
+            let is_fence = |line: &&str| line.starts_with("```");
+            lines.iter().position(is_fence).map(|first| lines.remove(first));
+            lines.iter().rposition(is_fence).map(|last| lines.remove(last));
+            sections = sections_of(&lines, names);
         }
-        let mut found: Vec<_> = names.iter().map(|name| (*name, None)).collect();
-        for section in sections {
-            found[section.label].1 =
-                Some(section.text.trim_end_matches(['-', '\n']).to_owned()).filter(|text| !text.is_empty());
+        let depth = |section: &Section| {
+            let marks = lines[section.line - 1].trim_start().chars().take_while(|c| *c == '#').count();
+            if marks == 0 { usize::MAX } else { marks }
+        };
+        let mut top = vec![usize::MAX; names.len()];
+        sections.iter().for_each(|section| top[section.label] = top[section.label].min(depth(section)));
+        let (mut texts, mut open) = (vec![String::new(); names.len()], None);
+        for (position, section) in sections.iter().enumerate() {
+            if depth(section) == top[section.label] {
+                texts[*open.insert(section.label)].clone_from(&section.text);
+            } else if let Some(open) = open {
+                let end = sections.get(position + 1).map_or(lines.len(), |next| next.line - 1);
+                texts[open].extend(["\n\n", lines[section.line - 1..end].join("\n").trim_end()]);
+            }
         }
-        Self(found)
+        let filled = |text: String| {
+            Some(text.trim_end_matches(['-', '\n']).trim_start().to_owned()).filter(|text| !text.is_empty())
+        };
+        Self(names.iter().copied().zip(texts.into_iter().map(filled)).collect())
     }
 
     /// The error is for the agent to read.
@@ -81,6 +85,24 @@ impl Answer {
     }
 }
 
+/// Text that was copied from a rendered page has lost the marks of its headings, so a name alone on a line is one too.
+fn sections_of(lines: &[&str], names: &[&'static str]) -> Vec<Section> {
+    let mut fences = fields::Fences::default();
+    let mut marked = String::new();
+    for line in lines {
+        let is_text =
+            fences.hold(line) || [">", "- ", "* ", "+ ", "•"].iter().any(|mark| line.trim_start().starts_with(mark));
+        let has_aside = line.trim_end_matches(['*', ':', ' ']).ends_with(')');
+        let bare = line.split(" (").next().filter(|_| has_aside).unwrap_or(line);
+        let bare = bare.trim_matches(|c: char| !c.is_alphabetic());
+        match names.iter().find(|name| !is_text && name.eq_ignore_ascii_case(bare)) {
+            Some(name) => marked.extend(["## ", name, "\n"]),
+            None => marked.extend([line, "\n"]),
+        }
+    }
+    fields::sections(&marked, &names.iter().map(|name| label(name, name)).collect::<Vec<_>>())
+}
+
 /// In a numbered list, all up to the next number belongs to an item, and so does all in a code fence.
 pub fn outer_items(list: &str) -> Vec<String> {
     let is_numbered = |line: &str| {
@@ -125,6 +147,17 @@ mod tests {
                 (&*answer.text("Summary"), answer.items("Steps")),
                 ("Fine.", vec!["One - more".into(), "Two".into()])
             );
+        }
+    }
+
+    #[test]
+    fn a_sections_name_inside_another_section_is_text() {
+        let design =
+            "Fields:\n- memory\n\n```rust\nLimits {\n    memory,\n}\n```\n\n### Memory\nIt is bounded.\n\nMemory";
+        let source = format!("## Memory\nm-1 shaped it\n## Design\n{design}");
+        for source in [format!("````markdown\n{source}\n````"), source] {
+            let answer = Answer::whole(&source, &["Memory", "Design"]).unwrap();
+            assert_eq!([answer.text("Memory"), answer.text("Design")], ["m-1 shaped it", design]);
         }
     }
 }

@@ -156,3 +156,27 @@ fn a_thought_is_carried_through_to_a_seal() {
     assert_holds(&world.read("../out/planner.prompt"), "Go north.");
     assert_holds(&world.read("packets/WP-1/brief.md"), "> mend it");
 }
+
+#[test]
+fn a_failed_planner_costs_no_brain_again_and_hears_the_earlier_question() {
+    let world = world_with(&left("none", "none"), &synthesis("hot shaped it", "none"));
+    world.write(".dual-brain/MEMORY.md", MEMORY);
+    world.dual("think 'should imports stream?'").expect(0);
+    world.write("../out/planner", "No idea.");
+    world.dual("think --continue --plan 'do it'").expect(3);
+    let (_, memory) = (world.order(), world.read(".dual-brain/MEMORY.md"));
+
+    world.write("../out/planner", "packages:\n- {title: T, goal: G, scope: src, done_when: ok}");
+    world.dual("think --continue --plan 'do it'").expect(0);
+    assert_eq!((world.order(), world.read(".dual-brain/MEMORY.md")), ("planner".into(), memory));
+    assert_holds(&world.read("packets/WP-1/brief.md"), "> should imports stream?\n>\n> do it");
+    world.dual("think --plan 'do it'").expect(0);
+    assert_eq!(world.order(), "right-brain left-brain synthesis planner");
+}
+
+#[test]
+fn a_verdict_may_repeat_the_kind_that_the_intake_showed() {
+    let world = world_with(&left("- false [decision]: contradicted - test.sh:1", "none"), &synthesis("none", "none"));
+    world.write(".dual-brain/MEMORY.md", MEMORY);
+    world.dual("think importer").expect(0).says("archived false");
+}
