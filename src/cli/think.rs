@@ -46,14 +46,14 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
     let mediation =
         thinking.mediation.as_ref().map(|answer| format!("\n\n### After the Left Brain refuted a premise\n\n{answer}"));
     let parts = [
-        ("Memory Intake", &thinking.intake),
+        ("Memory Intake", thinking.intake()),
         ("Right Brain", &format!("{}{}", thinking.right, mediation.unwrap_or_default())),
         ("Left Brain", &thinking.left),
         ("Dual Synthesis", &thinking.synthesis),
     ];
     parts.iter().for_each(|(name, text)| out.say(&format!("## {name}\n\n{text}\n")));
     let mut fields = json!({
-        "memory_intake": thinking.intake,
+        "memory_intake": thinking.intake(),
         "right_brain": thinking.right,
         "left_brain": thinking.left,
         "mediation": thinking.mediation,

@@ -43,7 +43,6 @@ pub struct Request<'a> {
 }
 
 pub struct Thinking {
-    pub intake: String,
     pub right: String,
     pub left: String,
     pub mediation: Option<String>,
@@ -55,6 +54,10 @@ pub struct Thinking {
 }
 
 impl Thinking {
+    pub fn intake(&self) -> &str {
+        &self.thought.intake.text
+    }
+
     /// With the questions that it follows, since "do it" alone says nothing.
     pub fn users_words(&self) -> String {
         [&self.thought.earlier_words[..], std::slice::from_ref(&self.thought.words)].concat().join("\n\n")
@@ -121,7 +124,6 @@ pub fn think(project: &Project, request: &Request) -> Result<Thinking> {
     let mut usage = Usage::default();
     [right_brain, left_brain, joiner].iter().for_each(|mind| usage.add(mind.usage));
     Ok(Thinking {
-        intake: course.thought.intake.text.clone(),
         right,
         left: left.render(),
         mediation,

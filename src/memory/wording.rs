@@ -59,8 +59,12 @@ fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|known| known == word)
 }
 
+fn words_as_typed(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
 fn words(text: &str) -> impl Iterator<Item = String> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
+    words_as_typed(text).map(str::to_lowercase)
 }
 
 /// Plain words that any tokenizer keeps whole. `C++` and `-rf` get a term of their own, and Chinese and Japanese pairs of signs.
@@ -120,9 +124,9 @@ impl Sense {
         let is_negated = |clause: &&str| words(clause).filter(|word| is_among(word, NEGATIONS)).count() % 2 == 1;
         let clauses = text.split([',', ';']).flat_map(|part| part.split(" and ")).flat_map(|part| part.split(" but "));
         let denials: Vec<_> = clauses.filter(is_negated).collect();
-        let has_any = |list: &&&str| all.iter().any(|word| is_among(word, list));
+        let has_any = |list: &str| all.iter().any(|word| is_among(word, list));
         Self {
-            is_permission: denials.is_empty() && has_any(&&PERMISSIONS),
+            is_permission: denials.is_empty() && has_any(PERMISSIONS),
             stems: content.map(|word| canonical(word)).collect(),
             is_negated: !denials.is_empty(),
             denied: denials.into_iter().flat_map(words).map(|word| canonical(&word)).collect(),
@@ -131,10 +135,10 @@ impl Sense {
                     token.contains(|c: char| c.is_ascii_digit() || "_/.".contains(c)) || is_among(token, EXCEPTIONS)
                 })
                 .chain(text.matches(['<', '>', '≤', '≥']).map(str::to_owned))
-                .chain(TENSES.iter().filter(has_any).map(|tense| (*tense).to_owned()))
+                .chain(TENSES.iter().filter(|tense| has_any(tense)).map(|tense| (*tense).to_owned()))
                 .chain(acronyms_in_s(text))
                 .collect(),
-            is_ordered: all.iter().any(|word| is_among(word, RELATIONS)),
+            is_ordered: has_any(RELATIONS),
             bag: all.into_iter().collect(),
         }
     }
@@ -170,7 +174,7 @@ impl Sense {
 fn acronyms_in_s(text: &str) -> impl Iterator<Item = String> {
     let is_acronym = |word: &&str| word.ends_with('S') || !word.contains(|c| "aeiouyAEIOUY".contains(c));
     let is_shouted = |word: &str| [FILLER, WEIGHTLESS].iter().any(|list| is_among(word, list));
-    text.split(|c: char| !c.is_alphanumeric())
+    words_as_typed(text)
         .filter(is_acronym)
         .map(str::to_lowercase)
         .filter(move |word| word.len() > 3 && word.ends_with('s') && !is_shouted(word))

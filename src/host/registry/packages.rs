@@ -116,6 +116,7 @@ fn settle(
         })
         .collect();
     let (mut after, mut contents) = (BTreeMap::new(), BTreeMap::new());
+    let warn = |text: String| project.progress.warn(&text);
     while let Some(Wanted { name, registry, is_refreshed, is_new }) = pending.pop() {
         if after.contains_key(&name) {
             continue;
@@ -124,28 +125,22 @@ fn settle(
         if is_refreshed || refreshed.contains(&name) || !before.contains_key(&name) {
             let preferred = Some(&*entry.registry).filter(|name| !name.is_empty()).or(registry.as_deref());
             match find(&registries, &name, preferred) {
+                Err(fault) if is_new || registry.is_none() => return Err(fault),
                 // A bundle that the project has already must not block every later change.
-                Err(fault) if !is_new && registry.is_some() => {
-                    let is_kept = before.contains_key(&name);
-                    project
-                        .progress
-                        .warn(&format!("{fault}, so it is {}", if is_kept { "kept as it is" } else { "left out" }));
-                    if !is_kept {
-                        continue;
-                    }
+                Err(fault) if before.contains_key(&name) => warn(format!("{fault}, so it is kept as it is")),
+                Err(fault) => {
+                    warn(format!("{fault}, so it is left out"));
+                    continue;
                 }
-                Err(fault) => return Err(fault),
-                Ok((registry, package)) => {
-                    if is_edited(home, &name, before.get(&name)) {
-                        let warning =
-                            format!("@{name} has edits of yours, and is kept; delete its folder to get the registry's");
-                        project.progress.warn(&warning);
-                    } else {
-                        (entry.commit, entry.digest, entry.members) =
-                            (package.commit.clone(), digest(&package.files), package.members.clone());
-                        contents.insert(name.clone(), &package.files);
-                    }
-                    entry.registry.clone_from(&registry.name);
+                Ok((holder, _)) if is_edited(home, &name, before.get(&name)) => {
+                    warn(format!("@{name} has edits of yours, and is kept; delete its folder to get the registry's"));
+                    entry.registry.clone_from(&holder.name);
+                }
+                Ok((holder, package)) => {
+                    (entry.commit, entry.digest, entry.members) =
+                        (package.commit.clone(), digest(&package.files), package.members.clone());
+                    entry.registry.clone_from(&holder.name);
+                    contents.insert(name.clone(), &package.files);
                 }
             }
         }
