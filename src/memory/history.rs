@@ -56,7 +56,8 @@ impl Brain {
                 )?;
             }
             for ((id, text), item) in items.iter().filter(is_new) {
-                // A fact that is met for the first time is known to have held only between the dates in its tags.
+                // A fact that is met for the first time has held since the oldest date in its tags, and if it is archived,
+                // until that day, or else the newest.
                 let dates =
                     ["added", "last_referenced", "last_verified"].map(|key| item.date(key)).into_iter().flatten();
                 let ended = item.date("archived").or(dates.clone().max());
