@@ -44,6 +44,7 @@ pub enum Kind {
     GateCannotStart,
     BaseTimeout,
     TestsReadElsewhere,
+    Withheld,
     CommitFailed,
     CheckoutInTheWay,
     Interrupted,

@@ -114,7 +114,8 @@ fn run_again(project: &Project, policy: &Policy, commit: &Oid, receipt: Option<&
         }
     }
     let pool = project.pool(true)?;
-    let mut bench = GateBench::new(project, &pool, Owner { name: commit.short().into(), uid: String::new() }, &base)?;
+    let mut bench =
+        GateBench::new(project, &pool, policy, Owner { name: commit.short().into(), uid: String::new() }, &base)?;
     (bench.candidate, bench.commands, bench.recalls) = (commit.clone(), commands.clone(), false);
     let case = Case {
         repo,

@@ -33,7 +33,7 @@ pub fn check(project: &Project) -> Result<Vec<Finding>> {
         return Ok(Vec::new());
     }
     let _turn = Lock::wait(&project.repo.lock_file(QUEUE_LOCK))?;
-    let (policy, ids): (_, String) = (project.policy()?, waiting()?);
+    let ids: String = waiting()?;
     let mut by_target: BTreeMap<String, Vec<Package>> = BTreeMap::new();
     for package in landed_among(project, ids.split_whitespace().filter_map(|id| id.parse().ok()).collect())? {
         by_target.entry(package.record.target.clone()).or_default().push(package);
@@ -41,6 +41,7 @@ pub fn check(project: &Project) -> Result<Vec<Finding>> {
     let (mut findings, mut red) = (Vec::new(), String::new());
     for (target, packages) in by_target {
         let Some(tip) = project.repo.branch_tip(&target)? else { continue };
+        let policy = project.policy_for(&target)?;
         let failed = failures(project, &policy, &checks_of(project, &policy, &packages), &tip)?;
         for mut package in packages {
             let own = failed.iter().filter(|run| run.command.inherited_from == Some(package.id()));
@@ -90,13 +91,13 @@ fn checks_of(project: &Project, policy: &Policy, packages: &[Package]) -> Vec<Co
 fn failures(project: &Project, policy: &Policy, checks: &[Command], commit: &Oid) -> Result<Vec<Run>> {
     let (tree, mut due) = (project.repo.tree_of(commit)?, Vec::new());
     for check in checks {
-        due.extend(project.recall(&tree, check)?.is_none_or(|run| !run.passed()).then_some(check));
+        due.extend(project.recall(policy, &tree, check)?.is_none_or(|run| !run.passed()).then_some(check));
     }
     if due.is_empty() {
         return Ok(Vec::new());
     }
     let pool = project.pool(true)?;
-    let (mut bench, failed_setup) = GateBench::loaded(project, &pool, "batch", commit)?;
+    let (mut bench, failed_setup) = GateBench::loaded(project, &pool, policy, "batch", commit)?;
     failed_setup.map_or(Ok(()), |failed| Err(failed.setup_error()))?;
     for build in policy.gates().filter(|gate| gate.kind() == GateKind::Build) {
         bench.run(&Command::gate(build))?;

@@ -1,6 +1,6 @@
 //! The gate worktree: agents never get it, and it loses all but its caches before each run.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Project;
 use super::environment::{Guest, Surroundings};
@@ -8,12 +8,13 @@ use super::setup::Owner;
 use crate::error::Result;
 use crate::gate::{Bench, Command, Role, Run, Side};
 use crate::repo::{Oid, Pool, Slot};
-use crate::settings::{GateKind, POLICY_FOLDER};
+use crate::settings::{GateKind, POLICY_FOLDER, Policy};
 use crate::{files, text};
 
 pub struct GateBench<'a> {
     project: &'a Project<'a>,
     pool: &'a Pool<'a>,
+    policy: &'a Policy,
     pub slot: Slot<'a>,
     /// Made once the worktree exists, since the guard protects only what is there.
     surroundings: Option<Surroundings>,
@@ -29,11 +30,18 @@ pub struct GateBench<'a> {
 }
 
 impl<'a> GateBench<'a> {
-    pub fn new(project: &'a Project<'a>, pool: &'a Pool<'a>, owner: Owner, base: &Oid) -> Result<Self> {
+    pub fn new(
+        project: &'a Project<'a>,
+        pool: &'a Pool<'a>,
+        policy: &'a Policy,
+        owner: Owner,
+        base: &Oid,
+    ) -> Result<Self> {
         let (slot, base, candidate) = (pool.gate(project.config.gate_jobs())?, base.clone(), base.clone());
         Ok(Self {
             project,
             pool,
+            policy,
             slot,
             surroundings: None,
             owner,
@@ -49,10 +57,11 @@ impl<'a> GateBench<'a> {
     pub fn loaded(
         project: &'a Project<'a>,
         pool: &'a Pool<'a>,
+        policy: &'a Policy,
         name: &str,
         commit: &Oid,
     ) -> Result<(Self, Option<Run>)> {
-        let mut bench = Self::new(project, pool, Owner { name: name.into(), uid: String::new() }, commit)?;
+        let mut bench = Self::new(project, pool, policy, Owner { name: name.into(), uid: String::new() }, commit)?;
         bench.load(Side::Candidate).map(|failed_setup| (bench, failed_setup))
     }
 
@@ -71,22 +80,25 @@ impl<'a> GateBench<'a> {
         let project = self.project;
         self.loaded = side;
         let (commit, tree) = (self.commit(side).clone(), self.tree_of(side)?);
-        let (theirs, users) = (self.slot.path.join(POLICY_FOLDER), project.home.join(POLICY_FOLDER));
+        let theirs = self.slot.path.join(POLICY_FOLDER);
         // An overlay that is gone beforehand saves the reset a `git clean`.
         if project.repo.entry(&tree, POLICY_FOLDER.as_ref())?.is_none() {
             files::remove(&theirs)?;
         }
         self.slot.reset(self.pool, &commit, &tree, false)?;
-        if with_users_policy && contents(&theirs) != contents(&users) {
-            files::remove(&theirs)?;
-            for file in files::files_below(&users) {
-                files::copy_into(&project.home, &self.slot.path, file.strip_prefix(&project.home).unwrap_or(&file))?;
-            }
+        if with_users_policy {
+            self.policy.files.lay_over(&self.slot.path)?;
         }
-        project.copy_files(&self.slot, &tree)?;
+        project.copy_files(&self.policy.worktree, &self.slot, &tree)?;
         self.surroundings = None;
         let surroundings = project.surroundings(self.pool, &self.slot.path, project.level()?, Guest::default())?;
-        project.set_up(&mut self.slot, &tree, &self.surroundings.insert(surroundings).guard, &self.owner)
+        project.set_up(
+            &self.policy.worktree,
+            &mut self.slot,
+            &tree,
+            &self.surroundings.insert(surroundings).guard,
+            &self.owner,
+        )
     }
 
     fn commit(&self, side: Side) -> &Oid {
@@ -101,19 +113,10 @@ impl<'a> GateBench<'a> {
         let gates = self.commands.iter().filter(|command| command.role == Role::Gate && command.kind == GateKind::Test);
         Some(text::digest(format!(
             "{}{:?}{part}",
-            self.project.environment_digest().ok()?,
+            self.project.environment_digest(self.policy).ok()?,
             Vec::from_iter(gates.map(|gate| &gate.text))
         )))
     }
-}
-
-/// Each file below a folder, with its permissions and its content.
-fn contents(folder: &Path) -> impl PartialEq {
-    let read = |file: PathBuf| {
-        let name = file.strip_prefix(folder).ok().map(Path::to_owned);
-        (name, file.metadata().ok().map(|data| data.permissions()), std::fs::read(&file).ok())
-    };
-    files::files_below(folder).into_iter().map(read).collect::<Vec<_>>()
 }
 
 impl Bench for GateBench<'_> {
@@ -141,11 +144,11 @@ impl Bench for GateBench<'_> {
     }
 
     fn recall(&self, side: Side, command: &Command) -> Result<Option<Run>> {
-        if self.recalls { self.project.recall(&self.tree_of(side)?, command) } else { Ok(None) }
+        if self.recalls { self.project.recall(self.policy, &self.tree_of(side)?, command) } else { Ok(None) }
     }
 
     fn remember(&self, side: Side, run: &Run) -> Result<()> {
-        self.project.remember(&self.tree_of(side)?, run)
+        self.project.remember(self.policy, &self.tree_of(side)?, run)
     }
 
     fn forget_runs(&self) -> Result<()> {

@@ -139,7 +139,7 @@ impl<'a> Room<'a> {
     fn call(&mut self, mind: &mut Mind, prompt: &str, resume: Option<&Session>) -> Result<Reply> {
         let (project, agent, role) = (self.project, &mind.agent, mind.role);
         let level = project.level_for(Some(agent))?;
-        let guest = Guest { state_folders: agent.state_folders(), is_read_only: true };
+        let guest = Guest::agent(agent, true);
         let surroundings = project.surroundings(&self.pool, &self.slot.path, level, guest)?;
         let log = project.log_file(&self.owner, role);
         let prompt_file = log.with_extension("prompt.md");

@@ -35,6 +35,12 @@ pub struct Guest {
     pub is_read_only: bool,
 }
 
+impl Guest {
+    pub fn agent(agent: &Agent, is_read_only: bool) -> Self {
+        Self { state_folders: agent.state_folders(), is_read_only }
+    }
+}
+
 impl Project<'_> {
     /// The guard that an agent can run under.
     pub fn level_for(&self, agent: Option<&Agent>) -> Result<Level> {

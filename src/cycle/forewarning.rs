@@ -8,27 +8,33 @@ use crate::error::Result;
 use crate::gate::{Bench, Command, Role, Run, Side};
 use crate::lock::Lock;
 use crate::repo::Pool;
-use crate::settings::GateKind;
+use crate::settings::{GateKind, Policy};
 
 /// Runs the test gates on the base, unless their result there is known, and warns of those that fail.
-pub fn red_on_base(project: &Project, pool: &Pool, package: &Package, commands: &[Command]) -> Result<Vec<String>> {
+pub fn red_on_base(
+    project: &Project,
+    pool: &Pool,
+    policy: &Policy,
+    package: &Package,
+    commands: &[Command],
+) -> Result<Vec<String>> {
     let base = base_of(&package.record)?;
     let tests = || commands.iter().filter(|command| command.role == Role::Gate && command.kind != GateKind::Analysis);
     let tree = project.repo.tree_of(base)?;
-    let known = || tests().map(|command| project.recall(&tree, command)).collect::<Result<Option<Vec<_>>>>();
+    let known = || tests().map(|command| project.recall(policy, &tree, command)).collect::<Result<Option<Vec<_>>>>();
     let run_them = || {
         // Packages that start together share one run, and their worktrees are then seeded from its build.
         let _turn = Lock::wait(&project.repo.lock_file(&format!("base-{}", &tree.as_str()[..2])))?;
         if let Some(runs) = known()? {
             return Ok(runs);
         }
-        let mut bench = GateBench::new(project, pool, Owner::package(package.id(), &package.record.uid), base)?;
+        let mut bench = GateBench::new(project, pool, policy, Owner::package(package.id(), &package.record.uid), base)?;
         if let Some(failed) = bench.load(Side::Base)? {
             return Err(failed.setup_error());
         }
         let runs = tests().map(|command| bench.run(command)).collect::<Result<Vec<_>>>()?;
         if bench.tree()? == tree {
-            runs.iter().try_for_each(|run| project.remember(&tree, run))?;
+            runs.iter().try_for_each(|run| bench.remember(Side::Base, run))?;
         }
         Ok(runs)
     };

@@ -12,7 +12,7 @@ use crate::agent::Agent;
 use crate::agent::guard::Level;
 use crate::board::{Lane, Stage};
 use crate::error::{Error, Kind, Result};
-use crate::gate::{Command, Rule};
+use crate::gate::{Command, Pin, Rule};
 use crate::packet::{self, Strategy};
 use crate::plan::Id;
 use crate::repo::Pool;
@@ -52,7 +52,7 @@ pub fn handoff(project: &Project, id: Id, request: &Request) -> Result<Handed> {
     if !matches!(package.lane(), Lane::Backlog | Lane::Doing | Lane::Review) {
         return Err(package.wrong_lane("hand off"));
     }
-    let policy = project.policy()?;
+    let policy = project.policy_for(&package.record.target)?;
     project.validate(&package, &policy)?;
     packet::commit_message(&project.home, id, &package.brief)?;
     finished_dependencies(&project.related(&package)?, id)?;
@@ -133,7 +133,7 @@ fn hand_over(project: &Project, mut package: Package, round: &Round) -> Result<H
     Command::add_new(&mut commands, batch::inherited_checks(project, policy, &package)?);
     if package.record.round == 0 {
         warn_of_empty_submodules(project, &package)?;
-        package.record.red_on_base = red_on_base(project, pool, &package, &commands)?;
+        package.record.red_on_base = red_on_base(project, pool, policy, &package, &commands)?;
     }
     let mut files = Vec::new();
     if agent.is_some_and(Agent::must_be_given_files) {
@@ -242,7 +242,7 @@ fn begin_round(
     agent: Option<&Agent>,
     guard: Level,
 ) -> Result<()> {
-    let (id, pin) = (package.id(), project.pin(policy, &package.brief)?);
+    let (id, pin) = (package.id(), Pin::new(policy, &package.brief));
     if let Some(changed) = package.record.pin.as_ref().and_then(|earlier| earlier.difference(&pin)) {
         project.progress.warn(&format!("{id} is now judged by what has changed since its last handoff: {changed}"));
     }

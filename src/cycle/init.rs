@@ -12,7 +12,7 @@ use crate::files;
 use crate::gate::{Bench, Command, Run, Side};
 use crate::process::Ending;
 use crate::repo::Oid;
-use crate::settings::{CONFIG_FILE, Config, DEFAULT_TIMEOUT_SECONDS, GateKind, POLICY_FILE, Policy};
+use crate::settings::{CONFIG_FILE, Config, DEFAULT_TIMEOUT_SECONDS, GateKind, POLICY_FILE, Policy, PolicyFiles};
 use crate::stack::{self, Recipe, Sources};
 
 /// A gate may take this many times its first, cold run.
@@ -53,7 +53,8 @@ pub fn init(project: &mut Project, agent: Option<&str>, try_gates: bool) -> Resu
     let policy = if has_policy {
         project.policy()?
     } else {
-        Policy::parse(&stack::policy_text(&recipes, DEFAULT_TIMEOUT_SECONDS))?
+        let proposed = Policy::parse(&stack::policy_text(&recipes, DEFAULT_TIMEOUT_SECONDS))?;
+        Policy { files: PolicyFiles::read(&home)?, worktree: project.config.worktree.clone(), ..proposed }
     };
 
     let runs =
@@ -67,7 +68,7 @@ pub fn init(project: &mut Project, agent: Option<&str>, try_gates: bool) -> Resu
     ];
     project.settle_in()?;
     let tree = project.repo.tree_of(&head)?;
-    let copied = project.copied_files()?;
+    let copied = project.copied_files(&project.config.worktree)?;
     let is_left_behind = |name: &&str| {
         home.join(name).is_file()
             && !copied.iter().any(|path| path == Path::new(name))
@@ -118,7 +119,7 @@ fn recognise(project: &Project, head: &Oid) -> Result<Vec<Recipe>> {
 
 fn try_each(project: &Project, policy: &Policy, head: &Oid) -> Result<Vec<Run>> {
     let pool = project.pool(true)?;
-    let (mut bench, failed_setup) = GateBench::loaded(project, &pool, "init", head)?;
+    let (mut bench, failed_setup) = GateBench::loaded(project, &pool, policy, "init", head)?;
     if let Some(failed) = failed_setup {
         return Ok(vec![failed]);
     }

@@ -9,7 +9,7 @@ use super::workplace::{Workplace, keep_attempt};
 use super::{Package, Project, batch, correct};
 use crate::board::{Lane, Seal};
 use crate::error::{Error, Kind, Result};
-use crate::gate::Finding;
+use crate::gate::{Finding, Pin};
 use crate::lock::Lock;
 use crate::plan::Id;
 use crate::repo::{Advance, Oid};
@@ -84,8 +84,8 @@ pub fn land(project: &Project, id: Id) -> Result<Package> {
 
 /// A commit on `tip` that has passed, or `None` once the package has been sent back.
 fn tested_on(project: &Project, package: &mut Package, seal: &Seal, tip: &Oid) -> Result<Option<Oid>> {
-    let policy = project.policy()?;
-    let is_judged_as_before = seal.pin == project.pin(&policy, &package.brief)?;
+    let policy = project.policy_for(&package.record.target)?;
+    let is_judged_as_before = seal.pin == Pin::new(&policy, &package.brief);
     // With its branch deleted, `git gc` may have taken the seal's commit. Its attempt has the same tree.
     if seal.base == *tip && is_judged_as_before && project.repo.tree_of(&seal.commit).is_ok() {
         return Ok(Some(seal.commit.clone()));

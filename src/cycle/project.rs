@@ -9,12 +9,10 @@ use crate::agent::ROLE_VARIABLE;
 use crate::agent::guard::{GUARDED_VARIABLE, Level};
 use crate::board::Board;
 use crate::error::{Error, IoContext, Kind, Result};
-use crate::gate::Pin;
 use crate::memory::BRAIN_FILE;
-use crate::plan::Brief;
 use crate::progress::Progress;
 use crate::repo::{Checkout, Oid, Pool, Repo};
-use crate::settings::{BRAIN_FOLDER, CONFIG_FILE, Config, POLICY_FILE, POLICY_FOLDER, Policy};
+use crate::settings::{BRAIN_FOLDER, CONFIG_FILE, Config, POLICY_FILE, POLICY_FOLDER, WorktreeSettings};
 use crate::{files, text};
 
 const HOME_FACT: &str = "home";
@@ -111,15 +109,6 @@ impl<'p> Project<'p> {
         self.here.as_ref().map_or(&self.home, |checkout| &checkout.path)
     }
 
-    pub fn policy(&self) -> Result<Policy> {
-        Policy::load(&self.home)
-    }
-
-    /// Reads the config anew, since an edit to the set-up while an agent ran must show.
-    pub fn pin(&self, policy: &Policy, brief: &Brief) -> Result<Pin> {
-        Pin::new(&self.home, policy, &Config::load(&self.home)?.worktree, brief)
-    }
-
     pub fn level(&self) -> Result<Level> {
         if let Some(level) = self.level.get() {
             return Ok(*level);
@@ -201,11 +190,11 @@ impl<'p> Project<'p> {
     }
 
     /// Patterns of the ignored files that each worktree gets a copy of.
-    pub fn copy_patterns(&self) -> Result<Vec<String>> {
+    pub fn copy_patterns(&self, settings: &WorktreeSettings) -> Result<Vec<String>> {
         let listed =
             files::read_text(&self.home.join(".worktreeinclude"), files::MIB, Kind::Config)?.unwrap_or_default();
         let lines = listed.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        Ok(self.config.worktree.copy.iter().cloned().chain(lines.map(str::to_owned)).collect())
+        Ok(settings.copy.iter().cloned().chain(lines.map(str::to_owned)).collect())
     }
 
     /// Work in place still needs a gate worktree, and takes one in the temporary folder if it must.
@@ -214,7 +203,7 @@ impl<'p> Project<'p> {
             Err(_) if in_place => self.pool_in(files::private_temp_dir()),
             found => found,
         }?;
-        let private = [self.untracked_caches()?, self.copy_patterns()?].concat();
+        let private = [self.untracked_caches()?, self.copy_patterns(&self.config.worktree)?].concat();
         Ok(Pool { repo: &self.repo, root, home: &self.home, keep: &self.config.worktree.keep, private })
     }
 

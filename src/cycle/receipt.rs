@@ -8,9 +8,10 @@ use crate::agent::Usage;
 use crate::agent::guard::Level;
 use crate::board::{Record, Seal};
 use crate::error::Result;
-use crate::gate::{Finding, Outcome, Passed, Pin, Rule};
+use crate::gate::{Finding, Outcome, Passed, Rule};
 use crate::plan::Id;
 use crate::repo::Oid;
+use crate::settings::Policy;
 use crate::text;
 
 pub const SCHEMA: u32 = 1;
@@ -63,6 +64,7 @@ impl<'a> Receipt<'a> {
     pub fn new(
         project: &Project,
         package: &'a Package,
+        policy: &Policy,
         seal: &'a Seal,
         passed: &'a Passed,
         notes: &'a [Finding],
@@ -95,7 +97,7 @@ impl<'a> Receipt<'a> {
             base: &seal.base,
             brief: text::digest(&package.text),
             report: super::inspect::report(project, package).map(text::digest),
-            policy: Pin::policy_digest(&project.home)?,
+            policy: policy.files.digest(),
             commands: passed.outcomes(),
             agent: record.agent.as_deref(),
             rounds: record.round,

@@ -8,10 +8,10 @@ use super::hook::{self, SEAL_VARIABLE};
 use super::package::{ID_TRAILER, TREE_TRAILER, UID_TRAILER};
 use super::receipt::Receipt;
 use super::workplace::base_of;
-use super::{Package, Project, setup};
+use super::{Package, Project, execute};
 use crate::board::Seal;
 use crate::error::{Error, Kind, Result};
-use crate::gate::{Bench, Finding, Passed, Rule, Side, Waiver, with_output};
+use crate::gate::{Bench, Finding, Passed, Pin, Rule, Side, Waiver, with_output};
 use crate::lock::Lock;
 use crate::packet;
 use crate::process::set;
@@ -73,7 +73,7 @@ pub fn seal(
                 "the project's pre-commit hook rejected the commit",
                 "Fix what it reports.",
             );
-            let output = setup::plain(&finished.output, &bench.slot.path);
+            let output = execute::plain(&finished.output, &bench.slot.path);
             return Ok(Sealed::Rejected(Box::new(with_output(finding, &output, &log, repo, tree))));
         }
     };
@@ -90,9 +90,9 @@ pub fn seal(
             hint,
         ));
     }
-    let (scope, pin) = (package.brief.scope.clone(), project.pin(policy, &package.brief)?);
+    let (scope, pin) = (package.brief.scope.clone(), Pin::new(policy, &package.brief));
     let seal = Seal { commit, tree: tree.clone(), base: base.clone(), scope, pin, waivers };
-    repo.write_note(&seal.commit, &Receipt::new(project, package, &seal, passed, notes)?.to_json())?;
+    repo.write_note(&seal.commit, &Receipt::new(project, package, policy, &seal, passed, notes)?.to_json())?;
     Ok(Sealed::Made(Box::new(seal)))
 }
 

@@ -44,6 +44,8 @@ pub fn reopen(project: &Project, id: Id, feedback: Option<&str>) -> Result<Packa
         let stopped = matches!(package.lane(), Lane::Blocked | Lane::Cancelled | Lane::Done);
         (package.landed.is_some() || !(stopped || feedback.is_some())).then(|| package.wrong_lane("reopen"))
     })?;
+    // It may be reopened for something that no cache key holds, such as an upgraded service.
+    project.board.forget_runs()?;
     package.record.feedback = feedback.map(str::to_owned);
     let record = &mut package.record;
     (record.rounds_forgiven, record.last_failure) = (record.round, None);

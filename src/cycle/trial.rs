@@ -45,8 +45,13 @@ impl Trial<'_> {
     pub fn hold(self, package: &mut Package, workplace: &mut Workplace) -> Result<Ruling> {
         let (project, repo) = (self.project, &self.project.repo);
         let base = base_of(&package.record)?.clone();
-        let mut bench =
-            GateBench::new(project, workplace.pool, Owner::package(package.id(), &package.record.uid), &base)?;
+        let mut bench = GateBench::new(
+            project,
+            workplace.pool,
+            self.policy,
+            Owner::package(package.id(), &package.record.uid),
+            &base,
+        )?;
         let mut tree = workplace.tree(&package.record)?;
         // A namespace lets nothing through; under less, the gates run the agent's code with the user's rights.
         let level = project.level()?;

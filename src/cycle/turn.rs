@@ -163,7 +163,7 @@ impl Turn<'_> {
     fn call(&self, package: &mut Package, prompt: &str, packet: Option<PathBuf>, read_only: bool) -> Result<Reply> {
         let Self { project, workplace, agent, briefing, .. } = self;
         let (id, folder, who) = (package.id(), workplace.path(), package.id().to_string());
-        let guest = Guest { state_folders: agent.state_folders(), is_read_only: read_only };
+        let guest = Guest::agent(agent, read_only);
         let surroundings = project.surroundings(workplace.pool, folder, self.level, guest)?;
         let log = project.log_file(&who, &agent.name);
         let beside_the_log = log.with_extension("prompt.md");

@@ -12,7 +12,7 @@ use super::workplace::{Workplace, base_of};
 use super::{Package, Project, correct};
 use crate::board::{Lane, Stage};
 use crate::error::{Error, Kind, Result};
-use crate::gate::{Finding, Rule, Sources, Waiver};
+use crate::gate::{Finding, Pin, Rule, Sources, Waiver};
 use crate::plan::Id;
 use crate::settings::Policy;
 use crate::{secret, text};
@@ -82,7 +82,7 @@ pub(super) fn verify_with(
         Lane::Blocked if (accept.is_some() || verifier.is_some()) && package.record.base.is_some() => {}
         _ => return Err(package.wrong_lane("verify")),
     }
-    let policy = project.policy()?;
+    let policy = project.policy_for(&package.record.target)?;
     project.validate(&package, &policy)?;
     let base = fresh_base(project, &project.related(&package)?, &package)?;
     let old_seal = replaceable_tip(project, &package)?;
@@ -101,7 +101,7 @@ pub(super) fn verify_with(
     let ruling = if conflicts.is_empty() {
         let findings = circumstances(project, &package, &policy)?;
         if let Some(accept) = accept {
-            record_acceptance(project, &mut package, &workplace, &findings, accept)?;
+            record_acceptance(project, &mut package, &policy, &workplace, &findings, accept)?;
         }
         Trial { project, policy: &policy, findings, landing: None, verifier }.hold(&mut package, &mut workplace)
     } else {
@@ -173,7 +173,7 @@ fn circumstances(project: &Project, package: &Package, policy: &Policy) -> Resul
     findings.retain(|finding| {
         finding.rule != Rule::MERGE_CONFLICT || finding.path.as_ref().and_then(blob_at) == finding.subject
     });
-    let pin = project.pin(policy, &package.brief)?;
+    let pin = Pin::new(policy, &package.brief);
     if let Some(changed) = record.pin.as_ref().and_then(|pinned| pinned.difference(&pin)) {
         let advice = format!(
             "This is for the user: accept it with `git dual verify {id} --accept policy-changed --why …`, or hand off again."
@@ -194,6 +194,7 @@ fn circumstances(project: &Project, package: &Package, policy: &Policy) -> Resul
 fn record_acceptance(
     project: &Project,
     package: &mut Package,
+    policy: &Policy,
     workplace: &Workplace,
     circumstances: &[Finding],
     accept: &Accept,
@@ -202,8 +203,7 @@ fn record_acceptance(
     let changes = project.repo.changes(base_of(&package.record)?, &tree)?;
     let sources = Sources::read(&project.repo, &changes)?;
     let current =
-        [static_findings(project, package, &project.policy()?, &tree, &changes, &sources)?, circumstances.to_vec()]
-            .concat();
+        [static_findings(project, package, policy, &tree, &changes, &sources)?, circumstances.to_vec()].concat();
     for rule in accept.rules {
         let of_rule =
             |findings: &[Finding]| findings.iter().filter(|finding| finding.rule == *rule).cloned().collect::<Vec<_>>();

@@ -6,6 +6,7 @@ use super::{Package, Project, inspect, report};
 use crate::agent::guard::Level;
 use crate::board::{Lane, Stage};
 use crate::error::{Error, Kind, Result};
+use crate::gate::Pin;
 use crate::plan::Report;
 use crate::settings::Policy;
 use crate::text;
@@ -44,7 +45,7 @@ pub fn merge_results(
     let guards = package.brief.workers.iter().filter_map(|worker| packages.get(worker)?.record.guard);
     let record = &mut package.record;
     (record.round, record.stage, record.guard) = (1, Stage::Finished, guards.max().or(Some(level)));
-    (record.pin, record.brief) = (Some(project.pin(policy, &package.brief)?), Some(package.text.clone()));
+    (record.pin, record.brief) = (Some(Pin::new(policy, &package.brief)), Some(package.text.clone()));
     report::keep(project, package, &report)?;
     package.record.questions.clear();
     workplace.collect(package)?;

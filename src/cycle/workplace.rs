@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use super::base::{Base, conflict_findings, replay};
-use super::environment::Guest;
 use super::rescue::{rescue, undo_submodule_edits};
 use super::setup::Owner;
 use super::{Package, Project};
@@ -46,7 +45,7 @@ impl<'a> Workplace<'a> {
         let (Some(tree), Some(slot)) = (tree, &mut self.slot) else { return Ok(()) };
         rescue(self.project, self.pool, slot, &tree)?;
         slot.reset(self.pool, base_of(&package.record)?, &tree, true)?;
-        self.project.copy_files(slot, &tree)?;
+        self.project.copy_files(&self.project.config.worktree, slot, &tree)?;
         package.record.watch = None;
         self.project.board.save(&package.record)?;
         slot.state.switching = false;
@@ -88,13 +87,13 @@ impl<'a> Workplace<'a> {
         let just_snapshotted = slot.state.saved.is_some();
         slot.reset(self.pool, &base, &tree, just_snapshotted)?;
 
-        project.copy_files(&slot, &tree)?;
+        let policy = project.policy_for(&package.record.target)?;
+        project.copy_files(&policy.worktree, &slot, &tree)?;
         let mut after = tree.clone();
-        if !project.config.worktree.setup.is_empty() {
-            let guard = project.surroundings(self.pool, &slot.path, project.level()?, Guest::default())?;
+        if !policy.worktree.setup.is_empty() {
             let owner = Owner::package(package.id(), &package.record.uid);
             // On an attempt, a failure may be the very thing that the agent is to fix.
-            if let Some(failed) = project.set_up(&mut slot, &tree, &guard.guard, &owner)?
+            if let Some(failed) = project.set_up_for_work(self.pool, &policy, &mut slot, &tree, &owner)?
                 && tree == repo.tree_of(&base)?
             {
                 return Err(failed.setup_error());
@@ -248,7 +247,7 @@ pub fn keep_attempt(project: &Project, record: &mut Record, tree: &Oid) -> Resul
 /// What the set-up wrote, copies of the user's files, and a lock file that merely running a tool has made.
 pub fn not_the_agents(project: &Project, package: &Package, before: &Oid, files: &Oid) -> Result<Vec<Change>> {
     let changes = project.repo.changes(before, files)?;
-    let (copied, scope) = (project.copied_files()?, package.brief.scope.matcher());
+    let (copied, scope) = (project.copied_files(&project.config.worktree)?, package.brief.scope.matcher());
     let is_stray = |change: &&Change| {
         let stray_lock = manifests::is_lock(&change.path) && !delta::in_scope(&change.path, &scope, &changes);
         (change.old.is_none() && (stray_lock || copied.contains(&change.path)))

@@ -4,11 +4,13 @@
 
 mod config;
 mod policy;
+mod policy_files;
 
 use std::path::Path;
 
 pub use config::{CONFIG_FILE, Config, WorktreeSettings};
 pub use policy::{Gate, GateKind, POLICY_FILE, POLICY_FOLDER, Policy};
+pub use policy_files::{PolicyFile, PolicyFiles};
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Kind, Result};

@@ -8,8 +8,9 @@ use std::time::Duration;
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Seconds;
+use super::{PolicyFiles, Seconds, WorktreeSettings};
 use crate::error::{Error, Kind, Result};
+use crate::files;
 use crate::gate::{ProjectRule, Rule, Severity, slop};
 use crate::plan::Scope;
 
@@ -32,6 +33,10 @@ pub struct Policy {
     pub project_rules: Vec<ProjectRule>,
     pub slop_level: slop::Level,
     pub slop_exclude: Scope,
+    /// What this was parsed from, with the scripts beside it.
+    pub files: PolicyFiles,
+    /// From the config of the same branch, since the set-up decides verdicts too.
+    pub worktree: WorktreeSettings,
 }
 
 /// A listed command. Its serialised form is what a handoff pins, so it leaves out what cannot change a verdict.
@@ -75,11 +80,13 @@ impl Gate {
 }
 
 impl Policy {
-    pub fn load(home: &Path) -> Result<Self> {
-        let missing = || {
-            Error::new(Kind::Config, format!("there is no {POLICY_FILE} in {}", home.display()), "run `git dual init`")
+    pub fn from_files(files: PolicyFiles, worktree: WorktreeSettings, checkout: &Path) -> Result<Self> {
+        let Some(file) = files.0.get(Path::new(POLICY_FILE)) else {
+            let message = format!("there is no {POLICY_FILE} in {}", checkout.display());
+            return Err(Error::new(Kind::Config, message, "run `git dual init`"));
         };
-        Self::parse(&super::read(home, POLICY_FILE)?.ok_or_else(missing)?).map(|policy| policy.with_packages(home))
+        let source = files::read_text_from(&file.content[..], POLICY_FILE, files::MIB, Kind::Config)?;
+        Ok(Self { files, worktree, ..Self::parse(&source)?.with_packages(checkout) })
     }
 
     /// For the commands that need no `init`.
@@ -90,7 +97,7 @@ impl Policy {
 
     /// A skill package can only make the rules stricter.
     pub fn with_packages(mut self, checkout: &Path) -> Self {
-        let packages = crate::files::children(&checkout.join(super::PACKAGES_FOLDER));
+        let packages = files::children(&checkout.join(super::PACKAGES_FOLDER));
         if packages.iter().any(|package| package.join(super::STRICT_SLOP_MARK).exists()) {
             self.slop_level = slop::Level::Strict;
         }
@@ -125,6 +132,8 @@ impl Policy {
             project_rules: verify.project_rules,
             slop_level: slop.level,
             slop_exclude: slop.exclude,
+            files: PolicyFiles::default(),
+            worktree: WorktreeSettings::default(),
         })
     }
 

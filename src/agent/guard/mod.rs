@@ -12,6 +12,7 @@ mod namespace;
 mod seatbelt;
 pub mod shim;
 mod steer;
+pub mod variables;
 mod watch;
 
 use std::ffi::OsString;
@@ -102,7 +103,7 @@ pub struct Guard {
     worktree: PathBuf,
     fence: Vec<OsString>,
     env: Env,
-    _scratch: Option<tempfile::TempDir>,
+    scratch: tempfile::TempDir,
 }
 
 impl Guard {
@@ -128,22 +129,24 @@ impl Guard {
         read_only.dedup();
 
         // Landlock forbids new entries in every folder above a protected path, so what is needed there is made first.
-        let mut scratch = None;
+        let scratch = tempfile::Builder::new().prefix("git-dual-").tempdir().at("write in", &std::env::temp_dir())?;
         if level == Level::Landlock {
             caches::prepare(site.state_folders);
-            let folder =
-                tempfile::Builder::new().prefix("git-dual-").tempdir().at("write in", &std::env::temp_dir())?;
-            env.push(set("TMPDIR", folder.path()));
-            scratch = Some(folder);
+            env.push(set("TMPDIR", scratch.path()));
         }
         let writable = Vec::from_iter((!site.is_read_only).then(|| site.worktree.to_owned()));
         let mut fence = Fence { level, read_only, writable }.arguments();
         fence.extend(supervisor::occupying(&site.repo.occupancy_lock(site.worktree)));
-        Ok(Self { worktree: site.worktree.to_owned(), fence, env, _scratch: scratch })
+        Ok(Self { worktree: site.worktree.to_owned(), fence, env, scratch })
     }
 
     pub fn worktree(&self) -> &Path {
         &self.worktree
+    }
+
+    /// A folder that guarded commands can write, at the same path for them and for the tool. It goes with the guard.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
     }
 
     pub fn fence(&self) -> &[OsString] {

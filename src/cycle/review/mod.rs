@@ -50,7 +50,8 @@ pub fn review(project: &Project, id: Id, verifier: Verifier) -> Result<Verified>
     if package.lane() == Lane::Cancelled {
         return Err(package.wrong_lane("review"));
     }
-    let (policy, pool) = (project.policy()?, project.pool(package.record.is_in_place())?);
+    let policy = project.policy_for(&package.record.target)?;
+    let pool = project.pool(package.record.is_in_place())?;
     let receipt = inspect::receipt(project, &package)?;
     let tree =
         package.record.seal.as_ref().map_or_else(|| inspect::tree(project, &package), |seal| Ok(seal.tree.clone()))?;

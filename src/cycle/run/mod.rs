@@ -3,7 +3,8 @@
 mod schedule;
 mod step;
 
-use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use self::schedule::{Faults, Schedule};
@@ -13,7 +14,7 @@ use super::{Package, Project, batch};
 use crate::agent::{Agent, Usage};
 use crate::board::Lane;
 use crate::error::{Error, Kind, Result};
-use crate::gate::Finding;
+use crate::gate::{Finding, Pin};
 use crate::plan::Id;
 use crate::process::interrupt;
 use crate::text;
@@ -47,16 +48,23 @@ pub fn run(project: &Project, named: &[Id], options: &Options) -> Result<Summary
     project.repo.require_identity(&project.home)?;
     let before = project.packages()?;
     let order = select(project, &before, named)?;
-    let policy = project.policy()?;
+    if order.is_empty() {
+        project.policy()?;
+    }
+    let mut policies = BTreeMap::new();
     if let Some(reviewer) = &project.config.reviewer {
         Agent::choose(Some(reviewer), &project.config, &project.home)?;
     }
     let mut open = Vec::new();
     for package in order.iter().map(|id| &before[id]).filter(|package| package.landed.is_none()) {
+        let policy = match policies.entry(package.record.target.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(project.policy_for(&package.record.target)?),
+        };
         if !matches!(package.lane(), Lane::Done | Lane::Cancelled) {
-            project.validate(package, &policy)?;
+            project.validate(package, policy)?;
         }
-        open.push((package.clone(), project.pin(&policy, &package.brief)?));
+        open.push((package.clone(), Pin::new(policy, &package.brief)));
     }
     let taken_up: Vec<_> = open.iter().map(|(package, _)| package.id()).collect();
     let friction = project.friction().len();

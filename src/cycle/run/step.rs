@@ -27,7 +27,7 @@ pub fn take(project: &Project, id: Id, lane: Lane, pin: &Pin, options: &Options)
         return leave(package.record.reason.as_deref().unwrap_or("it was handed to a person"));
     }
     // A handoff accepts a changed policy in the user's name, and nobody is here to vouch for this change.
-    let changed = pin.difference(&project.pin(&project.policy()?, &package.brief)?);
+    let changed = pin.difference(&Pin::new(&project.policy_for(&package.record.target)?, &package.brief));
     if let Some(changed) = changed.as_ref().filter(|_| lane != Lane::Review) {
         return leave(&format!("policy-changed: its {changed} changed during the run; look at that before you go on"));
     }

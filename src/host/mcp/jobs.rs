@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::cycle::Project;
 use crate::cycle::planner::refuse_unfit;
 use crate::error::{Error, IoContext, Kind, Result};
+use crate::gate::Pin;
 use crate::host::daemon::Answer;
 use crate::host::refuse_if_inner;
 use crate::host::scouts::Scout;
@@ -107,7 +108,8 @@ pub fn step(folder: &Path, verb: &str, id: &str, agent: Option<&str>) -> Result<
     // A handoff accepts a changed policy or brief in the user's name.
     if verb == "handoff"
         && let Some(pinned) = &package.record.pin
-        && let Some(changed) = pinned.difference(&project.pin(&project.policy()?, &package.brief)?)
+        && let Some(changed) =
+            pinned.difference(&Pin::new(&project.policy_for(&package.record.target)?, &package.brief))
     {
         let message = format!("what {id} is judged by has changed since its last handoff: {changed}");
         return Err(Error::new(
