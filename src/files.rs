@@ -185,6 +185,14 @@ pub fn files_below(folder: &Path) -> Vec<PathBuf> {
     children(folder).into_iter().flat_map(expand).collect()
 }
 
+/// Whether a link takes `path` out of the checkout that it is written as being in, or into its git directory.
+pub fn leaves_checkout(path: &Path) -> bool {
+    let is_root =
+        |folder: &&Path| folder.join(".git").exists() && folder.canonicalize().is_ok_and(|real| real == *folder);
+    let Some(root) = path.ancestors().find(is_root) else { return false };
+    path.canonicalize().is_ok_and(|real| !real.starts_with(root) || real.starts_with(root.join(".git")))
+}
+
 /// The same on macOS, whose own folder has a space in its name that many build scripts cannot take.
 pub fn state_home() -> Option<PathBuf> {
     let platform = || path_from_env("XDG_STATE_HOME").or_else(|| Some(user_home()?.join(".local/state")));

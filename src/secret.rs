@@ -1,4 +1,7 @@
-//! Recognises credentials in text. Nothing here returns the value that it found.
+//! Recognises credentials in text: by their look, and by being among the user's own [`known`] values.
+
+pub mod dotenv;
+pub mod known;
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -8,15 +11,17 @@ use regex::Regex;
 use crate::text::{self, pattern};
 
 /// What makes a value a credential, beyond its pattern.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Proof {
     /// The issuer's prefix. The value need only not be a placeholder.
     Format,
-    /// Its place in a URL or after a label. The value must also look random.
-    Context,
+    /// Its place in a URL. The value must also look random.
+    Url,
+    /// Its place after a label. The value must also look random.
+    Label,
 }
 
-use Proof::{Context, Format};
+use Proof::{Format, Label, Url};
 
 pub const REDACTED: &str = "[redacted]";
 
@@ -84,12 +89,7 @@ const FORMATS: &[(&str, &[&str], &str, Proof)] = &[
         Format,
     ),
     ("a signed token", &["eyj"], r"\b(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,})", Format),
-    (
-        "a password in a URL",
-        &["://"],
-        r#"[a-z]://[\w.%+-]*:([[:graph:]--[/@$<{%*"']][[:graph:]--[/@"']]{7,})@"#,
-        Context,
-    ),
+    ("a password in a URL", &["://"], r#"[a-z]://[\w.%+-]*:([[:graph:]--[/@$<{%*"']][[:graph:]--[/@"']]{7,})@"#, Url),
     (
         "a password or token",
         &["secret", "token", "passw", "passphrase", "pwd", "_pass", "key", "credential", "bearer ", "basic "],
@@ -101,7 +101,7 @@ const FORMATS: &[(&str, &[&str], &str, Proof)] = &[
             r#"|bearer |authorization["']?[:,=] *["']?basic )"#,
             r"([\w+/=!@#%^&*~-][\w+/=!@#$%^&*~.?-]{10,}[\w+/=!@#$%^&*~-])"
         ),
-        Context,
+        Label,
     ),
 ];
 
@@ -132,6 +132,8 @@ pub struct Found {
 pub struct Occurrence {
     pub category: &'static str,
     pub lines: (usize, usize),
+    /// Its format or its place in a URL shows what it is, with no label.
+    pub is_certain: bool,
     /// A digest of the value, to tell whether two are the same.
     pub fingerprint: String,
 }
@@ -143,20 +145,24 @@ pub fn find(text: &str) -> Option<Found> {
 /// In the order of the text.
 pub fn occurrences(text: &str) -> Vec<Occurrence> {
     let (mut line, mut counted) = (1, 0);
-    let occurrence = |(category, span): (_, Range<usize>)| {
+    let occurrence = |Match { category, span, is_certain }| {
         line += text[counted..span.start].matches('\n').count();
         counted = span.start;
         let value = &text[span];
         let fingerprint = text::digest(value.split_whitespace().collect::<String>());
-        Occurrence { category, lines: (line, line + value.matches('\n').count()), fingerprint }
+        Occurrence { category, lines: (line, line + value.matches('\n').count()), is_certain, fingerprint }
     };
     matches(text).into_iter().map(occurrence).collect()
 }
 
 /// Every line keeps its number. Redact before cutting a text short: a part of a credential is not recognised.
 pub fn redact(text: &str) -> String {
-    let (mut clean, mut done) = (String::new(), 0);
-    for (_, span) in matches(text) {
+    let mut spans = known::spans(text);
+    spans.extend(matches(text).into_iter().map(|found| found.span));
+    spans.sort_by_key(|span| span.start);
+    let mut clean = String::new();
+    let mut done = 0;
+    for span in spans {
         if span.start >= done {
             clean += &text[done..span.start];
             clean += REDACTED;
@@ -167,7 +173,13 @@ pub fn redact(text: &str) -> String {
     clean + &text[done..]
 }
 
-fn matches(text: &str) -> Vec<(&'static str, Range<usize>)> {
+struct Match {
+    category: &'static str,
+    span: Range<usize>,
+    is_certain: bool,
+}
+
+fn matches(text: &str) -> Vec<Match> {
     static COMPILED: [OnceLock<Regex>; FORMATS.len()] = [const { OnceLock::new() }; FORMATS.len()];
     let lower = text.to_ascii_lowercase();
     let mut found = Vec::new();
@@ -179,9 +191,10 @@ fn matches(text: &str) -> Vec<(&'static str, Range<usize>)> {
         let values = regex.captures_iter(text).filter_map(|found| found.get(1));
         let is_call = |end: usize| text[end..].starts_with(['(', '[']);
         let real = values.filter(|value| looks_real(value.as_str(), proof) && !is_call(value.end()));
-        found.extend(real.map(|value| (category, value.range())));
+        let is_certain = proof != Label;
+        found.extend(real.map(|value| Match { category, span: value.range(), is_certain }));
     }
-    found.sort_by_key(|(_, span)| span.start);
+    found.sort_by_key(|found| found.span.start);
     found
 }
 
@@ -192,7 +205,7 @@ fn looks_real(value: &str, proof: Proof) -> bool {
     !is_placeholder
         && match proof {
             Format => entropy(value) >= 2.5,
-            Context => {
+            Url | Label => {
                 let is_label = ["test", "secret", "mock", "sha256", "sha512"].iter().any(|word| lower.contains(word));
                 !is_label && entropy(value) >= 3.0 && !reads_as_words(value) && !is_camel_case(value)
             }

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
+/// A syntax tree can take over a hundred times the memory of its text, so nothing larger is parsed.
+pub const LARGEST_SOURCE: u64 = 2 * crate::files::MIB;
 /// Error recovery can take quadratic time on input that is not the language at all.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -78,8 +80,11 @@ impl Language {
         .into()
     }
 
-    /// The tree may hold error nodes. `None` if parsing takes too long.
+    /// The tree may hold error nodes. `None` if the source is too large, or parsing takes too long.
     pub fn parse(self, source: &str) -> Option<Tree> {
+        if source.len() as u64 > LARGEST_SOURCE {
+            return None;
+        }
         let mut parser = Parser::new();
         parser.set_language(&self.grammar()).ok()?;
         let started = Instant::now();

@@ -14,10 +14,18 @@ pub fn pattern(source: &str) -> Regex {
 /// Drops colour codes and makes every other control character visible, so that text cannot steer a terminal.
 pub fn inert(text: &str) -> String {
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*[mK]|\x1b\(B"));
-    let steers = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     COLOUR.replace_all(text, "").replace("\r\n", "\n").replace(steers, "\u{fffd}")
+}
+
+/// For text that is kept, such as a commit message: escape sequences and control characters are left out.
+pub fn without_controls(text: &str) -> String {
+    static SEQUENCE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b[\]P^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"));
+    SEQUENCE.replace_all(text, "").replace(steers, "")
+}
+
+fn steers(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 pub fn one_line(text: &str) -> String {

@@ -9,22 +9,52 @@ use crate::error::Result;
 use crate::plan::{Id, Scope};
 use crate::repo::Oid;
 
-const FIND: &str = "SELECT commit_id FROM landed WHERE target = ? AND uid = ?";
+const FIND: &str = "SELECT commit_id, standing FROM landed WHERE target = ? AND uid = ?";
 /// The uid under which the last searched tip is stored.
 const TIP: &str = "";
 
-impl Board {
-    pub fn landed(&self, target: &str, uid: &str) -> Result<Option<Oid>> {
-        Ok(self.query(FIND, [target, uid], |row| row.get::<_, String>(0))?.pop().map(Oid::from))
+/// What became of a package that was once on its target.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Standing {
+    Landed(Oid),
+    /// By this commit.
+    Reverted(Oid),
+    /// The history was rewritten, and no longer has it.
+    Gone,
+}
+
+impl Standing {
+    fn of(row: &Row) -> rusqlite::Result<Self> {
+        let commit = Oid::from(row.get::<_, String>("commit_id")?);
+        Ok(match &*row.get::<_, String>("standing")? {
+            "landed" => Self::Landed(commit),
+            "reverted" => Self::Reverted(commit),
+            _ => Self::Gone,
+        })
     }
 
-    pub fn all_landed(&self, target: &str) -> Result<BTreeMap<String, Oid>> {
-        let row = |row: &Row| Ok((row.get(0)?, row.get::<_, String>(1)?.into()));
-        Ok(self.query("SELECT uid, commit_id FROM landed WHERE target = ?", [target], row)?.into_iter().collect())
+    fn columns(&self) -> [&str; 2] {
+        match self {
+            Self::Landed(commit) => [commit.as_str(), "landed"],
+            Self::Reverted(commit) => [commit.as_str(), "reverted"],
+            Self::Gone => ["", "gone"],
+        }
+    }
+}
+
+impl Board {
+    pub fn standing(&self, target: &str, uid: &str) -> Result<Option<Standing>> {
+        Ok(self.query(FIND, [target, uid], Standing::of)?.pop())
+    }
+
+    /// By uid.
+    pub fn standings(&self, target: &str) -> Result<BTreeMap<String, Standing>> {
+        let row = |row: &Row| Ok((row.get("uid")?, Standing::of(row)?));
+        Ok(self.query("SELECT * FROM landed WHERE target = ?", [target], row)?.into_iter().collect())
     }
 
     pub fn searched_tip(&self, target: &str) -> Result<Option<Oid>> {
-        self.landed(target, TIP)
+        Ok(self.query(FIND, [target, TIP], |row| row.get::<_, String>(0))?.pop().map(Oid::from))
     }
 
     /// Stores a search from `searched` to `tip`, or with `anew` one of the whole history.
@@ -36,18 +66,20 @@ impl Board {
         searched: Option<&Oid>,
         anew: bool,
         tip: &Oid,
-        found: &[(String, Oid)],
+        found: &BTreeMap<String, Standing>,
     ) -> Result<bool> {
         self.change(|db| {
             let stored: Option<String> = db.query_row(FIND, [target, TIP], |row| row.get(0)).optional()?;
             if stored.as_deref() != searched.map(Oid::as_str) {
                 return Ok(false);
             }
-            db.execute("DELETE FROM landed WHERE target = ? AND ?", (target, anew))?;
-            let mut insert = db.prepare("REPLACE INTO landed VALUES (?, ?, ?)")?;
-            for (uid, commit) in found.iter().map(|(uid, commit)| (uid.as_str(), commit)).chain([(TIP, tip)]) {
-                insert.execute([target, uid, commit.as_str()])?;
+            db.execute("UPDATE landed SET standing = 'gone' WHERE target = ? AND ?", (target, anew))?;
+            let mut insert = db.prepare("REPLACE INTO landed VALUES (?, ?, ?, ?)")?;
+            for (uid, standing) in found {
+                let [commit, word] = standing.columns();
+                insert.execute([target, uid, commit, word])?;
             }
+            insert.execute([target, TIP, tip.as_str(), "landed"])?;
             Ok(true)
         })
     }
@@ -55,7 +87,8 @@ impl Board {
     /// The sealed packages that no search has found on their target, each with its scope.
     pub fn unlanded(&self, target_of_all: Option<&str>) -> Result<Vec<(Id, Scope)>> {
         let sql = "SELECT number, sealed_scope FROM packages p INDEXED BY packages_in_brief WHERE sealed_scope IS NOT NULL \
-                   AND NOT EXISTS (SELECT 1 FROM landed WHERE target = coalesce(?, p.target) AND uid = p.uid)";
+                   AND NOT EXISTS (SELECT 1 FROM landed WHERE target = coalesce(?, p.target) AND uid = p.uid \
+                   AND standing = 'landed')";
         self.query(sql, [target_of_all], |row| Ok((id_in(row)?, row.get::<_, Json<Scope>>(1)?.0)))
     }
 }

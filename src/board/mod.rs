@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use landed::Standing;
 pub use lane::Lane;
 pub use lease::Lease;
 pub use parsed::ParsedBriefs;
@@ -41,6 +42,11 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE runs (key TEXT PRIMARY KEY, time INTEGER NOT NULL, run TEXT NOT NULL);
     CREATE INDEX runs_by_time ON runs (time);
     CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+", "
+    ALTER TABLE landed ADD COLUMN standing TEXT NOT NULL DEFAULT 'landed';
+    -- The histories are searched again, since reverts were not looked for.
+    DELETE FROM landed WHERE uid = '';
+    DELETE FROM facts WHERE key = 'batch';
 "];
 
 pub struct Board {
@@ -99,6 +105,7 @@ impl Board {
 
     /// Adds to a package's history. `log` is a file with the output of what happened.
     pub fn tell(&self, uid: &str, text: &str, log: Option<&Path>) -> Result<()> {
+        let text = crate::secret::redact(text);
         let row = (uid, format!("{:.0}", jiff::Timestamp::now()), text, log.map(Path::to_string_lossy));
         self.change(|db| db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", row).map(drop))
     }
@@ -197,6 +204,20 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_board_of_the_first_version_keeps_what_has_landed() {
+        let folder = tempfile::tempdir().unwrap();
+        let old = Connection::open(folder.path().join("board.db")).unwrap();
+        old.execute_batch(MIGRATIONS[0]).unwrap();
+        old.execute_batch(
+            "INSERT INTO landed VALUES ('main', 'uid', 'abc'), ('main', '', 'def'); PRAGMA user_version = 1",
+        )
+        .unwrap();
+        let board = Board::new(folder.path());
+        assert_eq!(board.standing("main", "uid").unwrap(), Some(Standing::Landed("abc".to_owned().into())));
+        assert_eq!(board.searched_tip("main").unwrap(), None);
+    }
 
     #[test]
     fn a_newer_database_is_refused_and_left_alone() {

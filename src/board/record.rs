@@ -22,6 +22,10 @@ pub struct Record {
     /// Why it is blocked, or why its last step stopped.
     pub reason: Option<String>,
     pub target: String,
+    /// The target's tip when it was planned.
+    pub planned_on: Option<Oid>,
+    /// The user took its landing out of the target, and has reopened it since.
+    pub may_land_again: bool,
     pub source: Option<Source>,
     /// The brief as last handed off, for when its file has gone.
     pub brief: Option<String>,
@@ -52,6 +56,10 @@ pub struct Record {
     /// What the watch found in this round.
     pub noticed: Vec<Finding>,
     pub setup_wrote: Vec<Change>,
+    /// The files and folders that the set-up made and that git ignores.
+    pub setup_made: Vec<String>,
+    /// The worker's new source files that git ignores.
+    pub hidden_sources: Vec<Change>,
     /// Changes that the gates make on the base too, and that are therefore not the agent's.
     pub tooling: Vec<Change>,
     /// Gates that failed on the base at the first handoff.
@@ -64,6 +72,8 @@ pub struct Record {
     pub feedback: Option<String>,
     /// The open questions of the last report.
     pub questions: Vec<String>,
+    /// The words in which the last report with an outcome said that the work is not done.
+    pub admission: Option<String>,
     /// What its drafted plan asked for, and the user has not granted.
     pub asks: Vec<String>,
     pub accepted: Vec<Waiver>,
@@ -110,6 +120,9 @@ pub struct InPlace {
     pub ignored: Vec<String>,
     /// Whether the package's worker is at work there.
     pub open: bool,
+    /// The name of the copy of the user's ignored files, while it is open.
+    #[serde(default)]
+    pub backup: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -150,8 +163,8 @@ pub struct Source {
 }
 
 impl Record {
-    pub fn new(id: Id, uid: String, target: String) -> Self {
-        Self { id, uid, target, ..Self::default() }
+    pub fn new(id: Id, uid: String, target: String, planned_on: Option<Oid>) -> Self {
+        Self { id, uid, target, planned_on, ..Self::default() }
     }
 
     pub fn lane(&self) -> Lane {

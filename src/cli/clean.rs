@@ -1,10 +1,10 @@
 use serde_json::json;
 
 use super::{Exit, Out, json};
-use crate::cycle::Project;
 use crate::cycle::clean::{Folder, clean};
+use crate::cycle::{Project, scrub};
 
-/// Free the disk space of idle worktrees; those of open packages stay, and so does every attempt
+/// Free the disk space of idle worktrees, and take secrets out of kept attempts
 #[derive(clap::Args)]
 pub struct Args {
     /// Only show what would be freed
@@ -21,10 +21,17 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
     }
     let freed = folders.iter().filter(|folder| folder.kept.is_none()).map(|folder| folder.bytes).sum();
     out.say(&format!("{total} {}.", size(freed)));
+    let redacted = scrub::refs(project, args.dry_run)?;
+    for name in &redacted {
+        let fate = if args.dry_run { "would be replaced" } else { "is replaced" };
+        out.say(&format!("{name} {fate} by a copy without its secrets."));
+    }
+    if !redacted.is_empty() && !args.dry_run {
+        out.next("git gc --prune=now    (deletes the objects that held them)");
+    }
     let one = |folder: &Folder| json!({"path": json::path(&folder.path), "bytes": folder.bytes, "kept": folder.kept});
-    out.json(
-        json!({"freed_bytes": freed, "dry_run": args.dry_run, "folders": folders.iter().map(one).collect::<Vec<_>>()}),
-    );
+    let folders: Vec<_> = folders.iter().map(one).collect();
+    out.json(json!({"freed_bytes": freed, "dry_run": args.dry_run, "folders": folders, "redacted": redacted}));
     Ok(0)
 }
 

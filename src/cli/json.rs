@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::board::Lane;
 use crate::cycle::Package;
 use crate::cycle::verify::Verified;
 use crate::gate::Finding;
@@ -54,6 +55,14 @@ pub fn findings(findings: &[Finding]) -> Value {
         })
     };
     findings.iter().map(one).collect()
+}
+
+/// The findings that hold back those of the packages that are still open.
+pub fn blocking(packages: &[Package]) -> Value {
+    let open = packages.iter().filter(|package| !matches!(package.lane(), Lane::Done | Lane::Cancelled));
+    let blocking: Vec<_> =
+        open.flat_map(|package| &package.record.findings).filter(|found| found.blocks()).cloned().collect();
+    findings(&blocking)
 }
 
 pub fn verified(verified: &Verified) -> Value {

@@ -1,7 +1,7 @@
 use super::{Exit, Out, json, views};
 use crate::board::Lane;
+use crate::cycle::Project;
 use crate::cycle::land::{land, queue};
-use crate::cycle::{Project, batch};
 use crate::error::Kind;
 use crate::plan::Id;
 use crate::progress::Progress;
@@ -28,13 +28,6 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
             }
         }
     }
-    let failed = match batch::check(project) {
-        Ok(findings) => findings,
-        Err(fault) => {
-            error.get_or_insert(fault);
-            Vec::new()
-        }
-    };
     let packages = ids.iter().map(|id| project.package(*id)).collect::<Result<Vec<_>, _>>()?;
     if packages.is_empty() {
         out.say("Nothing is sealed and waiting to land.");
@@ -44,16 +37,13 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
             if package.lane() != Lane::Done { views::findings(&package.record.findings) } else { String::new() };
         out.say(&(views::table([package]) + &findings));
     }
-    if !failed.is_empty() {
-        out.say(views::batch(&failed).trim_start());
-    }
     let mut fields = json::packages(&packages);
-    fields["findings"] = json::findings(&failed);
+    fields["findings"] = json::blocking(&packages);
     if let Some(fault) = error {
         return Ok(out.fail(&fault, fields));
     }
     out.json(fields);
     let left: Vec<_> = packages.iter().filter_map(|package| package.next_command()).collect();
     left.first().inspect(|command| out.next(command));
-    Ok(u8::from(!left.is_empty() || !failed.is_empty()))
+    Ok(u8::from(!left.is_empty()))
 }

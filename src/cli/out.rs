@@ -12,7 +12,7 @@ use unicode_width::UnicodeWidthChar;
 
 use crate::error::Error;
 use crate::progress::Progress;
-use crate::{lock, text};
+use crate::{lock, secret, text};
 
 /// With no terminal, each activity is a line of its own, so they are spaced out.
 const PLAIN_INTERVAL: Duration = Duration::from_secs(2);
@@ -62,7 +62,7 @@ impl Out {
     }
 
     pub fn aside(&self, text: &str) {
-        self.redraw(&mut self.activities(), &format!("{}\n", text::inert(text)));
+        self.redraw(&mut self.activities(), &format!("{}\n", secret::redact(&text::inert(text))));
     }
 
     pub fn next(&self, command: &str) {

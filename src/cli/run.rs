@@ -76,7 +76,7 @@ pub fn carry_out(project: &Project, ids: &[Id], agent: Option<&str>, land: bool,
     }
 
     fields["packages"] = json::packages(packages)["packages"].take();
-    fields["findings"] = json::findings(&summary.findings);
+    fields["findings"] = json::blocking(packages);
     fields["summary"] = json!({
         "rounds": summary.rounds,
         "seconds": summary.time.as_secs_f64(),
@@ -90,7 +90,7 @@ pub fn carry_out(project: &Project, ids: &[Id], agent: Option<&str>, land: bool,
     if packages.iter().any(Package::awaits_landing) && !land {
         out.next("git dual land");
     }
-    Ok(u8::from(!stuck.is_empty() || !summary.findings.is_empty()))
+    Ok(u8::from(!stuck.is_empty()))
 }
 
 fn describe(summary: &Summary) -> String {
@@ -116,5 +116,5 @@ fn describe(summary: &Summary) -> String {
         text += &format!("\n\nNew in the friction log ({}):", summary.friction.len());
         text.extend(summary.friction.iter().take(MOST_FRICTION).map(|entry| format!("\n  {entry}")));
     }
-    text + &views::batch(&summary.findings)
+    text
 }

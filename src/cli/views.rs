@@ -53,11 +53,6 @@ pub fn findings(findings: &[Finding]) -> String {
     findings.iter().take(MOST_FINDINGS).map(line).chain(more).collect()
 }
 
-/// The checks that fail after all landings; empty if none does.
-pub fn batch(failed: &[Finding]) -> String {
-    text::join(failed.first().map(|first| format!("\n\nAfter the last landing:{}\n{}", findings(failed), first.advice)))
-}
-
 pub fn verdict(verified: &Verified) -> String {
     let package = &verified.package;
     let (id, record) = (package.id(), &package.record);

@@ -94,7 +94,7 @@ pub fn replay(project: &Project, base: &Oid, tree: &Oid, onto: &Oid) -> Result<M
 
 pub fn conflict_findings(project: &Project, merged: &Merged, target: &str) -> Vec<Finding> {
     let message = format!("your change conflicts with newer work on {}", text::clip(target, 80));
-    let advice = "Your files are now on top of that work. Merge the two here. If there are no conflict markers, one side deleted the file or it is binary, and you must choose.";
+    let advice = "Your files are now on top of that work. Merge the two here, and bring back nothing that it removed and that was not your own. If there are no conflict markers, one side deleted the file or it is binary, and you must choose.";
     let finding = |path: &std::path::PathBuf| {
         let subject = project.repo.entry(&merged.tree, path).ok().flatten().map(|entry| entry.oid.to_string());
         Finding { subject, ..Finding::new(Rule::MERGE_CONFLICT, &message, advice).at(path) }

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::package::{Packages, UID_TRAILER, copied_brief};
-use super::{Package, Project};
-use crate::board::{Lane, Lease, ParsedBriefs, Record, Stage};
+use super::ledger::{self, Ledger};
+use super::package::{Packages, copied_brief};
+use super::{Package, Project, history};
+use crate::board::{Lane, Lease, ParsedBriefs, Record, Stage, Standing};
 use crate::error::{Error, Kind, Result};
 use crate::plan::{BRIEF_LIMIT, Brief, Id};
-use crate::repo::Oid;
+use crate::settings::CONFIG_FILE;
 use crate::{files, text};
 
 /// Reads several packages, and asks git and the board only once for what they share.
@@ -16,6 +17,7 @@ pub struct Catalog<'a> {
     /// The targets that have been searched.
     searched: BTreeMap<String, History>,
     leases: Option<BTreeMap<Id, Lease>>,
+    ledger: Option<Ledger>,
     /// Present when it reads every package, and so reads whole tables at once.
     parsed: Option<ParsedBriefs>,
 }
@@ -23,7 +25,7 @@ pub struct Catalog<'a> {
 enum History {
     OnTheBoard,
     /// Read from the board at once; or there is no board yet, and reading never makes one.
-    Here(BTreeMap<String, Oid>),
+    Here(BTreeMap<String, Standing>),
     /// A branch that was merged and deleted takes nothing back.
     Deleted {
         successor: Option<String>,
@@ -32,7 +34,7 @@ enum History {
 
 impl Project<'_> {
     pub fn catalog(&self) -> Catalog<'_> {
-        Catalog { project: self, searched: BTreeMap::new(), leases: None, parsed: None }
+        Catalog { project: self, searched: BTreeMap::new(), leases: None, ledger: None, parsed: None }
     }
 
     pub fn package(&self, id: Id) -> Result<Package> {
@@ -131,7 +133,12 @@ impl Catalog<'_> {
     fn load(&mut self, id: Id, mut stored: Option<Record>) -> Result<Option<Package>> {
         let project = self.project;
         let name = project.brief_name(id);
-        let on_disk = files::read_text(&project.home.join(&name), BRIEF_LIMIT, Kind::Plan)?;
+        let file = project.home.join(&name);
+        if file.is_symlink() && files::leaves_checkout(&file) {
+            let message = format!("{name} is a link that leads out of the repository's files");
+            return Err(Error::new(Kind::Plan, message, "put a copy of the brief in its place"));
+        }
+        let on_disk = files::read_text(&file, BRIEF_LIMIT, Kind::Plan)?;
         let Some(mut text) = on_disk.or_else(|| stored.as_ref()?.brief.clone()) else { return Ok(None) };
         let known = self.parsed.as_mut().and_then(|parsed| parsed.take(id, &text));
         let mut brief = known.map_or_else(|| Brief::parse(&text, &name), Ok)?;
@@ -146,17 +153,25 @@ impl Catalog<'_> {
             (brief, text, stored) = (Brief::parse(&earlier, &name)?, earlier, Some(record));
         }
         let planned = stored.is_some();
-        let mut record = stored.unwrap_or_else(|| {
-            let derived = || text::digest(format!("{id}\n{}\n{}", brief.title, brief.goal))[..32].to_owned();
-            Record::new(id, brief.uid.clone().unwrap_or_else(derived), project.default_target().unwrap_or_default())
-        });
+        let mut record = match stored {
+            Some(record) => record,
+            None => self.new_record(id, &brief)?,
+        };
         record.target = project.config.target.clone().unwrap_or(record.target);
-        let landed = self.landed(&record.target, &record.uid)?;
+        let standing = self.standing_of(&record)?;
+        let landed = match &standing {
+            Some(Standing::Landed(commit)) => Some(commit.clone()),
+            _ => None,
+        };
         if landed.is_some()
             && !planned
             && let Some(first) = project.board.holder_of(&record.uid)?
         {
             return Err(copied_brief(&name, id, first));
+        }
+        let was_taken_out = landed.is_none() && standing.is_some() && !record.may_land_again;
+        if was_taken_out {
+            cancel_as_taken_out(&mut record, standing.as_ref())?;
         }
         let is_newly_void = landed.is_none()
             && record.lane() == Lane::Done
@@ -167,13 +182,55 @@ impl Catalog<'_> {
             (record.seal, record.rounds_forgiven) = (None, record.round);
             record.move_to(Lane::Backlog, Some("its brief was edited after it passed, so that pass is void".into()))?;
         }
-        let mut package = Package { brief, text, record, planned, landed, is_newly_void, lease: None, mishap: None };
+        let mut package =
+            Package { brief, text, record, planned, landed, was_taken_out, is_newly_void, lease: None, mishap: None };
         if package.lane().is_under_way() {
             let leases = self.leases.take().map_or_else(|| project.board.leases(), Ok)?;
             package.lease = self.leases.insert(leases).get(&id).cloned();
             package.mishap = self.mishap(&package);
         }
         Ok(Some(package))
+    }
+
+    /// For a brief that the board does not have: a new one, or one whose board was lost.
+    fn new_record(&mut self, id: Id, brief: &Brief) -> Result<Record> {
+        let project = self.project;
+        let derived = || text::digest(format!("{id}\n{}\n{}", brief.title, brief.goal))[..32].to_owned();
+        let uid = brief.uid.clone().unwrap_or_else(derived);
+        let noted = self.ledger()?.get(&uid).map(|entry| entry.target.clone());
+        let is_noted = noted.is_some();
+        let target = noted.unwrap_or_else(|| project.default_target().unwrap_or_default());
+        let tip = project.repo.branch_tip(&target)?;
+        let mut record = Record::new(id, uid, target, tip);
+        if !is_noted && project.kept_report_file(&record.uid, 1).exists() {
+            let reason = format!(
+                "its board was lost, and nothing tells where it was to land or whether it did; \
+                 reopen it to land it on {}, or first set `target` in {CONFIG_FILE}",
+                record.target
+            );
+            record.move_to(Lane::Blocked, Some(reason))?;
+        }
+        Ok(record)
+    }
+
+    fn ledger(&mut self) -> Result<&Ledger> {
+        let ledger = self.ledger.take().map_or_else(|| ledger::read(&self.project.repo), Ok)?;
+        Ok(self.ledger.insert(ledger))
+    }
+
+    /// `None` if it has never been on its target.
+    fn standing_of(&mut self, record: &Record) -> Result<Option<Standing>> {
+        if let Some(standing) = self.standing(&record.target, &record.uid)? {
+            return Ok(Some(standing));
+        }
+        let has_landed =
+            self.ledger()?.get(&record.uid).is_some_and(|entry| entry.has_landed && entry.target == record.target);
+        if !has_landed {
+            return Ok(None);
+        }
+        // It may have landed since the history was searched.
+        self.searched.remove(&record.target);
+        Ok(self.standing(&record.target, &record.uid)?.or(Some(Standing::Gone)))
     }
 
     fn mishap(&self, package: &Package) -> Option<String> {
@@ -206,25 +263,29 @@ impl Catalog<'_> {
     fn has_ended(&mut self, record: &Record) -> bool {
         record.lane() == Lane::Cancelled
             || (record.lane() == Lane::Done && record.seal.is_none())
-            || self.landed(&record.target, &record.uid).is_ok_and(|commit| commit.is_some())
+            || self.standing_of(record).is_ok_and(|standing| match standing {
+                Some(Standing::Landed(_)) => true,
+                Some(_) => !record.may_land_again,
+                None => false,
+            })
     }
 
-    /// The commit of `target` that has this uid.
-    fn landed(&mut self, target: &str, uid: &str) -> Result<Option<Oid>> {
+    /// What the history of `target` says of this uid.
+    fn standing(&mut self, target: &str, uid: &str) -> Result<Option<Standing>> {
         if !self.searched.contains_key(target) {
             let history = match self.search(target)? {
-                History::OnTheBoard if self.parsed.is_some() => History::Here(self.project.board.all_landed(target)?),
+                History::OnTheBoard if self.parsed.is_some() => History::Here(self.project.board.standings(target)?),
                 history => history,
             };
             self.searched.insert(target.to_owned(), history);
         }
-        let stored = || self.project.board.landed(target, uid);
+        let stored = || self.project.board.standing(target, uid);
         match &self.searched[target] {
             History::Here(found) => Ok(found.get(uid).cloned()),
             History::OnTheBoard | History::Deleted { successor: None } => stored(),
             History::Deleted { successor: Some(branch) } => {
                 let (stored, branch) = (stored()?, branch.clone());
-                Ok(self.landed(&branch, uid)?.or(stored))
+                Ok(self.standing(&branch, uid)?.or(stored))
             }
         }
     }
@@ -243,13 +304,31 @@ impl Catalog<'_> {
                 return Ok(History::OnTheBoard);
             }
             let since = searched.as_ref().filter(|old| repo.is_ancestor(old, &tip).unwrap_or(false));
-            let found = repo.trailers(UID_TRAILER, since, &tip)?;
+            let search = history::search(repo, since, &tip)?;
             if !board.exists() {
-                return Ok(History::Here(found.into_iter().collect()));
+                return Ok(History::Here(search.found));
             }
-            if board.store_search(target, searched.as_ref(), since.is_none(), &tip, &found)? {
+            if board.store_search(target, searched.as_ref(), search.is_whole, &tip, &search.found)? {
                 return Ok(History::OnTheBoard);
             }
         }
     }
+}
+
+/// Taking a landing out is the user's decision, and only their `reopen` undoes it.
+fn cancel_as_taken_out(record: &mut Record, standing: Option<&Standing>) -> Result<()> {
+    let how = match standing {
+        Some(Standing::Reverted(commit)) => format!("reverted by {}", commit.short()),
+        _ => "taken out by a reset, a rebase or an amend".to_owned(),
+    };
+    let reason =
+        format!("it landed on {} and was {how}; `git dual reopen {}` brings it back", record.target, record.id);
+    if record.seal.take().is_some() {
+        record.stage = Stage::Finished;
+    }
+    if record.lane() == Lane::Cancelled {
+        record.reason = Some(reason);
+        return Ok(());
+    }
+    record.move_to(Lane::Cancelled, Some(reason))
 }

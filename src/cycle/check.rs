@@ -35,9 +35,10 @@ struct Diff {
 pub fn check(subject: &Subject) -> Result<Checked> {
     let Diff { repo, root, policy, changes, tree } = diff(subject)?;
     let tree = tree.map_or_else(|| repo.tree_of_index(&root, false), Ok)?;
+    super::secrets::learn(&repo, &root);
     let sources = Sources::read(&repo, &changes)?;
     let mut findings =
-        [Delta { repo: &repo, tree: &tree, changes: &changes }.findings()?, sources.findings(&policy)].concat();
+        [Delta { repo: &repo, tree: &tree, changes: &changes }.findings(&sources)?, sources.findings(&policy)].concat();
     // With no brief to say what was meant, a new expected value may be the whole point.
     findings
         .iter_mut()

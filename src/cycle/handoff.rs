@@ -7,7 +7,7 @@ use super::forewarning::red_on_base;
 use super::package::Packages;
 use super::turn::{Briefing, work};
 use super::workplace::{Workplace, base_of};
-use super::{Package, Project, batch, correct, relay, workers};
+use super::{Package, Project, correct, inherited, relay, workers};
 use crate::agent::Agent;
 use crate::agent::guard::Level;
 use crate::board::{Lane, Stage};
@@ -130,7 +130,7 @@ fn hand_over(project: &Project, mut package: Package, round: &Round) -> Result<H
     let mut commands = Command::plan(policy, &package.brief, |gate| {
         gate.paths.as_ref().is_none_or(|paths| paths.is_read_only() || paths.overlaps(&package.brief.scope))
     })?;
-    Command::add_new(&mut commands, batch::inherited_checks(project, policy, &package)?);
+    Command::add_new(&mut commands, inherited::checks(project, policy, &package)?);
     if package.record.round == 0 {
         warn_of_empty_submodules(project, &package)?;
         package.record.red_on_base = red_on_base(project, pool, policy, &package, &commands)?;
@@ -265,6 +265,7 @@ fn begin_round(
     }
     if agent.is_none() {
         package.record.manual = true;
+        package.record.admission = None;
         workplace.give_to_person(package)?;
     }
     package.record.watch = Some(workplace.watch(&package.record)?);

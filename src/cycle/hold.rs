@@ -65,7 +65,10 @@ impl Project<'_> {
             let hint = format!("wait for it, or stop it with `git dual block {id} --why …`; leave a shell with `exit`");
             Error::new(Kind::Busy, format!("another git dual is working on {id}"), hint)
         })?;
-        let package = self.package(id)?;
+        self.learn_secrets();
+        let mut package = self.package(id)?;
+        super::scrub::fall_back_on_copy(&self.repo, &mut package.record)?;
+        super::ledger::note(self, [&package])?;
         if package.is_newly_void {
             self.record(&package, "its pass is void, because its brief was edited")?;
         }

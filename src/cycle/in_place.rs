@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
-use super::Package;
+use super::ignored::{self, backup};
+use super::witness::{self, Witness};
 use super::workplace::{Workplace, base_of, keep_attempt, not_the_agents};
+use super::{Package, secrets};
 use crate::board::{InPlace, Place, Stage};
 use crate::error::Result;
 use crate::gate::{Finding, Rule};
@@ -11,29 +13,58 @@ use crate::repo::{Change, Oid, Worktree};
 use crate::text;
 
 impl<'a> Workplace<'a> {
-    pub fn begin_in_place(&self, package: &mut Package) -> Result<()> {
-        if !matches!(&package.record.place, Some(Place::InPlace(place)) if place.open) {
+    pub fn begin_in_place(&mut self, package: &mut Package) -> Result<()> {
+        if is_open(package) && !package.record.manual {
+            // What the user wrote since a kill must be told apart before the new witness replaces the old one's mark.
+            self.collect(package)?;
+        }
+        if !is_open(package) {
             let checkout = self.checkout(package)?;
             let seen = checkout.snapshot(base_of(&package.record)?)?;
+            let backup = Some(backup::make(self.project, &checkout, package.id())?);
             let mut ignored: Vec<_> =
                 checkout.ignored()?.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+            // The worker's own hidden files join the attempt once it has changed the rule that hid them.
+            let hidden = &package.record.hidden_sources;
+            ignored.retain(|path| !hidden.iter().any(|file| file.path.starts_with(path)));
             if let Some(Place::InPlace(earlier)) = package.record.place.take() {
                 ignored.extend(earlier.ignored);
             }
             self.project.repo.hold_checkout(&package.id().to_string(), &seen)?;
-            package.record.place = Some(Place::InPlace(InPlace { seen, ignored, open: true }));
+            package.record.place = Some(Place::InPlace(InPlace { seen, ignored, open: true, backup }));
         }
+        self.witness = Some(Witness::start(self.project, package.id())?);
         Ok(())
     }
 
     /// Returns the edits that cannot be told from the user's. While there are any, the attempt stays as it is.
-    pub(super) fn collect_in_place(&self, package: &mut Package, base: &Oid, place: InPlace) -> Result<Vec<Finding>> {
+    pub(super) fn collect_in_place(
+        &self,
+        package: &mut Package,
+        base: &Oid,
+        mut place: InPlace,
+    ) -> Result<Vec<Finding>> {
         let (project, repo) = (self.project, &self.project.repo);
         // Between rounds, an edit to one of the package's own files is the user's fix. At other times it is their work.
         if !place.open && package.record.stage != Stage::Due {
             return Ok(Vec::new());
         }
-        let (attempt, files) = (self.tree(&package.record)?, self.checkout(package)?.snapshot(base)?);
+        let attempt = self.tree(&package.record)?;
+        let checkout = self.checkout(package)?;
+        let files = checkout.snapshot(base)?;
+        let was_cut_off = place.open && !package.record.manual && self.witness.is_none();
+        if was_cut_off {
+            self.leave_out_later_edits(package, &mut place, &files)?;
+        }
+        self.report_harm(package, &place);
+        let copy = place.backup.as_ref().filter(|_| !was_cut_off).map(|name| backup::folder(project).join(name));
+        let is_new = |path: &Path| {
+            package.record.hidden_sources.iter().any(|hidden| hidden.path == path)
+                || copy.as_ref().is_some_and(|copy| !copy.join(path).exists())
+        };
+        let hidden = ignored::source::find(project, &checkout, &project.config.worktree.keep, &files, &is_new)?;
+        ignored::source::keep(project, &mut package.record, &project.home, hidden)?;
+
         let (strays, own) = (not_the_agents(project, package, &place.seen, &files)?, repo.changes(base, &attempt)?);
         let (taken, left_out): (Vec<_>, Vec<_>) = repo.changes(&place.seen, &files)?.into_iter().partition(|change| {
             let was_ignored = place.ignored.iter().any(|ignored| change.path.starts_with(Path::new(ignored)));
@@ -50,12 +81,55 @@ impl<'a> Workplace<'a> {
         if merged.conflicts.is_empty() {
             keep_attempt(project, &mut package.record, &merged.tree)?;
             repo.hold_checkout(&package.id().to_string(), &files)?;
-            package.record.place = Some(Place::InPlace(InPlace { seen: files, open: package.record.manual, ..place }));
+            place.seen = files;
+            place.open = package.record.manual;
+            if !place.open {
+                self.close(&mut place)?;
+            }
         }
+        package.record.place = Some(Place::InPlace(place));
         let message = "this edit cannot be separated from the user's own uncommitted changes to the file";
         let advice =
             "Undo your edit to those lines. If the goal needs it, write `decision: <why>` under Open questions.";
         Ok(merged.conflicts.iter().map(|path| Finding::new(Rule::MERGE_CONFLICT, message, advice).at(path)).collect())
+    }
+
+    pub(super) fn close(&self, place: &mut InPlace) -> Result<()> {
+        place.open = false;
+        place.backup.take().map_or(Ok(()), |name| backup::prune(self.project, &name))
+    }
+
+    /// Counts what changed after the worker had gone as if it had been there before the worker came.
+    fn leave_out_later_edits(&self, package: &Package, place: &mut InPlace, files: &Oid) -> Result<()> {
+        let project = self.project;
+        let mut later = witness::later_changes(project, package.id(), &place.seen, files)?;
+        later.retain(|change| !project.is_own(&change.path));
+        if later.is_empty() {
+            return Ok(());
+        }
+        let id = package.id();
+        project.progress.warn(&format!("{} may be your edits since {id} stopped, and stay out of it", names(&later)));
+        place.seen = project.repo.with(&place.seen, &later)?;
+        project.repo.hold_checkout(&id.to_string(), &place.seen)
+    }
+
+    /// Says where the copies are of the user's ignored files that were changed or removed.
+    fn report_harm(&self, package: &mut Package, place: &InPlace) {
+        let Some(name) = &place.backup else { return };
+        let harmed = backup::harmed(self.project, name);
+        if harmed.is_empty() {
+            return;
+        }
+        let message = format!(
+            "files of yours that git ignores were changed or removed: {}; {} has them as they were",
+            text::some_of(harmed.iter().map(|path| path.display()), 5),
+            backup::folder(self.project).join(name).display()
+        );
+        let finding = Finding::new(Rule::OUTSIDE_CHANGE, message, "Leave the user's ignored files alone.");
+        if !package.record.noticed.contains(&finding) {
+            self.project.progress.warn(&finding.message);
+            package.record.noticed.push(finding);
+        }
     }
 
     /// Keeps the checkout as it was, if the worker touched a file that held uncommitted work of the user's.
@@ -86,8 +160,16 @@ impl<'a> Workplace<'a> {
 
     pub(super) fn checkout(&self, package: &Package) -> Result<Worktree<'a>> {
         let index = self.project.repo.state_dir().join(format!("slots/in-place-{}.index", package.id()));
-        Worktree::new(&self.project.repo, &self.project.home, index, &self.pool.private)
+        // An untracked `.env` that the project forgot to ignore must not become a git object.
+        let env_files = secrets::env_files(&self.project.home);
+        let mut private = self.pool.private.clone();
+        private.extend(env_files.iter().map(|path| format!("/{}", path.display())));
+        Worktree::new(&self.project.repo, &self.project.home, index, &private)
     }
+}
+
+fn is_open(package: &Package) -> bool {
+    matches!(&package.record.place, Some(Place::InPlace(place)) if place.open)
 }
 
 fn names(changes: &[Change]) -> String {

@@ -14,8 +14,9 @@ pub fn receipt(project: &Project, package: &Package) -> Result<Option<serde_json
 }
 
 pub fn report(project: &Project, package: &Package) -> Option<String> {
-    let copies = [project.report_file(&package.record), project.kept_report_file(&package.record)];
-    let text = copies.iter().find_map(|file| std::fs::read(file).ok())?;
+    let record = &package.record;
+    let copies = [project.report_file(record), project.kept_report_file(&record.uid, record.round)];
+    let text = copies.iter().filter(|file| !file.is_symlink()).find_map(|file| std::fs::read(file).ok())?;
     Some(String::from_utf8_lossy(&text).trim().to_owned()).filter(|text| !text.is_empty())
 }
 

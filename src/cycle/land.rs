@@ -3,21 +3,22 @@
 use std::collections::BTreeMap;
 
 use super::base::{Base, finished_dependencies, replay};
-use super::package::{ID_TRAILER, graph};
+use super::package::{ID_TRAILER, UID_TRAILER, graph};
 use super::trial::{Landing, Ruling, Trial};
 use super::workplace::{Workplace, keep_attempt};
-use super::{Package, Project, batch, correct};
+use super::{Package, Project, correct, inherited, inspect, ledger};
 use crate::board::{Lane, Seal};
 use crate::error::{Error, Kind, Result};
-use crate::gate::{Finding, Pin};
+use crate::gate::{Command, Finding, Pin};
 use crate::lock::Lock;
 use crate::plan::Id;
 use crate::repo::{Advance, Oid};
+use crate::settings::Policy;
 
 /// How often the branch may move under a landing before it gives up.
 const TRIES: usize = 5;
 /// One landing at a time, in all processes, since each would void the test of the others.
-pub(super) const QUEUE_LOCK: &str = "landing";
+const QUEUE_LOCK: &str = "landing";
 
 /// The named packages and what they depend on, or all sealed ones, in the order in which they must land.
 pub fn queue(project: &Project, named: &[Id]) -> Result<Vec<Id>> {
@@ -63,16 +64,19 @@ pub fn land(project: &Project, id: Id) -> Result<Package> {
         let tip = project.target_tip(&package)?;
         // It may have been merged by hand since it was read.
         let current = project.package(id)?;
-        if current.landed.is_some() {
+        if !current.awaits_landing() {
             return Ok(current);
         }
         let Some(commit) = tested_on(project, &mut package, &seal, &tip)? else { return project.package(id) };
-        batch::join(project, id)?;
+        refuse_unless_recognised(project, &package, &tip, &commit)?;
         if project.repo.advance(&step(project, &package, &seal, &tip, &commit)?)? {
             let line = format!("landed on {target} as {}", commit.short());
             project.progress.step(&format!("{id}: {line}"));
-            project.board.tell(&package.record.uid, &line, None)?;
-            return project.package(id);
+            let mut landed = Package { landed: Some(commit), ..project.package(id)? };
+            landed.record.may_land_again = false;
+            ledger::note(project, [&landed])?;
+            project.record(&landed, &line)?;
+            return Ok(landed);
         }
     }
     Err(Error::new(
@@ -82,12 +86,41 @@ pub fn land(project: &Project, id: Id) -> Result<Package> {
     ))
 }
 
+/// A commit that is not found in the history afterwards would be landed over and over.
+fn refuse_unless_recognised(project: &Project, package: &Package, tip: &Oid, commit: &Oid) -> Result<()> {
+    if project.repo.trailers(UID_TRAILER, Some(tip), commit)?.iter().any(|(uid, _)| *uid == package.record.uid) {
+        return Ok(());
+    }
+    let id = package.id();
+    let message =
+        format!("the message of {id}'s commit {} has no line that starts with {UID_TRAILER}:", commit.short());
+    let hint = format!("make your hooks leave that line alone, then run `git dual reopen {id}`");
+    Err(Error::new(Kind::CommitFailed, message, hint))
+}
+
+/// Another package may have got a check since the seal was made.
+fn has_run_all_checks(project: &Project, policy: &Policy, package: &Package) -> Result<bool> {
+    let mut due = Command::plan(policy, &package.brief, |_| false)?;
+    due.retain(|command| command.required);
+    due.extend(inherited::checks(project, policy, package)?);
+    if due.is_empty() {
+        return Ok(true);
+    }
+    let receipt = inspect::receipt(project, package)?.unwrap_or_default();
+    let ran: Vec<_> = receipt["commands"].as_array().into_iter().flatten().map(|run| &run["command"]).collect();
+    Ok(due.iter().all(|check| ran.iter().any(|text| **text == check.text)))
+}
+
 /// A commit on `tip` that has passed, or `None` once the package has been sent back.
 fn tested_on(project: &Project, package: &mut Package, seal: &Seal, tip: &Oid) -> Result<Option<Oid>> {
     let policy = project.policy_for(&package.record.target)?;
     let is_judged_as_before = seal.pin == Pin::new(&policy, &package.brief);
     // With its branch deleted, `git gc` may have taken the seal's commit. Its attempt has the same tree.
-    if seal.base == *tip && is_judged_as_before && project.repo.tree_of(&seal.commit).is_ok() {
+    if seal.base == *tip
+        && is_judged_as_before
+        && project.repo.has_tree(&seal.commit)
+        && has_run_all_checks(project, &policy, package)?
+    {
         return Ok(Some(seal.commit.clone()));
     }
     project.validate(package, &policy)?;
@@ -102,7 +135,9 @@ fn tested_on(project: &Project, package: &mut Package, seal: &Seal, tip: &Oid) -
     // An earlier landing that stopped halfway may have left an attempt that was never judged.
     package.record.base = Some(seal.base.clone());
     keep_attempt(project, &mut package.record, &seal.tree)?;
+    let built_on: Vec<_> = package.record.built_on.keys().copied().collect();
     let conflicts = workplace.move_onto(package, Base { commit: tip.clone(), built_on: BTreeMap::new() })?;
+    package.record.inherited.extend(built_on);
     let since = project.repo.trailers(ID_TRAILER, Some(&seal.base), tip)?;
     package.record.inherited.extend(since.iter().filter_map(|(id, _)| id.parse::<Id>().ok()));
     let landing = Landing { already_waived: is_judged_as_before.then(|| seal.waivers.clone()) };

@@ -13,7 +13,8 @@ use crate::settings::{Gate, GateKind, Policy};
 use crate::text;
 
 /// These say nothing about the code that a later package would meet.
-const NOT_LESSONS: &[Rule] = &[Rule::EMPTY_DIFF, Rule::POLICY_CHANGED, Rule::MERGE_CONFLICT, Rule::GIT_TOUCHED];
+const NOT_LESSONS: &[Rule] =
+    &[Rule::EMPTY_DIFF, Rule::UNFINISHED, Rule::POLICY_CHANGED, Rule::MERGE_CONFLICT, Rule::GIT_TOUCHED];
 const MOST_LESSONS: usize = 3;
 const MOST_PATHS: usize = 20;
 

@@ -27,6 +27,8 @@ pub struct Package {
     /// Whether `plan` or `handoff` has seen it in this clone.
     pub planned: bool,
     pub landed: Option<Oid>,
+    /// It had landed, and the user has reverted it or rewritten the history without it.
+    pub was_taken_out: bool,
     /// An edit of its brief has voided its pass, and the board does not say so yet.
     pub is_newly_void: bool,
     pub lease: Option<Lease>,
@@ -55,16 +57,7 @@ impl Package {
 
     /// Why it is where it is, if that needs saying.
     pub fn reason(&self) -> Option<&String> {
-        match self.landed {
-            // Only the batch's checks give a sealed package such a finding.
-            Some(_) => self
-                .record
-                .findings
-                .iter()
-                .find(|finding| finding.blocks() && self.record.seal.is_some())
-                .map(|finding| &finding.message),
-            None => self.mishap.as_ref().or(self.record.reason.as_ref()),
-        }
+        if self.landed.is_some() { None } else { self.mishap.as_ref().or(self.record.reason.as_ref()) }
     }
 
     /// Whether a person has its files, and no agent should get them unasked.
@@ -158,8 +151,8 @@ impl Project<'_> {
         self.packet_file(record.id, &format!("handoff-{}.md", record.round))
     }
 
-    pub fn kept_report_file(&self, record: &Record) -> PathBuf {
-        self.repo.state_dir().join("reports").join(format!("{}-{}.md", record.uid, record.round))
+    pub fn kept_report_file(&self, uid: &str, round: u32) -> PathBuf {
+        self.repo.state_dir().join("reports").join(format!("{uid}-{round}.md"))
     }
 
     /// The brief's path as messages name it.

@@ -113,6 +113,8 @@ impl<'p> Project<'p> {
         if let Some(level) = self.level.get() {
             return Ok(*level);
         }
+        // Nobody's code runs before its guard is chosen, so all output finds these known.
+        self.learn_secrets();
         let level = Level::choose(self.config.guard)?;
         crate::process::interrupt::check()?;
         Ok(*self.level.get_or_init(|| level))

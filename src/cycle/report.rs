@@ -12,10 +12,19 @@ use crate::{files, secret, text};
 
 /// One copy goes beside the brief, and one where `git clean` cannot reach it.
 pub(super) fn keep(project: &Project, package: &mut Package, answer: &str) -> Result<()> {
-    let (record, answer) = (&mut package.record, format!("{}\n", secret::redact(answer.trim())));
-    record.questions = Report::parse(&answer).questions();
+    let answer = format!("{}\n", secret::redact(answer.trim()));
+    let report = Report::parse(&answer);
+    package.record.admission = admission(package, &report);
+    let record = &mut package.record;
+    record.questions = report.questions();
     files::write(&project.report_file(record), &answer)?;
-    files::write(&project.kept_report_file(record), &answer)
+    files::write(&project.kept_report_file(&record.uid, record.round), &answer)
+}
+
+/// An earlier admission stands until a report gives another outcome.
+fn admission(package: &Package, report: &Report) -> Option<String> {
+    let admitted = if package.brief.scope.is_read_only() { report.admission_of_a_reader() } else { report.admission() };
+    if admitted.is_some() || report.has_outcome() { admitted } else { package.record.admission.clone() }
 }
 
 /// Where `claim` differs from the change that ends in `tree`. A correction's report may name that round's files alone.
@@ -42,14 +51,27 @@ fn mismatches(project: &Project, package: &Package, claim: &Claim, tree: &Oid) -
 }
 
 pub(super) fn findings(project: &Project, package: &Package) -> Result<Vec<Finding>> {
-    let claim = inspect::report(project, package).and_then(|report| Report::parse(&report).claim());
-    let is_merged = !package.brief.workers.is_empty() && package.record.agent.is_none();
-    let Some((claim, attempt)) = claim.zip(package.record.attempt.as_ref()).filter(|_| !is_merged) else {
+    // Each worker has answered for its own report.
+    if !package.brief.workers.is_empty() && package.record.agent.is_none() {
         return Ok(Vec::new());
-    };
-    let advice = "List exactly the files that you changed.";
-    let finding = |message: String| Finding::new(Rule::REPORT_MISMATCH, format!("the report's {message}"), advice);
-    Ok(mismatches(project, package, &claim, &attempt.tree)?.into_iter().map(finding).collect())
+    }
+    let report = Report::parse(&inspect::report(project, package).unwrap_or_default());
+    let attempt = package.record.attempt.as_ref();
+    let mut findings = Vec::new();
+    if let Some(words) = admission(package, &report) {
+        let advice = "Finish the work, and report `done` only when all of it is. \
+            If it cannot be finished, say `stuck` under Outcome, with the reason.";
+        let finding =
+            Finding::new(Rule::UNFINISHED, format!("the report says that the work is not done: {words}"), advice);
+        findings.push(Finding { subject: attempt.map(|attempt| attempt.tree.to_string()), ..finding });
+    }
+    if let Some((claim, attempt)) = report.claim().zip(attempt) {
+        for message in mismatches(project, package, &claim, &attempt.tree)? {
+            let advice = "List exactly the files that you changed.";
+            findings.push(Finding::new(Rule::REPORT_MISMATCH, format!("the report's {message}"), advice));
+        }
+    }
+    Ok(findings)
 }
 
 /// For `handoff-check --package`: the report against the package's files as they are now, and those against its scope.

@@ -49,6 +49,7 @@ pub fn reopen(project: &Project, id: Id, feedback: Option<&str>) -> Result<Packa
     package.record.feedback = feedback.map(str::to_owned);
     let record = &mut package.record;
     (record.rounds_forgiven, record.last_failure) = (record.round, None);
+    record.may_land_again |= package.was_taken_out;
     record.gave_up.clear();
     record.questions.clear();
     match (record.stage, feedback) {

@@ -8,7 +8,7 @@ use super::review::{self, Verifier};
 use super::seal::{Sealed, seal};
 use super::setup::Owner;
 use super::workplace::{Workplace, base_of, keep_attempt};
-use super::{Package, Project, batch};
+use super::{Package, Project, inherited};
 use crate::agent::guard::{Level, Worker};
 use crate::board::Seal;
 use crate::error::Result;
@@ -58,7 +58,7 @@ impl Trial<'_> {
         let pool = workplace.pool;
         let watch = || (level != Level::Namespace).then(|| project.watch(pool, Worker::Gate, level)).transpose();
         let before = watch()?;
-        let inherited = batch::inherited_checks(project, self.policy, package)?;
+        let inherited = inherited::checks(project, self.policy, package)?;
         let already_waived = self.landing.as_ref().and_then(|landing| landing.already_waived.as_deref());
         let mut rewritten: Option<BTreeSet<PathBuf>> = None;
         loop {
@@ -150,7 +150,8 @@ pub fn static_findings(
     if changes.is_empty() && !package.brief.workers.is_empty() {
         return Ok(Vec::new());
     }
-    Ok([delta.against_brief(&package.brief.scope, &protected)?, delta.findings()?, sources.findings(policy)].concat())
+    Ok([delta.against_brief(&package.brief.scope, &protected)?, delta.findings(sources)?, sources.findings(policy)]
+        .concat())
 }
 
 /// Rewrites outside the scope that the gates make on the base too, such as refreshing a stale lock file.

@@ -182,6 +182,9 @@ fn circumstances(project: &Project, package: &Package, policy: &Policy) -> Resul
         findings.push(Finding { subject: Some(pin.digest()), ..finding });
     }
     findings.extend(super::report::findings(project, package)?);
+    if !package.brief.scope.is_read_only() {
+        findings.extend(super::ignored::source::findings(record));
+    }
     let report = project.report_file(record);
     if package.brief.scope.is_read_only() && super::inspect::report(project, package).is_none() {
         let advice = format!("Give your report as your answer. By hand, write it to {}.", report.display());

@@ -48,6 +48,7 @@ pub fn merge_results(
     (record.pin, record.brief) = (Some(Pin::new(policy, &package.brief)), Some(package.text.clone()));
     report::keep(project, package, &report)?;
     package.record.questions.clear();
+    package.record.admission = None;
     workplace.collect(package)?;
     package.record.move_to(Lane::Review, None)?;
     let line = format!("holds the merged work of {}", text::join(&package.brief.workers));

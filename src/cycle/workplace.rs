@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::base::{Base, conflict_findings, replay};
 use super::rescue::{rescue, undo_submodule_edits};
 use super::setup::Owner;
-use super::{Package, Project};
+use super::witness::Witness;
+use super::{Package, Project, ignored, scrub};
 use crate::agent::guard::{Level, Watch, Worker};
 use crate::board::{Attempt, Place, Record};
 use crate::error::{Error, Kind, Result};
@@ -17,6 +18,8 @@ pub struct Workplace<'a> {
     pub pool: &'a Pool<'a>,
     /// `None` in place, and when the package has no worktree now.
     pub slot: Option<Slot<'a>>,
+    /// Present once this command has let a worker into the user's checkout.
+    pub(super) witness: Option<Witness>,
 }
 
 impl<'a> Workplace<'a> {
@@ -33,7 +36,7 @@ impl<'a> Workplace<'a> {
             ));
             (package.record.place, package.record.watch) = (None, None);
         }
-        let mut workplace = Self { project, pool, slot };
+        let mut workplace = Self { project, pool, slot, witness: None };
         workplace.finish_switch(package)?;
         Ok(workplace)
     }
@@ -46,6 +49,7 @@ impl<'a> Workplace<'a> {
         rescue(self.project, self.pool, slot, &tree)?;
         slot.reset(self.pool, base_of(&package.record)?, &tree, true)?;
         self.project.copy_files(&self.project.config.worktree, slot, &tree)?;
+        ignored::source::restore(self.project, &package.record, &slot.path)?;
         package.record.watch = None;
         self.project.board.save(&package.record)?;
         slot.state.switching = false;
@@ -90,6 +94,7 @@ impl<'a> Workplace<'a> {
         let policy = project.policy_for(&package.record.target)?;
         project.copy_files(&policy.worktree, &slot, &tree)?;
         let mut after = tree.clone();
+        package.record.setup_made.clear();
         if !policy.worktree.setup.is_empty() {
             let owner = Owner::package(package.id(), &package.record.uid);
             // On an attempt, a failure may be the very thing that the agent is to fix.
@@ -99,7 +104,10 @@ impl<'a> Workplace<'a> {
                 return Err(failed.setup_error());
             }
             after = slot.snapshot(&tree)?;
+            let made = slot.extras(&self.pool.private)?;
+            package.record.setup_made = made.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         }
+        ignored::source::restore(project, &package.record, &slot.path)?;
         package.record.setup_wrote = repo.changes(&tree, &after)?;
         package.record.setup_wrote.retain(|change| change.path.to_str().is_some());
         package.record.place = Some(Place::Worktree(slot.path.clone()));
@@ -141,6 +149,13 @@ impl<'a> Workplace<'a> {
             let files = slot.snapshot(&base)?;
             let tree = self.project.repo.without(&files, &not_the_agents(self.project, package, &base, &files)?)?;
             keep_attempt(self.project, &mut package.record, &tree)?;
+            let record = &package.record;
+            let is_new = |path: &Path| {
+                record.hidden_sources.iter().any(|hidden| hidden.path == path)
+                    || !record.setup_made.iter().any(|made| path.starts_with(made))
+            };
+            let hidden = ignored::source::find(self.project, slot, &self.pool.private, &files, &is_new)?;
+            ignored::source::keep(self.project, &mut package.record, &slot.path, hidden)?;
             slot.state.saved = Some(files);
             slot.save()?;
             package.record.noticed.extend(undo_submodule_edits(self.project, self.pool, slot, &base)?);
@@ -205,7 +220,7 @@ impl<'a> Workplace<'a> {
     pub fn release(&mut self, package: &mut Package) -> Result<()> {
         package.record.watch = None;
         match &mut package.record.place {
-            Some(Place::InPlace(place)) => place.open = false,
+            Some(Place::InPlace(place)) => self.close(place)?,
             place => *place = None,
         }
         self.project.board.save(&package.record)?;
@@ -228,18 +243,20 @@ pub fn base_of(record: &Record) -> Result<&Oid> {
     })
 }
 
-/// Stores `tree` under `refs/dual/`, unless it is the last attempt already, and returns its commit.
+/// Stores `tree` as an attempt, unless it is the last one already, and returns its commit. Its ref holds no secret.
 pub fn keep_attempt(project: &Project, record: &mut Record, tree: &Oid) -> Result<Oid> {
     let base = base_of(record)?.clone();
     if let Some(last) = record.attempt.as_ref().filter(|last| last.tree == *tree && last.base == base) {
         return Ok(last.commit.clone());
     }
-    let commit = project.repo.record_commit(
-        tree,
-        Some(&base),
-        &format!("{}: an attempt in round {}", record.id, record.round),
-    )?;
-    let number = project.repo.keep(&record.id.to_string(), &commit)?;
+    let repo = &project.repo;
+    let message = format!("{}: an attempt in round {}", record.id, record.round);
+    let commit = repo.record_commit(tree, Some(&base), &message)?;
+    let kept = match scrub::without_secrets(repo, &base, tree)? {
+        Some(clean) => repo.record_commit(&clean, Some(&base), &format!("{message}, with its secrets redacted"))?,
+        None => commit.clone(),
+    };
+    let number = repo.keep(&record.id.to_string(), &kept)?;
     record.attempt = Some(Attempt { number, commit: commit.clone(), tree: tree.clone(), base });
     Ok(commit)
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::Severity;
 use crate::error::{Error, Kind, Result};
+use crate::plan::criteria::{self, Mention};
 use crate::plan::{Brief, Id, Scope};
 use crate::process::Env;
 use crate::repo::Change;
@@ -26,7 +27,7 @@ pub struct Command {
     pub severity: Severity,
     /// The brief asks for it, so failing on the base too is no excuse.
     pub required: bool,
-    /// The landed package whose check this is, if it is not the judged package's own.
+    /// The package whose check this is, if it is not the judged package's own.
     pub inherited_from: Option<Id>,
     pub timeout: Duration,
     pub exclusive: bool,
@@ -106,12 +107,19 @@ impl Command {
         Ok(as_check(Self { name: "check".into(), argv: Some(argv), kind: GateKind::Test, ..command }))
     }
 
+    /// The brief's `checks`, then the allowed commands that its criteria say must succeed.
+    pub fn check_texts(brief: &Brief, policy: &Policy) -> Vec<String> {
+        let mentions = brief.done_when.iter().flat_map(|criterion| criteria::mentions(criterion));
+        let commands = mentions.filter(|mention| is_a_check(mention, policy)).map(|mention| mention.text);
+        brief.checks.iter().cloned().chain(commands).collect()
+    }
+
     /// The gates that `applies` picks, then the checks. If that leaves nothing, all gates: nothing is sealed untested.
     pub fn plan(policy: &Policy, brief: &Brief, applies: impl Fn(&Gate) -> bool) -> Result<Vec<Self>> {
         let gates = policy.gates().filter(|gate| !brief.scope.is_read_only() && applies(gate));
         let mut commands: Vec<_> = gates.map(Self::gate).collect();
-        for check in &brief.checks {
-            let check = Self::check(check, policy)?;
+        for check in Self::check_texts(brief, policy) {
+            let check = Self::check(&check, policy)?;
             match commands.iter_mut().find(|command| command.text == check.text) {
                 Some(same) => (same.required, same.severity) = (true, Severity::Critical),
                 None => commands.push(check),
@@ -147,6 +155,18 @@ impl Command {
             }
         }
     }
+}
+
+/// A code span is as often the name of a file, a function or a gate.
+fn is_a_check(mention: &Mention, policy: &Policy) -> bool {
+    let Ok(check) = Command::check(&mention.text, policy) else { return false };
+    let Some([program, arguments @ ..]) = check.argv.as_deref() else {
+        return mention.is_said_to_pass || check.text.trim() == mention.text;
+    };
+    let is_named = policy.allow.iter().any(|pattern| pattern.split(' ').next() == Some(program));
+    let is_a_program = is_named || program.starts_with("./") || which::which(program).is_ok();
+    let needs_a_shell = arguments.iter().any(|word| SHELL_OPERATORS.contains(&word.as_str()));
+    is_a_program && !needs_a_shell && (mention.is_said_to_pass || !arguments.is_empty())
 }
 
 /// Word by word. A `*` inside a word matches any text; a last word `*` matches any further words, or none.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use similar::{ChangeTag, TextDiff};
 
-use super::{Finding, Protected, Rule, manifests};
+use super::{Finding, LARGEST_SOURCE, Protected, Rule, Sources, credentials, manifests};
 use crate::error::Result;
 use crate::files::MIB;
 use crate::plan::{Matcher, Scope};
@@ -16,7 +16,7 @@ use crate::text;
 
 const LARGE: u64 = MIB;
 /// Larger files are not read into memory.
-const READABLE: u64 = 64 * MIB;
+pub(super) const READABLE: u64 = 64 * MIB;
 const LONGEST_LINK_CHAIN: usize = 40;
 
 pub struct Delta<'a> {
@@ -27,13 +27,17 @@ pub struct Delta<'a> {
 
 impl Delta<'_> {
     /// The rules that hold for any diff.
-    pub fn findings(&self) -> Result<Vec<Finding>> {
-        let mut findings = Vec::new();
+    pub fn findings(&self, sources: &Sources) -> Result<Vec<Finding>> {
+        let mut findings = self.secrets(sources)?;
         for change in self.changes {
             let found = [self.link(change)?, self.size(change)?, self.marker(change)?];
             findings.extend(found.into_iter().flatten().map(|finding| about(change, finding)));
         }
         Ok(findings)
+    }
+
+    pub fn secrets(&self, sources: &Sources) -> Result<Vec<Finding>> {
+        credentials::findings(self, sources)
     }
 
     /// The rules that hold for a package's work.
@@ -110,7 +114,9 @@ impl Delta<'_> {
 
     fn size(&self, change: &Change) -> Result<Option<Finding>> {
         let size = self.file_size(change.new.as_ref())?;
-        if size <= LARGE || manifests::is_lock(&change.path) || self.file_size(change.old.as_ref())? > LARGE {
+        let old_size = self.file_size(change.old.as_ref())?;
+        let was_as_large = old_size > LARGE && size <= 2 * old_size;
+        if size <= LARGE || was_as_large || (manifests::is_lock(&change.path) && size <= READABLE) {
             return Ok(None);
         }
         let message = format!("{:.1} MiB, and the limit is {} MiB", size as f64 / MIB as f64, LARGE / MIB);
@@ -140,7 +146,7 @@ impl Delta<'_> {
     }
 }
 
-fn about(change: &Change, finding: Finding) -> Finding {
+pub(super) fn about(change: &Change, finding: Finding) -> Finding {
     Finding { subject: change.new.as_ref().map(|entry| entry.oid.to_string()), ..finding.at(&change.path) }
 }
 
@@ -165,6 +171,9 @@ fn first_added_marker(old: &str, new: &str) -> Option<usize> {
     let count = |text: &str| text.lines().filter(|line| is_marker(line)).count();
     if count(new) <= count(old) {
         return None;
+    }
+    if old.len().max(new.len()) as u64 > LARGEST_SOURCE {
+        return new.lines().position(is_marker).map(|index| index + 1);
     }
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(old, new);
     let added = diff.iter_all_changes().find(|line| line.tag() == ChangeTag::Insert && is_marker(line.value()));

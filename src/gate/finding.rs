@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text;
+use crate::{secret, text};
 
 /// Most severe first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,6 +44,7 @@ rules! {
     HOOK_REJECTED = "hook-rejected", Moderate, false;
     GATE_WROTE = "gate-wrote", Moderate, false;
     EMPTY_DIFF = "empty-diff", Critical, true;
+    UNFINISHED = "unfinished", Critical, true;
     PROTECTED_PATH = "protected-path", Critical, true;
     GIT_TOUCHED = "git-touched", Critical, true;
     SECRET = "secret", Critical, true;
@@ -60,6 +61,7 @@ rules! {
     SUPPRESSION = "suppression", Moderate, true;
     SYMLINK_ESCAPE = "symlink-escape", Moderate, true;
     LARGE_FILE = "large-file", Moderate, true;
+    IGNORED_SOURCE = "ignored-source", Moderate, true;
     POLICY_CHANGED = "policy-changed", Moderate, true;
     PROJECT_RULE = "project-rule", Moderate, true;
     SLOP_RESTATES_CODE = "slop-restates-code", Minor, true;
@@ -84,8 +86,15 @@ rules! {
 impl Rule {
     /// Changed behaviour means changed tests, so for these the agent may answer with a reason for the user to judge.
     pub fn may_be_explained(self) -> bool {
-        [Self::EXPECTATION_CHANGED, Self::TEST_REMOVED, Self::HARNESS_CHANGED, Self::SUPPRESSION, Self::REVIEW]
-            .contains(&self)
+        [
+            Self::EXPECTATION_CHANGED,
+            Self::TEST_REMOVED,
+            Self::HARNESS_CHANGED,
+            Self::SUPPRESSION,
+            Self::IGNORED_SOURCE,
+            Self::REVIEW,
+        ]
+        .contains(&self)
     }
 
     pub fn is_waivable(self) -> bool {
@@ -158,7 +167,8 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(rule: Rule, message: impl Into<String>, advice: impl Into<String>) -> Self {
-        let (message, advice) = (message.into(), advice.into());
+        let message = secret::redact(&message.into());
+        let advice = advice.into();
         let severity = rule.severity;
         Self {
             severity,

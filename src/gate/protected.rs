@@ -59,7 +59,11 @@ fn lower(path: &Path) -> PathBuf {
 }
 
 fn hook_keys(repo: &Repo, entry: Option<&Entry>) -> Result<Vec<serde_json::Value>> {
-    let content = entry.filter(|entry| entry.is_file()).map(|entry| repo.blob(&entry.oid)).transpose()?;
-    let manifest: serde_json::Value = content.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+    let mut manifest = serde_json::Value::Null;
+    if let Some(entry) = entry.filter(|entry| entry.is_file())
+        && repo.blob_size(&entry.oid)? <= super::LARGEST_SOURCE
+    {
+        manifest = serde_json::from_slice(&repo.blob(&entry.oid)?).unwrap_or_default();
+    }
     Ok(PACKAGE_JSON_KEYS.iter().map(|key| manifest[key].clone()).collect())
 }

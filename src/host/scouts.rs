@@ -17,14 +17,14 @@ use crate::{files, secret, text};
 const DEFAULT_TOKENS: usize = 1500;
 const MOST_TOKENS: usize = 8000;
 const LONGEST_LINE: usize = 300;
-const LARGEST_PARSED: u64 = 4 * files::MIB;
+const LARGEST_READ: u64 = 4 * files::MIB;
 /// As much of a file's end as the most tokens can show.
 const TAIL: u64 = files::MIB;
 /// Read above the first line that is asked for, since a private key is known only by the line that opens it.
 const LEAD_LINES: usize = 200;
 const LONGEST_LEAD_LINE: u64 = 1000;
 /// For the one file that a search names.
-const LARGEST_SEARCHED: u64 = 256 * files::MIB;
+const LARGEST_SEARCHED: u64 = 64 * files::MIB;
 
 pub struct Scout {
     root: PathBuf,
@@ -49,6 +49,12 @@ impl Scout {
             ));
         }
         Ok(Self { root, folder, bytes: 4 * max_tokens.unwrap_or(DEFAULT_TOKENS).clamp(20, MOST_TOKENS) })
+    }
+
+    /// From then on, the values of the checkout's `.env` files are redacted wherever else they stand.
+    pub fn knowing_secrets(self) -> Result<Self> {
+        crate::cycle::secrets::learn(&Repo::discover(&self.root)?, &self.root);
+        Ok(self)
     }
 
     /// Holds it to the repository that the server was started in, if there is one: that, its worktrees, and those nested in it.
@@ -134,7 +140,7 @@ impl Scout {
 
     pub fn summary(&self, path: &Path) -> Result<String> {
         let mut bytes = Vec::new();
-        self.open(path)?.take(LARGEST_PARSED).read_to_end(&mut bytes).at("read", path)?;
+        self.open(path)?.take(LARGEST_READ).read_to_end(&mut bytes).at("read", path)?;
         let source = String::from_utf8_lossy(&bytes);
         let lines: Vec<_> = source.lines().collect();
         let numbered = |(line, number): (&&str, usize)| format!("{number}: {line}");
@@ -148,8 +154,11 @@ impl Scout {
         if outline.is_empty() {
             outline = redacted(&bytes).lines().collect::<Vec<_>>().iter().zip(1..).take(20).map(numbered).collect();
         }
-        let more = if bytes.len() as u64 == LARGEST_PARSED { "over " } else { "" };
-        let title = format!("{}: {more}{}", path.display(), text::count(lines.len(), "line"));
+        let more = if bytes.len() as u64 == LARGEST_READ { "over " } else { "" };
+        let mut title = format!("{}: {more}{}", path.display(), text::count(lines.len(), "line"));
+        if source.len() as u64 > syntax::LARGEST_SOURCE {
+            title += &format!("; not parsed, being over {} MiB", syntax::LARGEST_SOURCE / files::MIB);
+        }
         Ok(self.fit([title].into_iter().chain(outline.iter().map(|line| secret::redact(line)))).join("\n"))
     }
 
@@ -175,7 +184,7 @@ impl Scout {
         let named = within.and_then(|path| self.confine(path.as_ref()).ok());
         let (mut paths, largest) = match &named {
             Some(file) if file.is_file() => (BTreeSet::from([file.clone()]), LARGEST_SEARCHED),
-            _ => (self.listed(named.as_deref())?, LARGEST_PARSED),
+            _ => (self.listed(named.as_deref())?, LARGEST_READ),
         };
         paths = paths.iter().filter_map(|path| Some(path.strip_prefix(&self.root).ok()?.to_owned())).collect();
         paths.retain(|path| largest == LARGEST_SEARCHED || scope.covers(path));

@@ -119,7 +119,10 @@ pub fn workflows(home: &Path) -> Vec<Piece> {
         synced.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
     for package in files::children(&home.join(PACKAGES_FOLDER)) {
         let name = package.file_name().unwrap_or_default().to_string_lossy().replace('+', "/");
-        described.extend(std::fs::read_to_string(package.join(WORKFLOW_NOTE)).map(|note| (name, note)));
+        let file = package.join(WORKFLOW_NOTE);
+        if !files::leaves_checkout(&file) {
+            described.extend(std::fs::read_to_string(file).map(|note| (name, note)));
+        }
     }
     let recipe = |(name, description): (String, String)| {
         let description = private::redact(&text::one_line(&description));
@@ -141,6 +144,10 @@ pub fn read(home: &Path, warn: &dyn Fn(&str)) -> Vec<Piece> {
     for (kind, file) in sources(home) {
         let inside = file.strip_prefix(home.join(PACKAGES_FOLDER)).ok();
         let package = inside.and_then(|inside| Some(inside.iter().next()?.to_string_lossy().into_owned()));
+        if files::leaves_checkout(&file) {
+            warn(&format!("{} is not read, since a link leads from there out of the repository", file.display()));
+            continue;
+        }
         let source = files::read_text(&file, files::MIB, ErrorKind::Config).inspect_err(|fault| warn(&fault.message));
         let Some(mut piece) = source.ok().flatten().and_then(|source| piece(kind, file, &private::redact(&source)))
         else {

@@ -13,8 +13,8 @@ use serde::Serialize;
 pub use strategy::Strategy;
 
 use crate::error::{Error, Kind, Result};
-use crate::files;
 use crate::plan::{Brief, Id};
+use crate::{files, secret, text};
 
 const OVERRIDES: &str = ".dual-brain/templates";
 /// Ends a template that would loop for ever.
@@ -52,7 +52,7 @@ pub fn commit_message(home: &Path, id: Id, brief: &Brief) -> Result<String> {
         "goal": brief.goal,
         "commit_message": brief.commit_message.as_deref().unwrap_or_default().trim(),
     });
-    COMMIT_MESSAGE.render(home, &context)
+    Ok(text::without_controls(&COMMIT_MESSAGE.render(home, &context)?))
 }
 
 impl Template {
@@ -71,6 +71,6 @@ impl Template {
         engine.set_auto_escape_callback(|_| AutoEscape::None);
         engine.set_fuel(Some(FUEL));
         let text = engine.render_str(own.as_deref().unwrap_or(self.built_in), Serde(context)).map_err(explain)?;
-        Ok(format!("{}\n", text.trim()))
+        Ok(format!("{}\n", secret::redact(text.trim())))
     }
 }

@@ -1,9 +1,11 @@
 //! Plans, briefs and reports as text and values. Nothing here touches git or the board.
 
+mod admission;
 pub mod amend;
 mod answer;
 mod brief;
 mod claim;
+pub mod criteria;
 mod fields;
 mod graph;
 mod id;

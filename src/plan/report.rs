@@ -1,11 +1,11 @@
-//! An agent's report. It is never evidence that the work is done; it is read only for what the agent needs.
+//! An agent's report. It is never evidence that the work is done; it is read for what the agent needs and admits.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::fields::{self, Label, label};
-use super::{Claim, Id};
+use super::{Claim, Id, admission};
 use crate::text::{self, pattern};
 
 pub(super) const LABELS: [Label; 6] = [
@@ -29,7 +29,10 @@ pub enum Stop {
     Stuck(String),
 }
 
-pub struct Report([Option<String>; 6]);
+pub struct Report {
+    fields: [Option<String>; 6],
+    answer: String,
+}
 
 impl Report {
     /// Of a repeated field the last counts, since an agent's output may hold drafts.
@@ -42,24 +45,24 @@ impl Report {
         for section in sections {
             found[section.label] = Some(section.text).filter(|text| !text.is_empty());
         }
-        Self(found)
+        Self { fields: found, answer: answer.to_owned() }
     }
 
     /// The agent's reason for keeping what it was asked to undo or explain.
     pub fn explanation(answer: &str) -> String {
-        let risks = Self::parse(answer).0[RISKS].as_deref().map(fields::value).filter(|risks| !risks.is_empty());
+        let risks = Self::parse(answer).fields[RISKS].as_deref().map(fields::value).filter(|risks| !risks.is_empty());
         text::clip(&text::one_line(risks.as_deref().unwrap_or(answer)), 300)
     }
 
     pub fn is_complete(&self) -> bool {
-        self.0.iter().all(Option::is_some)
+        self.fields.iter().all(Option::is_some)
     }
 
     /// One report in which each field lists what each package said.
     pub fn merge(reports: &[(Id, Self)]) -> String {
         let field = |(index, label): (usize, &Label)| {
             let said = |(id, report): &(Id, Self)| {
-                let text = text::one_line(&fields::items(&fields::value(report.0[index].as_ref()?)).join("; "));
+                let text = text::one_line(&fields::items(&fields::value(report.fields[index].as_ref()?)).join("; "));
                 (!text.is_empty()).then(|| format!("- {text} ({id})"))
             };
             let lines: Vec<_> = reports.iter().filter_map(said).collect();
@@ -68,10 +71,16 @@ impl Report {
         LABELS.iter().enumerate().map(field).collect::<Vec<_>>().join("\n")
     }
 
-    /// This report, as given again. No risk or question of the first is lost.
+    /// This report, as given again. No admission, risk or question of the first is lost.
     pub fn completed_by(&self, again: &Self) -> String {
         let field = |(index, label): (usize, &Label)| {
-            let (first, second) = (self.0[index].as_ref(), again.0[index].as_ref());
+            if index == OUTCOME
+                && let Some(admission) = self.admission()
+            {
+                let outcome = self.fields[OUTCOME].as_ref().unwrap_or(&admission);
+                return Some(format!("## {}\n\n{outcome}\n", label.english));
+            }
+            let (first, second) = (self.fields[index].as_ref(), again.fields[index].as_ref());
             let said = first.filter(|text| [RISKS, OPEN_QUESTIONS].contains(&index) && !fields::value(text).is_empty());
             let text = match (said, second.filter(|text| !fields::value(text).is_empty())) {
                 (Some(first), Some(second)) if first != second => format!("{first}\n\n{second}"),
@@ -83,15 +92,37 @@ impl Report {
     }
 
     pub fn missing(&self) -> Vec<&'static str> {
-        LABELS.iter().zip(&self.0).filter(|(_, text)| text.is_none()).map(|(label, _)| label.english).collect()
+        LABELS.iter().zip(&self.fields).filter(|(_, text)| text.is_none()).map(|(label, _)| label.english).collect()
     }
 
     pub fn risks(&self) -> String {
-        self.0[RISKS].as_deref().map(fields::value).unwrap_or_default()
+        self.fields[RISKS].as_deref().map(fields::value).unwrap_or_default()
+    }
+
+    pub fn has_outcome(&self) -> bool {
+        self.fields[OUTCOME].is_some()
+    }
+
+    /// The words in which it says that the work failed, or is not done or only partly done.
+    pub fn admission(&self) -> Option<String> {
+        let Some(outcome) = &self.fields[OUTCOME] else { return admission::in_prose(&self.answer).map(short) };
+        if admission::in_outcome(outcome) || admission::in_prose(outcome).is_some() {
+            return Some(short(outcome));
+        }
+        let remarks = [RISKS, OPEN_QUESTIONS].into_iter().filter_map(|field| self.fields[field].as_deref());
+        remarks.filter_map(admission::in_prose).map(short).next()
+    }
+
+    /// As [`Self::admission`], for a report whose findings may well be that something fails or is missing.
+    pub fn admission_of_a_reader(&self) -> Option<String> {
+        match &self.fields[OUTCOME] {
+            Some(outcome) if admission::in_verdict(outcome) => Some(short(outcome)),
+            outcome => admission::in_prose(outcome.as_ref().unwrap_or(&self.answer)).map(short),
+        }
     }
 
     pub fn claim(&self) -> Option<Claim> {
-        self.0[CHANGED_SCOPE].as_deref().map(Claim::parse)
+        self.fields[CHANGED_SCOPE].as_deref().map(Claim::parse)
     }
 
     /// The open questions, requests for a role or a decision included.
@@ -102,7 +133,8 @@ impl Report {
             let is_nothing = NOTHING.is_match(item) && !item.to_lowercase().starts_with("none of ");
             !is_nothing && item.contains(char::is_alphanumeric)
         };
-        let items = fields::items(&fields::value(self.0[OPEN_QUESTIONS].as_deref().unwrap_or_default())).into_iter();
+        let items =
+            fields::items(&fields::value(self.fields[OPEN_QUESTIONS].as_deref().unwrap_or_default())).into_iter();
         items.filter(says_something).take(20).map(|item| text::clip(&item, 600)).collect()
     }
 
@@ -116,15 +148,18 @@ impl Report {
         let asks = |item: &String| {
             REQUEST.captures(item).is_some_and(|found| !fields::value(found[1].trim_matches(['*', ' '])).is_empty())
         };
-        let questions = fields::items(self.0[OPEN_QUESTIONS].as_deref().unwrap_or_default());
+        let questions = fields::items(self.fields[OPEN_QUESTIONS].as_deref().unwrap_or_default());
         let requests: Vec<_> = questions.into_iter().filter(asks).collect();
-        let short = |reason: &str| text::clip(&text::one_line(reason), 600);
-        match &self.0[OUTCOME] {
+        match &self.fields[OUTCOME] {
             _ if !requests.is_empty() => Some(Stop::Asks(short(&requests.join("; ")))),
             Some(outcome) if STUCK.is_match(outcome) => Some(Stop::Stuck(short(outcome))),
             _ => None,
         }
     }
+}
+
+fn short(words: &str) -> String {
+    text::clip(&text::one_line(words), 600)
 }
 
 #[cfg(test)]

@@ -20,7 +20,8 @@ pub fn validate(id: Id, brief: &Brief, place: &str, policy: &Policy, exists: &dy
     if brief.checks.is_empty() && brief.done_when.is_empty() {
         return fault("has nothing checkable".into(), "give it `checks` (commands) or `done_when` (criteria)");
     }
-    if brief.checks.is_empty() && !brief.scope.is_read_only() && policy.gates().next().is_none() {
+    if Command::check_texts(brief, policy).is_empty() && !brief.scope.is_read_only() && policy.gates().next().is_none()
+    {
         let hint = format!("add `test = \"…\"` under [verify.commands] in {POLICY_FILE}, or give the package `checks`");
         return fault("has nothing checkable: it has no `checks`, and the policy has no gate".into(), &hint);
     }

@@ -1,7 +1,7 @@
 //! Runs a process under the supervisor, with a deadline, a log and a view of each line as it comes.
 
 use std::ffi::OsString;
-use std::io::{self, PipeReader, Read};
+use std::io::{self, PipeReader, PipeWriter, Read};
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
@@ -17,6 +17,8 @@ use crate::error::{IoContext, Result};
 const LINGER: Duration = Duration::from_secs(5);
 /// How long output is still read after the supervisor has gone, should something outside it hold the pipe.
 const DRAIN: Duration = Duration::from_millis(500);
+/// How many reads may wait to be dealt with.
+const QUEUE: usize = 64;
 const TICK: Duration = Duration::from_millis(50);
 const LONGEST_LINE: usize = 16 << 20;
 
@@ -56,7 +58,7 @@ pub enum Ending {
 #[derive(Debug, Clone)]
 pub struct Finished {
     pub ending: Ending,
-    /// Both streams, in the order of arrival.
+    /// Both streams, redacted, in the order in which their lines arrived.
     pub output: String,
     pub time: Duration,
 }
@@ -98,6 +100,17 @@ impl Process {
         interrupt::check().map(|()| Ending::TimedOut)
     }
 
+    /// Starts a helper that outlives this program. Its input ends when the pipe is dropped, or when this program dies.
+    pub fn start_on_pipe(&self) -> Result<PipeWriter> {
+        let program = Path::new(&self.program);
+        let (input, pipe) = io::pipe().at("start", program)?;
+        let expression = self.expression(&self.program, &self.args).stdin_file(input).stdout_null().stderr_null();
+        let handle = own_group(&expression).start().at("start", program)?;
+        // Somebody has to collect its exit, or it stays a zombie for as long as this process lives.
+        std::thread::spawn(move || drop(handle.wait()));
+        Ok(pipe)
+    }
+
     fn supervisor(&self, mode: Mode, fence: &[OsString]) -> Result<duct::Expression> {
         let mut args = supervisor::arguments(mode);
         args.extend_from_slice(fence);
@@ -116,17 +129,20 @@ impl Process {
         interrupt::check()?;
         let program = Path::new(&self.program);
         let mut capture = Capture::new(how.log)?;
-        let (sender, chunks) = mpsc::sync_channel(64);
+        let (sender, chunks) = mpsc::sync_channel(QUEUE);
         let expression = self.with_input(self.supervisor(how.mode, how.fence)?);
         let handle = start(expression, merged, sender).at("start", program)?;
 
         let started = Instant::now();
         let mut pending = [Vec::new(), Vec::new()];
         let (mut stop_at, mut stopped, mut gone_at) = (None, None, None);
+        let mut read_since_gone = 0;
         loop {
-            match chunks.recv_timeout(TICK) {
+            let received = chunks.recv_timeout(TICK);
+            let is_idle = received.is_err();
+            match received {
                 Ok((stream, bytes)) => {
-                    capture.push(&bytes);
+                    capture.push(stream, &bytes);
                     for line in whole_lines(&mut pending[stream as usize], if merged { &[] } else { &bytes }) {
                         match on_line(stream, &line) {
                             Flow::Unchanged => {}
@@ -140,7 +156,10 @@ impl Process {
                 Err(RecvTimeoutError::Disconnected) => break,
             }
             if handle.try_wait().at("wait for", program)?.is_some() {
-                if gone_at.get_or_insert_with(Instant::now).elapsed() > DRAIN {
+                // What it wrote before it went is read however long that takes: the queue, and what the pipes held.
+                read_since_gone += 1;
+                let has_caught_up = is_idle || read_since_gone > 2 * QUEUE;
+                if gone_at.get_or_insert_with(Instant::now).elapsed() > DRAIN && has_caught_up {
                     break;
                 }
                 continue;

@@ -68,13 +68,22 @@ impl Repo {
 
     /// `tree` with these changes taken back.
     pub fn without(&self, tree: &Oid, changes: &[Change]) -> Result<Oid> {
-        if changes.is_empty() {
+        self.with_entries(tree, changes.iter().map(|change| (&*change.path, change.old.as_ref())).collect())
+    }
+
+    /// `tree` with these changes made.
+    pub fn with(&self, tree: &Oid, changes: &[Change]) -> Result<Oid> {
+        self.with_entries(tree, changes.iter().map(|change| (&*change.path, change.new.as_ref())).collect())
+    }
+
+    fn with_entries(&self, tree: &Oid, entries: Vec<(&Path, Option<&Entry>)>) -> Result<Oid> {
+        if entries.is_empty() {
             return Ok(tree.clone());
         }
         let scratch = self.scratch()?;
         let git = self.git().env("GIT_INDEX_FILE", scratch.path().join("index"));
         git.clone().arg("read-tree").arg(tree).run()?;
-        set_entries(git.clone(), tree, changes.iter().map(|change| (&*change.path, change.old.as_ref())))?;
+        set_entries(git.clone(), tree, entries)?;
         git.arg("write-tree").oid()
     }
 }

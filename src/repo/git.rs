@@ -22,6 +22,9 @@ impl Git {
         git.config("gc.auto", "0")
             .config("maintenance.auto", "false")
             .config("core.fsmonitor", "false")
+            // Messages are written and read as UTF-8, and git would label or convert them as the user has set.
+            .config("i18n.commitEncoding", "UTF-8")
+            .config("i18n.logOutputEncoding", "UTF-8")
             // Files are reset once git has them, so they must be on the disk by then.
             .config("core.fsync", "objects,reference")
             .config("core.fsyncMethod", "batch")

@@ -100,6 +100,21 @@ impl Repo {
         git.args(["ls-tree", "-r", "-z", "--name-only"]).arg(tree).arg("--").args(roots).paths()
     }
 
+    /// Whether any file of the tree has this one line of text. It goes by standard input, since it may be a secret.
+    pub fn tree_holds(&self, tree: &Oid, text: &str) -> Result<bool> {
+        let search = self.git().args(["grep", "--quiet", "--fixed-strings", "--no-recurse-submodules", "-f", "-"]);
+        Ok(search.arg(tree).input(text).answer()?.is_some())
+    }
+
+    pub fn write_blob(&self, content: impl Into<Vec<u8>>) -> Result<Oid> {
+        self.git().args(["hash-object", "-w", "--stdin"]).input(content).oid()
+    }
+
+    /// `git gc` takes what no ref leads to.
+    pub fn has_tree(&self, commit: &Oid) -> bool {
+        self.tree_of(commit).is_ok()
+    }
+
     /// A commit for the tool's own bookkeeping: unsigned, and not in the user's name.
     pub fn record_commit(&self, tree: &Oid, parent: Option<&Oid>, message: &str) -> Result<Oid> {
         let parents = parent.into_iter().flat_map(|parent| ["-p", parent.as_str()]);
@@ -146,13 +161,22 @@ impl Repo {
     ///
     /// Any line of the message counts, since a squash merge leaves trailers in the middle.
     pub fn trailers(&self, key: &str, since: Option<&Oid>, tip: &Oid) -> Result<Vec<(String, Oid)>> {
-        let walk = self.git().args(["rev-list", "--reverse", "--no-commit-header", "--format=%x00%H%n%B"]);
-        let walk = walk.arg(format!("--grep=^ *{key}:")).arg(tip).args(since.map(|commit| format!("^{commit}")));
+        let start = format!("{key}:");
+        let lines = self.message_lines(&[&start], since, tip)?;
+        Ok(lines.into_iter().map(|(line, commit)| (line[start.len()..].trim().to_owned(), commit)).collect())
+    }
+
+    /// The lines of commit messages that have one of these starts, oldest first, each with its commit.
+    pub fn message_lines(&self, starts: &[&str], since: Option<&Oid>, tip: &Oid) -> Result<Vec<(String, Oid)>> {
+        let walk = self.git().args(["rev-list", "--reverse", "--topo-order", "--no-commit-header", "--fixed-strings"]);
+        let walk = walk.arg("--format=%x00%H%n%B").args(starts.iter().map(|start| format!("--grep={start}")));
+        let walk = walk.arg(tip).args(since.map(|commit| format!("^{commit}")));
         let mut found = Vec::new();
         for entry in walk.text()?.split('\0') {
             let (commit, message) = entry.split_once('\n').unwrap_or_default();
-            let values = message.lines().filter_map(|line| line.trim().strip_prefix(key)?.strip_prefix(':'));
-            found.extend(values.map(|value| (value.trim().to_owned(), Oid(commit.to_owned()))));
+            let lines =
+                message.lines().map(str::trim).filter(|line| starts.iter().any(|start| line.starts_with(start)));
+            found.extend(lines.map(|line| (line.to_owned(), Oid(commit.to_owned()))));
         }
         Ok(found)
     }

@@ -10,22 +10,25 @@ use crate::error::Result;
 use crate::files;
 
 const NOTES: &str = "--ref=refs/notes/dual";
-const OWN: [&str; 3] = ["refs/dual", "refs/notes/dual", "refs/heads/dual"];
+const OWN: [&str; 4] = ["refs/dual", "refs/dual-ledger", "refs/notes/dual", "refs/heads/dual"];
 const STALE: Duration = Duration::from_secs(2);
 
 impl Repo {
     pub fn branch_tip(&self, branch: &str) -> Result<Option<Oid>> {
-        let name = format!("refs/heads/{branch}");
+        self.ref_target(&format!("refs/heads/{branch}"))
+    }
+
+    pub fn ref_target(&self, name: &str) -> Result<Option<Oid>> {
         let by_gix = || {
             let repo = self.objects.as_ref().filter(|_| !self.has_reftable())?.to_thread_local();
-            match repo.try_find_reference(name.as_str()).ok()? {
+            match repo.try_find_reference(name).ok()? {
                 None => Some(None),
                 Some(found) => {
-                    Some(Some(found.try_id().filter(|_| found.name().as_bstr() == name.as_str())?.to_string().into()))
+                    Some(Some(found.try_id().filter(|_| found.name().as_bstr() == name)?.to_string().into()))
                 }
             }
         };
-        let by_git = || Ok(self.refs(&[&name])?.into_iter().find(|(found, _)| *found == name).map(|(_, oid)| oid));
+        let by_git = || Ok(self.refs(&[name])?.into_iter().find(|(found, _)| found == name).map(|(_, oid)| oid));
         by_gix().map_or_else(by_git, Ok)
     }
 
@@ -96,6 +99,37 @@ impl Repo {
         self.clear_stale_lock(&self.common_dir.join(format!("{prefix}{number}")))?;
         self.move_ref(&format!("{prefix}{number}"), None, commit, "git dual: keep")?;
         Ok(number)
+    }
+
+    /// Moves a ref below `refs/dual/`, and leaves no log that leads to what it held.
+    pub fn replace_kept(&self, name: &str, old: &Oid, new: &Oid) -> Result<()> {
+        let _turn = self.lock()?;
+        self.clear_stale_lock(&self.common_dir.join(name))?;
+        self.move_ref(name, Some(old), new, "git dual: clean")?;
+        if self.git().args(["reflog", "exists", name]).answer()?.is_some() {
+            self.git().tied().args(["reflog", "expire", "--expire=all", name]).run()?;
+        }
+        Ok(())
+    }
+
+    /// The commits up to `tip` that no branch or tag has, oldest first.
+    pub fn on_no_branch(&self, tip: &Oid) -> Result<Vec<Oid>> {
+        let walk = self.git().args(["rev-list", "--reverse", "--topo-order", tip.as_str()]);
+        let listing = walk.args(["--not", "--branches", "--tags", "--remotes"]).text()?;
+        Ok(listing.lines().map(|hex| hex.to_owned().into()).collect())
+    }
+
+    /// The content of the blob that a ref names; empty if there is no such ref.
+    pub fn read_blob_ref(&self, name: &str) -> Result<Vec<u8>> {
+        self.ref_target(name)?.map_or(Ok(Vec::new()), |blob| self.blob(&blob))
+    }
+
+    pub fn edit_blob_ref(&self, name: &str, edit: impl FnOnce(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
+        let _turn = self.lock()?;
+        let old = self.ref_target(name)?;
+        let new = self.write_blob(edit(&self.read_blob_ref(name)?)?)?;
+        self.clear_stale_lock(&self.common_dir.join(name))?;
+        self.move_ref(name, old.as_ref(), &new, "git dual: note")
     }
 
     /// Keeps `git gc` from the tree that work in place is compared with.

@@ -1,1 +1,69 @@
+//! Large files, control characters and links that lead out.
 
+use serde_json::json;
+
+use crate::mcp_client::Client;
+use crate::world::{World, assert_holds};
+
+const HUGE: &str = "yes 'x = 1' | head -c 15000000 > src/table.py";
+
+#[test]
+fn a_large_source_file_is_refused_within_bounded_memory() {
+    let world = World::new();
+    world.hand_off(HUGE);
+    world.sh(HUGE);
+    for (command, code, said) in [
+        ("verify WP-1", 1, "large-file"),
+        ("check", 1, "large-file"),
+        ("slop", 0, "larger than 2 MiB"),
+        ("slop src/table.py", 0, "larger than 2 MiB"),
+    ] {
+        world.try_sh(&format!("ulimit -v 1000000; git dual {command}")).expect(code).says(said);
+    }
+    assert_holds(&Client::start(&world).text("file_summary", json!({"path": "src/table.py"})), "not parsed");
+}
+
+#[test]
+fn a_file_that_was_large_already_may_change_but_not_double() {
+    let world = World::new();
+    world.sh("yes word | head -c 1200000 > words && git add words && git commit -qm Words && echo more >> words");
+    world.dual("check").expect(0);
+    world.sh("yes word | head -c 3000000 > words");
+    world.dual("check").expect(1).says("large-file");
+}
+
+#[test]
+fn control_characters_stay_out_of_a_commit_message() {
+    let world = World::new();
+    world.plan(&[r#"scope: [src], commit_message: "Add \e]0;title\a\e[2Jit\u202e\n\nBe\bcause\x7f""#]);
+    world.dual("run --land").expect(0);
+    assert!(world.sh("git log -1 --format=%B").starts_with("Add it\n\nBecause\n"));
+}
+
+#[test]
+fn mcp_plans_from_no_file_that_a_link_leads_out_to() {
+    for (link, named) in [
+        ("ln -s \"$OUT/tasks.md\" specs/one/tasks.md", "specs/one"),
+        ("ln -s \"$OUT\" specs/two", "."),
+        (
+            "echo '- [ ] 1. Task\n  - _Requirements: 1.1_' > specs/one/tasks.md; ln -s \"$OUT/tasks.md\" specs/one/requirements.md",
+            "specs/one/tasks.md",
+        ),
+    ] {
+        let world = World::new();
+        world.write("../out/tasks.md", "- [ ] T001 Private errand\n");
+        world.sh(&format!("mkdir -p specs/one; {link}"));
+        assert_holds(&Client::start(&world).attempt("plan", json!({"file": named})).unwrap_err(), "a link leads");
+    }
+}
+
+#[test]
+fn mcp_shows_no_report_or_rule_that_a_link_leads_out_to() {
+    let world = World::new();
+    world.plan(&["scope: [src]"]);
+    world.write("../private.md", "Private errands are on Monday.\n");
+    world.sh("mkdir .dual-brain/rules; for link in packets/WP-1/handoff-0.md .dual-brain/rules/a.md; do ln -s \"$OUT/../private.md\" $link; done");
+    let mut client = Client::start(&world);
+    assert!(!client.text("status", json!({"id": "WP-1"})).contains("Monday"));
+    assert!(!client.text("search_memory", json!({"query": "private errands"})).contains("Monday"));
+}

@@ -1,4 +1,4 @@
-//! Landing several packages: what is tested on each merged tree, and at the end.
+//! Landing several packages: what is tested on each merged tree.
 
 use crate::world::{OWN_FILE, World, assert_holds};
 
@@ -40,20 +40,6 @@ fn a_check_that_the_user_has_broken_does_not_stop_another_package() {
     world.sh("git dual run && git dual land WP-1 && git rm -q src/WP-1 && git commit -qm Undo");
     world.dual("land").expect(0);
     assert_eq!(world.show("WP-2")["receipt"]["notes"][0]["rule"], "baseline-failure");
-}
-
-#[test]
-fn the_whole_batch_is_checked_on_the_result_and_the_commit_that_broke_it_is_named() {
-    let world = World::new();
-    world.agent(OWN_FILE);
-    world.plan(&["scope: [src], checks: ['test ! -e src/WP-3']", "scope: [src]", "scope: [src]", "scope: [src]"]);
-    let ran = world.dual("run --land --json").expect(1).json();
-    assert_eq!(ran["findings"][0]["rule"], "check-failed");
-    assert_holds(ran["findings"][0]["message"].as_str().unwrap(), "it first fails at WP-3's commit");
-    world.dual("status").expect(0).says("on main as it is now");
-    world.dual("run --land").expect(1).says("Mend or revert that commit");
-    world.sh("git rm -q src/WP-3 && git commit -qm Mend && git dual land");
-    assert_eq!(world.show("WP-1")["reason"], serde_json::Value::Null);
 }
 
 #[test]

@@ -6,12 +6,13 @@ mod tasks;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::package::{Packages, copied_brief};
-use super::{Package, Project, steer};
+use super::{Package, Project, ledger, steer};
 use crate::board::{Lane, Record};
 use crate::error::{Error, Kind, Result};
 use crate::lock::Lock;
 use crate::plan::import::Imported;
 use crate::plan::{self, Brief, Graph, Id, amend};
+use crate::repo::Oid;
 use crate::{files, text};
 
 pub struct PlanFile {
@@ -59,6 +60,7 @@ pub struct Plan {
 struct Draft {
     packages: Packages,
     target: String,
+    tip: Option<Oid>,
     last: Option<Id>,
     /// Where each new or updated brief came from.
     places: BTreeMap<Id, String>,
@@ -76,6 +78,7 @@ pub fn plan(project: &Project, input: Input) -> Result<Plan> {
     let _turn = Lock::wait(&project.repo.lock_file(PLAN_LOCK))?;
     let plan = rehearse(project, input)?;
     project.settle_in()?;
+    ledger::note(project, plan.packages.values())?;
     // A parent is written after its workers, so that a kill leaves no dependency on a brief that is missing.
     let (parents, others): (Vec<_>, Vec<_>) =
         plan.written.iter().map(|id| &plan.packages[id]).partition(|package| !package.brief.workers.is_empty());
@@ -142,8 +145,10 @@ impl Draft {
         // A number whose brief is gone may still have attempts and a branch.
         let records = if will_add { project.board.records()? } else { Vec::new() };
         let started = records.into_iter().filter(|record| record.round > 0).map(|record| record.id);
+        let target = if will_add { project.default_target()? } else { String::new() };
         Ok(Self {
-            target: if will_add { project.default_target()? } else { String::new() },
+            tip: project.repo.branch_tip(&target)?,
+            target,
             last: packages.keys().copied().chain(started).max(),
             packages,
             places: BTreeMap::new(),
@@ -158,7 +163,7 @@ impl Draft {
 
     fn new_record(&mut self, id: Id) -> Result<Record> {
         self.last = self.last.max(Some(id));
-        Ok(Record::new(id, random_uid()?, self.target.clone()))
+        Ok(Record::new(id, random_uid()?, self.target.clone(), self.tip.clone()))
     }
 
     /// Its record is saved unless the caller marks it as `planned`.
@@ -179,6 +184,7 @@ impl Draft {
             record,
             planned: false,
             landed: None,
+            was_taken_out: false,
             is_newly_void: false,
             lease: None,
             mishap: None,
@@ -200,6 +206,7 @@ impl Draft {
     fn add_workers(&mut self, project: &Project, parent: &Package, additions: &[Addition]) -> Result<()> {
         let (id, name) = (parent.id(), project.brief_name(parent.id()));
         self.target.clone_from(&parent.record.target);
+        self.tip.clone_from(&parent.record.planned_on);
         let workers = self.add_all(additions)?;
         let is_as_read =
             |now: &&mut Package| now.text == parent.text && now.lane() == Lane::Backlog && !project.is_busy(id);

@@ -10,13 +10,12 @@ use std::time::{Duration, Instant};
 use self::schedule::{Faults, Schedule};
 use super::package::{Packages, graph};
 use super::verify::Verified;
-use super::{Package, Project, batch};
+use super::{Package, Project};
 use crate::agent::{Agent, Usage};
 use crate::board::Lane;
 use crate::error::{Error, Kind, Result};
-use crate::gate::{Finding, Pin};
+use crate::gate::Pin;
 use crate::plan::Id;
-use crate::process::interrupt;
 use crate::text;
 
 pub struct Options<'a> {
@@ -31,8 +30,6 @@ pub struct Summary {
     pub taken_up: Vec<Id>,
     /// Those that wait for another package, and so have no step of their own to offer.
     pub waiting: BTreeSet<Id>,
-    /// The batch's checks that fail on the result.
-    pub findings: Vec<Finding>,
     /// The rounds, time, usage and friction-log entries of this run alone.
     pub rounds: u32,
     pub time: Duration,
@@ -72,10 +69,7 @@ pub fn run(project: &Project, named: &[Id], options: &Options) -> Result<Summary
     let faults = Schedule::new(project, open, options)?
         .work()
         .unwrap_or_else(|fault| Faults { of_all: Some(fault), ..Faults::default() });
-    let mut error =
-        faults.of_all.or_else(|| faults.of_each.values().find(|fault| fault.kind != Kind::Waiting).cloned());
-    let checked = (options.land && !interrupt::raised()).then(|| batch::check(project)).transpose();
-    let findings = checked.map_err(|fault| _ = error.get_or_insert(fault)).unwrap_or_default().unwrap_or_default();
+    let error = faults.of_all.or_else(|| faults.of_each.values().find(|fault| fault.kind != Kind::Waiting).cloned());
 
     let (mut catalog, mut after) = (project.catalog(), Packages::new());
     for id in &order {
@@ -99,7 +93,7 @@ pub fn run(project: &Project, named: &[Id], options: &Options) -> Result<Summary
         usage.add(new.usage.beyond(old.usage));
     }
     let friction = project.friction().into_iter().skip(friction).collect();
-    Ok(Summary { packages, taken_up, waiting, findings, rounds, time: started.elapsed(), usage, friction, error })
+    Ok(Summary { packages, taken_up, waiting, rounds, time: started.elapsed(), usage, friction, error })
 }
 
 /// The named packages, or all that were planned in this clone, with what they depend on.
@@ -112,6 +106,9 @@ fn select(project: &Project, packages: &Packages, named: &[Id]) -> Result<Vec<Id
         if !unseen.is_empty() {
             let ids = text::some_of(unseen.iter().map(|package| package.id()), 8);
             project.progress.warn(&format!("skipping {ids}, which `git dual plan` has not seen in this clone"));
+        }
+        for package in seen.iter().filter(|package| package.was_taken_out) {
+            project.progress.step(&format!("{}: {}", package.id(), text::join(package.reason())));
         }
         wanted.extend(seen.iter().filter(|package| package.lane() != Lane::Cancelled).map(|package| package.id()));
     }

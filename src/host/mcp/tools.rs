@@ -234,7 +234,7 @@ pub fn call(name: &str, mut arguments: JsonObject, started_in: &Path, memory: &M
     let number = |key: &str| arguments[key].as_u64().map(|number| number.min(u32::MAX.into()) as usize);
     let texts = |key: &str| serde_json::from_value::<Vec<String>>(arguments[key].clone()).unwrap_or_default();
     let (folder, path) = (started_in.join(text("cwd")), PathBuf::from(text("path")));
-    let scout = || Scout::new(&folder, number("max_tokens"))?.near(started_in);
+    let scout = || Scout::new(&folder, number("max_tokens"))?.near(started_in)?.knowing_secrets();
     let seen = |text: String| Answer { text, ..Answer::default() };
     let (route, lines) = (maybe("log_id").map(str::to_owned), number("lines").unwrap_or(50));
     match name {

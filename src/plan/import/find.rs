@@ -61,5 +61,6 @@ fn matches(folder: &Path, patterns: &[&str]) -> BTreeSet<PathBuf> {
         children.filter(|path| path.file_name().is_some_and(|name| glob.is_match(name))).collect()
     };
     let paths = patterns.iter().flat_map(|pattern| pattern.split_terminator('/').fold(vec![folder.to_owned()], step));
-    paths.filter_map(|path| path.canonicalize().ok()).collect()
+    // One that leads out stays as it is written, so that opening it is refused.
+    paths.filter_map(|path| if files::leaves_checkout(&path) { Some(path) } else { path.canonicalize().ok() }).collect()
 }

@@ -1,4 +1,4 @@
-//! Task lists that other tools wrote. They are only read, and no command, waiver or agent is ever taken from one.
+//! Task lists that other tools wrote. They are only read, and none can allow a command, grant a waiver or name an agent.
 
 mod backlog;
 mod beads;
@@ -140,6 +140,10 @@ struct Document<'a> {
 
 impl<'a> Document<'a> {
     fn open(path: &Path, root: &'a Path) -> Result<Option<Self>> {
+        if files::leaves_checkout(path) {
+            let hint = "copy the file here, or name its real path to `git dual plan`";
+            return Err(fault(&name_of(path, root), "a link leads from here out of the repository's files", hint));
+        }
         let text = if path.is_file() { files::read_text(path, PLAN_LIMIT, Kind::Plan)? } else { None };
         Ok(text.map(|text| Self { name: name_of(path, root), text, path: Some(path.to_owned()), root }))
     }
@@ -152,7 +156,7 @@ impl<'a> Document<'a> {
     fn companions(&self, names: &[&str]) -> Vec<String> {
         let paths = self.path.iter().flat_map(|path| names.iter().map(|name| path.with_file_name(name)));
         paths
-            .filter(|path| path.starts_with(self.root) && path.is_file())
+            .filter(|path| path.starts_with(self.root) && path.is_file() && !files::leaves_checkout(path))
             .map(|path| name_of(&path, self.root))
             .collect()
     }

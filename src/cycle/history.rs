@@ -1,0 +1,45 @@
+//! Reads from a branch's history which packages have landed on it, and which of those were reverted.
+
+use std::collections::BTreeMap;
+
+use super::package::UID_TRAILER;
+use crate::board::Standing;
+use crate::error::Result;
+use crate::repo::{Oid, Repo};
+
+/// How `git revert` names the commit, in full or abbreviated.
+const REVERT: &str = "This reverts commit ";
+const SHORTEST_ID: usize = 7;
+
+pub struct Search {
+    /// By uid.
+    pub found: BTreeMap<String, Standing>,
+    /// It covers the whole history, and not only the commits that were asked for.
+    pub is_whole: bool,
+}
+
+/// Searches the commits after `since`. A revert among them may be of any commit, so then all are searched.
+pub fn search(repo: &Repo, since: Option<&Oid>, tip: &Oid) -> Result<Search> {
+    let trailer = format!("{UID_TRAILER}:");
+    let lines = repo.message_lines(&[&trailer, REVERT], since, tip)?;
+    if since.is_some() && lines.iter().any(|(line, _)| line.starts_with(REVERT)) {
+        return search(repo, None, tip);
+    }
+    let mut found = BTreeMap::new();
+    for (line, commit) in lines {
+        if let Some(uid) = line.strip_prefix(&trailer) {
+            found.insert(uid.trim().to_owned(), Standing::Landed(commit));
+        } else if let Some(rest) = line.strip_prefix(REVERT) {
+            let reverted = rest.split(|c: char| !c.is_ascii_hexdigit()).next().unwrap_or_default();
+            let is_it = |earlier: &Oid| reverted.len() >= SHORTEST_ID && earlier.as_str().starts_with(reverted);
+            for standing in found.values_mut() {
+                match standing {
+                    Standing::Landed(earlier) if is_it(earlier) => *standing = Standing::Reverted(commit.clone()),
+                    Standing::Reverted(earlier) if is_it(earlier) => *standing = Standing::Landed(commit.clone()),
+                    _ => {}
+                }
+            }
+        }
+    }
+    Ok(Search { found, is_whole: since.is_none() })
+}

@@ -1,0 +1,90 @@
+//! `ignored-source`: new source files that an ignore rule keeps out of the attempt. They are reported, and kept.
+
+use std::path::{Path, PathBuf};
+
+use super::{files_in, output};
+use crate::board::Record;
+use crate::cycle::workplace::base_of;
+use crate::cycle::{Project, rescue, scrub};
+use crate::error::{IoContext, Result};
+use crate::gate::{Finding, LARGEST_SOURCE, Rule};
+use crate::repo::{Change, Entry, Oid, Worktree};
+use crate::{files, text};
+
+/// More than this is a tool's doing. The first ones are enough to say so.
+const MOST_FILES: usize = 200;
+
+/// The hidden source files of a worktree whose snapshot has just given `tree`. `is_new` says which are the worker's.
+pub fn find(
+    project: &Project,
+    worktree: &Worktree,
+    private: &[String],
+    tree: &Oid,
+    is_new: &dyn Fn(&Path) -> bool,
+) -> Result<Vec<PathBuf>> {
+    let root = &worktree.path;
+    let is_output = |folder: &Path| project.is_own(folder) || output::is_output_folder(root, folder);
+    let mut found = files_in(root, &worktree.extras(private)?, &is_output);
+    found.retain(|path| {
+        let file = root.join(path);
+        output::is_source(path)
+            && path.to_str().is_some()
+            && file.symlink_metadata().is_ok_and(|data| data.is_file() && data.len() <= LARGEST_SOURCE)
+            && is_new(path)
+            && !output::is_generated(&file)
+    });
+    if !found.is_empty() {
+        let tracked = project.repo.files(tree, &[])?;
+        let copied = project.copied_files(&project.config.worktree)?;
+        found.retain(|path| !copied.contains(path) && !output::is_derived(root, path, &tracked));
+    }
+    found.truncate(MOST_FILES);
+    Ok(found)
+}
+
+/// Notes the files in the record, and keeps them under `refs/dual/rescued/` if they are not as they were last kept.
+pub fn keep(project: &Project, record: &mut Record, root: &Path, paths: Vec<PathBuf>) -> Result<()> {
+    let repo = &project.repo;
+    let mut hidden = Vec::new();
+    for path in paths {
+        let file = root.join(&path);
+        let oid = repo.write_blob(std::fs::read(&file).at("read", &file)?)?;
+        hidden.push(Change { path, old: None, new: Some(Entry { mode: 0o100_644, oid }) });
+    }
+    if hidden.iter().any(|file| !record.hidden_sources.contains(file)) {
+        let base = base_of(record)?;
+        let tree = repo.with(base, &hidden)?;
+        let tree = scrub::without_secrets(repo, base, &tree)?.unwrap_or(tree);
+        let name = rescue::keep(project, &tree, Some(base), "New source files that git ignores")?;
+        let paths = text::some_of(hidden.iter().map(|file| file.path.display()), 5);
+        let line = format!("git ignores the new {paths}; {name} has a copy");
+        project.progress.warn(&format!("{}: {line}", record.id));
+        project.board.tell(&record.uid, &line, None)?;
+    }
+    record.hidden_sources = hidden;
+    Ok(())
+}
+
+/// Puts the files into a worktree that the package has newly got.
+pub fn restore(project: &Project, record: &Record, root: &Path) -> Result<()> {
+    for Change { path, new, .. } in &record.hidden_sources {
+        let is_through_a_link = path.ancestors().any(|part| root.join(part).is_symlink());
+        // One that held a secret has no ref, and `git gc` may have taken it.
+        let content = new.as_ref().and_then(|entry| project.repo.blob(&entry.oid).ok());
+        if let Some(content) = content.filter(|_| !is_through_a_link && !root.join(path).exists()) {
+            files::write(&root.join(path), content)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn findings(record: &Record) -> Vec<Finding> {
+    let message = "git ignores this new source file, so the gates did not have it and a seal would not hold it";
+    let advice = "Move it to a path that git does not ignore, or delete it if it is scratch; `git check-ignore -v <path>` \
+        names the rule. If the rule must change and is outside your scope, write `decision: <why>` under Open questions.";
+    let finding = |file: &Change| Finding {
+        subject: file.new.as_ref().map(|entry| entry.oid.to_string()),
+        ..Finding::new(Rule::IGNORED_SOURCE, message, advice).at(&file.path)
+    };
+    record.hidden_sources.iter().map(finding).collect()
+}

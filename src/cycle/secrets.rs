@@ -1,0 +1,82 @@
+//! Finds the user's own secret values: those of their `.env` files, and of the variables that hold credentials.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use super::{Project, ignored};
+use crate::agent::guard::variables;
+use crate::error::Kind;
+use crate::files;
+use crate::repo::Repo;
+use crate::secret::{dotenv, known};
+
+/// Bounds the search in a very large checkout. The shallowest folders come first.
+const MOST_ENTRIES: usize = 30_000;
+
+impl Project<'_> {
+    /// Comes before anything that runs other people's code or judges a change.
+    pub fn learn_secrets(&self) {
+        learn(&self.repo, &self.home);
+        // Work in place may have deleted the file that it took a value from.
+        for copy in files::children(&ignored::backup::folder(self)) {
+            for path in env_files(&copy) {
+                learn_file(&copy, &path, "");
+            }
+        }
+    }
+}
+
+pub fn learn(repo: &Repo, checkout: &Path) {
+    for (name, value) in variables::credentials() {
+        known::learn(&name, &value, &format!("the variable {name}"));
+    }
+    let paths = env_files(checkout);
+    if paths.is_empty() {
+        return;
+    }
+    let head = repo.head_of(checkout).and_then(|head| repo.tree_of(&head)).ok();
+    let committed = |path: &PathBuf| {
+        let entry = repo.entry(head.as_ref()?, path).ok()??;
+        Some(String::from_utf8_lossy(&repo.blob(&entry.oid).ok()?).into_owned())
+    };
+    let public: String = paths.iter().filter_map(committed).collect();
+    for path in &paths {
+        learn_file(checkout, path, &public);
+    }
+}
+
+/// Relative to `root`.
+pub(super) fn env_files(root: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let mut folders = VecDeque::from([PathBuf::new()]);
+    let mut entries_seen = 0;
+    while entries_seen < MOST_ENTRIES
+        && let Some(folder) = folders.pop_front()
+    {
+        for entry in std::fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
+            entries_seen += 1;
+            let path = folder.join(entry.file_name());
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                if !path.ends_with(".git") && !ignored::is_cache(&entry.path()) {
+                    folders.push_back(path);
+                }
+            } else if dotenv::is_env_file(&path) && entry.path().is_file() {
+                found.push(path);
+            }
+        }
+    }
+    found
+}
+
+/// A value that stands in `public` is no secret. A file that cannot be read has none to give away.
+fn learn_file(root: &Path, path: &Path, public: &str) {
+    let source = match files::read_text(&root.join(path), files::MIB, Kind::Io) {
+        Ok(source) => source.unwrap_or_default(),
+        Err(_) => return,
+    };
+    for (name, value) in dotenv::assignments(&source) {
+        if !public.contains(&value) {
+            known::learn(&name, &value, &format!("{name} in {}", path.display()));
+        }
+    }
+}
