@@ -62,7 +62,7 @@ impl<'a> Workplace<'a> {
             package.record.hidden_sources.iter().any(|hidden| hidden.path == path)
                 || copy.as_ref().is_some_and(|copy| !copy.join(path).exists())
         };
-        let hidden = ignored::source::find(project, &checkout, &project.config.worktree.keep, &files, &is_new)?;
+        let hidden = ignored::source::find(project, &checkout, &project.config.worktree.keep, base, &files, &is_new)?;
         ignored::source::keep(project, &mut package.record, &project.home, hidden)?;
 
         let (strays, own) = (not_the_agents(project, package, &place.seen, &files)?, repo.changes(base, &attempt)?);

@@ -70,8 +70,13 @@ pub(super) fn env_files(root: &Path) -> Vec<PathBuf> {
 
 /// A value that stands in `public` is no secret. A file that cannot be read has none to give away.
 fn learn_file(root: &Path, path: &Path, public: &str) {
-    let source = match files::read_text(&root.join(path), files::MIB, Kind::Io) {
+    let file = root.join(path);
+    let source = match files::read_text(&file, files::MIB, Kind::Io) {
         Ok(source) => source.unwrap_or_default(),
+        // One comment in another encoding must not hide the values.
+        Err(_) if files::size(&file) <= files::MIB => {
+            String::from_utf8_lossy(&std::fs::read(&file).unwrap_or_default()).replace('\r', "")
+        }
         Err(_) => return,
     };
     for (name, value) in dotenv::assignments(&source) {

@@ -154,7 +154,7 @@ impl<'a> Workplace<'a> {
                 record.hidden_sources.iter().any(|hidden| hidden.path == path)
                     || !record.setup_made.iter().any(|made| path.starts_with(made))
             };
-            let hidden = ignored::source::find(self.project, slot, &self.pool.private, &files, &is_new)?;
+            let hidden = ignored::source::find(self.project, slot, &self.pool.private, &base, &files, &is_new)?;
             ignored::source::keep(self.project, &mut package.record, &slot.path, hidden)?;
             slot.state.saved = Some(files);
             slot.save()?;

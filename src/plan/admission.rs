@@ -45,6 +45,8 @@ pub fn in_outcome(outcome: &str) -> bool {
             r"^\W*(?:done|complete|completed|finished)\W+(?:except|apart from|other than|save for|in part|partly|partially)\b".into(),
             r"\btests? (?:(?:is|are) )?still (?:fail|fails|failing|red)\b|\bbut (?:\w+ ){0,3}tests? (?:fail|fails|(?:is|are) failing|do(?:es)? not pass)\b".into(),
             r"^\W*(?:the |some |\d+ )?tests? (?:fail|fails|(?:is|are) failing|do(?:es)? not pass)\W*$".into(),
+            r"\b(?:could not|couldn't) be (?:done|completed|finished|implemented|fixed)\b".into(),
+            r"^\W*only (?:\S+ ){1,4}(?:is|are|was|were) (?:done|finished|implemented)\b|^\W*(?:i )?only (?:did|finished|implemented|managed)\b".into(),
             r"\bi (?:gave up|ran out of|left (?:\S+ ){1,3}out\b)".into(),
         ];
         pattern(&phrases.join("|"))
@@ -115,6 +117,8 @@ mod tests {
             "sub is added, and mul remains to be done",
             "done, but two tests still fail",
             "- sub: done\n- mul: not done",
+            "Only sub is implemented.",
+            "The migration could not be completed",
             "Kısmen tamamlandı",
         ] {
             assert!(in_outcome(outcome), "{outcome}");

@@ -58,6 +58,13 @@ fn mcp_plans_from_no_file_that_a_link_leads_out_to() {
 }
 
 #[test]
+fn mcp_takes_no_folder_that_a_link_leads_out_to() {
+    let world = World::new();
+    world.sh("git clone -q . ../other && ln -s ../other door");
+    assert_holds(&Client::start(&world).attempt("status", json!({"cwd": "door"})).unwrap_err(), "a link leads");
+}
+
+#[test]
 fn mcp_shows_no_report_or_rule_that_a_link_leads_out_to() {
     let world = World::new();
     world.plan(&["scope: [src]"]);

@@ -131,6 +131,15 @@ fn a_lost_board_keeps_the_target() {
 }
 
 #[test]
+fn planning_the_same_file_after_a_lost_board_brings_nothing_back() {
+    let world = landed();
+    world.sh(&format!(
+        "git reset -q --hard HEAD~ && {LOSE_THE_BOARD} && git dual plan ../plan.yaml && git dual run --land"
+    ));
+    assert_eq!(world.lanes(), "cancelled");
+}
+
+#[test]
 fn a_started_package_whose_target_nothing_tells_waits_for_the_user() {
     let world = World::new();
     world.plan(&["scope: [src]"]);

@@ -12,12 +12,14 @@ use crate::text::pattern;
 /// Source code that no rule parses.
 const OTHER_SOURCE: &str = "astro clj css dart erl ex exs fs graphql groovy hs jinja jl kt kts less lua m ml mm php pl \
     proto r scala scss sql svelte swift tf vue zig";
+/// Programs write such files as often as they read them.
+const DATA: &str = "cfg csv html ini j2 json tmpl toml tsv txt xml yaml yml";
 /// These hold output wherever they are.
 const OUTPUT: &str = ".cache .docusaurus .eggs .git .nyc_output .output .svelte-kit .vite .yarn __generated__ _build \
-    generated htmlcov lcov-report playwright-report storybook-static";
+    generated htmlcov lcov-report playwright-report storybook-static temp tmp";
 /// These hold output at the top of a project. Deeper down they are as likely the name of a module.
 const OUTPUT_AT_THE_TOP: &str = "_site bin build cache coverage deps dist gen log logs obj out output pods reports \
-    scratch site target temp tmp vendor";
+    scratch site target vendor";
 const MANIFESTS: &str = "CMakeLists.txt Cargo.toml Gemfile Makefile build.gradle build.gradle.kts composer.json go.mod \
     mix.exs package.json pom.xml pyproject.toml setup.py";
 /// What compilers turn other source into.
@@ -29,6 +31,14 @@ fn is_among(name: Option<&std::ffi::OsStr>, names: &str) -> bool {
 
 pub fn is_source(path: &Path) -> bool {
     Language::of(path, "").is_some() || is_among(path.extension(), OTHER_SOURCE)
+}
+
+/// Whether it may be a template, a table or a fixture that was written together with the code.
+pub fn may_be_input(path: &Path) -> bool {
+    static RESULT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)(?:\b|_)(?:cache|log|out|output|report|result|coverage|junit|state|local)s?(?:\b|_)")
+    });
+    is_among(path.extension(), DATA) && path.iter().count() > 2 && !RESULT.is_match(&path.to_string_lossy())
 }
 
 /// `folder` is relative to `root`.

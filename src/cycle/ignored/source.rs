@@ -7,7 +7,7 @@ use crate::board::Record;
 use crate::cycle::workplace::base_of;
 use crate::cycle::{Project, rescue, scrub};
 use crate::error::{IoContext, Result};
-use crate::gate::{Finding, LARGEST_SOURCE, Rule};
+use crate::gate::{Finding, LARGEST_SOURCE, Rule, Sources};
 use crate::repo::{Change, Entry, Oid, Worktree};
 use crate::{files, text};
 
@@ -19,6 +19,7 @@ pub fn find(
     project: &Project,
     worktree: &Worktree,
     private: &[String],
+    base: &Oid,
     tree: &Oid,
     is_new: &dyn Fn(&Path) -> bool,
 ) -> Result<Vec<PathBuf>> {
@@ -27,19 +28,37 @@ pub fn find(
     let mut found = files_in(root, &worktree.extras(private)?, &is_output);
     found.retain(|path| {
         let file = root.join(path);
-        output::is_source(path)
+        (output::is_source(path) || output::may_be_input(path))
             && path.to_str().is_some()
             && file.symlink_metadata().is_ok_and(|data| data.is_file() && data.len() <= LARGEST_SOURCE)
             && is_new(path)
             && !output::is_generated(&file)
     });
-    if !found.is_empty() {
-        let tracked = project.repo.files(tree, &[])?;
-        let copied = project.copied_files(&project.config.worktree)?;
-        found.retain(|path| !copied.contains(path) && !output::is_derived(root, path, &tracked));
+    if found.is_empty() {
+        return Ok(found);
     }
-    found.truncate(MOST_FILES);
-    Ok(found)
+    let repo = &project.repo;
+    let tracked = repo.files(tree, &[])?;
+    let copied = project.copied_files(&project.config.worktree)?;
+    // Git lists the files of an output folder one by one if it tracks a placeholder there.
+    let has_source = |folder: &Path| tracked.iter().any(|file| file.starts_with(folder) && output::is_source(file));
+    let is_in_output = |path: &Path| {
+        let mut folders = path.ancestors().skip(1).filter(|folder| folder.file_name().is_some());
+        folders.any(|folder| is_output(folder) && !has_source(folder))
+    };
+    let changed = Sources::read(repo, &repo.changes(base, tree)?)?;
+    let is_named = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut code = changed.files.iter().filter(|file| output::is_source(&file.path));
+        code.any(|file| file.added_lines().any(|(_, line)| line.contains(&*name)))
+    };
+    let is_work = |path: &PathBuf| {
+        (output::is_source(path) || is_named(path))
+            && !copied.contains(path)
+            && !is_in_output(path)
+            && !output::is_derived(root, path, &tracked)
+    };
+    Ok(found.into_iter().filter(is_work).take(MOST_FILES).collect())
 }
 
 /// Notes the files in the record, and keeps them under `refs/dual/rescued/` if they are not as they were last kept.

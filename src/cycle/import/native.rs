@@ -6,8 +6,8 @@ use super::{Draft, PlanFile};
 use crate::board::{Lane, Source};
 use crate::cycle::Project;
 use crate::error::{Error, Kind, Result};
-use crate::plan::Id;
 use crate::plan::native::Entry;
+use crate::plan::{Brief, Id};
 use crate::text;
 
 pub fn merge(project: &Project, draft: &mut Draft, entries: Vec<Entry>, file: &PlanFile) -> Result<()> {
@@ -28,7 +28,12 @@ pub fn merge(project: &Project, draft: &mut Draft, entries: Vec<Entry>, file: &P
     {
         by_title.entry(package.brief.title.clone()).or_default().push(package.id());
     }
+    let mut sourceless = sourceless_briefs(draft);
     for Entry { id, place, mut brief } in entries {
+        let is_new = id.is_none() && by_title.get(&brief.title).is_none_or(Vec::is_empty);
+        if is_new && sourceless.remove(&brief.render()) {
+            continue;
+        }
         let earlier = id.or_else(|| by_title.get_mut(&brief.title)?.pop()).and_then(|id| draft.packages.get(&id));
         let mut record = None;
         if let Some(earlier) = earlier {
@@ -62,4 +67,10 @@ pub fn merge(project: &Project, draft: &mut Draft, entries: Vec<Entry>, file: &P
         package.record.source = Some(Source { file: file.identity.clone(), digest: text::digest(&package.text) });
     }
     Ok(())
+}
+
+/// A lost board forgets which file a brief came from. Planning that file again must not do its work a second time.
+fn sourceless_briefs(draft: &Draft) -> BTreeSet<String> {
+    let packages = draft.packages.values().filter(|package| package.record.source.is_none());
+    packages.map(|package| Brief { uid: None, ..package.brief.clone() }.render()).collect()
 }

@@ -12,7 +12,7 @@ use crate::host::daemon::{Answer, Memory, Work};
 use crate::host::scouts::Scout;
 use crate::plan::Scope;
 use crate::repo::checkout_around;
-use crate::text;
+use crate::{files, text};
 
 const MOST_OPEN_FILES: usize = 50;
 
@@ -234,6 +234,13 @@ pub fn call(name: &str, mut arguments: JsonObject, started_in: &Path, memory: &M
     let number = |key: &str| arguments[key].as_u64().map(|number| number.min(u32::MAX.into()) as usize);
     let texts = |key: &str| serde_json::from_value::<Vec<String>>(arguments[key].clone()).unwrap_or_default();
     let (folder, path) = (started_in.join(text("cwd")), PathBuf::from(text("path")));
+    if folder.ancestors().any(|part| part.is_symlink() && files::leaves_checkout(part)) {
+        return Err(Error::new(
+            Kind::Usage,
+            "a link leads from `cwd` out of the repository",
+            "give the folder's real path",
+        ));
+    }
     let scout = || Scout::new(&folder, number("max_tokens"))?.near(started_in)?.knowing_secrets();
     let seen = |text: String| Answer { text, ..Answer::default() };
     let (route, lines) = (maybe("log_id").map(str::to_owned), number("lines").unwrap_or(50));
