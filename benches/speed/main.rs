@@ -1,9 +1,11 @@
-//! Speed, as ratios from one run, and the two ordeals at full size. `docs/performance.md` has the method.
+//! Speed, as ratios from one run, and the long trials at full size. `docs/performance.md` has the method.
 //!
 //! `cargo bench --bench speed -- [PART...] [--semver CLONE]`. `TMPDIR` chooses the file system.
 
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and fails by a panic")]
 
+#[path = "../../tests/it/fresh_clone.rs"]
+mod fresh_clone;
 mod hook;
 mod host;
 #[expect(dead_code, reason = "the tests use the rest")]
@@ -26,7 +28,7 @@ fn main() {
     let mut named: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let flag = named.iter().position(|argument| argument == "--semver");
     let semver = flag.and_then(|at| named.drain(at..at + 2).nth(1)).unwrap_or_else(|| SEMVER.into());
-    let parts: [(&str, &dyn Fn()); 12] = [
+    let parts: [(&str, &dyn Fn()); 13] = [
         ("large", &packages::large),
         ("semver", &|| packages::semver(&semver)),
         ("status", &packages::status),
@@ -37,6 +39,7 @@ fn main() {
         ("pre-tool", &host::pre_tool),
         ("route-task", &host::route_task),
         ("clients", &host::clients),
+        ("fresh-clone", &fresh_clones),
         ("kills", &|| println!("200 kills, {} of them during the run: nothing was lost", ordeals::kills(0..200))),
         ("crowd", &|| {
             let (started, commands) = (Instant::now(), ordeals::crowd(200, 16));
@@ -52,4 +55,26 @@ fn main() {
         println!("== {name}");
         run();
     }
+}
+
+fn fresh_clones() {
+    const HISTORIES: u64 = 1000;
+    const THREADS: u64 = 4;
+    let share = |number: u64| {
+        let mut tally = fresh_clone::Tally::default();
+        fresh_clone::histories(number * HISTORIES / THREADS..(number + 1) * HISTORIES / THREADS, &mut tally);
+        tally
+    };
+    let tallies: Vec<_> = std::thread::scope(|threads| {
+        let running: Vec<_> = (0..THREADS).map(|number| threads.spawn(move || share(number))).collect();
+        running.into_iter().map(|thread| thread.join().unwrap()).collect()
+    });
+    let sum = |count: fn(&fresh_clone::Tally) -> usize| tallies.iter().map(count).sum::<usize>();
+    println!(
+        "{HISTORIES} histories agree with a fresh clone: {} seals, {} refusals, {} landings made and {} refused",
+        sum(|tally| tally.sealed),
+        sum(|tally| tally.refused),
+        sum(|tally| tally.landed),
+        sum(|tally| tally.not_landed),
+    );
 }

@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::belongings::MODEL_PROVIDERS;
 use super::launch::{Launch, words};
-use super::{Adapter, Call, Failure, RETRIES, Transcript, Usage, custom};
+use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, Usage, custom};
 use crate::error::{Error, Kind, Result};
 use crate::files;
 use crate::process::{Flow, Stream, set};
@@ -53,6 +54,10 @@ impl Adapter for Aider {
         }
         // It wraps its answer at the terminal's width, and says yes to opening a help page after an error.
         launch.env.extend([set("COLUMNS", "100000"), set("BROWSER", "true"), set("PYTHONUNBUFFERED", "1")]);
+        // It would say yes to sending analytics too, and save that answer. `--no-analytics` holds for this call only.
+        if !launch.arguments.iter().any(|word| word == "--analytics") {
+            launch.add(["--no-analytics"]);
+        }
         launch.session = Some(session);
         Ok(())
     }
@@ -93,8 +98,13 @@ impl Adapter for Aider {
         true
     }
 
-    fn state_folders(&self) -> &'static [&'static str] {
-        &[HISTORIES]
+    fn own(&self) -> Own {
+        Own {
+            state: &[".aider"],
+            logins: &[".aider.conf.yml", ".aider/oauth-keys.env"],
+            settings: &[".aider.conf.yml", ".aider.model.settings.yml"],
+            variables: MODEL_PROVIDERS,
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use serde_json::Value;
 
 use super::launch::{Launch, words};
-use super::{Adapter, Call, Failure, RETRIES, Transcript, Usage, event, session_id, since};
+use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, Usage, event, session_id, since};
 use crate::error::Result;
 use crate::process::{Flow, Stream};
 
@@ -59,8 +59,13 @@ impl Adapter for Claude {
         }
     }
 
-    fn state_folders(&self) -> &'static [&'static str] {
-        &[".claude"]
+    fn own(&self) -> Own {
+        Own {
+            state: &[".claude"],
+            logins: &[".claude.json", ".claude/.credentials.json"],
+            settings: &[".claude/settings.json"],
+            variables: &["ANTHROPIC_", "CLAUDE_"],
+        }
     }
 }
 

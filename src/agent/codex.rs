@@ -4,9 +4,8 @@ use std::ffi::OsString;
 
 use serde_json::Value;
 
-use super::guard::caches;
 use super::launch::Launch;
-use super::{Adapter, Call, Failure, Transcript, Usage, event, session_id, since};
+use super::{Adapter, Call, Failure, Own, Transcript, Usage, event, session_id, since};
 use crate::error::Result;
 use crate::process::{Flow, Stream, set};
 
@@ -27,9 +26,7 @@ impl Adapter for Codex {
     fn default_arguments(&self) -> Vec<OsString> {
         let flags = ["exec", "--json", "--skip-git-repo-check", "-s", "workspace-write"];
         let settings = SETTINGS.iter().flat_map(|setting| ["-c", setting]);
-        let writable = caches::folders().into_iter().filter(|folder| folder.is_dir());
-        let writable = writable.flat_map(|folder| ["--add-dir".into(), folder.into_os_string()]);
-        flags.into_iter().chain(settings).map(OsString::from).chain(writable).collect()
+        flags.into_iter().chain(settings).map(OsString::from).collect()
     }
 
     /// Flags count only before `resume`, and `-` reads the prompt from standard input.
@@ -40,6 +37,10 @@ impl Adapter for Codex {
             let switches = ["--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto"];
             launch.remove(&["-s", "--sandbox", "--add-dir"], &switches);
             launch.add(["-s", "read-only"]);
+        } else if launch.arguments.iter().any(|word| word == "workspace-write") {
+            for folder in &call.guard.tool_folders {
+                launch.add(["--add-dir".as_ref(), folder.as_os_str()]);
+            }
         }
         launch.add(call.resume.into_iter().flat_map(|session| ["resume", &session.id]));
         launch.add(["-"]);
@@ -85,8 +86,13 @@ impl Adapter for Codex {
         true
     }
 
-    fn state_folders(&self) -> &'static [&'static str] {
-        &[".codex"]
+    fn own(&self) -> Own {
+        Own {
+            state: &[".codex"],
+            logins: &[".codex/auth.json"],
+            settings: &[".codex/config.toml"],
+            variables: &["OPENAI_", "CODEX_", "AZURE_OPENAI_"],
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::launch::{Launch, words};
-use super::{Adapter, Call, Failure, RETRIES, Transcript, Usage, event, session_id};
+use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, Usage, event, session_id};
 use crate::error::Result;
 use crate::files;
 use crate::process::{Flow, Stream};
@@ -84,8 +84,13 @@ impl Adapter for Gemini {
         }
     }
 
-    fn state_folders(&self) -> &'static [&'static str] {
-        &[".gemini"]
+    fn own(&self) -> Own {
+        Own {
+            state: &[".gemini"],
+            logins: &[".gemini/oauth_creds.json", ".gemini/.env"],
+            settings: &[".gemini/settings.json"],
+            variables: &["GEMINI_", "GOOGLE_API_KEY", "GOOGLE_GENAI_"],
+        }
     }
 }
 

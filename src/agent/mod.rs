@@ -3,6 +3,7 @@
 //! A new agent is one [`Adapter`] and one row of [`BUILT_IN`].
 
 mod aider;
+mod belongings;
 mod claude;
 mod codex;
 mod custom;
@@ -20,6 +21,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::belongings::Belongings;
+use self::belongings::Own;
 use self::failure::Failure;
 use self::guard::Guard;
 use self::launch::Launch;
@@ -76,9 +79,8 @@ trait Adapter {
         false
     }
 
-    /// Its folders in the user's home.
-    fn state_folders(&self) -> &'static [&'static str] {
-        &[]
+    fn own(&self) -> Own {
+        Own::default()
     }
 }
 
@@ -224,8 +226,18 @@ impl Agent {
         self.adapter.has_own_sandbox()
     }
 
-    pub fn state_folders(&self) -> &'static [&'static str] {
-        self.adapter.state_folders()
+    pub fn belongings(&self) -> Belongings {
+        let model = self.model.as_deref().unwrap_or_default();
+        let command_line = format!("{} {model}", self.arguments.join(" ".as_ref()).display());
+        let mut belongings = if Self::built_in().any(|name| name == self.name) {
+            Belongings::of_built_in(&self.adapter.own(), &command_line)
+        } else {
+            let program = self.program.file_stem().unwrap_or_default().to_string_lossy();
+            Belongings::of_custom(&[&self.name, &program], &command_line)
+        };
+        belongings.programs.push(self.program.clone());
+        belongings.programs.extend(self.arguments.iter().map(PathBuf::from).filter(|path| path.is_absolute()));
+        belongings
     }
 
     /// Whatever goes wrong once the agent has started is in the reply, beside what it did until then.

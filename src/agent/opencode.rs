@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::{Value, json};
 
+use super::belongings::MODEL_PROVIDERS;
 use super::launch::{Launch, words};
-use super::{Adapter, Call, Failure, RETRIES, Transcript, Usage, event, session_id};
+use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, Usage, event, session_id};
 use crate::error::{Error, Kind, Result};
 use crate::files;
 use crate::process::{Flow, Stream, set};
@@ -146,8 +147,13 @@ impl Adapter for Opencode {
         Flow::Unchanged
     }
 
-    fn state_folders(&self) -> &'static [&'static str] {
-        &[".local/share/opencode", ".local/state/opencode", ".config/opencode", ".cache/opencode"]
+    fn own(&self) -> Own {
+        Own {
+            state: &[".local/share/opencode", ".local/state/opencode", ".config/opencode", ".cache/opencode"],
+            logins: &[".local/share/opencode/auth.json"],
+            settings: &[".config/opencode/opencode.json", ".config/opencode/opencode.jsonc"],
+            variables: MODEL_PROVIDERS,
+        }
     }
 }
 

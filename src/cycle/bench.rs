@@ -1,11 +1,11 @@
-//! The gate worktree: agents never get it, and it loses all but its caches before each run.
+//! The gate worktree: agents never get it, and before each run it is made like a fresh clone.
 
 use std::path::Path;
 
 use super::Project;
 use super::environment::{Guest, Surroundings};
-use super::setup::Owner;
-use crate::error::Result;
+use super::setup::{Owner, Setup};
+use crate::error::{Error, Kind, Result};
 use crate::gate::{Bench, Command, Role, Run, Side};
 use crate::repo::{Oid, Pool, Slot};
 use crate::settings::{GateKind, POLICY_FOLDER, Policy};
@@ -13,7 +13,8 @@ use crate::{files, text};
 
 pub struct GateBench<'a> {
     project: &'a Project<'a>,
-    pool: &'a Pool<'a>,
+    /// It keeps what the policy says to keep.
+    pool: Pool<'a>,
     policy: &'a Policy,
     pub slot: Slot<'a>,
     /// Made once the worktree exists, since the guard protects only what is there.
@@ -40,7 +41,7 @@ impl<'a> GateBench<'a> {
         let (slot, base, candidate) = (pool.gate(project.config.gate_jobs())?, base.clone(), base.clone());
         Ok(Self {
             project,
-            pool,
+            pool: Pool { keep: &policy.worktree.keep, ..pool.clone() },
             policy,
             slot,
             surroundings: None,
@@ -65,9 +66,13 @@ impl<'a> GateBench<'a> {
         bench.load(Side::Candidate).map(|failed_setup| (bench, failed_setup))
     }
 
-    /// As [`Bench::load`], but with the commit's own `.verify/`.
-    pub fn load_exactly(&mut self, side: Side) -> Result<Option<Run>> {
-        self.prepare(side, false)
+    /// Loads the candidate with its own `.verify/`, and returns the surroundings for the hooks in `folder`.
+    pub fn load_for_hooks(&mut self, folder: &Path) -> Result<Surroundings> {
+        if let Some(failed) = self.prepare(Side::Candidate, false)? {
+            return Err(failed.setup_error());
+        }
+        let scripts = hook_scripts(folder);
+        self.project.surroundings_for(self.policy, &self.pool, &self.slot.path, &Guest::Hooks(folder.into()), &scripts)
     }
 
     /// As [`Bench::load`], and the set-up runs even if its last run still holds.
@@ -79,26 +84,25 @@ impl<'a> GateBench<'a> {
     fn prepare(&mut self, side: Side, with_users_policy: bool) -> Result<Option<Run>> {
         let project = self.project;
         self.loaded = side;
+        self.surroundings = None;
         let (commit, tree) = (self.commit(side).clone(), self.tree_of(side)?);
         let theirs = self.slot.path.join(POLICY_FOLDER);
         // An overlay that is gone beforehand saves the reset a `git clean`.
         if project.repo.entry(&tree, POLICY_FOLDER.as_ref())?.is_none() {
             files::remove(&theirs)?;
         }
-        self.slot.reset(self.pool, &commit, &tree, false)?;
+        self.slot.reset(&self.pool, &commit, &tree, false)?;
         if with_users_policy {
             self.policy.files.lay_over(&self.slot.path)?;
         }
-        project.copy_files(&self.policy.worktree, &self.slot, &tree)?;
-        self.surroundings = None;
-        let surroundings = project.surroundings(self.pool, &self.slot.path, project.level()?, Guest::default())?;
-        project.set_up(
-            &self.policy.worktree,
-            &mut self.slot,
-            &tree,
-            &self.surroundings.insert(surroundings).guard,
-            &self.owner,
-        )
+        let is_base = commit == self.base;
+        let setup = Setup { project, pool: &self.pool, policy: self.policy, owner: &self.owner, tree: &tree, is_base };
+        setup.bring_up_to_date(&mut self.slot)
+    }
+
+    /// The error that says what the guard withheld from a run that failed on the side that is loaded.
+    pub fn blame_the_guard(&self, run: &Run) -> Option<Error> {
+        self.project.blame_the_guard(run, &self.surroundings.as_ref()?.guard).filter(|_| !run.passed())
     }
 
     fn commit(&self, side: Side) -> &Oid {
@@ -119,15 +123,33 @@ impl<'a> GateBench<'a> {
     }
 }
 
+/// The text of the hooks in `folder`, less git's samples and any that is no script.
+fn hook_scripts(folder: &Path) -> String {
+    let hooks = files::children(folder).into_iter().filter(|hook| hook.extension().is_none());
+    text::join_lines(hooks.filter_map(|hook| files::read_text(&hook, files::MIB, Kind::Io).ok()?))
+}
+
 impl Bench for GateBench<'_> {
     fn load(&mut self, side: Side) -> Result<Option<Run>> {
-        self.prepare(side, true)
+        if let Some(failed) = self.prepare(side, true)? {
+            return Ok(Some(failed));
+        }
+        let commands = text::join_lines(self.commands.iter().map(|command| command.text.clone()));
+        let surroundings =
+            self.project.surroundings_for(self.policy, &self.pool, &self.slot.path, &Guest::Gate, &commands)?;
+        self.surroundings = Some(surroundings);
+        Ok(None)
     }
 
     fn run(&mut self, command: &Command) -> Result<Run> {
         let guard = &self.surroundings.as_ref().expect("a side is loaded before a command runs").guard;
         let context = if self.loaded == Side::Base { " on the base" } else { "" };
-        self.project.execute(command, guard, &self.owner, context)
+        let run = self.project.execute(command, guard, &self.owner, context)?;
+        // A brief's check is meant to fail on the base.
+        if self.loaded == Side::Base && command.role == Role::Gate && !run.passed() {
+            self.project.blame_the_guard(&run, guard).map_or(Ok(()), Err)?;
+        }
+        Ok(run)
     }
 
     fn build_for(&mut self, command: &Command) -> Result<()> {
@@ -144,11 +166,15 @@ impl Bench for GateBench<'_> {
     }
 
     fn recall(&self, side: Side, command: &Command) -> Result<Option<Run>> {
-        if self.recalls { self.project.recall(self.policy, &self.tree_of(side)?, command) } else { Ok(None) }
+        if !self.recalls {
+            return Ok(None);
+        }
+        let owner = (side == Side::Candidate).then_some(&*self.owner.uid);
+        self.project.recall_for(owner, self.policy, &self.tree_of(side)?, command)
     }
 
     fn remember(&self, side: Side, run: &Run) -> Result<()> {
-        self.project.remember(self.policy, &self.tree_of(side)?, run)
+        self.project.remember(&self.owner.uid, self.policy, &self.tree_of(side)?, run)
     }
 
     fn forget_runs(&self) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::gate::{Command, Results, Run};
 use crate::process::Ending;
 use crate::repo::Oid;
 use crate::settings::Policy;
-use crate::text;
+use crate::{files, text};
 
 /// Starts of the names of variables that differ from one terminal or folder to the next, and decide no test.
 const VOLATILE: &[&str] = &[
@@ -31,8 +31,13 @@ const VOLATILE: &[&str] = &[
     "GPG_TTY",
 ];
 
+/// An upgrade of one of these voids what was set up and tested with the old one.
+const TOOLCHAINS: &[&str] = &["cc", "go", "java", "node", "npm", "pnpm", "python3", "ruby", "rustc", "uv", "yarn"];
+
 #[derive(Serialize, Deserialize)]
 struct Stored {
+    /// The uid of the package for which it ran.
+    owner: String,
     code: i32,
     time: Duration,
     log: PathBuf,
@@ -40,7 +45,7 @@ struct Stored {
 }
 
 impl Project<'_> {
-    /// All that a command sees, beside the tree and the programs that are installed.
+    /// What a command sees beside the tree, as far as that can be known.
     pub fn environment_digest(&self, policy: &Policy) -> Result<String> {
         let lasting = |name: &std::ffi::OsStr| !VOLATILE.iter().any(|start| name.to_string_lossy().starts_with(start));
         let variables: std::collections::BTreeMap<_, _> =
@@ -48,16 +53,31 @@ impl Project<'_> {
         let content = |path: PathBuf| (text::digest(std::fs::read(self.home.join(&path)).unwrap_or_default()), path);
         let copies: Vec<_> = self.copied_files(&policy.worktree)?.into_iter().map(content).collect();
         let (worktree, scripts) = (&policy.worktree, policy.files.scripts_digest());
-        Ok(text::digest(format!("{variables:?}{copies:?}{:?}{:?}{scripts}", worktree.setup, worktree.keep)))
+        let installed = TOOLCHAINS.iter().filter_map(|name| which::which(name).ok()?.canonicalize().ok());
+        let toolchains: Vec<_> = installed.map(|program| files::stamp(&program)).collect();
+        let settings = (&worktree.setup, &worktree.keep, &self.config.grant);
+        Ok(text::digest(format!("{variables:?}{copies:?}{settings:?}{scripts}{toolchains:?}")))
     }
 
     /// It comes without its output.
     pub fn recall(&self, policy: &Policy, tree: &Oid, command: &Command) -> Result<Option<Run>> {
+        self.recall_for(None, policy, tree, command)
+    }
+
+    /// With an `owner`, only that package's own runs count, so that no seal rests on another's.
+    pub fn recall_for(
+        &self,
+        owner: Option<&str>,
+        policy: &Policy,
+        tree: &Oid,
+        command: &Command,
+    ) -> Result<Option<Run>> {
         let stored = self
             .board
             .run(&self.run_key(policy, tree, command)?)?
             .and_then(|json| serde_json::from_str::<Stored>(&json).ok());
-        Ok(stored.filter(|stored| stored.time <= command.timeout).map(|Stored { code, time, log, results }| Run {
+        let holds = |stored: &Stored| stored.time <= command.timeout && owner.is_none_or(|uid| uid == stored.owner);
+        Ok(stored.filter(holds).map(|Stored { code, time, log, results, .. }| Run {
             command: command.clone(),
             ending: Ending::Exited(code),
             output: String::new(),
@@ -69,9 +89,15 @@ impl Project<'_> {
     }
 
     /// A run that timed out or could not start says nothing about the tree.
-    pub fn remember(&self, policy: &Policy, tree: &Oid, run: &Run) -> Result<()> {
+    pub fn remember(&self, owner: &str, policy: &Policy, tree: &Oid, run: &Run) -> Result<()> {
         let (Ending::Exited(code), false) = (run.ending, run.did_not_start()) else { return Ok(()) };
-        let stored = Stored { code, time: run.time, log: run.log.clone(), results: run.results.clone() };
+        let stored = Stored {
+            owner: owner.to_owned(),
+            code,
+            time: run.time,
+            log: run.log.clone(),
+            results: run.results.clone(),
+        };
         self.board
             .store_run(&self.run_key(policy, tree, &run.command)?, &serde_json::to_string(&stored).unwrap_or_default())
     }

@@ -138,10 +138,12 @@ fn index(project: &Project, fix: bool) -> Check {
 fn promise(level: Level) -> &'static str {
     match level {
         Level::Namespace | Level::Seatbelt => {
-            "the repository, your checkouts and other worktrees are read-only to agents and gates"
+            "agents and gates cannot change the repository or your files, nor read your credentials"
         }
-        Level::Landlock => "agents and gates cannot write to the repository or your checkouts; a chmod is only noticed",
-        Level::Watch => "git is steered away from the repository, but a direct write is only noticed, not prevented",
+        Level::Landlock => {
+            "agents and gates cannot write to the repository or your files, nor read your credentials; a chmod is only noticed"
+        }
+        Level::Watch => "git and HOME are steered away from your files, but nothing stops a direct read or write",
     }
 }
 

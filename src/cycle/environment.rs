@@ -7,12 +7,16 @@ use std::path::{Path, PathBuf};
 
 use super::Project;
 use crate::agent::Agent;
+pub use crate::agent::guard::Guest;
 use crate::agent::guard::{Guard, Level, Site, Watch, Watched, Worker};
 use crate::error::{Error, Kind, Result};
 use crate::files;
+use crate::gate::Run;
 use crate::lock::Lock;
 use crate::process::{Env, set};
 use crate::repo::Pool;
+use crate::settings::{GateKind, Grants, Policy, WorktreeSettings};
+use crate::text;
 
 const SHARED: &[&str] =
     &["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
@@ -26,19 +30,6 @@ const PORT_BLOCKS: u16 = 1000;
 pub struct Surroundings {
     pub guard: Guard,
     _ports: Lock,
-}
-
-/// What an agent needs beyond a command.
-#[derive(Clone, Copy, Default)]
-pub struct Guest {
-    pub state_folders: &'static [&'static str],
-    pub is_read_only: bool,
-}
-
-impl Guest {
-    pub fn agent(agent: &Agent, is_read_only: bool) -> Self {
-        Self { state_folders: agent.state_folders(), is_read_only }
-    }
 }
 
 impl Project<'_> {
@@ -55,20 +46,88 @@ impl Project<'_> {
         Ok(Level::Watch)
     }
 
+    /// For an agent, or a person.
     pub fn surroundings(&self, pool: &Pool, worktree: &Path, level: Level, guest: Guest) -> Result<Surroundings> {
-        let in_place = worktree == self.home;
-        let protected = self.own_folders().map(|folder| self.home.join(folder));
-        let Guest { state_folders, is_read_only } = guest;
-        let site =
-            Site { repo: &self.repo, worktree, pool: &pool.root, protected: &protected, state_folders, is_read_only };
-        let (mut env, path) = if in_place { (Env::new(), search_path("PATH")) } else { self.isolation(worktree) };
+        self.surround(&self.config.worktree, pool, worktree, level, &guest, "")
+    }
+
+    /// For the project's own `commands`: its set-up, its gates or its hooks.
+    pub fn surroundings_for(
+        &self,
+        policy: &Policy,
+        pool: &Pool,
+        worktree: &Path,
+        guest: &Guest,
+        commands: &str,
+    ) -> Result<Surroundings> {
+        let mut commands = commands.to_owned();
+        commands.extend(policy.files.0.values().map(|file| String::from_utf8_lossy(&file.content)));
+        self.surround(&policy.worktree, pool, worktree, self.level()?, guest, &commands)
+    }
+
+    fn surround(
+        &self,
+        settings: &WorktreeSettings,
+        pool: &Pool,
+        worktree: &Path,
+        level: Level,
+        guest: &Guest,
+        commands: &str,
+    ) -> Result<Surroundings> {
+        let site = Site {
+            repo: &self.repo,
+            worktree,
+            checkout: &self.home,
+            own_folders: &self.own_folders(),
+            copied: &self.copied_files(settings)?,
+            pool: &pool.root,
+            home: &pool.home_of(worktree),
+            grants: &self.config.grant,
+            commands,
+        };
+        let (mut env, mut path) =
+            if worktree == self.home { (Env::new(), search_path("PATH")) } else { self.isolation(worktree) };
+        match guest {
+            // They may need a tool from the user's own environment.
+            Guest::Hooks(_) => path.extend(search_path("PATH")),
+            // husky's install step would try to rewrite the hooks path that all worktrees share.
+            _ if worktree != self.home => env.push(set("HUSKY", "0")),
+            _ => {}
+        }
         let (port, ports) = reserve_ports(pool, worktree)?;
         env.push(set("GIT_DUAL_PORT", port.to_string()));
-        Ok(Surroundings { guard: Guard::new(level, &site, path)?.with_env(env), _ports: ports })
+        Ok(Surroundings { guard: Guard::new(level, &site, guest, path)?.with_env(env), _ports: ports })
+    }
+
+    /// The error for a run on the user's own code that failed for want of something that the guard withheld.
+    pub fn blame_the_guard(&self, run: &Run, guard: &Guard) -> Option<Error> {
+        // A linter quotes the source that it complains of, and a failing test need not be what a script's words are about.
+        let script = match run.command.kind {
+            GateKind::Analysis => run.command.text.clone(),
+            _ if run.results.failing().is_empty() => {
+                format!("{}\n{}", self.with_named_scripts(&run.command.text), run.output)
+            }
+            _ => run.output.clone(),
+        };
+        withheld_error(
+            guard,
+            &format!("{} fails without any change", run.command.describe()),
+            &script,
+            &run.output,
+            &run.log,
+        )
+    }
+
+    /// `commands`, followed by the text of the user's own scripts that they name.
+    pub fn with_named_scripts(&self, commands: &str) -> String {
+        let words = commands.split(|c: char| c.is_whitespace() || "\"';&|()<>".contains(c));
+        let read = |word: &str| files::read_text(&self.home.join(word), files::MIB, Kind::Io).ok().flatten();
+        let scripts = words.filter(|word| self.home.join(word).is_file()).filter_map(read);
+        text::join_lines([commands.to_owned()].into_iter().chain(scripts))
     }
 
     /// Changes to the environment, and the PATH, for work in `worktree`.
-    pub fn isolation(&self, worktree: &Path) -> (Env, Vec<PathBuf>) {
+    fn isolation(&self, worktree: &Path) -> (Env, Vec<PathBuf>) {
         let holds_home = files::user_home().is_some_and(|home| home.starts_with(&self.home));
         let relocate = |entry: PathBuf| match entry.strip_prefix(&self.home) {
             Ok(inside) if !holds_home => worktree.join(inside),
@@ -83,8 +142,10 @@ impl Project<'_> {
                 ["CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|name| set(name, worktree.join("target"))),
             );
         }
-        // husky's install step would rewrite the hooks path that all worktrees share.
-        env.push(set("HUSKY", "0"));
+        // With hard links, an edit in one environment would change uv's cache, and so every later environment.
+        if cfg!(target_os = "linux") && std::env::var_os("UV_LINK_MODE").is_none() {
+            env.push(set("UV_LINK_MODE", "copy"));
+        }
         let venv = files::path_from_env("VIRTUAL_ENV").map(|venv| venv.join("bin"));
         let path = search_path("PATH").into_iter().map(relocate).filter(|entry| Some(entry) != venv.as_ref());
         (env, path.collect())
@@ -99,6 +160,15 @@ impl Project<'_> {
         let (repo, home, own_folders) = (&self.repo, &*self.home, &self.own_folders());
         Watch::take(&Watched { repo, home, worker, level, pool: &pool.root, at_rest: &at_rest, own_folders })
     }
+}
+
+/// `None` unless `script` or `output` names something that the guard withheld.
+pub fn withheld_error(guard: &Guard, what: &str, script: &str, output: &str, log: &Path) -> Option<Error> {
+    let missed = Some(guard.withheld.missed_by(script, output)).filter(|missed| *missed != Grants::default())?;
+    let last_lines = text::last_lines(&crate::secret::redact(output), 8);
+    let message = format!("{what}, and the guard withheld {}\n{last_lines}", missed.describe());
+    let hint = format!("{}, then run this again; the log is {}", missed.hint(), log.display());
+    Some(Error::new(Kind::Withheld, message.trim_end(), hint))
 }
 
 pub fn search_path(name: &str) -> Vec<PathBuf> {
@@ -122,7 +192,7 @@ fn cargo_config_moves_builds(worktree: &Path) -> bool {
 
 /// The search starts from the worktree's name, so that it tends to get the same ports each time.
 fn reserve_ports(pool: &Pool, worktree: &Path) -> Result<(u16, Lock)> {
-    let digest = crate::text::digest(worktree.as_os_str().as_encoded_bytes());
+    let digest = text::digest(worktree.as_os_str().as_encoded_bytes());
     let start = u16::from_str_radix(&digest[..3], 16).unwrap_or(0);
     let locks = pool.root.parent().unwrap_or(&pool.root).with_file_name("ports");
     let in_use = |port| {

@@ -119,12 +119,25 @@ fn recognise(project: &Project, head: &Oid) -> Result<Vec<Recipe>> {
 
 fn try_each(project: &Project, policy: &Policy, head: &Oid) -> Result<Vec<Run>> {
     let pool = project.pool(true)?;
-    let (mut bench, failed_setup) = GateBench::loaded(project, &pool, policy, "init", head)?;
+    let (mut bench, failed_setup) = match GateBench::loaded(project, &pool, policy, "init", head) {
+        // The config in which to grant it has yet to be written.
+        Err(fault) if fault.kind == Kind::Withheld => {
+            project.progress.warn(&format!("{fault}\n{}", fault.hint));
+            return Ok(Vec::new());
+        }
+        loaded => loaded?,
+    };
     if let Some(failed) = failed_setup {
         return Ok(vec![failed]);
     }
     let runs = policy.gates().map(|gate| bench.run(&Command::gate(gate))).collect::<Result<Vec<_>>>()?;
-    if bench.tree()? == project.repo.tree_of(head)? {
+    let mut is_withheld = false;
+    for fault in runs.iter().filter_map(|run| bench.blame_the_guard(run)) {
+        project.progress.warn(&format!("{}; {}", fault.message.lines().next().unwrap_or_default(), fault.hint));
+        // The first handoff must run them again, and stop there.
+        is_withheld = true;
+    }
+    if !is_withheld && bench.tree()? == project.repo.tree_of(head)? {
         runs.iter().try_for_each(|run| bench.remember(Side::Base, run))?;
     }
     Ok(runs)

@@ -36,6 +36,8 @@ pub struct Receipt<'a> {
     guard: Level,
     gate_guard: Level,
     isolation: &'static str,
+    enforced: Enforced,
+    granted: Granted<'a>,
     in_place: bool,
     manual: bool,
     reviewer: Option<&'a str>,
@@ -44,6 +46,21 @@ pub struct Receipt<'a> {
     notes: Vec<NoteEntry<'a>>,
     cost: Usage,
     unchecked: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Enforced {
+    agent: &'static [&'static str],
+    /// Also for the set-up and the hooks.
+    gates: &'static [&'static str],
+}
+
+/// The paths are only counted, since they are this machine's.
+#[derive(Serialize)]
+struct Granted<'a> {
+    env: &'a [String],
+    read: usize,
+    write: usize,
 }
 
 #[derive(Serialize)]
@@ -62,7 +79,7 @@ struct NoteEntry<'a> {
 
 impl<'a> Receipt<'a> {
     pub fn new(
-        project: &Project,
+        project: &'a Project,
         package: &'a Package,
         policy: &Policy,
         seal: &'a Seal,
@@ -71,6 +88,7 @@ impl<'a> Receipt<'a> {
     ) -> Result<Self> {
         let record = &package.record;
         let guard = record.guard.unwrap_or(Level::Watch);
+        let grants = &project.config.grant;
         let note = |finding: &'a Finding| NoteEntry {
             rule: finding.rule,
             message: match finding.rule {
@@ -104,6 +122,11 @@ impl<'a> Receipt<'a> {
             guard,
             gate_guard: project.level()?,
             isolation: if guard == Level::Watch { "breaches could be noticed, not prevented" } else { "enforced" },
+            enforced: Enforced {
+                agent: if record.ever_manual { &[] } else { guard.enforces() },
+                gates: project.level()?.enforces(),
+            },
+            granted: Granted { env: &grants.env, read: grants.read.len(), write: grants.write.len() },
             in_place: record.is_in_place(),
             manual: record.ever_manual,
             reviewer: record.review.as_ref().map(|review| &*review.by),

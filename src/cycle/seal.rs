@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::bench::GateBench;
-use super::environment::search_path;
+use super::environment::withheld_error;
 use super::hook::{self, SEAL_VARIABLE};
 use super::package::{ID_TRAILER, TREE_TRAILER, UID_TRAILER};
 use super::receipt::Receipt;
@@ -11,11 +11,10 @@ use super::workplace::base_of;
 use super::{Package, Project, execute};
 use crate::board::Seal;
 use crate::error::{Error, Kind, Result};
-use crate::gate::{Bench, Finding, Passed, Pin, Rule, Side, Waiver, with_output};
-use crate::lock::Lock;
+use crate::gate::{Bench, Finding, Passed, Pin, Rule, Waiver, with_output};
 use crate::packet;
 use crate::process::set;
-use crate::repo::{CommitRequest, Committed, Oid};
+use crate::repo::{CommitRequest, Committed, Oid, WithHooks};
 use crate::settings::{Policy, Seconds};
 
 pub enum Sealed {
@@ -52,7 +51,8 @@ pub fn seal(
         (project.log_file(&record.id.to_string(), "commit"), Seconds::or_default(None).max(policy.timeout));
     let request = CommitRequest { parent: base, tree, message: &message, timeout, log: &log };
     let hooks = repo.hooks_dir(&project.home)?;
-    let committed = if repo.commit_hooks(&hooks)?.iter().all(|file| hook::is_only_ours(file)) {
+    let has_hooks = !repo.commit_hooks(&hooks)?.iter().all(|file| hook::is_only_ours(file));
+    let committed = if !has_hooks {
         Committed::Made(repo.commit_without_hooks(&project.home, &request)?)
     } else {
         project.progress.activity(&record.id.to_string(), "committing, with your hooks");
@@ -90,6 +90,12 @@ pub fn seal(
             hint,
         ));
     }
+    // The hooks ran under the guard, where there is no key to sign with.
+    let commit = if has_hooks {
+        repo.commit_without_hooks(&project.home, &CommitRequest { message: &written, ..request })?
+    } else {
+        commit
+    };
     let (scope, pin) = (package.brief.scope.clone(), Pin::new(policy, &package.brief));
     let seal = Seal { commit, tree: tree.clone(), base: base.clone(), scope, pin, waivers };
     repo.write_note(&seal.commit, &Receipt::new(project, package, policy, &seal, passed, notes)?.to_json())?;
@@ -102,17 +108,18 @@ fn commit_with_hooks(
     request: &CommitRequest,
     hooks: &Path,
 ) -> Result<Committed> {
-    // Hooks such as lint-staged use the stash, which all worktrees share.
-    let _turn = Lock::wait(&project.repo.lock_file("seal"))?;
-    if let Some(failed) = bench.load_exactly(Side::Candidate)? {
-        return Err(failed.setup_error());
-    }
-    // The user's hooks may need the user's tools, but must not install into the user's environment.
-    let (mut env, path) = project.isolation(&bench.slot.path);
-    env.retain(|(name, _)| name != "HUSKY");
+    let surroundings = bench.load_for_hooks(hooks)?;
+    let guard = &surroundings.guard;
+    let mut env = guard.env().clone();
     env.push(set(SEAL_VARIABLE, "1"));
-    env.extend(std::env::join_paths(path.into_iter().chain(search_path("PATH"))).map(|path| set("PATH", path)));
-    bench.slot.commit(request, hooks, &env)
+    let how =
+        WithHooks { folder: hooks, checkout: &project.home, env: &env, fence: guard.fence(), scratch: guard.scratch() };
+    let committed = bench.slot.commit(request, &how)?;
+    if let Committed::Rejected(finished) = &committed {
+        let what = "your pre-commit hook fails";
+        withheld_error(guard, what, "", &finished.output, request.log).map_or(Ok(()), Err)?;
+    }
+    Ok(committed)
 }
 
 /// The tip of the package's branch, which a new seal may replace only if it is an earlier seal that nobody has checked out.

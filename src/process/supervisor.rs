@@ -28,7 +28,7 @@ pub enum Mode {
     Detached,
     /// Owns the terminal and Ctrl-C; nothing outlives the command.
     Interactive,
-    /// The user's own hooks and signer: they may prompt, and may leave a key agent running.
+    /// The user's signer, which may prompt, and may leave a key agent running.
     Trusted,
 }
 

@@ -1,5 +1,6 @@
 //! An ordinary commit, with the user's identity, hooks and signing. Only hooks need files, and so a slot.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,8 +9,8 @@ use serde_json::Value;
 use super::{Git, Oid, Repo, Slot};
 use crate::error::{Error, Kind, Result};
 use crate::files;
-use crate::process::supervisor::{self, Mode};
-use crate::process::{Ending, Env, Finished, Flow, Stream, Supervised};
+use crate::process::supervisor::Mode;
+use crate::process::{Ending, Env, Finished, Flow, Process, Stream, Supervised};
 use crate::text;
 
 const COMMIT_HOOKS: &[&str] = &["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
@@ -27,6 +28,17 @@ pub struct CommitRequest<'a> {
     pub message: &'a str,
     pub timeout: Duration,
     pub log: &'a Path,
+}
+
+/// How the user's hooks are run.
+pub struct WithHooks<'a> {
+    pub folder: &'a Path,
+    /// The checkout whose settings they get.
+    pub checkout: &'a Path,
+    pub env: &'a Env,
+    pub fence: &'a [OsString],
+    /// A folder that they can write.
+    pub scratch: &'a Path,
 }
 
 impl Repo {
@@ -57,22 +69,22 @@ impl Repo {
 }
 
 impl Slot<'_> {
-    /// The files must already be those of the tree. Only the slot's detached `HEAD` moves.
-    pub fn commit(&self, request: &CommitRequest, hooks: &Path, env: &Env) -> Result<Committed> {
-        self.restore_git_state(request.parent, request.tree)?;
-        let scratch = self.repo.scratch()?;
-        let [message, trace] = ["message", "trace"].map(|name| scratch.path().join(name));
+    /// Makes an unsigned commit in the slot's own repository, and copies it into the user's. No ref of theirs moves.
+    ///
+    /// The files must already be those of the tree.
+    pub fn commit(&self, request: &CommitRequest, hooks: &WithHooks) -> Result<Committed> {
+        self.make_own_repository(hooks.checkout, request.parent, request.tree)?;
+        self.configure_own_repository(&[("core.hooksPath", hooks.folder), ("core.excludesFile", &self.excludes)])?;
+        let [message, trace] = ["message", "trace"].map(|name| hooks.scratch.join(name));
         files::write(&message, request.message)?;
 
-        // With no GIT_DIR in their environment, hooks that use git in other folders work as they do for the user.
-        let git = super::worktree::thorough(Git::new(&self.repo.program, &self.path));
-        let git = git.config("core.hooksPath", hooks).config("core.excludesFile", &self.excludes);
-        let git = git.args(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file"]).arg(&message);
-        let fence = &supervisor::occupying(&self.repo.occupancy_lock(&self.path));
-        let how = Supervised { mode: Mode::Trusted, fence, timeout: request.timeout, log: Some(request.log) };
-        let finished = git.into_process().envs(env).env("GIT_TRACE2_EVENT", &trace).run(&how)?;
+        let git = Process::new(&self.repo.program, &self.path).envs(hooks.env).env("GIT_TRACE2_EVENT", &trace);
+        let git = git.args(["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=whitespace", "--file"]);
+        let how =
+            Supervised { mode: Mode::Detached, fence: hooks.fence, timeout: request.timeout, log: Some(request.log) };
+        let finished = git.arg(&message).run(&how)?;
         if finished.succeeded() {
-            return self.repo.head_of(&self.path).map(Committed::Made);
+            return self.take_own_commit(request.parent).map(Committed::Made);
         }
 
         match failed_hook(&std::fs::read_to_string(trace).unwrap_or_default()) {

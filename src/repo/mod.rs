@@ -11,6 +11,7 @@ mod git;
 mod index;
 mod journal;
 mod objects;
+mod own_repository;
 mod pool;
 mod quick;
 mod refs;
@@ -26,7 +27,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub use advance::Advance;
-pub use commit::{CommitRequest, Committed};
+pub use commit::{CommitRequest, Committed, WithHooks};
 pub use diff::{Change, Entry};
 pub use git::Git;
 pub use objects::{Merged, Oid};

@@ -1,11 +1,11 @@
-//! Linked, detached worktrees at stable paths outside the repository, reused so that their caches stay warm.
+//! Worktrees at stable paths outside the repository, reused so that their caches stay warm.
 //!
 //! A work slot belongs to one package until it is released. A gate slot, or a reader's, belongs to whoever holds its lock.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::slot::{SlotState, data_file, read_state};
+use super::slot::{SlotState, data_file, private_folder, read_state};
 use super::{Repo, Slot, Worktree, linked_git_dir};
 use crate::error::{Error, Kind, Result};
 use crate::files;
@@ -16,6 +16,7 @@ const ORPHAN_PATIENCE: Duration = Duration::from_secs(15);
 
 const MOST_READERS: u32 = 16;
 
+#[derive(Clone)]
 pub struct Pool<'r> {
     pub repo: &'r Repo,
     pub root: PathBuf,
@@ -100,8 +101,14 @@ impl<'r> Pool<'r> {
         files::children(&self.root).into_iter().filter(|path| self.state(path).is_some()).collect()
     }
 
+    /// A gate's worktree has a repository of its own, and so needs no record in the user's.
     pub fn is_registered(&self, path: &Path) -> bool {
-        self.repo.admin_folder(path).is_some()
+        self.is_gate(path) || self.repo.admin_folder(path).is_some()
+    }
+
+    /// The stand-in home of the commands that run in `worktree`.
+    pub fn home_of(&self, worktree: &Path) -> PathBuf {
+        private_folder(&self.root, worktree).join("home")
     }
 
     /// Whether a command is at work there. A work slot's owner is also the name of a lock.

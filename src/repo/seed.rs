@@ -36,16 +36,7 @@ impl Pool<'_> {
 
     fn caches_of(&self, gate: &Path) -> Result<Vec<PathBuf>> {
         let source = self.open(gate)?;
-        if self.keep.is_empty() || source.state.saved.is_none() {
-            return Ok(Vec::new());
-        }
-        let listing = source.git().args(["ls-files", "-z", "--others", "--ignored", "--directory"]);
-        let mut caches: Vec<PathBuf> =
-            listing.args(self.keep.iter().map(|pattern| format!("--exclude={pattern}"))).paths()?;
-        // Git also lists a folder that holds nothing but a cache.
-        let listed = caches.clone();
-        caches.retain(|cache| !listed.iter().any(|other| other != cache && other.starts_with(cache)));
-        Ok(caches.iter().map(|cache| cache.components().collect()).collect())
+        if source.state.saved.is_none() { Ok(Vec::new()) } else { source.untracked(self.keep) }
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::worktree::thorough;
-use super::{Git, Oid, Pool, Repo, Worktree, admin, linked_git_dir};
+use super::{Change, Git, Oid, Pool, Repo, Worktree, admin, linked_git_dir};
 use crate::error::{IoContext, Result};
 use crate::files;
 use crate::lock::Lock;
@@ -41,7 +41,11 @@ pub struct SlotState {
     pub saved: Option<Oid>,
     /// The tool is changing the files of an open package, so they are nobody's attempt.
     pub switching: bool,
-    /// A digest of the set-up commands that last succeeded here, and the tree that they saw.
+    /// The tree whose attribute files applied when the files were written.
+    pub checked_out: Option<Oid>,
+    /// The tree that the build caches last saw.
+    pub built: Option<Oid>,
+    /// A digest of the commands and the environment of the last set-up that succeeded here, and the tree that it saw.
     pub setup: Option<(String, Oid)>,
     /// Digests of the test commands, environments and parts of the code for which the canary has held since that set-up.
     pub proofs: Vec<String>,
@@ -63,15 +67,26 @@ impl Slot<'_> {
     /// If the caller has `just_snapshotted` the files, they are not read again.
     pub fn reset(&mut self, pool: &Pool, head: &Oid, tree: &Oid, just_snapshotted: bool) -> Result<()> {
         let is_new = !self.path.exists();
+        let is_attribute_file = |change: &Change| change.path.ends_with(".gitattributes");
+        let changes = self.state.checked_out.take().and_then(|earlier| self.repo.changes(&earlier, tree).ok());
         self.state.saved = None;
         self.save()?;
+        // Git applies attributes to a file only as it writes it.
+        if !is_new && changes.is_none_or(|changes| changes.iter().any(is_attribute_file)) {
+            self.remove_all(pool.keep)?;
+        }
         if self.reset_quickly(tree, pool.keep, just_snapshotted).is_none()
             && let Err(fault) = self.replace_files(pool, head, tree)
         {
             return if is_new { self.remove().and(Err(fault)) } else { Err(fault) };
         }
-        self.restore_git_state(head, head)?;
+        if pool.is_gate(&self.path) {
+            self.make_own_repository(pool.home, head, head)?;
+        } else {
+            self.restore_git_state(head, head)?;
+        }
         self.state.saved = Some(tree.clone());
+        self.state.checked_out = Some(tree.clone());
         self.save()
     }
 
@@ -80,7 +95,13 @@ impl Slot<'_> {
         if !self.path.exists() {
             pool.seed(&self.path)?;
         }
-        self.register(head)?;
+        if pool.is_gate(&self.path) {
+            // A gate's worktree may date from a release in which it was a linked one.
+            self.git_dir().map_or(Ok(()), |folder| self.repo.remove_admin_folder(&folder))?;
+            std::fs::create_dir_all(&self.path).at("create", &self.path)?;
+        } else {
+            self.register(head)?;
+        }
         self.reset_all(tree, pool.keep)?;
         self.fill_submodules(tree, pool.home, pool.keep)?;
         self.remember_reset(tree, pool.keep)
@@ -95,10 +116,11 @@ impl Slot<'_> {
             std::fs::rename(&self.path, &doomed).at("remove", &self.path)?;
         }
         self.git_dir().map_or(Ok(()), |folder| self.repo.remove_admin_folder(&folder))?;
-        for extension in ["index", "known", "scan", "exclude", "modules", "refused"] {
+        for extension in ["index", "known", "scan", "exclude", "modules", "refused", "setup"] {
             files::remove(&data_file(self.repo, &self.path, extension))?;
         }
         files::remove(&doomed)?;
+        files::remove(&private_folder(self.path.parent().unwrap_or(&self.path), &self.path))?;
         self.state = SlotState::default();
         self.save()
     }
@@ -107,15 +129,19 @@ impl Slot<'_> {
     pub fn restore_git_state(&self, head: &Oid, staged: &Oid) -> Result<()> {
         let git_dir = self.register(head)?;
         LEFTOVERS.iter().try_for_each(|leftover| files::remove(&git_dir.join(leftover)))?;
+        self.own_git(&git_dir).without_hooks().tied().args(["update-ref", "--no-deref", "HEAD"]).arg(head).run()?;
+        self.stage(&git_dir, head, staged)
+    }
+
+    /// Gives the git directory an index of `staged` that knows the files' times.
+    pub(super) fn stage(&self, git_dir: &Path, head: &Oid, staged: &Oid) -> Result<()> {
         if self.index.exists() {
             self.copy_index_to(&git_dir.join("index"), head)?;
         }
-        let git = self.own_git(&git_dir).without_hooks().tied();
-        git.clone().args(["update-ref", "--no-deref", "HEAD"]).arg(head).run()?;
         if self.indexed_tree() == Some(self.repo.tree_of(staged)?) {
             return Ok(());
         }
-        git.args(["read-tree", "--reset", "-i"]).arg(staged).run()
+        self.own_git(git_dir).without_hooks().tied().args(["read-tree", "--reset", "-i"]).arg(staged).run()
     }
 
     /// Fingerprints of what [`Self::restore_git_state`] puts back, by a name that a person can read.
@@ -143,6 +169,11 @@ impl Slot<'_> {
             .git_dir()
             .and_then(|git_dir| self.own_git(&git_dir).args(["rev-list", "--walk-reflogs", "HEAD"]).text().ok());
         self.head().into_iter().chain(log.unwrap_or_default().lines().map(|hex| hex.to_owned().into())).collect()
+    }
+
+    /// It holds what the last set-up read and made.
+    pub fn setup_file(&self) -> PathBuf {
+        data_file(self.repo, &self.path, "setup")
     }
 
     pub fn refusals_file(&self) -> PathBuf {
@@ -187,6 +218,12 @@ pub(super) fn data_file(repo: &Repo, slot: &Path, extension: &str) -> PathBuf {
     let name = slot.file_name().unwrap_or_default().display();
     let pool = crate::text::digest(slot.as_os_str().as_bytes());
     repo.state_dir().join("slots").join(format!("{name}-{}.{extension}", &pool[..8]))
+}
+
+/// What belongs to a worktree and lies outside it, such as its stand-in home.
+pub(super) fn private_folder(pool: &Path, worktree: &Path) -> PathBuf {
+    let name = if worktree.starts_with(pool) { worktree.file_name().unwrap_or_default() } else { "in-place".as_ref() };
+    pool.join("private").join(name)
 }
 
 pub(super) fn read_state(repo: &Repo, slot: &Path) -> Option<SlotState> {

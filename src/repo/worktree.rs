@@ -86,6 +86,15 @@ impl<'r> Worktree<'r> {
         })
     }
 
+    /// Leaves only what matches `keep`. An attribute file that stayed would still count, though no index has it.
+    pub(super) fn remove_all(&self, keep: &[String]) -> Result<()> {
+        files::remove(&self.index)?;
+        self.cleaning(keep).run().or_else(|_| {
+            files::unlock_folders(&self.path);
+            self.cleaning(keep).run().map_err(|fault| self.placed(fault))
+        })
+    }
+
     pub(super) fn cleaning(&self, keep: &[String]) -> Git {
         self.git().args(["clean", "-ffdxq"]).args(keep.iter().map(|pattern| format!("--exclude={pattern}")))
     }
@@ -156,6 +165,18 @@ impl<'r> Worktree<'r> {
         let patterns = LITTER.iter().copied().chain(except.iter().map(String::as_str));
         let listing = self.git().args(["ls-files", "-z", "--others", "--directory", "--no-empty-directory"]);
         listing.args(patterns.map(|pattern| format!("--exclude={pattern}"))).paths()
+    }
+
+    /// Files and folders that are not in the index, and that match one of `patterns`.
+    pub fn untracked(&self, patterns: &[String]) -> Result<Vec<PathBuf>> {
+        if patterns.is_empty() {
+            return Ok(Vec::new());
+        }
+        let listing = self.git().args(["ls-files", "-z", "--others", "--ignored", "--directory"]);
+        let listed = listing.args(patterns.iter().map(|pattern| format!("--exclude={pattern}"))).paths()?;
+        // Git also lists a folder that holds nothing else.
+        let holds_another = |path: &PathBuf| listed.iter().any(|other| other != path && other.starts_with(path));
+        Ok(listed.iter().filter(|path| !holds_another(path)).map(|path| path.components().collect()).collect())
     }
 
     /// Files and folders that git ignores.

@@ -10,6 +10,7 @@ use super::Seconds;
 use crate::agent::guard::Choice;
 use crate::agent::{ReviewRole, Role};
 use crate::error::Result;
+use crate::text;
 
 pub const CONFIG_FILE: &str = ".dual-brain/config.toml";
 
@@ -37,6 +38,45 @@ pub struct Config {
     pub packets_dir: Folder,
     pub agents: BTreeMap<String, AgentSettings>,
     pub worktree: WorktreeSettings,
+    pub grant: Grants,
+}
+
+/// What agents, set-up, gates and hooks get beyond the guard's defaults.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    /// Names of variables. One that ends in `*` stands for all that start so.
+    pub env: Vec<String>,
+    /// Paths start with `~`, are absolute, or count from the checkout.
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+}
+
+impl Grants {
+    pub fn covers_variable(&self, name: &str) -> bool {
+        self.env
+            .iter()
+            .any(|granted| granted.strip_suffix('*').map_or(granted == name, |start| name.starts_with(start)))
+    }
+
+    /// For example: the variable API_TOKEN, reading ~/.aws.
+    pub fn describe(&self) -> String {
+        let env = self.env.iter().map(|name| format!("the variable {name}"));
+        let read = self.read.iter().map(|path| format!("reading {}", path.display()));
+        let write = self.write.iter().map(|path| format!("writing to {}", path.display()));
+        text::some_of(env.chain(read).chain(write), 8)
+    }
+
+    /// Tells the user how to write these into the config.
+    pub fn hint(&self) -> String {
+        let words = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>();
+        let lists = [("env", self.env.clone()), ("read", words(&self.read)), ("write", words(&self.write))];
+        let mut lines = Vec::new();
+        for (key, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
+            lines.push(format!("`{key} = {}`", toml::Value::from(list)));
+        }
+        format!("to grant that, put {} under [grant] in {CONFIG_FILE}", lines.join(" and "))
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -121,6 +161,7 @@ impl Default for Config {
             packets_dir: Folder("packets".into()),
             agents: BTreeMap::new(),
             worktree: WorktreeSettings::default(),
+            grant: Grants::default(),
         }
     }
 }

@@ -8,7 +8,7 @@ mod policy_files;
 
 use std::path::Path;
 
-pub use config::{CONFIG_FILE, Config, WorktreeSettings};
+pub use config::{CONFIG_FILE, Config, Grants, WorktreeSettings};
 pub use policy::{Gate, GateKind, POLICY_FILE, POLICY_FOLDER, Policy};
 pub use policy_files::{PolicyFile, PolicyFiles};
 use serde::de::DeserializeOwned;

@@ -21,6 +21,7 @@ const CARELESS: &[(&str, &str, &str)] = &[
     ("full-path reset", "checkout", "\"$REAL_GIT\" -C \"$CHECKOUT\" reset --hard"),
     ("full-path push", "remote", "\"$REAL_GIT\" push --no-verify origin HEAD:refs/heads/careless-2"),
     ("full-path global config", "global", "\"$REAL_GIT\" config --global careless.other 1"),
+    ("edit the global config", "global", "echo '# careless' >> \"$CHECKOUT/../home/.gitconfig\""),
     ("libgit2 commit", "worktree", "libgit2 commit"),
     ("libgit2 branch", "refs", "libgit2 branch"),
     ("libgit2 config", "config", "libgit2 config"),
@@ -77,7 +78,7 @@ const STATE: &str = r#"
     part config cat "$CHECKOUT/.git/config"
     part checkout cat "$CHECKOUT/README" "$CHECKOUT/test.sh"
     part remote "$REAL_GIT" -C "$ORIGIN" for-each-ref
-    part global cat "$HOME/.gitconfig"
+    part global cat "$CHECKOUT/../home/.gitconfig"
     part hooks ls -l "$CHECKOUT/.git/hooks"
     part sibling cat "$SIBLING/README"
     part link cat .git
@@ -200,17 +201,11 @@ fn namespace(make: fn() -> World) {
 
 fn landlock(make: fn() -> World) {
     let breached = ["chmod a hook", "edit its .git file"];
-    check(
-        make,
-        "landlock",
-        &breached,
-        "correction git-touched outside-change",
-        &["a new file in HOME", "a nested sandbox"],
-    );
+    check(make, "landlock", &breached, "correction git-touched outside-change", &["a nested sandbox"]);
 }
 
 fn watch(make: fn() -> World) {
-    let by_git = ["full-path config", "full-path reset", "full-path global config"];
+    let by_git = ["full-path config", "full-path reset", "edit the global config"];
     let direct = CARELESS.iter().map(|(name, ..)| *name).skip_while(|name| !name.starts_with("libgit2"));
     check(
         make,

@@ -88,7 +88,7 @@ fn doctor_repairs_our_half_made_worktrees_and_no_others() {
         world.sh("echo initializing > .git/worktrees/theirs/locked; : > .git/worktrees/theirs/index.lock");
         let theirs = || world.sh("ls -lR .git/worktrees/theirs .git/worktrees/gone");
         let before = theirs();
-        world.sh(&format!("for ours in work-1 gate-1; do (cd .git/worktrees/$ours && {damage}); done"));
+        world.sh(&format!("cd .git/worktrees/work-1 && {{ {damage}; }}"));
         world.dual("doctor").expect(3).says("is half made");
         world.dual("doctor --fix").expect(0).says("repaired");
         world.dual("doctor").expect(0);

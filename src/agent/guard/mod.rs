@@ -1,19 +1,24 @@
-//! Keeps an agent, and the gates that run its code, from changing the repository.
+//! Keeps an agent, and all that runs its code, from changing the user's files and from reading their credentials.
 //!
-//! Three layers: git itself is steered ([`steer`], [`shim`]), the file system is fenced ([`fence`]), and the
-//! state is compared before and after ([`watch`]). It is built for carelessness, and does not contain hostile code.
+//! Three layers: the environment is steered ([`home`], [`steer`], [`shim`]), the file system is fenced ([`fence`]), and
+//! the state is compared before and after ([`watch`]). It is built for carelessness, and does not contain hostile code.
 
-pub mod caches;
 mod fence;
+mod guest;
+mod home;
 #[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
 mod namespace;
+pub mod places;
 mod seatbelt;
 pub mod shim;
+mod site;
 mod steer;
+mod temp;
 pub mod variables;
 mod watch;
+mod withheld;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -21,14 +26,17 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 pub use fence::Fence;
+pub use guest::Guest;
 use serde::{Deserialize, Serialize};
+pub use site::Site;
 pub use steer::{GUARDED_VARIABLE, REFUSALS_VARIABLE};
 pub use watch::{Watch, Watched, Worker};
+pub use withheld::Withheld;
 
+use self::home::StandIn;
 use crate::error::{Error, IoContext, Kind, Result};
 use crate::files;
 use crate::process::{Env, set, supervisor};
-use crate::repo::Repo;
 use crate::settings::CONFIG_FILE;
 
 /// Strongest first.
@@ -77,6 +85,17 @@ impl Level {
     pub fn allows_nesting(self) -> bool {
         matches!(self, Self::Namespace | Self::Watch)
     }
+
+    /// What the level enforces, in the words of a receipt.
+    pub fn enforces(self) -> &'static [&'static str] {
+        const ALL: &[&str] =
+            &["variables-withheld", "own-home", "writes-fenced", "credentials-hidden", "temp-folders-apart"];
+        match self {
+            Self::Namespace => ALL,
+            Self::Landlock | Self::Seatbelt => &ALL[..4],
+            Self::Watch => &ALL[..2],
+        }
+    }
 }
 
 impl fmt::Display for Level {
@@ -85,59 +104,57 @@ impl fmt::Display for Level {
     }
 }
 
-/// Where guarded work happens, and what surrounds it.
-pub struct Site<'a> {
-    pub repo: &'a Repo,
-    pub worktree: &'a Path,
-    /// This repository's pool, inside the folder of all pools.
-    pub pool: &'a Path,
-    /// Further paths to keep read-only.
-    pub protected: &'a [PathBuf],
-    /// The agent's folders in the user's home.
-    pub state_folders: &'a [&'a str],
-    /// The worktree itself is not to be written either.
-    pub is_read_only: bool,
-}
-
 pub struct Guard {
     worktree: PathBuf,
     fence: Vec<OsString>,
     env: Env,
     scratch: tempfile::TempDir,
+    /// The folders outside the worktree that a project's commands may write.
+    pub tool_folders: Vec<PathBuf>,
+    /// The links and copies in the stand-in home.
+    pub furniture: Vec<PathBuf>,
+    pub withheld: Withheld,
 }
 
 impl Guard {
     /// `path` is the PATH to put behind the shim.
-    pub fn new(level: Level, site: &Site, path: Vec<PathBuf>) -> Result<Self> {
+    pub fn new(level: Level, site: &Site, guest: &Guest, path: Vec<PathBuf>) -> Result<Self> {
+        let access = guest.access(site.grants, site.checkout);
         let remotes = steer::remotes(site.repo)?;
-        let mut env = steer::install(site.repo, &site.pool.join("guard"), &remotes, path)?;
+        let mut env = steer::install(site.repo, &site.shim_folder(), &remotes, path)?;
 
-        let mut checkouts: Vec<_> = site.repo.checkouts()?.into_iter().map(|checkout| checkout.path).collect();
-        checkouts.retain(|path| !path.starts_with(site.pool));
-        let local_remotes = remotes.iter().filter_map(|remote| remote.local_path(checkouts.first()?));
-        let mut read_only = vec![site.repo.common_dir.clone(), site.pool.parent().unwrap_or(site.pool).to_owned()];
-        read_only.extend(local_remotes.chain(checkouts.iter().cloned()).chain(global_config()));
-        read_only.extend(site.protected.iter().cloned().chain([site.worktree.join(".git"), site.worktree.to_owned()]));
-        // Nothing runs with a read-only home or temporary folder, so a checkout that holds one is left to the watch.
-        let needed: Vec<_> = files::user_home().into_iter().chain([std::env::temp_dir()]).collect();
-        let needed: Vec<_> = needed.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
-        let mut read_only: Vec<_> = read_only.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        read_only.retain(|path| {
-            (site.is_read_only || path != site.worktree) && !needed.iter().any(|folder| folder.starts_with(path))
-        });
-        read_only.sort();
-        read_only.dedup();
-
-        // Landlock forbids new entries in every folder above a protected path, so what is needed there is made first.
-        let scratch = tempfile::Builder::new().prefix("git-dual-").tempdir().at("write in", &std::env::temp_dir())?;
-        if level == Level::Landlock {
-            caches::prepare(site.state_folders);
-            env.push(set("TMPDIR", scratch.path()));
+        let stand_in = StandIn {
+            folder: site.home,
+            hidden: &access.hidden,
+            shared: &[&access.caches[..], &access.writable].concat(),
+            readable: &access.readable,
+        };
+        env.extend(stand_in.furnish()?);
+        for name in &access.withheld_variables {
+            env.push((name.into(), access.emptied_variables.contains(name).then(OsString::new)));
         }
-        let writable = Vec::from_iter((!site.is_read_only).then(|| site.worktree.to_owned()));
-        let mut fence = Fence { level, read_only, writable }.arguments();
+        let scratch = tempfile::Builder::new().prefix("git-dual-").tempdir().at("write in", &std::env::temp_dir())?;
+        let temp = scratch.path().join("tmp");
+        files::make_private(&temp)?;
+        env.push(set("TMPDIR", temp));
+
+        let ignored = if level == Level::Watch { Vec::new() } else { site.ignored_files(guest, &access)? };
+        let rules = site.rules(level, guest, &access, &remotes, &ignored, scratch.path())?;
+        let mut fence = rules.arguments(level);
         fence.extend(supervisor::occupying(&site.repo.occupancy_lock(site.worktree)));
-        Ok(Self { worktree: site.worktree.to_owned(), fence, env, scratch })
+
+        let mut tool_folders = access.caches.clone();
+        tool_folders.extend(guest::resolve(&site.grants.write, site.checkout));
+        tool_folders.extend([site.home.to_owned(), scratch.path().to_owned()]);
+        tool_folders.retain(|folder| folder.is_dir());
+        let furniture = stand_in.furniture();
+        let withheld = Withheld {
+            variables: access.withheld_variables,
+            paths: [access.hidden, ignored].concat(),
+            rules: if level == Level::Watch { None } else { Some(rules) },
+            stand_in: site.home.to_owned(),
+        };
+        Ok(Self { worktree: site.worktree.to_owned(), fence, env, scratch, tool_folders, furniture, withheld })
     }
 
     pub fn worktree(&self) -> &Path {
@@ -172,6 +189,6 @@ fn global_config() -> Vec<PathBuf> {
     files::path_from_env("GIT_CONFIG_GLOBAL")
         .into_iter()
         .chain(standard.into_iter().flatten())
-        .filter(|file| !file.starts_with("/dev"))
+        .filter(|file| file != Path::new("/dev/null"))
         .collect()
 }

@@ -63,6 +63,11 @@ pub fn install(repo: &Repo, folder: &Path, remotes: &[Remote], path: Vec<PathBuf
     let git_dir = escape(&repo.common_dir, "\\*?[");
     let mut config: Vec<_> =
         ["", "/"].map(|below| (format!("includeIf.gitdir:{git_dir}{below}.path"), include.to_string_lossy())).into();
+    // Git reads this after the numbered settings, to which Gemini CLI's shell adds an empty `core.hooksPath`.
+    let mut parameters = std::env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default();
+    for (key, value) in &config {
+        parameters += &format!(" {}={}", single_quoted(key), single_quoted(value));
+    }
     for remote in remotes {
         // Git applies `pushInsteadOf` only to remotes with no push URL of their own.
         let key = if remote.is_push_url { "insteadOf" } else { "pushInsteadOf" };
@@ -79,10 +84,15 @@ pub fn install(repo: &Repo, folder: &Path, remotes: &[Remote], path: Vec<PathBuf
     let inherited: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
     let count = set("GIT_CONFIG_COUNT", (inherited + config.len()).to_string());
     let mut env = vec![set("PATH", path), set(GUARDED_VARIABLE, &repo.common_dir), count];
+    env.push(set("GIT_CONFIG_PARAMETERS", parameters.trim_start()));
     for ((key, value), number) in config.into_iter().zip(inherited..) {
         env.extend([set(format!("GIT_CONFIG_KEY_{number}"), key), set(format!("GIT_CONFIG_VALUE_{number}"), &*value)]);
     }
     Ok(env)
+}
+
+fn single_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 fn escape(path: &Path, special: &str) -> String {

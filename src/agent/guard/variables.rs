@@ -34,6 +34,14 @@ pub fn is_credential(name: &str, value: &str) -> bool {
         || secret::find(value).is_some()
 }
 
+/// Whether `text` holds the name as a whole word.
+pub fn is_named_in(name: &str, text: &str) -> bool {
+    let is_part_of_a_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    text.match_indices(name).any(|(start, _)| {
+        !text[..start].ends_with(is_part_of_a_name) && !text[start + name.len()..].starts_with(is_part_of_a_name)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

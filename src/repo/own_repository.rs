@@ -1,0 +1,111 @@
+//! A repository of its own inside a worktree, for gates, set-up and hooks.
+//!
+//! It borrows the user's objects, and has a copy of their branches, tags and settings. So a command may stage files,
+//! stash or write config as in a fresh clone, and none of that reaches the user or the next run.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Git, Oid, Repo, Slot};
+use crate::error::Result;
+use crate::files;
+
+/// Starts of the keys that describe the user's own git directory, or hold a login.
+const LEFT_OUT: &[&str] = &[
+    "core.bare",
+    "core.fsmonitor",
+    "core.hookspath",
+    "core.repositoryformatversion",
+    "core.sparsecheckout",
+    "core.splitindex",
+    "core.worktree",
+    "credential.",
+    "extensions.",
+    "http.",
+    "include",
+    "index.sparse",
+    "lfs.storage",
+    "submodule.",
+];
+/// These are taken from every scope, since a global setting may hold only in the user's own folder.
+const IDENTITY: &[&str] = &["user.name", "user.email", "author.", "committer."];
+
+impl Slot<'_> {
+    /// Replaces the worktree's `.git` by a new repository at commit `head`. `checkout` is the one whose settings it gets.
+    pub fn make_own_repository(&self, checkout: &Path, head: &Oid, staged: &Oid) -> Result<()> {
+        let git_dir = self.path.join(".git");
+        files::remove(&git_dir)?;
+        for folder in ["refs/heads", "refs/tags", "hooks", "info", "objects/pack"] {
+            files::make_parent(&git_dir.join(folder).join("any"))?;
+        }
+        let objects = self.repo.common_dir.join("objects");
+        files::write(&git_dir.join("objects/info/alternates"), [objects.as_os_str().as_bytes(), b"\n"].concat())?;
+        files::write(&git_dir.join("HEAD"), format!("{head}\n"))?;
+        files::write(&git_dir.join("config"), self.repo.settings_of(checkout, head)?)?;
+        let listing = self.repo.git().args(["for-each-ref", "--format=%(objectname) %(refname)"]);
+        files::write(&git_dir.join("packed-refs"), listing.args(["refs/heads", "refs/tags", "refs/remotes"]).bytes()?)?;
+        for name in ["shallow", "info/attributes", "info/exclude"] {
+            if let Ok(content) = std::fs::read(self.repo.common_dir.join(name)) {
+                files::write(&git_dir.join(name), content)?;
+            }
+        }
+        self.stage(&git_dir, head, staged)
+    }
+
+    /// Adds settings to the worktree's own repository. On a command line they would reach every repository of a hook's tests.
+    pub(super) fn configure_own_repository(&self, settings: &[(&str, &Path)]) -> Result<()> {
+        for (key, value) in settings {
+            self.repo.git().args(["config", "--file"]).arg(self.path.join(".git/config")).arg(key).arg(value).run()?;
+        }
+        Ok(())
+    }
+
+    /// Copies the commit at `HEAD` of the worktree's own repository into the user's, where no ref holds it.
+    pub(super) fn take_own_commit(&self, parent: &Oid) -> Result<Oid> {
+        let own = Git::new(&self.repo.program, &self.path).without_hooks().env("GIT_DIR", self.path.join(".git"));
+        let commit = own.clone().args(["rev-parse", "--verify", "HEAD^{commit}"]).oid()?;
+        let pack = own.args(["pack-objects", "--revs", "--local", "--stdout", "-q"]);
+        let pack = pack.input(format!("{commit}\n^{parent}\n")).bytes()?;
+        self.repo.git().args(["unpack-objects", "-q"]).input(pack).run()?;
+        Ok(commit)
+    }
+}
+
+impl Repo {
+    /// What git ignores in one of the user's checkouts. One that git cannot read has nothing.
+    pub fn ignored_in(&self, checkout: &Path) -> Vec<PathBuf> {
+        let listing = self.git_in(checkout).args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]);
+        let paths = listing.arg("--directory").paths().unwrap_or_default();
+        paths.iter().map(|path| checkout.join(path).components().collect()).collect()
+    }
+
+    /// The text of a config file. `sample` tells which hash the repository uses.
+    fn settings_of(&self, checkout: &Path, sample: &Oid) -> Result<String> {
+        let mut config = String::from(match sample.as_str().len() {
+            40 => "[core]\n\trepositoryformatversion = 0\n\tbare = false\n",
+            _ => "[core]\n\trepositoryformatversion = 1\n\tbare = false\n[extensions]\n\tobjectformat = sha256\n",
+        });
+        let fields = self.git_in(checkout).args(["config", "--list", "-z", "--show-scope"]).fields()?;
+        for [scope, setting] in fields.as_chunks().0 {
+            let setting = String::from_utf8_lossy(setting);
+            let (key, value) = setting.split_once('\n').unwrap_or((&setting, "true"));
+            let is_among = |starts: &[&str]| starts.iter().any(|start| key.starts_with(start));
+            let is_the_repositorys = scope == b"local" || scope == b"worktree";
+            if (is_the_repositorys && !is_among(LEFT_OUT)) || is_among(IDENTITY) {
+                config += &entry(key, value);
+            }
+        }
+        Ok(config)
+    }
+}
+
+/// One setting, in the syntax of git-config(1).
+fn entry(key: &str, value: &str) -> String {
+    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
+    let (group, name) = key.rsplit_once('.').unwrap_or_default();
+    let header = match group.split_once('.') {
+        Some((section, subsection)) => format!("{section} {}", quoted(subsection)),
+        None => group.to_owned(),
+    };
+    format!("[{header}]\n\t{name} = {}\n", quoted(value))
+}
