@@ -8,7 +8,7 @@ use crate::agent::Usage;
 use crate::agent::guard::Level;
 use crate::board::{Record, Seal};
 use crate::error::Result;
-use crate::gate::{Finding, Outcome, Passed, Rule};
+use crate::gate::{Command, Finding, Outcome, Passed, Rule};
 use crate::plan::Id;
 use crate::repo::Oid;
 use crate::settings::Policy;
@@ -45,7 +45,7 @@ pub struct Receipt<'a> {
     waivers: Vec<WaiverEntry<'a>>,
     notes: Vec<NoteEntry<'a>>,
     cost: Usage,
-    unchecked: &'a [String],
+    unchecked: Vec<&'a String>,
 }
 
 #[derive(Serialize)]
@@ -134,7 +134,7 @@ impl<'a> Receipt<'a> {
             waivers: waivers.collect(),
             notes: notes.iter().map(note).collect(),
             cost: record.usage,
-            unchecked: &package.brief.done_when,
+            unchecked: package.brief.done_when.iter().filter(|criterion| !Command::checks(criterion, policy)).collect(),
         })
     }
 

@@ -114,6 +114,11 @@ impl Command {
         brief.checks.iter().cloned().chain(commands).collect()
     }
 
+    /// Whether a criterion names a command that is run as a check.
+    pub fn checks(criterion: &str, policy: &Policy) -> bool {
+        criteria::mentions(criterion).iter().any(|mention| is_a_check(mention, policy))
+    }
+
     /// The gates that `applies` picks, then the checks. If that leaves nothing, all gates: nothing is sealed untested.
     pub fn plan(policy: &Policy, brief: &Brief, applies: impl Fn(&Gate) -> bool) -> Result<Vec<Self>> {
         let gates = policy.gates().filter(|gate| !brief.scope.is_read_only() && applies(gate));

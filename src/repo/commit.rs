@@ -74,7 +74,11 @@ impl Slot<'_> {
     /// The files must already be those of the tree.
     pub fn commit(&self, request: &CommitRequest, hooks: &WithHooks) -> Result<Committed> {
         self.make_own_repository(hooks.checkout, request.parent, request.tree)?;
-        self.configure_own_repository(&[("core.hooksPath", hooks.folder), ("core.excludesFile", &self.excludes)])?;
+        self.configure_own_repository(&[
+            ("core.hooksPath", hooks.folder.as_ref()),
+            ("core.excludesFile", self.excludes.as_ref()),
+            ("i18n.commitEncoding", "UTF-8".as_ref()),
+        ])?;
         let [message, trace] = ["message", "trace"].map(|name| hooks.scratch.join(name));
         files::write(&message, request.message)?;
 

@@ -97,6 +97,11 @@ impl Repo {
         self.common_dir.join("dual")
     }
 
+    /// It holds copies of files that git ignores, which may be secrets.
+    pub fn saved_files_dir(&self) -> PathBuf {
+        self.state_dir().join("saved")
+    }
+
     pub fn lock_file(&self, name: &str) -> PathBuf {
         self.state_dir().join("locks").join(name)
     }

@@ -3,6 +3,7 @@
 //! It borrows the user's objects, and has a copy of their branches, tags and settings. So a command may stage files,
 //! stash or write config as in a fresh clone, and none of that reaches the user or the next run.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -53,7 +54,7 @@ impl Slot<'_> {
     }
 
     /// Adds settings to the worktree's own repository. On a command line they would reach every repository of a hook's tests.
-    pub(super) fn configure_own_repository(&self, settings: &[(&str, &Path)]) -> Result<()> {
+    pub(super) fn configure_own_repository(&self, settings: &[(&str, &OsStr)]) -> Result<()> {
         for (key, value) in settings {
             self.repo.git().args(["config", "--file"]).arg(self.path.join(".git/config")).arg(key).arg(value).run()?;
         }

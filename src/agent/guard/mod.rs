@@ -145,7 +145,8 @@ impl Guard {
 
         let mut tool_folders = access.caches.clone();
         tool_folders.extend(guest::resolve(&site.grants.write, site.checkout));
-        tool_folders.extend([site.home.to_owned(), scratch.path().to_owned()]);
+        // Codex's sandbox does not start if a writable folder has a link named `.codex`, as the home does.
+        tool_folders.extend([site.home.join(".cache"), scratch.path().to_owned()]);
         tool_folders.retain(|folder| folder.is_dir());
         let furniture = stand_in.furniture();
         let withheld = Withheld {

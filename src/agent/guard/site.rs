@@ -62,6 +62,7 @@ impl Site<'_> {
 
         rules.add(access.hidden.iter().chain(ignored), &Permission::Hidden);
         rules.add(self.pool.parent(), &Permission::Hidden);
+        rules.add([self.repo.saved_files_dir()], &Permission::Hidden);
         for path in access.readable.iter().filter_map(|path| path.canonicalize().ok()) {
             if rules.at(&path) == Permission::Hidden {
                 rules.add([path], &Permission::Read);

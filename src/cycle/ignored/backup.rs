@@ -18,7 +18,7 @@ const MOST_COPIED: u64 = 1024 * MIB;
 
 /// It holds one folder for each copy.
 pub fn folder(project: &Project) -> PathBuf {
-    project.repo.state_dir().join("saved")
+    project.repo.saved_files_dir()
 }
 
 /// Copies all but the caches, and returns the copy's name. A snapshot of `checkout` must have just been taken.
