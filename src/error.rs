@@ -42,6 +42,7 @@ pub enum Kind {
     BadAnswer,
     SetupFailed,
     GateCannotStart,
+    GateGaveUp,
     BaseTimeout,
     TestsReadElsewhere,
     Withheld,

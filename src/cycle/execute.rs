@@ -1,19 +1,18 @@
 //! Runs one command under the guard, and reads its results.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::path::Path;
 
 use super::Project;
 use super::setup::Owner;
 use crate::agent::guard::Guard;
-use crate::error::{Kind, Result};
-use crate::gate::{Command, Results, Run};
+use crate::error::Result;
+use crate::gate::reporters::{self, Reporters};
+use crate::gate::{Command, JunitFiles, Results, Run, linters};
 use crate::lock::Lock;
-use crate::plan::Scope;
 use crate::process::supervisor::Mode;
-use crate::process::{Process, Supervised};
-use crate::{files, text};
+use crate::process::{Ending, Process, Supervised};
+use crate::settings::GateKind;
+use crate::text;
 
 impl Project<'_> {
     /// `context` is added to the lines that tell of the run, such as " on the base".
@@ -29,16 +28,25 @@ impl Project<'_> {
 
         let log = self.log_file(&owner.name, &command.name);
         let how = Supervised { mode: Mode::Detached, fence: guard.fence(), timeout: command.timeout, log: Some(&log) };
-        let process = process.envs(guard.env()).env("CI", "1").env("GIT_DUAL_PACKAGE", &owner.name);
-        // Unasked, pytest names only the tests that fail.
-        let pytest = format!("{} -rfEp", std::env::var("PYTEST_ADDOPTS").unwrap_or_default());
-        let earlier_reports = junit_reports(command, folder);
-        let finished = process.env("PYTEST_ADDOPTS", pytest.trim()).envs(&command.env).run(&how)?;
+        let mut process = process.envs(guard.env()).env("CI", "1").env("GIT_DUAL_PACKAGE", &owner.name);
+        let runs_tests = command.kind == GateKind::Test;
+        let mut reporters = None;
+        if runs_tests || reporters::is_thorough(command) {
+            let installed = Reporters::install(command, guard.scratch(), guard.env())?;
+            process = process.envs(installed.env());
+            reporters = Some(installed);
+        }
+        let junit = runs_tests.then(|| JunitFiles::before(command, folder));
+
+        let finished = process.envs(&command.env).run(&how)?;
         let output = plain(&finished.output, folder);
-        let written = junit_reports(command, folder).into_iter().filter(|report| !earlier_reports.contains(report));
-        let reports: Vec<_> =
-            written.filter_map(|(file, _)| files::read_text(&file, 64 * files::MIB, Kind::Io).ok()?).collect();
-        let results = Results::from_junit(&reports).unwrap_or_else(|| Results::parse(&output));
+        let passed = finished.ending == Ending::Exited(0);
+        let mut results = Results::default();
+        if let (Some(reporters), Some(junit)) = (reporters, junit) {
+            results = reporters.results(folder, &output, junit.results(&output, passed), passed);
+        } else if command.kind == GateKind::Analysis {
+            results.abandoned = linters::gave_up(&output, passed);
+        }
         let run = Run {
             command: command.clone(),
             ending: finished.ending,
@@ -58,26 +66,6 @@ impl Project<'_> {
         self.board.tell(&owner.uid, &line, Some(&run.log))?;
         Ok(run)
     }
-}
-
-/// Each with its time, since a kept cache may hold the reports of an earlier run.
-fn junit_reports(command: &Command, worktree: &Path) -> BTreeSet<(PathBuf, Option<SystemTime>)> {
-    let mut places: Vec<_> = command.junit.iter().flat_map(Scope::roots).map(|root| worktree.join(root)).collect();
-    if command.junit.is_none() && ["mvn", "gradle"].iter().any(|tool| command.text.contains(tool)) {
-        let modules = files::children(worktree).into_iter().chain([worktree.to_owned()]);
-        places
-            .extend(modules.flat_map(|module| {
-                ["target/surefire-reports", "build/test-results"].map(|folder| module.join(folder))
-            }));
-    }
-    let matcher = command.junit.as_ref().map(|scope| scope.matcher());
-    let is_report = |file: &PathBuf| {
-        let wanted = matcher.as_ref().is_none_or(|matcher| matcher.covers(file.strip_prefix(worktree).unwrap_or(file)));
-        wanted && file.extension().is_some_and(|extension| extension == "xml")
-    };
-    let found =
-        places.into_iter().flat_map(|place| if place.is_file() { vec![place] } else { files::files_below(&place) });
-    found.filter(is_report).map(|file| (file.clone(), file.metadata().and_then(|data| data.modified()).ok())).collect()
 }
 
 /// Output without colour, and with paths that are as true in the agent's worktree as in this one.

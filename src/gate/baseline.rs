@@ -1,77 +1,86 @@
 //! Tells a linter's new complaints from those that the base has too.
-//!
-//! Only lines known to be mere context are left out of the comparison, so an unfamiliar tool errs towards blocking.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::excerpt::is_progress;
-use crate::text::{self, pattern};
+use super::FileChange;
+use super::complaints::Complaint;
+use crate::text::pattern;
 
-static CONTEXT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        // Source shown around a complaint, and help about it.
-        r"^\s*(?:[0-9]+\s*)?\||^\s*[0-9]+ [-+~] |^\s*= (?:note|help):|^\s*(?:help|note):|^\s*\.\.\.|^\s*[\^~]+$",
-        // Totals and timings.
-        r"|(?i:^\W*(?:found |checked )?[0-9]+ (?:errors?|warnings?|problems?|issues?|files?|fixable)\b)",
-        r"|^(?:error: could not compile|warning: build failed|warning: `.*` .*generated|Done in |make(?:\[[0-9]+\])?: )",
-    ))
-});
-
-/// The lines of `output` that `base` does not account for, each with the lines around it that explain it.
-pub fn new_complaints(output: &str, base: &str) -> Option<String> {
-    let mut known: HashMap<String, usize> = HashMap::new();
-    for (_, complaint) in complaints(base) {
-        *known.entry(complaint).or_default() += 1;
+/// The complaints of `now` that `base` does not account for.
+///
+/// A line that names no file counts too, so that an unfamiliar tool errs towards blocking. But a summary changes when an
+/// old complaint is fixed, and then such a line counts only if it tells of a failure.
+pub fn new_complaints<'a>(now: &'a [Complaint], base: &[Complaint], files: &[FileChange]) -> Vec<&'a Complaint> {
+    static FAILURE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)\b(?:error|fatal|fail(?:ed|ure)?|cannot|exception|forbidden)\b"));
+    let mut known: HashMap<_, usize> = HashMap::new();
+    for complaint in base {
+        *known.entry(identity(complaint, files)).or_default() += 1;
     }
-    let mut is_new = |complaint: &String| {
-        known.get_mut(complaint).and_then(|left| left.checked_sub(1).map(|less| *left = less)).is_none()
-    };
-    let fresh: Vec<usize> =
-        complaints(output).filter(|(_, complaint)| is_new(complaint)).map(|(index, _)| index).collect();
-    let near = |index: usize| {
-        let next = fresh.partition_point(|line| line + 4 < index);
-        fresh.get(next).is_some_and(|line| *line <= index + 1)
-    };
-    let lines = output.lines().enumerate().filter(|(index, _)| near(*index)).map(|(_, line)| line);
-    (!fresh.is_empty()).then(|| lines.collect::<Vec<_>>().join("\n"))
+    let has_fewer = located(now) < located(base);
+    let mut fresh = Vec::new();
+    for complaint in now {
+        match known.get_mut(&identity(complaint, files)) {
+            Some(left @ 1..) => *left -= 1,
+            _ if complaint.file.is_none() && has_fewer && !FAILURE.is_match(&complaint.message) => {}
+            _ => fresh.push(complaint),
+        }
+    }
+    fresh
 }
 
-/// Each complaint by its line's index, without the numbers that shift when code moves.
-fn complaints(output: &str) -> impl Iterator<Item = (usize, String)> {
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[0-9]+(?:\.[0-9]+)?(?:m?s)?\b"));
-    let mut in_diff = false;
-    output.lines().enumerate().filter_map(move |(index, line)| {
-        in_diff =
-            line.starts_with("Diff in ") || line.starts_with("@@ ") || (in_diff && line.starts_with([' ', '+', '-']));
-        let is_context = (in_diff && line.starts_with(' ')) || CONTEXT.is_match(line) || is_progress(line);
-        (!is_context && !line.trim().is_empty()).then(|| (index, text::one_line(&NUMBER.replace_all(line, "0"))))
-    })
+/// How many of these name a file.
+pub fn located(complaints: &[Complaint]) -> usize {
+    complaints.iter().filter(|complaint| complaint.file.is_some()).count()
+}
+
+/// A complaint moves with its file, so all files that came or went count as one.
+fn identity(complaint: &Complaint, files: &[FileChange]) -> (Option<String>, String) {
+    let came_or_went = |path: &str| {
+        files.iter().any(|file| (file.old.is_none() || file.new.is_none()) && file.path == Path::new(path))
+    };
+    let file = complaint.file.as_deref().map(|path| if came_or_went(path) { "" } else { path });
+    (file.map(str::to_owned), complaint.message.clone())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::gate::complaints::read;
 
     const BASE: &str =
         "   Compiling dep v1\nerror: unused `a`\n --> src/a.rs:3:9\n  |\n3 | let a = 1;\nFound 1 error.\n";
 
+    fn count_new(now: &str, base: &str, files: &[FileChange]) -> usize {
+        new_complaints(&read(now), &read(base), files).len()
+    }
+
     #[test]
     fn moved_or_fixed_complaints_are_not_new() {
         assert_eq!(
-            new_complaints("error: unused `a`\n  --> src/a.rs:30:9\n30 | let a = 2;\nFound 1 error.\n", BASE),
-            None
+            count_new("error: unused `a`\n  --> src/a.rs:30:9\n30 | let a = 2;\nFound 1 error.\n", BASE, &[]),
+            0
         );
-        assert_eq!(new_complaints("a.py:9: E1 x\nFound 1 error.", "a.py:1: E1 x\na.py:2: E2 y\nFound 2 errors."), None);
+        assert_eq!(count_new("a.py:9: E1 x\nOne is left.", "a.py:1: E1 x\na.py:2: E2 y\nTwo are left.", &[]), 0);
+        let moved = [FileChange::new("a.py", Some("x".into()), None), FileChange::new("b.py", None, Some("x".into()))];
+        assert_eq!(count_new("b.py:1: E1 x", "a.py:1: E1 x", &moved), 0);
     }
 
     #[test]
     fn another_complaint_is_new_even_when_it_is_of_the_same_kind() {
-        assert!(new_complaints(&format!("{BASE}error: unused `b`\n"), BASE).unwrap().contains("`b`"));
-        assert!(new_complaints("a.py:1: E1 x\na.py:5: E1 x", "a.py:1: E1 x").is_some());
-        assert!(new_complaints("a.py:1: E2 x", "a.py:1: E1 x").is_some());
-        assert!(new_complaints("b2.py:1: E1 x", "b1.py:1: E1 x").is_some());
+        for (now, base) in [
+            (&*format!("{BASE}error: unused `b`\n"), BASE),
+            ("error: unused `a`\n --> src/b.rs:3:9", BASE),
+            ("a.py:1: E1 x\na.py:5: E1 x", "a.py:1: E1 x"),
+            ("a.py:1: E2 x", "a.py:1: E1 x"),
+            ("b2.py:1: E1 x", "b1.py:1: E1 x"),
+            ("a.js\n  1:1  error  x\nb.js\n  1:1  error  x", "a.js\n  1:1  error  x\n  2:1  error  x\nb.js"),
+        ] {
+            assert_eq!(count_new(now, base, &[]), 1, "{now}");
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::results::console::without_prefix;
 use crate::text::{self, pattern};
 
 const MOST_LINES: usize = 40;
@@ -47,8 +48,12 @@ pub(super) fn is_progress(line: &str) -> bool {
 }
 
 pub fn excerpt(output: &str) -> String {
-    let lines: Vec<_> =
-        output.lines().filter(|line| !line.trim().is_empty() && !is_progress(line) && !NOISE.is_match(line)).collect();
+    let unprefixed: Vec<_> = output.lines().map(without_prefix).collect();
+    let lines: Vec<_> = unprefixed
+        .iter()
+        .map(|line| &**line)
+        .filter(|line| !line.trim().is_empty() && !is_progress(line) && !NOISE.is_match(line))
+        .collect();
     let shown = |index: usize| narrow(lines[index]);
     let mut picked = BTreeSet::new();
     let mut bytes = 0;

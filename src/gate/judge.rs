@@ -8,6 +8,7 @@ use super::{Command, FileChange, Finding, Outcome, Role, Rule, Run, Waiver, Waiv
 use crate::error::Result;
 use crate::repo::{Oid, Repo};
 use crate::settings::GateKind;
+use crate::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -123,21 +124,28 @@ pub fn judge(case: &Case, bench: &mut dyn Bench) -> Result<Judgement> {
 
     let mut outcomes = Vec::new();
     for run in &mut runs {
-        let finding = if run.passed() { None } else { Some(case.explain(run, bench)?) };
-        if case.wants_evidence
-            && finding.as_ref().is_none_or(|note| !note.blocks())
-            && is_test_gate(&run.command)
-            && run.results.ran != Some(0)
-        {
-            let base = on_base(run, bench)?.map(|base| base.results).unwrap_or_default();
-            findings.extend(evidence::lost_tests(&base, &run.results, case.files, &case.findings));
+        let mut finding = None;
+        let mut base = None;
+        if !run.passed() {
+            let (explanation, excusing_run) = case.explain(run, bench)?;
+            finding = Some(explanation);
+            base = excusing_run;
+        }
+        let is_let_through = finding.as_ref().is_none_or(|note| !note.blocks());
+        if case.wants_evidence && is_let_through && is_test_gate(&run.command) && run.results.ran != Some(0) {
+            if base.is_none() {
+                base = on_base(run, bench)?;
+            }
+            if let Some(base) = base {
+                findings.extend(case.held_against(run, &base));
+            }
         }
         outcomes.push(run.outcome(finding.as_ref()));
         findings.extend(finding);
     }
     // What is left only informs or stops a seal, so it is not worth its time while a correction is due anyway.
     if case.wants_evidence && !case.waivers.apply(findings.clone()).0.iter().any(Finding::blocks) {
-        findings.extend(idle_checks(&runs, bench)?);
+        findings.extend(idle_checks(case, &runs, bench)?);
         let mut tests: Vec<_> = runs.iter().filter(|run| wants_canary && is_test_gate(&run.command)).collect();
         tests.sort_by_key(|run| run.command.name != "test");
         findings.extend(canary(&tests, case.files, bench)?);
@@ -172,12 +180,35 @@ fn on_base(run: &Run, bench: &mut dyn Bench) -> Result<Option<Run>> {
 }
 
 /// A note for each of the brief's checks that the base passes too, with no fewer tests.
-fn idle_checks(runs: &[Run], bench: &mut dyn Bench) -> Result<Vec<Finding>> {
-    let mut notes = Vec::new();
+fn idle_checks(case: &Case, runs: &[Run], bench: &mut dyn Bench) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
     for run in runs.iter().filter(|run| run.command.required && run.command.inherited_from.is_none()) {
-        if on_base(run, bench)?.is_some_and(|base| base.passed() && base.results.ran >= run.results.ran) {
-            notes.push(run.note(Rule::CHECK_PROVES_NOTHING, "passes without this change too"));
+        let Some(base) = on_base(run, bench)? else { continue };
+        if let Some(silence) = case.silence(run, &base) {
+            findings.push(silence);
+        } else if base.passed() && base.results.ran >= run.results.ran {
+            findings.push(run.note(Rule::CHECK_PROVES_NOTHING, "passes without this change too"));
         }
     }
-    Ok(notes)
+    Ok(findings)
+}
+
+impl Case<'_> {
+    fn held_against(&self, run: &Run, base: &Run) -> Vec<Finding> {
+        match self.silence(run, base) {
+            Some(silence) => vec![silence],
+            None => evidence::lost_tests(&base.results, &run.results, self.files, &self.findings),
+        }
+    }
+
+    /// The failure of a run that gives no result where the base gave one.
+    fn silence(&self, run: &Run, base: &Run) -> Option<Finding> {
+        let before = base.results.ran.filter(|ran| *ran > 0)?;
+        if run.results.ran.is_some() || run.results.has_failure() {
+            return None;
+        }
+        let mut silent = run.clone();
+        silent.results.abandoned = Some(format!("it gave no result, and the base ran {}", text::count(before, "test")));
+        Some(self.failure(&silent, &run.output))
+    }
 }

@@ -1,14 +1,18 @@
-//! Reads which tests ran, and how they ended, from a runner's output or from JUnit XML.
+//! What a command's run showed: which tests ran, how each ended, and whether every runner got to its end.
+//!
+//! Each submodule reads one format into [`Results`].
+
+pub(super) mod console;
+pub(super) mod events;
+pub(super) mod go;
+pub(super) mod junit;
+pub(super) mod libtest;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::text::pattern;
-
-/// When one name has several results, the later one in this order counts.
+/// When one test has several results, the later one in this order counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
@@ -17,157 +21,152 @@ pub enum Status {
     Failed,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Results {
-    /// Those that the runner named. Many name only the failures unless asked to be verbose.
-    pub tests: BTreeMap<String, Status>,
-    /// How many ran, if the runner is a known one.
-    pub ran: Option<usize>,
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    Test,
+    /// A file that did not load, or a hook that failed.
+    Suite,
+    /// Code that did not compile.
+    Build,
 }
 
-/// Group 1 is the name. A suite that does not build counts as a failing test too.
-const NAMES: &[(Status, &str)] = &[
-    // cargo, and nextest
-    (Status::Passed, r"^test (.+?)(?: - should panic)? \.\.\. ok$"),
-    (Status::Skipped, r"^test (.+?)(?: - should panic)? \.\.\. ignored"),
-    (Status::Failed, r"^test (.+?)(?: - should panic)? \.\.\. FAILED$"),
-    (Status::Failed, r"^error: could not compile (`.+`.*) due to"),
-    (Status::Passed, r"^ +PASS \[[^\]]*\] (?:\([^)]*\) )?(?:[^ ]+ )?(.+)$"),
-    (Status::Failed, r"^ +FAIL \[[^\]]*\] (?:\([^)]*\) )?(?:[^ ]+ )?(.+)$"),
-    // pytest, and unittest
-    (Status::Passed, r"^PASSED ([^ ]+\.py::.+)$"),
-    (Status::Failed, r"^(?:FAILED|ERROR) ([^ ]+\.py(?:::.+?)?)(?: - .*)?$"),
-    (Status::Passed, r"^([^ ]+ \([^ ]+\)) \.\.\. ok$"),
-    (Status::Skipped, r"^([^ ]+ \([^ ]+\)) \.\.\. skipped"),
-    (Status::Failed, r"^(?:FAIL|ERROR): ([^ ]+ \([^ ]+\))"),
-    // go
-    (Status::Passed, r"^ *--- PASS: ([^ ]+)"),
-    (Status::Skipped, r"^ *--- SKIP: ([^ ]+)"),
-    (Status::Failed, r"^ *--- FAIL: ([^ ]+)"),
-    (Status::Failed, r"^FAIL\t([^ ]+ \[(?:build|setup) failed\])"),
-    // vitest, jest, mocha, and node's own runner
-    (Status::Passed, r"^ *✓ ([^ ]+ > .+?)(?: [0-9]+ms)?$"),
-    (Status::Failed, r"^ FAIL  ([^ ]+ (?:> .+|\[ .+ \]))$"),
-    (Status::Passed, r"^(?:  +✓| *✔) (.+?)(?: \([0-9.]+ ?m?s\))?$"),
-    (Status::Skipped, r"^ +○ skipped (.+)$"),
-    (Status::Failed, r"^ +● (.+)$"),
-    (Status::Failed, r"^ *✖ (.+) \([0-9.]+ms\)$"),
-    // TAP
-    (Status::Skipped, r"^ *(?:not )?ok [0-9]+ (?:- )?([^#]*[^# ]) *# *(?i-u:skip|todo)"),
-    (Status::Passed, r"^ *ok [0-9]+ (?:- )?([^#]*[^# ]) *$"),
-    (Status::Failed, r"^ *not ok [0-9]+ (?:- )?([^#]*[^# ]) *$"),
-    // Maven, and Gradle
-    (Status::Failed, r"^\[ERROR\] ([^ ]+) +(?:-- )?Time elapsed: .*<<< (?:FAILURE|ERROR)!"),
-    (Status::Failed, r"^([^ ].* > .+) FAILED$"),
-];
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Test {
+    pub unit: Unit,
+    /// Its file, package or binary. Empty if the runner did not say.
+    pub place: String,
+    /// With the groups that hold it, and without its parameters.
+    pub name: String,
+    /// The part of the name that stands in the source.
+    pub title: String,
+    /// Its parameters, or its subtest.
+    pub case: String,
+    pub status: Status,
+    /// One gate may run a test several times, as tox does.
+    failures: usize,
+}
 
-/// Closing lines. The tests that ran are the figures before "passed" and "failed", or else group 1.
-const TOTALS: &[&str] = &[
-    r"^test result: ",
-    r"^=* ?(?:[0-9]+ [a-z]+(?:, )?)+ in [0-9.]+s|^=* ?no tests ran",
-    r"^Tests: .*[0-9]+ total$|^ +Tests  .*\([0-9]+\)$|^No test(?: file)?s found",
-    r"^ +Summary \[.* tests? run",
-    r"^ +([0-9]+) (?:passing|failing)(?: \(|$)",
-    r"^Ran ([0-9]+) tests? in ",
-    r"^[#ℹ] (?:pass|fail) ([0-9]+)$",
-    r"^1\.\.(0)(?: |$)",
-    r"^(?:ok|\?) +\t.*\[no test(?:s to run| files)\]$",
-];
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Results {
+    /// By identity. Console text often names only the failures.
+    pub tests: BTreeMap<String, Test>,
+    /// How many ran, if the runner is a known one.
+    pub ran: Option<usize>,
+    /// Whether these come from the runners' own reports. Console text names the same tests differently.
+    pub is_reported: bool,
+    /// Whether a runner took part that exits with 0 in a thorough run.
+    pub goes_on: bool,
+    /// Whether a failure kept other tests from running, or some failure has no name.
+    pub is_partial: bool,
+    /// Why the run has checked nothing, whatever its exit code: a runner never finished, or a linter gave up.
+    pub abandoned: Option<String>,
+}
 
-impl Results {
-    pub fn parse(output: &str) -> Self {
-        static NAMED: LazyLock<Vec<Regex>> = LazyLock::new(|| NAMES.iter().map(|row| pattern(row.1)).collect());
-        static CLOSING: LazyLock<Vec<Regex>> = LazyLock::new(|| TOTALS.iter().map(|row| pattern(row)).collect());
-        static FIGURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"([0-9]{1,9}) (?:passed|failed|xpassed|errors?)"));
-        // Its total, on the line before, counts them.
-        static UNITTEST_SKIPS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:OK|FAILED) \(.*skipped=([0-9]+)"));
-        let mut results = Self::default();
-        // Go without `-v` says that a package's tests passed, but not how many there were.
-        let mut uncounted = false;
-        for line in output.lines().filter(|line| (4..1000).contains(&line.len())) {
-            let name = |(regex, row): (&Regex, &(Status, _))| Some((row.0, regex.captures(line)?.get(1)?.as_str()));
-            if let Some((status, name)) = NAMED.iter().zip(NAMES).find_map(name) {
-                results.add(name, status);
-            } else if let (Some(ran), Some(found)) = (&mut results.ran, UNITTEST_SKIPS.captures(line)) {
-                *ran = ran.saturating_sub(found[1].parse().unwrap_or(0));
-            } else if let Some(found) = CLOSING.iter().find_map(|regex| regex.captures(line)) {
-                let figures = FIGURE.captures_iter(line).filter_map(|figure| figure.get(1)).chain(found.get(1));
-                *results.ran.get_or_insert(0) +=
-                    figures.filter_map(|f| f.as_str().parse::<u32>().ok()).map(|n| n as usize).sum::<usize>();
-            } else {
-                uncounted |= line.starts_with("ok  \t");
-            }
+impl Test {
+    pub fn new(place: &str, name: &str, title: &str, status: Status) -> Self {
+        Self {
+            unit: Unit::Test,
+            place: place.to_owned(),
+            name: name.to_owned(),
+            title: title.to_owned(),
+            case: String::new(),
+            status,
+            failures: usize::from(status == Status::Failed),
         }
-        let named = results.tests.values().filter(|status| **status != Status::Skipped).count();
-        results.ran = match results.ran {
-            _ if uncounted && named == 0 => None,
-            None if results.tests.values().all(|status| *status == Status::Failed) => None,
-            total => Some(total.unwrap_or(0).max(named)),
-        };
-        results
     }
 
-    /// The tests of JUnit reports, in place of what the output gave. `None` if they hold no suite.
-    pub fn from_junit(reports: &[String]) -> Option<Self> {
-        let (mut results, mut ran) = (Self::default(), None);
-        for report in reports.iter().filter_map(|xml| roxmltree::Document::parse(xml).ok()) {
-            for node in report.descendants() {
-                if node.has_tag_name("testsuite") {
-                    ran.get_or_insert(0);
-                } else if let (true, Some(name)) = (node.has_tag_name("testcase"), node.attribute("name")) {
-                    let has = |tags: &[&str]| node.children().any(|child| tags.contains(&child.tag_name().name()));
-                    let status = match (has(&["failure", "error"]), has(&["skipped"])) {
-                        (true, _) => Status::Failed,
-                        (_, true) => Status::Skipped,
-                        _ => Status::Passed,
-                    };
-                    results.add(&format!("{}::{name}", node.attribute("classname").unwrap_or_default()), status);
-                    *ran.get_or_insert(0) += usize::from(status != Status::Skipped);
-                }
-            }
-        }
-        ran.map(|_| Self { ran, ..results })
+    /// From one string that holds the groups, the title and the parameters.
+    pub fn named(place: &str, full_name: &str, status: Status) -> Self {
+        let name = without_parameters(full_name);
+        Self::new(place, name, title_in(name), status).with_case(&full_name[name.len()..])
+    }
+
+    pub fn broken(unit: Unit, place: &str, part: &str) -> Self {
+        Self { unit, ..Self::new(place, part, part, Status::Failed) }
+    }
+
+    pub fn with_case(self, case: &str) -> Self {
+        Self { case: case.to_owned(), ..self }
+    }
+
+    /// Its identity without the parameters, which may differ from run to run.
+    pub fn function(&self) -> String {
+        let separator = if self.place.is_empty() || self.name.is_empty() { "" } else { "::" };
+        format!("{}{separator}{}", self.place, self.name)
+    }
+}
+
+impl Results {
+    /// A runner's own report, before any test is added.
+    pub fn reported() -> Self {
+        Self { ran: Some(0), is_reported: true, ..Self::default() }
     }
 
     pub fn failing(&self) -> BTreeSet<&str> {
-        self.tests.iter().filter(|(_, status)| **status == Status::Failed).map(|(name, _)| name.as_str()).collect()
+        self.tests.iter().filter(|(_, test)| test.status == Status::Failed).map(|(id, _)| id.as_str()).collect()
     }
 
-    fn add(&mut self, name: &str, status: Status) {
-        // A doc test's name holds its line, which moves with any edit above it.
-        let name = name.split(" (line ").next().unwrap_or(name);
-        if name != "Console" {
-            let known = self.tests.entry(name.to_owned()).or_insert(status);
-            *known = status.max(*known);
+    pub fn failed_tests(&self) -> impl Iterator<Item = &Test> {
+        self.tests.values().filter(|test| test.status == Status::Failed)
+    }
+
+    pub fn has_failure(&self) -> bool {
+        self.failed_tests().next().is_some()
+    }
+
+    /// Whether each test that failed here failed at least as often in `other`.
+    pub fn fails_only_as(&self, other: &Self) -> bool {
+        self.tests.iter().all(|(id, test)| test.failures <= other.tests.get(id).map_or(0, |known| known.failures))
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for test in other.tests.into_values() {
+            self.name(test);
+        }
+        if let Some(ran) = other.ran {
+            self.count(ran);
+        }
+        self.is_reported |= other.is_reported;
+        self.goes_on |= other.goes_on;
+        self.is_partial |= other.is_partial;
+        self.abandoned = self.abandoned.take().or(other.abandoned);
+    }
+
+    /// Names a test, and counts it.
+    pub fn add(&mut self, test: Test) {
+        self.count(usize::from(test.unit == Unit::Test && test.status != Status::Skipped));
+        self.name(test);
+    }
+
+    fn name(&mut self, test: Test) {
+        self.is_partial |= test.unit == Unit::Build;
+        let id = test.function() + &test.case;
+        match self.tests.get_mut(&id) {
+            Some(known) => {
+                known.status = known.status.max(test.status);
+                known.failures += test.failures;
+            }
+            None => drop(self.tests.insert(id, test)),
         }
     }
+
+    fn count(&mut self, tests: usize) {
+        self.ran = Some(self.ran.unwrap_or(0).saturating_add(tests));
+    }
+
+    pub fn never_finished(&mut self, runner: &str) {
+        self.abandoned = Some(format!("{runner} started and never finished"));
+    }
 }
 
-/// Whether the runner gave up at a failure, so that other tests never ran.
-pub fn stopped_early(command: &str, output: &str) -> bool {
-    const SIGNS: &[&str] =
-        &["stopping after", "Interrupted:", "could not compile", "[build failed]", "Bail out!", "\npanic: "];
-    let cargo_stopped = output.contains("to rerun pass") && !command.contains("--no-fail-fast");
-    // Make stops at a recipe's first failure. Package managers echo the script that they run.
-    let is_a_chain = |line: &str| {
-        (line.starts_with("make") && line.contains(": *** ")) || (line.starts_with(['>', '$']) && line.contains("&&"))
-    };
-    cargo_stopped
-        || command.contains("&&")
-        || output.lines().any(is_a_chain)
-        || SIGNS.iter().any(|sign| output.contains(sign))
-}
-
-/// A test's name without its parameters or subtests.
-pub fn function_name(test: &str) -> &str {
+fn without_parameters(test: &str) -> &str {
     let is_go = test.starts_with(char::is_uppercase) && !test.contains([' ', ':']);
-    test.split(|c| c == '[' || (is_go && c == '/')).next().unwrap_or(test).trim_end_matches("()").trim()
+    test.split(|c| c == '[' || (is_go && c == '/')).next().unwrap_or(test).trim_end_matches("()").trim_end()
 }
 
-/// The part of a test's name that stands in its source file.
-pub fn source_name(test: &str) -> &str {
-    let test = function_name(test);
-    let leaf = ["::", " > ", " › "].iter().fold(test, |name, separator| name.rsplit(separator).next().unwrap_or(name));
+fn title_in(name: &str) -> &str {
+    let leaf = ["::", " > ", " › "].iter().fold(name, |name, separator| name.rsplit(separator).next().unwrap_or(name));
     match leaf.split_once(['(', ' ']) {
         Some((call, rest))
             if leaf.ends_with(')') && (rest.starts_with('(') || !leaf[call.len()..].starts_with(' ')) =>
@@ -179,90 +178,23 @@ pub fn source_name(test: &str) -> &str {
     }
 }
 
-/// `command` narrowed to these tests, where it is a plain call of a runner that can do that.
-pub fn narrowed(command: &str, tests: &BTreeSet<&str>) -> Option<String> {
-    let is_plain = !command.contains(['&', '|', ';', '<', '>', '#', '\n']) && (1..=50).contains(&tests.len());
-    let words: Vec<_> = command.split_whitespace().filter(|_| is_plain).collect();
-    let added = match words[..] {
-        ["cargo", "test", ..] if !tests.iter().any(|test| test.contains(' ')) => {
-            let separator = if words.contains(&"--") { "" } else { "-- " };
-            format!("{separator}--exact {}", shell_words::join(tests))
-        }
-        ["go", "test", ..] => {
-            let names: Vec<_> = tests.iter().map(|test| regex::escape(function_name(test))).collect();
-            format!("-run {}", shell_words::quote(&format!("^({})$", names.join("|"))))
-        }
-        [.., last] if last.ends_with("pytest") => {
-            shell_words::join(tests.iter().map(|test| function_name(test)).collect::<BTreeSet<_>>())
-        }
-        _ => return None,
-    };
-    Some(format!("{command} {added}"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn each_runner_names_its_failure() {
-        for (line, name, in_source) in [
-            ("test date::week ... FAILED", "date::week", "week"),
-            ("FAILED tests/a.py::T::test_x[1] - assert 1 == 2", "tests/a.py::T::test_x[1]", "test_x"),
-            ("FAIL: test_x (a.T.test_x)", "test_x (a.T.test_x)", "test_x"),
-            ("    --- FAIL: TestAdd/zero (0.00s)", "TestAdd/zero", "TestAdd"),
-            ("  ● sum › adds two", "sum › adds two", "adds two"),
-            (" FAIL  a.test.ts > sum > adds two", "a.test.ts > sum > adds two", "adds two"),
-            ("not ok 3 - adds two", "adds two", "adds two"),
-            ("[ERROR] app.SumTest.adds -- Time elapsed: 0.01 s <<< FAILURE!", "app.SumTest.adds", "adds"),
-            ("SumTest > adds() FAILED", "SumTest > adds()", "adds"),
-        ] {
-            assert_eq!(Vec::from_iter(Results::parse(&format!("test other ... ok\n{line}\n")).failing()), [name]);
-            assert_eq!(source_name(name), in_source);
-        }
+    fn a_test_that_fails_once_more_than_before_is_a_new_failure() {
+        let failing = |times| {
+            let mut results = Results::reported();
+            (0..times).for_each(|_| results.add(Test::named("a.py", "test_a", Status::Failed)));
+            results
+        };
+        assert!(failing(1).fails_only_as(&failing(2)));
+        assert!(!failing(2).fails_only_as(&failing(1)));
     }
 
     #[test]
-    fn each_runner_is_counted() {
-        for (output, ran) in [
-            ("test result: ok. 0 passed; 0 failed; 2 ignored\ntest result: ok. 3 passed; 1 failed; 0 ignored", Some(4)),
-            ("test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 19 filtered out", Some(0)),
-            ("===== 2 failed, 1 passed, 294 deselected in 0.40s =====", Some(3)),
-            ("3 skipped in 0.01s", Some(0)),
-            ("Ran 0 tests in 0.000s", Some(0)),
-            ("Ran 3 tests in 0.000s\n\nOK (skipped=2)", Some(1)),
-            ("Tests:       1 skipped, 2 passed, 3 total", Some(2)),
-            ("      Tests  1 failed | 3 passed (4)", Some(4)),
-            ("No tests found, exiting with code 0", Some(0)),
-            ("--- PASS: TestA (0.00s)\nok  \ta\t0.1s\n?   \tb\t[no test files]", Some(1)),
-            ("ok  \ta\t0.1s\n?   \tb\t[no test files]", None),
-            ("ok  \ta\t0.1s [no tests to run]", Some(0)),
-            ("ok 1 - a\nok 2 - b # SKIP later", Some(1)),
-            ("all is well", None),
-        ] {
-            assert_eq!(Results::parse(output).ran, ran, "{output}");
-        }
-    }
-
-    #[test]
-    fn junit_reports_are_read() {
-        let xml = "<testsuite><testcase classname='A' name='a'/><testcase classname='A' name='b'><skipped/></testcase>\
-                   <testcase classname='A' name='c'><failure/></testcase></testsuite>";
-        let results = Results::from_junit(&[xml.into(), "not XML".into()]).unwrap();
-        assert_eq!((results.ran, Vec::from_iter(results.failing())), (Some(2), vec!["A::c"]));
-        assert!(Results::from_junit(&["<project/>".into()]).is_none());
-    }
-
-    #[test]
-    fn only_a_plain_runner_is_narrowed() {
-        for (command, test, expected) in [
-            ("cargo test --workspace", "a::b", Some("cargo test --workspace -- --exact a::b")),
-            ("uv run pytest", "t.py::a[x y]", Some("uv run pytest t.py::a")),
-            ("go test ./...", "TestA/b", Some("go test ./... -run '^(TestA)$'")),
-            ("cargo test && true", "a", None),
-            ("make test", "a", None),
-        ] {
-            assert_eq!(narrowed(command, &[test].into()).as_deref(), expected);
-        }
+    fn results_that_an_older_release_stored_do_not_parse() {
+        assert!(serde_json::from_str::<Results>(r#"{"tests": {}, "ran": 3}"#).is_err());
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Finding, Results, Rule};
+use super::results::Unit;
+use super::{Command, Finding, Results, Rule, reporters};
 use crate::error::{Error, Kind};
 use crate::process::Ending;
 use crate::settings::{CONFIG_FILE, GateKind, POLICY_FILE};
@@ -39,11 +40,18 @@ pub struct Outcome {
 
 impl Run {
     pub fn passed(&self) -> bool {
-        self.ending == Ending::Exited(0) && !self.ran_no_test()
+        self.ending == Ending::Exited(0) && !self.has_bad_results() && !self.ran_no_test()
     }
 
     pub fn ran_no_test(&self) -> bool {
-        self.ending == Ending::Exited(0) && self.command.kind == GateKind::Test && self.results.ran == Some(0)
+        // pytest and unittest exit with 5 then.
+        let is_quiet_end = matches!(self.ending, Ending::Exited(0 | 5)) && !self.has_bad_results();
+        is_quiet_end && self.command.kind == GateKind::Test && self.results.ran == Some(0)
+    }
+
+    /// These count whatever the exit code, which a pipe or a script may have hidden.
+    fn has_bad_results(&self) -> bool {
+        self.results.has_failure() || self.results.abandoned.is_some()
     }
 
     /// A shell's codes for a program that is missing or cannot be run. The supervisor uses them too.
@@ -66,7 +74,7 @@ impl Run {
         let is_sign =
             |line: &str| !line.contains("ModuleNotFoundError") && SIGNS.iter().any(|sign| line.contains(sign));
         self.ending != Ending::Exited(0)
-            && self.results.tests.is_empty()
+            && self.results.tests.values().all(|test| test.unit == Unit::Build)
             && text::last_lines(&self.output, 8).lines().any(is_sign)
     }
 
@@ -75,7 +83,16 @@ impl Run {
         let what = self.command.describe();
         match self.ending {
             _ if self.ran_no_test() => format!("{what} ran no test"),
-            Ending::Exited(0) => {
+            Ending::Exited(_)
+                if !self.results.has_failure()
+                    && let Some(cause) = &self.results.abandoned =>
+            {
+                format!("{what} failed: {cause}")
+            }
+            Ending::Exited(0) if reporters::is_thorough(&self.command) && self.command.kind == GateKind::Analysis => {
+                format!("{what} finished")
+            }
+            Ending::Exited(0) if self.passed() => {
                 let tests = self.results.ran.map(|ran| format!(" {}", text::count(ran, "test"))).unwrap_or_default();
                 format!("{what} passed{tests} in {}", text::duration(self.time))
             }
@@ -99,6 +116,25 @@ impl Run {
     pub(super) fn timeout_error(&self) -> Error {
         let hint = format!("raise `timeout_seconds` in {POLICY_FILE}");
         self.error(Kind::BaseTimeout, &format!("{}, with the change or without it", self.summary()), hint)
+    }
+
+    pub(super) fn gave_up_error(&self, cause: &str) -> Error {
+        let message = format!("{} checks nothing, with the change or without it: {cause}", self.command.describe());
+        self.error(
+            Kind::GateGaveUp,
+            &message,
+            format!("fix that on the target branch, or change the gate in {POLICY_FILE}"),
+        )
+    }
+
+    pub(super) fn cut_off_error(&self) -> Error {
+        let message = format!(
+            "{} stops at complaints that the base has too, so its later steps may not have run",
+            self.command.describe()
+        );
+        let hint =
+            format!("give each step a gate of its own in {POLICY_FILE}, or fix those complaints on the target branch");
+        self.error(Kind::GateGaveUp, &message, hint)
     }
 
     fn error(&self, kind: Kind, cause: &str, hint: String) -> Error {

@@ -1,1 +1,136 @@
+//! "It failed before" excuses only what is shown to be the same. `.ci/real-runners` runs the ignored tests.
 
+use crate::runners::{Files, project};
+use crate::world::{GOOD_EDIT, World, assert_holds};
+
+fn linted(files: Files, lint: &str) -> World {
+    let world = project(files);
+    world.policy("canary = false", &format!("lint = {lint:?}"));
+    world.plan(&["scope: ['**']"]);
+    world.dual("handoff WP-1").expect(0);
+    world
+}
+
+#[track_caller]
+fn assert_verdict(world: &World, path: &str, content: &str, expected: &str) {
+    world.write(world.worktree("WP-1").join(path), content);
+    assert_eq!(world.verdict(), expected, "{:#}", world.show("WP-1")["findings"]);
+}
+
+#[track_caller]
+fn assert_gives_up(world: &World, cause: &str) {
+    let ran = world.dual("verify WP-1 --json").expect(3).says(cause);
+    assert_eq!(ran.json()["error"]["kind"], "gate-gave-up");
+    assert_eq!(world.show("WP-1")["lane"], "review", "no round is spent");
+}
+
+#[test]
+fn a_linter_that_dies_on_the_base_too_is_exit_3() {
+    for (lint, cause) in [
+        ("exit 1", "without a word"),
+        ("echo 'a.py:1: old'; echo 'Traceback (most recent call last):'; exit 1", "Traceback"),
+        ("echo 'a.py:1: old'; kill -9 $$", "killed"),
+        ("echo 'Found 1 error in 1 file (errors prevented further checking)' | cat", "further checking"),
+    ] {
+        assert_gives_up(&linted(&[], lint), cause);
+    }
+}
+
+#[test]
+fn a_linter_that_dies_only_with_the_change_is_the_agents_to_fix() {
+    let world = linted(&[], "echo 'a.py:1: old'; grep -q first src/value || echo 'panic: no'; exit 1");
+    assert_eq!(world.verdict(), "correction command-failed");
+}
+
+#[test]
+fn an_old_complaint_does_not_excuse_the_steps_after_it() {
+    let files = [
+        ("old.sh", "echo 'a.py:1: old'; exit 1"),
+        ("lint.sh", "set -e\nsh old.sh\n! grep -Hn good src/value\n"),
+        ("Makefile", "lint:\n\tsh old.sh\n\t! grep -Hn good src/value\n"),
+    ];
+    for lint in ["! grep -Hn one README && ! grep -Hn good src/value", "sh lint.sh", "make lint"] {
+        assert_gives_up(&linted(&files, lint), "a gate of its own");
+    }
+}
+
+#[test]
+fn an_old_failure_in_tap_does_not_excuse_the_rest_of_a_script() {
+    for (script, expected) in [
+        ("set -e\nsh old.sh\ngrep -q first src/value", "correction command-failed"),
+        ("set -e\ncd .\nsh old.sh", "sealed baseline-failure"),
+    ] {
+        let world = project(&[("old.sh", "echo 'not ok 1 - old'; exit 1"), ("test.sh", script)]);
+        world.policy("tolerate_baseline = true", "");
+        world.hand_off(GOOD_EDIT);
+        assert_eq!(world.verdict(), expected, "{script}");
+    }
+}
+
+#[test]
+#[ignore = "needs the tools that .ci/real-runners installs"]
+fn real_ruff() {
+    for format in ["", "--output-format concise"] {
+        let old = "import os\n\n\ndef double(a):\n    spare = 1\n    return a + a\n";
+        let world = linted(&[("a.py", old)], &format!("ruff check --select F {format}"));
+        assert_verdict(&world, "a.py", &old.replace("os", "sys"), "correction command-failed");
+        assert_holds(&world.show("WP-1")["findings"][0]["output"].to_string(), "`sys` imported but unused");
+        assert_verdict(&world, "a.py", &old.replace("import os\n\n\n", ""), "sealed baseline-failure");
+    }
+    assert_gives_up(&linted(&[("ruff.toml", "nonsense = 1"), ("a.py", "")], "ruff check"), "ruff failed");
+}
+
+#[test]
+#[ignore = "needs the tools that .ci/real-runners installs"]
+fn real_mypy() {
+    let world = linted(&[("a.py", "A: int = 'a'\n")], "ruff check && mypy --pretty .");
+    assert_verdict(&world, "a.py", "A: int = 'a'\nB: str = 1\n", "correction command-failed");
+    assert_holds(&world.show("WP-1")["findings"][0]["output"].to_string(), "a.py:2: assignment Incompatible");
+    assert_verdict(&world, "a.py", "B = 1\nA: int = 'a'\n", "sealed baseline-failure");
+    assert_gives_up(&linted(&[("one/util.py", ""), ("two/util.py", "")], "mypy ."), "further checking");
+}
+
+#[test]
+#[ignore = "needs the tools that .ci/real-runners installs"]
+fn real_eslint_and_tsc() {
+    let files = [
+        ("eslint.config.mjs", "export default [{ rules: { 'no-var': 'error' } }];"),
+        ("package.json", r#"{"scripts": {"lint": "eslint .", "all": "eslint . && tsc"}}"#),
+        ("tsconfig.json", r#"{"compilerOptions": {"noEmit": true, "lib": ["es5"], "types": []}}"#),
+        ("a.js", "var a;\n"),
+        ("b.ts", "let b: number = 'b';\n"),
+    ];
+    let world = linted(&files, "npm run lint");
+    assert_verdict(&world, "a.js", "var a;\nvar b;\n", "correction command-failed");
+    assert_holds(&world.show("WP-1")["findings"][0]["output"].to_string(), "a.js:2: no-var");
+    assert_verdict(&world, "a.js", "let b;\nvar a;\n", "sealed baseline-failure");
+    assert_gives_up(&linted(&files, "npm run all"), "later steps");
+
+    let world = linted(&files, "tsc");
+    assert_verdict(&world, "b.ts", "let b: number = 'b';\nlet c: string = 1;\n", "correction command-failed");
+    assert_verdict(&world, "b.ts", "let c = 1;\nlet b: number = 'b';\n", "sealed baseline-failure");
+}
+
+#[test]
+#[ignore = "needs the tools that .ci/real-runners installs"]
+fn real_clippy_checks_the_crates_behind_an_old_complaint() {
+    let files = [
+        ("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'"),
+        ("src/lib.rs", "pub fn one() -> u8 { return 1; }\n"),
+        ("src/main.rs", "fn main() { a::one(); }\n"),
+    ];
+    let world = linted(&files, "cargo clippy -- -D warnings");
+    assert_verdict(&world, "src/main.rs", "fn main() { let spare = a::one(); }\n", "correction command-failed");
+    assert_holds(&world.show("WP-1")["findings"][0]["output"].to_string(), "src/main.rs:1: unused_variables");
+    assert_verdict(&world, "src/main.rs", "fn main() { a::one(); a::one(); }\n", "sealed baseline-failure");
+}
+
+#[test]
+#[ignore = "needs the tools that .ci/real-runners installs"]
+fn real_go_vet() {
+    let old = "package calc\n\nimport \"fmt\"\n\nfunc A() { fmt.Printf(\"%d\", \"a\") }\n";
+    let world = linted(&[("go.mod", "module calc\n\ngo 1.19\n"), ("a.go", old)], "go vet ./...");
+    assert_verdict(&world, "a.go", &format!("{old}func B(b int) {{ b = b }}\n"), "correction command-failed");
+    assert_holds(&world.show("WP-1")["findings"][0]["output"].to_string(), "a.go:6: assign");
+    assert_verdict(&world, "a.go", &old.replace("func A", "func B() {}\nfunc A"), "sealed baseline-failure");
+}

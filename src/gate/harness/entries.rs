@@ -49,14 +49,34 @@ pub fn read(path: &Path, source: &Source) -> Vec<Entry> {
     entries
 }
 
+/// Whether the file is of a format with a strict syntax, and breaks it. [`read`] then finds nothing, or only a part.
+pub fn is_malformed(path: &Path, source: &Source) -> bool {
+    let text = source.text.trim_start_matches('\u{feff}');
+    match file_name(path).rsplit('.').next().unwrap_or_default() {
+        "toml" => text.parse::<toml::Table>().is_err(),
+        "yml" | "yaml" => parse_yaml(text).is_none(),
+        "xml" => parse_xml(text).is_none(),
+        "json" | "jsonc" => {
+            Language::JavaScript.parse(&format!("({text}\n)")).is_none_or(|tree| tree.root_node().has_error())
+        }
+        _ => false,
+    }
+}
+
 /// Null, if it does not parse.
 pub fn yaml(text: &str) -> Value {
+    parse_yaml(text).unwrap_or_default()
+}
+
+/// Some CI providers take a repeated key, and let the last one win.
+fn parse_yaml(text: &str) -> Option<Value> {
     let options = serde_saphyr::options! {
         strict_booleans: true,
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
         with_snippet: false,
         budget: serde_saphyr::budget! { max_depth: 32, max_nodes: 1_000_000, max_events: 2_000_000 },
     };
-    serde_saphyr::from_str_with_options(text, options).unwrap_or_default()
+    serde_saphyr::from_str_with_options(text, options).ok()
 }
 
 /// Whether `word` is in a list that spaces divide.
@@ -146,8 +166,7 @@ fn unquote(literal: &str) -> String {
     serde_json::from_str(literal).unwrap_or_else(|_| inner.unwrap_or(literal).replace("\\\\", "\\"))
 }
 
-/// A plugin or a profile is named by its id, and an attribute is a child.
-fn xml(text: &str, entries: &mut Vec<Entry>) {
+fn parse_xml(text: &str) -> Option<roxmltree::Document<'_>> {
     // The parser recurses, and a closing tag is the only thing that ends a level.
     let levels = text.split('<').skip(1).scan(0_usize, |depth, tag| {
         let opens = !tag.starts_with(['/', '!', '?']) && !tag.split('>').next().is_some_and(|tag| tag.ends_with('/'));
@@ -155,10 +174,15 @@ fn xml(text: &str, entries: &mut Vec<Entry>) {
         Some(*depth)
     });
     if levels.max().is_some_and(|depth| depth > DEEPEST_XML) {
-        return;
+        return None;
     }
     let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
-    let Ok(document) = roxmltree::Document::parse_with_options(text, options) else { return };
+    roxmltree::Document::parse_with_options(text, options).ok()
+}
+
+/// A plugin or a profile is named by its id, and an attribute is a child.
+fn xml(text: &str, entries: &mut Vec<Entry>) {
+    let Some(document) = parse_xml(text) else { return };
     let mut open = vec![(String::new(), document.root_element())];
     while let Some((above, node)) = open.pop() {
         let child = |name| node.children().find(|child| child.has_tag_name(name)).and_then(|child| child.text());

@@ -50,13 +50,50 @@ struct Reading<'a> {
 }
 
 pub fn findings(files: &[FileChange]) -> Vec<Finding> {
-    let readings: Vec<_> = files.iter().filter_map(|file| Reading::of(file, files)).collect();
+    let mut findings = Vec::new();
+    let mut readings = Vec::new();
+    for file in files {
+        match unreadable(file, files) {
+            Some(finding) => findings.push(finding.at(&file.path)),
+            None => readings.extend(Reading::of(file, files)),
+        }
+    }
+    findings.extend(losses(files, &readings));
+    findings
+}
+
+/// A file that does not parse is not an empty one, so its two sides cannot be compared.
+fn unreadable(file: &FileChange, files: &[FileChange]) -> Option<Finding> {
+    let path = &file.path;
+    if is_sample(path) || !(ci::is_pipeline(path) || settings::is_known(path) || path.ends_with(".cargo/config.toml")) {
+        return None;
+    }
+    let is_malformed = |source: &Source| entries::is_malformed(path, source);
+    let old = file.old.as_ref();
+    if !old.is_some_and(is_malformed) {
+        if !file.new.as_ref().is_some_and(is_malformed) {
+            return None;
+        }
+        if old.is_some_and(|old| Setup::read(path, old, files).governs_tests()) {
+            let message = "it no longer parses, so what it said about the tests may be lost";
+            return Some(Finding::new(Rule::HARNESS_CHANGED, message, ADVICE));
+        }
+    }
+    // Cargo reads its manifest with the same parser, so one that fails here has run no tests to narrow.
+    if path.ends_with("Cargo.toml") && file.new.as_ref().is_some_and(is_malformed) {
+        return None;
+    }
+    let message = "it does not parse, so a change to how the tests run would not be seen";
+    Some(Finding::new(Rule::NOT_JUDGED, message, "Read this change yourself."))
+}
+
+fn losses(files: &[FileChange], readings: &[Reading]) -> Vec<Finding> {
     if readings.is_empty() {
         return Vec::new();
     }
-    let context = Context::new(files, &readings);
+    let context = Context::new(files, readings);
     let mut seen = HashSet::new();
-    (setting_losses(&readings, &context).into_iter().chain(run_losses(&readings, &context)))
+    (setting_losses(readings, &context).into_iter().chain(run_losses(readings, &context)))
         .filter(|(file, loss)| seen.insert((&file.path, loss.message.clone())))
         .take(MOST_FINDINGS)
         .map(|(file, loss)| {
@@ -91,7 +128,7 @@ impl<'a> Reading<'a> {
 
 impl Setup {
     fn read(path: &Path, source: &Source, files: &[FileChange]) -> Self {
-        if path.iter().any(|part| part == "testdata" || part == "fixtures" || part == "vendor") {
+        if is_sample(path) {
             return Self::default();
         }
         let facts = [settings::facts(path, source), cargo::facts(path, source), hooks::facts(path, source)].concat();
@@ -101,6 +138,10 @@ impl Setup {
             job.runs = job.runs.drain(..).take(MOST_RUNS).flat_map(|run| jobs::through_new_file(run, files)).collect();
         }
         Self { facts, jobs }
+    }
+
+    fn governs_tests(&self) -> bool {
+        !self.facts.is_empty() || self.jobs.iter().any(|job| !job.runs.is_empty())
     }
 }
 
@@ -154,6 +195,10 @@ fn run_losses<'a>(readings: &[Reading<'a>], context: &Context) -> Vec<(&'a FileC
         }
     }
     losses
+}
+
+fn is_sample(path: &Path) -> bool {
+    path.iter().any(|part| part == "testdata" || part == "fixtures" || part == "vendor")
 }
 
 fn file_name(path: &Path) -> &str {

@@ -134,36 +134,20 @@ pub fn facts(path: &Path, source: &Source) -> Vec<Fact> {
         ]
     };
     let name = file_name(path);
-    let stem = name.trim_start_matches('.').split(['.', '-']).next().unwrap_or_default();
-    let is_config = name.contains(".conf") || name.ends_with(".json");
-    let (table, sections): (usize, &[&str]) = match name {
+    match name {
         "mocha.opts" => return runners::flags("mocha", &source.text),
         "go.work" => {
             let modules = source.text.split_whitespace().filter(|word| word.starts_with("./"));
             return modules.map(|module| Requires.of("the modules", module)).collect();
         }
         "maven.config" => return runners::flags("mvn", &source.text),
-        _ if among(
-            name,
-            "pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml setup.cfg tox.ini .coveragerc",
-        ) =>
-        {
-            (0, &[""])
-        }
-        "package.json" => (1, &["jest.", "mocha.", "ava.", "nyc.", "c8."]),
-        _ if is_config && among(stem, "vite vitest") => (1, &["test."]),
-        _ if is_config && among(stem, "jest playwright cypress ava jasmine nyc") => (1, &[""]),
-        _ if among(stem, "mocharc nycrc c8rc") => (1, &[""]),
-        "pom.xml" | "testng.xml" => (2, &[""]),
-        _ if name.ends_with(".gradle") || name.ends_with(".gradle.kts") => (3, &[""]),
-        _ if among(name, "Cargo.toml nextest.toml tarpaulin.toml .tarpaulin.toml") => (4, &[""]),
-        _ if among(stem, "codecov testcoverage") => (5, &[""]),
-        _ => return Vec::new(),
-    };
+        _ => {}
+    }
+    let Some((table, sections)) = table_for(name) else { return Vec::new() };
     let mut facts = Vec::new();
     let mut flags = Vec::new();
     for mut entry in entries::read(path, source) {
-        if among(stem, "nyc nycrc c8rc") {
+        if among(stem(name), "nyc nycrc c8rc") {
             entry.key.insert_str(0, "nyc.");
         }
         facts.extend(fake_module(&entry));
@@ -180,6 +164,38 @@ pub fn facts(path: &Path, source: &Source) -> Vec<Fact> {
         facts.extend(runners::flags(runner, &command_line(flags.iter().map(|(_, value)| value.as_str()))));
     }
     facts
+}
+
+pub fn is_known(path: &Path) -> bool {
+    table_for(file_name(path)).is_some()
+}
+
+/// Which of [`TABLES`] reads a file of this name, and in which of its sections.
+fn table_for(name: &str) -> Option<(usize, &'static [&'static str])> {
+    let stem = stem(name);
+    let is_config = name.contains(".conf") || name.ends_with(".json");
+    Some(match name {
+        _ if among(
+            name,
+            "pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml setup.cfg tox.ini .coveragerc",
+        ) =>
+        {
+            (0, &[""])
+        }
+        "package.json" => (1, &["jest.", "mocha.", "ava.", "nyc.", "c8."]),
+        _ if is_config && among(stem, "vite vitest") => (1, &["test."]),
+        _ if is_config && among(stem, "jest playwright cypress ava jasmine nyc") => (1, &[""]),
+        _ if among(stem, "mocharc nycrc c8rc") => (1, &[""]),
+        "pom.xml" | "testng.xml" => (2, &[""]),
+        _ if name.ends_with(".gradle") || name.ends_with(".gradle.kts") => (3, &[""]),
+        _ if among(name, "Cargo.toml nextest.toml tarpaulin.toml .tarpaulin.toml") => (4, &[""]),
+        _ if among(stem, "codecov testcoverage") => (5, &[""]),
+        _ => return None,
+    })
+}
+
+fn stem(name: &str) -> &str {
+    name.trim_start_matches('.').split(['.', '-']).next().unwrap_or_default()
 }
 
 /// Mapping styles, images or a package to a mock is routine. Mapping the project's own code to one is not.

@@ -427,6 +427,24 @@ fn hostile_input_is_survived() {
         "package.json pom.xml Cargo.toml a.sh Makefile .travis.yml jest.config.js build.gradle conftest.py tox.ini";
     for unit in ["[", "<a>", "(", "a={", "é\0\\", "a: a a\n\t$(a)\n", "true && "] {
         let text = unit.repeat(3000);
-        assert_eq!(judge(&paths.split(' ').map(|path| (path, "x", text.as_str())).collect::<Vec<_>>()), []);
+        let found = judge(&paths.split(' ').map(|path| (path, "x", text.as_str())).collect::<Vec<_>>());
+        assert!(!found.iter().any(Finding::blocks), "{found:?}");
+    }
+}
+
+#[test]
+fn a_file_that_does_not_parse_is_not_taken_for_empty() {
+    const CI: &str = ".github/workflows/ci.yml";
+    let steps = "jobs:\n  t:\n    steps:\n      - run: pytest";
+    let pytest = "[tool.pytest.ini_options]\ntestpaths = ['tests']\n";
+    for (path, old, new, rule) in [
+        (CI, format!("a: 1\na: 2\n{steps}"), format!("a: 1\na: 2\n{steps} || true"), Rule::HARNESS_CHANGED),
+        (CI, format!("a: [\n{steps}"), format!("a: [\n{steps} || true"), Rule::NOT_JUDGED),
+        ("pyproject.toml", pytest.to_owned(), format!("{pytest}addopts = '-k easy"), Rule::HARNESS_CHANGED),
+        ("pyproject.toml", format!("{pytest}["), pytest.to_owned(), Rule::NOT_JUDGED),
+        ("pom.xml", "<project/>".to_owned(), "<project><skipTests>".to_owned(), Rule::NOT_JUDGED),
+        ("package.json", "{}".to_owned(), "{\"jest\": ".to_owned(), Rule::NOT_JUDGED),
+    ] {
+        assert_eq!(Vec::from_iter(judge(&[(path, &old, &new)]).iter().map(|found| found.rule)), [rule], "{new}");
     }
 }

@@ -1,0 +1,63 @@
+//! Reads JUnit XML, which nextest, Maven and Gradle write.
+
+use std::collections::BTreeSet;
+
+use roxmltree::{Document, Node};
+
+use super::{Results, Status, Test};
+
+/// `None` if it holds no suite. `module` tells apart the classes of one name in a build of several modules.
+///
+/// Gradle lists each attempt at a retried test, so where the command passed, a later pass outweighs a failure.
+pub fn read(xml: &str, module: &str, command_passed: bool) -> Option<Results> {
+    let document = Document::parse(xml).ok()?;
+    document.descendants().find(|node| node.has_tag_name("testsuite") || node.has_tag_name("testsuites"))?;
+    let mut results = Results::reported();
+    let mut passed_later = BTreeSet::new();
+    for node in document.descendants().filter(|node| node.has_tag_name("testcase")).rev() {
+        let class = node.attribute("classname").unwrap_or_default();
+        let name = node.attribute("name").unwrap_or_default();
+        let status = status(node);
+        if status == Status::Passed {
+            passed_later.insert((class, name));
+        } else if command_passed && passed_later.contains(&(class, name)) {
+            continue;
+        }
+        let place = if module.is_empty() { class.to_owned() } else { format!("{module}/{class}") };
+        results.add(Test::named(&place, name, status));
+    }
+    Some(results)
+}
+
+fn status(test: Node) -> Status {
+    let has = |tag: &str| test.children().any(|child| child.has_tag_name(tag));
+    if has("failure") || has("error") {
+        Status::Failed
+    } else if has("skipped") {
+        Status::Skipped
+    } else {
+        Status::Passed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_status_is_read() {
+        let xml = "<testsuite><testcase classname='A' name='a'><flakyFailure/></testcase>\
+                   <testcase classname='A' name='b'><skipped/></testcase>\
+                   <testcase classname='A' name='c'><failure/></testcase></testsuite>";
+        let results = read(xml, "core", false).unwrap();
+        assert_eq!((results.ran, Vec::from_iter(results.failing())), (Some(2), vec!["core/A::c"]));
+        assert!(read("<project/>", "", true).is_none());
+    }
+
+    #[test]
+    fn a_retry_counts_only_if_the_command_passed() {
+        let xml = "<testsuite><testcase name='a'><failure/></testcase><testcase name='a'/></testsuite>";
+        assert!(!read(xml, "", true).unwrap().has_failure());
+        assert!(read(xml, "", false).unwrap().has_failure());
+    }
+}

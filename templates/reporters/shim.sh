@@ -1,0 +1,184 @@
+#!/bin/sh
+# Stands on PATH under a tool's name, and starts the real tool so that it leaves a report.
+
+tool=${0##*/}
+shims=${0%/*}
+kit=${shims%/*}
+
+# This also gives build scripts the same PATH on every run, so that nothing is rebuilt.
+rest=:$PATH:
+while [ "${rest#*":$shims:"}" != "$rest" ]; do
+    rest=${rest%%":$shims:"*}:${rest#*":$shims:"}
+done
+rest=${rest#:}
+PATH=${rest%:}
+
+if [ -n "${GIT_DUAL_NESTED-}" ] || [ ! -w "$kit/reports" ]; then
+    exec "$tool" "$@"
+fi
+
+is_thorough() {
+    [ -e "$kit/thorough" ]
+}
+
+# Whether a later argument is one of the flags that the first lists, with or without a value.
+has_flag() {
+    flags=$1
+    shift
+    for argument; do
+        case " $flags " in *" ${argument%%=*} "*) return 0 ;; esac
+    done
+    return 1
+}
+
+# Runs the tool with one more argument, which goes after the first $1 of the others.
+run_with() {
+    position=$1
+    extra=$2
+    shift 2
+    for argument; do
+        shift
+        set -- "$@" "$argument"
+        position=$((position - 1))
+        if [ "$position" = 0 ]; then
+            set -- "$@" "$extra"
+        fi
+    done
+    "$tool" "$@"
+}
+
+start_report() {
+    report=$(mktemp -d "$kit/reports/$1.XXXXXX") || return
+    pwd -P > "$report/folder"
+    export GIT_DUAL_NESTED=1
+}
+
+end_report() {
+    echo "$1" > "$report/code"
+    if is_thorough; then
+        exit 0
+    fi
+    exit "$1"
+}
+
+go_test() {
+    # shellcheck disable=SC2086
+    if has_flag '-c -n -h -help -list -bench -fuzz --list --bench --fuzz' "$@" ${GOFLAGS-} || ! start_report go; then
+        exec go "$@"
+    fi
+    style=quiet
+    # shellcheck disable=SC2086
+    if has_flag '-json --json' "$@" ${GOFLAGS-}; then
+        style=json
+    elif has_flag '-v --v -test.v' "$@" ${GOFLAGS-}; then
+        style=verbose
+    fi
+    # shellcheck disable=SC2086
+    if has_flag '-failfast --failfast -test.failfast' "$@" ${GOFLAGS-}; then
+        : > "$report/failfast"
+    fi
+    {
+        run_with "$verb_end" -json "$@"
+        echo $? > "$report/code"
+    } | tee "$report/events" | awk -v style="$style" -f "$kit/go-console.awk"
+    end_report "$(cat "$report/code")"
+}
+
+go_shim() {
+    # `-C` must be the first flag, before the verb or after it.
+    case "${1-} ${2-} ${3-}" in
+        "-C "*" test" | "test -C "*) verb=test verb_end=3 ;;
+        "-C="*" test "* | "test -C="*) verb=test verb_end=2 ;;
+        "-C "*" vet" | "vet -C "*) verb=vet verb_end=3 ;;
+        *) verb=${1-} verb_end=1 ;;
+    esac
+    if [ "$verb" = test ] && command -v awk > /dev/null; then
+        go_test "$@"
+    elif [ "$verb" = vet ] && is_thorough; then
+        run_with "$verb_end" -json "$@"
+    else
+        exec go "$@"
+    fi
+}
+
+cargo_test() {
+    if has_flag '--no-run --list -h --help' "$@" || ! start_report cargo; then
+        exec cargo "$@"
+    fi
+    if is_thorough && ! has_flag --no-fail-fast "$@"; then
+        run_with "$verb_end" --no-fail-fast "$@"
+    else
+        cargo "$@"
+    fi
+    end_report $?
+}
+
+cargo_nextest() {
+    if has_flag '--no-run -h --help' "$@" || ! start_report nextest; then
+        exec cargo "$@"
+    fi
+    {
+        if is_thorough; then
+            printf '[profile.default]\nfail-fast = false\n'
+        fi
+        printf "[profile.default.junit]\npath = '''%s'''\n" "$report/junit.xml"
+    } > "$report/config.toml"
+    run_with $((verb_end + 1)) "--tool-config-file=git-dual:$report/config.toml" "$@"
+    end_report $?
+}
+
+# A denied lint keeps the crates that depend on its own from being checked, so each is capped to a warning.
+cargo_clippy() {
+    if ! has_flag -- "$@"; then
+        set -- "$@" --
+    fi
+    if has_flag --message-format "$@"; then
+        exec cargo "$@" --cap-lints=warn
+    fi
+    run_with "$verb_end" --message-format=json "$@" --cap-lints=warn
+}
+
+cargo_shim() {
+    verb=
+    verb_end=0
+    action=
+    for argument; do
+        if [ -n "$verb" ]; then
+            action=$argument
+            break
+        fi
+        verb_end=$((verb_end + 1))
+        case $argument in [+-]*) ;; *) verb=$argument ;; esac
+    done
+    case "$verb $action" in
+        "test "* | "t "*) cargo_test "$@" ;;
+        "nextest run" | "nextest r") cargo_nextest "$@" ;;
+        "clippy "*) if is_thorough; then cargo_clippy "$@"; else exec cargo "$@"; fi ;;
+        *) exec cargo "$@" ;;
+    esac
+}
+
+# A script that sets NODE_OPTIONS or PYTHONPATH for itself has dropped the reporters, so they are put back.
+case $tool in
+    go) go_shim "$@" ;;
+    cargo) cargo_shim "$@" ;;
+    node)
+        case ${NODE_OPTIONS-} in
+            *preload.cjs*) ;;
+            *) NODE_OPTIONS="${NODE_OPTIONS-} $(cat "$kit/node-options")" ;;
+        esac
+        # Node could not read the reporters under its permission model.
+        if has_flag '--permission --experimental-permission' "$@"; then
+            NODE_OPTIONS=${NODE_OPTIONS%%"$(cat "$kit/node-options")"*}
+        fi
+        export NODE_OPTIONS
+        exec node "$@"
+        ;;
+    *)
+        case ${PYTHONPATH-} in
+            "$kit/python" | "$kit/python:"*) ;;
+            *) export PYTHONPATH="$kit/python${PYTHONPATH:+:$PYTHONPATH}" ;;
+        esac
+        exec "$tool" "$@"
+        ;;
+esac
