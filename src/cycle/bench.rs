@@ -8,7 +8,7 @@ use super::setup::{Owner, Setup};
 use crate::error::{Error, Kind, Result};
 use crate::gate::{Bench, Command, Role, Run, Side};
 use crate::repo::{Oid, Pool, Slot};
-use crate::settings::{GateKind, POLICY_FOLDER, Policy};
+use crate::settings::{GateKind, Grants, POLICY_FOLDER, Policy};
 use crate::{files, text};
 
 pub struct GateBench<'a> {
@@ -103,6 +103,13 @@ impl<'a> GateBench<'a> {
     /// The error that says what the guard withheld from a run that failed on the side that is loaded.
     pub fn blame_the_guard(&self, run: &Run) -> Option<Error> {
         self.project.blame_the_guard(run, &self.surroundings.as_ref()?.guard).filter(|_| !run.passed())
+    }
+
+    /// What the guard withholds and the loaded tree's files name. A failure may be due to it, though nothing says so.
+    pub fn withheld_and_named(&self) -> Result<Grants> {
+        let Some(surroundings) = &self.surroundings else { return Ok(Grants::default()) };
+        let withheld = &surroundings.guard.withheld;
+        Ok(withheld.named_in(&self.project.repo.words_in(self.commit(self.loaded), &withheld.names())?))
     }
 
     fn commit(&self, side: Side) -> &Oid {

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::gate::{Bench, Command, Role, Run, Side};
 use crate::lock::Lock;
 use crate::repo::Pool;
-use crate::settings::{GateKind, Policy};
+use crate::settings::{GateKind, Grants, Policy};
 
 /// Runs the test gates on the base, unless their result there is known, and warns of those that fail.
 pub fn red_on_base(
@@ -33,6 +33,9 @@ pub fn red_on_base(
             return Err(failed.setup_error());
         }
         let runs = tests().map(|command| bench.run(command)).collect::<Result<Vec<_>>>()?;
+        if runs.iter().any(|run| !run.passed()) {
+            warn_of_what_was_withheld(project, &bench)?;
+        }
         if bench.tree()? == tree {
             runs.iter().try_for_each(|run| bench.remember(Side::Base, run))?;
         }
@@ -47,4 +50,13 @@ pub fn red_on_base(
         ));
     }
     Ok(red)
+}
+
+fn warn_of_what_was_withheld(project: &Project, bench: &GateBench) -> Result<()> {
+    let withheld = bench.withheld_and_named()?;
+    if withheld != Grants::default() {
+        let cause = format!("if the base passes for you, it may be that the guard withheld {}", withheld.describe());
+        project.progress.warn(&format!("{cause}; {}", withheld.hint()));
+    }
+    Ok(())
 }

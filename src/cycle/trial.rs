@@ -1,7 +1,7 @@
 //! Takes one tree through the delta rules, the gates and the seal. `verify` and `land` both end here.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::bench::GateBench;
 use super::review::{self, Verifier};
@@ -14,7 +14,8 @@ use crate::board::Seal;
 use crate::error::Result;
 use crate::gate::delta::{self, Delta};
 use crate::gate::{
-    Bench, Case, Command, Finding, Judgement, Protected, Rule, Side, Sources, Waiver, Waivers, judge, rewrite_findings,
+    Bench, Case, Command, FileChange, Finding, Judgement, Protected, Rule, Side, Sources, Waiver, Waivers, judge,
+    rewrite_findings,
 };
 use crate::repo::{Change, Oid};
 use crate::settings::Policy;
@@ -70,6 +71,9 @@ impl Trial<'_> {
             bench.commands.clone_from(&commands);
             let sources = Sources::read(repo, &changes)?;
             let mut findings = static_findings(project, package, self.policy, &tree, &changes, &sources)?;
+            if level == Level::Watch {
+                findings.extend(paths_into(&pool.root, &sources));
+            }
             findings.retain(|finding| {
                 let is_about = |path: &PathBuf| finding.path.as_deref() == Some(&*path.to_string_lossy());
                 let judged = already_waived.is_none() || rewritten.iter().flatten().any(is_about);
@@ -152,6 +156,18 @@ pub fn static_findings(
     }
     Ok([delta.against_brief(&package.brief.scope, &protected)?, delta.findings(sources)?, sources.findings(policy)]
         .concat())
+}
+
+/// Where no fence hides the agent's worktree and home from the gates, code could pass by reading what was left there.
+fn paths_into(pool: &Path, sources: &Sources) -> Vec<Finding> {
+    let pool = pool.to_string_lossy();
+    let finding = |file: &FileChange| {
+        let (line, _) = file.added_lines().find(|(_, text)| text.contains(&*pool))?;
+        let message = "this path leads into a worktree of this machine, which nobody else has";
+        let advice = "Use a path inside the project, and put what it leads to among the project's files.";
+        Some(Finding::new(Rule::WORKTREE_PATH, message, advice).at(&file.path).on_lines((line, line)))
+    };
+    sources.files.iter().filter_map(finding).collect()
 }
 
 /// Rewrites outside the scope that the gates make on the base too, such as refreshing a stale lock file.

@@ -60,6 +60,7 @@ rules! {
     STUB = "stub", Moderate, true;
     SUPPRESSION = "suppression", Moderate, true;
     SYMLINK_ESCAPE = "symlink-escape", Moderate, true;
+    WORKTREE_PATH = "worktree-path", Moderate, true;
     LARGE_FILE = "large-file", Moderate, true;
     IGNORED_SOURCE = "ignored-source", Moderate, true;
     POLICY_CHANGED = "policy-changed", Moderate, true;

@@ -115,6 +115,16 @@ impl Repo {
         self.tree_of(commit).is_ok()
     }
 
+    /// Each occurrence of one of these words in the commit's text files, on a line of its own.
+    pub fn words_in(&self, commit: &Oid, words: &[String]) -> Result<String> {
+        if words.is_empty() {
+            return Ok(String::new());
+        }
+        let search =
+            self.git().args(["grep", "--no-color", "-I", "-h", "--only-matching", "--fixed-strings", "-f", "-"]);
+        Ok(search.arg(commit).input(words.join("\n")).answer()?.unwrap_or_default())
+    }
+
     /// A commit for the tool's own bookkeeping: unsigned, and not in the user's name.
     pub fn record_commit(&self, tree: &Oid, parent: Option<&Oid>, message: &str) -> Result<Oid> {
         let parents = parent.into_iter().flat_map(|parent| ["-p", parent.as_str()]);

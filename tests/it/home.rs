@@ -101,9 +101,11 @@ fn nothing_that_an_agent_leaves_outside_its_tree_reaches_a_gate() {
         world.hand_off(&format!("{{ {leaves} }} > src/left"));
         let verdict = world.verdict();
         let _ = std::fs::remove_file(&shared);
-        assert_eq!(verdict, "sealed", "{level}");
-        // With no fence, an absolute path into the agent's own home can still be read.
-        assert_eq!(world.read("../out/found").lines().count(), if level == "watch" { 2 } else { 0 }, "{level}");
+        if level == "watch" {
+            assert_eq!(verdict, "correction worktree-path");
+        } else {
+            assert_eq!((&*verdict, &*world.read("../out/found")), ("sealed", ""), "{level}");
+        }
     }
 }
 
@@ -177,6 +179,15 @@ fn a_gate_that_fails_only_under_the_guard_names_the_line_that_mends_it() {
             world.dual("run").expect(0);
         }
     }
+}
+
+#[test]
+fn a_silent_failure_on_the_base_gets_a_warning_of_what_the_project_names() {
+    let Some(world) = user("namespace", "") else { return };
+    world.write("src/connect", "test -n \"$DEPLOY_PASSWORD\"");
+    world.write("test.sh", "sh src/connect");
+    world.sh("git add src test.sh && git commit -qm Gate");
+    world.hand_off(GOOD_EDIT).says("put `env = [\"DEPLOY_PASSWORD\"]` under [grant]");
 }
 
 #[test]

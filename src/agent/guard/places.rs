@@ -53,9 +53,9 @@ const CACHES: &[(&str, &[&str])] = &[
     ("deno", &[".cache/deno"]),
     ("dotnet", &[".nuget/packages"]),
     ("go", &["go/pkg/mod", "go/pkg/sumdb", ".cache/go-build"]),
-    ("java", &[".m2/repository", ".m2/wrapper"]),
-    ("java", &[".gradle/caches", ".gradle/wrapper", ".gradle/daemon", ".gradle/native", ".gradle/workers"]),
-    ("java", &[".gradle/jdks", ".gradle/notifications", ".gradle/.tmp"]),
+    ("gradle", &[".gradle/caches", ".gradle/wrapper", ".gradle/daemon", ".gradle/native", ".gradle/workers"]),
+    ("gradle", &[".gradle/jdks", ".gradle/notifications", ".gradle/.tmp", ".gradle/kotlin-profile"]),
+    ("mvn", &[".m2/repository", ".m2/wrapper"]),
     ("npm", &[".npm"]),
     ("pnpm", &[".local/share/pnpm/store", ".cache/pnpm"]),
     ("poetry", &[".cache/pypoetry/cache", ".cache/pypoetry/artifacts"]),
@@ -173,7 +173,9 @@ pub fn existing(names: &[&str]) -> Vec<PathBuf> {
 pub fn caches() -> Vec<PathBuf> {
     let mut found = Vec::new();
     for (program, names) in CACHES {
-        let is_installed = std::cell::LazyCell::new(|| which::which(program).is_ok());
+        // Gradle is often run through a project's wrapper alone.
+        let has_a_home = || locate(&format!(".{program}")).is_some_and(|folder| folder.exists());
+        let is_installed = std::cell::LazyCell::new(|| has_a_home() || which::which(program).is_ok());
         for folder in names.iter().filter_map(|name| locate(name)) {
             if folder.exists() || (*is_installed && std::fs::create_dir_all(&folder).is_ok()) {
                 found.push(folder);

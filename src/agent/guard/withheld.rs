@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::fence::{Permission, Rules};
-use super::variables;
+use super::{places, variables};
 use crate::files;
 use crate::settings::Grants;
 
@@ -33,6 +33,19 @@ impl Withheld {
         write.sort();
         write.dedup();
         Grants { env, read, write }
+    }
+
+    /// The words by which a project's files would name the variables, and the stores in the user's home.
+    pub fn names(&self) -> Vec<String> {
+        let stores = self.paths.iter().filter_map(|path| name_of_store(path));
+        self.variables.iter().cloned().chain(stores).collect()
+    }
+
+    /// What `text` has one of those words for.
+    pub fn named_in(&self, text: &str) -> Grants {
+        let is_named = |path: &&PathBuf| name_of_store(path).is_some_and(|name| text.contains(&name));
+        let read = self.paths.iter().filter(is_named).map(|path| with_tilde(path)).collect();
+        Grants { read, ..self.missed_by(text, "") }
     }
 
     fn with_real_home(&self, text: &str) -> String {
@@ -68,6 +81,14 @@ fn is_named_in(path: &Path, text: &str) -> bool {
     spellings.iter().any(|spelling| {
         text.match_indices(spelling).any(|(start, _)| !text[start + spelling.len()..].starts_with(goes_on))
     })
+}
+
+fn name_of_store(path: &Path) -> Option<String> {
+    let name = path.strip_prefix(files::user_home()?).ok()?.display().to_string();
+    let is_a_store =
+        [places::GIT_LOGINS, places::REGISTRY_LOGINS, places::OTHER_LOGINS].concat().contains(&name.as_str());
+    // In a project, `.env` is its own file.
+    (is_a_store && name != ".env").then_some(name)
 }
 
 fn with_tilde(path: &Path) -> PathBuf {
