@@ -35,7 +35,7 @@ impl Case<'_> {
         if !fresh.is_empty() {
             return Ok(self.failure(run, &text::join_lines(fresh.iter().map(|complaint| complaint.shown.clone()))));
         }
-        if found.is_empty() {
+        if baseline::located(&found) == 0 {
             return Ok(self.failure(run, &run.output));
         }
         if now.output.lines().any(|line| line.starts_with("error: could not compile")) {
@@ -127,8 +127,8 @@ fn why_unchecked(run: &Run) -> Option<String> {
         return run.results.abandoned.clone();
     }
     match run.ending {
-        Ending::Exited(0..128) if !complaints::read(&run.output).is_empty() => None,
-        Ending::Exited(0..128) => Some("it fails without a word".to_owned()),
+        Ending::Exited(0..128) if baseline::located(&complaints::read(&run.output)) > 0 => None,
+        Ending::Exited(0..128) => Some("it fails without naming a file".to_owned()),
         _ => Some("it was killed".to_owned()),
     }
 }

@@ -27,7 +27,7 @@ fn assert_gives_up(world: &World, cause: &str) {
 #[test]
 fn a_linter_that_dies_on_the_base_too_is_exit_3() {
     for (lint, cause) in [
-        ("exit 1", "without a word"),
+        ("echo 'cannot read lint.cfg'; exit 1", "without naming a file"),
         ("echo 'a.py:1: old'; echo 'Traceback (most recent call last):'; exit 1", "Traceback"),
         ("echo 'a.py:1: old'; kill -9 $$", "killed"),
         ("echo 'Found 1 error in 1 file (errors prevented further checking)' | cat", "further checking"),
