@@ -86,6 +86,9 @@ fn consequence(run: &Run) -> String {
     match (run.command.role, run.command.kind) {
         (Role::Setup, _) => format!("no package can start until this works: mend it, or `setup` in {CONFIG_FILE}"),
         _ if run.did_not_start() => format!("it could not start: install what it needs, or change {POLICY_FILE}"),
+        (_, GateKind::Analysis) if run.results.abandoned.is_some() => {
+            "it gave up, and so checks nothing: no package can be sealed until it runs to its end".into()
+        }
         (_, GateKind::Analysis) => "it is red already, so only new complaints will block a package".into(),
         _ => format!(
             "it is red already, and blocks every package until it passes (or see `tolerate_baseline` for {POLICY_FILE})"

@@ -64,7 +64,8 @@ impl Case<'_> {
         let is_same = now.results.has_failure()
             && now.ending == base.ending
             && now.results.fails_only_as(&base.results)
-            && run.results.failing().is_subset(&base.results.failing());
+            && run.results.failing().is_subset(&base.results.failing())
+            && (!misses_its_coverage(&now) || misses_its_coverage(&base));
         let is_excused = is_same && self.ran_everything(&now, bench) && !self.changes_a_broken_suite(&now);
         Ok(is_excused.then_some(Tolerated { run: now, base }))
     }
@@ -119,6 +120,16 @@ fn thorough_runs(run: &Run, bench: &mut dyn Bench) -> Result<Option<(Run, Run)>>
     let command = reporters::thorough(&run.command);
     let Some(now) = bench.alone(&command, Side::Candidate)? else { return Ok(None) };
     Ok(bench.alone(&command, Side::Base)?.map(|base| (now, base)))
+}
+
+/// A runner tells of this only in its text and its exit code, and the old failures have that code already.
+fn misses_its_coverage(run: &Run) -> bool {
+    let is_a_miss = |line: &str| {
+        let line = line.to_lowercase();
+        line.contains("coverage")
+            && ["not met", "does not meet", "not reached"].iter().any(|words| line.contains(words))
+    };
+    run.output.lines().any(is_a_miss)
 }
 
 /// Why a failed run of a linter has checked nothing, if that is so.

@@ -39,7 +39,7 @@ fn an_amended_seal_is_caught_with_or_without_its_receipt() {
 #[test]
 fn a_rerun_catches_a_forged_receipt_and_runs_none_of_its_commands() {
     let world = landed();
-    world.policy("", "lint = 'echo old debt; false'\nweb = { run = 'false', paths = ['web'] }");
+    world.policy("", "lint = 'echo old.py:1: debt; false'\nweb = { run = 'false', paths = ['web'] }");
     world.dual("audit start..HEAD --rerun").expect(0).says("check `test -e stray` passed").says("the rerun passed");
     world.sh("echo bad > src/value && git commit -qam Forged");
     let forged =

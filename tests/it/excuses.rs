@@ -68,6 +68,16 @@ fn an_old_failure_in_tap_does_not_excuse_the_rest_of_a_script() {
 }
 
 #[test]
+fn an_old_failure_does_not_excuse_a_newly_missed_coverage_threshold() {
+    let script =
+        "grep -q first src/value || echo 'coverage threshold for lines (80%) not met'; echo 'not ok 1 - old'; exit 1";
+    let world = project(&[("test.sh", "sh old.sh"), ("old.sh", script)]);
+    world.policy("tolerate_baseline = true", "");
+    world.hand_off(GOOD_EDIT);
+    assert_eq!(world.verdict(), "correction command-failed");
+}
+
+#[test]
 #[ignore = "needs the tools that .ci/real-runners installs"]
 fn real_ruff() {
     for format in ["", "--output-format concise"] {
