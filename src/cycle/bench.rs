@@ -5,8 +5,10 @@ use std::path::Path;
 use super::Project;
 use super::environment::{Guest, Surroundings};
 use super::setup::{Owner, Setup};
-use crate::error::{Error, Kind, Result};
+use crate::agent::guard::Guard;
+use crate::error::{Error, Result};
 use crate::gate::{Bench, Command, Role, Run, Side};
+use crate::process::set;
 use crate::repo::{Oid, Pool, Slot};
 use crate::settings::{GateKind, Grants, POLICY_FOLDER, Policy};
 use crate::{files, text};
@@ -71,8 +73,7 @@ impl<'a> GateBench<'a> {
         if let Some(failed) = self.prepare(Side::Candidate, false)? {
             return Err(failed.setup_error());
         }
-        let scripts = hook_scripts(folder);
-        self.project.surroundings_for(self.policy, &self.pool, &self.slot.path, &Guest::Hooks(folder.into()), &scripts)
+        self.project.surroundings_for(self.policy, &self.pool, &self.slot.path, &Guest::Hooks(folder.into()))
     }
 
     /// As [`Bench::load`], and the set-up runs even if its last run still holds.
@@ -105,6 +106,23 @@ impl<'a> GateBench<'a> {
         self.project.blame_the_guard(run, &self.surroundings.as_ref()?.guard).filter(|_| !run.passed())
     }
 
+    /// A traceback shows source lines, so a test that fails for its own reasons may well name a withheld variable.
+    /// It then fails in just the same way when the variable has a made-up value.
+    fn only_quotes_a_variable(&self, run: &Run, guard: &Guard) -> Result<bool> {
+        const MADE_UP: &str = "made-up-by-git-dual";
+        let missed = guard.withheld.missed_by(&run.output, &run.output);
+        if run.results.failing().is_empty() || !missed.read.is_empty() || !missed.write.is_empty() {
+            return Ok(false);
+        }
+        let mut command = Command { purpose: " with made-up credentials", ..run.command.clone() };
+        command.env.extend(missed.env.iter().map(|name| set(name, MADE_UP)));
+        let again = self.project.execute(&command, guard, &self.owner, " on the base")?;
+        let is_named_as_often = |name: &String| again.output.matches(name).count() == run.output.matches(name).count();
+        Ok(again.results.failing() == run.results.failing()
+            && !again.output.contains(MADE_UP)
+            && missed.env.iter().all(is_named_as_often))
+    }
+
     /// What the guard withholds and the loaded tree's files name. A failure may be due to it, though nothing says so.
     pub fn withheld_and_named(&self) -> Result<Grants> {
         let Some(surroundings) = &self.surroundings else { return Ok(Grants::default()) };
@@ -130,20 +148,12 @@ impl<'a> GateBench<'a> {
     }
 }
 
-/// The text of the hooks in `folder`, less git's samples and any that is no script.
-fn hook_scripts(folder: &Path) -> String {
-    let hooks = files::children(folder).into_iter().filter(|hook| hook.extension().is_none());
-    text::join_lines(hooks.filter_map(|hook| files::read_text(&hook, files::MIB, Kind::Io).ok()?))
-}
-
 impl Bench for GateBench<'_> {
     fn load(&mut self, side: Side) -> Result<Option<Run>> {
         if let Some(failed) = self.prepare(side, true)? {
             return Ok(Some(failed));
         }
-        let commands = text::join_lines(self.commands.iter().map(|command| command.text.clone()));
-        let surroundings =
-            self.project.surroundings_for(self.policy, &self.pool, &self.slot.path, &Guest::Gate, &commands)?;
+        let surroundings = self.project.surroundings_for(self.policy, &self.pool, &self.slot.path, &Guest::Gate)?;
         self.surroundings = Some(surroundings);
         Ok(None)
     }
@@ -153,8 +163,12 @@ impl Bench for GateBench<'_> {
         let context = if self.loaded == Side::Base { " on the base" } else { "" };
         let run = self.project.execute(command, guard, &self.owner, context)?;
         // A brief's check is meant to fail on the base.
-        if self.loaded == Side::Base && command.role == Role::Gate && !run.passed() {
-            self.project.blame_the_guard(&run, guard).map_or(Ok(()), Err)?;
+        if self.loaded == Side::Base
+            && command.role == Role::Gate
+            && let Some(fault) = self.blame_the_guard(&run)
+            && !self.only_quotes_a_variable(&run, guard)?
+        {
+            return Err(fault);
         }
         Ok(run)
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Project;
+use crate::agent::guard::places;
 use crate::error::Result;
 use crate::gate::{Command, Results, Run};
 use crate::process::Ending;
@@ -34,6 +35,10 @@ const VOLATILE: &[&str] = &[
 /// An upgrade of one of these voids what was set up and tested with the old one.
 const TOOLCHAINS: &[&str] = &["cc", "go", "java", "node", "npm", "pnpm", "python3", "ruby", "rustc", "uv", "yarn"];
 
+/// Where version managers note which toolchain their shims start.
+const VERSION_CHOICES: &[&str] =
+    &[".tool-versions", ".config/mise/config.toml", ".rustup/settings.toml", ".volta/tools/user/platform.json"];
+
 #[derive(Serialize, Deserialize)]
 struct Stored {
     /// The uid of the package for which it ran.
@@ -54,8 +59,14 @@ impl Project<'_> {
         let copies: Vec<_> = self.copied_files(&policy.worktree)?.into_iter().map(content).collect();
         let (worktree, scripts) = (&policy.worktree, policy.files.scripts_digest());
         let installed = TOOLCHAINS.iter().filter_map(|name| which::which(name).ok()?.canonicalize().ok());
-        let toolchains: Vec<_> = installed.map(|program| files::stamp(&program)).collect();
-        let settings = (&worktree.setup, &worktree.keep, &self.config.grant);
+        let mut toolchains = places::existing(VERSION_CHOICES);
+        for program in installed {
+            // pyenv and its like keep their choice beside their shims.
+            toolchains.extend(program.ancestors().nth(2).map(|root| root.join("version")));
+            toolchains.push(program);
+        }
+        let toolchains: Vec<_> = toolchains.iter().map(|file| files::stamp(file)).collect();
+        let settings = (&worktree.setup, &worktree.keep, &policy.grant);
         Ok(text::digest(format!("{variables:?}{copies:?}{settings:?}{scripts}{toolchains:?}")))
     }
 

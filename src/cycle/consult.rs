@@ -140,7 +140,8 @@ impl<'a> Room<'a> {
         let (project, agent, role) = (self.project, &mind.agent, mind.role);
         let level = project.level_for(Some(agent))?;
         let guest = Guest::agent(agent, true);
-        let surroundings = project.surroundings(&self.pool, &self.slot.path, level, guest)?;
+        let target = project.default_target().unwrap_or_default();
+        let surroundings = project.surroundings(&target, &self.pool, &self.slot.path, level, guest)?;
         let log = project.log_file(&self.owner, role);
         let prompt_file = log.with_extension("prompt.md");
         files::write(&prompt_file, prompt)?;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::Project;
 use crate::agent::Agent;
 pub use crate::agent::guard::Guest;
-use crate::agent::guard::{Guard, Level, Site, Watch, Watched, Worker};
+use crate::agent::guard::{Guard, Level, Outside, Site, Watch, Watched, Worker};
 use crate::error::{Error, Kind, Result};
 use crate::files;
 use crate::gate::Run;
@@ -46,33 +46,40 @@ impl Project<'_> {
         Ok(Level::Watch)
     }
 
-    /// For an agent, or a person.
-    pub fn surroundings(&self, pool: &Pool, worktree: &Path, level: Level, guest: Guest) -> Result<Surroundings> {
-        self.surround(&self.config.worktree, pool, worktree, level, &guest, "")
+    /// For an agent or a person who works for the branch `target`. Advice needs no policy, so there may be none.
+    pub fn surroundings(
+        &self,
+        target: &str,
+        pool: &Pool,
+        worktree: &Path,
+        level: Level,
+        guest: Guest,
+    ) -> Result<Surroundings> {
+        match self.policy_for(target) {
+            Ok(policy) => self.surround(&policy.worktree, &policy.grant, pool, worktree, level, &guest),
+            Err(_) => self.surround(&self.config.worktree, &self.config.grant, pool, worktree, level, &guest),
+        }
     }
 
-    /// For the project's own `commands`: its set-up, its gates or its hooks.
+    /// For the project's own commands: its set-up, its gates or its hooks.
     pub fn surroundings_for(
         &self,
         policy: &Policy,
         pool: &Pool,
         worktree: &Path,
         guest: &Guest,
-        commands: &str,
     ) -> Result<Surroundings> {
-        let mut commands = commands.to_owned();
-        commands.extend(policy.files.0.values().map(|file| String::from_utf8_lossy(&file.content)));
-        self.surround(&policy.worktree, pool, worktree, self.level()?, guest, &commands)
+        self.surround(&policy.worktree, &policy.grant, pool, worktree, self.level()?, guest)
     }
 
     fn surround(
         &self,
         settings: &WorktreeSettings,
+        grants: &Grants,
         pool: &Pool,
         worktree: &Path,
         level: Level,
         guest: &Guest,
-        commands: &str,
     ) -> Result<Surroundings> {
         let site = Site {
             repo: &self.repo,
@@ -81,9 +88,8 @@ impl Project<'_> {
             own_folders: &self.own_folders(),
             copied: &self.copied_files(settings)?,
             pool: &pool.root,
-            home: &pool.home_of(worktree),
-            grants: &self.config.grant,
-            commands,
+            outside: &Outside::new(pool.private_folder(worktree)),
+            grants,
         };
         let (mut env, mut path) =
             if worktree == self.home { (Env::new(), search_path("PATH")) } else { self.isolation(worktree) };

@@ -54,7 +54,8 @@ pub fn init(project: &mut Project, agent: Option<&str>, try_gates: bool) -> Resu
         project.policy()?
     } else {
         let proposed = Policy::parse(&stack::policy_text(&recipes, DEFAULT_TIMEOUT_SECONDS))?;
-        Policy { files: PolicyFiles::read(&home)?, worktree: project.config.worktree.clone(), ..proposed }
+        let config = project.config.clone();
+        Policy { files: PolicyFiles::read(&home)?, worktree: config.worktree, grant: config.grant, ..proposed }
     };
 
     let runs =

@@ -22,16 +22,17 @@ impl Project<'_> {
         if let Some(checkout) = own.filter(|checkout| checkout.path.join(POLICY_FILE).exists()) {
             let has_config = checkout.path.join(CONFIG_FILE).exists();
             let config = Config::load(if has_config { &checkout.path } else { &self.home })?;
-            return Policy::from_files(PolicyFiles::read(&checkout.path)?, config.worktree, &checkout.path);
+            return Policy::from_files(PolicyFiles::read(&checkout.path)?, config, &checkout.path);
         }
-        if let Some(tip) = self.repo.branch_tip(target)?.filter(|_| own.is_none()) {
+        // A sparse checkout of the branch may lack the files.
+        if let Some(tip) = self.repo.branch_tip(target)? {
             let tree = self.repo.tree_of(&tip)?;
             if self.repo.entry(&tree, POLICY_FILE.as_ref())?.is_some() {
                 let on_the_branch = |fault: Error| Error { message: format!("on {target}, {fault}"), ..fault };
                 return self.committed_policy(&tree).map_err(on_the_branch);
             }
         }
-        Policy::from_files(PolicyFiles::read(&self.home)?, Config::load(&self.home)?.worktree, &self.home)
+        Policy::from_files(PolicyFiles::read(&self.home)?, Config::load(&self.home)?, &self.home)
     }
 
     fn committed_policy(&self, tree: &Oid) -> Result<Policy> {
@@ -47,7 +48,7 @@ impl Project<'_> {
             }
             None => Config::load(&self.home)?,
         };
-        Policy::from_files(PolicyFiles(found), config.worktree, &self.home)
+        Policy::from_files(PolicyFiles(found), config, &self.home)
     }
 
     /// A link counts as the file that it leads to, as it does in a checkout.

@@ -12,7 +12,7 @@ use crate::gate::{Command, Finding, Outcome, Passed, Rule};
 use crate::plan::Id;
 use crate::repo::Oid;
 use crate::settings::Policy;
-use crate::text;
+use crate::{secret, text};
 
 pub const SCHEMA: u32 = 1;
 
@@ -22,7 +22,7 @@ pub struct Receipt<'a> {
     tool: &'static str,
     package: Id,
     uid: &'a str,
-    title: &'a str,
+    title: String,
     time: String,
     tree: &'a Oid,
     base: &'a Oid,
@@ -45,7 +45,7 @@ pub struct Receipt<'a> {
     waivers: Vec<WaiverEntry<'a>>,
     notes: Vec<NoteEntry<'a>>,
     cost: Usage,
-    unchecked: Vec<&'a String>,
+    unchecked: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -79,16 +79,16 @@ struct NoteEntry<'a> {
 
 impl<'a> Receipt<'a> {
     pub fn new(
-        project: &'a Project,
+        project: &Project,
         package: &'a Package,
-        policy: &Policy,
+        policy: &'a Policy,
         seal: &'a Seal,
         passed: &'a Passed,
         notes: &'a [Finding],
     ) -> Result<Self> {
         let record = &package.record;
         let guard = record.guard.unwrap_or(Level::Watch);
-        let grants = &project.config.grant;
+        let grants = &policy.grant;
         let note = |finding: &'a Finding| NoteEntry {
             rule: finding.rule,
             message: match finding.rule {
@@ -109,7 +109,7 @@ impl<'a> Receipt<'a> {
             tool: concat!("git-dual ", env!("CARGO_PKG_VERSION")),
             package: record.id,
             uid: &record.uid,
-            title: &package.brief.title,
+            title: for_others(&package.brief.title),
             time: format!("{:.0}", jiff::Timestamp::now()),
             tree: &seal.tree,
             base: &seal.base,
@@ -134,13 +134,23 @@ impl<'a> Receipt<'a> {
             waivers: waivers.collect(),
             notes: notes.iter().map(note).collect(),
             cost: record.usage,
-            unchecked: package.brief.done_when.iter().filter(|criterion| !Command::checks(criterion, policy)).collect(),
+            unchecked: package
+                .brief
+                .done_when
+                .iter()
+                .filter(|criterion| !Command::checks(criterion, policy))
+                .map(|criterion| for_others(criterion))
+                .collect(),
         })
     }
 
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).unwrap_or_default()
     }
+}
+
+fn for_others(text: &str) -> String {
+    text::inert(&secret::redact(text))
 }
 
 /// After a landing on a newer target, the tree that was reviewed is not the receipt's own.

@@ -29,7 +29,7 @@ pub fn shell(project: &Project, id: Id) -> Result<i32> {
     project.record(&package, "a shell was opened")?;
 
     let level = project.level()?;
-    let surroundings = project.surroundings(&pool, workplace.path(), level, Guest::person())?;
+    let surroundings = project.surroundings(&package.record.target, &pool, workplace.path(), level, Guest::person())?;
     let packet = correct::current_packet(project, &package);
     project
         .progress

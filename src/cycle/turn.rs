@@ -164,7 +164,7 @@ impl Turn<'_> {
         let Self { project, workplace, agent, briefing, .. } = self;
         let (id, folder, who) = (package.id(), workplace.path(), package.id().to_string());
         let guest = Guest::agent(agent, read_only);
-        let surroundings = project.surroundings(workplace.pool, folder, self.level, guest)?;
+        let surroundings = project.surroundings(&package.record.target, workplace.pool, folder, self.level, guest)?;
         let log = project.log_file(&who, &agent.name);
         let beside_the_log = log.with_extension("prompt.md");
         let prompt_file = packet.map_or_else(|| files::write(&beside_the_log, prompt).map(|()| beside_the_log), Ok)?;

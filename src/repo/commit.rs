@@ -79,6 +79,11 @@ impl Slot<'_> {
             ("core.excludesFile", self.excludes.as_ref()),
             ("i18n.commitEncoding", "UTF-8".as_ref()),
         ])?;
+        // One hook may call another by way of the git directory.
+        let users = &self.repo.common_dir;
+        for hook in files::files_below(&users.join("hooks")) {
+            files::copy_into(users, &self.path.join(".git"), hook.strip_prefix(users).unwrap_or(&hook))?;
+        }
         let [message, trace] = ["message", "trace"].map(|name| hooks.scratch.join(name));
         files::write(&message, request.message)?;
 

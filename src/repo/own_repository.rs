@@ -5,9 +5,9 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use super::{Git, Oid, Repo, Slot};
+use super::{Git, Oid, Repo, Slot, path_of};
 use crate::error::Result;
 use crate::files;
 
@@ -77,7 +77,19 @@ impl Repo {
     pub fn ignored_in(&self, checkout: &Path) -> Vec<PathBuf> {
         let listing = self.git_in(checkout).args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]);
         let paths = listing.arg("--directory").paths().unwrap_or_default();
-        paths.iter().map(|path| checkout.join(path).components().collect()).collect()
+        let mut ignored: Vec<_> = paths.iter().map(|path| checkout.join(path).components().collect()).collect();
+        if checkout.join(".gitmodules").exists() {
+            let settings = ["config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$"];
+            for setting in self.git_in(checkout).args(settings).fields().unwrap_or_default() {
+                let path = path_of(setting.splitn(2, |byte| *byte == b'\n').nth(1).unwrap_or_default());
+                let is_below =
+                    path.file_name().is_some() && path.components().all(|part| matches!(part, Component::Normal(_)));
+                if is_below && checkout.join(&path).join(".git").exists() {
+                    ignored.extend(self.ignored_in(&checkout.join(path)));
+                }
+            }
+        }
+        ignored
     }
 
     /// The text of a config file. `sample` tells which hash the repository uses.

@@ -106,9 +106,9 @@ impl<'r> Pool<'r> {
         self.is_gate(path) || self.repo.admin_folder(path).is_some()
     }
 
-    /// The stand-in home of the commands that run in `worktree`.
-    pub fn home_of(&self, worktree: &Path) -> PathBuf {
-        private_folder(&self.root, worktree).join("home")
+    /// What belongs to `worktree` and lies outside it.
+    pub fn private_folder(&self, worktree: &Path) -> PathBuf {
+        private_folder(&self.root, worktree)
     }
 
     /// Whether a command is at work there. A work slot's owner is also the name of a lock.

@@ -84,9 +84,10 @@ impl Slot<'_> {
             self.make_own_repository(pool.home, head, head)?;
         } else {
             self.restore_git_state(head, head)?;
-            // What the last agent left outside its tree would mislead the next one. A set-up tidies the home itself.
-            let private = private_folder(&pool.root, &self.path);
-            files::remove(&if self.state.setup.is_some() { private.join("layers") } else { private })?;
+            // What the last agent left outside its tree would mislead the next one. A set-up tidies that itself.
+            if self.state.setup.is_none() {
+                files::remove(&pool.private_folder(&self.path))?;
+            }
         }
         self.state.saved = Some(tree.clone());
         self.state.checked_out = Some(tree.clone());

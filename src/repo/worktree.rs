@@ -162,9 +162,17 @@ impl<'r> Worktree<'r> {
 
     /// Files and folders that are not in the index, less litter and those that match `except`.
     pub fn extras(&self, except: &[String]) -> Result<Vec<PathBuf>> {
+        self.others(except).arg("--no-empty-directory").paths()
+    }
+
+    pub fn extras_and_empty_folders(&self, except: &[String]) -> Result<Vec<PathBuf>> {
+        self.others(except).paths()
+    }
+
+    fn others(&self, except: &[String]) -> Git {
         let patterns = LITTER.iter().copied().chain(except.iter().map(String::as_str));
-        let listing = self.git().args(["ls-files", "-z", "--others", "--directory", "--no-empty-directory"]);
-        listing.args(patterns.map(|pattern| format!("--exclude={pattern}"))).paths()
+        let listing = self.git().args(["ls-files", "-z", "--others", "--directory"]);
+        listing.args(patterns.map(|pattern| format!("--exclude={pattern}")))
     }
 
     /// Files and folders that are not in the index, and that match one of `patterns`.

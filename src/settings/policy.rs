@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{PolicyFiles, Seconds, WorktreeSettings};
+use super::{Config, Grants, PolicyFiles, Seconds, WorktreeSettings};
 use crate::error::{Error, Kind, Result};
 use crate::files;
 use crate::gate::{ProjectRule, Rule, Severity, slop};
@@ -35,8 +35,9 @@ pub struct Policy {
     pub slop_exclude: Scope,
     /// What this was parsed from, with the scripts beside it.
     pub files: PolicyFiles,
-    /// From the config of the same branch, since the set-up decides verdicts too.
+    /// From the config of the same branch, since the set-up and the grants decide verdicts too.
     pub worktree: WorktreeSettings,
+    pub grant: Grants,
 }
 
 /// A listed command. Its serialised form is what a handoff pins, so it leaves out what cannot change a verdict.
@@ -80,13 +81,18 @@ impl Gate {
 }
 
 impl Policy {
-    pub fn from_files(files: PolicyFiles, worktree: WorktreeSettings, checkout: &Path) -> Result<Self> {
+    pub fn from_files(files: PolicyFiles, config: Config, checkout: &Path) -> Result<Self> {
         let Some(file) = files.0.get(Path::new(POLICY_FILE)) else {
             let message = format!("there is no {POLICY_FILE} in {}", checkout.display());
             return Err(Error::new(Kind::Config, message, "run `git dual init`"));
         };
         let source = files::read_text_from(&file.content[..], POLICY_FILE, files::MIB, Kind::Config)?;
-        Ok(Self { files, worktree, ..Self::parse(&source)?.with_packages(checkout) })
+        Ok(Self {
+            files,
+            worktree: config.worktree,
+            grant: config.grant,
+            ..Self::parse(&source)?.with_packages(checkout)
+        })
     }
 
     /// For the commands that need no `init`.
@@ -134,6 +140,7 @@ impl Policy {
             slop_exclude: slop.exclude,
             files: PolicyFiles::default(),
             worktree: WorktreeSettings::default(),
+            grant: Grants::default(),
         })
     }
 

@@ -158,3 +158,44 @@ fn cargo_does_not_build_again_what_did_not_change() {
     assert_eq!(verdict_after(&world, OWN_FILE), "sealed");
     assert_eq!(world.read("../out/cargo").matches("Compiling b ").count(), 1);
 }
+
+#[test]
+fn whatever_a_set_up_makes_is_there_for_every_run() {
+    for (setup, test) in [
+        ("mkdir logs", "test -d logs"),
+        ("echo made >> .env", "grep -q made .env"),
+        ("mkdir -p \"$TMPDIR/tools\"; : > \"$TMPDIR/tools/made\"", "test -e \"$TMPDIR/tools/made\""),
+    ] {
+        let world = project(setup, test, &[(".gitignore", "node_modules\n.env\n")]);
+        if world.use_guard("namespace") {
+            world.config("[worktree]\nsetup = ['sh setup.sh']\ncopy = ['.env']");
+            assert_eq!(verdict_after(&world, GOOD_EDIT), "sealed", "{setup}");
+        }
+    }
+}
+
+#[test]
+fn what_a_gate_installs_among_mavens_downloads_does_not_reach_the_next_run() {
+    let artifact = |name: &str, origin: &str| {
+        format!(
+            "d=~/.m2/repository/{name}/1.0; test ! -e $d || echo {name} >> \"$OUT/found\"; mkdir -p $d; echo 'a.jar>{origin}=' > $d/_remote.repositories\n"
+        )
+    };
+    let world = project("", &(artifact("installed", "") + &artifact("downloaded", "central")), &[]);
+    world.write("../home/.m2/repository/old", "");
+    if world.use_guard("namespace") {
+        assert_eq!(verdict_after(&world, GOOD_EDIT), "sealed");
+        assert_eq!(world.read("../out/found"), "downloaded\n");
+    }
+}
+
+#[test]
+fn another_toolchain_behind_a_shim_runs_the_set_up_again() {
+    let world = project("", "true", &[]);
+    world.script("../pyenv/shims/python3", "true");
+    world.set_env("PATH", format!("{}/pyenv/shims:{}", world.root.display(), world.sh("echo \"$PATH\"")));
+    world.hand_off(GOOD_EDIT);
+    world.write("../pyenv/version", "3.13");
+    assert_eq!(world.verdict(), "sealed");
+    assert_eq!(gate_setups(&world), 2);
+}

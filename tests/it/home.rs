@@ -266,3 +266,57 @@ fn a_receipt_says_what_was_enforced_and_granted() {
         assert_eq!(receipt["granted"]["env"][0], "DEPLOY_*");
     }
 }
+
+#[test]
+fn a_failing_test_that_merely_quotes_a_withheld_variable_goes_to_the_agent() {
+    let quotes = "grep -q good src/value || { echo 'not ok 1 - a'; echo '# in connect(DEPLOY_PASSWORD)'; exit 1; }; echo 'ok 1 - a'";
+    let needs = "test -n \"$DEPLOY_PASSWORD\" || { echo 'not ok 1 - a'; echo '# no DEPLOY_PASSWORD'; exit 1; }; echo 'ok 1 - a'";
+    for (test, code) in [(quotes, 0), (needs, 3)] {
+        let Some(world) = user("namespace", "") else { return };
+        world.write("test.sh", test);
+        world.sh("git commit -qam Gate");
+        world.plan(&["scope: [src]"]);
+        world.dual("run").expect(code);
+    }
+}
+
+#[test]
+fn a_store_that_is_a_link_to_nowhere_leaves_that_device_usable() {
+    for level in FENCES {
+        let Some(world) = user(level, "") else { continue };
+        world.sh("ln -s /dev/null ~/.bash_history");
+        world.hand_off(&format!("echo > /dev/null && {GOOD_EDIT}"));
+        assert_eq!(world.verdict(), "sealed");
+    }
+}
+
+#[test]
+fn ignored_files_behind_a_link_or_in_a_submodule_are_hidden_too() {
+    let Some(world) = user("namespace", "") else { return };
+    world.sh("git init -q ../inner && cd ../inner && echo .env > .gitignore && git add . && git commit -qm Inner");
+    world.sh("git -c protocol.file.allow=always submodule -q add ../inner inner && git commit -qm Inner");
+    world.sh("echo from inner > inner/.env && mv .env ../home/settings && ln -s ../home/settings .env");
+    world.hand_off("cat \"$CHECKOUT/.env\" \"$CHECKOUT/inner/.env\" \"$CHECKOUT/src/value\" > \"$OUT/seen\"");
+    assert_eq!(world.read("../out/seen"), "first\n");
+}
+
+#[test]
+fn an_agents_shell_does_not_get_a_withheld_variable_back_from_its_files() {
+    let Some(world) = user("watch", "") else { return };
+    world.write("../home/.profile", "DEPLOY_PASSWORD=$(echo again); export DEPLOY_PASSWORD\n");
+    world.hand_off(". ~/.profile; echo \"[$DEPLOY_PASSWORD]\" > \"$OUT/seen\"");
+    assert_eq!(world.read("../out/seen"), "[]\n");
+}
+
+#[test]
+fn a_global_hook_finds_the_repositorys_own() {
+    let world = World::new();
+    world.script(
+        "../home/hooks/pre-commit",
+        "own=$(git rev-parse --git-common-dir)/hooks/pre-commit; test ! -x $own || $own",
+    );
+    world.script(".git/hooks/pre-commit", "exit 1");
+    world.sh("git config --global core.hooksPath ~/hooks");
+    world.hand_off(GOOD_EDIT);
+    assert_eq!(world.verdict(), "correction hook-rejected");
+}

@@ -66,3 +66,22 @@ fn a_receipt_names_the_policy_that_ran_though_it_was_edited_meanwhile() {
     let (ran, _) = receipt_after("true");
     assert_eq!(receipt_after("echo false > .verify/extra.sh"), (ran, 1));
 }
+
+#[test]
+fn a_sparse_checkout_of_the_target_still_has_its_policy() {
+    let world = on_an_old_branch();
+    world.sh("git worktree add -q ../sparse main && git -C ../sparse sparse-checkout set src");
+    world.agent("echo bad > src/value");
+    world.dual("handoff WP-1").expect(0);
+    assert_eq!(world.verdict(), "correction command-failed");
+}
+
+#[test]
+fn another_branchs_grants_do_not_count() {
+    let world = on_an_old_branch();
+    world.config("grant.env = ['DB_PASSWORD']");
+    world.set_env("DB_PASSWORD", "tulip");
+    world.agent("echo \"[$DB_PASSWORD]\" > \"$OUT/seen\"");
+    world.dual("handoff WP-1").expect(0);
+    assert_eq!(world.read("../out/seen"), "[]\n");
+}

@@ -1,5 +1,6 @@
 //! Who runs under the guard, and so which of the user's files and variables they get.
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::{home, places, variables};
@@ -112,16 +113,16 @@ impl Guest {
     }
 
     fn stores_to_hide(&self) -> Vec<PathBuf> {
-        let mut stores = places::existing(places::OTHER_LOGINS);
+        let mut stores = places::everywhere(places::OTHER_LOGINS);
         stores.extend(in_runtime_folder(&["gnupg", "keyring", "containers/auth.json"]));
         if !matches!(self, Self::Setup | Self::SetupWithLogins { .. }) {
-            stores.extend(places::existing(places::REGISTRY_LOGINS));
+            stores.extend(places::everywhere(places::REGISTRY_LOGINS));
             stores.extend(places::existing(places::REGISTRY_SETTINGS).into_iter().filter(|file| holds_a_login(file)));
         }
         if matches!(self, Self::SetupWithLogins { .. }) {
             stores.retain(|store| !store.ends_with("keyring"));
         } else {
-            stores.extend(places::existing(places::GIT_LOGINS));
+            stores.extend(places::everywhere(places::GIT_LOGINS));
             stores.extend(files::path_from_env("SSH_AUTH_SOCK"));
         }
         let agents = Belongings::of_all();
@@ -133,7 +134,8 @@ impl Guest {
         if let Self::Agent { belongings, .. } = self {
             stores.retain(|store| !belongings.logins.iter().any(|own| store.starts_with(own)));
         }
-        stores.retain(|store| store.exists());
+        // People link a history to /dev/null, which must then stay usable.
+        stores.retain(|store| store.metadata().is_ok_and(|data| !data.file_type().is_char_device()));
         stores
     }
 

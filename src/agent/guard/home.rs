@@ -19,6 +19,7 @@ const SHELL_FILES: &[&str] = &[".bashrc", ".bash_profile", ".profile", ".zshrc",
 
 pub struct StandIn<'a> {
     pub folder: &'a Path,
+    pub withheld_variables: &'a [String],
     pub hidden: &'a [PathBuf],
     /// The places that guarded commands share with the user.
     pub shared: &'a [PathBuf],
@@ -138,7 +139,16 @@ impl StandIn<'_> {
         if self.hidden.iter().any(|hidden| hidden == real) {
             files::write(place, without_logins(&String::from_utf8_lossy(&content)))
         } else if SHELL_FILES.iter().any(|name| real.ends_with(name)) {
-            files::write(place, without_exported_credentials(&String::from_utf8_lossy(&content)))
+            let mut script = without_exported_credentials(&String::from_utf8_lossy(&content));
+            // It may also get them from another file or a program.
+            for name in self
+                .withheld_variables
+                .iter()
+                .filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+            {
+                script += &format!("\nunset {name}\n");
+            }
+            files::write(place, script)
         } else {
             files::write(place, content)?;
             let permissions = real.metadata().at("read", real)?.permissions();

@@ -10,6 +10,7 @@ mod home;
 mod landlock;
 #[cfg(target_os = "linux")]
 mod namespace;
+mod outside;
 pub mod places;
 mod seatbelt;
 pub mod shim;
@@ -27,6 +28,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 pub use fence::Fence;
 pub use guest::Guest;
+pub use outside::Outside;
 use serde::{Deserialize, Serialize};
 pub use site::Site;
 pub use steer::{GUARDED_VARIABLE, REFUSALS_VARIABLE};
@@ -123,8 +125,10 @@ impl Guard {
         let remotes = steer::remotes(site.repo)?;
         let mut env = steer::install(site.repo, &site.shim_folder(), &remotes, path)?;
 
+        let home = site.outside.home();
         let stand_in = StandIn {
-            folder: site.home,
+            folder: &home,
+            withheld_variables: &access.withheld_variables,
             hidden: &access.hidden,
             shared: &[&access.caches[..], &access.writable].concat(),
             readable: &access.readable,
@@ -134,26 +138,28 @@ impl Guard {
             env.push((name.into(), access.emptied_variables.contains(name).then(OsString::new)));
         }
         let scratch = tempfile::Builder::new().prefix("git-dual-").tempdir().at("write in", &std::env::temp_dir())?;
+        let has_own_temp = level == Level::Namespace && !matches!(guest, Guest::Agent { .. });
         let temp = scratch.path().join("tmp");
         files::make_private(&temp)?;
-        env.push(set("TMPDIR", temp));
+        env.push(set("TMPDIR", if has_own_temp { Path::new("/tmp") } else { &temp }));
 
         let ignored = if level == Level::Watch { Vec::new() } else { site.ignored_files(guest, &access)? };
-        let rules = site.rules(level, guest, &access, &remotes, &ignored, scratch.path())?;
+        let mut rules = site.rules(level, guest, &access, &remotes, &ignored, scratch.path())?;
+        let unseen = if has_own_temp { site.replace_temp_folders(&mut rules, &access)? } else { Vec::new() };
         let mut fence = rules.arguments(level);
         fence.extend(supervisor::occupying(&site.repo.occupancy_lock(site.worktree)));
 
         let mut tool_folders = access.caches.clone();
         tool_folders.extend(guest::resolve(&site.grants.write, site.checkout));
         // Codex's sandbox does not start if a writable folder has a link named `.codex`, as the home does.
-        tool_folders.extend([site.home.join(".cache"), scratch.path().to_owned()]);
+        tool_folders.extend([home.join(".cache"), scratch.path().to_owned()]);
         tool_folders.retain(|folder| folder.is_dir());
         let furniture = stand_in.furniture();
         let withheld = Withheld {
             variables: access.withheld_variables,
-            paths: [access.hidden, ignored].concat(),
+            paths: [access.hidden, ignored, unseen].concat(),
             rules: if level == Level::Watch { None } else { Some(rules) },
-            stand_in: site.home.to_owned(),
+            stand_in: home,
         };
         Ok(Self { worktree: site.worktree.to_owned(), fence, env, scratch, tool_folders, furniture, withheld })
     }

@@ -90,7 +90,9 @@ const OTHER_CACHES: &[&str] = &[
 ];
 
 /// Their tools trust what they find there, so an agent that patches a dependency would patch it for the gates too.
-const UNCHECKED_CACHES: &[&str] = &[".cargo/registry/src", ".cargo/git/checkouts", ".m2/repository", "go/pkg/mod"];
+pub const UNCHECKED_CACHES: &[&str] = &[".cargo/registry/src", ".cargo/git/checkouts", "go/pkg/mod"];
+/// A project's own build installs into it, where a later build of other code would find the result.
+pub const INSTALLED_INTO: &[&str] = &[".m2/repository"];
 
 pub const REGISTRY_LOGINS: &[&str] = &[
     ".cargo/credentials",
@@ -190,6 +192,12 @@ pub fn caches() -> Vec<PathBuf> {
     found
 }
 
-pub fn unchecked_caches() -> Vec<PathBuf> {
-    existing(UNCHECKED_CACHES)
+/// As [`existing`], and also in the usual place, which a program may use whatever a variable says.
+pub fn everywhere(names: &[&str]) -> Vec<PathBuf> {
+    let mut found = existing(names);
+    let usual = names.iter().filter_map(|name| Some(files::user_home()?.join(name)));
+    found.extend(usual.filter(|path| path.exists()));
+    found.sort();
+    found.dedup();
+    found
 }

@@ -1,17 +1,18 @@
 //! Where guarded work happens, and the fence's rules for all that surrounds it.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::fence::{Permission, Rules};
 use super::guest::{Access, Guest};
 use super::steer::Remote;
-use super::{Level, global_config, places, temp};
-use crate::error::Result;
+use super::{Level, Outside, global_config, places, temp};
+use crate::error::{IoContext, Result};
+use crate::files;
 use crate::process::own_program;
 use crate::repo::Repo;
 use crate::settings::Grants;
-use crate::{files, text};
 
 /// Each costs a mount. Beyond this many, the folders that hold them are hidden whole.
 const MOST_IGNORED: usize = 300;
@@ -26,11 +27,8 @@ pub struct Site<'a> {
     pub copied: &'a [PathBuf],
     /// This repository's pool, inside the folder of all pools.
     pub pool: &'a Path,
-    /// The worktree's stand-in home.
-    pub home: &'a Path,
+    pub outside: &'a Outside,
     pub grants: &'a Grants,
-    /// The commands that will run there, as the user wrote them.
-    pub commands: &'a str,
 }
 
 impl Site<'_> {
@@ -68,14 +66,15 @@ impl Site<'_> {
                 rules.add([path], &Permission::Read);
             }
         }
-        rules.add([self.home, scratch], &Permission::Write);
+        rules.add([&self.outside.home(), scratch], &Permission::Write);
         rules.add([self.worktree], if guest.is_read_only() { &Permission::Read } else { &Permission::Write });
 
         if let Guest::Agent { .. } = guest {
             rules.add([self.worktree.join(".git")], &Permission::Read);
-            self.add_layers(&mut rules)?;
-        } else if level == Level::Namespace {
-            self.replace_temp_folders(&mut rules, scratch)?;
+        }
+        if level == Level::Namespace {
+            self.add_layers(&mut rules, guest)?;
+            replace_ssh_settings(&mut rules, scratch)?;
         }
         // Landlock could protect a path inside the worktree only by forbidding new files beside it.
         if level == Level::Landlock && !guest.is_read_only() {
@@ -84,34 +83,42 @@ impl Site<'_> {
         Ok(rules)
     }
 
-    fn add_layers(&self, rules: &mut Rules) -> Result<()> {
-        for cache in places::unchecked_caches() {
-            let layer =
-                self.home.with_file_name("layers").join(&text::digest(cache.as_os_str().as_encoded_bytes())[..8]);
+    fn add_layers(&self, rules: &mut Rules, guest: &Guest) -> Result<()> {
+        let mut caches = places::existing(places::INSTALLED_INTO);
+        if let Guest::Agent { .. } = guest {
+            caches.extend(places::existing(places::UNCHECKED_CACHES));
+        }
+        for cache in caches {
+            let layer = self.outside.layer(&cache);
             files::make_private(&layer)?;
             rules.add([cache], &Permission::Layered(layer));
         }
         Ok(())
     }
 
-    fn replace_temp_folders(&self, rules: &mut Rules, scratch: &Path) -> Result<()> {
-        let mut mentions = vec![self.commands.to_owned()];
+    /// Returns the entries of the real ones that are no longer seen.
+    pub(super) fn replace_temp_folders(&self, rules: &mut Rules, access: &Access) -> Result<Vec<PathBuf>> {
         let programs = [own_program()?, self.repo.program.clone()];
-        mentions.extend(rules.0.keys().chain(&programs).map(|path| path.display().to_string()));
+        let needed = rules.0.keys().chain(&programs).chain(&access.readable);
+        let mut mentions: Vec<_> = needed.map(|path| path.display().to_string()).collect();
         mentions.extend(std::env::vars_os().map(|(_, value)| value.to_string_lossy().into_owned()));
         let mentions = mentions.join("\n");
-        for (number, folder) in temp::shared().iter().enumerate() {
-            for entry in temp::still_seen(folder, &mentions).iter().filter_map(|entry| entry.canonicalize().ok()) {
-                let permission = rules.at(&entry);
-                if permission.allows_writing() {
-                    rules.0.insert(entry, Permission::Write);
+        let mut unseen = Vec::new();
+        for folder in temp::shared() {
+            for entry in files::children(&folder) {
+                if !temp::is_still_seen(&entry, &mentions) {
+                    unseen.push(entry);
+                } else if entry.canonicalize().is_ok_and(|entry| rules.at(&entry).allows_writing()) {
+                    rules.add([entry], &Permission::Write);
                 }
             }
-            let empty = scratch.join(format!("shared-{number}"));
-            files::make_private(&empty)?;
-            rules.add([folder], &Permission::Replaced(empty));
+            let own = self.outside.temp(&folder);
+            // A test may start a server as another user. The pool above it is closed to others.
+            std::fs::create_dir_all(&own).at("create", &own)?;
+            std::fs::set_permissions(&own, PermissionsExt::from_mode(0o1777)).at("create", &own)?;
+            rules.add([folder], &Permission::Replaced(own));
         }
-        Ok(())
+        Ok(unseen)
     }
 
     /// What git ignores in the user's checkouts, less what this guest needs.
@@ -142,8 +149,12 @@ impl Site<'_> {
                 continue;
             }
             let mut paths: BTreeSet<_> = self.repo.ignored_in(&checkout).into_iter().collect();
-            // A link's target would be hidden in its place.
-            paths.retain(|path| !is_needed(path) && !is_for_hooks(path) && !path.is_symlink());
+            // A link's target is hidden in its place, and may be anything.
+            let is_safe_to_hide = |path: &Path| {
+                let is_settings = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"));
+                !path.is_symlink() || (is_settings && path.is_file())
+            };
+            paths.retain(|path| !is_needed(path) && !is_for_hooks(path) && is_safe_to_hide(path));
             paths.retain(|path| !path.ends_with("__pycache__"));
             if paths.len() > MOST_IGNORED {
                 let widest = |path: PathBuf| {
@@ -161,4 +172,20 @@ impl Site<'_> {
         let checkouts = self.repo.checkouts()?.into_iter().map(|checkout| checkout.path);
         Ok(checkouts.filter(|path| !path.starts_with(self.pool)).collect())
     }
+}
+
+/// In a user namespace root's files seem to be nobody's, and ssh refuses to include those.
+fn replace_ssh_settings(rules: &mut Rules, scratch: &Path) -> Result<()> {
+    let real = Path::new("/etc/ssh/ssh_config.d");
+    if rustix::process::geteuid().is_root() || files::children(real).is_empty() {
+        return Ok(());
+    }
+    let copy = scratch.join("ssh");
+    files::make_private(&copy)?;
+    for file in files::children(real) {
+        // One that the user cannot read is skipped by their ssh too.
+        let _ = std::fs::copy(&file, copy.join(file.file_name().unwrap_or_default()));
+    }
+    rules.add([real], &Permission::Replaced(copy));
+    Ok(())
 }

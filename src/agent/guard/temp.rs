@@ -20,15 +20,14 @@ pub fn writable() -> Vec<PathBuf> {
     folders
 }
 
-/// The entries of a shared folder that gates still see: the sockets of services, and what `mentions` has a path into.
-pub fn still_seen(folder: &Path, mentions: &str) -> Vec<PathBuf> {
-    let is_socket = |entry: &Path| entry.symlink_metadata().is_ok_and(|data| data.file_type().is_socket());
-    let is_mentioned = |entry: &Path| {
-        let path = entry.to_string_lossy();
-        let goes_on = |c: char| c.is_alphanumeric() || "._-".contains(c);
-        mentions.match_indices(&*path).any(|(start, _)| !mentions[start + path.len()..].starts_with(goes_on))
-    };
-    let mut entries = files::children(folder);
-    entries.retain(|entry| is_mentioned(entry) || entry.ends_with(".X11-unix") || is_socket(entry));
-    entries
+/// Whether gates still see this entry of a shared folder: it is a service's socket, or `mentions` has a path into it.
+pub fn is_still_seen(entry: &Path, mentions: &str) -> bool {
+    let is_socket = entry.symlink_metadata().is_ok_and(|data| data.file_type().is_socket());
+    is_socket || entry.ends_with(".X11-unix") || names_path(mentions, &entry.to_string_lossy())
+}
+
+/// Whether `text` holds this path, or one below it.
+pub fn names_path(text: &str, path: &str) -> bool {
+    let goes_on = |c: char| c.is_alphanumeric() || "._-".contains(c);
+    text.match_indices(path).any(|(start, _)| !text[start + path.len()..].starts_with(goes_on))
 }

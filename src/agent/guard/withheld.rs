@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::fence::{Permission, Rules};
-use super::{places, variables};
+use super::{places, temp, variables};
 use crate::files;
 use crate::settings::Grants;
 
@@ -77,10 +77,7 @@ fn is_named_in(path: &Path, text: &str) -> bool {
     if let Ok(rest) = with_tilde(path).strip_prefix("~") {
         spellings.extend(["~", "$HOME", "${HOME}", "$HOME\""].map(|home| format!("{home}/{}", rest.display())));
     }
-    let goes_on = |c: char| c.is_alphanumeric() || "._-".contains(c);
-    spellings.iter().any(|spelling| {
-        text.match_indices(spelling).any(|(start, _)| !text[start + spelling.len()..].starts_with(goes_on))
-    })
+    spellings.iter().any(|spelling| temp::names_path(text, spelling))
 }
 
 fn name_of_store(path: &Path) -> Option<String> {

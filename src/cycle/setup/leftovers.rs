@@ -1,4 +1,4 @@
-//! What survives a worktree's reset: its kept folders and its stand-in home.
+//! What survives a worktree's reset: its kept folders, and what its commands wrote outside it.
 //!
 //! Before a run they hold what the set-up made, and build caches whose tool checks them. All else is removed, so that
 //! no run can pass on what an earlier one left.
@@ -16,12 +16,13 @@ use crate::files;
 /// Package managers install into these, and compilers other than Cargo leave stale output in the last.
 const MADE_BY_TOOLS: &[&str] = &["node_modules", ".venv", "venv", ".tox", ".nox", "target"];
 /// Their tools hold each entry against its source.
-const CHECKED: &[&str] = &["__pycache__", ".gradle", ".mypy_cache"];
+const CHECKED: &[&str] = &["__pycache__", ".gradle", ".mypy_cache", "node-compile-cache"];
 
 pub struct Leftovers {
     /// Those that `keep` matches.
     pub kept: Vec<PathBuf>,
-    pub home: PathBuf,
+    /// The stand-ins for the home and the temporary folders, and the layers over caches.
+    pub outside: Vec<PathBuf>,
 }
 
 /// What the set-up made: a fingerprint for the hash of each path.
@@ -63,8 +64,8 @@ impl Leftovers {
         for path in self.kept.iter().filter(|path| is_the_users_choice(path)) {
             files::remove(path)?;
         }
-        for path in self.kept.iter().chain([&self.home]) {
-            let may_hold_caches = path.ends_with("target") || is_checked_by_its_tool(path);
+        for path in self.kept.iter().chain(&self.outside) {
+            let may_hold_caches = path.ends_with("target") || path.ends_with("written") || is_checked_by_its_tool(path);
             if may_hold_caches { sweep(path, &Products::default()).map(drop)? } else { files::remove(path)? }
         }
         Ok(())
@@ -72,7 +73,7 @@ impl Leftovers {
 
     fn folders_to_check(&self) -> Vec<PathBuf> {
         let mut folders: Vec<_> = self.kept.iter().filter(|path| !is_the_users_choice(path)).cloned().collect();
-        folders.extend(files::children(&self.home));
+        folders.extend(self.outside.iter().flat_map(|folder| files::children(folder)));
         folders
     }
 }
@@ -106,7 +107,14 @@ fn holds_a_build_cache(folder: &Path) -> bool {
 }
 
 fn is_checked_by_its_tool(path: &Path) -> bool {
-    CHECKED.iter().any(|name| path.ends_with(name)) || cargo::checks(path)
+    CHECKED.iter().any(|name| path.ends_with(name)) || cargo::checks(path) || is_a_maven_download(path)
+}
+
+/// Maven notes where each file came from, as `name.jar>central=`. For one that a build installed, it names no place.
+fn is_a_maven_download(folder: &Path) -> bool {
+    let is_a_version = || folder.file_name().is_some_and(|name| name.as_encoded_bytes()[0].is_ascii_digit());
+    is_a_version()
+        && std::fs::read_to_string(folder.join("_remote.repositories")).is_ok_and(|notes| !notes.contains(">="))
 }
 
 /// A further entry of `keep`. The user vouches that its tool notices a changed source.

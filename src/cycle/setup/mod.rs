@@ -12,6 +12,7 @@ use self::leftovers::{Leftovers, Products};
 use self::reads::Reads;
 use super::Project;
 use super::environment::{Guest, Surroundings};
+use crate::agent::guard::Outside;
 use crate::error::{Error, Result};
 use crate::gate::{Command, Run};
 use crate::plan::Id;
@@ -146,7 +147,7 @@ impl Setup<'_> {
         if !self.pool.is_gate(&slot.path) {
             kept.retain(|path| !path.ends_with("target"));
         }
-        Ok(Leftovers { kept, home: self.pool.home_of(&slot.path) })
+        Ok(Leftovers { kept, outside: Outside::new(self.pool.private_folder(&slot.path)).folders() })
     }
 
     fn copy_files(&self, slot: &Slot) -> Result<()> {
@@ -218,18 +219,30 @@ impl Setup<'_> {
     }
 
     fn outlasts_a_reset(&self, slot: &Slot) -> Result<bool> {
-        let mut expected = self.project.copy_patterns(&self.policy.worktree)?;
-        expected.extend(self.pool.keep.iter().cloned());
-        expected.push(format!("/{POLICY_FOLDER}"));
-        if !slot.extras(&expected)?.is_empty() {
+        // Every reset empties the submodules.
+        if self.project.repo.entry(self.tree, ".gitmodules".as_ref())?.is_some() {
             return Ok(false);
+        }
+        let mut expected = self.pool.keep.to_vec();
+        expected.push(format!("/{POLICY_FOLDER}"));
+        let copied = self.project.copied_files(&self.policy.worktree)?;
+        let is_a_plain_copy = |file: &PathBuf| {
+            let path = file.strip_prefix(&slot.path).unwrap_or(file);
+            copied.iter().any(|copy| copy == path)
+                && std::fs::read(file).ok() == std::fs::read(self.project.home.join(path)).ok()
+        };
+        for path in slot.extras_and_empty_folders(&expected)?.iter().map(|path| slot.path.join(path)) {
+            let made = if path.is_dir() { files::files_below(&path) } else { vec![path] };
+            if made.is_empty() || !made.iter().all(is_a_plain_copy) {
+                return Ok(false);
+            }
         }
         let rewritten = self.project.repo.changes(self.tree, &slot.tracked_tree(self.tree)?)?;
         Ok(rewritten.iter().all(|change| change.path.starts_with(POLICY_FOLDER)))
     }
 
     fn surroundings(&self, slot: &Slot, guest: Guest) -> Result<Surroundings> {
-        self.project.surroundings_for(self.policy, self.pool, &slot.path, &guest, &self.commands())
+        self.project.surroundings_for(self.policy, self.pool, &slot.path, &guest)
     }
 
     fn commands(&self) -> String {
