@@ -1,4 +1,4 @@
-//! Tells a linter's new complaints from those that the base has too.
+//! Tells what is new in a failed command's output from what the base prints too.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -8,6 +8,7 @@ use regex::Regex;
 
 use super::FileChange;
 use super::complaints::Complaint;
+use super::excerpt::is_progress;
 use crate::text::pattern;
 
 /// The complaints of `now` that `base` does not account for.
@@ -31,6 +32,25 @@ pub fn new_complaints<'a>(now: &'a [Complaint], base: &[Complaint], files: &[Fil
         }
     }
     fresh
+}
+
+/// Whether two outputs hold the same lines. Their order does not count, since steps may run in parallel.
+pub fn says_the_same(now: &str, base: &str) -> bool {
+    steady_lines(now) == steady_lines(base)
+}
+
+/// Without what differs between two runs of one failure.
+fn steady_lines(output: &str) -> Vec<String> {
+    const TIME: &str = r"\b[0-9]+(?:\.[0-9]+)? ?(?:[nµm]?s|secs?|seconds?)\b|[0-9]{2}[:_][0-9]{2}[:_][0-9]{2}[.,_0-9]*";
+    const LINE_NUMBER: &str = r"(?<file>\.[A-Za-z]\w*)(?::[0-9]+)+|\bline [0-9]+";
+    const TEMPORARY_PATH: &str = r"\S*/(?:\.?tmp|reporters-)\S*";
+    const ADDRESS: &str = r"\b0x[0-9a-f]{8,}";
+    static UNSTEADY: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&[TIME, LINE_NUMBER, TEMPORARY_PATH, ADDRESS].join("|")));
+    let told = output.lines().filter(|line| !line.trim().is_empty() && !is_progress(line));
+    let mut lines: Vec<_> = told.map(|line| UNSTEADY.replace_all(line, "$file").into_owned()).collect();
+    lines.sort();
+    lines
 }
 
 /// How many of these name a file.
@@ -57,6 +77,14 @@ mod tests {
 
     fn count_new(now: &str, base: &str, files: &[FileChange]) -> usize {
         new_complaints(&read(now), &read(base), files).len()
+    }
+
+    #[test]
+    fn outputs_differ_by_their_words_and_counts_but_not_by_times_or_places() {
+        assert!(says_the_same("a.py:3: no /tmp/x1/a\n01:02:03 took 0.3s", "01:02:09 took 12ms\na.py:9: no /tmp/y2/a"));
+        for (now, base) in [("a\nb", "a"), ("a", "a\nb"), ("2 errors", "1 errors"), ("a.py:1: no", "a.js:1: no")] {
+            assert!(!says_the_same(now, base), "{now}");
+        }
     }
 
     #[test]

@@ -33,9 +33,7 @@ impl Case<'_> {
     fn explain_without_rerun(&self, run: &Run, bench: &mut dyn Bench) -> Result<Option<Finding>> {
         let command = &run.command;
         let failure = || Ok(Some(self.failure(run, &run.output)));
-        if command.inherited_from.is_some()
-            && bench.alone(command, Side::Base)?.is_some_and(|base| fails_the_same(run, &base))
-        {
+        if command.inherited_from.is_some() && self.fails_the_same(run, bench)? {
             return Ok(Some(run.note(Rule::BASELINE_FAILURE, "fails without this change too")));
         }
         if let (Role::Check, Some([program, ..])) = (command.role, command.argv.as_deref()) {
@@ -75,11 +73,6 @@ impl Case<'_> {
         let finding = Finding { severity: run.command.severity, ..Finding::new(rule, run.summary(), advice) };
         with_output(finding, relevant, &run.log, self.repo, self.tree)
     }
-}
-
-fn fails_the_same(run: &Run, base: &Run) -> bool {
-    let is_newly_abandoned = run.results.abandoned.is_some() && base.results.abandoned.is_none();
-    !base.passed() && !is_newly_abandoned && run.results.fails_only_as(&base.results)
 }
 
 fn failing_names(run: &Run) -> String {

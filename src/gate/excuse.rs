@@ -7,7 +7,7 @@ use super::steps::{self, Step};
 use super::{Bench, Case, Finding, Rule, Run, Side, baseline, complaints, linters, reporters};
 use crate::error::Result;
 use crate::process::Ending;
-use crate::settings::POLICY_FOLDER;
+use crate::settings::{GateKind, POLICY_FOLDER};
 use crate::{files, text};
 
 /// A test gate's run with old failures only, and the base's run that shows them to be old.
@@ -60,6 +60,33 @@ impl Case<'_> {
         if !run.results.has_failure() {
             return Ok(None);
         }
+        // Where every test fails, as at a missing import, none can tell working code from broken code.
+        Ok(self.old_failures(run, bench)?.filter(|old| old.run.results.has_pass()))
+    }
+
+    /// Whether another package's check is shown to fail in the same way on the base.
+    pub(super) fn fails_the_same(&self, run: &Run, bench: &mut dyn Bench) -> Result<bool> {
+        let results = &run.results;
+        if results.failed_tests().any(|test| test.unit != Unit::Build) {
+            return Ok(self.old_failures(run, bench)?.is_some());
+        }
+        let stopped_midway = results.ran > Some(0) && (results.is_partial || results.abandoned.is_some());
+        if stopped_midway {
+            return Ok(false);
+        }
+        let Some(base) = bench.alone(&run.command, Side::Base)? else { return Ok(false) };
+        if base.passed() || base.ending != run.ending || !results.fails_only_as(&base.results) {
+            return Ok(false);
+        }
+        if run.command.kind == GateKind::Analysis && why_unchecked(run).is_none() {
+            let found = complaints::read(&run.output);
+            return Ok(baseline::new_complaints(&found, &complaints::read(&base.output), self.files).is_empty());
+        }
+        Ok(baseline::says_the_same(&run.output, &base.output))
+    }
+
+    /// The runs which show that nothing was cut off, and that each failing test fails on the base too.
+    fn old_failures(&self, run: &Run, bench: &mut dyn Bench) -> Result<Option<Tolerated>> {
         let Some((now, base)) = thorough_runs(run, bench)? else { return Ok(None) };
         let is_same = now.results.has_failure()
             && now.ending == base.ending

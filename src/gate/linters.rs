@@ -28,6 +28,10 @@ const LINTERS: &[(&str, &str, bool)] = &[
 const GAVE_UP: &[&str] = &[
     r"errors prevented further checking|^mypy: (?:error: |can't )|: error: INTERNAL ERROR",
     r"^ruff failed$",
+    r#"^(?:\S+:[0-9]+:[0-9]+: )?(?:E902|io-error:) |"code": ?"E902""#,
+    r"^error: .*lock file .* --(?:locked|frozen) was passed",
+    r"^\S+\.go:[0-9]+:[0-9]+: (?:missing go\.sum entry|no required module provides|cannot find (?:module|package))",
+    r"^\S+\.go:[0-9]+:[0-9]+: (?:package \S+ is not in (?:GOROOT|std)|module lookup disabled|\S+@v[0-9]\S*: )",
     r"^Oops! Something went wrong!",
     r"\berror TS(?:100[235]|1109|1128|1161|1434|2688|5[0-9]{3}|6053|18003): ",
     r"^vet: |\(typecheck\)$|: too many errors$",

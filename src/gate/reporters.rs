@@ -4,13 +4,15 @@
 //! or a shim on PATH. They add to the project's reporters, and change none of its files.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::results::{Test, Unit, console, events, go, junit, libtest};
 use super::{Command, Results};
 use crate::error::{IoContext, Kind, Result};
-use crate::files;
 use crate::process::{Env, set};
+use crate::{files, text};
 
 /// Set for all that a runner starts. A runner that finds it is a fixture of other tests, and reports nothing.
 const NESTED: &str = "GIT_DUAL_NESTED";
@@ -100,17 +102,12 @@ impl Reporters {
     pub fn results(&self, worktree: &Path, output: &str, junit: Results, command_passed: bool) -> Results {
         let worktree = worktree.canonicalize().unwrap_or_else(|_| worktree.to_owned());
         let mut results = Results::default();
-        let mut cargo_codes = Vec::new();
         let mut has_node_test = false;
         // A runner that works outside the worktree is testing something else, such as a generated sample.
         for report in files::children(&self.folder.join("reports")) {
             if let Some(shimmed) = Shimmed::read(&report) {
-                if !shimmed.folder.starts_with(&worktree) {
-                    continue;
-                }
-                match shimmed.runner.as_str() {
-                    "cargo" => cargo_codes.push(shimmed.code),
-                    _ => results.merge(shimmed.results(&report, output)),
+                if shimmed.folder.starts_with(&worktree) {
+                    results.merge(shimmed.results(&report, output));
                 }
             } else if let Some(found) = read(&report).and_then(|lines| events::read(&lines, &worktree))
                 && found.folder.starts_with(&worktree)
@@ -118,9 +115,6 @@ impl Reporters {
                 has_node_test |= found.runner == "node:test";
                 results.merge(found.results);
             }
-        }
-        if !cargo_codes.is_empty() {
-            results.merge(cargo_results(output, &cargo_codes));
         }
         results.goes_on = results.is_reported;
         results.merge(junit);
@@ -154,12 +148,14 @@ impl Shimmed {
     }
 
     fn results(&self, report: &Path, output: &str) -> Results {
-        let mut results = if self.runner == "go" {
-            go::read(&read(&report.join("events")).unwrap_or_default())
-        } else {
-            // The project's own JUnit setting for nextest wins over the shim's.
-            let junit = read(&report.join("junit.xml")).and_then(|xml| junit::read(&xml, "", false));
-            junit.unwrap_or_else(|| console::read(output, self.code == Some(0)))
+        let mut results = match self.runner.as_str() {
+            "go" => go::read(&read(&report.join("events")).unwrap_or_default()),
+            "cargo" => return cargo_results(&read_console(&report.join("output")).unwrap_or_default(), self.code),
+            _ => {
+                // The project's own JUnit setting for nextest wins over the shim's.
+                let junit = read(&report.join("junit.xml")).and_then(|xml| junit::read(&xml, "", false));
+                junit.unwrap_or_else(|| console::read(output, self.code == Some(0)))
+            }
         };
         let fails_fast = report.join("failfast").exists() || (self.runner == "nextest" && console::has_stopped(output));
         results.is_partial |= fails_fast && results.has_failure();
@@ -168,18 +164,15 @@ impl Shimmed {
     }
 }
 
-fn cargo_results(output: &str, codes: &[Option<i32>]) -> Results {
-    let lines: Vec<_> = output.lines().map(console::without_prefix).collect();
-    let mut results = Results { is_reported: true, ..libtest::read(&lines.join("\n")) };
-    if codes.iter().all(|code| *code == Some(0)) {
-        // Another command printed these.
+fn cargo_results(output: &str, code: Option<i32>) -> Results {
+    let mut results = Results { is_reported: true, ..libtest::read(output) };
+    if code == Some(0) {
+        // A test printed these.
         results.tests.retain(|_, test| test.unit != Unit::Build);
+    } else {
+        results.is_partial |= !libtest::went_on(output);
     }
-    for code in codes {
-        account_for_exit(&mut results, "cargo test", *code);
-    }
-    let failed_runs = codes.iter().filter(|code| **code != Some(0)).count();
-    results.is_partial |= libtest::runs_that_went_on(&lines) < failed_runs;
+    account_for_exit(&mut results, "cargo test", code);
     results
 }
 
@@ -196,6 +189,13 @@ fn account_for_exit(results: &mut Results, runner: &str, code: Option<i32>) {
 
 fn read(file: &Path) -> Option<String> {
     files::read_text(file, LARGEST_REPORT, Kind::Io).ok()?
+}
+
+/// A test may print bytes that are not text.
+fn read_console(file: &Path) -> Option<String> {
+    let mut bytes = Vec::new();
+    File::open(file).ok()?.take(LARGEST_REPORT).read_to_end(&mut bytes).ok()?;
+    Some(text::inert(&String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n")))
 }
 
 fn value(changes: &Env, name: &str) -> Option<OsString> {

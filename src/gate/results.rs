@@ -115,6 +115,12 @@ impl Results {
         self.failed_tests().next().is_some()
     }
 
+    /// Console text often counts the passes without naming them.
+    pub fn has_pass(&self) -> bool {
+        let failures = self.failed_tests().filter(|test| test.unit == Unit::Test).map(|test| test.failures).sum();
+        self.ran > Some(failures) || self.tests.values().any(|test| test.status == Status::Passed)
+    }
+
     /// Whether each test that failed here failed at least as often in `other`.
     pub fn fails_only_as(&self, other: &Self) -> bool {
         self.tests.iter().all(|(id, test)| test.failures <= other.tests.get(id).map_or(0, |known| known.failures))

@@ -101,16 +101,47 @@ go_shim() {
     fi
 }
 
+# Copies cargo's merged output to the report and passes it on, up to the mark $1.
+# Only one pipe keeps the order of the two streams, so they are told apart again by cargo's own lines.
+relay_cargo() {
+    # The copy must be whole even if a filter such as `head` stops reading.
+    trap '' PIPE
+    # In another locale, bash takes the newline after a broken character for a part of it.
+    LC_ALL=C
+    stream=2
+    while IFS= read -r line; do
+        case $line in
+            *"$1")
+                printf %s "${line%"$1"}" | tee -a "$report/output"
+                return
+                ;;
+            *' Running'*' ('*')' | *' Doc-tests'*) to=2 stream=1 ;;
+            *'failed, to rerun pass'*) to=2 stream=2 ;;
+            'running '[0-9]*) to=1 stream=1 ;;
+            '{'*) to=1 ;;
+            *) to=$stream ;;
+        esac
+        printf '%s\n' "$line" >&3
+        printf '%s\n' "$line" >&"$to" 2> /dev/null
+    done 3>> "$report/output"
+}
+
 cargo_test() {
     if has_flag '--no-run --list -h --help' "$@" || ! start_report cargo; then
         exec cargo "$@"
     fi
-    if is_thorough && ! has_flag --no-fail-fast "$@"; then
-        run_with "$verb_end" --no-fail-fast "$@"
-    else
-        cargo "$@"
-    fi
-    end_report $?
+    # A server that a test leaves running holds the pipe open, so a mark tells where the output ends.
+    mark="end of ${report##*/}"
+    {
+        if is_thorough && ! has_flag --no-fail-fast "$@"; then
+            run_with "$verb_end" --no-fail-fast "$@"
+        else
+            cargo "$@"
+        fi
+        echo $? > "$report/code"
+        echo "$mark"
+    } 2>&1 | relay_cargo "$mark"
+    end_report "$(cat "$report/code")"
 }
 
 cargo_nextest() {

@@ -192,7 +192,10 @@ fn a_pass_that_read_other_code_is_not_recalled_once_the_install_is_mended() {
 #[test]
 fn an_old_failure_is_not_tolerated_where_it_stops_a_later_suite() {
     let world = World::new();
-    world.write("test.sh", "echo 'not ok 1 - old'; echo 'make: *** [Makefile:2: test] Error 1'; exit 2");
+    world.write(
+        "test.sh",
+        "echo 'ok 1 - a'; echo 'not ok 2 - old'; echo 'make: *** [Makefile:2: test] Error 1'; exit 2",
+    );
     world.sh("git commit -qam Red");
     world.policy("tolerate_baseline = true", "");
     world.hand_off("echo bad > src/value");

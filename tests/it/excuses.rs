@@ -1,6 +1,6 @@
 //! "It failed before" excuses only what is shown to be the same. `.ci/real-runners` runs the ignored tests.
 
-use crate::runners::{Files, project};
+use crate::runners::{Files, has_python, project};
 use crate::world::{GOOD_EDIT, World, assert_holds};
 
 fn linted(files: Files, lint: &str) -> World {
@@ -31,6 +31,10 @@ fn a_linter_that_dies_on_the_base_too_is_exit_3() {
         ("echo 'a.py:1: old'; echo 'Traceback (most recent call last):'; exit 1", "Traceback"),
         ("echo 'a.py:1: old'; kill -9 $$", "killed"),
         ("echo 'Found 1 error in 1 file (errors prevented further checking)' | cat", "further checking"),
+        ("echo 'src:1:1: E902 No such file or directory (os error 2)'; exit 1", "E902"),
+        ("echo 'E902 No such file or directory (os error 2)'; echo '--> src:1:1'; exit 1", "E902"),
+        ("echo 'a.go:3:8: missing go.sum entry for module providing package x'; exit 1", "go.sum"),
+        ("echo 'error: cannot create the lock file Cargo.lock because --locked was passed'; exit 101", "--locked"),
     ] {
         assert_gives_up(&linted(&[], lint), cause);
     }
@@ -60,7 +64,7 @@ fn an_old_failure_in_tap_does_not_excuse_the_rest_of_a_script() {
         ("set -e\nsh old.sh\ngrep -q first src/value", "correction command-failed"),
         ("set -e\ncd .\nsh old.sh", "sealed baseline-failure"),
     ] {
-        let world = project(&[("old.sh", "echo 'not ok 1 - old'; exit 1"), ("test.sh", script)]);
+        let world = project(&[("old.sh", "echo 'ok 1 - a'; echo 'not ok 2 - old'; exit 1"), ("test.sh", script)]);
         world.policy("tolerate_baseline = true", "");
         world.hand_off(GOOD_EDIT);
         assert_eq!(world.verdict(), expected, "{script}");
@@ -69,12 +73,70 @@ fn an_old_failure_in_tap_does_not_excuse_the_rest_of_a_script() {
 
 #[test]
 fn an_old_failure_does_not_excuse_a_newly_missed_coverage_threshold() {
-    let script =
-        "grep -q first src/value || echo 'coverage threshold for lines (80%) not met'; echo 'not ok 1 - old'; exit 1";
+    let script = "grep -q first src/value || echo 'coverage threshold for lines (80%) not met'
+echo 'ok 1 - a'; echo 'not ok 2 - old'; exit 1";
     let world = project(&[("test.sh", "sh old.sh"), ("old.sh", script)]);
     world.policy("tolerate_baseline = true", "");
     world.hand_off(GOOD_EDIT);
     assert_eq!(world.verdict(), "correction command-failed");
+}
+
+#[test]
+fn a_run_in_which_no_test_passes_is_not_tolerated() {
+    if !has_python() {
+        return;
+    }
+    let test = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n";
+    for obstacle in [
+        "import notinstalled",
+        "    @classmethod\n    def setUpClass(cls): open('no-database')",
+        "    def setUp(self): open('no-database')",
+    ] {
+        let world = project(&[("test.sh", "python3 -B -m unittest"), ("test_a.py", &format!("{test}{obstacle}\n"))]);
+        world.policy("tolerate_baseline = true\nretries = 0", "");
+        world.hand_off(GOOD_EDIT);
+        assert_eq!(world.verdict(), "correction command-failed", "{obstacle}");
+    }
+}
+
+/// WP-1 lands with this check, the user breaks `src/a`, and WP-2 is handed off.
+fn inheriting(check: &str) -> World {
+    let tests = "import unittest
+class T(unittest.TestCase):
+    def test_a(self): self.assertIn('ok', open('src/a').read())
+    def test_b(self): self.assertIn('ok', open('src/b').read())
+";
+    let world = project(&[("check.sh", check), ("checks.py", tests), ("src/a", "ok"), ("src/b", "ok")]);
+    world.policy("canary = false", "");
+    world.agent(GOOD_EDIT);
+    world.plan(&["scope: [src], checks: ['sh check.sh']", "scope: [src], depends_on: [WP-1]"]);
+    world.sh("git dual run WP-1 && git dual land && echo bad > src/a && git commit -qm Break src/a");
+    world.dual("handoff WP-2").expect(0);
+    world
+}
+
+#[test]
+fn another_packages_check_is_excused_only_if_it_fails_the_same() {
+    let script = "date +%T; r=0; for f in a b; do grep -q ok src/$f || { echo $f is wrong; r=1; }; done; exit $r";
+    for check in [script, "python3 -B -m unittest checks"] {
+        if check == script || has_python() {
+            let world = inheriting(check);
+            world.write(world.worktree("WP-2").join("src/b"), "bad");
+            world.dual("verify WP-2").expect(1).says("WP-1's check");
+            world.write(world.worktree("WP-2").join("src/b"), "still ok");
+            world.dual("verify WP-2").expect(0);
+            assert_holds(&world.show("WP-2")["receipt"]["notes"].to_string(), "baseline-failure");
+        }
+    }
+}
+
+#[test]
+fn another_packages_check_that_stops_at_an_old_failure_is_not_excused() {
+    if has_python() {
+        let world = inheriting("python3 -B -m unittest --failfast checks");
+        world.write(world.worktree("WP-2").join("src/b"), "bad");
+        world.dual("verify WP-2").expect(1).says("WP-1's check");
+    }
 }
 
 #[test]
@@ -88,6 +150,7 @@ fn real_ruff() {
         assert_verdict(&world, "a.py", &old.replace("import os\n\n\n", ""), "sealed baseline-failure");
     }
     assert_gives_up(&linted(&[("ruff.toml", "nonsense = 1"), ("a.py", "")], "ruff check"), "ruff failed");
+    assert_gives_up(&linted(&[], "ruff check gone"), "E902");
 }
 
 #[test]
@@ -133,6 +196,7 @@ fn real_clippy_checks_the_crates_behind_an_old_complaint() {
     assert_verdict(&world, "src/main.rs", "fn main() { let spare = a::one(); }\n", "correction command-failed");
     assert_holds(&world.show("WP-1")["findings"][0]["output"].to_string(), "src/main.rs:1: unused_variables");
     assert_verdict(&world, "src/main.rs", "fn main() { a::one(); a::one(); }\n", "sealed baseline-failure");
+    assert_gives_up(&linted(&files, "cargo clippy --locked"), "--locked");
 }
 
 #[test]
@@ -143,4 +207,10 @@ fn real_go_vet() {
     assert_verdict(&world, "a.go", &format!("{old}func B(b int) {{ b = b }}\n"), "correction command-failed");
     assert_holds(&world.show("WP-1")["findings"][0]["output"].to_string(), "a.go:6: assign");
     assert_verdict(&world, "a.go", &old.replace("func A", "func B() {}\nfunc A"), "sealed baseline-failure");
+
+    let files = [
+        ("go.mod", "module calc\n\ngo 1.19\n\nrequire example.com/x v1.0.0\n"),
+        ("a.go", "package calc\n\nimport _ \"example.com/x\"\n"),
+    ];
+    assert_gives_up(&linted(&files, "GOPROXY=off go vet ./..."), "go.sum");
 }

@@ -92,7 +92,7 @@ fn only_new_lint_complaints_block() {
 
 #[test]
 fn tests_that_fail_on_the_base_block_unless_tolerated() {
-    let red = "suite = 'echo not ok 1 - old_failure; ! grep -q more src/value || echo not ok 2 - new_failure; false'";
+    let red = "suite = 'echo ok 1 - a; echo not ok 2 - old_failure; ! grep -q more src/value || echo not ok 3 - new_failure; false'";
     for (settings, edit, expected) in [
         ("", GOOD_EDIT, "correction command-failed"),
         ("tolerate_baseline = true", GOOD_EDIT, "sealed baseline-failure"),

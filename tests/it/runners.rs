@@ -101,7 +101,7 @@ class T(unittest.TestCase):
 ];
 const PYTHON_FAILURE: &str = "tests/test_new.py::T::test_it (n=1)";
 
-fn has_python() -> bool {
+pub fn has_python() -> bool {
     let has_it = std::path::Path::new("/usr/bin/python3").exists();
     if !has_it {
         skip("python3 is not installed");
@@ -181,6 +181,30 @@ fn cargo_names_each_tests_binary() {
 #[test]
 fn cargo_goes_on_after_a_tolerated_failure() {
     check_tolerance(CARGO, "cargo test -q");
+}
+
+#[test]
+fn cargo_is_read_wherever_its_output_goes() {
+    for gate in ["cargo test > test.log 2>&1 || { cat test.log; exit 1; }", "cargo test --color always 2>&1 | tail -1"]
+    {
+        let world = gated(CARGO, gate, "");
+        world.hand_off(GOOD_EDIT);
+        assert_verdict(&world, "exit", "correction command-failed");
+        assert_verdict(&world, "good", "sealed");
+        assert_eq!(world.show("WP-1")["receipt"]["commands"][0]["tests"], 2);
+    }
+}
+
+#[test]
+fn cargo_keeps_its_streams_and_waits_for_no_process_that_a_test_leaves() {
+    let test = r#"#[test]
+fn it() { std::process::Command::new("sh").args(["-c", "printf '\\377\\n'; sleep 300 &"]).status().unwrap(); }"#;
+    let gate = "cargo test > out.log 2> err.log && grep -aq 'test result' out.log && grep -aq Running err.log \
+                && ! grep -aq Finished out.log";
+    let world = gated(&[CARGO, &[("first/tests/it.rs", test)]].concat(), gate, "timeout_seconds = 120");
+    world.hand_off(GOOD_EDIT);
+    assert_verdict(&world, "good", "sealed");
+    assert_eq!(world.show("WP-1")["receipt"]["commands"][0]["tests"], 2);
 }
 
 #[test]

@@ -53,9 +53,9 @@ pub fn read(output: &str) -> Results {
     reader.results
 }
 
-/// How many runs of cargo failed, and still ran all of their test binaries.
-pub fn runs_that_went_on(lines: &[impl AsRef<str>]) -> usize {
-    lines.iter().filter(|line| WENT_ON.is_match(line.as_ref())).count()
+/// Whether cargo failed, and still ran all of its test binaries.
+pub fn went_on(output: &str) -> bool {
+    output.lines().any(|line| WENT_ON.is_match(line))
 }
 
 impl Reader {
