@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::package::UID_TRAILER;
-use crate::board::Standing;
+use crate::board::{Record, Seal, Standing};
 use crate::error::Result;
 use crate::repo::{Oid, Repo};
 
@@ -42,4 +42,26 @@ pub fn search(repo: &Repo, since: Option<&Oid>, tip: &Oid) -> Result<Search> {
         }
     }
     Ok(Search { found, is_whole: since.is_none() })
+}
+
+/// Whether the package was on its target at some time since the seal, and is not at `tip`. Only the reflog shows that.
+pub fn was_dropped(repo: &Repo, record: &Record, seal: &Seal, tip: &Oid) -> Result<bool> {
+    let sealed_at = repo.commit_time(&seal.commit);
+    let is_since_the_seal = |second: i64| {
+        if record.may_land_again {
+            // The landing that the user reopened may share its second with the new seal.
+            sealed_at.is_some_and(|sealed_at| second > sealed_at)
+        } else {
+            sealed_at.is_none_or(|sealed_at| second >= sealed_at)
+        }
+    };
+    let mut moves = repo.recent_tips(&record.target)?;
+    moves.retain(|(commit, second)| commit != tip && is_since_the_seal(*second));
+    let old_tips: Vec<_> = moves.into_iter().map(|(commit, _)| commit).collect();
+    if old_tips.is_empty() {
+        return Ok(false);
+    }
+    let trailer = format!("{UID_TRAILER}:");
+    let messages = repo.dropped_messages(&record.uid, &old_tips, tip)?;
+    Ok(messages.lines().filter_map(|line| line.trim().strip_prefix(&trailer)).any(|uid| uid.trim() == record.uid))
 }

@@ -6,7 +6,7 @@ use super::base::{Base, finished_dependencies, replay};
 use super::package::{ID_TRAILER, UID_TRAILER, graph};
 use super::trial::{Landing, Ruling, Trial};
 use super::workplace::{Workplace, keep_attempt};
-use super::{Package, Project, correct, inherited, inspect, ledger};
+use super::{Package, Project, correct, history, inherited, inspect, ledger};
 use crate::board::{Lane, Seal};
 use crate::error::{Error, Kind, Result};
 use crate::gate::{Command, Finding, Pin};
@@ -59,6 +59,10 @@ pub fn land(project: &Project, id: Id) -> Result<Package> {
         ));
     }
 
+    if history::was_dropped(&project.repo, &package.record, &seal, &project.target_tip(&package)?)? {
+        return note_as_taken_out(project, package);
+    }
+
     let target = package.record.target.clone();
     for _ in 0..TRIES {
         let tip = project.target_tip(&package)?;
@@ -84,6 +88,17 @@ pub fn land(project: &Project, id: Id) -> Result<Package> {
         format!("{target} kept moving while {id} was tested on it"),
         "run `git dual land` again",
     ))
+}
+
+/// With this in the ledger, it is read as cancelled until the user reopens it.
+fn note_as_taken_out(project: &Project, mut package: Package) -> Result<Package> {
+    package.was_taken_out = true;
+    package.record.may_land_again = false;
+    ledger::note(project, [&package])?;
+    let line = format!("not landed: it was merged into {} by hand, and taken out again", package.record.target);
+    project.progress.step(&format!("{}: {line}", package.id()));
+    project.record(&package, &line)?;
+    project.package(package.id())
 }
 
 /// A commit that is not found in the history afterwards would be landed over and over.

@@ -16,37 +16,49 @@ const MOST_ENTRIES: usize = 30_000;
 impl Project<'_> {
     /// Comes before anything that runs other people's code or judges a change.
     pub fn learn_secrets(&self) {
-        learn(&self.repo, &self.home);
         // Work in place may have deleted the file that it took a value from.
-        for copy in files::children(&ignored::backup::folder(self)) {
-            for path in env_files(&copy) {
-                learn_file(&copy, &path, "");
-            }
-        }
+        learn_with_copies(&self.repo, &self.home, &files::children(&ignored::backup::folder(self)));
     }
 }
 
 pub fn learn(repo: &Repo, checkout: &Path) {
+    learn_with_copies(repo, checkout, &[]);
+}
+
+fn learn_with_copies(repo: &Repo, checkout: &Path, copies: &[PathBuf]) {
+    let paths = find_files(checkout, |path| dotenv::is_env_file(path) || dotenv::is_example(path));
+    let public = committed_text(repo, checkout, &paths);
     for (name, value) in variables::credentials() {
-        known::learn(&name, &value, &format!("the variable {name}"));
+        known::learn_unless_public(&name, &value, &format!("the variable {name}"), &public);
     }
-    let paths = env_files(checkout);
+    for path in paths.iter().filter(|path| dotenv::is_env_file(path)) {
+        learn_file(checkout, path, &public);
+    }
+    for copy in copies {
+        for path in env_files(copy) {
+            learn_file(copy, &path, &public);
+        }
+    }
+}
+
+fn committed_text(repo: &Repo, checkout: &Path, paths: &[PathBuf]) -> String {
     if paths.is_empty() {
-        return;
+        return String::new();
     }
     let head = repo.head_of(checkout).and_then(|head| repo.tree_of(&head)).ok();
     let committed = |path: &PathBuf| {
         let entry = repo.entry(head.as_ref()?, path).ok()??;
         Some(String::from_utf8_lossy(&repo.blob(&entry.oid).ok()?).into_owned())
     };
-    let public: String = paths.iter().filter_map(committed).collect();
-    for path in &paths {
-        learn_file(checkout, path, &public);
-    }
+    paths.iter().filter_map(committed).collect()
 }
 
 /// Relative to `root`.
 pub(super) fn env_files(root: &Path) -> Vec<PathBuf> {
+    find_files(root, dotenv::is_env_file)
+}
+
+fn find_files(root: &Path, is_wanted: fn(&Path) -> bool) -> Vec<PathBuf> {
     let mut found = Vec::new();
     let mut folders = VecDeque::from([PathBuf::new()]);
     let mut entries_seen = 0;
@@ -60,7 +72,7 @@ pub(super) fn env_files(root: &Path) -> Vec<PathBuf> {
                 if !path.ends_with(".git") && !ignored::is_cache(&entry.path()) {
                     folders.push_back(path);
                 }
-            } else if dotenv::is_env_file(&path) && entry.path().is_file() {
+            } else if is_wanted(&path) && entry.path().is_file() {
                 found.push(path);
             }
         }
@@ -80,8 +92,6 @@ fn learn_file(root: &Path, path: &Path, public: &str) {
         Err(_) => return,
     };
     for (name, value) in dotenv::assignments(&source) {
-        if !public.contains(&value) {
-            known::learn(&name, &value, &format!("{name} in {}", path.display()));
-        }
+        known::learn_unless_public(&name, &value, &format!("{name} in {}", path.display()), public);
     }
 }

@@ -44,16 +44,11 @@ pub fn mentions(criterion: &str) -> Vec<Mention> {
 
 /// Not if it must fail, never ends, or is only spoken of.
 fn is_meant_to_succeed(before: &str, after: &str) -> bool {
-    static SPOKEN_OF: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
-            r"(?i)\b(?:mention|document|explain|describ|say|tell|list|show|contain|includ|print|suggest|recommend|",
-            r"remov|replac|renam|drop|delet|call|use[sd]?\b|readme|docs?\b|instead|without|never|not\b|no\b|n't|",
-            r"fail|error|reject|refus|non-?zero)"
-        ))
-    });
     static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"(?i)(?:no longer|does not|doesn't|never|without|\bno|\bzero)(?: any| new| an?)? (?:fail|error|crash|rais|warning)\w*(?: or \w+)?|",
+            r"(?i)(?:no longer|does not|doesn't|never|without|\bno|\bzero|\b0|\bnothing|\bnone)(?: any| new| an?| tests?)? ",
+            r"(?:fail|error|crash|rais|warning|regress)\w*(?: or \w+)?|\b(?:fail|error)\w*[:=] ?0\b|",
+            r"(?:nothing|no output) (?:on|to) stderr|empty stderr|",
             r"fail\w* (?:before|without|on the base)\b.*\bpass\w*"
         ))
     });
@@ -61,13 +56,38 @@ fn is_meant_to_succeed(before: &str, after: &str) -> bool {
         pattern(concat!(
             r"(?i)\b(?:fail|error|reject|refus|rais|throw|abort|crash|non-?zero|not\b|no longer|never|nothing|",
             r"no (?:match|result|line|hit|output)|false\b|red\b|start|serve|listen|watch|remov|gone|renam|replac|",
-            r"deprecat|document|mention|appears|usage|(?:exit\w*|status|code|returns?)(?: with| is)?(?: exit)?(?: code| status)? [1-9])|n't"
+            r"deprecat|document|mention|appears|usage|stderr|complain|stops|",
+            r"(?:exit\w*|status|code|returns?)(?: with| is)?(?: exit)?(?: code| status)? [1-9])|n't"
         ))
     });
     static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.;]\s"));
     let before = SENTENCE_END.split(before).last().unwrap_or_default();
     let after = SENTENCE_END.split(after).next().unwrap_or_default();
-    !SPOKEN_OF.is_match(&HARMLESS.replace_all(before, "")) && !OTHERWISE.is_match(&HARMLESS.replace_all(after, ""))
+    leads_to_a_check(&HARMLESS.replace_all(before, "")) && !OTHERWISE.is_match(&HARMLESS.replace_all(after, ""))
+}
+
+/// Words such as "list" and "no" are about the command only if it is their object.
+fn leads_to_a_check(before: &str) -> bool {
+    const SPEAKING: &str = "mention|document|explain|describ|say|tell|list|show|contain|includ|print|suggest|recommend|\
+        remov|replac|renam|drop|delet|call";
+    static AS_PROOF: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i)(?<denied>(?:not|never|no longer|n't)(?: be)? )?\b(?:cover|verif|check|test|prove|confirm|shown|demonstrat|exercis|validat)\w*",
+            r" (?:it |this )?(?:by|with|via|using)(?: running)?\W*$"
+        ))
+    });
+    static AS_OBJECT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(&format!(r"(?i)\b(?:{SPEAKING}|run|use|command|example|following|hint|message|line)\w*[\s*]*:[\s*]*$"))
+    });
+    static SPOKEN_OF: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&format!(r"(?i)\b(?:{SPEAKING}|use[sd]?\b|instead|without|never|not\b|no\b)|n't")));
+    static NO_CHECK: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)\b(?:readme|docs?\b|fail|error|reject|refus|non-?zero|not (?:pass|succeed))"));
+    if let Some(proof) = AS_PROOF.captures(before) {
+        return proof.name("denied").is_none();
+    }
+    let is_label = before.trim_end_matches([' ', '*']).ends_with(':') && !AS_OBJECT.is_match(before);
+    !NO_CHECK.is_match(before) && (is_label || !SPOKEN_OF.is_match(before))
 }
 
 /// A criterion that is a command and nothing else, or a command and "passes".
@@ -107,6 +127,12 @@ mod tests {
             "`cargo test week` fails before the change and passes after it",
             "Week 53 does not crash. Verify with `cargo test week`.",
             "`cargo test week` passes, and `cargo run bad` fails",
+            "No regressions: `cargo test week`",
+            "The list has no gaps: `cargo test week`",
+            "`cargo test week` reports 0 failures",
+            "`cargo test week` ends with 3 passed, 0 failed",
+            "The list view is covered by `cargo test week`",
+            "The error cases are verified with `cargo test week`",
             "cargo test week passes",
         ] {
             assert_eq!(texts(criterion), ["cargo test week"], "{criterion}");
@@ -127,6 +153,12 @@ mod tests {
             "The README mentions `make deploy`",
             "`npm run dev` starts the server",
             "`sh run.sh <file>` passes",
+            "`sh run.sh` prints \"invalid date\" to stderr",
+            "`sh run.sh` reports 10 failures",
+            "Must fail: `sh run.sh bad`",
+            "The help lists: `make deploy`",
+            "Do not run: `make deploy`",
+            "It is not tested with `make deploy`",
             "test coverage passes",
             "make sure that src/a.rs is tidy",
             "cargo test covers the week dates",

@@ -12,6 +12,7 @@ use crate::files;
 const NOTES: &str = "--ref=refs/notes/dual";
 const OWN: [&str; 4] = ["refs/dual", "refs/dual-ledger", "refs/notes/dual", "refs/heads/dual"];
 const STALE: Duration = Duration::from_secs(2);
+const MOST_REFLOG_ENTRIES: usize = 1000;
 
 impl Repo {
     pub fn branch_tip(&self, branch: &str) -> Result<Option<Oid>> {
@@ -117,6 +118,32 @@ impl Repo {
         let walk = self.git().args(["rev-list", "--reverse", "--topo-order", tip.as_str()]);
         let listing = walk.args(["--not", "--branches", "--tags", "--remotes"]).text()?;
         Ok(listing.lines().map(|hex| hex.to_owned().into()).collect())
+    }
+
+    /// Where the branch has lately been, each with the second in which it moved there. Empty if git keeps no reflog.
+    pub fn recent_tips(&self, branch: &str) -> Result<Vec<(Oid, i64)>> {
+        let log = self.git().args(["log", "--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%H %gd"]);
+        let log = log.arg(format!("--max-count={MOST_REFLOG_ENTRIES}")).arg(format!("refs/heads/{branch}")).arg("--");
+        let entry = |line: &str| {
+            let (commit, selector) = line.split_once(' ')?;
+            let second = selector.rsplit_once("@{")?.1.trim_end_matches('}').parse().ok()?;
+            Some((commit.to_owned().into(), second))
+        };
+        Ok(log.text()?.lines().filter_map(entry).collect())
+    }
+
+    /// The messages that hold `text`, of the commits that `old_tips` have and `tip` has not.
+    pub fn dropped_messages(&self, text: &str, old_tips: &[Oid], tip: &Oid) -> Result<String> {
+        let walk = self.git().args(["rev-list", "--no-commit-header", "--format=%B", "--fixed-strings"]);
+        let starts: String = old_tips.iter().map(|old| format!("{old}\n")).collect();
+        walk.arg(format!("--grep={text}")).arg("--stdin").input(format!("{starts}^{tip}\n")).text()
+    }
+
+    /// The second in which a commit was made, if that can be read without starting git.
+    pub fn commit_time(&self, commit: &Oid) -> Option<i64> {
+        let repo = self.objects.as_ref()?.to_thread_local();
+        let id = gix::ObjectId::from_hex(commit.as_str().as_bytes()).ok()?;
+        Some(repo.find_commit(id).ok()?.time().ok()?.seconds)
     }
 
     /// The content of the blob that a ref names; empty if there is no such ref.

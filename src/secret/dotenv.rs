@@ -13,8 +13,13 @@ const EXAMPLES: &[&str] = &["example", "sample", "template", "dist", "defaults",
 pub fn is_env_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let has_prefix = [".env.", ".env-", ".env_"].iter().any(|prefix| name.starts_with(prefix));
-    let is_example = name.split(['.', '-', '_']).any(|word| EXAMPLES.contains(&word));
-    (has_prefix || name.ends_with(".env") || OTHER_NAMES.contains(&name.as_str())) && !is_example
+    (has_prefix || name.ends_with(".env") || OTHER_NAMES.contains(&name.as_str())) && !is_example(path)
+}
+
+pub fn is_example(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let has_any = |words: &[&str]| name.split(['.', '-', '_']).any(|word| words.contains(&word));
+    has_any(&["env", "envrc", "flaskenv", "vars"]) && has_any(EXAMPLES)
 }
 
 /// Each name with its value. A line that is commented out counts, since its value is as secret as before.

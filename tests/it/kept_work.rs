@@ -111,3 +111,19 @@ fn after_a_kill_the_agents_edits_land_without_the_users() {
         assert_eq!(world.sh("git diff --name-only main~ main; cat src/draft"), "src/value\nmine");
     }
 }
+
+#[test]
+fn a_file_that_the_change_imports_counts_wherever_it_is() {
+    for rule in ["temp/", "src/temp/convert.py"] {
+        let world = ignoring(rule);
+        world.hand_off("mkdir src/temp; echo X = 1 > src/temp/convert.py; echo 'from .temp import convert' > src/a.py");
+        assert_eq!(world.verdict(), "correction ignored-source", "{rule}");
+    }
+}
+
+#[test]
+fn a_file_that_an_ignore_rule_names_exactly_is_expected() {
+    let world = ignoring("src/static/bundle.js output.css");
+    world.hand_off(&format!("{GOOD_EDIT}; mkdir src/static; echo 1 | tee src/static/bundle.js src/static/output.css"));
+    assert_eq!(world.verdict(), "sealed");
+}

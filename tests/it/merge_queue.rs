@@ -178,3 +178,27 @@ fn a_commit_that_would_not_count_as_landed_does_not_land() {
     world.try_sh("timeout 100 git dual run --land").expect(3);
     assert_eq!(world.sh("git rev-list --count main"), "1");
 }
+
+#[test]
+fn a_merge_by_hand_that_no_command_saw_stays_out_until_it_is_reopened() {
+    for merge in ["git merge -q --ff-only dual/WP-1", "git merge -q --no-ff -m Merge dual/WP-1"] {
+        let world = World::new();
+        world.agent(OWN_FILE);
+        world.plan(&["scope: [src]"]);
+        for seal in ["git dual run", "git dual reopen WP-1 && git dual run"] {
+            world.sh(&format!("{seal} && sleep 1.1 && {merge} && git reset -q --hard HEAD~ && git dual land"));
+            assert_eq!(world.lanes(), "cancelled");
+            assert_eq!(world.sh("ls src"), "value");
+        }
+        world.sh("git dual reopen WP-1 && git dual run --land");
+        assert_eq!(world.lanes(), "landed");
+    }
+}
+
+#[test]
+fn a_target_with_no_reflog_is_landed_on() {
+    let world = World::new();
+    world.plan(&["scope: [src]"]);
+    world.sh("git dual run && git config core.logAllRefUpdates false && rm -rf .git/logs && git dual land");
+    assert_eq!(world.lanes(), "landed");
+}

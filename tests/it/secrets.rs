@@ -95,3 +95,14 @@ fn check_finds_a_value_from_an_env_file() {
     let ran = world.dual("check").expect(1).says("src/settings.py:1: critical[secret]");
     assert!(!ran.stdout.contains(PASSWORD));
 }
+
+#[test]
+fn a_value_that_a_committed_example_has_is_not_redacted() {
+    for (commit, shown) in [("git add -f .env.example && git commit -qm Example", PASSWORD), ("true", "[redacted]")] {
+        let world = with_env_file();
+        world.write(".env.example", format!("DB_PASSWORD={PASSWORD}\n"));
+        world.sh(commit);
+        world.hand_off(&format!("{GOOD_EDIT}; echo using {PASSWORD}"));
+        world.dual("log WP-1").expect(0).says(&format!("using {shown}"));
+    }
+}

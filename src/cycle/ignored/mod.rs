@@ -1,6 +1,7 @@
 //! Files that git ignores. No attempt holds them, so those that are someone's work need care of their own.
 
 pub mod backup;
+mod imports;
 mod output;
 pub mod source;
 

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{files_in, output};
+use super::imports::Imports;
+use super::{files_in, is_cache, output};
 use crate::board::Record;
 use crate::cycle::workplace::base_of;
 use crate::cycle::{Project, rescue, scrub};
 use crate::error::{IoContext, Result};
 use crate::gate::{Finding, LARGEST_SOURCE, Rule, Sources};
-use crate::repo::{Change, Entry, Oid, Worktree};
+use crate::repo::{Change, Entry, Oid, Repo, Worktree};
 use crate::{files, text};
 
 /// More than this is a tool's doing. The first ones are enough to say so.
@@ -23,9 +24,18 @@ pub fn find(
     tree: &Oid,
     is_new: &dyn Fn(&Path) -> bool,
 ) -> Result<Vec<PathBuf>> {
-    let root = &worktree.path;
+    let (repo, root) = (&project.repo, &worktree.path);
+    let is_a_tools = |folder: &Path| project.is_own(folder) || is_cache(&root.join(folder));
+    let mut extras = worktree.extras(private)?;
+    extras.retain(|path| !is_a_tools(path));
+    if extras.is_empty() {
+        return Ok(extras);
+    }
+    let changed = Sources::read(repo, &repo.changes(base, tree)?)?;
+    let imports = Imports::added_in(&changed);
     let is_output = |folder: &Path| project.is_own(folder) || output::is_output_folder(root, folder);
-    let mut found = files_in(root, &worktree.extras(private)?, &is_output);
+    let is_skipped = |folder: &Path| is_a_tools(folder) || (is_output(folder) && !imports.lead_into(folder));
+    let mut found = files_in(root, &extras, &is_skipped);
     found.retain(|path| {
         let file = root.join(path);
         (output::is_source(path) || output::may_be_input(path))
@@ -37,7 +47,6 @@ pub fn find(
     if found.is_empty() {
         return Ok(found);
     }
-    let repo = &project.repo;
     let tracked = repo.files(tree, &[])?;
     let copied = project.copied_files(&project.config.worktree)?;
     // Git lists the files of an output folder one by one if it tracks a placeholder there.
@@ -46,19 +55,36 @@ pub fn find(
         let mut folders = path.ancestors().skip(1).filter(|folder| folder.file_name().is_some());
         folders.any(|folder| is_output(folder) && !has_source(folder))
     };
-    let changed = Sources::read(repo, &repo.changes(base, tree)?)?;
     let is_named = |path: &Path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut code = changed.files.iter().filter(|file| output::is_source(&file.path));
         code.any(|file| file.added_lines().any(|(_, line)| line.contains(&*name)))
     };
     let is_work = |path: &PathBuf| {
+        // Code that needs the file outweighs every guess from its name or its folder.
+        if imports.lead_to(path) {
+            return !output::is_surely_built(root, path, &tracked);
+        }
         (output::is_source(path) || is_named(path))
-            && !copied.contains(path)
             && !is_in_output(path)
             && !output::is_derived(root, path, &tracked)
+            && !is_ignored_by_name(repo, base, path)
     };
-    Ok(found.into_iter().filter(is_work).take(MOST_FILES).collect())
+    Ok(found.into_iter().filter(|path| !copied.contains(path)).filter(is_work).take(MOST_FILES).collect())
+}
+
+/// A rule on the base that names this very file shows that the project expects it, and wants it left out.
+fn is_ignored_by_name(repo: &Repo, base: &Oid, path: &Path) -> bool {
+    let rules_in = |folder: &Path| {
+        let entry = repo.entry(&repo.tree_of(base).ok()?, &folder.join(".gitignore")).ok()??;
+        String::from_utf8(repo.blob(&entry.oid).ok()?).ok()
+    };
+    path.ancestors().skip(1).any(|folder| {
+        let names_it = |rule: &str| {
+            folder.join(rule.trim_start_matches('/')) == path || path.file_name().is_some_and(|name| name == rule)
+        };
+        rules_in(folder).is_some_and(|rules| rules.lines().map(str::trim_end).any(names_it))
+    })
 }
 
 /// Notes the files in the record, and keeps them under `refs/dual/rescued/` if they are not as they were last kept.
