@@ -5,7 +5,8 @@ use crate::world::{GOOD_EDIT, World, until};
 
 #[test]
 fn kills_at_random_points_lose_nothing() {
-    ordeals::kills(0..8);
+    let cut_off = ordeals::kills(0..8);
+    assert!(cut_off > 0, "every run had ended before its kill");
 }
 
 #[test]
