@@ -52,6 +52,7 @@ mod runners;
 mod scripted_model;
 mod seal;
 mod secrets;
+mod snapshots;
 mod steer;
 mod target_policy;
 mod terminal;
