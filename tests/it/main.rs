@@ -54,6 +54,7 @@ mod seal;
 mod secrets;
 mod snapshots;
 mod steer;
+mod stored_formats;
 mod target_policy;
 mod terminal;
 mod think;
