@@ -112,7 +112,8 @@ relay_cargo() {
     while IFS= read -r line; do
         case $line in
             *"$1")
-                printf %s "${line%"$1"}" | tee -a "$report/output"
+                printf %s "${line%"$1"}" >&3
+                printf %s "${line%"$1"}" 2> /dev/null
                 return
                 ;;
             *' Running'*' ('*')' | *' Doc-tests'*) to=2 stream=1 ;;
@@ -122,7 +123,11 @@ relay_cargo() {
             *) to=$stream ;;
         esac
         printf '%s\n' "$line" >&3
-        printf '%s\n' "$line" >&"$to" 2> /dev/null
+        if [ "$to" = 2 ]; then
+            printf '%s\n' "$line" >&2
+        else
+            printf '%s\n' "$line" 2> /dev/null
+        fi
     done 3>> "$report/output"
 }
 
