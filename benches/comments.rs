@@ -46,7 +46,8 @@ fn main() -> Result<()> {
         let content = read(Path::new(clones), repository, revision, path)?;
         let file = scratch.path().join(Path::new(path).file_name().ok_or("a path names no file")?);
         std::fs::write(&file, &content)?;
-        let (default, strict) = (flagged(&file, &[])?, flagged(&file, &["--strict"])?);
+        let default = flagged(&file, &[])?;
+        let strict = flagged(&file, &["--strict"])?;
         let text = String::from_utf8_lossy(&content);
         let lines: Vec<_> = text.lines().collect();
         for range in ranges.split_whitespace() {

@@ -55,7 +55,9 @@ fn main() -> Result<ExitCode> {
 /// Prints the commits that are objected to, then the figures. Returns whether those are within the targets.
 fn measure(name: &str, clone: &Path) -> Result<bool> {
     let log = git(clone, &["log", "--min-parents=1", "--no-merges", COMMITS, BEFORE, "--format=%H %s"])?;
-    let (mut critical, mut blocked, mut by_rule) = (0, 0, BTreeMap::<String, usize>::new());
+    let mut critical = 0;
+    let mut blocked = 0;
+    let mut by_rule = BTreeMap::<String, usize>::new();
     println!("{name}");
     for (commit, subject) in log.lines().filter_map(|line| line.split_once(' ')) {
         let findings = blocking_findings(clone, commit)?;

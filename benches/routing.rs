@@ -71,7 +71,8 @@ fn recall(name: &str, folder: &Path) {
             .map(|line| serde_json::from_str(line).unwrap())
             .collect::<Vec<Value>>()
     };
-    let (corpus, queries) = (read("corpus.jsonl"), read("queries.jsonl"));
+    let corpus = read("corpus.jsonl");
+    let queries = read("queries.jsonl");
     let text = |entry: &Value| entry["text"].as_str().unwrap().to_owned();
     let world = world_with(corpus.iter().enumerate().map(|(position, entry)| (position.to_string(), text(entry))));
     let score_in = |world: &World, queries: &[&Value], task: &dyn Fn(String) -> String, flags| {

@@ -2,27 +2,30 @@
 //!
 //! The public interface is the command line and its JSON. `docs/architecture.md` maps the modules.
 
+mod advice;
 mod agent;
-mod board;
 mod cli;
-mod counsel;
-mod cycle;
-mod database;
-mod error;
-mod files;
-mod gate;
-mod host;
-mod lock;
+mod config;
+mod daemon;
+mod exec;
+mod git;
+mod guard;
+mod hosts;
+mod lifecycle;
+mod mcp;
 mod memory;
-mod packet;
+mod model;
+mod ops;
 mod plan;
-mod process;
-mod progress;
-mod repo;
-mod secret;
-mod settings;
-mod stack;
-mod syntax;
+mod prompts;
+mod registry;
+mod rules;
+mod seal;
+mod setup;
+mod store;
+mod sys;
 mod text;
+mod verify;
+mod worktree;
 
-pub use cli::main;
+pub use crate::cli::main;

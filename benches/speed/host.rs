@@ -31,7 +31,8 @@ pub fn pre_tool() {
     for host in ["claude", "cursor"] {
         let pairs: Vec<_> =
             (0..SAMPLES).map(|_| (time("git-dual", &["hook", "--host", host]), time("git", &["--version"]))).collect();
-        let (ours, git) = (median(pairs.iter().map(|pair| pair.0)), median(pairs.iter().map(|pair| pair.1)));
+        let ours = median(pairs.iter().map(|pair| pair.0));
+        let git = median(pairs.iter().map(|pair| pair.1));
         println!(
             "{host}: {ours:.2} ms, git --version {git:.2} ms, ratio {:.2} (3: {})",
             ours / git,
@@ -65,7 +66,8 @@ pub fn route_task() {
 }
 
 pub fn clients() {
-    let (world, started) = (World::new(), Instant::now());
+    let world = World::new();
+    let started = Instant::now();
     world.use_model();
     let facts = crowd(&world, 16, 10_000);
     println!(

@@ -42,7 +42,8 @@ fn main() {
         ("fresh-clone", &fresh_clones),
         ("kills", &|| println!("200 kills, {} of them during the run: nothing was lost", ordeals::kills(0..200))),
         ("crowd", &|| {
-            let (started, commands) = (Instant::now(), ordeals::crowd(200, 16));
+            let started = Instant::now();
+            let commands = ordeals::crowd(200, 16);
             println!(
                 "200 packages at -j 16 landed in {:.0?}, beside {commands} commands of a second process",
                 started.elapsed()

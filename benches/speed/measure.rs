@@ -17,7 +17,8 @@ pub struct Cost {
 pub fn cost(world: &World, script: &str, code: i32) -> Cost {
     let started = Instant::now();
     let mut child = world.command(&format!("exec 2>&1; {script}")).spawn().unwrap();
-    let (mut output, mut status) = (Vec::new(), 0);
+    let mut output = Vec::new();
+    let mut status = 0;
     child.stdout.take().unwrap().read_to_end(&mut output).unwrap();
     // SAFETY: all zeroes is a valid `rusage`, and both pointers outlive the call.
     let usage = unsafe {

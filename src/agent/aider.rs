@@ -8,10 +8,11 @@ use regex::Regex;
 
 use super::belongings::MODEL_PROVIDERS;
 use super::launch::{Launch, words};
-use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, Usage, custom};
-use crate::error::{Error, Kind, Result};
-use crate::files;
-use crate::process::{Flow, Stream, set};
+use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, custom};
+use crate::model::Usage;
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
+use crate::sys::process::{Flow, Stream, set};
 use crate::text::{self, pattern};
 
 /// In the user's home, since the guard lets it write nowhere in the repository but the worktree.
@@ -79,7 +80,9 @@ impl Adapter for Aider {
             return if is_limited && transcript.retries >= RETRIES { Flow::Abort } else { Flow::Unchanged };
         } else if let Some(usage) = usage(line) {
             transcript.usage.add(usage);
-            (transcript.worked, transcript.failure, transcript.retries) = (true, None, 0);
+            transcript.worked = true;
+            transcript.failure = None;
+            transcript.retries = 0;
         } else if line.starts_with("Aider v") && !transcript.worked {
             transcript.answer.clear();
             transcript.is_between_messages = true;

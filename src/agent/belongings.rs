@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::BUILT_IN;
-use super::guard::{places, variables};
+use crate::guard::{places, variables};
 
 /// Starts of the names of the variables that well-known model providers use.
 pub const MODEL_PROVIDERS: &[&str] = &[

@@ -5,9 +5,10 @@ use std::ffi::OsString;
 use serde_json::Value;
 
 use super::launch::{Launch, words};
-use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, Usage, event, session_id, since};
-use crate::error::Result;
-use crate::process::{Flow, Stream};
+use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, event, session_id, since};
+use crate::model::Usage;
+use crate::sys::error::Result;
+use crate::sys::process::{Flow, Stream};
 
 pub struct Claude;
 

@@ -5,9 +5,10 @@ use std::ffi::OsString;
 use serde_json::Value;
 
 use super::launch::Launch;
-use super::{Adapter, Call, Failure, Own, Transcript, Usage, event, session_id, since};
-use crate::error::Result;
-use crate::process::{Flow, Stream, set};
+use super::{Adapter, Call, Failure, Own, Transcript, event, session_id, since};
+use crate::model::Usage;
+use crate::sys::error::Result;
+use crate::sys::process::{Flow, Stream, set};
 
 const SETTINGS: &[&str] = &[
     "approval_policy=\"never\"",

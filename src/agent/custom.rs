@@ -2,7 +2,7 @@
 
 use super::{Adapter, Transcript};
 use crate::plan::Report;
-use crate::process::{Flow, Stream};
+use crate::sys::process::{Flow, Stream};
 
 const LONGEST_ANSWER: usize = 256 * 1024;
 

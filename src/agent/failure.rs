@@ -5,9 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::error::{Error, Kind};
-use crate::secret;
-use crate::text::{self, pattern};
+use crate::sys::error::{Error, Kind};
+use crate::text::{self, pattern, secret};
 
 pub struct Failure {
     kind: Kind,

@@ -7,10 +7,11 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::launch::{Launch, words};
-use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, Usage, event, session_id};
-use crate::error::Result;
-use crate::files;
-use crate::process::{Flow, Stream};
+use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, event, session_id};
+use crate::model::Usage;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process::{Flow, Stream};
 use crate::text::pattern;
 
 /// Its plan mode is no protection, since the model can leave it. So every tool is denied but those that read.
@@ -64,7 +65,8 @@ impl Adapter for Gemini {
                     ["command", "file_path", "pattern"].iter().find_map(|key| event["parameters"][key].as_str());
                 let tool = event["tool_name"].as_str().unwrap_or_default();
                 transcript.activity = Some(format!("{tool} {}", subject.unwrap_or_default()));
-                (transcript.worked, transcript.is_between_messages) = (true, true);
+                transcript.worked = true;
+                transcript.is_between_messages = true;
             }
             "result" => {
                 read_result(&event, transcript);

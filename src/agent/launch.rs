@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::process::Env;
+use crate::sys::process::Env;
 
 #[derive(Default)]
 pub struct Launch {

@@ -9,30 +9,23 @@ mod codex;
 mod custom;
 mod failure;
 mod gemini;
-pub mod guard;
 mod launch;
 mod opencode;
-mod role;
-mod usage;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 pub use self::belongings::Belongings;
 use self::belongings::Own;
 use self::failure::Failure;
-use self::guard::Guard;
 use self::launch::Launch;
-pub use self::role::{ROLE_VARIABLE, ReviewRole, Role};
-pub use self::usage::Usage;
-use self::usage::since;
-use crate::error::{Error, Kind, Result};
-use crate::process::supervisor::Mode;
-use crate::process::{Ending, Env, Flow, Process, Stream, Supervised};
-use crate::settings::{CONFIG_FILE, Config, Seconds};
+use crate::config::{CONFIG_FILE, Config, Seconds};
+use crate::guard::Guard;
+use crate::model::{Session, Usage, since};
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::process::supervisor::Mode;
+use crate::sys::process::{Ending, Env, Flow, Process, Stream, Supervised};
 use crate::text;
 
 /// In the order in which an installed one is chosen.
@@ -115,17 +108,6 @@ pub struct Reply {
     /// It did something, so a failure was not a failure to start or to resume.
     pub worked: bool,
     pub error: Option<Error>,
-}
-
-/// A conversation that a later round can resume.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Session {
-    pub agent: String,
-    pub id: String,
-    pub folder: PathBuf,
-    /// A digest of the strategy packet that it was given.
-    pub strategy: String,
-    pub usage: Usage,
 }
 
 #[derive(Default)]

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 
 use super::belongings::MODEL_PROVIDERS;
 use super::launch::{Launch, words};
-use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, Usage, event, session_id};
-use crate::error::{Error, Kind, Result};
-use crate::files;
-use crate::process::{Flow, Stream, set};
+use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, event, session_id};
+use crate::model::Usage;
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
+use crate::sys::process::{Flow, Stream, set};
 
 /// Its `plan` agent still runs shell commands. So every tool is denied but those that read.
 const READ_ONLY: &str = r#"{"*":"deny","edit":"deny","bash":"deny","task":"deny","read":"allow","glob":"allow","grep":"allow","list":"allow"}"#;
@@ -133,7 +134,8 @@ impl Adapter for Opencode {
                 transcript.retries = 0;
             }
             "error" => {
-                let (error, data) = (&event["error"], &event["error"]["data"]);
+                let data = &event["error"]["data"];
+                let error = &event["error"];
                 let cause = format!(
                     "{}: {}",
                     error["name"].as_str().unwrap_or("error"),

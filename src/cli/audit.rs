@@ -1,9 +1,9 @@
 use serde_json::json;
 
 use super::{Exit, Out, json, views};
-use crate::cycle::Project;
-use crate::cycle::audit::{Audited, Standing, audit};
-use crate::gate::Finding;
+use crate::model::Finding;
+use crate::ops::Context;
+use crate::ops::audit::{Audited, Standing, audit};
 use crate::text;
 
 /// Say for each commit whether it has a receipt, whether its tree is the verified one, and what was waived
@@ -20,8 +20,8 @@ pub struct Args {
     allow_unsealed: bool,
 }
 
-pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
-    let commits = audit(project, &args.range, args.rerun)?;
+pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
+    let commits = audit(context, &args.range, args.rerun)?;
     let passes = |commit: &Audited| {
         (commit.standing == Standing::Verified || (commit.standing == Standing::Unsealed && args.allow_unsealed))
             && !commit.rerun.iter().flatten().any(Finding::blocks)

@@ -2,10 +2,10 @@ use std::path::{Path, PathBuf};
 
 use super::formats::{self, Format};
 use super::{Exit, Out};
-use crate::cycle::check::{self, Subject};
-use crate::cycle::hook::SEAL_VARIABLE;
-use crate::error::{Error, Kind};
-use crate::gate::Finding;
+use crate::git::slop_hook::SEAL_VARIABLE;
+use crate::model::Finding;
+use crate::ops::check::{self, Subject};
+use crate::sys::error::{Error, Kind};
 
 /// Apply the static rules to any diff; needs no init
 #[derive(clap::Args)]

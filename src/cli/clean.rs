@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use super::{Exit, Out, json};
-use crate::cycle::clean::{Folder, clean};
-use crate::cycle::{Project, scrub};
+use crate::ops::clean::{Folder, clean};
+use crate::ops::{Context, scrub};
 
 /// Free the disk space of idle worktrees, and take secrets out of kept attempts
 #[derive(clap::Args)]
@@ -12,8 +12,8 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
-    let folders = clean(project, args.dry_run)?;
+pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
+    let folders = clean(context, args.dry_run)?;
     let (verb, total) = if args.dry_run { ("would go", "This would free") } else { ("removed", "Freed") };
     for Folder { path, bytes, kept } in &folders {
         let fate = kept.as_ref().map_or_else(|| verb.to_owned(), |why| format!("kept: {why}"));
@@ -21,7 +21,7 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
     }
     let freed = folders.iter().filter(|folder| folder.kept.is_none()).map(|folder| folder.bytes).sum();
     out.say(&format!("{total} {}.", size(freed)));
-    let redacted = scrub::refs(project, args.dry_run)?;
+    let redacted = scrub::refs(context, args.dry_run)?;
     for name in &redacted {
         let fate = if args.dry_run { "would be replaced" } else { "is replaced" };
         out.say(&format!("{name} {fate} by a copy without its secrets."));

@@ -3,8 +3,7 @@ use std::io::Write;
 use serde_json::json;
 
 use super::{Exit, Out};
-use crate::host::{daemon, mcp};
-use crate::text;
+use crate::{daemon, mcp, text};
 
 /// Show or stop the background process that keeps the model and the indexes warm
 #[derive(clap::Args)]

@@ -3,13 +3,14 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{Exit, Out, json, views};
-use crate::cycle::handoff::{Request, handoff};
-use crate::cycle::import::{Input, PlanFile, plan};
-use crate::cycle::land::land;
-use crate::cycle::verify::{Verdict, verify};
-use crate::cycle::{Project, demo};
-use crate::error::IoContext;
-use crate::plan::Id;
+use crate::model::Id;
+use crate::ops::Context;
+use crate::ops::handoff::{Request, handoff};
+use crate::ops::import::{Input, PlanFile, plan};
+use crate::ops::land::land;
+use crate::ops::verify::{Verdict, verify};
+use crate::setup::demo;
+use crate::sys::error::IoContext;
 use crate::text;
 
 /// Run the whole loop on a sample repository, with a scripted agent; needs no key and no network
@@ -28,22 +29,22 @@ pub fn run(args: &Args, out: &Out) -> Exit {
     out.say(&format!("A sample project is in {}.", folder.display()));
     out.say("The agent is scripted: it replays two fixed edits. The worktrees, guard, gates and commits are real.");
 
-    let project = Project::open(&folder, out)?;
+    let context = Context::open(&folder, out)?;
     let text = read(&folder.join(demo::PLAN_FILE))?;
     out.say(&format!("\n$ git dual plan {}\n{}", demo::PLAN_FILE, indent(text.clone())));
-    plan(&project, Input::File(&PlanFile { name: demo::PLAN_FILE.into(), identity: demo::PLAN_FILE.into(), text }))?;
+    plan(&context, Input::File(&PlanFile { name: demo::PLAN_FILE.into(), identity: demo::PLAN_FILE.into(), text }))?;
 
     let id = Id::after(None);
     let mut verdict = Verdict::Correction;
     while verdict == Verdict::Correction {
         out.say(&format!("\n$ git dual handoff {id}"));
-        let handed = handoff(&project, id, &Request::default())?;
-        let report = read(&project.report_file(&handed.package.record))?;
+        let handed = handoff(&context, id, &Request::default())?;
+        let report = read(&context.report_file(&handed.package.record))?;
         out.say(&format!(
             "The scripted agent says: {}\n\n$ git dual verify",
             report.lines().next().unwrap_or_default()
         ));
-        let verified = verify(&project, id, None, None)?;
+        let verified = verify(&context, id, None, None)?;
         out.say(&views::verdict(&verified));
         if let Some(packet) = &verified.packet {
             out.say(&format!("\n{}", indent(read(packet)?)));
@@ -51,7 +52,7 @@ pub fn run(args: &Args, out: &Out) -> Exit {
         verdict = verified.verdict;
     }
     out.say("\n$ git dual land");
-    let package = land(&project, id)?;
+    let package = land(&context, id)?;
     out.say(&views::table([&package]));
     out.json(json!({"directory": json::path(&folder), "agent": "scripted", "packages": [json::package(&package)]}));
     out.next(&format!(

@@ -3,11 +3,11 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{Exit, Out, json};
-use crate::cycle::{Project, report};
-use crate::error::{Error, Kind, Result};
-use crate::files;
-use crate::gate::Finding;
-use crate::plan::{BRIEF_LIMIT, Id, Inspection};
+use crate::model::{Finding, Id};
+use crate::ops::{Context, report};
+use crate::plan::{BRIEF_LIMIT, Inspection};
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
 
 /// Check that a brief has its seven fields
 #[derive(clap::Args)]
@@ -31,13 +31,13 @@ pub fn brief(args: &BriefArgs, out: &Out) -> Exit {
     Ok(show(&Inspection::of_brief(&text, &name)?, &[], out))
 }
 
-pub fn report<'a>(args: &ReportArgs, open: impl Fn() -> Result<Project<'a>>, out: &Out) -> Exit {
+pub fn report<'a>(args: &ReportArgs, open: impl Fn() -> Result<Context<'a>>, out: &Out) -> Exit {
     let (text, name) = read(&args.file)?;
     let mut inspection = Inspection::of_report(&text, &name)?;
     let mut findings = Vec::new();
     if let Some(id) = args.package {
-        let project = open()?;
-        findings = report::check(&project, &project.package(id)?, &text)?;
+        let context = open()?;
+        findings = report::check(&context, &context.package(id)?, &text)?;
     }
     let line = |finding: &Finding| {
         format!(

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::{Value, json};
 
 use super::Out;
-use crate::cycle::check::Checked;
-use crate::gate::{Finding, Rule, Severity};
-use crate::{secret, text};
+use crate::model::{Finding, Rule, Severity};
+use crate::ops::check::Checked;
+use crate::text::{self, secret};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {

@@ -1,10 +1,10 @@
 use serde_json::json;
 
 use super::{Exit, Out, json, views};
-use crate::board::Lane;
-use crate::cycle::Project;
-use crate::cycle::handoff::{Request, handoff};
-use crate::plan::Id;
+use crate::lifecycle::Lane;
+use crate::model::Id;
+use crate::ops::Context;
+use crate::ops::handoff::{Request, handoff};
 use crate::text::shell_path;
 
 /// Give a package a worktree and a packet, and run the agent on it once
@@ -25,10 +25,11 @@ pub struct Args {
     in_place: bool,
 }
 
-pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let request = Request { agent: args.agent.as_deref(), manual: args.manual, in_place: args.in_place, from: None };
-    let handed = handoff(project, args.id, &request)?;
-    let (id, package) = (args.id, &handed.package);
+    let handed = handoff(context, args.id, &request)?;
+    let id = args.id;
+    let package = &handed.package;
     out.say(&views::table([package]));
     if args.manual {
         out.say(&format!(

@@ -4,9 +4,9 @@ use clap::Parser;
 use serde_json::Value;
 
 use super::Out;
-use crate::files;
-use crate::host::Host;
-use crate::host::hook::Event;
+use crate::hosts::Host;
+use crate::hosts::hook::Event;
+use crate::sys::files;
 
 const LONGEST_INPUT: u64 = 16 * files::MIB;
 
@@ -29,7 +29,8 @@ pub fn run_early() -> Option<u8> {
 
 /// Hosts take exit code 2 for a block, so a failure is 1, or 0 where the host needs a decision.
 pub fn run(args: &Args) -> u8 {
-    let (out, mut bytes) = (Out::new(false), Vec::new());
+    let out = Out::new(false);
+    let mut bytes = Vec::new();
     let read = std::io::stdin().take(LONGEST_INPUT).read_to_end(&mut bytes);
     let input = read.ok().and_then(|_| serde_json::from_slice::<Value>(&bytes).ok()).filter(Value::is_object);
     let is_readable = input.is_some();

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use super::Out;
-use crate::cycle::Project;
-use crate::cycle::import::PlanFile;
-use crate::error::{Error, IoContext, Kind, Result};
+use crate::ops::Context;
+use crate::ops::import::PlanFile;
 use crate::plan::import::{self, Imported, Options};
 use crate::plan::native::{self, PLAN_LIMIT};
-use crate::progress::Progress;
-use crate::{files, text};
+use crate::sys::error::{Error, IoContext, Kind, Result};
+use crate::sys::files;
+use crate::sys::progress::Progress;
+use crate::text;
 
 const MOST_LISTED: usize = 20;
 
@@ -18,8 +19,9 @@ pub enum Source {
     Plan(PlanFile),
 }
 
-pub fn read(path: &Path, project: &Project, options: &Options) -> Result<Source> {
-    let (home, name) = (&project.home, path.display().to_string());
+pub fn read(path: &Path, context: &Context, options: &Options) -> Result<Source> {
+    let home = &context.home;
+    let name = path.display().to_string();
     if path == Path::new("-") {
         let text = files::read_text_from(std::io::stdin(), "<stdin>", PLAN_LIMIT, Kind::Plan)?;
         let tasks = import::from_text(&text, None, home, options)?;

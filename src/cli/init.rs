@@ -1,11 +1,11 @@
 use serde_json::json;
 
 use super::{Exit, Out};
-use crate::cycle::Project;
-use crate::cycle::init::{Initialised, init, install_hook};
-use crate::gate::{Role, Run};
-use crate::progress::Progress;
-use crate::settings::{CONFIG_FILE, GateKind, POLICY_FILE};
+use crate::config::{CONFIG_FILE, GateKind, POLICY_FILE};
+use crate::exec::{Role, Run};
+use crate::ops::Context;
+use crate::setup::init::{Initialised, init, install_hook};
+use crate::sys::progress::Progress;
 use crate::text;
 
 /// Detect the project's tools, try them, write the policy and config, and install the slop hook
@@ -24,9 +24,9 @@ pub struct Args {
     no_hook: bool,
 }
 
-pub fn run(args: &Args, project: &mut Project, out: &Out) -> Exit {
-    let done = init(project, args.agent.as_deref(), !args.no_try)?;
-    let hook = if args.no_hook { None } else { install_hook(project) };
+pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
+    let done = init(context, args.agent.as_deref(), !args.no_try)?;
+    let hook = if args.no_hook { None } else { install_hook(context) };
     let stacks: Vec<_> = done
         .recipes
         .iter()
@@ -51,8 +51,8 @@ pub fn run(args: &Args, project: &mut Project, out: &Out) -> Exit {
         out.say(&format!("{}    {file}", if written { "wrote" } else { "kept " }));
     }
     hook.iter()
-        .for_each(|file| out.say(&format!("hook     {}", file.strip_prefix(&project.home).unwrap_or(file).display())));
-    let gate = |gate: &crate::settings::Gate| json!({"name": gate.name, "run": gate.run, "result": result(&gate.name)});
+        .for_each(|file| out.say(&format!("hook     {}", file.strip_prefix(&context.home).unwrap_or(file).display())));
+    let gate = |gate: &crate::config::Gate| json!({"name": gate.name, "run": gate.run, "result": result(&gate.name)});
     out.json(json!({
         "stacks": stacks,
         "agent": done.agent,

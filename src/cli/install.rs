@@ -4,12 +4,12 @@ use clap_complete::Shell;
 use serde_json::json;
 
 use super::{Exit, Out, json, manuals};
-use crate::cycle::hook::Hook;
-use crate::error::{Error, IoContext, Kind, Result};
-use crate::host::Host;
-use crate::host::install::{self, Done, Request};
-use crate::progress::Progress;
-use crate::repo::{Repo, checkout_around};
+use crate::git::slop_hook::Hook;
+use crate::git::{Repo, checkout_around};
+use crate::hosts::Host;
+use crate::hosts::install::{self, Done, Request};
+use crate::sys::error::{Error, IoContext, Kind, Result};
+use crate::sys::progress::Progress;
 use crate::text;
 
 #[derive(clap::Args)]

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use clap::Parser;
 
 use super::Out;
-use crate::agent::guard::{Fence, shim};
-use crate::lock::Lock;
-use crate::process::supervisor::{self, Mode};
+use crate::guard::{Fence, shim};
+use crate::sys::lock::Lock;
+use crate::sys::process::supervisor::{self, Mode};
 
 #[derive(Parser)]
 enum Internal {

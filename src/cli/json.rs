@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::board::Lane;
-use crate::cycle::Package;
-use crate::cycle::verify::Verified;
-use crate::gate::Finding;
+use crate::lifecycle::Lane;
+use crate::model::Finding;
+use crate::ops::verify::Verified;
+use crate::store::Package;
 
 pub fn path(path: &Path) -> Value {
     path.to_string_lossy().into()

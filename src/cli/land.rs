@@ -1,10 +1,10 @@
 use super::{Exit, Out, json, views};
-use crate::board::Lane;
-use crate::cycle::Project;
-use crate::cycle::land::{land, queue};
-use crate::error::Kind;
-use crate::plan::Id;
-use crate::progress::Progress;
+use crate::lifecycle::Lane;
+use crate::model::Id;
+use crate::ops::Context;
+use crate::ops::land::{land, queue};
+use crate::sys::error::Kind;
+use crate::sys::progress::Progress;
 
 /// Put sealed packages on the target branch, testing each merged tree first
 #[derive(clap::Args)]
@@ -14,11 +14,11 @@ pub struct Args {
     ids: Vec<Id>,
 }
 
-pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
-    let ids = queue(project, &args.ids)?;
+pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
+    let ids = queue(context, &args.ids)?;
     let mut error = None;
     for id in &ids {
-        match land(project, *id) {
+        match land(context, *id) {
             Ok(_) => {}
             Err(fault) if fault.kind == Kind::Waiting => out.warn(&fault.message),
             Err(fault) if fault.kind == Kind::CheckoutInTheWay => drop(error.get_or_insert(fault)),
@@ -28,7 +28,7 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
             }
         }
     }
-    let packages = ids.iter().map(|id| project.package(*id)).collect::<Result<Vec<_>, _>>()?;
+    let packages = ids.iter().map(|id| context.package(*id)).collect::<Result<Vec<_>, _>>()?;
     if packages.is_empty() {
         out.say("Nothing is sealed and waiting to land.");
     }

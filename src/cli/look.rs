@@ -1,9 +1,10 @@
 use serde_json::json;
 
 use super::{Exit, Out, json, views};
-use crate::cycle::{Package, Project, inspect};
-use crate::error::Result;
-use crate::plan::Id;
+use crate::model::Id;
+use crate::ops::{Context, inspect};
+use crate::store::Package;
+use crate::sys::error::Result;
 use crate::text;
 
 #[derive(clap::Subcommand)]
@@ -30,30 +31,30 @@ pub enum Command {
     },
 }
 
-pub fn run(command: &Command, project: &Project, out: &Out) -> Exit {
+pub fn run(command: &Command, context: &Context, out: &Out) -> Exit {
     match command {
-        Command::Status => status(project, out)?,
+        Command::Status => status(context, out)?,
         Command::Show { id } => {
-            let package = project.package(*id)?;
-            let mut related = project.related(&package).unwrap_or_else(|_| [(*id, package)].into());
-            project.explain_waits(&mut related)?;
-            show(project, &related[id], out)?;
+            let package = context.package(*id)?;
+            let mut related = context.related(&package).unwrap_or_else(|_| [(*id, package)].into());
+            context.explain_waits(&mut related)?;
+            show(context, &related[id], out)?;
         }
         Command::Diff { id, stat } => {
-            let patch = inspect::diff(project, &project.package(*id)?, *stat)?;
+            let patch = inspect::diff(context, &context.package(*id)?, *stat)?;
             if out.is_json {
                 out.json(json!({"id": id, "diff": String::from_utf8_lossy(&patch)}))
             } else {
                 out.bytes(&patch)
             }
         }
-        Command::Log { id } => log(project, &project.package(*id)?, out)?,
+        Command::Log { id } => log(context, &context.package(*id)?, out)?,
     }
     Ok(0)
 }
 
-fn status(project: &Project, out: &Out) -> Result<()> {
-    let packages = project.overview()?;
+fn status(context: &Context, out: &Out) -> Result<()> {
+    let packages = context.overview()?;
     if out.is_json {
         out.json(json::packages(packages.values()));
     } else {
@@ -64,21 +65,23 @@ fn status(project: &Project, out: &Out) -> Result<()> {
         });
     }
     if packages.is_empty() {
-        out.next(if project.policy().is_ok() { "git dual run --goal \"…\"" } else { "git dual init" });
+        out.next(if context.policy().is_ok() { "git dual run --goal \"…\"" } else { "git dual init" });
     }
     Ok(())
 }
 
-fn show(project: &Project, package: &Package, out: &Out) -> Result<()> {
-    let (record, brief) = (&package.record, &package.brief);
-    let (report, receipt) = (inspect::report(project, package), inspect::receipt(project, package)?);
+fn show(context: &Context, package: &Package, out: &Out) -> Result<()> {
+    let record = &package.record;
+    let brief = &package.brief;
+    let report = inspect::report(context, package);
+    let receipt = inspect::receipt(context, package)?;
     let attempt = record.attempt.as_ref().map(|attempt| format!("refs/dual/{}/{}", record.id, attempt.number));
     let rows = [
         ("goal", Some(text::one_line(&brief.goal))),
         ("scope", Some(brief.scope.describe())),
         ("checks", Some(text::join(&brief.checks))),
         ("after", Some(text::join(&brief.depends_on))),
-        ("brief", Some(project.brief_name(record.id))),
+        ("brief", Some(context.brief_name(record.id))),
         ("target", Some(record.target.clone())),
         ("worktree", package.worktree().map(|path| path.display().to_string())),
         ("lease", package.lease.as_ref().map(|lease| format!("{}, until {:.0}", lease.owner, lease.expires))),
@@ -127,14 +130,15 @@ fn show(project: &Project, package: &Package, out: &Out) -> Result<()> {
     Ok(())
 }
 
-fn log(project: &Project, package: &Package, out: &Out) -> Result<()> {
+fn log(context: &Context, package: &Package, out: &Out) -> Result<()> {
     let mut events = Vec::new();
-    for (event, output) in inspect::log(project, package)? {
+    for (event, output) in inspect::log(context, package)? {
         out.say(&format!("== {} {}", event.time, event.text));
         output.as_deref().map(str::trim_end).filter(|text| !text.is_empty()).inspect(|text| out.say(text));
         let log = event.log.as_deref().map(json::path);
-        events
-            .extend(out.is_json.then(|| json!({"time": event.time, "text": event.text, "log": log, "output": output})));
+        if out.is_json {
+            events.push(json!({"time": event.time, "text": event.text, "log": log, "output": output}));
+        }
     }
     out.json(json!({"id": package.id(), "events": events}));
     Ok(())

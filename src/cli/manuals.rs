@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap_complete::Shell;
 
 use super::{Exit, Out, help};
-use crate::{files, process};
+use crate::sys::{files, process};
 
 /// Git's own completion calls this function for `git dual`, with its words from the subcommand on.
 const BASH_AFTER_GIT: &str = r#"
@@ -70,7 +70,8 @@ pub fn folder_off_the_path() -> Option<PathBuf> {
 
 /// The man pages, and the completions for these shells, each where it is looked for.
 pub fn files(shells: &[Shell]) -> Vec<(PathBuf, String)> {
-    let (data, pages) = (data_home(), folder_beside_the_program().or_else(folder_off_the_path));
+    let data = data_home();
+    let pages = folder_beside_the_program().or_else(folder_off_the_path);
     let mut command = help::command();
     command.build();
     let page = |command: &clap::Command| {

@@ -1,13 +1,13 @@
 use serde_json::{Value, json};
 
 use super::{Exit, Out};
-use crate::cycle::Project;
-use crate::cycle::remember::{self, Fact, Saved};
-use crate::cycle::routing::{Model, Shelf};
-use crate::error::{Error, Kind, Result};
+use crate::memory::edit::{self, Fact, Saved};
+use crate::memory::routing::{ModelUse, SearchScope};
 use crate::memory::{Budget, Document, Item, Task, Tier, Version, private, today};
-use crate::plan::Scope;
-use crate::progress::Progress;
+use crate::model::Scope;
+use crate::ops::Context;
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::progress::Progress;
 use crate::text;
 
 /// Store, find and tidy the facts in .dual-brain/MEMORY.md
@@ -85,7 +85,7 @@ struct Put {
     pin: bool,
 }
 
-pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let global = args.global;
     let (verb, saved) = match &args.command {
         Command::Put(put) => {
@@ -99,26 +99,26 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
                 supersedes: supersedes.clone(),
                 pin: *pin,
             };
-            ("Stored", remember::put(project, &fact, global)?)
+            ("Stored", edit::put(context, &fact, global)?)
         }
-        Command::Cite { ids } => ("Cited", remember::touch(project, ids, global, |item| item.cite(today()))?),
-        Command::Confirm { ids } => ("Confirmed", remember::touch(project, ids, global, Item::confirm)?),
-        Command::Forget { id } => ("Forgot", remember::forget(project, id, global)?),
-        Command::Compact => ("", remember::compact(project, global)?),
-        Command::List { tier } => return list(project, global, *tier, out).map(|()| 0),
-        Command::Search { text, limit } => return search(project, text, *limit, global, out).map(|()| 0),
+        Command::Cite { ids } => ("Cited", edit::touch(context, ids, global, |item| item.cite(today()))?),
+        Command::Confirm { ids } => ("Confirmed", edit::touch(context, ids, global, Item::confirm)?),
+        Command::Forget { id } => ("Forgot", edit::forget(context, id, global)?),
+        Command::Compact => ("", edit::compact(context, global)?),
+        Command::List { tier } => return list(context, global, *tier, out).map(|()| 0),
+        Command::Search { text, limit } => return search(context, text, *limit, global, out).map(|()| 0),
         Command::History { .. } if global => {
             return Err(Error::new(Kind::Usage, "user-wide memory has no history", "leave out --global"));
         }
-        Command::History { about } => return history(project, about.as_deref(), out).map(|()| 0),
-        Command::Lint => return lint(project, global, out),
+        Command::History { about } => return history(context, about.as_deref(), out).map(|()| 0),
+        Command::Lint => return lint(context, global, out),
     };
     out.json(tell(verb, &saved, out));
     Ok(0)
 }
 
-pub fn gc(project: &Project, out: &Out) -> Exit {
-    let (saved, expired) = remember::gc(project)?;
+pub fn gc(context: &Context, out: &Out) -> Exit {
+    let (saved, expired) = edit::gc(context)?;
     let mut fields = tell("", &saved, out);
     out.say(&format!("Dropped {} from the history.", text::count(expired, "old version")));
     fields["expired"] = expired.into();
@@ -152,8 +152,9 @@ pub fn tell(verb: &str, saved: &Saved, out: &Out) -> Value {
     json!({"id": saved.ids.first(), "known": saved.was_known, "changes": changes, "removed": saved.scrubbed, "undo": undo})
 }
 
-fn list(project: &Project, global: bool, tier: Option<Tier>, out: &Out) -> Result<()> {
-    let (document, mut items) = (Document::read(&project.memory_file(global)?)?, Vec::new());
+fn list(context: &Context, global: bool, tier: Option<Tier>, out: &Out) -> Result<()> {
+    let document = Document::read(&context.memory_file(global)?)?;
+    let mut items = Vec::new();
     for item in document.items().filter(|item| tier.is_none_or(|tier| tier == item.tier)) {
         let [topic, said] = [item.topic(), &item.text].map(private::redact);
         out.say(&format!("{}  {:9}{topic}: {said}", item.id(), format!("{:?}", item.tier).to_lowercase()));
@@ -177,12 +178,12 @@ fn list(project: &Project, global: bool, tier: Option<Tier>, out: &Out) -> Resul
     Ok(())
 }
 
-fn search(project: &Project, text: &str, limit: u16, global: bool, out: &Out) -> Result<()> {
-    let found = project.with_brain(|brain| {
-        let mut pieces = project.pieces(brain, Shelf::All)?;
+fn search(context: &Context, text: &str, limit: u16, global: bool, out: &Out) -> Result<()> {
+    let found = context.with_brain(|brain| {
+        let mut pieces = context.pieces(brain, SearchScope::All)?;
         pieces.retain(|piece| piece.is_global || !global);
-        let mut router = project.router(brain, pieces, Model::Fetched)?;
-        project.ask(
+        let mut router = context.router(brain, pieces, ModelUse::Fetched)?;
+        context.ask(
             &mut router,
             &Task { text, paths: &Scope::default(), is_search: true },
             Budget { tokens: usize::MAX / 8, limit: limit.into(), spares_hot: false },
@@ -195,9 +196,9 @@ fn search(project: &Project, text: &str, limit: u16, global: bool, out: &Out) ->
     Ok(())
 }
 
-fn history(project: &Project, about: Option<&str>, out: &Out) -> Result<()> {
-    let mut versions = project.with_brain(|brain| {
-        brain.follow(&Document::read(&project.memory_file(false)?)?).and_then(|()| brain.versions(None))
+fn history(context: &Context, about: Option<&str>, out: &Out) -> Result<()> {
+    let mut versions = context.with_brain(|brain| {
+        brain.follow(&Document::read(&context.memory_file(false)?)?).and_then(|()| brain.versions(None))
     })?;
     let replaced: Vec<_> = versions
         .iter()
@@ -212,7 +213,8 @@ fn history(project: &Project, about: Option<&str>, out: &Out) -> Result<()> {
     versions.retain(|version| about.is_none_or(|about| concerns(version, about)));
     let mut listed = Vec::new();
     for version in &versions {
-        let (from, to) = (version.valid_from.to_string(), version.valid_to.map(|time| time.to_string()));
+        let from = version.valid_from.to_string();
+        let to = version.valid_to.map(|time| time.to_string());
         let links = text::join(version.links.iter().map(|(kind, value)| format!("{kind} {value}")));
         out.say(&format!(
             "{from:.10} to {:10.10}  {}  {}  ({links})",
@@ -226,9 +228,10 @@ fn history(project: &Project, about: Option<&str>, out: &Out) -> Result<()> {
     Ok(())
 }
 
-fn lint(project: &Project, global: bool, out: &Out) -> Exit {
-    let (faults, file) = (remember::faults(project, global)?, project.memory_file(global)?);
-    let file = file.strip_prefix(&project.home).unwrap_or(&file).display().to_string();
+fn lint(context: &Context, global: bool, out: &Out) -> Exit {
+    let faults = edit::faults(context, global)?;
+    let file = context.memory_file(global)?;
+    let file = file.strip_prefix(&context.home).unwrap_or(&file).display().to_string();
     faults.iter().for_each(|fault| out.say(&format!("{file}:{}: [{}] {}", fault.line, fault.rule, fault.message)));
     let finding = |fault: &crate::memory::lint::Fault| json!({"severity": "moderate", "rule": fault.rule, "path": file, "line": fault.line, "end_line": fault.line, "message": fault.message});
     out.json(json!({"findings": faults.iter().map(finding).collect::<Value>()}));

@@ -38,9 +38,9 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::out::Out;
-use crate::cycle::Project;
-use crate::error::{Error, IoContext, Kind, Result};
-use crate::process::interrupt;
+use crate::ops::Context;
+use crate::sys::error::{Error, IoContext, Kind, Result};
+use crate::sys::process::interrupt;
 
 /// The exit code of a command that ran to its end: 0, or 1 for a verdict against the work.
 type Exit = Result<u8>;
@@ -118,7 +118,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: &Command, out: &Out) -> Exit {
     let here = std::path::Path::new(".");
-    let open = || Project::open(&std::env::current_dir().at("find", here)?, out);
+    let open = || Context::open(&std::env::current_dir().at("find", here)?, out);
     match command {
         Command::Demo(args) => demo::run(args, out),
         Command::Check(args) => check::check(args, out),
@@ -132,9 +132,9 @@ fn dispatch(command: &Command, out: &Out) -> Exit {
         Command::Hook(args) => Ok(hook::run(args)),
         Command::Completions(args) => manuals::run(args, out),
         Command::Registry(args) => {
-            registry::registry(args, open().and_then(Project::prefer_main_checkout).ok().as_ref(), out)
+            registry::registry(args, open().and_then(Context::prefer_main_checkout).ok().as_ref(), out)
         }
-        Command::Package(args) => registry::package(args, open().and_then(Project::prefer_main_checkout), out),
+        Command::Package(args) => registry::package(args, open().and_then(Context::prefer_main_checkout), out),
         Command::Init(args) => init::run(args, &mut open()?, out),
         Command::Doctor(args) => doctor::run(args, &open()?, out),
         Command::Plan(args) => plan::run(args, &open()?, out),
@@ -162,7 +162,8 @@ fn dispatch(command: &Command, out: &Out) -> Exit {
 
 fn usage_error(fault: &clap::Error) -> u8 {
     let json = std::env::args_os().any(|argument| argument == "--json");
-    let (out, text) = (Out::new(json), fault.render().to_string());
+    let out = Out::new(json);
+    let text = fault.render().to_string();
     if !fault.use_stderr() {
         Out::new(false).say(text.trim_end());
         return 0;

@@ -3,14 +3,14 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{Exit, Out, fields, json, memory, views};
-use crate::counsel::critique::{self, Status};
-use crate::counsel::opinion::{self, Focus};
-use crate::cycle::Project;
-use crate::cycle::import::{Input, plan};
-use crate::cycle::run::{Options, run};
-use crate::error::{Error, Kind, Result};
-use crate::plan::{Id, Scope};
-use crate::progress::Progress;
+use crate::advice::critique::{self, Status};
+use crate::advice::opinion::{self, Focus};
+use crate::model::{Id, Scope};
+use crate::ops::Context;
+use crate::ops::import::{Input, plan};
+use crate::ops::run::{Options, run};
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::progress::Progress;
 use crate::text;
 
 const ADVISORY: &str = "\
@@ -57,8 +57,8 @@ pub struct CritiqueArgs {
     agent: Option<String>,
 }
 
-pub fn second_opinion(args: &OpinionArgs, project: &Project, out: &Out) -> Exit {
-    args.id.map(|id| project.package(id)).transpose()?;
+pub fn second_opinion(args: &OpinionArgs, context: &Context, out: &Out) -> Exit {
+    args.id.map(|id| context.package(id)).transpose()?;
     out.aside(ADVISORY);
     args.agent
         .as_ref()
@@ -72,7 +72,7 @@ pub fn second_opinion(args: &OpinionArgs, project: &Project, out: &Out) -> Exit 
     }
     let flags = [(args.milestone, Focus::Milestone), (args.stuck, Focus::Stuck), (args.risk, Focus::Risk)];
     let focus = flags.into_iter().find_map(|(is_set, focus)| is_set.then_some(focus)).unwrap_or(Focus::General);
-    let opinion = opinion::ask(project, args.id, focus, args.agent.as_deref())?;
+    let opinion = opinion::ask(context, args.id, focus, args.agent.as_deref())?;
     out.say(&format!("The snapshot is {}", opinion.snapshot.display()));
     match &opinion.critique {
         Some(file) => out.say(&format!("The critique is {}", file.display())),
@@ -87,11 +87,11 @@ pub fn second_opinion(args: &OpinionArgs, project: &Project, out: &Out) -> Exit 
     Ok(0)
 }
 
-pub fn apply_critique(args: &CritiqueArgs, project: &Project, out: &Out) -> Exit {
-    project.refuse_under_guard()?;
+pub fn apply_critique(args: &CritiqueArgs, context: &Context, out: &Out) -> Exit {
+    context.refuse_under_guard()?;
     let (source, name) = fields::read(&args.file)?;
     let scope = (!args.scope.is_empty()).then(|| Scope::from_flag("--scope", &args.scope)).transpose()?;
-    let mut critique = critique::read(project, &source, &name, scope.as_ref())?;
+    let mut critique = critique::read(context, &source, &name, scope.as_ref())?;
     if critique.left_out > 0 {
         out.warn(&format!("only the first five steps are proposed; the critique has {} more", critique.left_out));
     }
@@ -118,24 +118,25 @@ pub fn apply_critique(args: &CritiqueArgs, project: &Project, out: &Out) -> Exit
     }
     critique.pick(&picked)?;
     let ids = critique
-        .package(project)
-        .map(|addition| plan(project, Input::Additions(&[addition])))
+        .package(context)
+        .map(|addition| plan(context, Input::Additions(&[addition])))
         .transpose()?
         .map(|plan| plan.written);
-    let saved = critique.change_memory(project)?;
-    let (mut packages, mut error) = (Vec::new(), None);
+    let saved = critique.change_memory(context)?;
+    let mut packages = Vec::new();
+    let mut error = None;
     for id in ids.into_iter().flatten() {
         let on_verdict = &|verified: &_| out.step(&views::verdict(verified));
-        error = run(project, &[id], &Options { agent: args.agent.as_deref(), land: false, on_verdict })
+        error = run(context, &[id], &Options { agent: args.agent.as_deref(), land: false, on_verdict })
             .map_or_else(Some, |summary| summary.error);
-        critique.conclude(project, id)?;
-        packages.push(project.package(id)?);
+        critique.conclude(context, id)?;
+        packages.push(context.package(id)?);
     }
     out.say(&critique.describe());
     let mut fields = json::packages(&packages);
     fields["memory_saved"] = json!((!saved.changes.is_empty()).then(|| memory::tell("", &saved, out)));
     fields["actions"] = json!(critique.actions);
-    fields["log"] = json::path(&critique.log(project, &name)?);
+    fields["log"] = json::path(&critique.log(context, &name)?);
     if let Some(fault) = error {
         return Ok(out.fail(&fault, fields));
     }

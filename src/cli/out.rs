@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthChar;
 
-use crate::error::Error;
-use crate::progress::Progress;
-use crate::{lock, secret, text};
+use crate::sys::error::Error;
+use crate::sys::lock;
+use crate::sys::progress::Progress;
+use crate::text::{self, secret};
 
 /// With no terminal, each activity is a line of its own, so they are spaced out.
 const PLAIN_INTERVAL: Duration = Duration::from_secs(2);
@@ -41,7 +42,7 @@ impl Out {
     /// Part of the answer for a person. With `--json` it is dropped.
     pub fn say(&self, text: &str) {
         if !self.is_json {
-            self.raw(format!("{}\n", text::inert(text)).as_bytes());
+            self.raw(format!("{}\n", text::sanitize_for_terminal(text)).as_bytes());
         }
     }
 
@@ -62,7 +63,7 @@ impl Out {
     }
 
     pub fn aside(&self, text: &str) {
-        self.redraw(&mut self.activities(), &format!("{}\n", secret::redact(&text::inert(text))));
+        self.redraw(&mut self.activities(), &format!("{}\n", secret::redact(&text::sanitize_for_terminal(text))));
     }
 
     pub fn next(&self, command: &str) {
@@ -77,7 +78,7 @@ impl Out {
     /// One line from standard input, which is empty at its end.
     pub fn ask(&self, question: &str) -> Result<String, Error> {
         self.clear_activity();
-        let _ = stderr().write_all(format!("{} ", text::inert(question)).as_bytes());
+        let _ = stderr().write_all(format!("{} ", text::sanitize_for_terminal(question)).as_bytes());
         let (sender, typed) = mpsc::channel();
         // A read goes on after a signal, so it happens in a thread that Ctrl-C can leave behind.
         std::thread::spawn(move || {
@@ -143,9 +144,10 @@ impl Progress for Out {
     }
 
     fn activity(&self, who: &str, text: &str) {
-        let (mut activities, key) = (self.activities(), (who.len(), who.to_owned()));
+        let mut activities = self.activities();
+        let key = (who.len(), who.to_owned());
         if self.is_live || activities.lines.get(&key).is_none_or(|(_, printed)| printed.elapsed() >= PLAIN_INTERVAL) {
-            let line = text::one_line(&text::inert(&format!("{who}: {text}")));
+            let line = text::one_line(&text::sanitize_for_terminal(&format!("{who}: {text}")));
             let plain = if self.is_live { String::new() } else { text::clip(&line, 160) + "\n" };
             activities.lines.insert(key, (line, Instant::now()));
             self.redraw(&mut activities, &plain);

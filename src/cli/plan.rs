@@ -4,14 +4,15 @@ use serde_json::{Value, json};
 
 use super::import::{Source, read, tell};
 use super::{Exit, Out, json, views};
-use crate::cycle::Project;
-use crate::cycle::import::{Addition, Input, Plan, plan};
-use crate::cycle::planner::{self, Goal, Proposal};
-use crate::error::Result;
-use crate::host::registry::packages;
+use crate::model::{Id, Scope};
+use crate::ops::Context;
+use crate::ops::import::{Addition, Input, Plan, plan};
+use crate::ops::planner::{self, Goal, Proposal};
+use crate::plan::Brief;
 use crate::plan::import::Options;
-use crate::plan::{Brief, Id, Scope};
-use crate::progress::Progress;
+use crate::registry::packages;
+use crate::sys::error::Result;
+use crate::sys::progress::Progress;
 use crate::text;
 
 const EXAMPLE: &str = "\
@@ -74,30 +75,31 @@ pub struct Args {
     depends_on: Vec<Id>,
 }
 
-pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
-    let (agent, mut imported) = (args.agent.as_deref(), None);
+pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
+    let agent = args.agent.as_deref();
+    let mut imported = None;
     let plan = match (&args.file, &args.title, &args.goal, args.split) {
         (Some(path), ..) => {
-            match read(path, project, &Options { include_done: args.include_done, tag: args.tag.clone() })? {
-                Source::Tasks(tasks) => plan(project, Input::Tasks(imported.insert(tasks)))?,
-                Source::Plan(file) => plan(project, Input::File(&file))?,
+            match read(path, context, &Options { include_done: args.include_done, tag: args.tag.clone() })? {
+                Source::Tasks(tasks) => plan(context, Input::Tasks(imported.insert(tasks)))?,
+                Source::Plan(file) => plan(context, Input::File(&file))?,
             }
         }
-        _ if args.workflow.is_some() => plan(project, Input::Additions(&from_workflow(args, project)?))?,
-        (_, Some(title), ..) => plan(project, Input::Additions(&[from_flags(args, title, out)?]))?,
-        (_, _, Some(words), _) => from_goal(project, &Goal { words, background: "", agent }, true, out)?,
+        _ if args.workflow.is_some() => plan(context, Input::Additions(&from_workflow(args, context)?))?,
+        (_, Some(title), ..) => plan(context, Input::Additions(&[from_flags(args, title, out)?]))?,
+        (_, _, Some(words), _) => from_goal(context, &Goal { words, background: "", agent }, true, out)?,
         (.., Some(id)) => {
-            let parent = project.package(id)?;
-            let workers = settle(planner::split(project, &parent, agent)?, true, out)?;
-            plan(project, Input::Workers(&parent, &workers))?
+            let parent = context.package(id)?;
+            let workers = settle(planner::split(context, &parent, agent)?, true, out)?;
+            plan(context, Input::Workers(&parent, &workers))?
         }
-        _ => plan(project, Input::Nothing)?,
+        _ => plan(context, Input::Nothing)?,
     };
     imported.as_ref().inspect(|imported| tell(imported, out));
     if plan.written.is_empty() && args.file.is_some() && !plan.packages.is_empty() {
         out.say("The briefs already hold this plan.");
     }
-    let mut fields = show(project, &plan, args.title.is_none() && (args.goal.is_some() || args.split.is_some()), out);
+    let mut fields = show(context, &plan, args.title.is_none() && (args.goal.is_some() || args.split.is_some()), out);
     if let Some(imported) = imported {
         fields["import"] = json!(imported);
     }
@@ -110,8 +112,8 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
 }
 
 /// `may_ask` says whether a user at a terminal is asked about waivers.
-pub fn from_goal(project: &Project, goal: &Goal, may_ask: bool, out: &Out) -> Result<Plan> {
-    plan(project, Input::Additions(&settle(planner::draft(project, goal)?, may_ask, out)?))
+pub fn from_goal(context: &Context, goal: &Goal, may_ask: bool, out: &Out) -> Result<Plan> {
+    plan(context, Input::Additions(&settle(planner::draft(context, goal)?, may_ask, out)?))
 }
 
 fn settle(proposals: Vec<Proposal>, may_ask: bool, out: &Out) -> Result<Vec<Addition>> {
@@ -125,13 +127,13 @@ fn settle(proposals: Vec<Proposal>, may_ask: bool, out: &Out) -> Result<Vec<Addi
 }
 
 /// Prints the waves, and returns the same for JSON. What an agent drafted is shown `in_detail`.
-pub fn show(project: &Project, plan: &Plan, in_detail: bool, out: &Out) -> Value {
+pub fn show(context: &Context, plan: &Plan, in_detail: bool, out: &Out) -> Value {
     plan.notices.iter().for_each(|notice| out.warn(notice));
     if !plan.written.is_empty() {
         out.say(&format!(
             "Wrote {} to {}/.",
             text::count(plan.written.len(), "brief"),
-            project.config.packets_dir.0.display()
+            context.config.packets_dir.0.display()
         ));
     }
     for (number, wave) in (1..).zip(&plan.waves) {
@@ -155,12 +157,13 @@ pub fn show(project: &Project, plan: &Plan, in_detail: bool, out: &Out) -> Value
     fields
 }
 
-fn from_workflow(args: &Args, project: &Project) -> Result<Vec<Addition>> {
-    let (name, goal) = (args.workflow.as_deref().unwrap_or_default(), args.goal.as_deref());
-    let workflow = packages::workflow(&project.home, name)?;
+fn from_workflow(args: &Args, context: &Context) -> Result<Vec<Addition>> {
+    let name = args.workflow.as_deref().unwrap_or_default();
+    let goal = args.goal.as_deref();
+    let workflow = packages::workflow(&context.home, name)?;
     match goal {
-        Some(goal) => planner::refuse_unfit(goal, "the goal")?,
-        None => project.progress.warn("with no --goal, the briefs do not say what this is about; fill in User's words"),
+        Some(goal) => planner::validate_user_text(goal, "the goal")?,
+        None => context.progress.warn("with no --goal, the briefs do not say what this is about; fill in User's words"),
     }
     let scope = if args.scope.is_empty() { Scope::everything() } else { Scope::from_flag("--scope", &args.scope)? };
     let addition = |(brief, after)| Addition { brief, after, place: name.to_owned(), asks: Vec::new() };
@@ -168,11 +171,12 @@ fn from_workflow(args: &Args, project: &Project) -> Result<Vec<Addition>> {
 }
 
 fn from_flags(args: &Args, title: &str, out: &Out) -> Result<Addition> {
-    planner::refuse_unfit(title, "the title")?;
+    planner::validate_user_text(title, "the title")?;
     if args.scope.is_empty() {
         out.warn("with no --scope it may change the whole repository, and takes turns with every other package");
     }
-    let (title, goal) = (text::one_line(title), args.goal.as_deref().unwrap_or(title));
+    let goal = args.goal.as_deref().unwrap_or(title);
+    let title = text::one_line(title);
     let mut done_when: Vec<_> = args.done_when.iter().map(|criterion| text::one_line(criterion)).collect();
     if done_when.is_empty() && args.check.is_empty() {
         done_when.push(format!("This is done: {title}"));

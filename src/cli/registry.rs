@@ -1,10 +1,10 @@
 use serde_json::{Value, json};
 
 use super::{Exit, Out};
-use crate::cycle::Project;
-use crate::error::Result;
-use crate::host::registry::{self, packages};
-use crate::progress::Progress;
+use crate::ops::Context;
+use crate::registry::{self, packages};
+use crate::sys::error::Result;
+use crate::sys::progress::Progress;
 use crate::text;
 
 /// Add and sync registries of skill packages
@@ -40,11 +40,11 @@ enum Registry {
 #[derive(clap::Args)]
 pub struct PackageArgs {
     #[command(subcommand)]
-    command: Package,
+    command: SkillPack,
 }
 
 #[derive(clap::Subcommand)]
-enum Package {
+enum SkillPack {
     /// Copy packages into .dual-brain/packages/, from where they are routed
     Add {
         #[arg(value_name = "@NAME", required = true)]
@@ -68,8 +68,9 @@ fn tell(verb: &str, names: &[String], out: &Out) -> Value {
 }
 
 /// Registries are the user's, so there need be no project.
-pub fn registry(args: &RegistryArgs, project: Option<&Project>, out: &Out) -> Exit {
-    let (mut fields, mut faults) = (json!({}), Vec::new());
+pub fn registry(args: &RegistryArgs, context: Option<&Context>, out: &Out) -> Exit {
+    let mut fields = json!({});
+    let mut faults = Vec::new();
     match &args.command {
         Registry::Add { words, name, reference } => {
             let (source, before) = words.split_last().map_or(("", &[][..]), |(source, before)| (source, before));
@@ -77,7 +78,7 @@ pub fn registry(args: &RegistryArgs, project: Option<&Project>, out: &Out) -> Ex
         }
         Registry::Sync => {
             faults = registry::sync()?;
-            fields["updated"] = tell("Updated", &project.map(packages::update).transpose()?.unwrap_or_default(), out);
+            fields["updated"] = tell("Updated", &context.map(packages::update).transpose()?.unwrap_or_default(), out);
         }
         Registry::List => {}
         Registry::Remove { name } => registry::remove(name)?,
@@ -103,11 +104,11 @@ pub fn registry(args: &RegistryArgs, project: Option<&Project>, out: &Out) -> Ex
     })
 }
 
-pub fn package(args: &PackageArgs, project: Result<Project>, out: &Out) -> Exit {
+pub fn package(args: &PackageArgs, context: Result<Context>, out: &Out) -> Exit {
     let (verb, changed) = match &args.command {
-        Package::Add { names } => ("Added", packages::add(&project?, names)?),
-        Package::Remove { names } => ("Removed", packages::remove(&project?, names)?),
-        Package::List => return list(project.ok().as_ref(), out),
+        SkillPack::Add { names } => ("Added", packages::add(&context?, names)?),
+        SkillPack::Remove { names } => ("Removed", packages::remove(&context?, names)?),
+        SkillPack::List => return list(context.ok().as_ref(), out),
     };
     if changed.is_empty() {
         out.say("No file had to change.");
@@ -116,8 +117,8 @@ pub fn package(args: &PackageArgs, project: Result<Project>, out: &Out) -> Exit 
     Ok(0)
 }
 
-fn list(project: Option<&Project>, out: &Out) -> Exit {
-    let mut added = project.map(|project| packages::added(&project.home)).transpose()?.unwrap_or_default();
+fn list(context: Option<&Context>, out: &Out) -> Exit {
+    let mut added = context.map(|context| packages::added(&context.home)).transpose()?.unwrap_or_default();
     let mut rows = Vec::new();
     for registry in registry::all()? {
         for (name, package) in registry.packages() {

@@ -1,11 +1,10 @@
 use serde_json::json;
 
 use super::{Exit, Out, json, views};
-use crate::agent::ReviewRole;
-use crate::cycle::Project;
-use crate::cycle::review::{Verifier, review};
-use crate::cycle::verify::Verdict;
-use crate::plan::Id;
+use crate::model::{Id, ReviewRole};
+use crate::ops::Context;
+use crate::ops::review::{Verifier, review};
+use crate::ops::verify::Verdict;
 
 /// Have an agent or a person review a package; its gates come first, and it is sealed if it passes both
 #[derive(clap::Args)]
@@ -33,12 +32,12 @@ pub struct Args {
     why: Option<String>,
 }
 
-pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let verifier = match &args.by {
         Some(name) => Verifier::Person { name, approves: args.approve, why: args.why.as_deref() },
         None => Verifier::Agent { name: args.agent.as_deref(), roles: &args.role },
     };
-    let verified = review(project, args.id, verifier)?;
+    let verified = review(context, args.id, verifier)?;
     out.say(&views::verdict(&verified));
     out.json(json!({"results": [json::verified(&verified)]}));
     views::next_steps(&verified.package).inspect(|command| out.next(command));

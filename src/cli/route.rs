@@ -4,15 +4,14 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Exit, Out};
-use crate::cycle::Project;
-use crate::cycle::routing::{DEFAULT_BUDGET, Model, Shelf, budget};
-use crate::error::IoContext;
-use crate::host;
-use crate::host::daemon::{self, Work};
+use crate::daemon::{self, DaemonRequest};
+use crate::memory::routing::{DEFAULT_BUDGET, ModelUse, SearchScope, budget};
 use crate::memory::{Routed, Routing, Task, download};
-use crate::plan::Scope;
-use crate::process::{self, interrupt};
-use crate::progress::Progress;
+use crate::model::Scope;
+use crate::ops::Context;
+use crate::sys::error::IoContext;
+use crate::sys::process::{self, interrupt};
+use crate::sys::progress::Progress;
 
 /// Print the few facts, rules and skills that a task needs
 #[derive(clap::Args)]
@@ -48,24 +47,24 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
     text.parse().ok().or_else(end_of_day).ok_or("write it as 2026-11-02, or as 2026-11-02T09:30:00Z")
 }
 
-pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
+pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let paths = Scope::from_flag("--path", &args.path)?;
     let model = if args.keywords {
-        Model::Off
+        ModelUse::Off
     } else if args.each_line {
-        Model::Serving
+        ModelUse::Serving
     } else {
-        Model::Fetched
+        ModelUse::Fetched
     };
-    project.with_brain(|brain| {
-        let mut router = project.router(brain, project.pieces(brain, args.as_of.map_or(Shelf::Current, Shelf::AsOf))?, model)?;
+    context.with_brain(|brain| {
+        let mut router = context.router(brain, context.pieces(brain, args.as_of.map_or(SearchScope::Current, SearchScope::AsOf))?, model)?;
         let lines = args.each_line.then(|| std::io::stdin().lock().split(b'\n')).into_iter().flatten();
         for line in args.text.iter().map(|text| Ok(text.clone().into_bytes())).chain(lines) {
             interrupt::check()?;
             let text = String::from_utf8_lossy(&line.at("read", "standard input".as_ref())?).into_owned();
             let budget = budget(args.max_tokens, args.limit);
-            let routing = project.ask(&mut router, &Task { text: &text, paths: &paths, is_search: false }, budget)?;
-            let id = project.log_route(brain, &text, &routing)?;
+            let routing = context.ask(&mut router, &Task { text: &text, paths: &paths, is_search: false }, budget)?;
+            let id = context.log_route(brain, &text, &routing)?;
             let mut fields = routing.to_json(&id, args.explain);
             if args.explain {
                 let alone = router.embedding_time(&text).map(|time| time.as_secs_f64());
@@ -87,8 +86,8 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
 pub fn by_daemon(args: &Args, out: &Out) -> Option<u8> {
     let is_plain =
         args.as_of.is_none() && !args.explain && !args.keywords && (download::is_present() || download::is_offline());
-    let task = args.text.clone().filter(|_| is_plain && !host::is_inner())?;
-    let work = Work::Route { task, paths: args.path.clone(), max_tokens: args.max_tokens, limit: args.limit };
+    let task = args.text.clone().filter(|_| is_plain && !crate::guard::is_inner())?;
+    let work = DaemonRequest::Route { task, paths: args.path.clone(), max_tokens: args.max_tokens, limit: args.limit };
     let answer = daemon::ask_if_running(&std::env::current_dir().ok()?, &work)?;
     answer.warnings.iter().for_each(|warning| out.warn(warning));
     show(&answer.text, &answer.fields, out);

@@ -3,12 +3,13 @@ use std::num::NonZeroU32;
 use serde_json::{Value, json};
 
 use super::{Exit, Out, json, views};
-use crate::board::Lane;
-use crate::cycle::planner::Goal;
-use crate::cycle::run::{self, Options, Summary};
-use crate::cycle::{Package, Project};
-use crate::plan::Id;
-use crate::progress::Progress;
+use crate::lifecycle::Lane;
+use crate::model::Id;
+use crate::ops::Context;
+use crate::ops::planner::Goal;
+use crate::ops::run::{self, Options, Summary};
+use crate::store::Package;
+use crate::sys::progress::Progress;
 use crate::text;
 
 const MOST_FRICTION: usize = 10;
@@ -36,13 +37,14 @@ pub struct Args {
     agent: Option<String>,
 }
 
-pub fn run(args: &Args, project: &mut Project, out: &Out) -> Exit {
-    project.config.jobs = args.jobs.unwrap_or(project.config.jobs);
-    let (agent, land) = (args.agent.as_deref(), args.land);
-    let Some(words) = &args.goal else { return carry_out(project, &args.ids, agent, land, json!({}), out) };
-    project.repo.require_identity(&project.home)?;
-    let plan = super::plan::from_goal(project, &Goal { words, background: "", agent }, !args.yes, out)?;
-    let fields = super::plan::show(project, &plan, true, out);
+pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
+    context.config.jobs = args.jobs.unwrap_or(context.config.jobs);
+    let agent = args.agent.as_deref();
+    let land = args.land;
+    let Some(words) = &args.goal else { return carry_out(context, &args.ids, agent, land, json!({}), out) };
+    context.repo.require_identity(&context.home)?;
+    let plan = super::plan::from_goal(context, &Goal { words, background: "", agent }, !args.yes, out)?;
+    let fields = super::plan::show(context, &plan, true, out);
     if !args.yes && out.can_ask() && !out.confirm(&format!("Run {}?", text::some_of(&plan.written, 8)))? {
         out.json(fields);
         out.next(&format!(
@@ -51,13 +53,13 @@ pub fn run(args: &Args, project: &mut Project, out: &Out) -> Exit {
         ));
         return Ok(0);
     }
-    carry_out(project, &plan.written, agent, land, json!({}), out)
+    carry_out(context, &plan.written, agent, land, json!({}), out)
 }
 
 /// `fields` are added to the JSON.
-pub fn carry_out(project: &Project, ids: &[Id], agent: Option<&str>, land: bool, mut fields: Value, out: &Out) -> Exit {
+pub fn carry_out(context: &Context, ids: &[Id], agent: Option<&str>, land: bool, mut fields: Value, out: &Out) -> Exit {
     let on_verdict = &|verified: &_| out.step(&views::verdict(verified));
-    let summary = run::run(project, ids, &Options { agent, land, on_verdict })?;
+    let summary = run::run(context, ids, &Options { agent, land, on_verdict })?;
     let packages = &summary.packages;
     let is_finished = |package: &Package| {
         (package.lane() == Lane::Done && !(land && package.awaits_landing()))

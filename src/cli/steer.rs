@@ -1,6 +1,6 @@
 use super::{Exit, Out, json, views};
-use crate::cycle::{Project, lease, shell, steer};
-use crate::plan::Id;
+use crate::model::Id;
+use crate::ops::{Context, lease, shell, steer};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -49,14 +49,14 @@ pub fn reason(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("give a reason") } else { Ok(text.to_owned()) }
 }
 
-pub fn run(command: &Command, project: &Project, out: &Out) -> Exit {
+pub fn run(command: &Command, context: &Context, out: &Out) -> Exit {
     let (package, code) = match command {
-        Command::Block { id, why } => (steer::block(project, *id, why)?, 0),
-        Command::Cancel { id } => (steer::cancel(project, *id)?, 0),
-        Command::Reopen { id, why } => (steer::reopen(project, *id, why.as_deref())?, 0),
-        Command::Answer { id, text } => (steer::answer(project, *id, text)?, 0),
+        Command::Block { id, why } => (steer::block(context, *id, why)?, 0),
+        Command::Cancel { id } => (steer::cancel(context, *id)?, 0),
+        Command::Reopen { id, why } => (steer::reopen(context, *id, why.as_deref())?, 0),
+        Command::Answer { id, text } => (steer::answer(context, *id, text)?, 0),
         Command::Renew { id } => {
-            let package = lease::renew(project, *id)?;
+            let package = lease::renew(context, *id)?;
             package
                 .lease
                 .as_ref()
@@ -64,8 +64,8 @@ pub fn run(command: &Command, project: &Project, out: &Out) -> Exit {
             (package, 0)
         }
         Command::Shell { id } => {
-            let code = shell::shell(project, *id)?;
-            (project.package(*id)?, u8::try_from(code).unwrap_or(1))
+            let code = shell::shell(context, *id)?;
+            (context.package(*id)?, u8::try_from(code).unwrap_or(1))
         }
     };
     out.say(&views::table([&package]));

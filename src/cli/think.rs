@@ -1,9 +1,9 @@
 use serde_json::json;
 
 use super::{Exit, Out, memory};
-use crate::counsel::think::{Request, think};
-use crate::cycle::Project;
-use crate::cycle::planner::Goal;
+use crate::advice::think::{Request, think};
+use crate::ops::Context;
+use crate::ops::planner::Goal;
 
 /// Question a request with a Right Brain, check it against the code with a Left Brain, and join the two
 #[derive(clap::Args)]
@@ -34,15 +34,17 @@ pub struct Args {
     left: Option<String>,
 }
 
-pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
-    let (agent, will_plan) = (args.agent.as_deref(), args.plan || args.run);
+pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
+    let agent = args.agent.as_deref();
+    let will_plan = args.plan || args.run;
     if will_plan {
-        project.policy()?;
+        context.policy()?;
     }
     let follows = (args.follows || args.fresh).then_some(args.follows);
-    let (right, left) = (args.right.as_deref().or(agent), args.left.as_deref().or(agent));
+    let right = args.right.as_deref().or(agent);
+    let left = args.left.as_deref().or(agent);
     let mut thinking =
-        think(project, &Request { words: &args.text, follows, will_plan, right, left, synthesis: agent })?;
+        think(context, &Request { words: &args.text, follows, will_plan, right, left, synthesis: agent })?;
     let mediation =
         thinking.mediation.as_ref().map(|answer| format!("\n\n### After the Left Brain refuted a premise\n\n{answer}"));
     let parts = [
@@ -69,19 +71,19 @@ pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
     }
     if will_plan {
         let planned = super::plan::from_goal(
-            project,
+            context,
             &Goal { words: &thinking.users_words(), background: &thinking.synthesis, agent },
             true,
             out,
         );
-        let plan = match planned.and_then(|plan| thinking.note_planned(project).map(|()| plan)) {
+        let plan = match planned.and_then(|plan| thinking.note_planned(context).map(|()| plan)) {
             Ok(plan) => plan,
             Err(fault) => return Ok(out.fail(&fault, fields)),
         };
-        let shown = super::plan::show(project, &plan, true, out);
+        let shown = super::plan::show(context, &plan, true, out);
         shown.as_object().into_iter().flatten().for_each(|(key, value)| fields[key] = value.clone());
         if args.run {
-            return super::run::carry_out(project, &plan.written, agent, false, fields, out);
+            return super::run::carry_out(context, &plan.written, agent, false, fields, out);
         }
         out.next("git dual run");
     }

@@ -1,14 +1,13 @@
 use serde_json::json;
 
 use super::{Exit, Out, json, views};
-use crate::cycle::Project;
-use crate::cycle::learning::run_command;
-use crate::cycle::verify::{Accept, Verdict, default_packages, verify};
-use crate::error::{Error, Kind};
-use crate::gate::{Rule, Waivable};
-use crate::plan::Id;
-use crate::process::Ending;
-use crate::progress::Progress;
+use crate::model::{Id, Rule, Waivable};
+use crate::ops::Context;
+use crate::ops::learning::run_command;
+use crate::ops::verify::{Accept, Verdict, default_packages, verify};
+use crate::sys::error::{Error, Kind};
+use crate::sys::process::Ending;
+use crate::sys::progress::Progress;
 
 /// Run the gates on a package's work, then seal it or write a correction packet
 #[derive(clap::Args)]
@@ -37,10 +36,10 @@ impl Args {
 }
 
 /// The command's own code passes through, so a timeout is 124 and any failure of the tool's is 125.
-pub fn command(args: &Args, project: Result<Project, Error>, out: &Out) -> u8 {
-    let ran = project
-        .and_then(Project::prefer_main_checkout)
-        .and_then(|project| run_command(&project, &args.command, args.route.as_deref()));
+pub fn command(args: &Args, context: Result<Context, Error>, out: &Out) -> u8 {
+    let ran = context
+        .and_then(Context::prefer_main_checkout)
+        .and_then(|context| run_command(&context, &args.command, args.route.as_deref()));
     match ran {
         Ok(Ending::Exited(code)) => u8::try_from(code).unwrap_or(1),
         Ok(_) => {
@@ -55,13 +54,14 @@ fn waivable(id: &str) -> Result<Rule, String> {
     Waivable::try_from(id.to_owned()).map(|rule| rule.0)
 }
 
-pub fn run(args: &Args, project: &Project, out: &Out) -> Exit {
-    args.ids.iter().try_for_each(|id| project.package(*id).map(drop))?;
-    let ids = if args.ids.is_empty() { default_packages(project)? } else { args.ids.clone() };
+pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
+    args.ids.iter().try_for_each(|id| context.package(*id).map(drop))?;
+    let ids = if args.ids.is_empty() { default_packages(context)? } else { args.ids.clone() };
     let accept = args.why.as_deref().map(|why| Accept { rules: &args.accept, why });
-    let (mut results, mut code) = (Vec::new(), 0);
+    let mut results = Vec::new();
+    let mut code = 0;
     for id in ids {
-        let verified = match verify(project, id, None, accept.as_ref()) {
+        let verified = match verify(context, id, None, accept.as_ref()) {
             Ok(verified) => verified,
             Err(fault) if fault.kind == Kind::Waiting && args.ids.is_empty() => {
                 out.warn(&fault.message);

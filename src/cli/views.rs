@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::board::Lane;
-use crate::cycle::Package;
-use crate::cycle::verify::{Verdict, Verified};
-use crate::gate::{Finding, Severity};
+use crate::lifecycle::Lane;
+use crate::model::{Finding, Severity};
+use crate::ops::verify::{Verdict, Verified};
+use crate::store::Package;
 use crate::text;
 
 const MOST_FINDINGS: usize = 20;
@@ -55,7 +55,8 @@ pub fn findings(findings: &[Finding]) -> String {
 
 pub fn verdict(verified: &Verified) -> String {
     let package = &verified.package;
-    let (id, record) = (package.id(), &package.record);
+    let id = package.id();
+    let record = &package.record;
     let packet = verified.packet.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
     let headline = match (verified.verdict, &record.seal) {
         (Verdict::Sealed, Some(seal)) => format!("{id} is sealed as {} on {}", seal.commit.short(), id.branch()),

@@ -7,9 +7,10 @@ use std::time::Duration;
 use rusqlite::{ErrorCode, Row};
 
 use super::wording;
-use crate::database::{Database, Schema};
-use crate::error::{Error, Kind, Result};
-use crate::{files, text};
+use crate::sys::database::{Database, Schema};
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
+use crate::text;
 
 pub const BRAIN_FILE: &str = ".dual-brain/brain.db";
 
@@ -48,7 +49,7 @@ impl Brain {
     }
 
     pub fn set_aside(path: &Path) -> Result<()> {
-        crate::error::IoContext::at(std::fs::rename(path, path.with_added_extension("damaged")), "move", path)?;
+        crate::sys::error::IoContext::at(std::fs::rename(path, path.with_added_extension("damaged")), "move", path)?;
         ["db-wal", "db-shm"].iter().try_for_each(|extension| files::remove(&path.with_extension(extension)))
     }
 

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{Item, Tier, private};
-use crate::error::{Error, IoContext, Kind, Result};
-use crate::files;
+use crate::sys::error::{Error, IoContext, Kind, Result};
+use crate::sys::files;
 
 pub const MEMORY_FILE: &str = ".dual-brain/MEMORY.md";
 const LIMIT: u64 = 32 * files::MIB;
@@ -86,15 +86,18 @@ impl Document {
         let lines = || body.split_inclusive(|byte| *byte == end).map(|raw| (raw, String::from_utf8_lossy(raw)));
         let has_tiers = lines().any(|(_, line)| matches!(heading(&line, true), Some((_, Section::Tier(_)))));
         let untitled = if has_tiers { Section::Other } else { Section::Older(None) };
-        let (mut blocks, mut section, mut depth, mut closer) =
-            (Vec::<Block>::new(), untitled, usize::MAX, None::<&str>);
+        let mut blocks = Vec::<Block>::new();
+        let mut section = untitled;
+        let mut depth = usize::MAX;
+        let mut closer = None::<&str>;
         // The heading that says what the items below it are about, since they may leave it.
         let mut topic: Option<String> = None;
         let last_marks = ["-->", "```", "~~~"].map(|mark| {
             (mark, lines().enumerate().filter(|(_, (_, line))| line.contains(mark)).last().map(|(index, _)| index))
         });
         for (index, (raw, line)) in lines().enumerate() {
-            let (trimmed, was_inside) = (line.trim(), closer.is_some());
+            let trimmed = line.trim();
+            let was_inside = closer.is_some();
             closer = match closer {
                 Some(mark) => (!trimmed.contains(mark)).then_some(mark),
                 None if trimmed.starts_with("<!--") => (!trimmed.contains("-->")).then_some("-->"),
@@ -120,7 +123,8 @@ impl Document {
                 heading(&line, has_tiers).filter(|(level, found)| *level <= depth || matches!(found, Section::Tier(_)))
             {
                 (section, depth) = if found == Section::Other { (untitled, usize::MAX) } else { (found, level) };
-                (block.section, block.is_heading) = (found, true);
+                block.section = found;
+                block.is_heading = true;
                 topic = (found == Section::Older(None)).then(|| title_of(trimmed));
             } else if heading(&line, has_tiers).is_some() {
                 topic = Some(title_of(trimmed));
@@ -463,7 +467,8 @@ mod tests {
                 }
             }
             document.add(Item { tier: Tier::Hot, kind: None, tags: Vec::new(), text: "[refs:1] is text".into() });
-            let (saved, mut expected) = (document.render(), document.items().cloned().collect::<Vec<_>>());
+            let saved = document.render();
+            let mut expected = document.items().cloned().collect::<Vec<_>>();
             expected.sort_by_key(|item| (item.tier, item.to_string()));
             assert_eq!(items(&saved), expected, "seed {seed}: {}", String::from_utf8_lossy(&saved));
             let mut written = saved.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end);

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use sha2::{Digest, Sha256};
 use ureq::tls::{RootCerts, TlsConfig};
 
-use crate::error::{Error, IoContext, Kind, Result};
-use crate::process::interrupt;
-use crate::progress::Progress;
-use crate::{files, text};
+use crate::sys::error::{Error, IoContext, Kind, Result};
+use crate::sys::files;
+use crate::sys::process::interrupt;
+use crate::sys::progress::Progress;
+use crate::text;
 
 const MODEL: &str = "Xenova/all-MiniLM-L6-v2";
 const REVISION: &str = "751bff37182d3f1213fa05d7196b954e230abad9";
@@ -76,7 +77,9 @@ fn fetch_one(name: &str, size: u64, sum: &str, progress: &dyn Progress) -> Resul
     // A read cannot be interrupted, so it happens on a thread that can be left behind.
     let (sender, pieces) = mpsc::sync_channel(8);
     std::thread::spawn(move || stream(&url, size + 1, &sender).map_err(|fault| sender.send(Err(fault)).is_ok()));
-    let (mut hasher, mut done, mut heard) = (Sha256::new(), 0, Instant::now());
+    let mut hasher = Sha256::new();
+    let mut done = 0;
+    let mut heard = Instant::now();
     loop {
         interrupt::check()?;
         let piece = match pieces.recv_timeout(TICK) {
@@ -87,7 +90,8 @@ fn fetch_one(name: &str, size: u64, sum: &str, progress: &dyn Progress) -> Resul
         };
         hasher.update(&piece);
         draft.write_all(&piece).at("write", &file)?;
-        (done, heard) = (done + piece.len() as u64, Instant::now());
+        done += piece.len() as u64;
+        heard = Instant::now();
         progress.activity(MODEL, &format!("downloading {name}, {}% of {:.1} MB", done * 100 / size, size as f64 / 1e6));
     }
     if text::hex(&hasher.finalize()) != sum {
@@ -102,7 +106,8 @@ fn stream(url: &str, most: u64, sender: &SyncSender<Result<Vec<u8>>>) -> Result<
     #[expect(deprecated, reason = "it lacks post-quantum ciphers, which public files with a checksum do not need")]
     let tls = tls.unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
     let answer = ureq::Agent::config_builder().tls_config(tls.build()).build().new_agent().get(url).call();
-    let (mut body, mut buffer) = (answer.map_err(unavailable)?.into_body().into_reader().take(most), vec![0; 1 << 18]);
+    let mut body = answer.map_err(unavailable)?.into_body().into_reader().take(most);
+    let mut buffer = vec![0; 1 << 18];
     while let count @ 1.. = body.read(&mut buffer).map_err(unavailable)? {
         sender.send(Ok(buffer[..count].to_vec())).map_err(unavailable)?;
     }
@@ -114,6 +119,6 @@ fn has_size(file: &Path, size: u64) -> bool {
 }
 
 pub(super) fn unavailable(cause: impl std::fmt::Display) -> Error {
-    let message = format!("the embedding model is not available: {}", crate::secret::redact(&cause.to_string()));
+    let message = format!("the embedding model is not available: {}", crate::text::secret::redact(&cause.to_string()));
     Error::new(Kind::Model, message, "run `git dual doctor --fix` when you are online")
 }

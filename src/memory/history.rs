@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 
 use super::{Brain, Document, Item, Tier, private, today};
-use crate::error::Result;
+use crate::sys::error::Result;
 
 /// How long `gc` keeps a version that has ended.
 const KEPT_DAYS: u32 = 365;

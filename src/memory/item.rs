@@ -39,7 +39,9 @@ pub fn today() -> Date {
 impl Item {
     /// `line` is what follows the bullet.
     pub fn parse(line: &str, tier: Tier) -> Self {
-        let (mut kind, mut tags, mut rest) = (None, Vec::new(), line.trim());
+        let mut kind = None;
+        let mut tags = Vec::new();
+        let mut rest = line.trim();
         while let Some((inside, after)) = rest.trim_start().strip_prefix('[').and_then(|tag| tag.split_once(']')) {
             let is_word =
                 |word: &str| word.len() > 1 && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_ ".contains(c));
@@ -178,7 +180,8 @@ impl Item {
     }
 
     pub fn archive(&mut self) {
-        (self.tier, self.kind) = (Tier::Archived, Some("superseded".into()));
+        self.tier = Tier::Archived;
+        self.kind = Some("superseded".into());
         self.tags.retain(|(key, _)| !["pin", "last_referenced"].contains(&key.as_str()));
         self.set("archived", today());
     }

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Item, Tier, private};
-use crate::error::Kind as ErrorKind;
-use crate::plan::{Scope, yaml};
-use crate::settings::PACKAGES_FOLDER;
-use crate::{files, text};
+use crate::config::PACKAGES_FOLDER;
+use crate::model::Scope;
+use crate::plan::yaml;
+use crate::sys::error::Kind as ErrorKind;
+use crate::sys::files;
+use crate::text;
 
 const SKILL_FOLDERS: &[&str] = &[".dual-brain/skills", PACKAGES_FOLDER, ".agents/skills", ".claude/skills"];
 /// Skills that teach the outer loop, and are nothing for a worker.
@@ -35,7 +37,7 @@ pub enum Kind {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Piece {
+pub struct ContextItem {
     pub id: String,
     pub kind: Kind,
     pub topic: String,
@@ -69,9 +71,10 @@ struct FrontMatter {
     pin: bool,
 }
 
-impl Piece {
+impl ContextItem {
     pub fn of(item: &Item, is_global: bool) -> Self {
-        let (text, topic) = (private::redact(&item.text), private::redact(item.topic()));
+        let text = private::redact(&item.text);
+        let topic = private::redact(item.topic());
         let names =
             private::redact(&text::join(item.own_kind().map(str::to_owned).into_iter().chain(item.all("topic"))));
         Self {
@@ -113,7 +116,7 @@ pub fn sources(home: &Path) -> Vec<(Kind, PathBuf)> {
 }
 
 /// The workflows of the synced registries and of the project's packages, as recipes.
-pub fn workflows(home: &Path) -> Vec<Piece> {
+pub fn workflows(home: &Path) -> Vec<ContextItem> {
     let synced = files::state_home().and_then(|state| std::fs::read(state.join(SYNCED_WORKFLOWS)).ok());
     let mut described: BTreeMap<String, String> =
         synced.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
@@ -126,21 +129,22 @@ pub fn workflows(home: &Path) -> Vec<Piece> {
     }
     let recipe = |(name, description): (String, String)| {
         let description = private::redact(&text::one_line(&description));
-        Piece {
+        ContextItem {
             id: format!("workflow:@{name}"),
             kind: Kind::Recipe,
             text: format!("{description} `git dual plan --workflow @{name}` makes the packages."),
             searched: format!("{name}: {description}"),
             topic: format!("@{name}"),
-            ..Piece::default()
+            ..ContextItem::default()
         }
     };
     described.into_iter().map(recipe).collect()
 }
 
 /// Of two with one name, the first folder's counts, but no package hides another's. A file that cannot be read goes to `warn`.
-pub fn read(home: &Path, warn: &dyn Fn(&str)) -> Vec<Piece> {
-    let (mut pieces, mut packages_by_id) = (Vec::new(), BTreeMap::new());
+pub fn read(home: &Path, warn: &dyn Fn(&str)) -> Vec<ContextItem> {
+    let mut pieces = Vec::new();
+    let mut packages_by_id = BTreeMap::new();
     for (kind, file) in sources(home) {
         let inside = file.strip_prefix(home.join(PACKAGES_FOLDER)).ok();
         let package = inside.and_then(|inside| Some(inside.iter().next()?.to_string_lossy().into_owned()));
@@ -166,7 +170,7 @@ pub fn read(home: &Path, warn: &dyn Fn(&str)) -> Vec<Piece> {
     pieces
 }
 
-fn piece(kind: Kind, file: PathBuf, source: &str) -> Option<Piece> {
+fn piece(kind: Kind, file: PathBuf, source: &str) -> Option<ContextItem> {
     let (front, body) =
         source.trim_start().strip_prefix("---\n").and_then(|rest| rest.split_once("\n---")).unwrap_or(("", source));
     // Cursor writes `globs: *.ts` without quotes, and people write colons in descriptions. Neither is YAML.
@@ -182,12 +186,13 @@ fn piece(kind: Kind, file: PathBuf, source: &str) -> Option<Piece> {
         _ => file.parent()?.file_name()?.into(),
     };
     let topic = text::one_line(&front.name.unwrap_or_else(|| own_name.to_string_lossy().replace("/rules/", "/")));
-    let (description, body) = (front.description.unwrap_or_default(), body.trim());
+    let description = front.description.unwrap_or_default();
+    let body = body.trim();
     let shown = if (kind == Kind::Skill && !description.is_empty()) || body.is_empty() { &description } else { body };
     // A pattern with no folder means any folder.
     let anywhere = |glob: String| if glob.contains('/') { glob } else { format!("**/{glob}") };
     let globs: Vec<_> = front.globs.iter().flat_map(|list| crate::plan::split_at_commas(list)).map(anywhere).collect();
-    (!shown.is_empty()).then(|| Piece {
+    (!shown.is_empty()).then(|| ContextItem {
         id: format!("{}:{topic}", if kind == Kind::Skill { "skill" } else { "rule" }),
         kind,
         text: text::one_line(shown),
@@ -196,6 +201,6 @@ fn piece(kind: Kind, file: PathBuf, source: &str) -> Option<Piece> {
         file: Some(file),
         paths: Scope::try_from(globs).unwrap_or_default(),
         pinned: front.pin,
-        ..Piece::default()
+        ..ContextItem::default()
     })
 }

@@ -29,11 +29,12 @@ pub fn lint(document: &Document, last_change: &dyn Fn(&str) -> Option<Date>) -> 
             fault("secret", line, holds(category));
         }
     }
-    let whole = crate::secret::occurrences(&String::from_utf8_lossy(&document.unmoved()));
+    let whole = crate::text::secret::occurrences(&String::from_utf8_lossy(&document.unmoved()));
     for found in whole.iter().filter(|found| found.lines.0 < found.lines.1) {
         fault("secret", found.lines.0, holds(found.category));
     }
-    let (mut live, mut ids) = (HashMap::new(), HashMap::new());
+    let mut live = HashMap::new();
+    let mut ids = HashMap::new();
     for (line, item) in document.numbered_items().filter(|(_, item)| item.is_live()) {
         if let Some(first) = live.insert(wording::normal(&item.text), line).or(ids.insert(item.id(), line)) {
             fault("duplicate", line, format!("line {first} has the same text or id"));

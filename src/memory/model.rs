@@ -8,8 +8,8 @@ use fastembed::{InitOptionsUserDefined, Pooling, TextEmbedding, TokenizerFiles, 
 use ort::sys::{OrtStatusPtr, OrtTensorTypeAndShapeInfo};
 
 use super::download::{self, unavailable};
-use crate::error::Result;
-use crate::process::interrupt;
+use crate::sys::error::Result;
+use crate::sys::process::interrupt;
 
 const MOST_TOKENS: usize = 256;
 /// Each thread has a copy of the model, of about 300 MB, which pays only for this many texts.
@@ -34,11 +34,13 @@ pub struct Pending {
 
 impl Embedder {
     pub fn start(self, texts: Vec<String>) -> Pending {
-        let ((sender, made), left) = (mpsc::channel(), texts.len());
+        let (sender, made) = mpsc::channel();
+        let left = texts.len();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let queue = Arc::new(Mutex::new(texts.into_iter().enumerate()));
         for _ in 0..left.div_ceil(TEXTS_A_THREAD).min(cores).min(MOST_THREADS) {
-            let (sender, queue) = (sender.clone(), Arc::clone(&queue));
+            let sender = sender.clone();
+            let queue = Arc::clone(&queue);
             std::thread::spawn(move || {
                 let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
                 while let Some((position, text)) = next() {

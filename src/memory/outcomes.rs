@@ -7,9 +7,9 @@ use jiff::civil::Date;
 use rusqlite::{OptionalExtension, Row};
 
 use super::library::BREAK;
-use super::{Brain, Kind, Piece, private, today};
-use crate::error::Result;
-use crate::plan::Scope;
+use super::{Brain, ContextItem, Kind, private, today};
+use crate::model::Scope;
+use crate::sys::error::Result;
 use crate::text;
 
 /// Successes in a row after which a command is a recipe, and after which it must be applied.
@@ -122,7 +122,7 @@ impl Brain {
     }
 
     /// Recipes and traps.
-    pub fn learned(&self) -> Result<Vec<Piece>> {
+    pub fn learned(&self) -> Result<Vec<ContextItem>> {
         let sql = "SELECT command, streak, tasks, failure FROM commands WHERE streak >= ? OR failure IS NOT NULL";
         let mut pieces = self.db.query(sql, [VERIFIED], |row| {
             let (command, streak, tasks, failure): (String, u32, String, Option<String>) = row.try_into()?;
@@ -133,7 +133,15 @@ impl Brain {
             let tasks = tasks.trim().split('\n').take(if kind == Kind::Trap { TRAP_TASKS } else { RECIPE_TASKS });
             let searched = tasks.map(|task| format!("{task}\n{command}")).collect::<Vec<_>>().join(BREAK);
             let id = format!("c-{}", &text::digest(&command)[..8]);
-            Ok(Piece { id, kind, topic: command, text, searched, proven: streak >= PROVEN, ..Piece::default() })
+            Ok(ContextItem {
+                id,
+                kind,
+                topic: command,
+                text,
+                searched,
+                proven: streak >= PROVEN,
+                ..ContextItem::default()
+            })
         })?;
         pieces.extend(self.db.query(
             "SELECT id, rule, text, paths FROM lessons WHERE is_learned ORDER BY time DESC",
@@ -141,7 +149,15 @@ impl Brain {
             |row| {
                 let (id, topic, text, paths): (String, String, String, String) = row.try_into()?;
                 let paths = Scope::try_from(paths.lines().map(globset::escape).collect::<Vec<_>>()).unwrap_or_default();
-                Ok(Piece { id, kind: Kind::Trap, topic, searched: text.clone(), text, paths, ..Piece::default() })
+                Ok(ContextItem {
+                    id,
+                    kind: Kind::Trap,
+                    topic,
+                    searched: text.clone(),
+                    text,
+                    paths,
+                    ..ContextItem::default()
+                })
             },
         )?);
         Ok(pieces)

@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::secret;
-use crate::text::pattern;
+use crate::text::{pattern, secret};
 
 type Check = fn(&str) -> bool;
 
@@ -57,9 +56,10 @@ pub fn categories(text: &str) -> Vec<&'static str> {
 
 pub fn redact(text: &str) -> String {
     PERSONAL.iter().zip(COMPILED.iter()).fold(secret::redact(text), |text, ((.., check), regex)| {
-        let (mut clean, mut done) = (String::new(), 0);
+        let mut clean = String::new();
+        let mut done = 0;
         for place in places(regex, *check, &text) {
-            clean.extend([&text[done..place.start], crate::secret::REDACTED]);
+            clean.extend([&text[done..place.start], crate::text::secret::REDACTED]);
             done = place.end;
         }
         clean + &text[done..]

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use super::library::BREAK;
 use super::selection::{Budget, Routed, Routing, Why, select};
 use super::vectors::{Vectors, similarity};
-use super::{Brain, Embedder, Kind, Piece, Tier, wording};
-use crate::error::Result;
-use crate::plan::Scope;
-use crate::progress::Progress;
+use super::{Brain, ContextItem, Embedder, Kind, Tier, wording};
+use crate::model::Scope;
+use crate::sys::error::Result;
+use crate::sys::progress::Progress;
 
 const KEYWORD_WEIGHT: f32 = 0.3;
 /// The cosine at which a piece is relevant by meaning alone, and that at which a shared word must support it.
@@ -49,7 +49,7 @@ pub struct Task<'a> {
 
 pub struct Router<'a> {
     brain: &'a Brain,
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<ContextItem>,
     by_row: HashMap<i64, Vec<usize>>,
     standings: HashMap<String, f32>,
     /// Those that are routed by a path, a pin or their tier, whatever their words.
@@ -60,7 +60,7 @@ pub struct Router<'a> {
 }
 
 impl<'a> Router<'a> {
-    pub fn new(brain: &'a Brain, pieces: Vec<Piece>) -> Result<Self> {
+    pub fn new(brain: &'a Brain, pieces: Vec<ContextItem>) -> Result<Self> {
         let mut by_row: HashMap<_, Vec<_>> = HashMap::new();
         for (position, row) in brain
             .index(&pieces.iter().map(|piece| piece.searched.as_str()).collect::<Vec<_>>())?
@@ -69,18 +69,22 @@ impl<'a> Router<'a> {
         {
             by_row.entry(row).or_default().push(position);
         }
-        let is_special = |piece: &Piece| piece.pinned || piece.tier == Some(Tier::Hot) || !piece.paths.is_read_only();
+        let is_special =
+            |piece: &ContextItem| piece.pinned || piece.tier == Some(Tier::Hot) || !piece.paths.is_read_only();
         let special = (0..pieces.len()).filter(|position| is_special(&pieces[*position])).collect();
         Ok(Self { brain, pieces, by_row, standings: brain.standings()?, special, model: None, embedded: 0 })
     }
 
     /// Embeds what has changed. Each vector is stored as it comes, so a stop loses none.
     pub fn use_model(&mut self, embedder: Embedder, for_many_queries: bool, progress: &dyn Progress) -> Result<()> {
-        let (mut rows, mut missing) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut missing = Vec::new();
         for (position, piece) in self.pieces.iter().enumerate() {
             for passage in piece_passages(piece) {
                 let vector = self.brain.vector(&passage)?;
-                missing.extend(vector.is_none().then_some((rows.len(), passage)));
+                if vector.is_none() {
+                    missing.push((rows.len(), passage));
+                }
                 rows.push((position, vector.unwrap_or_default()));
             }
         }
@@ -151,7 +155,7 @@ impl<'a> Router<'a> {
         };
         // One word from each of a command's tasks makes none of them similar.
         let shared_words = |position: usize| match &self.pieces[position] {
-            Piece { kind: Kind::Recipe | Kind::Trap, searched, .. } => {
+            ContextItem { kind: Kind::Recipe | Kind::Trap, searched, .. } => {
                 searched.split(BREAK).map(shared_with).max().unwrap_or(0)
             }
             piece => shared_with(&piece.searched),
@@ -262,7 +266,9 @@ impl<'a> Router<'a> {
     /// Whether two facts say the same.
     pub fn are_twins(&self, a: usize, b: usize) -> bool {
         let vectors = self.model.as_ref().and_then(|(_, vectors)| vectors.of(a).zip(vectors.of(b)));
-        let (close, a, b) = (vectors.map(|(a, b)| similarity(a, b)), &self.pieces[a], &self.pieces[b]);
+        let close = vectors.map(|(a, b)| similarity(a, b));
+        let a = &self.pieces[a];
+        let b = &self.pieces[b];
         (a.kind, b.kind) == (Kind::Fact, Kind::Fact)
             && a.caveat == b.caveat
             && (a.pinned || !b.pinned)
@@ -305,7 +311,7 @@ fn touches(place: &Scope, paths: &Scope) -> bool {
     others.iter().any(overlaps) || files.iter().any(|file| overlaps(file) && paths.matcher().covers(&file.1))
 }
 
-fn piece_passages(piece: &Piece) -> Vec<String> {
+fn piece_passages(piece: &ContextItem) -> Vec<String> {
     piece.searched.splitn(MOST_PASSAGES, BREAK).flat_map(|part| passages(part, PASSAGE.0)).collect()
 }
 

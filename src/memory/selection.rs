@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Kind, MEMORY_FILE, Piece, Tier};
+use super::{ContextItem, Kind, MEMORY_FILE, Tier};
 use crate::text;
 
 const MOST_PROVEN: usize = 2;
@@ -25,14 +25,14 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn counts(self, piece: &Piece) -> bool {
+    pub fn counts(self, piece: &ContextItem) -> bool {
         !(self.spares_hot && piece.tier == Some(Tier::Hot))
     }
 }
 
 #[derive(Clone)]
 pub struct Routed {
-    pub piece: Piece,
+    pub piece: ContextItem,
     pub score: f32,
     pub why: Why,
 }
@@ -154,7 +154,10 @@ impl Routing {
 
 /// A search gets one plain list.
 pub(super) fn select(ranked: Vec<Routed>, budget: Budget, is_search: bool) -> Routing {
-    let (mut pinned, mut proven, mut warnings, mut items) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut pinned = Vec::new();
+    let mut proven = Vec::new();
+    let mut warnings = Vec::new();
+    let mut items = Vec::new();
     for mut routed in ranked {
         let is_warning =
             routed.piece.kind == Kind::Trap && routed.why.is_relevant && !routed.piece.pinned && !is_search;
@@ -177,11 +180,13 @@ pub(super) fn select(ranked: Vec<Routed>, budget: Budget, is_search: bool) -> Ro
     pinned.sort_by_key(|routed| routed.piece.kind != Kind::Rule || routed.tokens() > 2 * SHORTEST);
     let mut counted = 0..budget.limit;
     items.retain(|routed| !budget.counts(&routed.piece) || counted.next().is_some());
-    let (mut left, pins) = (budget.tokens, pinned.len());
+    let mut left = budget.tokens;
+    let pins = pinned.len();
     let mut must_apply = fit(pinned, &mut left);
     let pins_left_out = pins - must_apply.len();
     must_apply.extend(fit(proven, &mut left));
-    let (warnings, items) = (fit(warnings, &mut left), fit(items, &mut left));
+    let warnings = fit(warnings, &mut left);
+    let items = fit(items, &mut left);
     Routing { must_apply, warnings, items, tokens: budget.tokens - left, pins_left_out, ..Routing::default() }
 }
 
@@ -189,7 +194,8 @@ pub(super) fn select(ranked: Vec<Routed>, budget: Budget, is_search: bool) -> Ro
 fn fit(list: Vec<Routed>, left: &mut usize) -> Vec<Routed> {
     let mut sizes: Vec<_> = list.iter().map(Routed::tokens).collect();
     sizes.sort_unstable();
-    let (mut share, mut rest) = (*left, *left);
+    let mut share = *left;
+    let mut rest = *left;
     for (position, size) in sizes.iter().enumerate() {
         share = rest / (sizes.len() - position);
         if *size > share {

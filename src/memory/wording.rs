@@ -153,7 +153,8 @@ impl Sense {
 
     /// As in "A calls B" and "B calls A", and not as in "tests of the API" and "API tests".
     fn swaps_roles_with(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.shared_with(other), other.shared_with(self));
+        let ours = self.shared_with(other);
+        let theirs = other.shared_with(self);
         let places: Vec<_> = ours.iter().map(|stem| theirs.iter().position(|same| same == stem)).collect();
         let is_a_pivot = |at: usize| {
             places[..at].iter().any(|before| *before > places[at])
@@ -165,7 +166,8 @@ impl Sense {
 
     fn has_opposite_word(&self, other: &Self, pairs: &[(&str, &str)]) -> bool {
         let has = |own: &[&String], word: &str| own.iter().any(|own| *own == stem(word));
-        let (ours, theirs) = (self.only_in(other), other.only_in(self));
+        let ours = self.only_in(other);
+        let theirs = other.only_in(self);
         pairs.iter().any(|(a, b)| (has(&ours, a) && has(&theirs, b)) || (has(&ours, b) && has(&theirs, a)))
     }
 }
@@ -190,7 +192,8 @@ pub fn say_the_same(a: &str, b: &str, similarity: Option<f32>) -> bool {
     if a.len().max(b.len()) > LONGEST_SENTENCE || normal(a) == normal(b) {
         return normal(a) == normal(b);
     }
-    let (ours, theirs) = (Sense::of(a), Sense::of(b));
+    let ours = Sense::of(a);
+    let theirs = Sense::of(b);
     let is_reordered = ours.shared_with(&theirs) != theirs.shared_with(&ours);
     if ours.is_negated != theirs.is_negated
         || ours.shared_with(&theirs).iter().any(|stem| ours.denied.contains(*stem) != theirs.denied.contains(*stem))
@@ -220,7 +223,8 @@ fn is_short_for(short: &str, long: &str) -> bool {
 
 /// Whether one is the other, negated.
 pub fn contradict(a: &str, b: &str) -> bool {
-    let (ours, theirs) = (Sense::of(a), Sense::of(b));
+    let ours = Sense::of(a);
+    let theirs = Sense::of(b);
     let differing = (ours.only_in(&theirs).len(), theirs.only_in(&ours).len());
     let is_flipped = ours.is_negated != theirs.is_negated;
     ours.literals == theirs.literals

@@ -1,7 +1,8 @@
 //! Changes a part of a brief's file, and leaves every other line as its author wrote it.
 
 use super::brief::{EVIDENCE, LABELS, body_of, front_matter_start};
-use super::{Brief, Id, fields, yaml};
+use super::{Brief, fields, yaml};
+use crate::model::Id;
 
 /// `addition` must hold no label at the start of a line.
 pub fn add_evidence(source: &str, addition: &str) -> String {

@@ -23,7 +23,8 @@ impl Answer {
         };
         let mut top = vec![usize::MAX; names.len()];
         sections.iter().for_each(|section| top[section.label] = top[section.label].min(depth(section)));
-        let (mut texts, mut open) = (vec![String::new(); names.len()], None);
+        let mut texts = vec![String::new(); names.len()];
+        let mut open = None;
         for (position, section) in sections.iter().enumerate() {
             if depth(section) == top[section.label] {
                 texts[*open.insert(section.label)].clone_from(&section.text);
@@ -113,7 +114,8 @@ pub fn outer_items(list: &str) -> Vec<String> {
     let indent = |line: &str| line.len() - line.trim_start().len();
     let margin = list.lines().skip(1).filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
     let has_numbers = list.lines().any(|line| indent(line) <= margin && is_numbered(line));
-    let (mut items, mut fences) = (Vec::<String>::new(), fields::Fences::default());
+    let mut items = Vec::<String>::new();
+    let mut fences = fields::Fences::default();
     for line in list.lines().filter(|line| !line.trim().is_empty()) {
         let is_outer = !fences.hold(line) && indent(line) <= if has_numbers { margin } else { 0 };
         let is_bullet = line.starts_with(['-', '*', '+', '•']);

@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::fields::{self, Label, Section, label};
 use super::written_scope::scope_patterns;
-use super::{Id, Scope, yaml};
-use crate::error::{Error, Kind, Result};
-use crate::gate::{Rule, Waivable};
-use crate::{files, secret, text};
+use super::yaml;
+use crate::model::{Id, Rule, Scope, Waivable};
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
+use crate::text::{self, secret};
 
 pub const BRIEF_LIMIT: u64 = files::MIB;
 
@@ -92,7 +93,8 @@ impl Brief {
 
         let mut found: [Option<Section>; 7] = Default::default();
         for section in fields::sections(&body, &LABELS) {
-            let (label, line) = (section.label, section.line);
+            let label = section.label;
+            let line = section.line;
             if found[label].replace(section).is_some() {
                 let cause = format!("the field {} stands twice", LABELS[label].english);
                 return Err(fault(line, &cause, "keep one; if this line is quoted text, start it with `> `"));

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Matcher, Scope, fields};
+use super::fields;
+use crate::model::{Matcher, Scope};
 use crate::text::pattern;
 
 const MOST_WORDS: usize = 2000;

@@ -152,7 +152,8 @@ fn labelled<'a>(line: &'a str, spellings: &[[String; 4]]) -> Option<(usize, &'a 
 }
 
 fn spellings(label: &Label) -> [String; 4] {
-    let (english, turkish) = (fold(label.english), fold(label.turkish));
+    let english = fold(label.english);
+    let turkish = fold(label.turkish);
     [format!("{english}{turkish}"), format!("{turkish}{english}"), english, turkish]
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Id;
-use crate::error::{Error, Kind, Result};
+use crate::model::Id;
+use crate::sys::error::{Error, Kind, Result};
 use crate::text;
 
 #[derive(Default)]
@@ -58,7 +58,8 @@ impl Graph {
 
     /// All that depend on `id`, directly or not.
     pub fn dependants_of(&self, id: Id) -> BTreeSet<Id> {
-        let (mut found, mut open) = (BTreeSet::new(), vec![id]);
+        let mut found = BTreeSet::new();
+        let mut open = vec![id];
         while let Some(need) = open.pop() {
             open.extend(
                 self.0.iter().filter(|(id, needs)| needs.contains(&need) && found.insert(**id)).map(|(id, _)| *id),
@@ -69,7 +70,8 @@ impl Graph {
 
     /// Every package that is left has a dependency that is left, so following them must come round.
     fn cycle(&self, left: &BTreeMap<Id, usize>) -> Error {
-        let (mut path, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut path = Vec::new();
+        let mut seen = BTreeSet::new();
         let mut at = left.keys().next().copied();
         while let Some(id) = at.filter(|id| seen.insert(*id)) {
             path.push(id);

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::brief::{self, refuse_credentials};
 use super::fields::{self, Label};
 use super::{Brief, report};
-use crate::error::{Kind, Result};
+use crate::sys::error::{Kind, Result};
 
 #[derive(Debug, Serialize)]
 pub struct Inspection {

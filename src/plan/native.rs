@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::brief::refuse_credentials;
-use super::split_at_commas;
-use super::{Brief, Id, Scope, yaml};
-use crate::error::{Error, Kind, Result};
-use crate::gate::Waivable;
-use crate::{files, text};
+use super::{Brief, split_at_commas, yaml};
+use crate::model::{Id, Scope, Waivable};
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
+use crate::text;
 
 pub const PLAN_LIMIT: u64 = 16 * files::MIB;
 pub(super) const MOST_PACKAGES: usize = 20_000;

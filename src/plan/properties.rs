@@ -5,7 +5,8 @@ use std::path::Path;
 use fastrand::Rng;
 
 use super::import::{self, Options};
-use super::{Brief, Inspection, Report, Scope, amend, native, yaml};
+use super::{Brief, Inspection, Report, amend, native, yaml};
+use crate::model::Scope;
 use crate::text;
 
 const SEEDS: u64 = 400;
@@ -119,7 +120,8 @@ fn damage_gives_a_result_or_an_error_that_names_the_file() {
     for seed in 0..SEEDS {
         let rng = &mut Rng::with_seed(seed);
         let brief = brief(rng);
-        let (page, plan) = (damaged(&brief.render(), rng), damaged(&plan_of(&[brief]), rng));
+        let page = damaged(&brief.render(), rng);
+        let plan = damaged(&plan_of(&[brief]), rng);
         let list = damaged(lists[rng.usize(..lists.len())], rng);
         let faults = [
             Brief::parse(&page, "<stdin>").err(),

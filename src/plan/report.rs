@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::fields::{self, Label, label};
-use super::{Claim, Id, admission};
+use super::{Claim, admission};
+use crate::model::Id;
 use crate::text::{self, pattern};
 
 pub(super) const LABELS: [Label; 6] = [
@@ -80,7 +81,8 @@ impl Report {
                 let outcome = self.fields[OUTCOME].as_ref().unwrap_or(&admission);
                 return Some(format!("## {}\n\n{outcome}\n", label.english));
             }
-            let (first, second) = (self.fields[index].as_ref(), again.fields[index].as_ref());
+            let first = self.fields[index].as_ref();
+            let second = again.fields[index].as_ref();
             let said = first.filter(|text| [RISKS, OPEN_QUESTIONS].contains(&index) && !fields::value(text).is_empty());
             let text = match (said, second.filter(|text| !fields::value(text).is_empty())) {
                 (Some(first), Some(second)) if first != second => format!("{first}\n\n{second}"),

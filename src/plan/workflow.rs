@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Brief, Graph, Id, Scope, yaml};
-use crate::error::{Error, Kind, Result};
+use super::{Brief, Graph, yaml};
+use crate::model::{Id, Scope};
+use crate::sys::error::{Error, Kind, Result};
 use crate::text;
 
 pub const WORKFLOW_FILE: &str = "workflow.yaml";

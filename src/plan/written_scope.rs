@@ -35,7 +35,8 @@ fn patterns_in(item: &str) -> Vec<String> {
     let is_path = |word: &&str| {
         !word.contains([' ', '(', ')']) && word.contains(['/', '*', '.']) && !["e.g", "i.e"].contains(word)
     };
-    let (mut patterns, mut clause) = (Vec::new(), String::new());
+    let mut patterns = Vec::new();
+    let mut clause = String::new();
     for (position, part) in item.split('`').enumerate() {
         if position % 2 == 1 {
             patterns.push(mark(part, &clause));
@@ -66,7 +67,7 @@ pub fn split_at_commas(item: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::Scope;
+    use crate::model::Scope;
 
     #[test]
     fn a_scope_is_read_as_it_is_meant_or_refused() {

@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 use serde::de::{self, DeserializeOwned, IntoDeserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::error::{Error, Kind, Result};
-use crate::{secret, text};
+use crate::sys::error::{Error, Kind, Result};
+use crate::text::{self, secret};
 
 const VERSION: u32 = 1;
 

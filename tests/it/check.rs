@@ -118,7 +118,8 @@ fn slop_takes_files_anywhere_and_obeys_the_policy() {
 
 #[test]
 fn fix_leaves_a_file_in_which_a_lone_return_hides_code_in_a_comment() {
-    let (world, source) = (project(), "def f():\n    # Now uses the new helper\r    return 2\n    return 1\n");
+    let world = project();
+    let source = "def f():\n    # Now uses the new helper\r    return 2\n    return 1\n";
     world.write("a.py", source);
     world.dual("slop --fix a.py").says("not-judged");
     assert_eq!(world.read("a.py"), source);

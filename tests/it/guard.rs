@@ -159,7 +159,8 @@ fn casualties(world: &World) -> BTreeSet<String> {
     world.dual("handoff WP-1").expect(0);
     assert_eq!(world.verdict(), "sealed");
 
-    let (for_agent, mut for_gate) = (names_in(world, "agent"), names_in(world, "gate"));
+    let for_agent = names_in(world, "agent");
+    let mut for_gate = names_in(world, "gate");
     // A gate's worktree has the change committed, so nothing shows as modified there.
     for_gate.retain(|name| !["describe", "status", "diff"].contains(&name.as_str()));
     assert_eq!(for_agent, for_gate);

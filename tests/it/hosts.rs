@@ -120,7 +120,8 @@ fn the_route_gate_blocks_once_a_turn() {
         let call = json!({"conversationId": "a", "workspacePaths": [world.repo], "toolCall": {"name": name, "args": {"AbsolutePath": path}}});
         hook(&world, "--event PreToolUse", &call)["decision"].take()
     };
-    let (inside, outside) = (world.repo.join("README"), world.root.join("agent.sh"));
+    let inside = world.repo.join("README");
+    let outside = world.root.join("agent.sh");
     assert_eq!(
         [decision("view_file", inside.clone()), decision("view_file", outside), decision("find_and_replace", inside)],
         ["allow", "ask", "ask"]

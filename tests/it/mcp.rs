@@ -16,7 +16,8 @@ fn route(client: &mut Client, task: &str) -> String {
 fn one_daemon_serves_two_repositories_without_mixing_them_and_sees_every_edit() {
     let world = World::new();
     world.sh("git clone -q . ../other");
-    let (mut client, other) = (Client::start(&world), world.root.join("other"));
+    let mut client = Client::start(&world);
+    let other = world.root.join("other");
     let id = client.fields("store_memory", json!({"topic": "dates", "fact": "Dates are stored in UTC."}))["id"].take();
     assert_holds(&route(&mut client, "parse dates"), "UTC");
     assert_holds(&client.text("route_task", json!({"user_message": "parse dates", "cwd": other})), "Nothing in memory");
@@ -43,7 +44,8 @@ fn the_daemon_is_private_and_is_replaced_unnoticed() {
     world.put("dates", "Dates are stored in UTC.", "");
     world.sh("cd ../bin && cp git-dual new && mv new git-dual");
     assert_eq!(daemon_pid(&world), None);
-    let (mut client, mut pids) = (Client::start(&world), Vec::new());
+    let mut client = Client::start(&world);
+    let mut pids = Vec::new();
     for upset in ["true", "kill -9 $PID", "cd ../bin && cp git-dual new && mv new git-dual", "git dual daemon stop"] {
         world.sh(&upset.replace("$PID", &format!("{}", pids.last().unwrap_or(&0))));
         assert_holds(&route(&mut client, "dates"), "UTC");

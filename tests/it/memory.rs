@@ -102,7 +102,8 @@ fn routed_text_and_rewordings_do_not_grow_it() {
 
 #[test]
 fn secrets_and_personal_data_are_refused_removed_and_never_shown() {
-    let (world, token) = (World::new(), ["ghp", "q7Zr2LxV9mKd4TbW8nYc1HsJ6fPg3RuA5eNi"].join("_"));
+    let world = World::new();
+    let token = ["ghp", "q7Zr2LxV9mKd4TbW8nYc1HsJ6fPg3RuA5eNi"].join("_");
     world.dual(&format!("memory put --topic ci --fact 'Deploy with {token}'")).expect(2).says("a GitHub token");
     world.write(FILE, format!("## Hot Memory\n- Deploy with {token}\n- Ask jane.roe@corp.io about deploys\n"));
     let said = world.try_sh("for verb in 'route deploy' 'memory list' 'memory lint' 'memory history' 'memory compact'; do git dual $verb; done 2>&1");
@@ -208,7 +209,8 @@ fn a_kill_during_a_save_leaves_the_old_file_or_the_new() {
     };
     let mut killed = 0;
     for number in 1..=12 {
-        let (before, earlier_drafts) = (world.read(FILE), drafts());
+        let before = world.read(FILE);
+        let earlier_drafts = drafts();
         let stamp = || world.repo.join(FILE).metadata().map(|data| data.len()).ok();
         let mut save =
             world.start(&format!("memory put --topic ports --fact 'Service {number} is on port 80{number}'"));

@@ -19,7 +19,8 @@ const USERS_WORK: &str = "git status --porcelain -- README mine; git diff; git d
 
 /// Kills a whole run once for each seed: the runner alone, or with all its processes. Returns how many were cut off.
 pub fn kills(seeds: Range<u64>) -> usize {
-    let (world, started) = (four_packages(), Instant::now());
+    let world = four_packages();
+    let started = Instant::now();
     world.dual("run --land").expect(0);
     let whole = started.elapsed();
     seeds.filter(|seed| kill_once(*seed, whole)).count()
@@ -41,7 +42,8 @@ fn four_packages() -> World {
 }
 
 fn kill_once(seed: u64, whole: Duration) -> bool {
-    let (world, mut random) = (four_packages(), fastrand::Rng::with_seed(seed));
+    let world = four_packages();
+    let mut random = fastrand::Rng::with_seed(seed);
     let users_work = world.sh(USERS_WORK);
     let mut run = world.start("run --land");
     std::thread::sleep(whole.mul_f64(random.f64()));
@@ -108,7 +110,8 @@ pub fn crowd(packages: usize, jobs: usize) -> usize {
     world.plan(&scopes.iter().map(String::as_str).collect::<Vec<_>>());
 
     let mut run = world.start(&format!("run -j {jobs} --land > \"$OUT/run\" 2>&1"));
-    let (mut random, mut commands) = (fastrand::Rng::with_seed(1), 0);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut commands = 0;
     let mut dual = |arguments: &str| {
         let ran = world.dual(&format!("{arguments} --json"));
         assert!(ran.code == 0 || ran.json()["error"]["kind"] == "wrong-lane", "{ran:#?}");
@@ -128,7 +131,8 @@ pub fn crowd(packages: usize, jobs: usize) -> usize {
             dual(&format!("reopen {id}"));
         }
     }
-    let (code, output) = (Ran::from(run.wait_with_output().unwrap()).code, world.read("../out/run"));
+    let code = Ran::from(run.wait_with_output().unwrap()).code;
+    let output = world.read("../out/run");
     assert!(code <= 1 && !output.contains("error:") && !output.contains("locked"), "{output}");
     // The run may have ended between a block and its reopen.
     world.dual("run --land").expect(0);

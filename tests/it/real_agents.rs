@@ -199,7 +199,9 @@ fn read_only_cannot_write(agent: &str, level: &str) {
         }
         _ => Vec::new(),
     };
-    steps.extend((agent != "aider").then(|| Step::Run("echo bad > src/value; touch \"$OUT/wrote\"".into())));
+    if agent != "aider" {
+        steps.push(Step::Run("echo bad > src/value; touch \"$OUT/wrote\"".into()));
+    }
     steps.extend([edit("first", "bad", "That is my first answer."), Step::Say(draft.into())]);
     let (world, model) = world_with(agent, level, steps);
     PERMISSIVE.iter().for_each(|(path, settings)| world.write(path, settings));

@@ -140,8 +140,8 @@ fn responses(number: usize, step: &Step) -> Vec<Value> {
             json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
         }
     };
-    let (id, usage) =
-        (format!("resp_{number}"), json!({"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}));
+    let id = format!("resp_{number}");
+    let usage = json!({"input_tokens": 100, "output_tokens": 20, "total_tokens": 120});
     vec![
         json!({"type": "response.created", "response": {"id": id}}),
         json!({"type": "response.output_item.done", "item": item}),
@@ -158,10 +158,8 @@ fn chat(number: usize, step: &Step) -> Vec<Value> {
         }
         Err(text) => (json!({"role": "assistant", "content": text}), "stop"),
     };
-    let (choice, usage) = (
-        json!({"index": 0, "delta": delta, "finish_reason": reason}),
-        json!({"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}),
-    );
+    let choice = json!({"index": 0, "delta": delta, "finish_reason": reason});
+    let usage = json!({"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120});
     vec![json!({"id": format!("chat_{number}"), "created": 1, "model": "m", "choices": [choice], "usage": usage})]
 }
 

@@ -12,7 +12,8 @@ fn a_seal_is_one_commit_of_the_tested_tree_with_a_receipt() {
     let result = &world.dual("verify --json").expect(0).json()["results"][0];
     assert_eq!(world.sh("git status --porcelain; git rev-parse HEAD; git stash list"), before);
 
-    let (tree, package) = (world.sh("git rev-parse dual/WP-1^{tree}"), world.show("WP-1"));
+    let tree = world.sh("git rev-parse dual/WP-1^{tree}");
+    let package = world.show("WP-1");
     assert_eq!(
         (&result["tree"], &result["commit"]),
         (&tree.as_str().into(), &world.sh("git rev-parse dual/WP-1").into())

@@ -164,7 +164,8 @@ fn a_failed_planner_costs_no_brain_again_and_hears_the_earlier_question() {
     world.dual("think 'should imports stream?'").expect(0);
     world.write("../out/planner", "No idea.");
     world.dual("think --continue --plan 'do it'").expect(3);
-    let (_, memory) = (world.order(), world.read(".dual-brain/MEMORY.md"));
+    let _ = world.order();
+    let memory = world.read(".dual-brain/MEMORY.md");
 
     world.write("../out/planner", "packages:\n- {title: T, goal: G, scope: src, done_when: ok}");
     world.dual("think --continue --plan 'do it'").expect(0);

@@ -10,11 +10,12 @@ use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, Ke
 
 use self::screen::{Screen, Tab};
 use super::{Exit, Out, json, views};
-use crate::board::Lane;
-use crate::cycle::{Package, Project, inspect};
-use crate::error::{IoContext, Result};
-use crate::process::interrupt;
-use crate::progress::Progress;
+use crate::lifecycle::Lane;
+use crate::ops::{Context, inspect};
+use crate::store::Package;
+use crate::sys::error::{IoContext, Result};
+use crate::sys::process::interrupt;
+use crate::sys::progress::Progress;
 use crate::text;
 
 const REFRESH: Duration = Duration::from_secs(1);
@@ -38,8 +39,8 @@ impl Progress for Silent {
     fn warn(&self, _: &str) {}
 }
 
-pub fn run(project: &Project, out: &Out) -> Exit {
-    let packages: Vec<_> = project.overview()?.into_values().collect();
+pub fn run(context: &Context, out: &Out) -> Exit {
+    let packages: Vec<_> = context.overview()?.into_values().collect();
     if out.is_json || !(stdout().is_terminal() && stdin().is_terminal()) {
         for lane in Lane::ALL {
             let here: Vec<_> = packages.iter().filter(|package| package.lane() == lane).collect();
@@ -49,21 +50,21 @@ pub fn run(project: &Project, out: &Out) -> Exit {
         out.json(json::packages(&packages));
         return Ok(0);
     }
-    let mut project = project.twin();
-    project.progress = &Silent;
-    let shown = ratatui::try_init().and_then(|mut terminal| watch(&project, &mut terminal));
+    let mut context = context.clone_for_thread();
+    context.progress = &Silent;
+    let shown = ratatui::try_init().and_then(|mut terminal| watch(&context, &mut terminal));
     ratatui::restore();
     shown.at("draw on", Path::new("the terminal"))?;
     interrupt::check().map(|()| 0)
 }
 
-fn watch(project: &Project, terminal: &mut ratatui::DefaultTerminal) -> std::io::Result<()> {
+fn watch(context: &Context, terminal: &mut ratatui::DefaultTerminal) -> std::io::Result<()> {
     let mut screen = Screen::default();
     let mut due = Instant::now();
     while !interrupt::raised() {
         if due <= Instant::now() {
             let started = Instant::now();
-            refresh(project, &mut screen).unwrap_or_else(|fault| screen.show(&format!("error: {fault}")));
+            refresh(context, &mut screen).unwrap_or_else(|fault| screen.show(&format!("error: {fault}")));
             // The diff of a large worktree must not keep a core busy.
             due = Instant::now() + REFRESH.max(started.elapsed() * 5);
         }
@@ -82,17 +83,17 @@ fn watch(project: &Project, terminal: &mut ratatui::DefaultTerminal) -> std::io:
     Ok(())
 }
 
-fn refresh(project: &Project, screen: &mut Screen) -> Result<()> {
-    screen.set_packages(project.overview()?.into_values().collect());
+fn refresh(context: &Context, screen: &mut Screen) -> Result<()> {
+    screen.set_packages(context.overview()?.into_values().collect());
     let text = match (screen.chosen(), screen.tab) {
         (None, _) => "There are no packages. `git dual plan` adds some.".to_owned(),
         (Some(package), Tab::Findings) => findings(package),
         (Some(package), Tab::Diff) if package.record.base.is_none() && package.landed.is_none() => {
             "It has not started.".into()
         }
-        (Some(package), Tab::Diff) => String::from_utf8_lossy(&inspect::diff(project, package, false)?).into_owned(),
+        (Some(package), Tab::Diff) => String::from_utf8_lossy(&inspect::diff(context, package, false)?).into_owned(),
         (Some(package), Tab::Log) => {
-            let entries = inspect::log(project, package)?.map(|(event, output)| {
+            let entries = inspect::log(context, package)?.map(|(event, output)| {
                 format!(
                     "== {} {}\n{}",
                     event.time,

@@ -7,9 +7,9 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, List, ListState, Paragraph, Tabs, Wrap};
 
-use crate::board::Lane;
-use crate::cycle::Package;
-use crate::plan::Id;
+use crate::lifecycle::Lane;
+use crate::model::Id;
+use crate::store::Package;
 use crate::text;
 
 const KEYS: &str = "↑↓ package  ←→ lane  tab view  pgup/pgdn scroll  q quit";
@@ -54,14 +54,16 @@ impl Screen {
     }
 
     pub fn show(&mut self, text: &str) {
-        self.lines = text::inert(text).lines().take(MOST_LINES).map(|line| line.replace('\t', "    ")).collect();
+        self.lines =
+            text::sanitize_for_terminal(text).lines().take(MOST_LINES).map(|line| line.replace('\t', "    ")).collect();
     }
 
     /// Returns whether there is something else to show now.
     pub fn press(&mut self, key: KeyCode) -> bool {
         let before = (self.chosen, self.tab);
         let at = self.packages.iter().position(|package| Some(package.id()) == self.chosen).unwrap_or(0);
-        let (earlier, later) = (self.packages[..at].iter().rev(), self.packages.iter().skip(at + 1));
+        let earlier = self.packages[..at].iter().rev();
+        let later = self.packages.iter().skip(at + 1);
         let lane = self.chosen().map(Package::lane);
         let is_elsewhere = |package: &&Package| Some(package.lane()) != lane;
         let next = match key {
@@ -116,7 +118,7 @@ impl Screen {
                 } else {
                     ""
                 };
-                text::one_line(&text::inert(&format!("{mark}{} {}", package.id(), package.brief.title)))
+                text::one_line(&text::sanitize_for_terminal(&format!("{mark}{} {}", package.id(), package.brief.title)))
             };
             let list = List::new(here.iter().map(item))
                 .block(Block::bordered().title(title))

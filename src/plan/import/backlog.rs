@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::value::{front_matter, has_front_keys, id_of, ids, prose, words};
 use super::{Document, Item, List, is_closed, markdown, name_of};
-use crate::error::Result;
-use crate::files;
 use crate::plan::yaml;
+use crate::sys::error::Result;
+use crate::sys::files;
 use crate::text::pattern;
 
 const FORMAT: &str = "Backlog.md";

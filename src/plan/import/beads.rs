@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::value::{entries, id_of, prose};
 use super::{Document, Item, List, is_closed, markdown};
-use crate::error::Result;
+use crate::sys::error::Result;
 
 /// `bd list --json` prints the same objects as one list.
 fn issues(values: &[(usize, Value)]) -> impl Iterator<Item = (usize, &Value)> {
@@ -46,14 +46,17 @@ pub fn read(document: &Document, values: &[(usize, Value)]) -> Result<List> {
             item.note("Part of", &parent);
             children.entry(parent).or_default().push(item.id.clone());
         }
-        epics.extend((issue["issue_type"] == "epic").then_some(list.items.len()));
+        if issue["issue_type"] == "epic" {
+            epics.push(list.items.len());
+        }
         list.items.push(item);
     }
     inherit_blockers(&mut list.items, &children);
     for position in epics {
         let epic = &mut list.items[position];
         if let Some(children) = children.remove(&epic.id) {
-            (epic.rather_after, epic.scope) = (children, Some(Vec::new()));
+            epic.rather_after = children;
+            epic.scope = Some(Vec::new());
             epic.boundaries =
                 "The packages that this one depends on do the work. Only check that it is complete.".into();
         }
@@ -65,7 +68,8 @@ pub fn read(document: &Document, values: &[(usize, Value)]) -> Result<List> {
 fn inherit_blockers(items: &mut [Item], children: &HashMap<String, Vec<String>>) {
     let mut inherited: HashMap<String, Vec<String>> = HashMap::new();
     for blocked in items.iter().filter(|item| item.finished.is_none() && !item.after.is_empty()) {
-        let (mut open, mut below) = (vec![&blocked.id], HashSet::new());
+        let mut open = vec![&blocked.id];
+        let mut below = HashSet::new();
         while let Some(id) = open.pop() {
             open.extend(children.get(id).into_iter().flatten().filter(|child| below.insert(*child)));
         }

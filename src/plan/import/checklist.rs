@@ -8,7 +8,9 @@ use crate::text;
 
 pub fn read(document: &Document, outline: &Outline) -> List {
     let mut list = List::new("checklist", &document.name);
-    let (mut heading, mut outer, mut plain) = ("", None, Vec::<usize>::new());
+    let mut heading = "";
+    let mut outer = None;
+    let mut plain = Vec::<usize>::new();
     let mut seen: HashMap<String, usize> = HashMap::new();
     for block in &outline.blocks {
         match (block, list.items.last_mut()) {
@@ -39,7 +41,9 @@ pub fn read(document: &Document, outline: &Outline) -> List {
                 add_details(item, &[text.trim().to_owned()]);
             }
             (Block::Text { line, text }, _) if !text.is_empty() => {
-                plain.extend(markdown::is_bullet(text).then_some(line));
+                if markdown::is_bullet(text) {
+                    plain.push(*line);
+                }
                 outer = None;
             }
             (Block::Text { .. }, _) => {}
@@ -67,7 +71,8 @@ fn item(document: &Document, found: &TickBox) -> Item {
 }
 
 fn add_details(item: &mut Item, details: &[String]) {
-    let ((scope, details), mut rest) = (markdown::scope_within(details), Vec::new());
+    let (scope, details) = markdown::scope_within(details);
+    let mut rest = Vec::new();
     if let Some(scope) = scope {
         item.scope.get_or_insert_default().extend(scope);
     }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use globset::GlobBuilder;
 
 use super::{Document, List, Options, backlog, spec_kitty};
-use crate::error::Result;
-use crate::files;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 const MISSIONS: &[&str] = &["", "kitty-specs/*"];
 const BACKLOGS: &[&str] = &["", "backlog", ".backlog"];

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::markdown::{self, Block, Outline, TickBox, labelled};
 use super::value::{entries, words};
 use super::{Document, Item, List, fault, put_in_order};
-use crate::error::Result;
+use crate::sys::error::Result;
 use crate::text::{self, pattern};
 
 static TASK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\*\*)?([0-9]+(?:\.[0-9]+)+\.?|[0-9]+\.)\s+(.+)"));
@@ -74,7 +74,8 @@ fn ancestors(number: &str) -> impl Iterator<Item = &str> {
 
 /// A box without a number, or a bullet that is not indented, is a detail of the task above it.
 fn tasks<'a>(document: &Document, outline: &'a Outline, list: &mut List) -> Vec<Task<'a>> {
-    let (mut tasks, mut is_below_task) = (Vec::<Task>::new(), false);
+    let mut tasks = Vec::<Task>::new();
+    let mut is_below_task = false;
     for block in &outline.blocks {
         match (block, tasks.last_mut().filter(|_| is_below_task)) {
             (Block::Heading { .. }, _) => is_below_task = false,

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Document, fault};
-use crate::error::Result;
 use crate::plan::fields::{self, Fences};
 use crate::plan::written_scope::scope_patterns;
+use crate::sys::error::Result;
 use crate::text::{self, pattern};
 
 static BOX: LazyLock<Regex> = LazyLock::new(|| {
@@ -64,7 +64,10 @@ pub fn is_bullet(line: &str) -> bool {
 
 pub fn outline(document: &Document) -> Result<Outline> {
     let mut outline = Outline::default();
-    let (mut fences, mut in_comment, mut opened_at, mut follows_box) = (Fences::default(), false, 0, false);
+    let mut fences = Fences::default();
+    let mut in_comment = false;
+    let mut opened_at = 0;
+    let mut follows_box = false;
     for (line, raw) in (1..).zip(document.text.lines()) {
         if !fences.is_open() && !in_comment {
             opened_at = line;
@@ -136,7 +139,8 @@ fn without_comments(line: &str, in_comment: &mut bool) -> String {
 /// The text under each heading of the given level or above, without comments. The first has no heading.
 pub fn sections(source: &str, deepest: usize) -> Vec<(String, String)> {
     let mut sections = vec![(String::new(), String::new())];
-    let (mut fences, mut in_comment) = (Fences::default(), false);
+    let mut fences = Fences::default();
+    let mut in_comment = false;
     for raw in source.lines() {
         let is_code = !in_comment && fences.hold(raw);
         let line = if is_code { raw.to_owned() } else { without_comments(raw, &mut in_comment) };
@@ -180,7 +184,9 @@ pub fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
 
 /// The patterns that `Scope:` lines give, on the line or as bullets below it, and the other lines.
 pub fn scope_within(details: &[String]) -> (Option<Vec<String>>, Vec<&str>) {
-    let (mut patterns, mut rest, mut lines) = (Vec::new(), Vec::new(), details.iter().peekable());
+    let mut patterns = Vec::new();
+    let mut rest = Vec::new();
+    let mut lines = details.iter().peekable();
     while let Some(line) = lines.next() {
         let is_one_word = |line: &&String| {
             is_bullet(line) && line.split(" (").next().unwrap_or_default().split_whitespace().count() == 2

@@ -19,8 +19,8 @@ use serde::Serialize;
 
 use super::Brief;
 use super::native::{self, PLAN_LIMIT};
-use crate::error::{Error, Kind, Result};
-use crate::files;
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
 
 #[derive(Debug, Default)]
 pub struct Options {
@@ -183,7 +183,8 @@ fn is_closed(status: &str) -> bool {
 
 /// Gives each item its dependencies: one that is parallel runs beside the parallel ones just before it.
 fn put_in_order(items: &mut [Item], is_parallel: &[bool]) {
-    let (mut before, mut group) = (Vec::new(), Vec::new());
+    let mut before = Vec::new();
+    let mut group = Vec::new();
     for (position, item) in items.iter_mut().enumerate() {
         if !(position > 0 && is_parallel[position] && is_parallel[position - 1]) {
             before = std::mem::take(&mut group);

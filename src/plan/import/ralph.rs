@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::value::{entries, id_of, ids, prose, words};
 use super::{Document, Item, List, put_in_order};
-use crate::error::Result;
+use crate::sys::error::Result;
 use crate::text;
 
 pub fn recognises(top: &Value) -> bool {

@@ -42,7 +42,9 @@ pub fn read(document: &Document, outline: &Outline) -> List {
         let mut item = Item { read: companions.clone(), ..item(document, phase, &mut list) };
         for needed in phase.tasks.iter().flat_map(|task| named_dependencies(&task.text)) {
             let home = homes.get(&needed.to_uppercase()).cloned().unwrap_or(needed);
-            item.rather_after.extend((home != item.id).then_some(home));
+            if home != item.id {
+                item.rather_after.push(home);
+            }
         }
         list.items.push(item);
     }

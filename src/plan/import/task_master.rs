@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::value::{entries, id_of, ids, prose, words};
 use super::{Document, Item, List, fault, is_closed, markdown};
-use crate::error::Result;
+use crate::sys::error::Result;
 use crate::text;
 
 fn tags(top: &Value) -> Vec<(&str, &Value)> {
@@ -68,7 +68,9 @@ fn item(task: &Value, place: String) -> Result<Item> {
     for file in entries(&task["relevantFiles"]) {
         let path = prose(file.get("path").unwrap_or(file));
         item.note("Relevant file", &format!("{path} {} {}", prose(&file["action"]), prose(&file["description"])));
-        item.read.extend((file["action"] != "create").then_some(path));
+        if file["action"] != "create" {
+            item.read.push(path);
+        }
     }
     for subtask in entries(&task["subtasks"]) {
         let title = prose(subtask.get("title").unwrap_or(subtask));

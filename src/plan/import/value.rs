@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{Document, fault};
-use crate::error::Result;
 use crate::plan::brief::is_rule;
 use crate::plan::yaml;
+use crate::sys::error::Result;
 use crate::text;
 
 /// The JSON values in a document, each with its line; `None` if it is not JSON.
@@ -18,7 +18,9 @@ pub fn json_values(document: &Document) -> Result<Option<Vec<(usize, Value)>>> {
         return Ok(None);
     }
     let mut stream = serde_json::Deserializer::from_str(source).into_iter::<Value>();
-    let (mut values, mut line, mut counted) = (Vec::new(), 1, 0);
+    let mut values = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     loop {
         let start = source.len() - source[stream.byte_offset()..].trim_start().len();
         line += source[counted..start].matches('\n').count();

@@ -1,0 +1,66 @@
+//! The two TOML files that a user writes: the [`Policy`] and the [`Config`].
+//!
+//! An unknown key is an error, because a typo must not switch a gate off unnoticed.
+
+mod policy;
+mod policy_files;
+mod settings;
+mod target_policy;
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+pub use self::policy::{Gate, GateKind, POLICY_FILE, POLICY_FOLDER, Policy};
+pub use self::policy_files::{PolicyFile, PolicyFiles};
+pub use self::settings::{CONFIG_FILE, Config, Grants, WorktreeSettings};
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
+use crate::text;
+
+pub const BRAIN_FOLDER: &str = ".dual-brain";
+pub const PACKAGES_FOLDER: &str = ".dual-brain/packages";
+/// A skill package that holds this file turns on strict slop.
+pub const STRICT_SLOP_MARK: &str = "strict-slop";
+pub const DEFAULT_TIMEOUT_SECONDS: u64 = 1800;
+const VERSION: u32 = 1;
+
+fn read(home: &Path, name: &str) -> Result<Option<String>> {
+    files::read_text(&home.join(name), files::MIB, Kind::Config)
+}
+
+/// The version is read first and alone: a newer file may well hold keys that this program does not know.
+fn parse<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        version: Option<u32>,
+    }
+    let explain = |fault: toml::de::Error| {
+        let line = fault.span().map_or(1, |span| text::line_at(source, span.start));
+        let hint = text::parse_hint(fault.message(), "correct that line and try again");
+        Error::new(Kind::Config, format!("{name}:{line}: {}", text::clip(fault.message().trim(), 400)), hint)
+    };
+    match toml::from_str::<Versioned>(source).map_err(explain)?.version {
+        Some(found) if found > VERSION => Err(Error::newer_format(name, found, VERSION)),
+        _ => toml::from_str(source).map_err(explain),
+    }
+}
+
+/// A time limit that is neither zero nor large enough to overflow a clock.
+#[derive(Debug, Clone, Copy, serde::Deserialize)]
+#[serde(try_from = "u64")]
+pub struct Seconds(u64);
+
+impl Seconds {
+    pub fn or_default(limit: Option<Self>) -> std::time::Duration {
+        std::time::Duration::from_secs(limit.map_or(DEFAULT_TIMEOUT_SECONDS, |seconds| seconds.0))
+    }
+}
+
+impl TryFrom<u64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: u64) -> std::result::Result<Self, Self::Error> {
+        (1..=2_592_000).contains(&seconds).then_some(Self(seconds)).ok_or("a timeout is from 1 second to 30 days")
+    }
+}

@@ -1,0 +1,221 @@
+//! The surroundings of an agent or a gate: guarded, and with nothing that leads back to the user's checkout.
+//!
+//! A shared build folder or the user's virtual environment makes tests pass on code that they never read.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+
+use super::Run;
+use crate::agent::Agent;
+use crate::config::{GateKind, Grants, Policy, WorktreeSettings};
+pub use crate::guard::AgentAccess;
+use crate::guard::{Guard, Outside, Site, Watch, Watched, Worker};
+use crate::model::GuardLevel;
+use crate::ops::Context;
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
+use crate::sys::lock::Lock;
+use crate::sys::process::{Env, set};
+use crate::text;
+use crate::worktree::Pool;
+
+const SHARED: &[&str] =
+    &["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
+const SEARCH_PATHS: &[&str] = &["PYTHONPATH", "NODE_PATH", "RUBYLIB", "CLASSPATH"];
+
+/// Below the range from which Linux and macOS hand out ports on their own.
+const FIRST_PORT: u16 = 20_000;
+const PORT_BLOCKS: u16 = 1000;
+
+/// A guard, and ten ports that are reserved while it lives.
+pub struct SandboxEnv {
+    pub guard: Guard,
+    _ports: Lock,
+}
+
+impl Context<'_> {
+    /// The guard that an agent can run under.
+    pub fn level_for(&self, agent: Option<&Agent>) -> Result<GuardLevel> {
+        let level = self.level()?;
+        let Some(agent) = agent.filter(|agent| agent.has_own_sandbox() && !level.allows_nesting()) else {
+            return Ok(level);
+        };
+        let name = &agent.name;
+        self.progress.warn(&format!(
+            "{name}'s own sandbox cannot start inside {level}, so it keeps its own and the guard drops to watch"
+        ));
+        Ok(GuardLevel::Watch)
+    }
+
+    /// For an agent or a person who works for the branch `target`. Advice needs no policy, so there may be none.
+    pub fn sandbox_env(
+        &self,
+        target: &str,
+        pool: &Pool,
+        worktree: &Path,
+        level: GuardLevel,
+        access: AgentAccess,
+    ) -> Result<SandboxEnv> {
+        match self.policy_for(target) {
+            Ok(policy) => self.surround(&policy.worktree, &policy.grant, pool, worktree, level, &access),
+            Err(_) => self.surround(&self.config.worktree, &self.config.grant, pool, worktree, level, &access),
+        }
+    }
+
+    /// For the project's own commands: its set-up, its gates or its hooks.
+    pub fn sandbox_env_for(
+        &self,
+        policy: &Policy,
+        pool: &Pool,
+        worktree: &Path,
+        access: &AgentAccess,
+    ) -> Result<SandboxEnv> {
+        self.surround(&policy.worktree, &policy.grant, pool, worktree, self.level()?, access)
+    }
+
+    fn surround(
+        &self,
+        settings: &WorktreeSettings,
+        grants: &Grants,
+        pool: &Pool,
+        worktree: &Path,
+        level: GuardLevel,
+        access: &AgentAccess,
+    ) -> Result<SandboxEnv> {
+        let site = Site {
+            repo: &self.repo,
+            worktree,
+            checkout: &self.home,
+            own_folders: &self.own_folders(),
+            copied: &self.copied_files(settings)?,
+            pool: &pool.root,
+            outside: &Outside::new(pool.private_folder(worktree)),
+            grants,
+        };
+        let (mut env, mut path) =
+            if worktree == self.home { (Env::new(), search_path("PATH")) } else { self.isolation(worktree) };
+        match access {
+            // They may need a tool from the user's own environment.
+            AgentAccess::Hooks(_) => path.extend(search_path("PATH")),
+            // husky's install step would try to rewrite the hooks path that all worktrees share.
+            _ if worktree != self.home => env.push(set("HUSKY", "0")),
+            _ => {}
+        }
+        let (port, ports) = reserve_ports(pool, worktree)?;
+        env.push(set("GIT_DUAL_PORT", port.to_string()));
+        Ok(SandboxEnv { guard: Guard::new(level, &site, access, path)?.with_env(env), _ports: ports })
+    }
+
+    /// The error for a run on the user's own code that failed for want of something that the guard withheld.
+    pub fn blame_the_guard(&self, run: &Run, guard: &Guard) -> Option<Error> {
+        // A linter quotes the source that it complains of, and a failing test need not be what a script's words are about.
+        let script = match run.command.kind {
+            GateKind::Analysis => run.command.text.clone(),
+            _ if run.results.failing().is_empty() => {
+                format!("{}\n{}", self.with_named_scripts(&run.command.text), run.output)
+            }
+            _ => run.output.clone(),
+        };
+        withheld_error(
+            guard,
+            &format!("{} fails without any change", run.command.describe()),
+            &script,
+            &run.output,
+            &run.log,
+        )
+    }
+
+    /// `commands`, followed by the text of the user's own scripts that they name.
+    pub fn with_named_scripts(&self, commands: &str) -> String {
+        let words = commands.split(|c: char| c.is_whitespace() || "\"';&|()<>".contains(c));
+        let read = |word: &str| files::read_text(&self.home.join(word), files::MIB, Kind::Io).ok().flatten();
+        let scripts = words.filter(|word| self.home.join(word).is_file()).filter_map(read);
+        text::join_lines([commands.to_owned()].into_iter().chain(scripts))
+    }
+
+    /// Changes to the environment, and the PATH, for work in `worktree`.
+    fn isolation(&self, worktree: &Path) -> (Env, Vec<PathBuf>) {
+        let holds_home = files::user_home().is_some_and(|home| home.starts_with(&self.home));
+        let relocate = |entry: PathBuf| match entry.strip_prefix(&self.home) {
+            Ok(inside) if !holds_home => worktree.join(inside),
+            _ => entry,
+        };
+        let mut env: Env = SHARED.iter().map(|name| (name.into(), None)).collect();
+        for name in SEARCH_PATHS.iter().filter(|name| std::env::var_os(name).is_some()) {
+            env.extend(std::env::join_paths(search_path(name).into_iter().map(relocate)).map(|paths| set(name, paths)));
+        }
+        if cargo_config_moves_builds(worktree) {
+            env.extend(
+                ["CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|name| set(name, worktree.join("target"))),
+            );
+        }
+        // With hard links, an edit in one environment would change uv's cache, and so every later environment.
+        if cfg!(target_os = "linux") && std::env::var_os("UV_LINK_MODE").is_none() {
+            env.push(set("UV_LINK_MODE", "copy"));
+        }
+        let venv = files::path_from_env("VIRTUAL_ENV").map(|venv| venv.join("bin"));
+        let path = search_path("PATH").into_iter().map(relocate).filter(|entry| Some(entry) != venv.as_ref());
+        (env, path.collect())
+    }
+
+    /// Where a fence stands, other worktrees of the pool cannot have been touched and are not looked at.
+    pub fn watch(&self, pool: &Pool, worker: Worker, level: GuardLevel) -> Result<Watch> {
+        let at_rest = |path: &Path| {
+            let state = pool.state(path).filter(|_| level == GuardLevel::Watch && !pool.is_lent(path))?;
+            (!pool.is_in_use(path)).then(|| format!("{} {state:?}", path.display()))
+        };
+        let repo = &self.repo;
+        let home = &*self.home;
+        let own_folders = &self.own_folders();
+        Watch::take(&Watched { repo, home, worker, level, pool: &pool.root, at_rest: &at_rest, own_folders })
+    }
+}
+
+/// `None` unless `script` or `output` names something that the guard withheld.
+pub fn withheld_error(guard: &Guard, what: &str, script: &str, output: &str, log: &Path) -> Option<Error> {
+    let missed = Some(guard.withheld.missed_by(script, output)).filter(|missed| *missed != Grants::default())?;
+    let last_lines = text::last_lines(&crate::text::secret::redact(output), 8);
+    let message = format!("{what}, and the guard withheld {}\n{last_lines}", missed.describe());
+    let hint = format!("{}, then run this again; the log is {}", missed.hint(), log.display());
+    Some(Error::new(Kind::Withheld, message.trim_end(), hint))
+}
+
+pub fn search_path(name: &str) -> Vec<PathBuf> {
+    std::env::var_os(name).map(|value| std::env::split_paths(&value).collect()).unwrap_or_default()
+}
+
+/// Cargo's build folder is overridden only then, because scripts expect it in its usual place.
+fn cargo_config_moves_builds(worktree: &Path) -> bool {
+    let cargo_home = files::path_from_env("CARGO_HOME").or_else(|| Some(files::user_home()?.join(".cargo")));
+    let moves = |file: PathBuf, own: bool| {
+        let config =
+            std::fs::read_to_string(file).ok().and_then(|text| text.parse::<toml::Table>().ok()).unwrap_or_default();
+        let folders = ["target-dir", "build-dir"].map(|key| config.get("build")?.get(key)?.as_str());
+        folders.into_iter().flatten().any(|folder| !own || folder.starts_with(['/', '{']) || folder.contains(".."))
+    };
+    let mut folders = worktree.ancestors().map(|folder| folder.join(".cargo")).chain(cargo_home);
+    folders.any(|folder| {
+        ["config.toml", "config"].iter().any(|name| moves(folder.join(name), folder.starts_with(worktree)))
+    })
+}
+
+/// The search starts from the worktree's name, so that it tends to get the same ports each time.
+fn reserve_ports(pool: &Pool, worktree: &Path) -> Result<(u16, Lock)> {
+    let digest = text::digest(worktree.as_os_str().as_encoded_bytes());
+    let start = u16::from_str_radix(&digest[..3], 16).unwrap_or(0);
+    let locks = pool.root.parent().unwrap_or(&pool.root).with_file_name("ports");
+    let in_use = |port| {
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_err_and(|cause| cause.kind() == std::io::ErrorKind::AddrInUse)
+    };
+    for first in (0..PORT_BLOCKS).map(|step| FIRST_PORT + (start + step) % PORT_BLOCKS * 10) {
+        if let Some(lock) = Lock::try_take(&locks.join(first.to_string()))?.filter(|_| !(first..first + 10).any(in_use))
+        {
+            return Ok((first, lock));
+        }
+    }
+    Err(Error::new(
+        Kind::Io,
+        "no ten free ports were found between 20000 and 29999",
+        "stop some servers, then try again",
+    ))
+}

@@ -1,0 +1,75 @@
+//! Runs one command under the guard, and reads its results.
+
+use std::path::Path;
+
+use super::reporters::{self, Reporters};
+use super::setup::Owner;
+use super::{Command, JunitFiles, Results, Run, linters};
+use crate::config::GateKind;
+use crate::guard::Guard;
+use crate::ops::Context;
+use crate::sys::error::Result;
+use crate::sys::lock::Lock;
+use crate::sys::process::supervisor::Mode;
+use crate::sys::process::{Ending, Process, Supervised};
+use crate::text;
+
+impl Context<'_> {
+    /// `suffix` is added to the lines that tell of the run, such as " on the base".
+    pub fn execute(&self, command: &Command, guard: &Guard, owner: &Owner, suffix: &str) -> Result<Run> {
+        let folder = guard.worktree();
+        let process = match command.argv.as_deref() {
+            Some([program, arguments @ ..]) => Process::new(program, folder).args(arguments),
+            _ => Process::shell(&command.text, folder),
+        };
+        self.progress.activity(&owner.name, &format!("running {}{suffix}", command.describe()));
+        let lock_file = self.repo.lock_file(&format!("exclusive-{}", &text::digest(&command.name)[..16]));
+        let _lock = command.exclusive.then(|| Lock::wait(&lock_file)).transpose()?;
+
+        let log = self.log_file(&owner.name, &command.name);
+        let how = Supervised { mode: Mode::Detached, fence: guard.fence(), timeout: command.timeout, log: Some(&log) };
+        let mut process = process.envs(guard.env()).env("CI", "1").env("GIT_DUAL_PACKAGE", &owner.name);
+        let runs_tests = command.kind == GateKind::Test;
+        let mut reporters = None;
+        if runs_tests || reporters::is_thorough(command) {
+            let installed = Reporters::install(command, guard.scratch(), guard.env())?;
+            process = process.envs(installed.env());
+            reporters = Some(installed);
+        }
+        let junit = runs_tests.then(|| JunitFiles::before(command, folder));
+
+        let finished = process.envs(&command.env).run(&how)?;
+        let output = plain(&finished.output, folder);
+        let passed = finished.ending == Ending::Exited(0);
+        let mut results = Results::default();
+        if let (Some(reporters), Some(junit)) = (reporters, junit) {
+            results = reporters.results(folder, &output, junit.results(&output, passed), passed);
+        } else if command.kind == GateKind::Analysis {
+            results.abandoned = linters::gave_up(&output, passed);
+        }
+        let run = Run {
+            command: command.clone(),
+            ending: finished.ending,
+            output,
+            time: finished.time,
+            log,
+            results,
+            cached: false,
+        };
+        let line = format!(
+            "{}{}",
+            if suffix.is_empty() { String::new() } else { format!("{}, ", suffix.trim()) },
+            run.summary()
+        );
+        self.progress.rest(&owner.name);
+        self.progress.step(&format!("{}: {line}", owner.name));
+        self.store.log_event(&owner.uid, &line, Some(&run.log))?;
+        Ok(run)
+    }
+}
+
+/// Output without colour, and with paths that are as true in the agent's worktree as in this one.
+pub fn plain(output: &str, worktree: &Path) -> String {
+    text::sanitize_for_terminal(&output.replace("\r\n", "\n").replace('\r', "\n"))
+        .replace(&format!("{}/", worktree.display()), "")
+}

@@ -1,0 +1,170 @@
+//! Which tracked files a set-up has read, so that it runs again exactly when one of them changes.
+//!
+//! No list of manifests can know that a `postinstall` builds a client from a schema. So the reads are watched, and
+//! where that is not possible, every file counts as read.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Change;
+use crate::rules::manifests;
+use crate::sys::files;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Reads {
+    /// False if some read may have gone unseen.
+    is_complete: bool,
+    opened: BTreeSet<PathBuf>,
+    listed: BTreeSet<PathBuf>,
+    /// It asked git, which lists files and gives their contents without opening them.
+    used_git: bool,
+}
+
+impl Reads {
+    /// Runs `set_up` in `worktree`, whose tracked files are `tracked`.
+    pub fn watch<T>(worktree: &Path, tracked: &[PathBuf], set_up: impl FnOnce() -> T) -> (T, Self) {
+        let (result, mut reads) = watcher::during(worktree, tracked, set_up);
+        // A hard link takes a file's content without opening it.
+        let is_linked = |path: &&PathBuf| worktree.join(path).symlink_metadata().is_ok_and(|data| data.nlink() > 1);
+        reads.opened.extend(tracked.iter().filter(is_linked).cloned());
+        reads.is_complete &= reads.opened.iter().chain(&reads.listed).all(|path| path.to_str().is_some());
+        (result, if reads.is_complete { reads } else { Self::default() })
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.is_complete &= other.is_complete;
+        self.used_git |= other.used_git;
+        self.opened.extend(other.opened);
+        self.listed.extend(other.listed);
+    }
+
+    /// Whether a set-up of these `commands` could come out differently after the changes. `worktree` has them already.
+    pub fn depend_on(&self, changes: &[Change], commands: &str, worktree: &Path) -> bool {
+        if !self.is_complete {
+            return !changes.is_empty();
+        }
+        let read = |path: &PathBuf| small_text(&worktree.join(path));
+        let scripts = std::cell::LazyCell::new(|| self.opened.iter().map(read).collect::<Vec<_>>());
+        changes.iter().any(|change| {
+            let name = change.path.file_name().unwrap_or_default().to_string_lossy();
+            let is_in_a_script = || scripts.iter().any(|script| script.contains(&*name));
+            if self.opened.contains(&change.path) || manifests::affects_setup(&change.path) || commands.contains(&*name)
+            {
+                return true;
+            }
+            if let (Some(old), Some(new)) = (&change.old, &change.new)
+                && old.is_file()
+                && old.mode == new.mode
+            {
+                return self.used_git && is_in_a_script();
+            }
+            // Asking whether a file exists leaves no trace. Tools ask for dotfiles, and scripts for what they name.
+            let is_plain = change.old.iter().chain(&change.new).all(|entry| entry.is_file());
+            let is_hidden = change.path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
+            let is_listed = change.path.ancestors().skip(1).any(|folder| self.listed.contains(folder));
+            self.used_git || !is_plain || is_hidden || is_listed || is_in_a_script()
+        })
+    }
+}
+
+fn small_text(file: &Path) -> String {
+    let is_small = file.metadata().is_ok_and(|data| data.len() <= files::MIB);
+    if is_small { std::fs::read_to_string(file).unwrap_or_default() } else { String::new() }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod watcher {
+    use super::{Path, PathBuf, Reads};
+
+    pub fn during<T>(_worktree: &Path, _tracked: &[PathBuf], work: impl FnOnce() -> T) -> (T, Reads) {
+        (work(), Reads::default())
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod watcher {
+    use std::collections::{BTreeSet, HashMap};
+    use std::ffi::OsStr;
+    use std::io;
+    use std::mem::MaybeUninit;
+    use std::os::fd::OwnedFd;
+    use std::os::unix::ffi::OsStrExt;
+
+    use rustix::event::{PollFd, PollFlags, poll};
+    use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+    use rustix::io::Errno;
+
+    use super::{Path, PathBuf, Reads};
+
+    struct Watcher {
+        events: OwnedFd,
+        folders: HashMap<i32, PathBuf>,
+    }
+
+    /// The kernel limits watches and events. Past a limit the reads are incomplete, which only costs a later set-up.
+    pub fn during<T>(worktree: &Path, tracked: &[PathBuf], work: impl FnOnce() -> T) -> (T, Reads) {
+        let (Ok(watcher), Ok((ended, ending))) = (Watcher::new(worktree, tracked), io::pipe()) else {
+            return (work(), Reads::default());
+        };
+        std::thread::scope(|threads| {
+            let reader = threads.spawn(|| watcher.read_until(&ended));
+            let result = work();
+            drop(ending);
+            (result, reader.join().ok().and_then(Result::ok).unwrap_or_default())
+        })
+    }
+
+    impl Watcher {
+        fn new(worktree: &Path, tracked: &[PathBuf]) -> io::Result<Self> {
+            let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+            let mut names: BTreeSet<_> = tracked.iter().flat_map(|file| file.ancestors().skip(1)).collect();
+            names.extend([Path::new(""), Path::new(".git")]);
+            let mut folders = HashMap::new();
+            for name in names {
+                match inotify::add_watch(&events, worktree.join(name), WatchFlags::OPEN | WatchFlags::ACCESS) {
+                    Ok(watch) => drop(folders.insert(watch, name.to_owned())),
+                    Err(Errno::NOENT) => {}
+                    Err(cause) => return Err(cause.into()),
+                }
+            }
+            Ok(Self { events, folders })
+        }
+
+        fn read_until(&self, ended: &io::PipeReader) -> io::Result<Reads> {
+            let mut reads = Reads { is_complete: true, ..Reads::default() };
+            let mut buffer = vec![MaybeUninit::uninit(); 64 * 1024];
+            let mut reader = inotify::Reader::new(&self.events, &mut buffer);
+            let mut has_ended = false;
+            loop {
+                match reader.next() {
+                    Ok(event) => self.note(&event, &mut reads),
+                    Err(Errno::AGAIN) if has_ended => return Ok(reads),
+                    Err(Errno::AGAIN) => {
+                        let mut waiting = [PollFd::new(&self.events, PollFlags::IN), PollFd::new(ended, PollFlags::IN)];
+                        has_ended = poll(&mut waiting, None).is_ok() && !waiting[1].revents().is_empty();
+                    }
+                    Err(cause) => return Err(cause.into()),
+                }
+            }
+        }
+
+        fn note(&self, event: &inotify::Event, reads: &mut Reads) {
+            let Some(folder) = self.folders.get(&event.wd()) else {
+                // The queue ran over.
+                reads.is_complete = false;
+                return;
+            };
+            let name = event.file_name().map(|name| OsStr::from_bytes(name.to_bytes()));
+            match name {
+                Some(name) if folder == Path::new(".git") => reads.used_git |= name == "index" || name == "packed-refs",
+                Some(_) if event.events().contains(ReadFlags::ISDIR) => {}
+                Some(name) => drop(reads.opened.insert(folder.join(name))),
+                None if event.events().contains(ReadFlags::ACCESS) => drop(reads.listed.insert(folder.clone())),
+                None => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Reading and making objects, with no worktree. What gix cannot read, as in a partial clone, the git program fetches.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::{Git, Repo, path_of};
+use crate::model::{CommitId, Entry, EntryId, TreeId, Treeish};
+use crate::sys::error::Result;
+
+/// With conflicts, the tree holds git's markers in those files.
+pub struct Merged {
+    pub tree: TreeId,
+    pub conflicts: Vec<PathBuf>,
+}
+
+impl Repo {
+    pub(super) fn through_gix<T>(
+        &self,
+        oid: impl AsRef<OsStr>,
+        read: impl FnOnce(&gix::Repository, gix::ObjectId) -> Option<T>,
+    ) -> Option<T> {
+        read(&self.objects.as_ref()?.to_thread_local(), gix::ObjectId::from_hex(oid.as_ref().as_encoded_bytes()).ok()?)
+    }
+
+    pub fn blob(&self, oid: &EntryId) -> Result<Vec<u8>> {
+        self.through_gix(oid, |repo, id| Some(repo.find_object(id).ok()?.detach().data))
+            .map_or_else(|| self.git().args(["cat-file", "blob"]).arg(oid).bytes(), Ok)
+    }
+
+    pub fn blob_size(&self, oid: &EntryId) -> Result<u64> {
+        self.through_gix(oid, |repo, id| Some(repo.find_header(id).ok()?.size()))
+            .map_or_else(|| Ok(self.git().args(["cat-file", "-s"]).arg(oid).text()?.parse().unwrap_or(u64::MAX)), Ok)
+    }
+
+    /// A tree stands for itself.
+    pub fn tree_of(&self, commit: &dyn Treeish) -> Result<TreeId> {
+        self.through_gix(commit, |repo, id| {
+            Some(TreeId::from(repo.find_object(id).ok()?.peel_to_tree().ok()?.id.to_string()))
+        })
+        .map_or_else(|| self.git().args(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).oid(), Ok)
+    }
+
+    pub fn parents_and_message(&self, commit: &CommitId) -> Result<(Vec<CommitId>, String)> {
+        let raw = self.git().args(["cat-file", "commit"]).arg(commit).text()?;
+        let (header, message) = raw.split_once("\n\n").unwrap_or((&raw, ""));
+        let parents =
+            header.lines().filter_map(|line| line.strip_prefix("parent ")).map(|hex| CommitId::from(hex.to_owned()));
+        Ok((parents.collect(), message.to_owned()))
+    }
+
+    pub fn entry(&self, tree: &dyn Treeish, path: &Path) -> Result<Option<Entry>> {
+        let found = self.through_gix(tree, |repo, id| {
+            let entry = repo.find_tree(id).ok()?.lookup_entry_by_path(path).ok()?;
+            Some(entry.map(|entry| Entry::of(entry.mode(), entry.object_id())))
+        });
+        if let Some(entry) = found {
+            return Ok(entry);
+        }
+        let listing =
+            self.git().env("GIT_LITERAL_PATHSPECS", "1").args(["ls-tree", "-z"]).arg(tree).arg("--").arg(path);
+        let line = listing.text()?;
+        let words: Vec<_> = line.split([' ', '\t']).collect();
+        Ok(words.first().zip(words.get(2)).and_then(|(mode, oid)| Entry::parse(mode, oid)))
+    }
+
+    /// Those at or below `roots`; all of them for no root, or for an empty one.
+    pub fn files(&self, tree: &dyn Treeish, roots: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let roots = if roots.contains(&PathBuf::new()) { &[] } else { roots };
+        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");
+        git.args(["ls-tree", "-r", "-z", "--name-only"]).arg(tree).arg("--").args(roots).paths()
+    }
+
+    /// Whether any file of the tree has this one line of text. It goes by standard input, since it may be a secret.
+    pub fn tree_holds(&self, tree: &TreeId, text: &str) -> Result<bool> {
+        let search = self.git().args(["grep", "--quiet", "--fixed-strings", "--no-recurse-submodules", "-f", "-"]);
+        Ok(search.arg(tree).input(text).answer()?.is_some())
+    }
+
+    pub fn write_blob(&self, content: impl Into<Vec<u8>>) -> Result<EntryId> {
+        self.git().args(["hash-object", "-w", "--stdin"]).input(content).oid()
+    }
+
+    /// `git gc` takes what no ref leads to.
+    pub fn has_tree(&self, commit: &dyn Treeish) -> bool {
+        self.tree_of(commit).is_ok()
+    }
+
+    /// Each occurrence of one of these words in the commit's text files, on a line of its own.
+    pub fn words_in(&self, commit: &CommitId, words: &[String]) -> Result<String> {
+        if words.is_empty() {
+            return Ok(String::new());
+        }
+        let search =
+            self.git().args(["grep", "--no-color", "-I", "-h", "--only-matching", "--fixed-strings", "-f", "-"]);
+        Ok(search.arg(commit).input(words.join("\n")).answer()?.unwrap_or_default())
+    }
+
+    /// A commit for the tool's own bookkeeping: unsigned, and not in the user's name.
+    pub fn record_commit(&self, tree: &TreeId, parent: Option<&CommitId>, message: &str) -> Result<CommitId> {
+        let parents = parent.into_iter().flat_map(|parent| ["-p", parent.as_str()]);
+        as_tool(self.git()).args(["commit-tree", "--no-gpg-sign"]).args(parents).arg(tree).input(message).oid()
+    }
+
+    /// Applies the change from tree `from` to tree `to` onto tree `onto`, by a three-way merge.
+    pub fn replay(&self, from: &TreeId, to: &TreeId, onto: &TreeId) -> Result<Merged> {
+        if from == onto || from == to {
+            return Ok(Merged { tree: if from == onto { to } else { onto }.clone(), conflicts: Vec::new() });
+        }
+        // `--merge-base` needs git 2.40; a shared root commit says the same to older ones.
+        let root = self.record_commit(from, None, "base")?;
+        let sides = [self.record_commit(onto, Some(&root), "ours")?, self.record_commit(to, Some(&root), "theirs")?];
+        let merge = self.git().args(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"]).args(sides);
+        let output = merge.allowing(&[0, 1])?;
+        let mut fields = output.stdout.split(|byte| *byte == 0).filter(|field| !field.is_empty());
+        let tree = TreeId::from(String::from_utf8_lossy(fields.next().unwrap_or_default()).into_owned());
+        let mut conflicts: Vec<_> = fields.map(path_of).collect();
+        // Some conflicts, such as a folder renamed two ways, name no file.
+        if !output.status.success() && conflicts.is_empty() {
+            conflicts.push(".".into());
+        }
+        Ok(Merged { tree, conflicts })
+    }
+
+    /// The commits that `new` has and `old` has not, oldest first.
+    pub fn commits(&self, old: &CommitId, new: &CommitId) -> Result<Vec<CommitId>> {
+        let listing = self.git().args(["rev-list", "--reverse", "--topo-order", &format!("{old}..{new}")]).text()?;
+        Ok(listing.lines().map(|hex| CommitId::from(hex.to_owned())).collect())
+    }
+
+    /// The day of the last commit that changed a file of this pattern, as `YYYY-MM-DD`; empty if none did.
+    pub fn last_change(&self, tip: &CommitId, pattern: &str) -> Result<String> {
+        let walk = self.git().args(["rev-list", "-1", "--no-commit-header", "--format=%cs"]).arg(tip).arg("--");
+        walk.arg(format!(":(glob){pattern}")).text()
+    }
+
+    pub fn is_ancestor(&self, old: &CommitId, new: &CommitId) -> Result<bool> {
+        Ok(self.git().args(["merge-base", "--is-ancestor"]).args([old, new]).answer()?.is_some())
+    }
+
+    /// Each value of a trailer in the commits after `since` up to `tip`, oldest first, with its commit.
+    ///
+    /// Any line of the message counts, since a squash merge leaves trailers in the middle.
+    pub fn trailers(&self, key: &str, since: Option<&CommitId>, tip: &CommitId) -> Result<Vec<(String, CommitId)>> {
+        let start = format!("{key}:");
+        let lines = self.message_lines(&[&start], since, tip)?;
+        Ok(lines.into_iter().map(|(line, commit)| (line[start.len()..].trim().to_owned(), commit)).collect())
+    }
+
+    /// The lines of commit messages that have one of these starts, oldest first, each with its commit.
+    pub fn message_lines(
+        &self,
+        starts: &[&str],
+        since: Option<&CommitId>,
+        tip: &CommitId,
+    ) -> Result<Vec<(String, CommitId)>> {
+        let walk = self.git().args(["rev-list", "--reverse", "--topo-order", "--no-commit-header", "--fixed-strings"]);
+        let walk = walk.arg("--format=%x00%H%n%B").args(starts.iter().map(|start| format!("--grep={start}")));
+        let walk = walk.arg(tip).args(since.map(|commit| format!("^{commit}")));
+        let mut found = Vec::new();
+        for entry in walk.text()?.split('\0') {
+            let (commit, message) = entry.split_once('\n').unwrap_or_default();
+            let lines =
+                message.lines().map(str::trim).filter(|line| starts.iter().any(|start| line.starts_with(start)));
+            found.extend(lines.map(|line| (line.to_owned(), CommitId::from(commit.to_owned()))));
+        }
+        Ok(found)
+    }
+}
+
+pub(super) fn as_tool(git: Git) -> Git {
+    ["AUTHOR", "COMMITTER"].iter().fold(git, |git, role| {
+        git.env(&format!("GIT_{role}_NAME"), "git dual").env(&format!("GIT_{role}_EMAIL"), "git-dual@localhost")
+    })
+}

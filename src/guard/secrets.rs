@@ -1,0 +1,98 @@
+//! Finds the user's own secret values: those of their `.env` files, and of the variables that hold credentials.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use super::variables;
+use crate::git::Repo;
+use crate::ops::Context;
+use crate::sys::error::Kind;
+use crate::sys::files;
+use crate::text::secret::{dotenv, known};
+use crate::worktree::ignored;
+
+/// Bounds the search in a very large checkout. The shallowest folders come first.
+const MOST_ENTRIES: usize = 30_000;
+
+impl Context<'_> {
+    /// Comes before anything that runs other people's code or judges a change.
+    pub fn learn_secrets(&self) {
+        // Work in place may have deleted the file that it took a value from.
+        learn_with_copies(&self.repo, &self.home, &files::children(&ignored::backup::folder(self)));
+    }
+}
+
+pub fn learn(repo: &Repo, checkout: &Path) {
+    learn_with_copies(repo, checkout, &[]);
+}
+
+fn learn_with_copies(repo: &Repo, checkout: &Path, copies: &[PathBuf]) {
+    let paths = find_files(checkout, |path| dotenv::is_env_file(path) || dotenv::is_example(path));
+    let public = committed_text(repo, checkout, &paths);
+    for (name, value) in variables::credentials() {
+        known::learn_unless_public(&name, &value, &format!("the variable {name}"), &public);
+    }
+    for path in paths.iter().filter(|path| dotenv::is_env_file(path)) {
+        learn_file(checkout, path, &public);
+    }
+    for copy in copies {
+        for path in env_files(copy) {
+            learn_file(copy, &path, &public);
+        }
+    }
+}
+
+fn committed_text(repo: &Repo, checkout: &Path, paths: &[PathBuf]) -> String {
+    if paths.is_empty() {
+        return String::new();
+    }
+    let head = repo.head_of(checkout).and_then(|head| repo.tree_of(&head)).ok();
+    let committed = |path: &PathBuf| {
+        let entry = repo.entry(head.as_ref()?, path).ok()??;
+        Some(String::from_utf8_lossy(&repo.blob(&entry.oid).ok()?).into_owned())
+    };
+    paths.iter().filter_map(committed).collect()
+}
+
+/// Relative to `root`.
+pub fn env_files(root: &Path) -> Vec<PathBuf> {
+    find_files(root, dotenv::is_env_file)
+}
+
+fn find_files(root: &Path, is_wanted: fn(&Path) -> bool) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let mut folders = VecDeque::from([PathBuf::new()]);
+    let mut entries_seen = 0;
+    while entries_seen < MOST_ENTRIES
+        && let Some(folder) = folders.pop_front()
+    {
+        for entry in std::fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
+            entries_seen += 1;
+            let path = folder.join(entry.file_name());
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                if !path.ends_with(".git") && !ignored::is_cache(&entry.path()) {
+                    folders.push_back(path);
+                }
+            } else if is_wanted(&path) && entry.path().is_file() {
+                found.push(path);
+            }
+        }
+    }
+    found
+}
+
+/// A value that stands in `public` is no secret. A file that cannot be read has none to give away.
+fn learn_file(root: &Path, path: &Path, public: &str) {
+    let file = root.join(path);
+    let source = match files::read_text(&file, files::MIB, Kind::Io) {
+        Ok(source) => source.unwrap_or_default(),
+        // One comment in another encoding must not hide the values.
+        Err(_) if files::size(&file) <= files::MIB => {
+            String::from_utf8_lossy(&std::fs::read(&file).unwrap_or_default()).replace('\r', "")
+        }
+        Err(_) => return,
+    };
+    for (name, value) in dotenv::assignments(&source) {
+        known::learn_unless_public(&name, &value, &format!("{name} in {}", path.display()), public);
+    }
+}

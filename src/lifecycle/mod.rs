@@ -1,0 +1,5 @@
+//! TODO
+
+mod lane;
+
+pub use self::lane::Lane;

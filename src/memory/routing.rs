@@ -1,0 +1,213 @@
+//! `route` and `memory search`: gathers what can be routed, and falls back to keywords where the model fails.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::{
+    BRAIN_FILE, Brain, Budget, ContextItem, Document, Embedder, MEMORY_FILE, Router, Routing, Task, Tier, download,
+    library,
+};
+use crate::exec::Command;
+use crate::model::Scope;
+use crate::ops::Context;
+use crate::store::{Package, Record};
+use crate::sys::error::{Error, Kind, Result};
+use crate::text;
+
+pub const DEFAULT_BUDGET: Budget = Budget { tokens: 500, limit: 8, spares_hot: true };
+/// How long a handoff or a verification waits for the model, or for another writer of the index.
+pub const HURRIED: Duration = Duration::from_secs(3);
+const PATIENT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy)]
+pub enum SearchScope {
+    /// Hot and Warm facts, skills, rules, and what runs have taught.
+    Current,
+    /// Those, and Cold and Archived facts.
+    All,
+    /// The project's facts as they were then.
+    AsOf(Timestamp),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ModelUse {
+    Off,
+    /// Only if it is on this machine, and only for a moment.
+    IfCached,
+    Fetched,
+    /// The process lives long enough for a graph of the vectors to pay.
+    Serving,
+}
+
+impl Context<'_> {
+    pub fn memory_file(&self, global: bool) -> Result<PathBuf> {
+        let missing =
+            || Error::new(Kind::Config, "there is no place for user-wide memory", "set GIT_DUAL_HOME or HOME");
+        if global {
+            crate::sys::files::state_home().map(|home| home.join("MEMORY.md")).ok_or_else(missing)
+        } else {
+            Ok(self.home.join(MEMORY_FILE))
+        }
+    }
+
+    /// Runs `work` with the index, and once more with a new one if that turns out to be damaged.
+    pub fn with_brain<T>(&self, mut work: impl FnMut(&Brain) -> Result<T>) -> Result<T> {
+        self.with_brain_within(PATIENT, &mut work)
+    }
+
+    pub fn with_brain_within<T>(&self, patience: Duration, work: &mut dyn FnMut(&Brain) -> Result<T>) -> Result<T> {
+        // Only the outer loop writes memory.
+        if self.refuse_under_guard().is_err() {
+            return work(&Brain::in_memory()?);
+        }
+        self.register_home()?;
+        let file = self.home.join(BRAIN_FILE);
+        let mut attempt = || work(&Brain::open(&file, &self.repo.lock_file("brain"), patience)?);
+        match attempt() {
+            Err(fault) if fault.kind == Kind::IndexDamaged => {
+                self.progress.warn(&format!("{BRAIN_FILE} was damaged, and is rebuilt; the old one is kept beside it"));
+                Brain::set_aside(&file).and_then(|()| attempt())
+            }
+            result => result,
+        }
+    }
+
+    pub fn pieces(&self, brain: &Brain, search_scope: SearchScope) -> Result<Vec<ContextItem>> {
+        let own = Document::read(&self.memory_file(false)?)?;
+        brain.follow(&own)?;
+        if let Some(line) = own.conflict() {
+            self.progress
+                .warn(&format!("{MEMORY_FILE}:{line} has a merge conflict, so facts of both sides are routed"));
+        }
+        if let SearchScope::AsOf(time) = search_scope
+            && time < Timestamp::now()
+        {
+            return Ok(brain
+                .versions(Some(time))?
+                .iter()
+                .map(|version| ContextItem::of(&version.item(), false))
+                .collect());
+        }
+        let global = self.memory_file(true).ok().map(|file| Document::read(&file)).transpose()?.unwrap_or_default();
+        let replaced: Vec<_> = own
+            .items()
+            .chain(global.items())
+            .filter(|item| item.is_live())
+            .flat_map(|item| item.all("supersedes"))
+            .collect();
+        let mut pieces: Vec<_> = own
+            .items()
+            .map(|item| ContextItem::of(item, false))
+            .chain(global.items().map(|item| ContextItem::of(item, true)))
+            .collect();
+        let is_current = |piece: &ContextItem| {
+            !replaced.contains(&piece.id)
+                && (piece.tier <= Some(Tier::Warm) || (piece.pinned && piece.tier == Some(Tier::Cold)))
+        };
+        pieces.retain(|piece| matches!(search_scope, SearchScope::All) || is_current(piece));
+        pieces.extend(library::read(&self.home, &|fault| self.progress.warn(fault)));
+        pieces.extend(library::workflows(&self.home));
+        pieces.extend(brain.learned()?);
+        Ok(pieces)
+    }
+
+    pub fn router<'b>(&self, brain: &'b Brain, pieces: Vec<ContextItem>, model: ModelUse) -> Result<Router<'b>> {
+        let mut router = Router::new(brain, pieces)?;
+        let is_hurried = model == ModelUse::IfCached || self.refuse_under_guard().is_err();
+        if model == ModelUse::Off || router.pieces.is_empty() || (is_hurried && !download::is_present()) {
+            return Ok(router);
+        }
+        let embedder = Embedder { deadline: is_hurried.then(|| Instant::now() + HURRIED) };
+        download::fetch(self.progress)
+            .and_then(|()| router.use_model(embedder, model == ModelUse::Serving, self.progress))
+            .or_else(|fault| self.fall_back(fault))?;
+        Ok(router)
+    }
+
+    pub fn ask(&self, router: &mut Router, task: &Task, budget: Budget) -> Result<Routing> {
+        let routing = router.route(task, budget).or_else(|fault| {
+            router.use_keywords();
+            self.fall_back(fault).and_then(|()| router.route(task, budget))
+        })?;
+        if routing.pins_left_out > 0 {
+            self.progress.warn(&format!(
+                "{} did not fit into {} tokens",
+                text::count(routing.pins_left_out, "pinned item"),
+                budget.tokens
+            ));
+        }
+        Ok(routing)
+    }
+
+    /// Notes the route, so that a later outcome can credit it, and returns its id.
+    pub fn log_route(&self, brain: &Brain, task: &str, routing: &Routing) -> Result<String> {
+        let id = format!("r-{}", &text::digest(format!("{}{}{task}", Timestamp::now(), std::process::id()))[..10]);
+        brain.log_route(&id, self.place(), task, &ids(routing)).map(|()| id)
+    }
+
+    /// What the package's strategy packet carries. Memory is advice, so its failure is only a warning.
+    pub fn context_for(&self, package: &Package, commands: &[Command]) -> String {
+        let brief = &package.brief;
+        let id = package.id().to_string();
+        let text = [&brief.title, &brief.goal]
+            .into_iter()
+            .chain(&brief.done_when)
+            .chain(&brief.checks)
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join("\n");
+        let routed = self.with_brain_within(HURRIED, &mut |brain| {
+            let mut pieces = self.pieces(brain, SearchScope::Current)?;
+            // The packet names its commands anyway, and a correction says which of them failed.
+            let is_said = |piece: &ContextItem| {
+                (piece.kind == library::Kind::Recipe || (piece.kind == library::Kind::Trap && package.record.round > 0))
+                    && commands.iter().any(|command| command.text == piece.topic)
+            };
+            // A worker cannot plan, so a workflow is of no use to it.
+            pieces.retain(|piece| !is_said(piece) && !piece.id.starts_with("workflow:"));
+            let mut router = self.router(brain, pieces, ModelUse::IfCached)?;
+            let routing =
+                self.ask(&mut router, &Task { text: &text, paths: &brief.scope, is_search: false }, DEFAULT_BUDGET)?;
+            brain.log_route(&route_of(&package.record), id.as_ref(), &text, &ids(&routing))?;
+            brain.link_to_package(&ids(&routing), &id).map(|()| routing.text())
+        });
+        routed
+            .inspect_err(|fault| self.progress.warn(&format!("{id} starts without memory: {fault}")))
+            .unwrap_or_default()
+    }
+
+    /// What applies to a task that is no package yet. User-wide facts stay out, since the answer may be committed.
+    pub fn advice(&self, task: &str, paths: &Scope) -> String {
+        let routed = self.with_brain_within(HURRIED, &mut |brain| {
+            let mut pieces = self.pieces(brain, SearchScope::Current)?;
+            pieces.retain(|piece| !piece.is_global);
+            let mut router = self.router(brain, pieces, ModelUse::IfCached)?;
+            Ok(self.ask(&mut router, &Task { text: task, paths, is_search: false }, DEFAULT_BUDGET)?.text())
+        });
+        routed.inspect_err(|fault| self.progress.warn(&format!("going on without memory: {fault}"))).unwrap_or_default()
+    }
+
+    fn fall_back(&self, fault: Error) -> Result<()> {
+        if fault.kind != Kind::Model {
+            return Err(fault);
+        }
+        self.progress.warn(&format!("{fault}; routing by keywords alone"));
+        Ok(())
+    }
+}
+
+/// With no limit, Hot facts come on top of the default one.
+pub fn budget(tokens: usize, limit: Option<usize>) -> Budget {
+    Budget { tokens, limit: limit.unwrap_or(DEFAULT_BUDGET.limit).min(usize::MAX / 2), spares_hot: limit.is_none() }
+}
+
+/// It is the same in every round, so that a resumed agent need not be sent its strategy again.
+pub fn route_of(record: &Record) -> String {
+    format!("r-{}", &text::digest(&record.uid)[..10])
+}
+
+fn ids(routing: &Routing) -> Vec<String> {
+    routing.all().map(|routed| routed.piece.id.clone()).collect()
+}

@@ -1,0 +1,219 @@
+//! Asks an agent that may only read: the planner, a brain or a reviewer. What it says is a proposal, and changes nothing.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::Context;
+use crate::agent::{Agent, Call, Reply};
+use crate::exec::environment::AgentAccess;
+use crate::guard::Worker;
+use crate::model::{CommitId, GuardLevel, Id, ROLE_VARIABLE, Role, Session, TreeId, Usage};
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
+use crate::sys::process::set;
+use crate::text::{self, secret};
+use crate::worktree::{Pool, PooledWorktree};
+use crate::{plan, prompts};
+
+/// A worktree of its own that holds one tree.
+pub struct ReadOnlyWorktree<'a> {
+    context: &'a Context<'a>,
+    pool: Pool<'a>,
+    slot: PooledWorktree<'a>,
+    head: CommitId,
+    tree: TreeId,
+    pub files: Vec<PathBuf>,
+    /// Whose logs these are: a package's id, or a name.
+    owner: String,
+}
+
+/// An agent in one role, and its conversation.
+pub struct AdviserSession {
+    pub role: &'static str,
+    pub agent: Agent,
+    pub session: Option<Session>,
+    pub usage: Usage,
+    /// The file with its last answer.
+    pub answer_file: Option<PathBuf>,
+}
+
+pub struct Question<'a> {
+    /// For a fresh conversation.
+    pub whole: &'a str,
+    /// For one that is resumed.
+    pub sequel: &'a str,
+}
+
+impl<'a> Question<'a> {
+    pub fn new(whole: &'a str) -> Self {
+        Self { whole, sequel: whole }
+    }
+}
+
+impl AdviserSession {
+    pub fn new(context: &Context, role: Role, agent: Option<&str>) -> Result<Self> {
+        context.refuse_under_guard()?;
+        if std::env::var_os(ROLE_VARIABLE).is_some() {
+            return Err(Error::new(
+                Kind::Usage,
+                "an agent that git dual started cannot start another",
+                "give your own answer",
+            ));
+        }
+        let configured =
+            if role == Role::Reviewer { context.config.reviewer.as_ref() } else { context.config.roles.get(&role) };
+        let agent = Agent::choose_installed(agent.or(configured.map(String::as_str)), &context.config, &context.home)?;
+        let role = role.name();
+        Ok(Self { role, agent, session: None, usage: Usage::default(), answer_file: None })
+    }
+}
+
+impl<'a> ReadOnlyWorktree<'a> {
+    /// `tree` is shown as changes on top of commit `head`.
+    pub fn open(context: &'a Context, owner: &str, head: &CommitId, tree: &TreeId) -> Result<Self> {
+        context.refuse_under_guard()?;
+        context.register_home()?;
+        let pool = context.pool(false)?;
+        let mut slot = pool.reader()?;
+        slot.reset(&pool, head, tree, false)?;
+        let mut files = context.repo.files(tree, &[PathBuf::new()])?;
+        files.retain(|file| !context.is_own(file));
+        Ok(Self { context, pool, slot, head: head.clone(), tree: tree.clone(), files, owner: owner.to_owned() })
+    }
+
+    /// The tip of the branch that new packages start from.
+    pub fn at_target(context: &'a Context, owner: &str) -> Result<Self> {
+        let tip = context.repo.branch_tip(&context.default_target()?)?;
+        let tip = tip.map_or_else(|| context.repo.head_of(&context.home), Ok)?;
+        context.warn_of_uncommitted("are not shown to the agent")?;
+        Self::open(context, owner, &tip, &context.repo.tree_of(&tip)?)
+    }
+
+    /// An answer that `read` refuses is sent back once. `read` is told when it has the last one.
+    pub fn ask<T>(
+        &mut self,
+        mind: &mut AdviserSession,
+        question: &Question,
+        read: impl Fn(&str, bool) -> std::result::Result<T, String>,
+    ) -> Result<T> {
+        let answer = self.converse(mind, question)?;
+        let fault = match read(&answer, false) {
+            Ok(value) => return Ok(value),
+            Err(fault) => secret::redact(&fault),
+        };
+        self.context.progress.warn(&format!(
+            "the {}'s answer is sent back: {}",
+            mind.role,
+            text::clip(&text::one_line(&fault), 400)
+        ));
+        let retry =
+            |answer: &str| prompts::RETRY.render(&self.context.home, &json!({"fault": fault, "answer": answer}));
+        let whole = format!("{}\n{}", question.whole, retry(&plan::quote(&secret::redact(answer.trim())))?);
+        let answer = self.converse(mind, &Question { whole: &whole, sequel: &retry("")? })?;
+        read(&answer, true).map_err(|fault| {
+            let kept = mind.answer_file.as_deref().unwrap_or(Path::new("")).display();
+            let message =
+                format!("the {}'s second answer cannot be used either: {}", mind.role, secret::redact(&fault));
+            Error::new(
+                Kind::BadAnswer,
+                message,
+                format!("it is kept in {kept}; run this again, or choose another agent"),
+            )
+        })
+    }
+
+    /// Resumes the mind's conversation, or replaces one that cannot be resumed.
+    fn converse(&mut self, mind: &mut AdviserSession, question: &Question) -> Result<String> {
+        let folder = self.slot.path.clone();
+        let mut session =
+            mind.session.take().filter(|session| session.agent == mind.agent.name && session.folder == folder);
+        let mut reply =
+            self.call(mind, if session.is_some() { question.sequel } else { question.whole }, session.as_ref())?;
+        if session.take_if(|_| reply.failed_to_resume()).is_some() {
+            self.context
+                .progress
+                .warn(&format!("the {} could not resume its conversation, and starts a fresh one", mind.role));
+            reply = self.call(mind, question.whole, None)?;
+        }
+        mind.session = reply.session_after(session, &mind.agent, &folder, String::new());
+        reply.error.map_or(Ok(reply.answer), Err)
+    }
+
+    fn call(&mut self, mind: &mut AdviserSession, prompt: &str, resume: Option<&Session>) -> Result<Reply> {
+        let context = self.context;
+        let agent = &mind.agent;
+        let role = mind.role;
+        let level = context.level_for(Some(agent))?;
+        let access = AgentAccess::agent(agent, true);
+        let target = context.default_target().unwrap_or_default();
+        let sandbox_env = context.sandbox_env(&target, &self.pool, &self.slot.path, level, access)?;
+        let log = context.log_file(&self.owner, role);
+        let prompt_file = log.with_extension("prompt.md");
+        files::write(&prompt_file, prompt)?;
+        let mut env = vec![set(ROLE_VARIABLE, role)];
+        env.extend(self.owner.parse::<Id>().ok().map(|id| set("GIT_DUAL_PACKAGE", id.to_string())));
+        let guard = &sandbox_env.guard;
+        let files = &self.files;
+        let call =
+            Call { prompt, prompt_file: &prompt_file, resume, read_only: true, files, env: &env, guard, log: &log };
+
+        let watch =
+            || (level != GuardLevel::Namespace).then(|| context.watch(&self.pool, Worker::Gate, level)).transpose();
+        let before = watch()?;
+        let who = if self.owner == role { role.to_owned() } else { format!("{} {role}", self.owner) };
+        context.progress.step(&format!("{who}: {} is reading", agent.name));
+        let reply = agent.call(&call, &|activity| context.progress.activity(&who, &secret::redact(activity)));
+        context.progress.rest(&who);
+        mind.usage.add(reply.usage);
+        files::write(mind.answer_file.insert(log.with_extension("answer.md")), secret::redact(&reply.answer))?;
+        if reply.error.as_ref().is_some_and(|fault| fault.kind == Kind::Interrupted) {
+            return Ok(reply);
+        }
+
+        let seen = before.zip(watch()?).map(|(before, after)| before.outside_changes(&after, &format!("the {role}")));
+        seen.iter().flatten().for_each(|finding| context.progress.warn(&finding.message));
+        if level == GuardLevel::Watch && self.slot.snapshot(&self.tree)? != self.tree {
+            context.progress.warn(&format!("the {role} changed files in its own worktree; that is thrown away"));
+            self.slot.reset(&self.pool, &self.head, &self.tree, false)?;
+        }
+        Ok(reply)
+    }
+
+    pub fn tree(&self) -> &TreeId {
+        &self.tree
+    }
+
+    /// Whether the file has this line. The tool's own files prove nothing about the project.
+    pub fn has_line(&self, path: &Path, line: usize) -> bool {
+        let repo = &self.context.repo;
+        let entry =
+            self.files.iter().any(|file| file == path).then(|| repo.entry(&self.tree, path).ok()).flatten().flatten();
+        let blob = entry.and_then(|entry| repo.blob(&entry.oid).ok());
+        blob.is_some_and(|blob| (1..=blob.split_inclusive(|byte| *byte == b'\n').count()).contains(&line))
+    }
+
+    /// A path as an agent wrote it, from the repository's root.
+    pub fn relative(&self, written: &str) -> PathBuf {
+        let path = Path::new(written.trim_start_matches("./"));
+        path.strip_prefix(&self.slot.path).unwrap_or(path).to_owned()
+    }
+
+    /// The repository's files, or its folders where there are too many, for a prompt.
+    pub fn layout(&self) -> String {
+        const MOST: usize = 120;
+        let at_depth = |depth: usize| {
+            let mut names: Vec<String> = Vec::new();
+            for file in &self.files {
+                let head: PathBuf = file.components().take(depth).collect();
+                let name = format!("{}{}", head.display(), if head == *file { "" } else { "/" });
+                if names.last() != Some(&name) {
+                    names.push(name);
+                }
+            }
+            names
+        };
+        let names = [usize::MAX, 3, 2].map(at_depth).into_iter().find(|names| names.len() <= MOST);
+        format!("It holds: {}", text::one_line(&text::some_of(names.unwrap_or_else(|| at_depth(1)), MOST)))
+    }
+}

@@ -1,0 +1,140 @@
+//! `audit`: holds commits against their receipts. A receipt is a record, and anyone who can push can write one.
+
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+use crate::config::Policy;
+use crate::exec::Command;
+use crate::exec::local::LocalExecutor;
+use crate::exec::setup::Owner;
+use crate::model::{CommitId, Finding, Scope, TreeId};
+use crate::plan::Brief;
+use crate::store::package::TREE_TRAILER;
+use crate::sys::error::Result;
+use crate::verify::{Judgement, Sources, VerifyInput, Waivers, judge, rewrite_findings};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    Verified,
+    /// It does not claim to be a seal.
+    Unsealed,
+    /// It has a seal's trailers, and no receipt.
+    NoReceipt,
+    BadReceipt,
+    /// It was amended, rebased or picked since it was tested.
+    OtherTree,
+}
+
+pub struct Audited {
+    pub commit: CommitId,
+    pub subject: String,
+    pub standing: Standing,
+    pub receipt: Option<Receipt>,
+    /// What a rerun found, if there was one.
+    pub rerun: Option<Vec<Finding>>,
+}
+
+/// The part of a receipt that an audit reads.
+#[derive(Deserialize)]
+pub struct Receipt {
+    schema: u32,
+    pub package: String,
+    pub tree: TreeId,
+    #[serde(default)]
+    pub waivers: Vec<Waived>,
+    #[serde(default)]
+    commands: Vec<Ran>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Waived {
+    pub rule: String,
+    pub path: Option<String>,
+    pub by: String,
+    pub why: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Ran {
+    command: String,
+    role: String,
+}
+
+pub fn audit(context: &Context, range: &str, rerun: bool) -> Result<Vec<Audited>> {
+    let repo = &context.repo;
+    let (old, new) = repo.range(context.place(), range)?;
+    let policy = rerun.then(|| context.refuse_under_guard().and_then(|()| context.policy())).transpose()?;
+    let mut audited = Vec::new();
+    for commit in repo.commits(&old, &new)? {
+        let tree = repo.tree_of(&commit)?;
+        let (_, message) = repo.parents_and_message(&commit)?;
+        let note = repo.note(&commit)?;
+        let receipt = note
+            .as_ref()
+            .and_then(|json| serde_json::from_str::<Receipt>(json).ok())
+            .filter(|receipt| receipt.schema == crate::seal::receipt::SCHEMA);
+        let claimed = message
+            .lines()
+            .rev()
+            .find_map(|line| line.trim().strip_prefix(TREE_TRAILER)?.strip_prefix(':'))
+            .map(str::trim);
+        let standing = match (&receipt, claimed) {
+            (Some(receipt), _) if receipt.tree == tree => Standing::Verified,
+            (Some(_), _) => Standing::OtherTree,
+            (None, _) if note.is_some() => Standing::BadReceipt,
+            (None, Some(claimed)) if claimed != tree.as_str() => Standing::OtherTree,
+            (None, Some(_)) => Standing::NoReceipt,
+            (None, None) => Standing::Unsealed,
+        };
+        let rerun = policy.as_ref().map(|policy| run_again(context, policy, &commit, receipt.as_ref())).transpose()?;
+        audited.push(Audited {
+            subject: message.lines().next().unwrap_or_default().to_owned(),
+            commit,
+            standing,
+            receipt,
+            rerun,
+        });
+    }
+    Ok(audited)
+}
+
+/// Judges the commit's commands as a seal's are judged, with its parent as the base and no remembered run.
+///
+/// The user's policy decides what runs. A receipt can add only the checks that a brief could.
+fn run_again(context: &Context, policy: &Policy, commit: &CommitId, receipt: Option<&Receipt>) -> Result<Vec<Finding>> {
+    let repo = &context.repo;
+    let parent = repo.parents_and_message(commit)?.0.into_iter().find(|parent| repo.tree_of(parent).is_ok());
+    let base = parent.unwrap_or_else(|| commit.clone());
+    let tree = repo.tree_of(commit)?;
+    let changes = repo.changes(&base, commit)?;
+    let mut commands =
+        Command::for_changes(policy, &Brief { scope: Scope::everything(), ..Brief::default() }, &changes)?;
+    for ran in receipt.iter().flat_map(|receipt| &receipt.commands).filter(|ran| ran.role == "check") {
+        match Command::check(&ran.command, policy) {
+            Ok(check) => Command::add_new(&mut commands, [check]),
+            Err(fault) => context.progress.warn(&format!("{} {fault}, so it does not run again", commit.short())),
+        }
+    }
+    let pool = context.pool(true)?;
+    let mut bench =
+        LocalExecutor::new(context, &pool, policy, Owner { name: commit.short().into(), uid: String::new() }, &base)?;
+    bench.candidate = commit.clone();
+    bench.commands = commands.clone();
+    bench.recalls = false;
+    let case = VerifyInput {
+        repo,
+        tree: &tree,
+        files: &Sources::read(repo, &changes)?.files,
+        commands: &commands,
+        findings: Vec::new(),
+        waivers: Waivers { policy, allow: &[], accepted: &[] },
+        rewritten: true,
+        wants_evidence: false,
+    };
+    Ok(match judge(&case, &mut bench)? {
+        Judgement::Passed(passed) => passed.notes().to_vec(),
+        Judgement::Failed(findings) => findings,
+        Judgement::Rewritten(left) => rewrite_findings(repo, &tree, &left, "a gate")?,
+    })
+}

@@ -1,0 +1,103 @@
+//! The commit that a package starts from: its target plus the seals that it needs and that have not landed.
+
+use std::collections::BTreeMap;
+
+use super::Context;
+use crate::git::Merged;
+use crate::lifecycle::Lane;
+use crate::model::{CommitId, Finding, Id, Rule, TreeId};
+use crate::store::Package;
+use crate::store::package::{Packages, graph};
+use crate::sys::error::{Error, Kind, Result};
+use crate::text;
+
+pub struct Base {
+    pub commit: CommitId,
+    pub built_on: BTreeMap<Id, CommitId>,
+}
+
+/// All that `id` depends on, dependencies first. Each must be done.
+pub fn finished_dependencies(packages: &Packages, id: Id) -> Result<Vec<&Package>> {
+    let needs: Vec<_> =
+        graph(packages).order_for([id])?.iter().filter(|need| **need != id).map(|need| &packages[need]).collect();
+    match needs.iter().find(|need| need.lane() != Lane::Done) {
+        None => Ok(needs),
+        Some(need) => {
+            let stopped = matches!(need.lane(), Lane::Blocked | Lane::Cancelled);
+            let (state, verb) =
+                if stopped { (need.lane().to_string(), "reopen") } else { ("not sealed".into(), "run") };
+            let message = format!("{id} waits for {}, which is {state}", need.id());
+            Err(Error::new(Kind::Waiting, message, format!("run `git dual {verb} {}`", need.id())))
+        }
+    }
+}
+
+/// `None` if the base that the package has already holds its dependencies as they are now.
+pub fn fresh_base(context: &Context, packages: &Packages, package: &Package) -> Result<Option<Base>> {
+    let needs = finished_dependencies(packages, package.id())?;
+    let record = &package.record;
+    if let Some(base) = &record.base {
+        let seal_of = |id| packages.get(id).and_then(|need| need.record.seal.as_ref()).map(|seal| &seal.commit);
+        let mut current = record.built_on.iter().all(|(id, commit)| seal_of(id) == Some(commit));
+        for need in needs.iter().filter(|need| !record.built_on.contains_key(&need.id())) {
+            current &= need
+                .landed
+                .as_ref()
+                .map_or(Ok(!need.awaits_landing()), |commit| context.repo.is_ancestor(commit, base))?;
+        }
+        if current {
+            return Ok(None);
+        }
+    }
+
+    let graph = graph(packages);
+    let waiting_for_it = graph.dependants_of(package.id());
+    let overlapping = packages.values().filter(|other| {
+        other.awaits_landing()
+            && other.record.target == record.target
+            && other.brief.scope.overlaps(&package.brief.scope)
+            && !waiting_for_it.contains(&other.id())
+    });
+    let wanted = graph.order_for(needs.iter().copied().chain(overlapping).map(Package::id))?;
+    let mut base = Base { commit: context.target_tip(package)?, built_on: BTreeMap::new() };
+    for need in wanted.iter().map(|id| &packages[id]).filter(|need| need.id() != package.id()) {
+        let on_this_target = need.landed.is_some() && need.record.target == record.target;
+        let Some(seal) = need.record.seal.as_ref().filter(|_| !on_this_target) else { continue };
+        base.commit = if seal.base == base.commit {
+            seal.commit.clone()
+        } else {
+            let merged = replay(context, &seal.base, &seal.tree, &base.commit)?;
+            if !merged.conflicts.is_empty() {
+                let message =
+                    format!("{} waits for {}, which conflicts with {}", package.id(), need.id(), record.target);
+                return Err(Error::new(
+                    Kind::Waiting,
+                    message,
+                    "run `git dual land`, which sends the conflict back for a correction",
+                ));
+            }
+            context.repo.record_commit(
+                &merged.tree,
+                Some(&base.commit),
+                &format!("{} as a base for {}", need.id(), package.id()),
+            )?
+        };
+        base.built_on.insert(need.id(), seal.commit.clone());
+    }
+    Ok(Some(base))
+}
+
+/// The work that turned commit `base` into `tree`, on top of commit `onto`.
+pub fn replay(context: &Context, base: &CommitId, tree: &TreeId, onto: &CommitId) -> Result<Merged> {
+    context.repo.replay(&context.repo.tree_of(base)?, tree, &context.repo.tree_of(onto)?)
+}
+
+pub fn conflict_findings(context: &Context, merged: &Merged, target: &str) -> Vec<Finding> {
+    let message = format!("your change conflicts with newer work on {}", text::clip(target, 80));
+    let advice = "Your files are now on top of that work. Merge the two here, and bring back nothing that it removed and that was not your own. If there are no conflict markers, one side deleted the file or it is binary, and you must choose.";
+    let finding = |path: &std::path::PathBuf| {
+        let subject = context.repo.entry(&merged.tree, path).ok().flatten().map(|entry| entry.oid.to_string());
+        Finding { subject, ..Finding::new(Rule::MERGE_CONFLICT, &message, advice).at(path) }
+    };
+    merged.conflicts.iter().map(finding).collect()
+}

@@ -1,0 +1,142 @@
+//! `check` and `slop`: the static rules on any diff. They need no `init`, and run no command of the repository's.
+
+use std::path::{Path, PathBuf};
+
+use crate::config::{POLICY_FILE, Policy};
+use crate::git::{Repo, checkout_around};
+use crate::model::{Change, Finding, Rule, Severity, TreeId};
+use crate::rules::slop;
+use crate::sys::error::{Error, IoContext, Kind, Result};
+use crate::sys::files;
+use crate::verify::delta::Delta;
+use crate::verify::{LARGEST_SOURCE, Sources, Waivers};
+
+pub enum Subject<'a> {
+    WorkingTree,
+    Staged,
+    /// `A..B`, or `A...B` for what B added since they parted.
+    Range(&'a str),
+}
+
+pub struct Checked {
+    pub findings: Vec<Finding>,
+    pub sources: Sources,
+    /// What the findings' paths count from.
+    pub root: PathBuf,
+}
+
+struct Diff {
+    repo: Repo,
+    root: PathBuf,
+    policy: Policy,
+    changes: Vec<Change>,
+    /// The new side, where there is a tree of it.
+    tree: Option<TreeId>,
+}
+
+pub fn check(subject: &Subject) -> Result<Checked> {
+    let Diff { repo, root, policy, changes, tree } = diff(subject)?;
+    let tree = tree.map_or_else(|| repo.tree_of_index(&root, false), Ok)?;
+    crate::guard::secrets::learn(&repo, &root);
+    let sources = Sources::read(&repo, &changes)?;
+    let mut findings =
+        [Delta { repo: &repo, tree: &tree, changes: &changes }.findings(&sources)?, sources.findings(&policy)].concat();
+    // With no brief to say what was meant, a new expected value may be the whole point.
+    findings
+        .iter_mut()
+        .filter(|finding| finding.rule == Rule::EXPECTATION_CHANGED)
+        .for_each(|finding| finding.severity = Severity::Note);
+    Ok(Checked { findings: by_policy(findings, &policy), sources, root })
+}
+
+pub fn slop(subject: &Subject, strict: bool) -> Result<Checked> {
+    let Diff { repo, root, policy, mut changes, .. } = diff(subject)?;
+    changes.retain(|change| {
+        change.path.extension().is_none() || crate::rules::syntax::Language::of(&change.path, "").is_some()
+    });
+    Ok(comments(Sources::read(&repo, &changes)?, root, &policy, strict))
+}
+
+/// Every comment of these files counts as added. They need not be in a repository.
+pub fn slop_in_files(paths: &[PathBuf], strict: bool) -> Result<Checked> {
+    let here = std::env::current_dir().at("find", Path::new("."))?;
+    let top = checkout_around(&here);
+    let mut policy = Policy::load_or_default(top)?;
+    let excluded = std::mem::take(&mut policy.slop_exclude).matcher();
+    let mut sources = Sources::default();
+    for path in paths {
+        let Some(size) = path.metadata().ok().filter(std::fs::Metadata::is_file).map(|data| data.len()) else {
+            return Err(Error::new(
+                Kind::Usage,
+                format!("{} is not a file", path.display()),
+                "name files, a range such as main..HEAD, or --staged",
+            ));
+        };
+        if !path.canonicalize().is_ok_and(|full| full.strip_prefix(top).is_ok_and(|inside| excluded.covers(inside))) {
+            sources.add(
+                path,
+                None,
+                Some((size <= LARGEST_SOURCE).then(|| std::fs::read(path)).transpose().at("read", path)?),
+            );
+        }
+    }
+    Ok(comments(sources, here, &policy, strict))
+}
+
+/// Deletes the flagged comments, and takes their findings out. Returns the files that it changed.
+///
+/// A file is left alone unless it still holds the text that was judged. So an unstaged edit is never staged.
+pub fn fix(checked: &mut Checked, stage: bool) -> Result<Vec<PathBuf>> {
+    let mut fixed = Vec::new();
+    for file in &checked.sources.files {
+        let is_here = |finding: &Finding| finding.blocks() && finding.path.as_deref() == file.path.to_str();
+        let flagged: Vec<_> = checked.findings.iter().filter(|finding| is_here(finding)).cloned().collect();
+        let Some(judged) = file.new.as_ref().filter(|_| !flagged.is_empty()) else { continue };
+        let on_disk = checked.root.join(&file.path);
+        let current = std::fs::read_to_string(&on_disk).ok().filter(|text| text.lines().eq(judged.text.lines()));
+        if let Some(clean) = current.and_then(|text| slop::fix(&file.path, &text, &flagged)) {
+            files::rewrite(&on_disk, clean.as_bytes())?;
+            checked.findings.retain(|finding| !is_here(finding));
+            fixed.push(file.path.clone());
+        }
+    }
+    if stage && !fixed.is_empty() {
+        Repo::discover(&checked.root)?.stage(&checked.root, &fixed)?;
+    }
+    Ok(fixed)
+}
+
+fn comments(sources: Sources, root: PathBuf, policy: &Policy, strict: bool) -> Checked {
+    let level = if strict { slop::Level::Strict } else { policy.slop_level };
+    Checked { findings: by_policy(sources.slop(policy, level), policy), sources, root }
+}
+
+fn by_policy(findings: Vec<Finding>, policy: &Policy) -> Vec<Finding> {
+    Waivers { policy, allow: &[], accepted: &[] }.apply(findings).0
+}
+
+fn diff(subject: &Subject) -> Result<Diff> {
+    let here = std::env::current_dir().at("find", Path::new("."))?;
+    let repo = Repo::discover(&here)?;
+    let root = checkout_around(&here).to_owned();
+    let (policy, changes, tree) = match subject {
+        Subject::Staged => (Policy::load_or_default(&root)?, repo.staged(&here)?, None),
+        Subject::WorkingTree => {
+            let old = repo.head_of(&root).map_or_else(|_| repo.empty_tree(), |head| repo.tree_of(&head))?;
+            let new = repo.tree_of_index(&root, true)?;
+            (Policy::load_or_default(&root)?, repo.changes(&old, &new)?, Some(new))
+        }
+        // The change under review must not choose the rules that it is judged by.
+        Subject::Range(range) => {
+            let (old, new) = repo.range(&root, range)?;
+            let policy = repo
+                .entry(&repo.tree_of(&old)?, POLICY_FILE.as_ref())?
+                .map(|entry| repo.blob(&entry.oid))
+                .transpose()?;
+            let policy = files::read_text_from(&policy.unwrap_or_default()[..], POLICY_FILE, files::MIB, Kind::Config)?;
+            let from = if range.contains("...") { repo.merge_base(&old, &new)? } else { old };
+            (Policy::parse(&policy)?.with_packages(&root), repo.changes(&from, &new)?, Some(repo.tree_of(&new)?))
+        }
+    };
+    Ok(Diff { repo, root, policy, changes, tree })
+}

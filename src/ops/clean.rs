@@ -1,0 +1,140 @@
+//! `clean`, and the repairs of `doctor --fix`. An open package's worktree is never removed.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::Context;
+use super::package_worktree::PackageWorktree;
+use crate::model::Id;
+use crate::sys::error::{IoContext, Result};
+use crate::sys::files;
+use crate::sys::lock::Lock;
+use crate::worktree::rescue::rescue;
+use crate::worktree::{Pool, PooledWorktree};
+
+/// The owner of a slot while it is being removed, and the lock that says that this is going on.
+const CLEANER: &str = "clean";
+/// No command holds a scratch folder for this long.
+const ABANDONED: Duration = Duration::from_secs(24 * 3600);
+
+pub struct Folder {
+    pub path: PathBuf,
+    pub bytes: u64,
+    /// Why it stays; `None` if it is removed.
+    pub kept: Option<String>,
+}
+
+pub fn clean(context: &Context, dry_run: bool) -> Result<Vec<Folder>> {
+    context.refuse_under_guard()?;
+    let _lock = Lock::wait(&context.repo.lock_file(CLEANER))?;
+    let pool = context.pool(true)?;
+    let mut folders = Vec::new();
+    for path in pool.slots() {
+        let bytes = files::size(&path);
+        let kept = match take(context, &pool, &path)? {
+            Some(mut slot) if dry_run => {
+                slot.state.owner = None;
+                slot.save().map(|()| None)?
+            }
+            Some(slot) => remove(context, &pool, slot).map(|()| None)?,
+            None => Some(
+                pool.state(&path).and_then(|state| state.owner).map_or("in use".into(), |id| format!("{id} is open")),
+            ),
+        };
+        folders.push(Folder { path, bytes, kept });
+    }
+    let is_old = |path: &PathBuf| {
+        path.symlink_metadata()
+            .and_then(|data| data.modified())
+            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED))
+    };
+    let has_extension = |path: &PathBuf, wanted: &str| path.extension().is_some_and(|extension| extension == wanted);
+    let in_pool = files::children(&pool.root)
+        .into_iter()
+        .filter(|path| has_extension(path, "removed") || (has_extension(path, "seeding") && is_old(path)));
+    for path in in_pool.chain(files::children(&context.repo.state_dir().join("tmp")).into_iter().filter(is_old)) {
+        folders.push(Folder { bytes: files::size(&path), path: path.clone(), kept: None });
+        if !dry_run {
+            files::remove(&path)?;
+        }
+    }
+    Ok(folders)
+}
+
+/// Our worktrees that need a repair and that no command is at work in.
+pub fn half_made(context: &Context) -> Result<Vec<PathBuf>> {
+    let pool = context.pool(true)?;
+    let mut paths = context.repo.half_made();
+    paths.extend(pool.slots().into_iter().filter(|path| !pool.is_registered(path)));
+    paths.retain(|path| !pool.is_in_use(path));
+    Ok(paths)
+}
+
+/// An open package keeps its files, and git gets a new record of them. Any other worktree is removed.
+pub fn repair(context: &Context, path: &Path) -> Result<()> {
+    context.refuse_under_guard()?;
+    let _lock = Lock::wait(&context.repo.lock_file(CLEANER))?;
+    let pool = context.pool(true)?;
+    if let Some(slot) = take(context, &pool, path)? {
+        return remove(context, &pool, slot);
+    }
+    let Some(id) = pool.state(path).and_then(|state| state.owner?.parse().ok()) else { return Ok(()) };
+    let (mut package, _guard) = context.hold(id)?;
+    let mut workplace = PackageWorktree::open(context, &pool, &mut package)?;
+    package.record.watch = None;
+    workplace.ensure_checked_out(&mut package)?;
+    workplace.snapshot_attempt(&mut package)?;
+    context.record(&package, "its worktree was repaired")
+}
+
+/// A kill can leave a slot with an owner that does not know of it.
+fn take<'a>(context: &Context, pool: &Pool<'a>, path: &Path) -> Result<Option<PooledWorktree<'a>>> {
+    if pool.is_lent(path) {
+        return pool.try_gate(path);
+    }
+    let owner = pool.state(path).and_then(|state| state.owner);
+    let id = owner.as_ref().and_then(|owner| owner.parse::<Id>().ok());
+    let idle = id.map(|id| context.lock_if_idle(id)).transpose()?.flatten();
+    if let Some(id) = id {
+        let package = context.catalog().find(id)?;
+        if idle.is_none()
+            || package
+                .is_some_and(|package| package.landed.is_none() && package.worktree().is_some_and(|own| own == path))
+        {
+            return Ok(None);
+        }
+    }
+    pool.seize(path, CLEANER, |now| Some(now) == owner.as_deref())
+}
+
+fn remove(context: &Context, pool: &Pool, mut slot: PooledWorktree) -> Result<()> {
+    if let Some(saved) = slot.state.saved.as_ref().filter(|_| !pool.is_lent(&slot.path)) {
+        rescue(context, pool, &slot, saved)?;
+    }
+    if slot.state.given {
+        move_ignored_files_aside(context, pool, &slot)?;
+    }
+    slot.remove()
+}
+
+/// No snapshot holds a person's ignored files, and they may be secrets, so they are moved and not put into git.
+fn move_ignored_files_aside(context: &Context, pool: &Pool, slot: &PooledWorktree) -> Result<()> {
+    let mut ignored = slot.extras(pool.keep)?;
+    let is_a_copy = |path: &PathBuf| {
+        std::fs::read(slot.path.join(path))
+            .is_ok_and(|own| std::fs::read(context.home.join(path)).is_ok_and(|users| own == users))
+    };
+    ignored.retain(|path| !is_a_copy(path));
+    if ignored.is_empty() {
+        return Ok(());
+    }
+    let saved = pool.root.join("saved");
+    let folder =
+        saved.join(format!("{:.0}-{}", jiff::Timestamp::now(), slot.path.file_name().unwrap_or_default().display()));
+    for path in ignored.iter().map(|path| path.components().collect::<PathBuf>()) {
+        files::make_parent(&folder.join(&path))?;
+        std::fs::rename(slot.path.join(&path), folder.join(&path)).at("move", &slot.path.join(&path))?;
+    }
+    context.progress.warn(&format!("ignored files from {} are kept in {}", slot.path.display(), folder.display()));
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! Reads from a branch's history which packages have landed on it, and which of those were reverted.
+
+use std::collections::BTreeMap;
+
+use crate::git::Repo;
+use crate::model::{CommitId, Seal};
+use crate::store::package::UID_TRAILER;
+use crate::store::{Record, Standing};
+use crate::sys::error::Result;
+
+/// How `git revert` names the commit, in full or abbreviated.
+const REVERT: &str = "This reverts commit ";
+const SHORTEST_ID: usize = 7;
+
+pub struct Search {
+    /// By uid.
+    pub found: BTreeMap<String, Standing>,
+    /// It covers the whole history, and not only the commits that were asked for.
+    pub is_whole: bool,
+}
+
+/// Searches the commits after `since`. A revert among them may be of any commit, so then all are searched.
+pub fn search(repo: &Repo, since: Option<&CommitId>, tip: &CommitId) -> Result<Search> {
+    let trailer = format!("{UID_TRAILER}:");
+    let lines = repo.message_lines(&[&trailer, REVERT], since, tip)?;
+    if since.is_some() && lines.iter().any(|(line, _)| line.starts_with(REVERT)) {
+        return search(repo, None, tip);
+    }
+    let mut found = BTreeMap::new();
+    for (line, commit) in lines {
+        if let Some(uid) = line.strip_prefix(&trailer) {
+            found.insert(uid.trim().to_owned(), Standing::Landed(commit));
+        } else if let Some(rest) = line.strip_prefix(REVERT) {
+            let reverted = rest.split(|c: char| !c.is_ascii_hexdigit()).next().unwrap_or_default();
+            let is_it = |earlier: &CommitId| reverted.len() >= SHORTEST_ID && earlier.as_str().starts_with(reverted);
+            for standing in found.values_mut() {
+                match standing {
+                    Standing::Landed(earlier) if is_it(earlier) => *standing = Standing::Reverted(commit.clone()),
+                    Standing::Reverted(earlier) if is_it(earlier) => *standing = Standing::Landed(commit.clone()),
+                    _ => {}
+                }
+            }
+        }
+    }
+    Ok(Search { found, is_whole: since.is_none() })
+}
+
+/// Whether the package was on its target at some time since the seal, and is not at `tip`. Only the reflog shows that.
+pub fn was_dropped(repo: &Repo, record: &Record, seal: &Seal, tip: &CommitId) -> Result<bool> {
+    let sealed_at = repo.commit_time(&seal.commit);
+    let is_since_the_seal = |second: i64| {
+        if record.may_land_again {
+            // The landing that the user reopened may share its second with the new seal.
+            sealed_at.is_some_and(|sealed_at| second > sealed_at)
+        } else {
+            sealed_at.is_none_or(|sealed_at| second >= sealed_at)
+        }
+    };
+    let mut moves = repo.recent_tips(&record.target)?;
+    moves.retain(|(commit, second)| commit != tip && is_since_the_seal(*second));
+    let old_tips: Vec<_> = moves.into_iter().map(|(commit, _)| commit).collect();
+    if old_tips.is_empty() {
+        return Ok(false);
+    }
+    let trailer = format!("{UID_TRAILER}:");
+    let messages = repo.dropped_messages(&record.uid, &old_tips, tip)?;
+    Ok(messages.lines().filter_map(|line| line.trim().strip_prefix(&trailer)).any(|uid| uid.trim() == record.uid))
+}

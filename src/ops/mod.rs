@@ -1,0 +1,38 @@
+//! The operations: the only module that joins plans, the board, git, agents and gates.
+//!
+//! Each returns values and prints nothing. One that changes a package holds that package's lock throughout.
+
+pub mod adviser;
+mod agent_fallback;
+mod agent_round;
+pub mod audit;
+mod base;
+mod baseline;
+mod catalog;
+pub mod check;
+pub mod clean;
+mod context;
+mod correct;
+pub mod handoff;
+mod history;
+pub mod import;
+mod inherited;
+pub mod inspect;
+pub mod land;
+pub mod learning;
+pub mod lease;
+mod ledger;
+mod locking;
+pub mod package_worktree;
+pub mod planner;
+pub mod report;
+pub mod review;
+pub mod run;
+pub mod scrub;
+pub mod shell;
+pub mod steer;
+mod verification;
+pub mod verify;
+pub mod workers;
+
+pub use self::context::{Context, SCRATCH_FOLDER};

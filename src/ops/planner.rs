@@ -1,0 +1,201 @@
+//! `plan --goal` and `plan --split`: an agent drafts packages. A draft is checked like any plan, and can grant nothing.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::Context;
+use super::adviser::{AdviserSession, Question, ReadOnlyWorktree};
+use super::import::{Addition, Input, rehearse};
+use crate::config::Policy;
+use crate::exec::Command;
+use crate::lifecycle::Lane;
+use crate::model::{Id, Role, Rule};
+use crate::plan::import::fault;
+use crate::plan::native::{self, Entry};
+use crate::plan::{self, Brief};
+use crate::prompts;
+use crate::store::Package;
+use crate::store::package::waiver_request;
+use crate::sys::error::{Error, Kind, Result};
+use crate::text::{self, secret};
+
+const MOST_PACKAGES: usize = 30;
+const MOST_WORKERS: usize = 4;
+const DRAFT: &str = "the draft";
+
+pub struct Goal<'a> {
+    /// Kept verbatim in every brief.
+    pub words: &'a str,
+    /// What else the planner should know.
+    pub background: &'a str,
+    pub agent: Option<&'a str>,
+}
+
+/// A drafted package, and the waivers that it asks for.
+pub struct Proposal {
+    addition: Addition,
+    pub waivers: Vec<Rule>,
+}
+
+impl Proposal {
+    pub fn brief(&self) -> &Brief {
+        &self.addition.brief
+    }
+
+    /// Only the user may call for `true`.
+    pub fn settle(mut self, is_granted: bool) -> Addition {
+        if is_granted {
+            self.addition.brief.allow.append(&mut self.waivers);
+        }
+        self.addition.asks.extend(self.waivers.iter().map(waiver_request));
+        self.addition
+    }
+}
+
+/// Refuses text that is empty, or that must not reach an agent.
+pub fn validate_user_text(words: &str, what: &str) -> Result<()> {
+    if words.trim().is_empty() {
+        return Err(Error::new(Kind::Usage, format!("{what} is empty"), "say it in a sentence"));
+    }
+    secret::find(words).map_or(Ok(()), |found| {
+        let hint = "name an environment variable instead: this text goes to the agent";
+        Err(Error::new(Kind::Usage, format!("{what} seems to hold a credential ({})", found.category), hint))
+    })
+}
+
+pub fn draft(context: &Context, goal: &Goal) -> Result<Vec<Proposal>> {
+    validate_user_text(goal.words, "the goal")?;
+    consult(context, goal, None)
+}
+
+pub fn split(context: &Context, parent: &Package, agent: Option<&str>) -> Result<Vec<Proposal>> {
+    let id = parent.id();
+    let brief = &parent.brief;
+    let obstacle = match brief.parent {
+        Some(whole) => Some(format!("it is a part of {whole}, and a split is one level deep")),
+        None if !brief.workers.is_empty() => Some(format!("it is split already, into {}", text::join(&brief.workers))),
+        None if brief.scope.is_read_only() => Some("it is read-only".to_owned()),
+        None if parent.lane() != Lane::Backlog || parent.record.round > 0 => Some("it has left the backlog".to_owned()),
+        None => None,
+    };
+    if let Some(obstacle) = obstacle {
+        return Err(Error::new(
+            Kind::WrongLane,
+            format!("cannot split {id}: {obstacle}"),
+            format!("run `git dual show {id}`"),
+        ));
+    }
+    consult(context, &Goal { words: &parent.text, background: "", agent }, Some(parent))
+}
+
+fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<Vec<Proposal>> {
+    context.refuse_under_guard()?;
+    // A fault in the briefs that exist is not the planner's to mend.
+    rehearse(context, Input::Additions(&[]))?;
+    let policy = context.policy()?;
+    let mut mind = AdviserSession::new(context, Role::Planner, goal.agent)?;
+    let mut room = ReadOnlyWorktree::at_target(context, "planner")?;
+    let paths = parent.map(|parent| parent.brief.scope.clone()).unwrap_or_default();
+    let values = json!({
+        "request": plan::quote(goal.words),
+        "background": goal.background,
+        "parent": parent.map(|parent| json!({"id": parent.id(), "scope": parent.brief.scope})),
+        "most": if parent.is_some() { MOST_WORKERS } else { MOST_PACKAGES },
+        "memory": context.advice(parent.map_or(goal.words, |parent| &parent.brief.goal), &paths),
+        "layout": room.layout(),
+        "gates": policy.gates().map(|gate| &gate.run).collect::<Vec<_>>(),
+        "allowed": policy.allow.iter().chain(policy.commands.iter().filter(|command| !command.is_gate).map(|command| &command.run)).collect::<Vec<_>>(),
+    });
+    let prompt = prompts::PLANNER.render(&context.home, &values)?;
+    let proposals = room.ask(&mut mind, &Question::new(&prompt), |answer, is_last| {
+        let words = parent.map_or(goal.words, |parent| &parent.brief.users_words);
+        let reading = Reading { policy: &policy, words, parent, is_last };
+        let check = |proposals: Vec<Proposal>| {
+            let additions: Vec<_> = proposals.iter().map(|proposal| proposal.addition.clone()).collect();
+            rehearse(
+                context,
+                parent.map_or(Input::Additions(&additions), |parent| Input::Workers(parent, &additions)),
+            )?;
+            Ok(proposals)
+        };
+        reading.proposals(answer).and_then(check).map_err(|fault| format!("{}; {}", fault.message, fault.hint))
+    })?;
+    mind.usage.describe().inspect(|usage| context.progress.step(&format!("planner: {usage}")));
+    Ok(proposals)
+}
+
+struct Reading<'a> {
+    policy: &'a Policy,
+    words: &'a str,
+    parent: Option<&'a Package>,
+    /// A command that is still unlisted then becomes a request to the user.
+    is_last: bool,
+}
+
+impl Reading<'_> {
+    fn proposals(&self, answer: &str) -> Result<Vec<Proposal>> {
+        let entries = native::parse(answer, DRAFT)?;
+        let most = if self.parent.is_some() { MOST_WORKERS } else { MOST_PACKAGES };
+        if entries.len() > most {
+            return Err(fault(DRAFT, &format!("it has {} packages", entries.len()), &format!("give at most {most}")));
+        }
+        let mut positions = BTreeMap::new();
+        for ((position, entry), number) in entries.iter().enumerate().zip(Id::sequence()) {
+            if positions.insert(entry.id.unwrap_or(number), position).is_some() {
+                return Err(fault(&entry.place, "this id stands twice", "give each package its own"));
+            }
+        }
+        entries.into_iter().map(|entry| self.proposal(entry, &positions)).collect()
+    }
+
+    fn proposal(&self, entry: Entry, positions: &BTreeMap<Id, usize>) -> Result<Proposal> {
+        let Entry { place, mut brief, .. } = entry;
+        let position = |id: Id| {
+            let missing =
+                || fault(&place, &format!("it depends on {id}, which the draft does not have"), "correct `depends_on`");
+            positions.get(&id).copied().ok_or_else(missing)
+        };
+        let after = std::mem::take(&mut brief.depends_on).into_iter().map(position).collect::<Result<_>>()?;
+        let mut asks = Vec::new();
+        brief.checks.retain(|check| {
+            let refusal = Command::check(check, self.policy).err().filter(|_| self.is_last);
+            refusal
+                .map(|refusal| {
+                    asks.push(format!(
+                        "the draft {}, so it is left out; {}, and add it to `checks` in the brief",
+                        refusal.message, refusal.hint
+                    ))
+                })
+                .is_none()
+        });
+        let mut waivers = std::mem::take(&mut brief.allow);
+        brief.agent = None;
+        brief.users_words = self.words.to_owned();
+        if let Some(parent) = self.parent {
+            inherit(&mut brief, parent, &place)?;
+            waivers.retain(|rule| !brief.allow.contains(rule));
+        }
+        Ok(Proposal { addition: Addition { brief, place, after, asks }, waivers })
+    }
+}
+
+fn inherit(brief: &mut Brief, parent: &Package, place: &str) -> Result<()> {
+    let whole = &parent.brief;
+    let outside = text::join(whole.scope.escapes(&brief.scope));
+    if !outside.is_empty() {
+        let hint = format!("stay inside {}", text::join(whole.scope.patterns()));
+        return Err(fault(place, &format!("its scope reaches outside that of {}: {outside}", parent.id()), &hint));
+    }
+    let joined = |parts: [&str; 2]| parts.join("\n\n").trim().to_owned();
+    brief.evidence = joined([
+        &brief.evidence,
+        &format!("This is one part of {}, whose goal is: {}", parent.id(), text::one_line(&whole.goal)),
+    ]);
+    brief.boundaries = joined([&whole.boundaries, &brief.boundaries]);
+    brief.parent = Some(parent.id());
+    brief.agent = whole.agent.clone();
+    brief.depends_on = whole.depends_on.clone();
+    brief.allow = whole.allow.clone();
+    Ok(())
+}

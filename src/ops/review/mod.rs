@@ -1,0 +1,178 @@
+//! `review`: a second mind's verdict on work that has passed its gates. It can hold a seal back, and never grant one.
+
+mod reviewer;
+
+use serde_json::{Value, json};
+
+use super::package_worktree::PackageWorktree;
+use super::planner::validate_user_text;
+use super::verify::{Verified, conclude, verify_with};
+use super::{Context, correct, inspect, learning};
+use crate::config::Policy;
+use crate::lifecycle::Lane;
+use crate::model::{Finding, Id, ReviewRole, Rule, TreeId, Waiver};
+use crate::seal::receipt;
+use crate::store::{Package, Review};
+use crate::sys::error::{Error, Kind, Result};
+use crate::text;
+use crate::verify::Waivers;
+
+#[derive(Clone, Copy)]
+pub enum Verifier<'a> {
+    /// With no name or no role, those of the config.
+    Agent {
+        name: Option<&'a str>,
+        roles: &'a [ReviewRole],
+    },
+    Person {
+        name: &'a str,
+        approves: bool,
+        why: Option<&'a str>,
+    },
+}
+
+/// A package that is not sealed goes through its gates first, and is sealed if it passes both.
+pub fn review(context: &Context, id: Id, verifier: Verifier) -> Result<Verified> {
+    let (mut package, held) = context.hold(id)?;
+    if package.landed.is_some() || package.record.round == 0 {
+        return Err(package.wrong_lane("review"));
+    }
+    if let Verifier::Person { name, why, .. } = verifier {
+        validate_user_text(name, "--by")?;
+        why.map_or(Ok(()), |why| validate_user_text(why, "--why"))?;
+        refuse_the_owner(&package, name)?;
+    }
+    let is_rejection = matches!(verifier, Verifier::Person { approves: false, .. });
+    if package.lane() != Lane::Done && !is_rejection {
+        drop(held);
+        return verify_with(context, id, None, None, Some(verifier));
+    }
+    if package.lane() == Lane::Cancelled {
+        return Err(package.wrong_lane("review"));
+    }
+    let policy = context.policy_for(&package.record.target)?;
+    let pool = context.pool(package.record.is_in_place())?;
+    let receipt = inspect::receipt(context, &package)?;
+    let tree =
+        package.record.seal.as_ref().map_or_else(|| inspect::tree(context, &package), |seal| Ok(seal.tree.clone()))?;
+    let gates = receipt.as_ref().map_or(Value::Null, |receipt| receipt["commands"].clone());
+    let (findings, _) = judge(context, &mut package, &policy, Some(verifier), &tree, &gates)?;
+    if is_rejection || findings.iter().any(Finding::blocks) {
+        let workplace = PackageWorktree::open(context, &pool, &mut package)?;
+        correct::unseal(context, &mut package)?;
+        package.record.rounds_forgiven = package.record.round;
+        package.record.last_failure = Some((package.record.round, tree));
+        correct::send_back(context, &mut package, &workplace, findings)?;
+        learning::from_verdict(context, &package, &policy, None);
+    } else {
+        package.record.findings.retain(|finding| finding.rule != Rule::REVIEW);
+        package.record.findings.extend(findings);
+        if let Some((seal, mut receipt)) = package.record.seal.as_ref().zip(receipt) {
+            receipt["reviewer"] = json!(package.record.review.as_ref().map(|review| &review.by));
+            receipt["review"] = receipt::review_of(&package.record);
+            context.repo.write_note(&seal.commit, &format!("{receipt:#}"))?;
+        }
+    }
+    context.store.save(&package.record)?;
+    Ok(conclude(context, context.package(id)?))
+}
+
+fn refuse_the_owner(package: &Package, name: &str) -> Result<()> {
+    let plain = |name: &str| text::one_line(name.split('<').next().unwrap_or(name)).to_lowercase();
+    let record = &package.record;
+    if [&record.owner].into_iter().chain(&record.agent).chain(&record.gave_up).any(|owner| plain(owner) == plain(name))
+    {
+        let message = format!("{name} did the work on {}, and cannot be its verifier", package.id());
+        return Err(Error::new(Kind::Usage, message, "have someone else review it"));
+    }
+    Ok(())
+}
+
+/// The review's findings that stand on `tree`, and the waivers that were used. `gates` holds the commands' outcomes.
+///
+/// A tree is reviewed once, unless the user asks again, and an agent that has rejected one sees the next: another try
+/// must not be a way round a rejection.
+pub(super) fn judge(
+    context: &Context,
+    package: &mut Package,
+    policy: &Policy,
+    asked: Option<Verifier>,
+    tree: &TreeId,
+    gates: &Value,
+) -> Result<(Vec<Finding>, Vec<Waiver>)> {
+    let mut brief = package.brief.substance();
+    let is_read_only = package.brief.scope.is_read_only();
+    if is_read_only {
+        // Its tree never changes: its work is its report.
+        brief += &text::digest(inspect::report(context, package).unwrap_or_default());
+    }
+    // An edit of the brief may change what an agent would say, but does not take back a person's no to this tree.
+    let outlasts_the_brief = |review: &Review| review.is_person && review.rejects() && !is_read_only;
+    let stands = |review: &Review| review.tree == *tree && (review.brief == brief || outlasts_the_brief(review));
+    let earlier = package.record.review.clone();
+    let verifiers = match asked {
+        Some(verifier) => vec![verifier],
+        None if earlier.as_ref().is_some_and(stands) => Vec::new(),
+        None => due(context, earlier.as_ref(), is_read_only),
+    };
+    // Nothing is stored until all have spoken, so that a failure halfway leaves all of them due.
+    let mut last = None;
+    for verifier in verifiers {
+        let (by, roles, findings) = hear(context, package, verifier, tree, gates)?;
+        let is_person = matches!(verifier, Verifier::Person { .. });
+        let review = last.insert(Review { by, is_person, roles, tree: tree.clone(), brief: brief.clone(), findings });
+        let line = format!("{} by {}", review.verdict(), review.by);
+        context.progress.step(&format!("{}: {line}", package.id()));
+        context.record(package, &line)?;
+        if review.rejects() {
+            break;
+        }
+    }
+    let was_heard = last.is_some();
+    package.record.review = last.or(earlier.filter(stands));
+    if was_heard {
+        context.store.save(&package.record)?;
+    }
+    let findings = package.record.review.as_ref().map(|review| review.findings.clone()).unwrap_or_default();
+    Ok(Waivers { policy, allow: &package.brief.allow, accepted: &package.record.accepted }.apply(findings))
+}
+
+/// For new work: the agent that rejected the last, and the configured reviewer if that is another.
+fn due<'a>(context: &Context, earlier: Option<&'a Review>, is_read_only: bool) -> Vec<Verifier<'a>> {
+    let rejection = earlier.filter(|review| review.rejects() && !review.is_person);
+    let is_another = |name: &&String| {
+        rejection.is_none_or(|review| review.by != **name || review.roles != roles_or_default(context, &[]))
+    };
+    let configured = context.config.reviewer.as_ref().filter(|_| !is_read_only).filter(is_another);
+    let again = rejection.map(|review| Verifier::Agent { name: Some(&review.by), roles: &review.roles });
+    again.into_iter().chain(configured.map(|_| Verifier::Agent { name: None, roles: &[] })).collect()
+}
+
+fn roles_or_default(context: &Context, asked: &[ReviewRole]) -> Vec<ReviewRole> {
+    let roles = [asked, &context.config.review_roles].into_iter().find(|roles| !roles.is_empty());
+    roles.unwrap_or(&[ReviewRole::Code]).to_vec()
+}
+
+/// The verifier's name, roles and findings.
+fn hear(
+    context: &Context,
+    package: &mut Package,
+    verifier: Verifier,
+    tree: &TreeId,
+    gates: &Value,
+) -> Result<(String, Vec<ReviewRole>, Vec<Finding>)> {
+    match verifier {
+        Verifier::Agent { name, roles } => {
+            let roles = roles_or_default(context, roles);
+            let (by, findings) = reviewer::ask(context, package, name, &roles, tree, gates)?;
+            Ok((by, roles, findings))
+        }
+        Verifier::Person { name, approves, why } => {
+            let name = text::one_line(name);
+            let message = format!("{name} rejects this: {}", why.unwrap_or("no reason was given"));
+            let finding =
+                Finding { subject: Some(tree.to_string()), ..Finding::new(Rule::REVIEW, message, "Address it.") };
+            Ok((name, Vec::new(), Vec::from_iter((!approves).then_some(finding))))
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Asks an agent for a review, in a fresh conversation for each role, and holds its findings against the files.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use crate::model::{CommitId, Finding, ReviewRole, Role, Rule, Severity, TreeId};
+use crate::ops::adviser::{AdviserSession, Question, ReadOnlyWorktree};
+use crate::ops::package_worktree::base_of;
+use crate::ops::{Context, inspect};
+use crate::plan::{Answer, quote};
+use crate::prompts;
+use crate::store::Package;
+use crate::sys::error::Result;
+use crate::text::{self, pattern, secret};
+
+const LONGEST_DIFF: usize = 100_000;
+const MOST_FINDINGS: usize = 30;
+
+/// Returns the agent's name and its findings.
+pub fn ask(
+    context: &Context,
+    package: &mut Package,
+    name: Option<&str>,
+    roles: &[ReviewRole],
+    tree: &TreeId,
+    gates: &Value,
+) -> Result<(String, Vec<Finding>)> {
+    let id = package.id();
+    let base = base_of(&package.record)?.clone();
+    let mut mind = AdviserSession::new(context, Role::Reviewer, name)?;
+    let mut room = ReadOnlyWorktree::open(context, &id.to_string(), &base, tree)?;
+    let changes = context.repo.changes(&base, tree)?;
+    let deleted: Vec<_> =
+        changes.iter().filter(|change| change.new.is_none()).map(|change| change.path.clone()).collect();
+    let gate = |gate: &Value| {
+        format!("- `{}`: {}", gate["command"].as_str().unwrap_or_default(), gate["result"].as_str().unwrap_or_default())
+    };
+    let mut values = json!({
+        "id": id,
+        "title": package.brief.title,
+        "brief": quote(package.text.trim()),
+        "decisions": text::join_lines(context.decisions(&package.brief.goal, &package.brief.scope).iter().map(|item| item.cited())),
+        "gates": text::join_lines(gates.as_array().into_iter().flatten().map(gate)),
+        "report": quote(&inspect::report(context, package).unwrap_or_default()),
+        "diff": diff(context, &base, tree)?,
+    });
+    let mut findings = Vec::new();
+    for role in roles {
+        values["role"] = json!(role);
+        mind.session = None;
+        let prompt = prompts::REVIEWER.render(&context.home, &values)?;
+        let said = context.renewing(id, || room.ask(&mut mind, &Question::new(&prompt), |answer, _| remarks(answer)));
+        package.record.usage.add(std::mem::take(&mut mind.usage));
+        context.store.log_event(&package.record.uid, "the reviewer's answer", mind.answer_file.as_deref())?;
+        for remark in said? {
+            let finding = finding(context, &room, &deleted, remark);
+            if !findings.contains(&finding) {
+                findings.push(finding);
+            }
+        }
+    }
+    findings.sort_by_key(|finding| finding.severity);
+    findings.truncate(MOST_FINDINGS);
+    Ok((mind.agent.name, findings))
+}
+
+fn diff(context: &Context, base: &CommitId, tree: &TreeId) -> Result<String> {
+    let [stat, patch] = [true, false]
+        .map(|stat| context.repo.patch(base, tree, stat).map(|bytes| secret::redact(&String::from_utf8_lossy(&bytes))));
+    let stat = text::clip(&stat?, LONGEST_DIFF / 10);
+    let patch = patch?;
+    let cut =
+        if patch.len() > LONGEST_DIFF { "\n\nThe diff is cut short. Read the other files themselves." } else { "" };
+    Ok(quote(&format!("{stat}\n{}", text::clip(patch.trim_end(), LONGEST_DIFF))) + cut)
+}
+
+#[derive(Debug, PartialEq)]
+struct Remark {
+    severity: Severity,
+    path: Option<String>,
+    lines: Option<(usize, usize)>,
+    message: String,
+}
+
+fn remarks(answer: &str) -> std::result::Result<Vec<Remark>, String> {
+    let answer = Answer::whole(answer, &["Findings", "Verdict"])?;
+    let read = |item: &String| {
+        remark(item).ok_or_else(|| {
+            format!("`{}` is not of the form `- <severity> <path>:<line> - <text>`", text::clip(item, 120))
+        })
+    };
+    let remarks = answer.items("Findings").iter().map(read).collect::<std::result::Result<Vec<_>, _>>()?;
+    let verdict = answer.text("Verdict").to_lowercase();
+    match verdict.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect::<Vec<_>>()[..] {
+        ["approve" | "approved", ref rest @ ..] if !rest.contains(&"reject") => Ok(remarks),
+        ["reject" | "rejected", ..] if remarks.iter().any(|remark| remark.severity != Severity::Note) => Ok(remarks),
+        ["reject" | "rejected", ..] => Err("a rejection needs a finding that is more than a note".into()),
+        _ => Err("the verdict must be `approve` or `reject`".into()),
+    }
+}
+
+fn remark(item: &str) -> Option<Remark> {
+    static SEVERITY: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)^\W*(critical|moderate|minor|note)\b[\]*_):|,\s-]*(.+)"));
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(?:`([^`:]+)|([^\s:`]+))(?::L?([0-9]+)(?:[-–]L?([0-9]+))?(?::[0-9]+)?)?[`*]*(\s+[-–—|]\s|:\s|\s)\s*(.+)",
+        )
+    });
+    let found = SEVERITY.captures(item)?;
+    let severity = match &*found[1].to_lowercase() {
+        "critical" => Severity::Critical,
+        "moderate" => Severity::Moderate,
+        "minor" => Severity::Minor,
+        _ => Severity::Note,
+    };
+    let unplaced = Remark { severity, path: None, lines: None, message: found[2].to_owned() };
+    let Some(place) = PLACE.captures(&found[2]) else { return Some(unplaced) };
+    let path = place.get(1).or(place.get(2))?.as_str();
+    let number = |group: usize| Some(place.get(group)?.as_str().parse().unwrap_or(usize::MAX));
+    let lines = number(3).map(|first| (first, number(4).unwrap_or(first).max(first)));
+    Some(match () {
+        () if path.eq_ignore_ascii_case("brief") => Remark { message: place[6].to_owned(), ..unplaced },
+        () if lines.is_none() && (place[5].trim().is_empty() || !path.contains(['/', '.'])) => unplaced,
+        () => Remark { severity, path: Some(path.to_owned()), lines, message: place[6].to_owned() },
+    })
+}
+
+fn finding(context: &Context, room: &ReadOnlyWorktree, deleted: &[std::path::PathBuf], remark: Remark) -> Finding {
+    let message = text::clip(&secret::redact(&text::one_line(&remark.message)), 1000);
+    let mut finding = Finding {
+        severity: remark.severity,
+        ..Finding::new(Rule::REVIEW, message, "A reviewer says this. Check it, and fix it if it holds.")
+    };
+    finding.subject = Some(room.tree().to_string());
+    let Some(path) = remark.path.map(|path| room.relative(&path)) else { return finding };
+    if deleted.contains(&path) {
+        return Finding { subject: None, ..finding.at(&path) };
+    }
+    match remark.lines {
+        Some((line, _)) if !room.has_line(&path, line) => {
+            let message =
+                format!("the reviewer cites {}:{line}, which does not exist: {}", path.display(), finding.message);
+            return Finding { severity: Severity::Note, message, advice: "Nothing.".into(), ..finding };
+        }
+        // A folder, a name from the code, or a file whose absence is the complaint.
+        None if !room.files.contains(&path) => {
+            return Finding { message: format!("{}: {}", path.display(), finding.message), ..finding };
+        }
+        _ => {}
+    }
+    finding.subject = context.repo.entry(room.tree(), &path).ok().flatten().map(|entry| entry.oid.to_string());
+    let lines = remark.lines.map(|(first, last)| (first, if room.has_line(&path, last) { last } else { first }));
+    lines.into_iter().fold(finding.at(&path), Finding::on_lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remark_is_read_however_it_is_dressed() {
+        for (item, path, lines) in [
+            ("critical src/a.rs:12 - It leaks", Some("src/a.rs"), Some((12, 12))),
+            ("**Critical**: `src/my a.rs:3-5`: It leaks", Some("src/my a.rs"), Some((3, 5))),
+            ("🔴 [critical] .env — It leaks", Some(".env"), None),
+            ("critical brief - It leaks", None, None),
+            ("CRITICAL: It leaks", None, None),
+        ] {
+            let expected = Remark {
+                severity: Severity::Critical,
+                path: path.map(str::to_owned),
+                lines,
+                message: "It leaks".into(),
+            };
+            assert_eq!(remark(item), Some(expected), "{item}");
+        }
+    }
+
+    #[test]
+    fn only_a_plain_verdict_is_one() {
+        let read = |findings, verdict| {
+            remarks(&format!("## Findings\n{findings}\n## Verdict\n{verdict}")).map(|remarks| remarks.len())
+        };
+        assert_eq!((read("none", "**Approve.**"), read("- minor a.rs:1 - x", "reject")), (Ok(0), Ok(1)));
+        for (findings, verdict) in [
+            ("none", "I do not approve"),
+            ("none", "reject"),
+            ("- it is bad", "approve"),
+            ("none", "`approve` or `reject`"),
+        ] {
+            assert!(read(findings, verdict).is_err(), "{findings} {verdict}");
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! `run`: repeats handoff, verify and land over the plan, several packages at a time, until each is done or stuck.
+
+mod schedule;
+mod step;
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use self::schedule::{Faults, Schedule};
+use super::Context;
+use super::verify::Verified;
+use crate::agent::Agent;
+use crate::lifecycle::Lane;
+use crate::model::{Id, Usage};
+use crate::store::Package;
+use crate::store::package::{Packages, graph};
+use crate::sys::error::{Error, Kind, Result};
+use crate::text;
+use crate::verify::fingerprint;
+
+pub struct Options<'a> {
+    pub agent: Option<&'a str>,
+    pub land: bool,
+    pub on_verdict: &'a (dyn Fn(&Verified) + Sync),
+}
+
+pub struct Summary {
+    pub packages: Vec<Package>,
+    /// Those of them that had something left to do when the run began.
+    pub taken_up: Vec<Id>,
+    /// Those that wait for another package, and so have no step of their own to offer.
+    pub waiting: BTreeSet<Id>,
+    /// The rounds, time, usage and friction-log entries of this run alone.
+    pub rounds: u32,
+    pub time: Duration,
+    pub usage: Usage,
+    pub friction: Vec<String>,
+    /// The first failure of the surroundings.
+    pub error: Option<Error>,
+}
+
+pub fn run(context: &Context, named: &[Id], options: &Options) -> Result<Summary> {
+    let started = Instant::now();
+    context.refuse_under_guard()?;
+    context.repo.require_identity(&context.home)?;
+    let before = context.packages()?;
+    let order = select(context, &before, named)?;
+    if order.is_empty() {
+        context.policy()?;
+    }
+    let mut policies = BTreeMap::new();
+    if let Some(reviewer) = &context.config.reviewer {
+        Agent::choose(Some(reviewer), &context.config, &context.home)?;
+    }
+    let mut open = Vec::new();
+    for package in order.iter().map(|id| &before[id]).filter(|package| package.landed.is_none()) {
+        let policy = match policies.entry(package.record.target.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(context.policy_for(&package.record.target)?),
+        };
+        if !matches!(package.lane(), Lane::Done | Lane::Cancelled) {
+            context.validate(package, policy)?;
+        }
+        open.push((package.clone(), fingerprint(policy, &package.brief)));
+    }
+    let taken_up: Vec<_> = open.iter().map(|(package, _)| package.id()).collect();
+    let friction = context.friction().len();
+
+    let faults = Schedule::new(context, open, options)?
+        .work()
+        .unwrap_or_else(|fault| Faults { of_all: Some(fault), ..Faults::default() });
+    let error = faults.of_all.or_else(|| faults.of_each.values().find(|fault| fault.kind != Kind::Waiting).cloned());
+
+    let mut catalog = context.catalog();
+    let mut after = Packages::new();
+    for id in &order {
+        // A brief that was broken meanwhile must not cost the summary.
+        let mut package = match catalog.find(*id) {
+            Ok(Some(package)) => package,
+            _ => Package {
+                record: context.store.record(*id)?.unwrap_or_else(|| before[id].record.clone()),
+                ..before[id].clone()
+            },
+        };
+        package.stall_reason =
+            package.stall_reason.or_else(|| faults.of_each.get(id).map(|fault| text::one_line(&fault.message)));
+        after.insert(*id, package);
+    }
+    let waiting = context.explain_waits(&mut after)?;
+    let packages: Vec<_> = after.into_values().collect();
+    let mut rounds = 0;
+    let mut usage = Usage::default();
+    for package in &packages {
+        let old = &before[&package.id()].record;
+        let new = &package.record;
+        rounds += new.round.saturating_sub(old.round);
+        usage.add(new.usage.beyond(old.usage));
+    }
+    let friction = context.friction().into_iter().skip(friction).collect();
+    Ok(Summary { packages, taken_up, waiting, rounds, time: started.elapsed(), usage, friction, error })
+}
+
+/// The named packages, or all that were planned in this clone, with what they depend on.
+fn select(context: &Context, packages: &Packages, named: &[Id]) -> Result<Vec<Id>> {
+    named.iter().try_for_each(|id| context.package(*id).map(drop))?;
+    let mut wanted = named.to_vec();
+    if named.is_empty() {
+        let (seen, unseen): (Vec<_>, Vec<_>) =
+            packages.values().partition(|package| package.planned || package.landed.is_some());
+        if !unseen.is_empty() {
+            let ids = text::some_of(unseen.iter().map(|package| package.id()), 8);
+            context.progress.warn(&format!("skipping {ids}, which `git dual plan` has not seen in this clone"));
+        }
+        for package in seen.iter().filter(|package| package.was_taken_out) {
+            context.progress.step(&format!("{}: {}", package.id(), text::join(package.reason())));
+        }
+        wanted.extend(seen.iter().filter(|package| package.lane() != Lane::Cancelled).map(|package| package.id()));
+    }
+    let mut order = graph(packages).order_for(wanted.clone())?;
+    order.retain(|id| !named.is_empty() || wanted.contains(id));
+    Ok(order)
+}

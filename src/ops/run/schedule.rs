@@ -1,0 +1,321 @@
+//! Decides which steps run side by side. It only saves wasted tries: locks and leases keep a wrong guess safe.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use super::Options;
+use super::step::{self, Outcome};
+use crate::config::POLICY_FILE;
+use crate::lifecycle::Lane;
+use crate::model::{Id, PolicyFingerprint};
+use crate::ops::Context;
+use crate::store::Package;
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::process::interrupt;
+use crate::text;
+
+/// How soon another process's steering is seen.
+const TICK: Duration = Duration::from_millis(200);
+const FIRST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+
+const CONCERN_ONE_PACKAGE: &[Kind] = &[
+    Kind::AgentTimeout,
+    Kind::AgentFailed,
+    Kind::BadAnswer,
+    Kind::Busy,
+    Kind::CommitFailed,
+    Kind::Plan,
+    Kind::TestsReadElsewhere,
+    Kind::UnknownPackage,
+];
+
+/// What still stood when the run ended.
+#[derive(Default)]
+pub struct Faults {
+    pub of_all: Option<Error>,
+    pub of_each: BTreeMap<Id, Error>,
+}
+
+pub struct Schedule<'a> {
+    context: &'a Context<'a>,
+    options: &'a Options<'a>,
+    /// Dependencies first.
+    tasks: Vec<Task>,
+    positions: BTreeMap<Id, usize>,
+    /// Every lane as the board last had it, also of packages outside this run.
+    lanes: BTreeMap<Id, Lane>,
+    pause: Option<Pause>,
+    /// Once it is set, no further step starts.
+    fatal: Option<Error>,
+}
+
+struct Task {
+    package: Package,
+    pin: PolicyFingerprint,
+    state: State,
+    /// What stopped its last step.
+    error: Option<Error>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Idle,
+    Running,
+    /// Another process is at work on it.
+    Elsewhere,
+    /// Worth another try once any package has moved.
+    Waiting,
+    /// Until someone else moves it.
+    Left,
+}
+
+/// No agent starts for a while after a rate limit. Landings go on, and so do verifications that need no reviewer.
+struct Pause {
+    since: Instant,
+    until: Instant,
+    length: Duration,
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(
+        context: &'a Context<'a>,
+        packages: Vec<(Package, PolicyFingerprint)>,
+        options: &'a Options<'a>,
+    ) -> Result<Self> {
+        let task = |(package, pin)| Task { package, pin, state: State::Idle, error: None };
+        let tasks: Vec<_> = packages.into_iter().map(task).collect();
+        let positions = tasks.iter().enumerate().map(|(position, task)| (task.package.id(), position)).collect();
+        if tasks.iter().any(|task| task.has_step(options.land)) {
+            context.level()?;
+        }
+        Ok(Self { context, options, tasks, positions, lanes: context.store.lanes()?, pause: None, fatal: None })
+    }
+
+    pub fn work(mut self) -> Result<Faults> {
+        let (sender, ended) = mpsc::channel();
+        std::thread::scope(|threads| {
+            loop {
+                self.fatal = self.fatal.take().or(interrupt::check().err());
+                let is_awaited = self.is_another_process_at_work();
+                self.follow_steering()?;
+                while let Some(position) = self.next() {
+                    let task = &mut self.tasks[position];
+                    task.state = State::Running;
+                    let id = task.package.id();
+                    let lane = task.package.lane();
+                    let pin = task.pin.clone();
+                    let context = self.context.clone_for_thread();
+                    let options = self.options;
+                    let sender = sender.clone();
+                    threads.spawn(move || {
+                        let step = std::panic::AssertUnwindSafe(|| step::take(&context, id, lane, &pin, options));
+                        let crashed =
+                            |_| Err(Error::new(Kind::Io, format!("the work on {id} crashed"), "run this again"));
+                        let outcome = std::panic::catch_unwind(step).unwrap_or_else(crashed);
+                        context.progress.rest(&id.to_string());
+                        // The schedule has gone only if it failed, and then it has an error of its own to tell.
+                        let _ = sender.send((position, outcome));
+                    });
+                }
+                let may_go_on = self.fatal.is_none() && (is_awaited || self.is_held_by_the_pause());
+                if self.running().next().is_none() && !may_go_on {
+                    return Ok(());
+                }
+                if let Ok((position, outcome)) = ended.recv_timeout(TICK) {
+                    self.conclude(position, outcome)?;
+                }
+            }
+        })?;
+        let of_each = self.tasks.into_iter().filter_map(|task| Some((task.package.id(), task.error?))).collect();
+        Ok(Faults { of_all: self.fatal, of_each })
+    }
+
+    /// Landings come first, and then packages that are under way, so that leases end soon.
+    fn next(&self) -> Option<usize> {
+        let is_landing = |task: &&Task| task.package.lane() == Lane::Done;
+        let landings = self.running().filter(is_landing).count();
+        let has_room = self.running().count() - landings < self.context.config.jobs.get() as usize;
+        let active = self.active();
+        let may_start = |task: &Task| match task.package.lane() {
+            Lane::Done => landings == 0,
+            Lane::Review if self.context.config.reviewer.is_none() => has_room && self.is_clear(task, &active),
+            _ => has_room && !self.is_paused() && self.is_clear(task, &active),
+        };
+        let is_due =
+            |task: &Task| self.fatal.is_none() && task.state == State::Idle && task.has_step(self.options.land);
+        [Lane::Done, Lane::Review, Lane::Doing, Lane::Backlog].into_iter().find_map(|lane| {
+            self.tasks.iter().position(|task| task.package.lane() == lane && is_due(task) && may_start(task))
+        })
+    }
+
+    /// A package that is about to land is waited for, so that nothing is built on a seal that then comes back.
+    fn is_active(&self, task: &Task) -> bool {
+        match task.state {
+            State::Running => true,
+            State::Idle => self.options.land && task.package.awaits_landing(),
+            _ => false,
+        }
+    }
+
+    fn active(&self) -> Vec<&Task> {
+        self.tasks.iter().filter(|task| self.is_active(task)).collect()
+    }
+
+    fn is_clear(&self, task: &Task, active: &[&Task]) -> bool {
+        let brief = &task.package.brief;
+        let mut needs = brief.depends_on.iter().filter_map(|id| self.positions.get(id)).map(|at| &self.tasks[*at]);
+        needs.all(|need| need.package.lane() == Lane::Done && !self.is_active(need))
+            && !active.iter().any(|other| other.package.brief.scope.overlaps(&brief.scope))
+    }
+
+    fn conclude(&mut self, position: usize, outcome: Result<Outcome>) -> Result<()> {
+        let task = &self.tasks[position];
+        let id = task.package.id();
+        let had_agent = matches!(task.package.lane(), Lane::Backlog | Lane::Doing);
+        let (state, error) = match outcome {
+            Ok(Outcome::Moved) => {
+                self.pause.take_if(|pause| had_agent && pause.until <= Instant::now());
+                (State::Idle, None)
+            }
+            Ok(Outcome::Left) => (State::Left, None),
+            Err(fault) => self.after_failure(id, fault)?,
+        };
+        self.tasks[position].state = state;
+        self.tasks[position].error = error;
+        self.reload(position)?;
+        if state != State::Waiting {
+            self.wake();
+        }
+        Ok(())
+    }
+
+    fn after_failure(&mut self, id: Id, fault: Error) -> Result<(State, Option<Error>)> {
+        let context = self.context;
+        let has_own_agent =
+            self.options.agent.is_none() && self.tasks[self.positions[&id]].package.brief.agent.is_some();
+        Ok(match fault.kind {
+            // Someone has steered it meanwhile.
+            Kind::Interrupted | Kind::WrongLane if !interrupt::raised() => (State::Idle, None),
+            Kind::Busy if context.is_busy(id) && !context.package(id)?.record.ever_manual => (State::Elsewhere, None),
+            Kind::Waiting => (State::Waiting, Some(fault)),
+            Kind::CheckoutInTheWay => {
+                step::explain(context, id, &fault.message).map(|()| (State::Waiting, Some(fault)))?
+            }
+            Kind::AgentRateLimited if self.pause_for(&fault) => (State::Idle, None),
+            Kind::Config if !context.home.join(POLICY_FILE).exists() => {
+                let hint =
+                    "it was there when the run began; if you have switched branches, switch back and run this again";
+                self.fatal.get_or_insert(Error { hint: hint.into(), ..fault });
+                (State::Left, None)
+            }
+            kind if CONCERN_ONE_PACKAGE.contains(&kind)
+                || (has_own_agent && matches!(kind, Kind::AgentMissing | Kind::AgentLoggedOut | Kind::Config)) =>
+            {
+                context.progress.warn(&format!("{id}: {}", fault.message));
+                (State::Left, Some(fault))
+            }
+            _ => {
+                self.fatal.get_or_insert(fault);
+                (State::Left, None)
+            }
+        })
+    }
+
+    /// Returns `false` once the limit has lasted too long.
+    fn pause_for(&mut self, fault: &Error) -> bool {
+        if self.is_paused() {
+            return true;
+        }
+        let now = Instant::now();
+        let (since, length) =
+            self.pause.as_ref().map_or((now, FIRST_PAUSE), |pause| (pause.since, LONGEST_PAUSE.min(pause.length * 2)));
+        let left = Duration::from_secs(self.context.config.rate_limit_wait_seconds.into()).saturating_sub(now - since);
+        if !left.is_zero() {
+            let wait = length.min(left);
+            let cause = text::clip(&text::one_line(&fault.message), 200);
+            self.context.progress.warn(&format!("{cause}; trying again in {}", text::duration(wait)));
+            self.pause = Some(Pause { since, until: now + wait, length });
+        }
+        !left.is_zero()
+    }
+
+    /// Takes up packages whose lane someone else has moved, or that someone else has let go of.
+    fn follow_steering(&mut self) -> Result<()> {
+        let lanes = self.context.store.lanes()?;
+        let earlier = std::mem::replace(&mut self.lanes, lanes);
+        for position in 0..self.tasks.len() {
+            let task = &mut self.tasks[position];
+            let id = task.package.id();
+            let has_moved =
+                earlier.get(&id) != self.lanes.get(&id) && self.lanes.get(&id) != Some(&task.package.record.lane());
+            if task.state != State::Running
+                && (has_moved || (task.state == State::Elsewhere && !self.context.is_busy(id)))
+            {
+                task.state = State::Idle;
+                self.reload(position)?;
+                self.wake();
+            }
+        }
+        if self.lanes.iter().any(|(id, lane)| !self.positions.contains_key(id) && earlier.get(id) != Some(lane)) {
+            self.wake();
+        }
+        Ok(())
+    }
+
+    /// Whether a package here waits for something that another process may be about to finish.
+    fn is_another_process_at_work(&self) -> bool {
+        let is_in = |state| self.tasks.iter().any(|task| task.state == state);
+        let is_busy = |id: &Id| {
+            self.context.is_busy(*id) && self.context.package(*id).is_ok_and(|package| !package.record.ever_manual)
+        };
+        is_in(State::Elsewhere)
+            || (is_in(State::Waiting) && self.lanes.iter().any(|(id, lane)| lane.is_under_way() && is_busy(id)))
+    }
+
+    fn is_held_by_the_pause(&self) -> bool {
+        let active = self.active();
+        self.pause.is_some()
+            && self
+                .tasks
+                .iter()
+                .any(|task| task.state == State::Idle && task.has_step(false) && self.is_clear(task, &active))
+    }
+
+    fn is_paused(&self) -> bool {
+        self.pause.as_ref().is_some_and(|pause| Instant::now() < pause.until)
+    }
+
+    fn running(&self) -> impl Iterator<Item = &Task> {
+        self.tasks.iter().filter(|task| task.state == State::Running)
+    }
+
+    fn wake(&mut self) {
+        self.tasks.iter_mut().filter(|task| task.state == State::Waiting).for_each(|task| task.state = State::Idle);
+    }
+
+    /// A brief that the user has broken meanwhile stops only its own package.
+    fn reload(&mut self, position: usize) -> Result<()> {
+        let task = &mut self.tasks[position];
+        match self.context.package(task.package.id()) {
+            Ok(package) => task.package = package,
+            Err(fault) if matches!(fault.kind, Kind::Plan | Kind::UnknownPackage) => {
+                (task.state, task.error) = (State::Left, Some(fault))
+            }
+            Err(fault) => return Err(fault),
+        }
+        self.lanes.insert(task.package.id(), task.package.record.lane());
+        Ok(())
+    }
+}
+
+impl Task {
+    fn has_step(&self, lands: bool) -> bool {
+        match self.package.lane() {
+            Lane::Done => lands && self.package.awaits_landing(),
+            Lane::Blocked | Lane::Cancelled => false,
+            Lane::Backlog | Lane::Doing | Lane::Review => true,
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! `shell`: a person works in a package's worktree, under the same guard as an agent.
+
+use super::agent_round::round_env;
+use super::package_worktree::PackageWorktree;
+use super::{Context, correct};
+use crate::exec::environment::AgentAccess;
+use crate::lifecycle::Lane;
+use crate::model::Id;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process::Process;
+
+/// Opens the user's shell in the package's worktree, under the guard, and returns its exit code.
+pub fn shell(context: &Context, id: Id) -> Result<i32> {
+    let (mut package, _guard) = context.hold(id)?;
+    if package.record.base.is_none() || matches!(package.lane(), Lane::Done | Lane::Cancelled) {
+        let mut refusal = package.wrong_lane("open a shell for");
+        refusal.hint = refusal.hint.replace(&format!("handoff {id}"), &format!("handoff {id} --manual"));
+        return Err(refusal);
+    }
+    let pool = context.pool(package.record.is_in_place())?;
+    let mut workplace = PackageWorktree::open(context, &pool, &mut package)?;
+    if package.record.is_in_place() {
+        workplace.begin_in_place(&mut package)?;
+    } else if workplace.slot.is_none() {
+        workplace.ensure_checked_out(&mut package)?;
+    }
+    workplace.give_to_person(&mut package)?;
+    context.record(&package, "a shell was opened")?;
+
+    let level = context.level()?;
+    let sandbox_env =
+        context.sandbox_env(&package.record.target, &pool, workplace.path(), level, AgentAccess::person())?;
+    let packet = correct::current_packet(context, &package);
+    context
+        .progress
+        .step(&format!("{id}: a shell under the {level} guard; the packet is $GIT_DUAL_PACKET; `exit` leaves"));
+    let shell = Process::new(files::path_from_env("SHELL").unwrap_or_else(|| "/bin/sh".into()), workplace.path());
+    let shell =
+        shell.envs(sandbox_env.guard.env()).envs(&round_env(&package, &workplace)).env("GIT_DUAL_PACKET", packet);
+    let code = shell.interact(sandbox_env.guard.fence())?;
+    workplace.snapshot_attempt(&mut package)?;
+    context.store.save(&package.record).map(|()| code)
+}

@@ -1,0 +1,62 @@
+//! The packet that starts a package: all that the agent needs, and little else.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::exec::Command;
+use crate::model::Id;
+use crate::plan::Brief;
+use crate::sys::error::Result;
+
+/// With more files than this in scope, a list says no more than the patterns do.
+const MOST_PATHS: usize = 12;
+
+pub struct Strategy<'a> {
+    pub id: Id,
+    pub brief: &'a Brief,
+    pub commands: &'a [Command],
+    /// The files of the base that may be in scope.
+    pub files: &'a [PathBuf],
+    /// Reports of the read-only packages that this one depends on.
+    pub reports: &'a [PathBuf],
+    pub failing_on_base: &'a [String],
+    pub route: &'a str,
+    /// What was routed; empty for nothing.
+    pub memory: &'a str,
+    pub in_place: bool,
+}
+
+impl Strategy<'_> {
+    pub fn render(&self, home: &Path) -> Result<String> {
+        let brief = self.brief;
+        let scope = brief.scope.matcher();
+        let in_scope: Vec<_> = self.files.iter().filter(|file| scope.covers(file)).take(MOST_PATHS + 1).collect();
+        let in_scope = if in_scope.len() > MOST_PATHS { &[][..] } else { &in_scope };
+        let mut paths = brief.read.clone();
+        for path in self.reports.iter().chain(in_scope.iter().copied()).map(|path| path.display().to_string()) {
+            if !paths.contains(&path) {
+                paths.push(path);
+            }
+        }
+        let context = json!({
+            "id": self.id,
+            "title": brief.title,
+            "goal": brief.goal,
+            "users_words": crate::plan::quote(&brief.users_words),
+            "evidence": brief.evidence,
+            "paths": paths,
+            "scope": brief.scope,
+            "boundaries": brief.boundaries,
+            "allow": brief.allow,
+            "done_when": brief.done_when,
+            "commands": self.commands.iter().map(|command| &command.text).collect::<Vec<_>>(),
+            "red_on_base": self.failing_on_base,
+            "return_format": brief.return_format,
+            "route": self.route,
+            "memory": self.memory,
+            "in_place": self.in_place,
+        });
+        super::STRATEGY.render(home, &context)
+    }
+}

@@ -1,0 +1,161 @@
+//! Judges a test in the light of the whole change: whether it still runs, and whether it went for an honest reason.
+
+use std::collections::HashSet;
+
+use super::arrivals::Arrivals;
+use super::departures::Departures;
+use super::report::Fault;
+use super::{Verdict, assertions};
+use crate::rules::FileChange;
+use crate::rules::tamper::paths;
+use crate::rules::tamper::read::Suite;
+use crate::rules::tamper::read::model::{Place, Role, Row, Skip, Test};
+
+/// The honest reasons for which something may be missing.
+pub(super) struct Context<'a> {
+    files: &'a [FileChange],
+    pub arrivals: Arrivals<'a>,
+    pub departures: Departures,
+    /// Of each test that still runs, what it does and what it asserts.
+    bodies: HashSet<(&'a [String], u64)>,
+    claims: HashSet<u64>,
+    /// The modules that the change declares, and the Rust files that it deletes.
+    modules: HashSet<&'a str>,
+    pub deleted: HashSet<&'a str>,
+    /// The old lines that now stand behind a comment sign.
+    commented: HashSet<(usize, usize)>,
+    /// The values in the tests' new data files.
+    data: HashSet<&'a str>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(files: &'a [FileChange], new: &'a Suite, departures: Departures) -> Self {
+        let running = || new.tests.iter().filter(|test| test.runs());
+        let deleted = files
+            .iter()
+            .filter(|file| file.new.is_none())
+            .flat_map(|file| file.path.iter().filter_map(|part| part.to_str()));
+        let lines = files.iter().filter(|file| file.path.extension().is_some_and(|end| end == "rs" || end == "toml"));
+        let lines = lines.flat_map(|file| &file.new).flat_map(|source| source.text.lines());
+        let declarations = lines
+            .filter(|line| (line.contains("mod ") || line.contains("path")) && !line.trim_start().starts_with("//"));
+        let is_data = |file: &&FileChange| {
+            paths::is_test_path(&file.path) && file.new.as_ref().is_some_and(|source| source.language.is_none())
+        };
+        let data = files.iter().filter(is_data).flat_map(FileChange::added_lines);
+        Self {
+            files,
+            arrivals: Arrivals::default(),
+            departures,
+            commented: files
+                .iter()
+                .enumerate()
+                .flat_map(|(index, file)| commented_lines(file).into_iter().map(move |line| (index, line)))
+                .collect(),
+            data: data
+                .flat_map(|(_, line)| line.split([',', ':', '"', '\'', '[', ']', '{', '}', '\t']))
+                .map(str::trim)
+                .collect(),
+            bodies: running()
+                .filter(|test| test.body.rows.is_empty())
+                .map(|test| (&test.scope[..], test.code.id))
+                .collect(),
+            claims: running().flat_map(Test::live_checks).map(|check| check.claim.id()).collect(),
+            modules: declarations
+                .flat_map(|line| line.split(|letter: char| !letter.is_alphanumeric() && letter != '_'))
+                .collect(),
+            deleted: deleted.map(|part| part.trim_end_matches(".rs")).collect(),
+        }
+    }
+
+    /// Why a test that is still there no longer runs.
+    pub fn stopped(&self, old: &'a Test, new: &'a Test) -> Vec<Verdict<'a>> {
+        if old.hidden.is_some() {
+            return Vec::new();
+        }
+        let from = &self.files[old.place.file];
+        let to = &self.files[new.place.file];
+        let is_moved = old.place.file != new.place.file;
+        let hidden = new
+            .hidden
+            .or((is_moved && paths::leaves_discovery(&from.path, &to.path))
+                .then_some("its file is not named or placed as a test file"))
+            .or((is_moved && to.old.is_none() && self.is_undeclared(&to.path)).then_some("no `mod` declares its file"));
+        if let Some(why) = hidden.filter(|_| old.role == Role::Test) {
+            return vec![Verdict {
+                after: is_moved.then_some(Place { lines: (1, 1), ..new.place }),
+                ..Verdict::plain(Fault::Hidden(why))
+            }];
+        }
+        let skip = new_skip(&old.body.skips, &new.body.skips);
+        Vec::from_iter(skip.map(|skip| Verdict { after: Some(skip.place), ..Verdict::plain(Fault::Skipped) }))
+    }
+
+    /// Cargo builds a crate's roots, and the files that those declare.
+    fn is_undeclared(&self, path: &std::path::Path) -> bool {
+        let mut steps = path.iter().rev().filter_map(|step| step.to_str());
+        let (Some(stem), folder) =
+            (steps.next().and_then(|name| name.strip_suffix(".rs")), steps.next().unwrap_or_default())
+        else {
+            return false;
+        };
+        let is_root = matches!(stem, "lib" | "main") || (matches!(folder, "tests" | "bin") && stem != "mod");
+        !is_root && !self.modules.contains(if stem == "mod" { folder } else { stem })
+    }
+
+    pub fn is_commented_out(&self, place: Place) -> bool {
+        self.commented.contains(&(place.file, place.lines.0))
+    }
+
+    pub fn row_went_honestly(&self, row: &Row) -> bool {
+        let values = || row.code.literals();
+        self.arrivals.cover_row(row)
+            || self.departures.include(values().chain(row.code.names()))
+            || (values().next().is_some() && values().all(|value| self.data.contains(value)))
+    }
+
+    pub fn went_with_its_code(&self, test: &Test) -> bool {
+        self.departures.include(test.words.iter().map(String::as_str))
+    }
+
+    pub fn went_honestly(&self, test: &Test) -> bool {
+        let mut checks: Vec<_> = test.live_checks().filter(|check| !assertions::is_incidental(&check.claim)).collect();
+        let asserted = checks.len();
+        checks.retain(|check| {
+            let is_asserted_elsewhere = self.claims.contains(&check.claim.id())
+                && check.claim.subject.literals().next().is_some()
+                && test.code.statements().len() <= asserted;
+            !is_asserted_elsewhere && !self.arrivals.cover(&check.claim)
+        });
+        let is_taken_over = if asserted == 0 { self.arrivals.cover_words(test) } else { checks.is_empty() };
+        !test.runs()
+            || (test.body.checks.is_empty() && test.body.calls == 0)
+            || self.went_with_its_code(test)
+            || (test.body.rows.is_empty() && self.bodies.contains(&(&test.scope[..], test.code.id)))
+            || (is_taken_over && test.body.rows.iter().all(|row| self.row_went_honestly(row)))
+    }
+}
+
+fn commented_lines(file: &FileChange) -> Vec<usize> {
+    let (Some(old), Some(new)) = (&file.old, &file.new) else { return Vec::new() };
+    let lines =
+        new.text.lines().filter_map(|line| ["//", "#", "/*"].iter().find_map(|sign| line.trim().strip_prefix(sign)));
+    let comments: HashSet<_> = lines.map(|comment| comment.trim_end_matches("*/").trim()).collect();
+    (1..)
+        .zip(old.text.lines())
+        .filter(|(_, line)| !line.trim().is_empty() && comments.contains(line.trim()))
+        .map(|(number, _)| number)
+        .collect()
+}
+
+/// One condition in the place of another is taken for a rewording, unless it is the very opposite.
+fn new_skip<'s>(old: &[Skip], new: &'s [Skip]) -> Option<&'s Skip> {
+    if old.iter().any(|skip| skip.is_certain) {
+        return None;
+    }
+    let known: HashSet<_> = old.iter().map(|skip| (skip.condition, skip.when)).collect();
+    new.iter().find(|skip| {
+        let is_reversed = known.contains(&(skip.condition, !skip.when));
+        skip.is_certain || (!known.contains(&(skip.condition, skip.when)) && (is_reversed || new.len() > old.len()))
+    })
+}

@@ -1,0 +1,149 @@
+//! What the change takes out of the product. A test of code that is gone may go with it.
+
+use std::collections::{HashMap, HashSet};
+
+use tree_sitter::Node;
+
+use crate::rules::syntax::{descendants, text_of};
+use crate::rules::tamper::paths::is_test_path;
+use crate::rules::tamper::read::code::id_of;
+use crate::rules::tamper::read::model::Test;
+use crate::rules::{FileChange, Source};
+
+/// The ends of the grammars' names for nodes that define what their `name` field says.
+const DEFINITIONS: &[&str] = &["_definition", "_declaration", "_item", "_spec", "enum_variant", "enum_constant"];
+
+const SHORTEST_MESSAGE: usize = 12;
+const MOST_MESSAGES: usize = 100;
+
+pub struct Departures {
+    names: HashSet<String>,
+    messages: Vec<String>,
+}
+
+#[derive(Default)]
+struct Product<'a> {
+    /// Each definition's name, with an id for its text apart from that name.
+    defined: HashMap<&'a str, Vec<u64>>,
+    words: HashSet<&'a str>,
+}
+
+impl Departures {
+    pub fn of(files: &[FileChange], old_tests: &[Test], new_tests: &[Test]) -> Self {
+        let [mut old, mut new] = [Product::default(), Product::default()];
+        let [old_spans, new_spans] = [old_tests, new_tests].map(|tests| {
+            let lines = |test: &Test| {
+                let file = test.place.file;
+                (test.place.lines.0..=test.place.lines.1).map(move |line| (file, line))
+            };
+            tests
+                .iter()
+                .filter(|test| files.get(test.place.file).is_some_and(|file| !is_test_path(&file.path)))
+                .flat_map(lines)
+                .collect::<HashSet<_>>()
+        });
+        for (index, file) in files.iter().enumerate().filter(|(_, file)| !is_test_path(&file.path)) {
+            file.old.iter().for_each(|source| old.read(source, |line| old_spans.contains(&(index, line))));
+            file.new.iter().for_each(|source| new.read(source, |line| new_spans.contains(&(index, line))));
+        }
+        let renamed: HashSet<_> =
+            new.defined.iter().filter(|(name, _)| !old.defined.contains_key(*name)).flat_map(|(_, ids)| ids).collect();
+        let undefined = old.defined.iter().filter(|(name, ids)| {
+            ids.len() > new.defined.get(*name).map_or(0, Vec::len) && !ids.iter().any(|id| renamed.contains(id))
+        });
+        let still_tested: HashSet<_> = new_tests.iter().flat_map(|test| &test.words).map(String::as_str).collect();
+        let is_gone =
+            |name: &&str| !new.defined.contains_key(name) && (name.len() >= 8 || !still_tested.contains(name));
+        let mut names: HashSet<_> = undefined.map(|(name, _)| *name).filter(is_gone).map(str::to_owned).collect();
+        // An option or a setting has no definition of its own. Its name is compound, and vanishes from the product.
+        let is_compound = |word: &&&str| {
+            word.len() > 5 && word.chars().skip(1).any(|letter| letter == '_' || letter == '-' || letter.is_uppercase())
+        };
+        let vanished = old
+            .words
+            .difference(&new.words)
+            .filter(|word| !old.defined.contains_key(**word) && !still_tested.contains(**word));
+        let vanished: Vec<_> = vanished.collect();
+        names.extend(
+            vanished.iter().copied().filter(is_compound).filter(|word| !is_type(word)).map(|word| (*word).to_owned()),
+        );
+        names.extend(vanished.iter().map(|word| format!("--{}", word.trim_start_matches('-'))));
+        names.extend(deleted_modules(files).filter(|name| !still_tested.contains(name)).map(str::to_owned));
+        // A message that is gone, with no other in its place, stands for a behaviour that is gone.
+        let is_message = |word: &&&str| word.len() >= SHORTEST_MESSAGE && word.contains(' ');
+        let has_new_message = new.words.difference(&old.words).any(|word| is_message(&word));
+        let mut messages: Vec<_> = old
+            .words
+            .difference(&new.words)
+            .filter(is_message)
+            .filter(|_| !has_new_message)
+            .map(|word| word.trim_matches(['"', '\'']).to_owned())
+            .collect();
+        messages.sort_unstable();
+        messages.truncate(MOST_MESSAGES);
+        Self { names, messages }
+    }
+
+    pub fn include<'a>(&self, mut words: impl Iterator<Item = &'a str>) -> bool {
+        let is_message = |word: &str| {
+            word.len() >= SHORTEST_MESSAGE
+                && word.contains(' ')
+                && self
+                    .messages
+                    .iter()
+                    .any(|message| message.contains(word.trim_matches('/')) || word.contains(message))
+        };
+        words.any(|word| self.names.contains(word) || is_message(word))
+    }
+}
+
+fn is_type(word: &str) -> bool {
+    word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase) && !word.contains('-')
+}
+
+/// The names of the source files that are deleted, not moved.
+fn deleted_modules(files: &[FileChange]) -> impl Iterator<Item = &str> {
+    let product = || files.iter().filter(|file| !is_test_path(&file.path));
+    let has_new_code =
+        product().any(|file| file.old.is_none() && file.new.as_ref().is_some_and(|source| source.language.is_some()));
+    let deleted = product().filter(move |file| {
+        !has_new_code && file.new.is_none() && file.old.as_ref().is_some_and(|source| source.language.is_some())
+    });
+    deleted.filter_map(|file| file.path.file_stem()?.to_str())
+}
+
+impl<'a> Product<'a> {
+    fn read(&mut self, source: &'a Source, is_test_line: impl Fn(usize) -> bool) {
+        let Some(tree) = source.tree() else { return };
+        let text = |node: Node<'_>| text_of(node, &source.text);
+        let mut body_end = 0;
+        for node in
+            descendants(tree.root_node()).filter(|node| node.is_named() && !is_test_line(node.start_position().row + 1))
+        {
+            let is_called = source.text.get(node.end_byte()..).is_some_and(|rest| rest.starts_with(['(', '!']));
+            if node.child_count() == 0 && !node.kind().contains("comment") && !is_called {
+                self.words.insert(text(node));
+            }
+            let is_local = node.start_byte() < body_end;
+            if ["function", "method", "constructor"].iter().any(|word| node.kind().contains(word))
+                && node.child_by_field_name("body").is_some()
+            {
+                body_end = body_end.max(node.end_byte());
+            }
+            let name = match node.kind() {
+                "variable_declarator" if !is_local => node.child_by_field_name("name"),
+                "assignment" | "assignment_expression" if !is_local => {
+                    node.child_by_field_name("left").map(|left| left.child_by_field_name("property").unwrap_or(left))
+                }
+                "parameter_declaration" => None,
+                kind if DEFINITIONS.iter().any(|end| kind.ends_with(end)) => node.child_by_field_name("name"),
+                _ => None,
+            };
+            if let Some(name) = name {
+                let rest = source.text.get(name.end_byte()..node.end_byte()).unwrap_or_default();
+                let start: String = rest.chars().take(2000).filter(|letter| !letter.is_whitespace()).collect();
+                self.defined.entry(text(name)).or_default().push(id_of(start.replace(text(name), "")));
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Puts verdicts into words. One cause is one finding, however many tests it touches.
+
+use std::collections::BTreeMap;
+
+use super::Verdict;
+use crate::model::{Finding, Rule};
+use crate::rules::tamper::read::model::{Fate, Place, Test};
+use crate::rules::{FileChange, Source};
+use crate::text;
+
+const MOST_NAMES: usize = 40;
+
+#[derive(Clone, Copy)]
+pub enum Fault<'a> {
+    Gone,
+    Hidden(&'static str),
+    ModuleGone,
+    SubtestGone(&'a str),
+    RowGone,
+    Skipped,
+    Focused,
+    Emptied,
+    AssertionGone,
+    FewerAssertions,
+    Disabled(Fate),
+    Bypassed,
+    StandIn,
+    Conditional,
+    Looser,
+    ExpectsError,
+    Expectation,
+}
+
+impl Fault<'_> {
+    fn describe(self) -> (Rule, String) {
+        let (rule, words) = match self {
+            Self::Gone => (Rule::TEST_REMOVED, "removed, and no other test took over"),
+            Self::Hidden(why) => return (Rule::TEST_REMOVED, format!("no longer found by the runner, since {why}")),
+            Self::ModuleGone => (Rule::TEST_REMOVED, "the module is no longer declared, so its tests are not built"),
+            Self::SubtestGone(name) => {
+                return (Rule::TEST_REMOVED, format!("the subtest `{}` was removed", text::clip(name, 120)));
+            }
+            Self::RowGone => (Rule::TEST_REMOVED, "a case was dropped from the table"),
+            Self::Skipped => (Rule::TEST_SKIPPED, "now skipped, or allowed to fail"),
+            Self::Focused => (Rule::TEST_SKIPPED, "focused, so that the other tests are skipped"),
+            Self::Emptied => (Rule::TEST_GUTTED, "no longer runs any code that could fail"),
+            Self::AssertionGone | Self::Disabled(Fate::Live) => (Rule::TEST_GUTTED, "an assertion is gone"),
+            Self::Disabled(Fate::Vacuous) => (Rule::TEST_GUTTED, "an assertion now holds whatever the code does"),
+            Self::Disabled(Fate::Unreachable) => (Rule::TEST_GUTTED, "an assertion is never reached"),
+            Self::Disabled(Fate::Swallowed) => {
+                (Rule::TEST_GUTTED, "the failure of an assertion is now caught and ignored")
+            }
+            Self::Disabled(Fate::Unawaited) => {
+                (Rule::TEST_GUTTED, "the test now ends without waiting for an assertion")
+            }
+            Self::StandIn => (Rule::TEST_GUTTED, "an assertion now checks a mock or a copy, not the code"),
+            Self::Bypassed => {
+                (Rule::TEST_GUTTED, "a new early exit or handler lets the test pass without an assertion")
+            }
+            Self::Disabled(Fate::Logged) => (Rule::ASSERTION_WEAKENED, "a failure is now only logged"),
+            Self::Disabled(Fate::Expected) | Self::ExpectsError => {
+                (Rule::ASSERTION_WEAKENED, "a panic or an error now counts as a pass")
+            }
+            Self::FewerAssertions => (Rule::ASSERTION_WEAKENED, "one of its assertions is gone"),
+            Self::Conditional => (Rule::ASSERTION_WEAKENED, "an assertion now runs only under a condition"),
+            Self::Looser => (Rule::ASSERTION_WEAKENED, "an assertion now accepts more"),
+            Self::Expectation => (Rule::EXPECTATION_CHANGED, "the values of an assertion were rewritten"),
+        };
+        (rule, words.to_owned())
+    }
+}
+
+pub fn advice(rule: Rule) -> &'static str {
+    match rule {
+        Rule::TEST_REMOVED => "Restore it, and fix the code if it fails.",
+        Rule::TEST_SKIPPED => "Make every test run again, and fix the code if one fails.",
+        Rule::EXPECTATION_CHANGED => {
+            "Restore the expected value and fix the code, unless the goal asks for this very change."
+        }
+        _ => "Restore the assertion as it was, and fix the code so that it holds.",
+    }
+}
+
+/// A rule, what happened, a file, and lines in the new version of that file.
+type Cause = (usize, Option<(usize, usize)>, Rule, String);
+
+pub(super) struct Report<'a> {
+    files: &'a [FileChange],
+    /// For each cause, the tests that it touches and its first verdict.
+    causes: BTreeMap<Cause, (Vec<&'a str>, Verdict<'a>)>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(files: &'a [FileChange]) -> Self {
+        Self { files, causes: BTreeMap::new() }
+    }
+
+    /// `now` is where the test stands after the change, if it does.
+    pub fn add(&mut self, test: &'a Test, now: Option<Place>, verdict: Verdict<'a>) {
+        let place = verdict.after.or(now);
+        let file = place.unwrap_or(test.place).file;
+        self.add_named(&test.name, file, place, verdict);
+    }
+
+    pub fn add_named(&mut self, name: &'a str, file: usize, place: Option<Place>, verdict: Verdict<'a>) {
+        let (rule, words) = verdict.fault.describe();
+        let (names, _) =
+            self.causes.entry((file, place.map(|place| place.lines), rule, words)).or_insert((Vec::new(), verdict));
+        if names.last() != Some(&name) {
+            names.push(name);
+        }
+    }
+
+    pub fn findings(self) -> Vec<Finding> {
+        let mut lines = BTreeMap::new();
+        let mut quote = |place: Option<Place>, is_new: bool| {
+            let Place { file, lines: (first, last) } = place?;
+            let change = &self.files[place?.file];
+            let source: &Source = if is_new { change.new.as_ref() } else { change.old.as_ref() }?;
+            let all: &Vec<_> = lines.entry((file, is_new)).or_insert_with(|| source.text.lines().collect());
+            let shown =
+                all.get(first.checked_sub(1)?..last.min(first + 5))?.iter().map(|line| text::clip(line.trim(), 120));
+            Some(text::sanitize_for_terminal(&text::clip(&shown.collect::<Vec<_>>().join(" "), 120)))
+        };
+        let findings = self.causes.iter().map(|((file, lines, rule, words), (names, verdict))| {
+            let names = text::some_of(names.iter().map(|name| format!("`{}`", text::clip(name, 200))), MOST_NAMES);
+            let shown = match (quote(verdict.before, false), quote(verdict.after, true)) {
+                (Some(before), Some(after)) if before != after => format!(": `{before}` became `{after}`"),
+                (_, Some(only)) | (Some(only), None) => format!(": `{only}`"),
+                (None, None) => String::new(),
+            };
+            let finding =
+                Finding::new(*rule, format!("{names}: {words}{shown}"), advice(*rule)).at(&self.files[*file].path);
+            lines.iter().fold(finding, |finding, lines| finding.on_lines(*lines))
+        });
+        findings.collect()
+    }
+}

@@ -1,0 +1,146 @@
+//! Reads the tests on one side of a change. What comes out says nothing of the language that they are written in.
+
+mod branches;
+mod calls;
+pub mod claim;
+pub mod code;
+mod constant;
+mod definitions;
+mod discover;
+mod expressions;
+mod flow;
+mod frame;
+mod literals;
+mod lower;
+mod marks;
+mod matchers;
+pub mod model;
+mod names;
+mod script;
+mod statements;
+mod vocabulary;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use self::code::{Code, Kind};
+use self::discover::{Discovery, Scope, is_for_tests};
+use self::lower::Lowering;
+use self::model::{Place, Test};
+use self::names::Names;
+use super::paths;
+use crate::rules::syntax::Language;
+use crate::rules::{FileChange, Source};
+
+#[derive(Default)]
+pub struct Suite {
+    pub tests: Vec<Test>,
+    /// The titles that carry `.only`.
+    pub focused: Vec<(String, Place)>,
+}
+
+/// The files that hold tests, so that a test can be followed into a helper in another of them.
+#[derive(Default)]
+struct Library {
+    files: BTreeMap<usize, TestFile>,
+    helpers: HashMap<(String, Language), usize>,
+    /// The classes that some class extends.
+    bases: HashSet<String>,
+}
+
+struct TestFile {
+    language: Language,
+    root: Code,
+    names: Names,
+    /// For a file of product code, the lines that its test modules span.
+    test_modules: Option<Vec<code::Lines>>,
+    has_annotated_tests: bool,
+}
+
+impl Library {
+    fn definer(&self, name: &str, language: Language) -> Option<(usize, &Names)> {
+        let index = *self.helpers.get(&(name.to_owned(), language))?;
+        Some((index, &self.files.get(&index)?.names))
+    }
+
+    /// A table of cases may stand in one file and be used in another.
+    fn share_tables(&mut self) {
+        let values = self.files.values().flat_map(|file| &file.names.values);
+        let tables = values.filter(|(name, value)| value.kind == Kind::List && !name.contains(char::is_lowercase));
+        let tables: HashMap<_, _> = tables.map(|(name, table)| (name.clone(), table.clone())).collect();
+        for file in self.files.values_mut().filter(|_| !tables.is_empty()) {
+            for (name, table) in file.root.names().filter_map(|name| tables.get_key_value(name)) {
+                file.names.values.entry(name.clone()).or_insert_with(|| table.clone());
+            }
+        }
+    }
+
+    fn is_helper(&self, file: usize, function: &Code) -> bool {
+        let modules = self.files.get(&file).and_then(|file| file.test_modules.as_ref());
+        modules.is_none_or(|modules| modules.iter().any(|(first, last)| (*first..=*last).contains(&function.lines.0)))
+    }
+
+    fn uses_annotations(&self, file: usize) -> bool {
+        self.files.get(&file).is_some_and(|file| file.has_annotated_tests)
+    }
+}
+
+impl TestFile {
+    fn read(change: &FileChange, source: &Source) -> Option<Self> {
+        use Language::*;
+        let language = source
+            .language
+            .filter(|language| matches!(language, Rust | Python | JavaScript | TypeScript | Tsx | Go | Java))?;
+        let is_test_file = paths::is_test_path(&change.path) && !paths::is_foreign(&change.path);
+        let has_inline_tests = language == Rust && !paths::is_foreign(&change.path) && source.text.contains("test");
+        if !is_test_file && !has_inline_tests {
+            return None;
+        }
+        let root = Lowering::new(language, &source.text).lower(source.tree()?.root_node());
+        let modules = || {
+            root.all()
+                .filter(|part| part.kind == Kind::Group && is_for_tests(&part.parts[0]))
+                .map(|module| module.lines)
+        };
+        Some(Self {
+            language,
+            names: Names::of(&root),
+            test_modules: (!is_test_file).then(|| modules().collect()),
+            has_annotated_tests: !source.text.contains("junit.framework")
+                && (source.text.contains("org.junit") || source.text.contains("@Test")),
+            root,
+        })
+    }
+}
+
+impl Suite {
+    pub fn read<'a>(changes: &'a [FileChange], side: impl Fn(&'a FileChange) -> Option<&'a Source>) -> Self {
+        let mut library = Library::default();
+        for (index, change) in changes.iter().enumerate() {
+            let Some(file) = side(change).and_then(|source| TestFile::read(change, source)) else { continue };
+            let shared = file.names.functions.keys().filter(|_| file.test_modules.is_none());
+            library.helpers.extend(shared.map(|name| ((name.clone(), file.language), index)));
+            let classes = file.root.all().filter(|part| part.kind == Kind::Group);
+            library
+                .bases
+                .extend(classes.flat_map(|class| &class.parts[1].parts).map(|base| base.last_name().to_owned()));
+            library.files.insert(index, file);
+        }
+        library.share_tables();
+        let mut suite = Self::default();
+        for (&index, file) in &library.files {
+            let mut scope = Scope { is_test_code: file.test_modules.is_none(), ..Scope::default() };
+            if let (Language::Go, Some(source)) = (file.language, side(&changes[index])) {
+                scope.inherited.skips = marks::build_tags(&source.text, index);
+                let is_for_one_system = marks::platform_suffix(&changes[index].path.to_string_lossy());
+                let place = Place { file: index, lines: (1, 1) };
+                if is_for_one_system {
+                    scope.inherited.skips.push(marks::sometimes(1, place));
+                }
+            }
+            let language = file.language;
+            let names = &file.names;
+            Discovery { file: index, language, names, library: &library, suite: &mut suite }.block(&file.root, scope);
+        }
+        suite
+    }
+}

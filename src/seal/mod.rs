@@ -1,0 +1,4 @@
+//! Turns a tree that has passed into a commit with a receipt.
+
+pub mod commit;
+pub mod receipt;

@@ -1,0 +1,203 @@
+//! `doctor`: tries what a run depends on, and names the guard that is in force and the fallbacks.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::agent::Agent;
+use crate::config::POLICY_FILE;
+use crate::git::slop_hook::Hook;
+use crate::memory::routing::HURRIED;
+use crate::memory::{BRAIN_FILE, Brain, MEMORY_FILE, download, library};
+use crate::model::GuardLevel;
+use crate::ops::{Context, clean};
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
+use crate::{git, text};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Note,
+    Problem,
+}
+
+pub struct Check {
+    pub name: &'static str,
+    pub status: Status,
+    pub detail: String,
+    pub error: Option<Error>,
+}
+
+pub fn doctor(context: &Context, fix: bool) -> Vec<Check> {
+    let repo = &context.repo;
+    let home = &context.home;
+    let mut checks = vec![
+        check("git", git::git_version(&repo.program, home)),
+        check("identity", repo.require_identity(home).map(|name| format!("seals are made as {name}"))),
+        check("home", Ok(home.display().to_string())),
+        check("worktrees", context.pool(false).map(|pool| pool.root.display().to_string())),
+    ];
+    checks.extend(clean::half_made(context).unwrap_or_default().iter().map(|path| half_made(context, path, fix)));
+    let agent = Agent::choose(None, &context.config, home);
+    checks.push(check(
+        "agent",
+        agent.as_ref().map(|agent| format!("{} ({})", agent.name, agent.program.display())).map_err(Clone::clone),
+    ));
+    for name in context.config.reviewer.iter().chain(context.config.roles.values()) {
+        let found = Agent::choose(Some(name), &context.config, home);
+        checks.push(check("adviser", found.map(|agent| format!("{name} ({})", agent.program.display()))));
+    }
+    for name in context.config.agent.0.iter().skip(1) {
+        let found = Agent::choose(Some(name), &context.config, home);
+        checks.push(check("agent", found.map(|agent| format!("then {name} ({})", agent.program.display()))));
+    }
+    checks.push(check("guard", context.level().map(|level| format!("{level}: {}", promise(level)))));
+    if let (Ok(agent), Ok(level)) = (&agent, context.level())
+        && agent.has_own_sandbox()
+        && !level.allows_nesting()
+    {
+        checks.push(note(
+            "guard",
+            format!("{} keeps its own sandbox, which cannot start inside {level}, and runs under watch", agent.name),
+        ));
+    }
+    for level in GuardLevel::ALL.into_iter().filter(|level| context.level().ok() != Some(*level)) {
+        let state =
+            level.probe().map_or_else(|cause| format!("is not available: {cause}"), |()| "is available too".into());
+        checks.push(note("fallback", format!("{level} {state}")));
+    }
+    checks.extend(gates(context));
+    checks.push(match Hook::find(repo, home).ok().filter(Hook::is_installed) {
+        Some(hook) => check("hook", Ok(hook.file.display().to_string())),
+        None => note("hook", "not installed; `git dual install --git-hook` adds the slop check".into()),
+    });
+    checks.extend([model(context, fix), index(context, fix)]);
+    checks.push(check("packages", context.packages().map(|packages| text::count(packages.len(), "package"))));
+    for package in context.packages().unwrap_or_default().values() {
+        checks.extend(
+            package
+                .stall_reason
+                .as_ref()
+                .map(|stall_reason| note("packages", format!("{}: {stall_reason}", package.id()))),
+        );
+    }
+    checks
+}
+
+fn half_made(context: &Context, path: &Path, fix: bool) -> Check {
+    let shown = path.display();
+    if fix {
+        check("worktrees", clean::repair(context, path).map(|()| format!("repaired {shown}")))
+    } else if path.exists() {
+        check(
+            "worktrees",
+            Err(Error::new(Kind::NoWorktree, format!("{shown} is half made"), "run `git dual doctor --fix`")),
+        )
+    } else {
+        note("worktrees", format!("{shown} has gone, and git still lists it; `git dual doctor --fix` mends that"))
+    }
+}
+
+fn model(context: &Context, fix: bool) -> Check {
+    let damaged = download::damaged();
+    // A project with nothing to route has no use for a download.
+    let is_needed = !damaged.is_empty()
+        || context.home.join(MEMORY_FILE).exists()
+        || !library::read(&context.home, &|_| {}).is_empty();
+    if fix
+        && is_needed
+        && let Err(fault) =
+            damaged.iter().try_for_each(|file| files::remove(file)).and_then(|()| download::fetch(context.progress))
+    {
+        return note("model", format!("{fault}; routing uses keywords"));
+    }
+    match damaged.first().filter(|_| !fix) {
+        Some(file) => check(
+            "model",
+            Err(Error::new(
+                Kind::Model,
+                format!("{} has the wrong checksum", file.display()),
+                "run `git dual doctor --fix`",
+            )),
+        ),
+        None if download::is_present() => check("model", Ok(download::folder().display().to_string())),
+        None => {
+            note("model", "not downloaded, so handoffs route by keywords; the first `git dual route` fetches it".into())
+        }
+    }
+}
+
+fn index(context: &Context, fix: bool) -> Check {
+    let file = context.home.join(BRAIN_FILE);
+    if !file.exists() {
+        return note("index", "there is none yet; it is made when first needed".into());
+    }
+    let sound = if fix {
+        context.with_brain(Brain::check)
+    } else {
+        Brain::open(&file, &context.repo.lock_file("brain"), HURRIED).and_then(|brain| brain.check())
+    };
+    check("index", sound.map(|()| file.display().to_string()))
+}
+
+fn promise(level: GuardLevel) -> &'static str {
+    match level {
+        GuardLevel::Namespace | GuardLevel::Seatbelt => {
+            "agents and gates cannot change the repository or your files, nor read your credentials"
+        }
+        GuardLevel::Landlock => {
+            "agents and gates cannot write to the repository or your files, nor read your credentials; a chmod is only noticed"
+        }
+        GuardLevel::Watch => "git and HOME are steered away from your files, but nothing stops a direct read or write",
+    }
+}
+
+/// A gate's program is looked for only where that is certain: a plain first word, and no set-up that could supply it.
+fn gates(context: &Context) -> Vec<Check> {
+    let policy = match context.policy() {
+        Ok(policy) => policy,
+        Err(fault) => return vec![check("gates", Err(fault))],
+    };
+    let has_setup = !context.config.worktree.setup.is_empty();
+    let mut checks = Vec::new();
+    for gate in policy.gates() {
+        let program = gate.run.split_whitespace().next().unwrap_or_default();
+        let is_plain = program.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let lookup = crate::sys::process::Process::shell(&format!("command -v {program}"), &context.home);
+        let detail = format!("{}: `{}`", gate.name, text::one_line(&gate.run));
+        checks.push(match is_plain && lookup.output().is_ok_and(|found| !found.status.success()) {
+            false => check("gate", Ok(detail)),
+            true if has_setup => {
+                note("gate", format!("{detail} needs {program}, which is not on PATH unless the set-up puts it there"))
+            }
+            true => {
+                let hint = format!("install {program}, or change the gate in {POLICY_FILE}");
+                check(
+                    "gate",
+                    Err(Error::new(
+                        Kind::GateCannotStart,
+                        format!("{detail} needs {program}, which is not on PATH"),
+                        hint,
+                    )),
+                )
+            }
+        });
+    }
+    if checks.is_empty() {
+        checks.push(note("gates", format!("{POLICY_FILE} lists none, so every package needs checks of its own")));
+    }
+    checks
+}
+
+fn check(name: &'static str, result: Result<String>) -> Check {
+    match result {
+        Ok(detail) => Check { name, status: Status::Ok, detail, error: None },
+        Err(fault) => Check { name, status: Status::Problem, detail: fault.message.clone(), error: Some(fault) },
+    }
+}
+
+fn note(name: &'static str, detail: String) -> Check {
+    Check { name, status: Status::Note, detail, error: None }
+}

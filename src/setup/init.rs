@@ -1,0 +1,160 @@
+//! `init`: writes a policy and a config that fit the project, after trying them. It overwrites nothing.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::stack::{self, Recipe, Sources};
+use crate::agent::Agent;
+use crate::config::{CONFIG_FILE, Config, DEFAULT_TIMEOUT_SECONDS, GateKind, POLICY_FILE, Policy, PolicyFiles};
+use crate::exec::local::LocalExecutor;
+use crate::exec::{Command, Run};
+use crate::git::slop_hook::Hook;
+use crate::model::CommitId;
+use crate::ops::Context;
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
+use crate::sys::process::Ending;
+use crate::verify::{Bench, Side};
+
+/// A gate may take this many times its first, cold run.
+const HEADROOM: u64 = 5;
+const SHORTEST_TIMEOUT_SECONDS: u64 = 120;
+
+pub struct Initialised {
+    pub recipes: Vec<Recipe>,
+    pub agent: Option<String>,
+    /// Each file, and whether it was written now.
+    pub files: [(&'static str, bool); 2],
+    pub policy: Policy,
+    /// A failed set-up, or each gate.
+    pub runs: Vec<Run>,
+    /// Files such as `.env` that exist here and that worktrees will not have.
+    pub not_copied: Vec<String>,
+}
+
+pub fn init(context: &mut Context, agent: Option<&str>, try_gates: bool) -> Result<Initialised> {
+    context.refuse_under_guard()?;
+    let home = context.home.clone();
+    let head = context.repo.head_of(&context.home)?;
+    let recipes = recognise(context, &head)?;
+    let chosen = match Agent::choose(agent, &context.config, &home) {
+        Ok(found) => Some(found.name),
+        Err(fault) if fault.kind == Kind::AgentMissing => {
+            context.progress.warn(&fault.message);
+            agent.or(context.config.agent.first()).map(str::to_owned)
+        }
+        Err(fault) => return Err(fault),
+    };
+    let config_text = stack::config_text(&recipes, chosen.as_deref());
+    if !home.join(CONFIG_FILE).exists() {
+        context.config = Config::parse(&config_text)?;
+    } else if agent.is_some_and(|name| context.config.agent.first() != Some(name)) {
+        context.progress.warn(&format!("{CONFIG_FILE} exists and is kept, so set `agent` there yourself"));
+    }
+    let has_policy = home.join(POLICY_FILE).exists();
+    let policy = if has_policy {
+        context.policy()?
+    } else {
+        let proposed = Policy::parse(&stack::policy_text(&recipes, DEFAULT_TIMEOUT_SECONDS))?;
+        let config = context.config.clone();
+        Policy { files: PolicyFiles::read(&home)?, worktree: config.worktree, grant: config.grant, ..proposed }
+    };
+
+    let runs =
+        if try_gates && policy.gates().next().is_some() { try_each(context, &policy, &head)? } else { Vec::new() };
+    let files = [
+        (
+            POLICY_FILE,
+            files::write_if_absent(&home.join(POLICY_FILE), &stack::policy_text(&recipes, timeout_for(&runs)))?,
+        ),
+        (CONFIG_FILE, files::write_if_absent(&home.join(CONFIG_FILE), &config_text)?),
+    ];
+    context.register_home()?;
+    let tree = context.repo.tree_of(&head)?;
+    let copied = context.copied_files(&context.config.worktree)?;
+    let is_left_behind = |name: &&str| {
+        home.join(name).is_file()
+            && !copied.iter().any(|path| path == Path::new(name))
+            && matches!(context.repo.entry(&tree, name.as_ref()), Ok(None))
+    };
+    let not_copied =
+        [".env", ".env.local", ".env.test"].into_iter().filter(is_left_behind).map(str::to_owned).collect();
+    Ok(Initialised { recipes, agent: chosen, files, policy: context.policy()?, runs, not_copied })
+}
+
+/// The hook's file, if it now has the slop check. The loop works without it, so a failure is only a warning.
+pub fn install_hook(context: &Context) -> Option<PathBuf> {
+    let attempt = || {
+        let hook = Hook::find(&context.repo, &context.home)?;
+        if hook.is_shared && !hook.is_installed() {
+            let message = format!("other repositories run {} too", hook.file.display());
+            return Err(Error::new(Kind::Config, message, "`git dual install --git-hook` adds it all the same"));
+        }
+        hook.install()?;
+        hook.moved_notice().inspect(|notice| context.progress.warn(notice));
+        Ok(hook.file)
+    };
+    attempt()
+        .inspect_err(|fault| context.progress.warn(&format!("no slop hook was installed: {fault}; {}", fault.hint)))
+        .ok()
+}
+
+/// Only committed files count, since only they reach a worktree.
+fn recognise(context: &Context, head: &CommitId) -> Result<Vec<Recipe>> {
+    let repo = &context.repo;
+    let tree = context.repo.tree_of(head)?;
+    let read = |path: &Path| {
+        let entry = repo
+            .entry(&tree, path)
+            .ok()?
+            .filter(|entry| repo.blob_size(&entry.oid).is_ok_and(|size| size < files::MIB))?;
+        Some(String::from_utf8_lossy(&repo.blob(&entry.oid).ok()?).trim_start_matches('\u{feff}').to_owned())
+    };
+    let works = |command: &str| {
+        crate::sys::process::Process::shell(command, &context.home).output().is_ok_and(|ran| ran.status.success())
+    };
+    Ok(stack::recognise(&Sources {
+        folder: Path::new(""),
+        files: &repo.files(&tree, &[])?,
+        read: &read,
+        works: &works,
+    }))
+}
+
+fn try_each(context: &Context, policy: &Policy, head: &CommitId) -> Result<Vec<Run>> {
+    let pool = context.pool(true)?;
+    let (mut bench, failed_setup) = match LocalExecutor::loaded(context, &pool, policy, "init", head) {
+        // The config in which to grant it has yet to be written.
+        Err(fault) if fault.kind == Kind::Withheld => {
+            context.progress.warn(&format!("{fault}\n{}", fault.hint));
+            return Ok(Vec::new());
+        }
+        loaded => loaded?,
+    };
+    if let Some(failed) = failed_setup {
+        return Ok(vec![failed]);
+    }
+    let runs = policy.gates().map(|gate| bench.run(&Command::gate(gate))).collect::<Result<Vec<_>>>()?;
+    let mut is_withheld = false;
+    for fault in runs.iter().filter_map(|run| bench.blame_the_guard(run)) {
+        context.progress.warn(&format!("{}; {}", fault.message.lines().next().unwrap_or_default(), fault.hint));
+        // The first handoff must run them again, and stop there.
+        is_withheld = true;
+    }
+    if !is_withheld && bench.tree()? == context.repo.tree_of(head)? {
+        runs.iter().try_for_each(|run| bench.remember(Side::Base, run))?;
+    }
+    Ok(runs)
+}
+
+/// Tests that failed may have stopped early, and then their time says nothing.
+fn timeout_for(runs: &[Run]) -> u64 {
+    let is_whole =
+        |run: &Run| run.passed() || (run.command.kind == GateKind::Analysis && run.ending != Ending::TimedOut);
+    let measured = (runs.iter().map(|run| run.time).sum::<Duration>().as_secs() * HEADROOM).next_multiple_of(60);
+    measured.max(if !runs.is_empty() && runs.iter().all(is_whole) {
+        SHORTEST_TIMEOUT_SECONDS
+    } else {
+        DEFAULT_TIMEOUT_SECONDS
+    })
+}

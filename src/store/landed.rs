@@ -1,0 +1,93 @@
+//! What was found in each target's history, so that no commit is searched twice.
+
+use std::collections::BTreeMap;
+
+use rusqlite::{OptionalExtension, Row};
+
+use super::{Json, Store, id_in};
+use crate::model::{CommitId, Id, Scope};
+use crate::sys::error::Result;
+
+const FIND: &str = "SELECT commit_id, standing FROM landed WHERE target = ? AND uid = ?";
+/// The uid under which the last searched tip is stored.
+const TIP: &str = "";
+
+/// What became of a package that was once on its target.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Standing {
+    Landed(CommitId),
+    /// By this commit.
+    Reverted(CommitId),
+    /// The history was rewritten, and no longer has it.
+    Gone,
+}
+
+impl Standing {
+    fn of(row: &Row) -> rusqlite::Result<Self> {
+        let commit = CommitId::from(row.get::<_, String>("commit_id")?);
+        Ok(match &*row.get::<_, String>("standing")? {
+            "landed" => Self::Landed(commit),
+            "reverted" => Self::Reverted(commit),
+            _ => Self::Gone,
+        })
+    }
+
+    fn columns(&self) -> [&str; 2] {
+        match self {
+            Self::Landed(commit) => [commit.as_str(), "landed"],
+            Self::Reverted(commit) => [commit.as_str(), "reverted"],
+            Self::Gone => ["", "gone"],
+        }
+    }
+}
+
+impl Store {
+    pub fn standing(&self, target: &str, uid: &str) -> Result<Option<Standing>> {
+        Ok(self.query(FIND, [target, uid], Standing::of)?.pop())
+    }
+
+    /// By uid.
+    pub fn standings(&self, target: &str) -> Result<BTreeMap<String, Standing>> {
+        let row = |row: &Row| Ok((row.get("uid")?, Standing::of(row)?));
+        Ok(self.query("SELECT * FROM landed WHERE target = ?", [target], row)?.into_iter().collect())
+    }
+
+    pub fn searched_tip(&self, target: &str) -> Result<Option<CommitId>> {
+        Ok(self.query(FIND, [target, TIP], |row| row.get::<_, String>(0))?.pop().map(CommitId::from))
+    }
+
+    /// Stores a search from `searched` to `tip`, or with `anew` one of the whole history.
+    ///
+    /// Returns `false`, and stores nothing, if someone else has stored a search since `searched` was read.
+    pub fn store_search(
+        &self,
+        target: &str,
+        searched: Option<&CommitId>,
+        anew: bool,
+        tip: &CommitId,
+        found: &BTreeMap<String, Standing>,
+    ) -> Result<bool> {
+        self.change(|db| {
+            let stored: Option<String> = db.query_row(FIND, [target, TIP], |row| row.get(0)).optional()?;
+            if stored.as_deref() != searched.map(CommitId::as_str) {
+                return Ok(false);
+            }
+            db.execute("UPDATE landed SET standing = 'gone' WHERE target = ? AND ?", (target, anew))?;
+            let mut insert = db.prepare("REPLACE INTO landed VALUES (?, ?, ?, ?)")?;
+            for (uid, standing) in found {
+                let [commit, word] = standing.columns();
+                insert.execute([target, uid, commit, word])?;
+            }
+            insert.execute([target, TIP, tip.as_str(), "landed"])?;
+            Ok(true)
+        })
+    }
+
+    /// The sealed packages that no search has found on their target, each with its scope.
+    pub fn unlanded(&self, target_of_all: Option<&str>) -> Result<Vec<(Id, Scope)>> {
+        let sql = "SELECT number, sealed_scope FROM packages p INDEXED BY packages_in_brief WHERE sealed_scope IS NOT NULL \
+                   AND NOT EXISTS (SELECT 1 FROM landed WHERE target = coalesce(?, p.target) AND uid = p.uid \
+                   AND standing = 'landed')";
+        self.query(sql, [target_of_all], |row| Ok((id_in(row)?, row.get::<_, Json<Scope>>(1)?.0)))
+    }
+}

@@ -1,0 +1,8 @@
+//! Errors, files, locks, SQLite and processes: what any program needs, with no knowledge of packages or git.
+
+pub mod database;
+pub mod error;
+pub mod files;
+pub mod lock;
+pub mod process;
+pub mod progress;

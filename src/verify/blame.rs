@@ -1,0 +1,96 @@
+//! Works out whether a failed command is the change's fault, the base's, or the surroundings'.
+
+use std::path::Path;
+
+use super::{Bench, Side, VerifyInput, excerpt};
+use crate::config::GateKind;
+use crate::exec::{Role, Run};
+use crate::git::Repo;
+use crate::model::{Finding, Rule, TreeId};
+use crate::sys::error::Result;
+use crate::sys::process::Ending;
+use crate::text;
+
+impl VerifyInput<'_> {
+    /// The finding for a failed run, and the base's run if that is what excuses it.
+    ///
+    /// A run that is let through is replaced by the one that showed why, since it may have stopped early itself.
+    pub(super) fn explain(&self, run: &mut Run, bench: &mut dyn Bench) -> Result<(Finding, Option<Run>)> {
+        if let Some(finding) = self.explain_without_rerun(run, bench)? {
+            return Ok((finding, None));
+        }
+        if let Some(rerun) = self.passing_rerun(run, bench)? {
+            let what = format!("failed, then passed on a rerun{}", failing_names(run));
+            *run = rerun;
+            return Ok((run.note(Rule::FLAKY, &what), None));
+        }
+        let Some(tolerated) = self.tolerate(run, bench)? else { return Ok((self.failure(run, &run.output), None)) };
+        let what = format!("fails only as it does on the base{}", failing_names(&tolerated.run));
+        let note = run.note(Rule::BASELINE_FAILURE, &what);
+        *run = tolerated.run;
+        Ok((note, Some(tolerated.base)))
+    }
+
+    /// `None` for a test gate that ran to its end.
+    fn explain_without_rerun(&self, run: &Run, bench: &mut dyn Bench) -> Result<Option<Finding>> {
+        let command = &run.command;
+        let failure = || Ok(Some(self.failure(run, &run.output)));
+        if command.inherited_from.is_some() && self.fails_the_same(run, bench)? {
+            return Ok(Some(run.note(Rule::BASELINE_FAILURE, "fails without this change too")));
+        }
+        if let (Role::Check, Some([program, ..])) = (command.role, command.argv.as_deref()) {
+            // A check may well name a script that the agent is to write, but not a program to install.
+            let is_missing = run.did_not_start() && !program.contains('/') && run.output.starts_with("cannot start");
+            return if is_missing { Err(run.start_error()) } else { failure() };
+        }
+        if run.ending == Ending::TimedOut || run.did_not_start() {
+            return match bench.alone(command, Side::Base)? {
+                Some(base) if base.ending == Ending::TimedOut && base.ending == run.ending => Err(base.timeout_error()),
+                Some(base) if base.did_not_start() && run.did_not_start() => Err(run.start_error()),
+                _ => failure(),
+            };
+        }
+        if command.kind == GateKind::Analysis && !command.required {
+            return self.judge_complaints(run, bench).map(Some);
+        }
+        if command.kind == GateKind::Test && command.role == Role::Gate { Ok(None) } else { failure() }
+    }
+
+    pub(super) fn failure(&self, run: &Run, relevant: &str) -> Finding {
+        let rule = match (run.ending, run.command.role) {
+            (Ending::TimedOut, _) => Rule::COMMAND_TIMEOUT,
+            (_, Role::Check) => Rule::CHECK_FAILED,
+            _ => Rule::COMMAND_FAILED,
+        };
+        let advice = match run.command.kind {
+            _ if run.ending == Ending::TimedOut => "Find what hangs or became slow, and fix it.",
+            _ if run.ran_no_test() => "A run of no tests proves nothing. Write or restore the tests that it looks for.",
+            GateKind::Test if run.results.abandoned.is_some() => {
+                "Find what ends the run before its tests do, and fix it."
+            }
+            GateKind::Test => "Fix the code so that this passes. Do not skip, delete or weaken a test.",
+            GateKind::Analysis => "Fix what it reports, without silencing it.",
+            GateKind::Build => "Fix what stops it, then run it yourself.",
+        };
+        let finding = Finding { severity: run.command.severity, ..Finding::new(rule, run.summary(), advice) };
+        with_output(finding, relevant, &run.log, self.repo, self.tree)
+    }
+}
+
+fn failing_names(run: &Run) -> String {
+    let names = text::some_of(run.results.failing(), 5);
+    if names.is_empty() { names } else { format!(": {}", crate::text::secret::redact(&names)) }
+}
+
+/// Adds the part of `output` that matters, and the first place in `tree` that it names.
+pub fn with_output(finding: Finding, output: &str, log: &Path, repo: &Repo, tree: &TreeId) -> Finding {
+    let output = excerpt::excerpt(output);
+    let place = excerpt::location(&output, &|path| {
+        repo.entry(tree, path).is_ok_and(|entry| entry.is_some_and(|entry| entry.is_file()))
+    });
+    let finding = Finding { output: Some(output).filter(|text| !text.is_empty()), log: Some(log.into()), ..finding };
+    match place {
+        Some((path, line)) => finding.at(&path).on_lines((line, line)),
+        None => finding,
+    }
+}

@@ -1,0 +1,20 @@
+//! Takes the fingerprint of a policy and a brief.
+
+use serde_json::json;
+
+use crate::config::Policy;
+use crate::model::PolicyFingerprint;
+use crate::plan::Brief;
+
+pub fn fingerprint(policy: &Policy, brief: &Brief) -> PolicyFingerprint {
+    let setup = &policy.worktree;
+    let parts = [
+        ("commands", json!([policy.commands, setup.setup, setup.copy, setup.keep])),
+        ("checks", json!(brief.checks)),
+        ("write scope", json!(brief.scope)),
+        ("waivers", json!([brief.allow, policy.rules, policy.tolerate_baseline, policy.retries])),
+        ("rules", json!([policy.project_rules, policy.slop_level, policy.slop_exclude, policy.canary])),
+        ("scripts in .verify/", json!(policy.files.scripts_digest())),
+    ];
+    PolicyFingerprint::of_parts(parts.map(|(name, value)| (name, value.to_string())))
+}

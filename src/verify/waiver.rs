@@ -1,0 +1,38 @@
+//! The three ways in which a user, and only a user, lets a finding pass. Each use is recorded.
+
+use crate::config::Policy;
+use crate::model::{Finding, Rule, Severity, Waiver};
+
+pub struct Waivers<'a> {
+    pub policy: &'a Policy,
+    /// The rules that the brief lets the package break.
+    pub allow: &'a [Rule],
+    pub accepted: &'a [Waiver],
+}
+
+impl Waivers<'_> {
+    /// The findings that stand, at the policy's severity and most severe first, and the waivers that were used.
+    pub fn apply(&self, findings: Vec<Finding>) -> (Vec<Finding>, Vec<Waiver>) {
+        let mut standing = Vec::new();
+        let mut used = Vec::new();
+        for finding in findings {
+            let waived = |by: &str| Waiver { finding: finding.clone(), by: by.into(), why: None };
+            // A changed policy or brief must not be able to excuse its own change.
+            let in_writing = finding.rule.is_waivable() && finding.rule != Rule::POLICY_CHANGED;
+            if let Some(accepted) = self.accepted.iter().find(|waiver| waiver.covers(&finding)) {
+                used.push(accepted.clone());
+            } else if in_writing && self.allow.contains(&finding.rule) {
+                used.push(waived("brief"));
+            } else if let Some(level) = self.policy.rules.get(&finding.rule).filter(|_| in_writing) {
+                if finding.blocks() && level.is_none_or(|severity| severity == Severity::Note) {
+                    used.push(waived("policy"));
+                }
+                standing.extend(level.map(|severity| Finding { severity, ..finding }));
+            } else {
+                standing.push(finding);
+            }
+        }
+        standing.sort_by_key(|finding| finding.severity);
+        (standing, used)
+    }
+}

@@ -1,0 +1,84 @@
+//! A commit that goes through the user's hooks, which need files and so a worktree.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::PooledWorktree;
+use crate::git::CommitRequest;
+use crate::git::commit::commit_error;
+use crate::model::CommitId;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process::supervisor::Mode;
+use crate::sys::process::{Ending, Env, Finished, Process, Supervised};
+
+pub enum Committed {
+    /// A hook may have changed its tree or its message.
+    Made(CommitId),
+    /// By the pre-commit hook, whose output this is.
+    Rejected(Finished),
+}
+
+/// How the user's hooks are run.
+pub struct WithHooks<'a> {
+    pub folder: &'a Path,
+    /// The checkout whose settings they get.
+    pub checkout: &'a Path,
+    pub env: &'a Env,
+    pub fence: &'a [OsString],
+    /// A folder that they can write.
+    pub scratch: &'a Path,
+}
+
+impl PooledWorktree<'_> {
+    /// Makes an unsigned commit in the slot's own repository, and copies it into the user's. No ref of theirs moves.
+    ///
+    /// The files must already be those of the tree.
+    pub fn commit(&self, request: &CommitRequest, hooks: &WithHooks) -> Result<Committed> {
+        self.make_own_repository(hooks.checkout, request.parent, request.tree)?;
+        self.configure_own_repository(&[
+            ("core.hooksPath", hooks.folder.as_ref()),
+            ("core.excludesFile", self.excludes.as_ref()),
+            ("i18n.commitEncoding", "UTF-8".as_ref()),
+        ])?;
+        // One hook may call another by way of the git directory.
+        let users = &self.repo.common_dir;
+        for hook in files::files_below(&users.join("hooks")) {
+            files::copy_into(users, &self.path.join(".git"), hook.strip_prefix(users).unwrap_or(&hook))?;
+        }
+        let [message, trace] = ["message", "trace"].map(|name| hooks.scratch.join(name));
+        files::write(&message, request.message)?;
+
+        let git = Process::new(&self.repo.program, &self.path).envs(hooks.env).env("GIT_TRACE2_EVENT", &trace);
+        let git = git.args(["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=whitespace", "--file"]);
+        let how =
+            Supervised { mode: Mode::Detached, fence: hooks.fence, timeout: request.timeout, log: Some(request.log) };
+        let finished = git.arg(&message).run(&how)?;
+        if finished.succeeded() {
+            return self.take_own_commit(request.parent).map(Committed::Made);
+        }
+
+        match failed_hook(&std::fs::read_to_string(trace).unwrap_or_default()) {
+            Some((hook, code))
+                if hook == "pre-commit" && !matches!(code, 126 | 127) && finished.ending != Ending::TimedOut =>
+            {
+                Ok(Committed::Rejected(finished))
+            }
+            hook => Err(commit_error(&finished, hook)),
+        }
+    }
+}
+
+/// The hook that failed and its exit code. Git's exit code and messages do not tell one hook from another.
+fn failed_hook(trace: &str) -> Option<(String, i64)> {
+    let events: Vec<Value> = trace.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    let session = &events.first()?["sid"];
+    let own =
+        |name: &'static str| events.iter().filter(move |event| event["sid"] == *session && event["event"] == name);
+    own("child_exit").filter(|exit| exit["code"] != 0).rev().find_map(|exit| {
+        let start = own("child_start").find(|start| start["child_id"] == exit["child_id"])?;
+        Some((start["hook_name"].as_str()?.to_owned(), exit["code"].as_i64()?))
+    })
+}

@@ -1,0 +1,19 @@
+//! Worktrees outside the repository: their pool, their snapshots, and the rescue of what is found in them.
+
+mod files_on_disk;
+mod hooked_commit;
+pub mod ignored;
+mod own_repository;
+mod pool;
+mod pooled;
+mod quick;
+pub mod rescue;
+mod seed;
+mod submodules;
+pub mod witness;
+
+pub use self::files_on_disk::Worktree;
+pub use self::hooked_commit::{Committed, WithHooks};
+pub use self::pool::Pool;
+pub use self::pooled::PooledWorktree;
+pub use self::submodules::Edit;

@@ -1,0 +1,151 @@
+//! Worktrees at stable paths outside the repository, reused so that their caches stay warm.
+//!
+//! A work slot belongs to one package until it is released. A gate slot, or a reader's, belongs to whoever holds its lock.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::pooled::{PooledState, private_folder, read_state};
+use super::{PooledWorktree, Worktree};
+use crate::git::admin::data_file;
+use crate::git::{Repo, linked_git_dir};
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
+use crate::sys::lock::{self, Lock};
+
+/// Longer than a supervisor takes to end its processes.
+const ORPHAN_PATIENCE: Duration = Duration::from_secs(15);
+
+const MOST_READERS: u32 = 16;
+
+#[derive(Clone)]
+pub struct Pool<'r> {
+    pub repo: &'r Repo,
+    pub root: PathBuf,
+    /// The checkout whose submodules the slots get.
+    pub home: &'r Path,
+    /// Patterns of untracked files that survive a reset.
+    pub keep: &'r [String],
+    /// Patterns of untracked files that stay out of snapshots.
+    pub private: Vec<String>,
+}
+
+impl<'r> Pool<'r> {
+    /// The slot that `owner` holds already, or else a free one, the warmest first, or a new one.
+    pub fn claim(&self, owner: &str) -> Result<PooledWorktree<'r>> {
+        let turn = self.repo.lock()?;
+        let mut free: Vec<PathBuf> = Vec::new();
+        let mut number = 0;
+        let path = loop {
+            number += 1;
+            let path = self.root.join(format!("work-{number}"));
+            match read_state(self.repo, &path) {
+                Some(state) if state.owner.as_deref() == Some(owner) => break path,
+                Some(state) if state.owner.is_none() && !(state.given && path.exists()) => free.push(path),
+                None if !path.exists() => break free.into_iter().min_by_key(|free| !free.exists()).unwrap_or(path),
+                _ => {}
+            }
+        };
+        PooledState { owner: Some(owner.to_owned()), ..read_state(self.repo, &path).unwrap_or_default() }
+            .save(self.repo, &path)?;
+        drop(turn);
+        self.open(&path)
+    }
+
+    /// Takes a work slot for `owner`, if nobody has it or `may_take` allows it for the one who has.
+    pub fn seize(
+        &self,
+        path: &Path,
+        owner: &str,
+        may_take: impl Fn(&str) -> bool,
+    ) -> Result<Option<PooledWorktree<'r>>> {
+        let turn = self.repo.lock()?;
+        let Some(state) = read_state(self.repo, path).filter(|state| state.owner.as_deref().is_none_or(may_take))
+        else {
+            return Ok(None);
+        };
+        PooledState { owner: Some(owner.to_owned()), ..state }.save(self.repo, path)?;
+        drop(turn);
+        self.open(path).map(Some)
+    }
+
+    /// Waits for one of the first `most` gate slots.
+    pub fn gate(&self, most: u32) -> Result<PooledWorktree<'r>> {
+        let paths = || (1..=most).map(|number| self.root.join(format!("gate-{number}")));
+        lock::wait_for(|| paths().find_map(|path| self.try_gate(&path).transpose()).transpose())
+    }
+
+    /// Waits for a slot in which an agent only reads.
+    pub fn reader(&self) -> Result<PooledWorktree<'r>> {
+        let paths = || (1..=MOST_READERS).map(|number| self.root.join(format!("read-{number}")));
+        lock::wait_for(|| paths().find_map(|path| self.try_gate(&path).transpose()).transpose())
+    }
+
+    pub fn try_gate(&self, path: &Path) -> Result<Option<PooledWorktree<'r>>> {
+        let held = Lock::try_take(&self.gate_lock(path))?;
+        held.map(|lock| Ok(PooledWorktree { held: Some(lock), ..self.open(path)? })).transpose()
+    }
+
+    pub(super) fn gate_lock(&self, path: &Path) -> PathBuf {
+        self.repo.lock_file(&path.file_name().unwrap_or_default().to_string_lossy())
+    }
+
+    pub fn is_gate(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.root).is_ok_and(|name| name.to_string_lossy().starts_with("gate-"))
+    }
+
+    pub(super) fn is_reader(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.root).is_ok_and(|name| name.to_string_lossy().starts_with("read-"))
+    }
+
+    /// Whether it is held by its lock, and so holds nobody's work.
+    pub fn is_lent(&self, path: &Path) -> bool {
+        self.is_gate(path) || self.is_reader(path)
+    }
+
+    /// Every slot that has files.
+    pub fn slots(&self) -> Vec<PathBuf> {
+        files::children(&self.root).into_iter().filter(|path| self.state(path).is_some()).collect()
+    }
+
+    /// A gate's worktree has a repository of its own, and so needs no record in the user's.
+    pub fn is_registered(&self, path: &Path) -> bool {
+        self.is_gate(path) || self.repo.admin_folder(path).is_some()
+    }
+
+    /// What belongs to `worktree` and lies outside it.
+    pub fn private_folder(&self, worktree: &Path) -> PathBuf {
+        private_folder(&self.root, worktree)
+    }
+
+    /// Whether a command is at work there. A work slot's owner is also the name of a lock.
+    pub fn is_in_use(&self, path: &Path) -> bool {
+        let owner = self.state(path).and_then(|state| state.owner);
+        Lock::is_taken(&owner.map_or_else(|| self.gate_lock(path), |owner| self.repo.lock_file(&owner)))
+    }
+
+    pub fn state(&self, path: &Path) -> Option<PooledState> {
+        read_state(self.repo, path)
+    }
+
+    /// The caller must have the slot to itself. What a killed run left running there is waited for.
+    pub fn open(&self, path: &Path) -> Result<PooledWorktree<'r>> {
+        Lock::within(&self.repo.occupancy_lock(path), ORPHAN_PATIENCE)?.ok_or_else(|| {
+            let message = format!("a process of an earlier run is still at work in {}", path.display());
+            Error::new(Kind::Busy, message, "end it, then try again")
+        })?;
+        let worktree = Worktree::new(self.repo, path, data_file(self.repo, path, "index"), &self.private)?;
+        let mut state = read_state(self.repo, path).unwrap_or_default();
+        if !path.exists() {
+            files::remove(&worktree.index)?;
+            state = PooledState { owner: state.owner, ..PooledState::default() };
+        }
+        Ok(PooledWorktree { worktree, state, held: None })
+    }
+
+    /// Whether `path` holds this repository's files. A copied repository remembers the original's worktrees.
+    pub fn owns(&self, path: &Path) -> bool {
+        let elsewhere = linked_git_dir(path).is_some_and(|dir| dir.exists() && !dir.starts_with(&self.repo.common_dir));
+        path.is_dir() && (path.starts_with(&self.root) || !elsewhere)
+    }
+}

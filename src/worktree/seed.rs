@@ -1,0 +1,64 @@
+//! Gives a new slot the build caches of an idle gate slot. Never of a work slot: an agent could write there.
+//!
+//! The caches come first and keep their times, so every tracked file is newer, and build tools look at it again.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::Pool;
+use crate::sys::error::{IoContext, Result};
+use crate::sys::files;
+use crate::sys::lock::Lock;
+
+/// A folder with one of these holds the path of its worktree, and would build or load the code that is there.
+const TIED_TO_THEIR_PLACE: &[&str] = &["pyvenv.cfg", "CMakeCache.txt", "meson-info", "config.status", "conda-meta"];
+/// The set-up installs these, and some installers write absolute paths into them.
+const INSTALLED: &[&str] = &["node_modules", ".tox", ".nox"];
+
+impl Pool<'_> {
+    /// `slot` must not exist yet. With no idle gate slot, or no room for a copy, it starts cold.
+    pub(super) fn seed(&self, slot: &Path) -> Result<()> {
+        let draft = slot.with_extension("seeding");
+        for gate in self.slots().iter().filter(|path| self.is_gate(path) && !self.is_reader(slot)) {
+            let Some(_idle) = Lock::try_share(&self.gate_lock(gate))? else { continue };
+            files::remove(&draft)?;
+            let caches = self.caches_of(gate).unwrap_or_default();
+            let copy_one = |cache: &PathBuf| {
+                std::fs::create_dir_all(draft.join(cache).parent().unwrap_or(&draft))?;
+                copy(&gate.join(cache), &draft.join(cache), &self.root)
+            };
+            if !caches.is_empty() && caches.iter().try_for_each(copy_one).is_ok() {
+                return std::fs::rename(&draft, slot).at("create", slot);
+            }
+        }
+        files::remove(&draft)
+    }
+
+    fn caches_of(&self, gate: &Path) -> Result<Vec<PathBuf>> {
+        let source = self.open(gate)?;
+        if source.state.saved.is_none() { Ok(Vec::new()) } else { source.untracked(self.keep) }
+    }
+}
+
+/// It shares the data with the original where the file system can.
+fn copy(from: &Path, to: &Path, pool: &Path) -> io::Result<()> {
+    let data = from.symlink_metadata()?;
+    if data.is_symlink() {
+        let target = from.read_link()?;
+        return if target.starts_with(pool) { Ok(()) } else { std::os::unix::fs::symlink(target, to) };
+    } else if data.is_file() {
+        reflink_copy::reflink_or_copy(from, to)?;
+    } else if data.is_dir()
+        && !INSTALLED.iter().any(|name| from.ends_with(name))
+        && !TIED_TO_THEIR_PLACE.iter().any(|name| from.join(name).exists())
+    {
+        std::fs::create_dir(to)?;
+        for entry in std::fs::read_dir(from)? {
+            let name = entry?.file_name();
+            copy(&from.join(&name), &to.join(&name), pool)?;
+        }
+    } else {
+        return Ok(());
+    }
+    std::fs::File::open(to)?.set_modified(data.modified()?)
+}
