@@ -150,13 +150,10 @@ impl Agent {
         }
         let adapter = built_in.unwrap_or(&custom::Custom);
         let program = settings.command.first().map_or(name, String::as_str);
-        let program = which::which_in(program, std::env::var_os("PATH"), home).map_err(|_| {
+        let program = which::which_in(program, std::env::var_os("PATH"), home).map_err(|cause| {
             let hint = format!("install it, or choose another agent with --agent or in {CONFIG_FILE}");
-            Error::new(
-                Kind::AgentMissing,
-                format!("the agent {name} is not installed: no program `{program}` was found"),
-                hint,
-            )
+            let message = format!("the agent {name} is not installed: no program `{program}` was found");
+            Error::new(Kind::AgentMissing, message, hint).caused_by(cause)
         })?;
         let mut arguments: Vec<_> = match settings.command.get(1..) {
             Some(own) if !own.is_empty() => own.iter().map(OsString::from).collect(),

@@ -1,8 +1,9 @@
 //! Failures that end a command. A failed gate is a verdict, not an [`Error`].
 //!
-//! Every error has a kind, which fixes the exit code, a cause and a next step.
+//! Every error has a kind, which fixes the exit code, a message and a next step.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
@@ -74,11 +75,18 @@ pub struct Error {
     pub kind: Kind,
     pub message: String,
     pub hint: String,
+    /// The failure of the system or a library behind this one. It is for the log, and is not part of the JSON.
+    #[serde(skip)]
+    pub source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: hint.into() }
+        Self { kind, message: message.into(), hint: hint.into(), source: None }
+    }
+
+    pub fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Arc::new(cause)), ..self }
     }
 
     pub fn interrupted() -> Self {
@@ -101,7 +109,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
 
 /// Names the action and the path of a failed file operation.
 pub trait IoContext<T> {
@@ -111,11 +123,33 @@ pub trait IoContext<T> {
 impl<T> IoContext<T> for io::Result<T> {
     fn at(self, action: &str, path: &Path) -> Result<T> {
         self.map_err(|cause| {
-            Error::new(
-                Kind::Io,
-                format!("cannot {action} {}: {cause}", path.display()),
-                "check the path, its permissions and the free disk space, then try again",
-            )
+            let message = format!("cannot {action} {}: {cause}", path.display());
+            let hint = "check the path, its permissions and the free disk space, then try again";
+            Error::new(Kind::Io, message, hint).caused_by(cause)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use super::*;
+
+    fn missing_file() -> Error {
+        Err::<(), _>(io::Error::from(io::ErrorKind::NotFound)).at("read", Path::new("notes")).unwrap_err()
+    }
+
+    #[test]
+    fn a_reworded_copy_keeps_its_source() {
+        let reworded = Error { message: "another message".into(), ..missing_file().clone() };
+        let cause = reworded.source().unwrap().downcast_ref::<io::Error>().unwrap();
+        assert_eq!(cause.kind(), io::ErrorKind::NotFound);
+    }
+
+    #[test]
+    fn the_source_is_not_in_the_json() {
+        let json = serde_json::to_value(missing_file()).unwrap();
+        assert_eq!(json.as_object().unwrap().keys().collect::<Vec<_>>(), ["kind", "message", "hint"]);
     }
 }

@@ -16,14 +16,14 @@ pub fn read_text(path: &Path, limit: u64, kind: Kind) -> Result<Option<String>> 
     match File::open(path) {
         Ok(file) => read_text_from(file, &name, limit, kind).map(Some),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(cause) => Err(unreadable(&name, &cause, kind)),
+        Err(cause) => Err(unreadable(&name, cause, kind)),
     }
 }
 
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark, and turns every line ending into `\n`.
 pub fn read_text_from(source: impl Read, name: &str, limit: u64, kind: Kind) -> Result<String> {
     let mut bytes = Vec::with_capacity(4096);
-    source.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| unreadable(name, &cause, kind))?;
+    source.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| unreadable(name, cause, kind))?;
     if bytes.len() as u64 > limit {
         let message = format!("{name} is larger than the limit of {} MiB", limit / MIB);
         return Err(Error::new(kind, message, "check that it is the right file, or split it"));
@@ -34,8 +34,9 @@ pub fn read_text_from(source: impl Read, name: &str, limit: u64, kind: Kind) -> 
     Ok(decoded.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-fn unreadable(name: &str, cause: &io::Error, kind: Kind) -> Error {
+fn unreadable(name: &str, cause: io::Error, kind: Kind) -> Error {
     Error::new(kind, format!("cannot read {name}: {cause}"), "check that it is a file that you can read")
+        .caused_by(cause)
 }
 
 /// On failure, gives the line of the first bad byte.

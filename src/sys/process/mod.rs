@@ -148,7 +148,8 @@ impl Process {
             };
         }
         let cause = command.args(&self.args).exec();
-        Error::new(Kind::Io, format!("cannot start {}: {cause}", self.program.display()), "run `git dual doctor`")
+        let message = format!("cannot start {}: {cause}", self.program.display());
+        Error::new(Kind::Io, message, "run `git dual doctor`").caused_by(cause)
     }
 
     fn expression(&self, program: &OsStr, args: &[OsString]) -> duct::Expression {
