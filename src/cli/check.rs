@@ -78,13 +78,13 @@ pub fn slop(args: &SlopArgs, out: &Out) -> Exit {
     }
     let code = formats::print(&checked, args.common.format, out);
     if checked.findings.iter().any(Finding::blocks) && range.is_none() {
-        out.aside(match (args.fix, args.common.staged) {
-            (true, _) => "hint: these files have unstaged edits, or their code would change; edit them by hand",
-            (_, true) => {
-                "hint: `git dual slop --staged --fix` deletes them, and `git commit --no-verify` skips this check"
-            }
-            _ => "hint: add --fix to delete them",
-        });
+        if args.fix {
+            out.hint("these files have unstaged edits, or their code would change; edit them by hand");
+        } else if args.common.staged {
+            out.hint("`git dual slop --staged --fix` deletes them, and `git commit --no-verify` skips this check");
+        } else {
+            out.hint("add --fix to delete them");
+        }
     }
     Ok(code)
 }

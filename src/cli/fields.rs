@@ -70,7 +70,7 @@ fn show(inspection: &Inspection, findings: &[Finding], out: &Out) -> u8 {
         out.say("ok");
     } else if !inspection.missing.is_empty() {
         out.say(&format!("missing: {}", inspection.missing.join(", ")));
-        out.aside("hint: add each as `Label: text` or as a heading; an empty field says `none`");
+        out.hint("add each as `Label: text` or as a heading; an empty field says `none`");
     }
     inspection.problems.iter().for_each(|problem| out.say(problem));
     let Inspection { missing, fields, problems } = inspection;

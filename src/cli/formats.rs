@@ -36,7 +36,7 @@ pub fn print(checked: &Checked, format: Format, out: &Out) -> u8 {
                         .flat_map(|new| new.text.lines())
                         .collect::<Vec<_>>()
                 };
-                out.say(&diagnostic(finding, lines.entry(&finding.path).or_insert_with(source)));
+                print_diagnostic(finding, lines.entry(&finding.path).or_insert_with(source), out);
             }
             if blocking > 0 {
                 out.aside(&text::count(blocking, "finding"));
@@ -46,21 +46,20 @@ pub fn print(checked: &Checked, format: Format, out: &Out) -> u8 {
     u8::from(blocking > 0)
 }
 
-fn diagnostic(finding: &Finding, lines: &[&str]) -> String {
+fn print_diagnostic(finding: &Finding, lines: &[&str], out: &Out) {
     let place = finding.place().map(|place| format!("{place}: ")).unwrap_or_default();
-    let severity = format!("{:?}", finding.severity).to_lowercase();
-    let shown = finding
-        .line
-        .filter(|_| finding.rule != Rule::SECRET)
-        .and_then(|line| Some((line, lines.get(line.checked_sub(1)?)?)));
-    let shown = shown.map(|(number, line)| format!("\n{number:5} | {}", text::clip(&secret::redact(line.trim()), 160)));
-    format!(
-        "{place}{severity}[{}]: {}{}\n      = {}",
-        finding.rule,
-        finding.message,
-        shown.unwrap_or_default(),
-        finding.advice
-    )
+    let quoted = quoted_line(finding, lines).unwrap_or_default();
+    let rest = format!("[{}]: {}{quoted}\n      = {}", finding.rule, finding.message, finding.advice);
+    out.say_severity(&place, finding.severity, &rest);
+}
+
+fn quoted_line(finding: &Finding, lines: &[&str]) -> Option<String> {
+    if finding.rule == Rule::SECRET {
+        return None;
+    }
+    let number = finding.line?;
+    let line = lines.get(number.checked_sub(1)?)?;
+    Some(format!("\n{number:5} | {}", text::clip(&secret::redact(line.trim()), 160)))
 }
 
 fn level(finding: &Finding, note: &'static str) -> &'static str {

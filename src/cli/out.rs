@@ -1,4 +1,5 @@
 //! The terminal. Answers go to stdout and all else to stderr, and no text gets there with its control characters.
+//! Colour is added only after that, so every escape sequence on the screen is one of this file's.
 //!
 //! A failed write is ignored: a closed pipe must not stop a seal or a landing halfway.
 
@@ -7,9 +8,13 @@ use std::io::{IsTerminal, Write, stderr, stdout};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
+use anstream::stream::RawStream;
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthChar;
 
+use crate::model::Severity;
 use crate::sys::error::Error;
 use crate::sys::lock;
 use crate::sys::progress::Progress;
@@ -18,9 +23,20 @@ use crate::text::{self, secret};
 /// With no terminal, each activity is a line of its own, so they are spaced out.
 const PLAIN_INTERVAL: Duration = Duration::from_secs(2);
 
+const RED: Style = AnsiColor::Red.on_default().bold();
+const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+const GREEN: Style = AnsiColor::Green.on_default().bold();
+const CYAN: Style = AnsiColor::Cyan.on_default().bold();
+
+/// A label counts only at the very start of a message, so quoted output of other programs stays plain.
+const LABELS: &[(&str, Style)] =
+    &[("error:", RED), ("warning:", YELLOW), ("hint:", CYAN), ("note:", CYAN), ("next:", GREEN)];
+
 pub struct Out {
     pub is_json: bool,
     is_live: bool,
+    stdout_has_colour: bool,
+    stderr_has_colour: bool,
     /// It also makes threads take turns on stderr.
     activities: Mutex<Activities>,
 }
@@ -36,7 +52,13 @@ struct Activities {
 impl Out {
     pub fn new(is_json: bool) -> Self {
         let is_live = stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
-        Self { is_json, is_live, activities: Mutex::default() }
+        Self {
+            is_json,
+            is_live,
+            stdout_has_colour: takes_colour(&stdout()),
+            stderr_has_colour: takes_colour(&stderr()),
+            activities: Mutex::default(),
+        }
     }
 
     /// Part of the answer for a person. With `--json` it is dropped.
@@ -44,6 +66,23 @@ impl Out {
         if !self.is_json {
             self.raw(format!("{}\n", text::sanitize_for_terminal(text)).as_bytes());
         }
+    }
+
+    /// As [`Self::say`], with the name of a severity in its colour between two texts.
+    pub fn say_severity(&self, before: &str, severity: Severity, after: &str) {
+        if self.is_json {
+            return;
+        }
+        let (name, colour) = match severity {
+            Severity::Critical => ("critical", RED),
+            Severity::Moderate => ("moderate", YELLOW),
+            Severity::Minor => ("minor", GREEN),
+            Severity::Note => ("note", CYAN),
+        };
+        let style = if self.stdout_has_colour { colour } else { Style::new() };
+        let before = text::sanitize_for_terminal(before);
+        let after = text::sanitize_for_terminal(after);
+        self.raw(format!("{before}{style}{name}{style:#}{after}\n").as_bytes());
     }
 
     /// Bytes that a program may read, such as a patch. They are made inert only for a terminal.
@@ -62,8 +101,18 @@ impl Out {
         }
     }
 
+    /// A message on stderr, above the live progress lines.
     pub fn aside(&self, text: &str) {
-        self.redraw(&mut self.activities(), &format!("{}\n", secret::redact(&text::sanitize_for_terminal(text))));
+        let mut message = secret::redact(&text::sanitize_for_terminal(text));
+        if self.stderr_has_colour {
+            message = with_coloured_label(message);
+        }
+        message.push('\n');
+        self.redraw(&mut self.activities(), &message);
+    }
+
+    pub fn hint(&self, text: &str) {
+        self.aside(&format!("hint: {text}"));
     }
 
     pub fn next(&self, command: &str) {
@@ -94,7 +143,8 @@ impl Out {
     /// Reports a failure, in JSON beside `fields`, and returns its exit code.
     pub fn fail(&self, fault: &Error, mut fields: Value) -> u8 {
         self.clear_activity();
-        self.aside(&format!("error: {}\nhint: {}", fault.message, fault.hint));
+        self.aside(&format!("error: {}", fault.message));
+        self.hint(&fault.hint);
         fields["error"] = json!(fault);
         self.json(fields);
         fault.kind.exit_code()
@@ -136,6 +186,22 @@ impl Out {
         self.clear_activity();
         let _ = stdout().write_all(bytes).and_then(|()| stdout().flush());
     }
+}
+
+fn takes_colour(stream: &impl RawStream) -> bool {
+    // anstream takes any terminal for a capable one when `CI` or `CLICOLOR` is set.
+    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    let is_forced = std::env::var_os("CLICOLOR_FORCE").is_some_and(|value| !value.is_empty());
+    AutoStream::choice(stream) != ColorChoice::Never && (is_forced || !is_dumb)
+}
+
+fn with_coloured_label(message: String) -> String {
+    for (label, style) in LABELS {
+        if let Some(rest) = message.strip_prefix(label) {
+            return format!("{style}{label}{style:#}{rest}");
+        }
+    }
+    message
 }
 
 impl Progress for Out {
