@@ -18,6 +18,8 @@ mod install;
 mod internal;
 mod json;
 mod land;
+mod log;
+mod log_file;
 mod look;
 mod manuals;
 mod memory;
@@ -33,10 +35,12 @@ mod think;
 mod verify;
 mod views;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use self::log::Log;
 use self::out::Out;
 use crate::ops::Context;
 use crate::sys::error::{Error, IoContext, Kind, Result};
@@ -45,6 +49,9 @@ use crate::sys::process::interrupt;
 /// The exit code of a command that ran to its end: 0, or 1 for a verdict against the work.
 type Exit = Result<u8>;
 
+/// The exit code for a failure of the surroundings, which is what a log can explain.
+const SURROUNDINGS_FAILED: u8 = 3;
+
 /// Hands work to a coding agent, and commits it only after it has passed your tests.
 #[derive(Parser)]
 #[command(name = "git-dual", bin_name = "git dual", version, max_term_width = 110)]
@@ -52,6 +59,9 @@ struct Cli {
     /// Print one JSON object on stdout
     #[arg(long, global = true)]
     json: bool,
+    /// Show on stderr each command that is run
+    #[arg(long, global = true)]
+    verbose: bool,
     #[command(subcommand)]
     command: Command,
 }
@@ -109,14 +119,30 @@ pub fn main() -> ExitCode {
     };
     interrupt::install();
     let out = Out::new(cli.json);
-    let code = dispatch(&cli.command, &out).unwrap_or_else(|fault| {
+    let log = start_log(&cli, &out);
+    let code = dispatch(&cli.command, &out, &log).unwrap_or_else(|fault| {
         out.fail(&if interrupt::raised() { Error::interrupted() } else { fault }, serde_json::json!({}))
     });
     out.clear_activity();
+    tracing::debug!("exiting with code {code}");
+    if let Some(path) = log.path()
+        && (cli.verbose || code == SURROUNDINGS_FAILED)
+    {
+        out.aside(&format!("note: the log of this run is {}", path.display()));
+    }
     ExitCode::from(code)
 }
 
-fn dispatch(command: &Command, out: &Out) -> Exit {
+fn start_log(cli: &Cli, out: &Out) -> Log {
+    let fills_the_terminal = matches!(cli.command, Command::Board(_))
+        && !cli.json
+        && std::io::stdout().is_terminal()
+        && std::io::stderr().is_terminal();
+    let screen = if cli.verbose && !fills_the_terminal { Some(out.clone()) } else { None };
+    Log::start(screen, matches!(cli.command, Command::Run(_)))
+}
+
+fn dispatch(command: &Command, out: &Out, log: &Log) -> Exit {
     let here = std::path::Path::new(".");
     let open = || Context::open(&std::env::current_dir().at("find", here)?, out);
     match command {
@@ -146,7 +172,14 @@ fn dispatch(command: &Command, out: &Out) -> Exit {
         Command::Gc(_) => memory::gc(&open()?.prefer_main_checkout()?, out),
         Command::Verify(args) if args.has_command() => Ok(verify::command(args, open(), out)),
         Command::Verify(args) => verify::run(args, &open()?, out),
-        Command::Run(args) => run::run(args, &mut open()?, out),
+        Command::Run(args) => {
+            let mut context = open()?;
+            // Under the guard a run is refused, and must write nothing into the repository.
+            if context.refuse_under_guard().is_ok() {
+                log.keep_in(&context.repo.state_dir().join("logs/runs"));
+            }
+            run::run(args, &mut context, out)
+        }
         Command::Think(args) => think::run(args, &open()?, out),
         Command::Review(args) => review::run(args, &open()?, out),
         Command::SecondOpinion(args) => opinion::second_opinion(args, &open()?, out),

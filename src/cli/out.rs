@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write, stderr, stdout};
-use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use anstream::stream::RawStream;
@@ -29,16 +29,24 @@ const GREEN: Style = AnsiColor::Green.on_default().bold();
 const CYAN: Style = AnsiColor::Cyan.on_default().bold();
 
 /// A label counts only at the very start of a message, so quoted output of other programs stays plain.
-const LABELS: &[(&str, Style)] =
-    &[("error:", RED), ("warning:", YELLOW), ("hint:", CYAN), ("note:", CYAN), ("next:", GREEN)];
+const LABELS: &[(&str, Style)] = &[
+    ("error:", RED),
+    ("warning:", YELLOW),
+    ("hint:", CYAN),
+    ("note:", CYAN),
+    ("next:", GREEN),
+    ("debug:", Style::new().dimmed()),
+];
 
+/// Copies share the live progress lines.
+#[derive(Clone)]
 pub struct Out {
     pub is_json: bool,
     is_live: bool,
     stdout_has_colour: bool,
     stderr_has_colour: bool,
     /// It also makes threads take turns on stderr.
-    activities: Mutex<Activities>,
+    activities: Arc<Mutex<Activities>>,
 }
 
 #[derive(Default)]
@@ -57,7 +65,7 @@ impl Out {
             is_live,
             stdout_has_colour: takes_colour(&stdout()),
             stderr_has_colour: takes_colour(&stderr()),
-            activities: Mutex::default(),
+            activities: Arc::default(),
         }
     }
 
@@ -143,6 +151,7 @@ impl Out {
     /// Reports a failure, in JSON beside `fields`, and returns its exit code.
     pub fn fail(&self, fault: &Error, mut fields: Value) -> u8 {
         self.clear_activity();
+        tracing::debug!(kind = ?fault.kind, error = fault as &dyn std::error::Error, "the command failed");
         self.aside(&format!("error: {}", fault.message));
         self.hint(&fault.hint);
         fields["error"] = json!(fault);

@@ -58,4 +58,5 @@ mod stored_formats;
 mod target_policy;
 mod terminal;
 mod think;
+mod verbose;
 mod world;

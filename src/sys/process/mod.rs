@@ -6,6 +6,7 @@ mod capture;
 pub mod interrupt;
 mod stream;
 pub mod supervisor;
+mod trace;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
@@ -110,6 +111,10 @@ impl Process {
 
     /// Runs a trusted helper to its end. It has a process group of its own, so Ctrl-C cannot cut a git write in half.
     pub fn output(&self) -> Result<Output> {
+        self.logged(|| self.collect_output(), |output| Ending::Exited(supervisor::exit_code(output.status)))
+    }
+
+    fn collect_output(&self) -> Result<Output> {
         let program = Path::new(&self.program);
         let mut expression = self.with_input(self.expression(&self.program, &self.args));
         if self.tied {
@@ -130,11 +135,11 @@ impl Process {
 
     /// Starts a program that outlives this one, in a process group of its own. It keeps any lock that `output` has.
     pub fn detach(&self, output: std::fs::File, errors: std::fs::File) -> Result<()> {
+        self.log_start();
         let expression =
             self.expression(&self.program, &self.args).stdin_null().stdout_file(output).stderr_file(errors);
         let handle = own_group(&expression).start().at("start", Path::new(&self.program))?;
-        // Somebody has to collect its exit, or it stays a zombie for as long as this process lives.
-        std::thread::spawn(move || drop(handle.wait()));
+        collect_exit(handle);
         Ok(())
     }
 
@@ -167,6 +172,13 @@ impl Process {
             None => expression.stdin_null(),
         }
     }
+}
+
+/// Somebody has to, or the process stays a zombie for as long as this one lives.
+fn collect_exit(handle: duct::Handle) {
+    std::thread::spawn(move || {
+        let _ = handle.wait();
+    });
 }
 
 fn own_group(expression: &duct::Expression) -> duct::Expression {

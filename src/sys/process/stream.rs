@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::capture::Capture;
 use super::supervisor::{self, Mode};
-use super::{Process, interrupt, own_group, own_program};
+use super::{Process, collect_exit, interrupt, own_group, own_program};
 use crate::sys::error::{IoContext, Result};
 
 /// How long a process may linger after it has given its result.
@@ -72,22 +72,31 @@ impl Finished {
 impl Process {
     /// Runs with both streams on one pipe, which keeps their order.
     pub fn run(&self, how: &Supervised) -> Result<Finished> {
-        self.supervise(how, true, &mut |_, _| Flow::Unchanged)
+        self.log_start();
+        self.logged(|| self.supervise(how, true, &mut |_, _| Flow::Unchanged), |finished| finished.ending)
     }
 
     pub fn follow(&self, how: &Supervised, on_line: &mut dyn FnMut(Stream, &str) -> Flow) -> Result<Finished> {
-        self.supervise(how, false, on_line)
+        self.log_start();
+        self.logged(|| self.supervise(how, false, on_line), |finished| finished.ending)
     }
 
     /// Gives the terminal to the process, and returns its exit code.
     pub fn interact(&self, fence: &[OsString]) -> Result<i32> {
-        let output = self.supervisor(Mode::Interactive, fence)?.run().at("start", Path::new(&self.program))?;
+        self.log_start();
+        let run = || self.supervisor(Mode::Interactive, fence)?.run().at("start", Path::new(&self.program));
+        let output = self.logged(run, |output| Ending::Exited(supervisor::exit_code(output.status)))?;
         interrupt::clear();
         Ok(output.status.code().unwrap_or(1))
     }
 
     /// Runs with this program's own streams, for at most `timeout`.
     pub fn pass_through(&self, timeout: Duration) -> Result<Ending> {
+        self.log_start();
+        self.logged(|| self.run_on_own_streams(timeout), |ending| *ending)
+    }
+
+    fn run_on_own_streams(&self, timeout: Duration) -> Result<Ending> {
         let program = Path::new(&self.program);
         let started = Instant::now();
         let handle = self.supervisor(Mode::Interactive, &[])?.start().at("start", program)?;
@@ -103,12 +112,12 @@ impl Process {
 
     /// Starts a helper that outlives this program. Its input ends when the pipe is dropped, or when this program dies.
     pub fn start_on_pipe(&self) -> Result<PipeWriter> {
+        self.log_start();
         let program = Path::new(&self.program);
         let (input, pipe) = io::pipe().at("start", program)?;
         let expression = self.expression(&self.program, &self.args).stdin_file(input).stdout_null().stderr_null();
         let handle = own_group(&expression).start().at("start", program)?;
-        // Somebody has to collect its exit, or it stays a zombie for as long as this process lives.
-        std::thread::spawn(move || drop(handle.wait()));
+        collect_exit(handle);
         Ok(pipe)
     }
 
