@@ -72,7 +72,7 @@ fn a_pipe_gets_no_colour() {
 #[test]
 fn forced_colour_marks_only_the_severity() {
     let ran = world_with_a_finding().try_sh("CLICOLOR_FORCE=1 git dual slop src/*.py").expect(1);
-    assert!(ran.stdout.starts_with("src/a.py:1: \x1b[1m\x1b[33mmoderate\x1b[0m["), "{ran:#?}");
+    assert!(ran.stdout.starts_with("src/a.py:1: \x1b[1m\x1b[32mminor\x1b[0m["), "{ran:#?}");
 }
 
 #[test]
