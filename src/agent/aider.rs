@@ -45,7 +45,9 @@ impl Adapter for Aider {
             return Err(Error::new(Kind::AgentFailed, "aider's chat history has gone", "run this again"));
         }
         files::make_parent(&history)?;
-        launch.add(call.resume.map(|_| "--restore-chat-history"));
+        if call.resume.is_some() {
+            launch.add(["--restore-chat-history"]);
+        }
         launch.add(["--chat-history-file".as_ref(), history.as_path(), "--message-file".as_ref(), call.prompt_file]);
         launch.add(["--input-history-file", "/dev/null"]);
         for file in files_to_show(call) {
@@ -116,15 +118,24 @@ fn files_to_show<'a>(call: &'a Call) -> Vec<&'a PathBuf> {
     let is_named = |file: &&PathBuf| file.to_str().is_some_and(|name| call.prompt.contains(name));
     let (named, others): (Vec<_>, Vec<_>) = call.files.iter().partition(is_named);
     let mut room = MOST_BYTES;
-    let fits = |file: &&PathBuf| {
-        let size = text_size(&call.guard.worktree().join(file), room);
-        size.inspect(|size| room -= size).is_some()
-    };
-    named.into_iter().chain(others).take(20 * MOST_FILES).filter(fits).take(MOST_FILES).collect()
+    let mut shown = Vec::new();
+    for file in named.into_iter().chain(others).take(20 * MOST_FILES) {
+        if shown.len() == MOST_FILES {
+            break;
+        }
+        if let Some(size) = text_size(&call.guard.worktree().join(file), room) {
+            room -= size;
+            shown.push(file);
+        }
+    }
+    shown
 }
 
 fn text_size(file: &Path, most: usize) -> Option<usize> {
-    file.symlink_metadata().ok().filter(|data| data.is_file() && data.len() <= most as u64)?;
+    let data = file.symlink_metadata().ok()?;
+    if !data.is_file() || data.len() > most as u64 {
+        return None;
+    }
     std::fs::read_to_string(file).ok().filter(|text| !text.contains('\0') && text.len() <= most).map(|text| text.len())
 }
 
@@ -135,7 +146,10 @@ fn usage(line: &str) -> Option<Usage> {
             r"^(?:Tokens: ([0-9.]+)(k?) sent,.* ([0-9.]+)(k?) received\. ?)?(?:Cost: \$([0-9.]+) message, .* session\.)?$",
         )
     });
-    let found = LINE.captures(line).filter(|_| !line.is_empty())?;
+    if line.is_empty() {
+        return None;
+    }
+    let found = LINE.captures(line)?;
     let number = |group: usize| found.get(group)?.as_str().parse::<f64>().ok();
     let tokens =
         |group| number(group).map_or(0.0, |count| if found[group + 1].is_empty() { count } else { count * 1000.0 });

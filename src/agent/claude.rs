@@ -26,13 +26,17 @@ impl Adapter for Claude {
             launch.remove(&["--permission-mode", "--tools"], &["--dangerously-skip-permissions"]);
             launch.add(words("--permission-mode dontAsk --tools Read,Grep,Glob --strict-mcp-config"));
         }
-        launch.add(call.resume.into_iter().flat_map(|session| ["--resume", &session.id]));
+        if let Some(session) = call.resume {
+            launch.add(["--resume", &session.id]);
+        }
         Ok(())
     }
 
     fn read(&self, stream: Stream, line: &str, transcript: &mut Transcript) -> Flow {
         let Some(event) = event(stream, line, transcript) else { return Flow::Unchanged };
-        transcript.session = session_id(&event["session_id"]).or(transcript.session.take());
+        if let Some(id) = session_id(&event["session_id"]) {
+            transcript.session = Some(id);
+        }
         match (event["type"].as_str(), event["subtype"].as_str()) {
             (Some("result"), _) => {
                 read_result(&event, transcript);

@@ -43,7 +43,9 @@ impl Adapter for Codex {
                 launch.add(["--add-dir".as_ref(), folder.as_os_str()]);
             }
         }
-        launch.add(call.resume.into_iter().flat_map(|session| ["resume", &session.id]));
+        if let Some(session) = call.resume {
+            launch.add(["resume", &session.id]);
+        }
         launch.add(["-"]);
         // Below level 2, bash may take itself for a remote shell and read `.bashrc`, which can reorder PATH.
         launch.env.push(set("SHLVL", "1"));

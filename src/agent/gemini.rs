@@ -42,7 +42,9 @@ impl Adapter for Gemini {
             launch.add(words("--approval-mode default --policy"));
             launch.add([policy]);
         }
-        launch.add(call.resume.into_iter().flat_map(|session| ["--resume", &session.id]));
+        if let Some(session) = call.resume {
+            launch.add(["--resume", &session.id]);
+        }
         Ok(())
     }
 
@@ -51,7 +53,10 @@ impl Adapter for Gemini {
             return if stream == Stream::Err { read_retry(line, transcript) } else { Flow::Unchanged };
         };
         match event["type"].as_str().unwrap_or_default() {
-            "init" => (transcript.session, transcript.is_between_messages) = (session_id(&event["session_id"]), true),
+            "init" => {
+                transcript.session = session_id(&event["session_id"]);
+                transcript.is_between_messages = true;
+            }
             "message" if event["role"] == "assistant" => {
                 if std::mem::take(&mut transcript.is_between_messages) {
                     transcript.answer.clear();

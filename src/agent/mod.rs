@@ -183,10 +183,12 @@ impl Agent {
 
     /// As [`Self::choose`], and passes over configured agents that are not installed.
     pub fn choose_installed(name: Option<&str>, config: &Config, home: &Path) -> Result<Self> {
-        Self::choose(name, config, home).or_else(|fault| {
-            let others = config.agent.0.iter().filter(|_| name.is_none() && fault.kind == Kind::AgentMissing);
-            others.into_iter().find_map(|other| Self::choose(Some(other), config, home).ok()).ok_or(fault)
-        })
+        match Self::choose(name, config, home) {
+            Err(fault) if name.is_none() && fault.kind == Kind::AgentMissing => {
+                config.agent.0.iter().find_map(|other| Self::choose(Some(other), config, home).ok()).ok_or(fault)
+            }
+            chosen => chosen,
+        }
     }
 
     pub fn built_in() -> impl Iterator<Item = &'static str> {
@@ -284,7 +286,10 @@ impl Reply {
         folder: &Path,
         strategy: String,
     ) -> Option<Session> {
-        let Some(id) = self.session.clone().filter(|_| self.worked) else { return earlier };
+        if !self.worked {
+            return earlier;
+        }
+        let Some(id) = self.session.clone() else { return earlier };
         let mut usage = earlier.map_or_else(Usage::default, |session| session.usage);
         usage.add(self.usage);
         Some(Session { agent: agent.name.clone(), id, folder: folder.to_owned(), strategy, usage })
@@ -293,11 +298,14 @@ impl Reply {
 
 /// A line of standard output that holds a JSON event. Other lines are kept as the answer until a result comes.
 fn event(stream: Stream, line: &str, transcript: &mut Transcript) -> Option<serde_json::Value> {
+    if stream != Stream::Out {
+        return None;
+    }
     let event = serde_json::from_str::<serde_json::Value>(line).ok().filter(|event| event["type"].is_string());
-    if stream == Stream::Out && event.is_none() && !transcript.finished {
+    if event.is_none() && !transcript.finished {
         custom::append(&mut transcript.answer, line);
     }
-    event.filter(|_| stream == Stream::Out)
+    event
 }
 
 /// A conversation's id goes onto a command line, so it must not look like anything else.

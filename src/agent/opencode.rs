@@ -72,8 +72,12 @@ impl Adapter for Opencode {
         }
         // It takes its folder from this variable, and not from the process.
         launch.env.push(set("PWD", call.guard.worktree()));
-        launch.add(call.resume.into_iter().flat_map(|session| ["--session", &session.id]));
-        SETTINGS.iter().chain(LITTER).for_each(|name| launch.note(call.guard.worktree(), name));
+        if let Some(session) = call.resume {
+            launch.add(["--session", &session.id]);
+        }
+        for name in SETTINGS.iter().chain(LITTER) {
+            launch.note(call.guard.worktree(), name);
+        }
         // It does not start unless this file is there or can be made.
         let folder = call.guard.worktree().join(".opencode");
         if call.read_only && folder.symlink_metadata().is_ok_and(|data| data.is_dir()) {
@@ -94,7 +98,9 @@ impl Adapter for Opencode {
             }
             match (old, SCHEMA.as_ref()) {
                 (None, _) if is_work && (name.contains("package") || name.ends_with(".lock")) => {}
-                (None, _) if LITTER.contains(name) => drop(files::remove(&path)),
+                (None, _) if LITTER.contains(name) => {
+                    let _ = files::remove(&path);
+                }
                 (Some(old), Some(schema)) if SETTINGS.contains(name) && !schema.is_match(old) => {
                     if let Some(new) = std::fs::read(&path).ok().filter(|new| schema.is_match(new)) {
                         let rest = schema.replace(&new, &b""[..]);
@@ -114,7 +120,9 @@ impl Adapter for Opencode {
         let Some(event) = event(stream, line, transcript) else {
             return if stream == Stream::Err { read_retry(line, transcript) } else { Flow::Unchanged };
         };
-        transcript.session = session_id(&event["sessionID"]).or(transcript.session.take());
+        if let Some(id) = session_id(&event["sessionID"]) {
+            transcript.session = Some(id);
+        }
         let part = &event["part"];
         match event["type"].as_str().unwrap_or_default() {
             "text" => {

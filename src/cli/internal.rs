@@ -32,7 +32,10 @@ enum Internal {
 
 /// The exit code, if this process is one of them. Failures to start use a shell's codes.
 pub fn run() -> Option<u8> {
-    std::env::args_os().nth(1).filter(|first| first == supervisor::COMMAND || first == shim::COMMAND)?;
+    let first = std::env::args_os().nth(1)?;
+    if first != supervisor::COMMAND && first != shim::COMMAND {
+        return None;
+    }
     let internal = Internal::parse();
     let _occupied =
         if let Internal::Supervise { occupy: Some(lock), .. } = &internal { Lock::share(lock).ok() } else { None };

@@ -48,7 +48,10 @@ impl Rules {
     /// What [`Fence`] reads back.
     pub(super) fn arguments(&self, level: GuardLevel) -> Vec<OsString> {
         let mut arguments = vec![format!("--level={level}").into()];
-        for (path, permission) in self.0.iter().filter(|_| level != GuardLevel::Watch) {
+        if level == GuardLevel::Watch {
+            return arguments;
+        }
+        for (path, permission) in &self.0 {
             let (flag, other) = match permission {
                 Permission::Hidden => ("--hidden", None),
                 Permission::Read => ("--read", None),
@@ -57,7 +60,9 @@ impl Rules {
                 Permission::Layered(other) => ("--layered", Some(other)),
             };
             arguments.extend([flag.into(), path.into()]);
-            arguments.extend(other.map(OsString::from));
+            if let Some(other) = other {
+                arguments.push(other.into());
+            }
         }
         arguments
     }

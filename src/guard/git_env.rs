@@ -43,7 +43,10 @@ pub fn remotes(repo: &Repo) -> Result<Vec<Remote>> {
 /// Writes the shim and the hooks into `folder`, and returns the environment that puts them to work.
 pub fn install(repo: &Repo, folder: &Path, remotes: &[Remote], path: Vec<PathBuf>) -> Result<Env> {
     let global = global_config().into_iter().next().unwrap_or_default();
-    let [own, git, common, global] = [&own_program()?, &repo.program, &repo.common_dir, &global].map(|p| shell_path(p));
+    let own = shell_path(&own_program()?);
+    let git = shell_path(&repo.program);
+    let common = shell_path(&repo.common_dir);
+    let global = shell_path(&global);
     let script = format!("#!/bin/sh\nexec {own} {} {git} {common} {global} -- \"$@\"\n", shim::COMMAND);
     files::write_script(&folder.join("bin/git"), &script)?;
 
@@ -96,6 +99,12 @@ fn single_quoted(text: &str) -> String {
 }
 
 fn escape(path: &Path, special: &str) -> String {
-    let escaped = |c| special.contains(c).then_some('\\').into_iter().chain([c]);
-    path.to_string_lossy().chars().flat_map(escaped).collect()
+    let mut escaped = String::new();
+    for c in path.to_string_lossy().chars() {
+        if special.contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }

@@ -80,8 +80,9 @@ impl StandIn<'_> {
         while let Some((real_folder, folder)) = folders.pop() {
             let mut children = Vec::new();
             for name in OPEN.iter().chain(EMPTY).filter(|name| Path::new(name).parent() == Some(&folder)) {
-                if cfg!(target_os = "macos") || !name.starts_with("Library") {
-                    children.extend(places::locate(name).map(|real| (real, PathBuf::from(name))));
+                let is_for_this_system = cfg!(target_os = "macos") || !name.starts_with("Library");
+                if is_for_this_system && let Some(real) = places::locate(name) {
+                    children.push((real, PathBuf::from(name)));
                 }
             }
             for real in files::children(&real_folder) {

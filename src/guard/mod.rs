@@ -52,12 +52,16 @@ impl GuardLevel {
             GuardChoice::Seatbelt => Self::Seatbelt,
             GuardChoice::Watch => Self::Watch,
         };
-        named.probe().map(|()| named).map_err(|cause| {
-            crate::sys::process::interrupt::check().err().unwrap_or_else(|| {
-                let hint = format!("set `guard = \"auto\"` in {CONFIG_FILE}; `git dual doctor` lists what works here");
-                Error::new(Kind::GuardUnavailable, format!("the {named} guard is not available: {cause}"), hint)
-            })
-        })
+        if let Err(cause) = named.probe() {
+            crate::sys::process::interrupt::check()?;
+            let hint = format!("set `guard = \"auto\"` in {CONFIG_FILE}; `git dual doctor` lists what works here");
+            return Err(Error::new(
+                Kind::GuardUnavailable,
+                format!("the {named} guard is not available: {cause}"),
+                hint,
+            ));
+        }
+        Ok(named)
     }
 }
 
@@ -90,7 +94,8 @@ impl Guard {
         };
         env.extend(stand_in.ensure_checked_out()?);
         for name in &access.withheld_variables {
-            env.push((name.into(), access.emptied_variables.contains(name).then(OsString::new)));
+            let value = if access.emptied_variables.contains(name) { Some(OsString::new()) } else { None };
+            env.push((name.into(), value));
         }
         let scratch = tempfile::Builder::new().prefix("git-dual-").tempdir().at("write in", &std::env::temp_dir())?;
         let has_own_temp = level == GuardLevel::Namespace && !matches!(who, AgentAccess::Agent { .. });

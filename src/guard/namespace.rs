@@ -132,7 +132,9 @@ fn unescape(field: &[u8]) -> PathBuf {
     let mut parts = field.split(|byte| *byte == b'\\');
     let mut path = parts.next().unwrap_or_default().to_vec();
     for (digits, rest) in parts.filter_map(|part| part.split_at_checked(3)) {
-        path.extend(u8::from_str_radix(&String::from_utf8_lossy(digits), 8).ok());
+        if let Ok(byte) = u8::from_str_radix(&String::from_utf8_lossy(digits), 8) {
+            path.push(byte);
+        }
         path.extend(rest);
     }
     OsString::from_vec(path).into()

@@ -166,7 +166,9 @@ pub fn remove(path: &Path) -> Result<()> {
 pub fn unlock_folders(folder: &Path) {
     if let Some(data) = folder.symlink_metadata().ok().filter(fs::Metadata::is_dir) {
         let _ = fs::set_permissions(folder, Permissions::from_mode(data.permissions().mode() | 0o700));
-        children(folder).iter().for_each(|child| unlock_folders(child));
+        for child in children(folder) {
+            unlock_folders(&child);
+        }
     }
 }
 

@@ -43,7 +43,13 @@ impl Lock {
     /// `None` if it is not free in time.
     pub fn within(path: &Path, patience: Duration) -> Result<Option<Self>> {
         let started = Instant::now();
-        wait_for(|| Ok(Self::try_take(path)?.map(Some).or((started.elapsed() >= patience).then_some(None))))
+        wait_for(|| {
+            let lock = Self::try_take(path)?;
+            if lock.is_none() && started.elapsed() < patience {
+                return Ok(None);
+            }
+            Ok(Some(lock))
+        })
     }
 
     /// Whether someone has it to themselves. It creates nothing.

@@ -72,7 +72,11 @@ impl Capture {
 
     /// A full disk ends the log, not the run: the verdict comes from memory.
     fn log(&mut self, bytes: &[u8]) {
-        self.log.take_if(|file| file.write_all(bytes).is_err());
+        if let Some(file) = &mut self.log
+            && file.write_all(bytes).is_err()
+        {
+            self.log = None;
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! Another process can stop one thread's work in the same way, by taking a lock that the thread listens to.
 
 use std::cell::RefCell;
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -40,9 +41,12 @@ impl Drop for Listening {
 }
 
 pub fn install() {
+    let mut signals = vec![SIGINT, SIGTERM];
     // `nohup` hides the terminal and ignores SIGHUP; a handler would undo that.
-    let hangup = std::io::IsTerminal::is_terminal(&std::io::stderr()).then_some(SIGHUP);
-    for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
+    if std::io::stderr().is_terminal() {
+        signals.push(SIGHUP);
+    }
+    for signal in signals {
         // Without the handler the signal ends the program at once, and the supervisor still cleans up.
         let _ = signal_hook::flag::register(signal, Arc::clone(&RAISED));
     }
