@@ -55,7 +55,7 @@ pub fn check(args: &CheckArgs, out: &Out) -> Exit {
 
 pub fn slop(args: &SlopArgs, out: &Out) -> Exit {
     if args.common.staged && std::env::var_os(SEAL_VARIABLE).is_some() {
-        out.json(serde_json::json!({"findings": []}));
+        out.json(formats::Answer::new(&[]));
         return Ok(0);
     }
     let is_range = |target: &&str| target.contains("..") && !target.contains("../") && !Path::new(target).exists();

@@ -1,6 +1,6 @@
-use serde_json::json;
+use serde::Serialize;
 
-use super::{Exit, Out, json};
+use super::{Exit, Out};
 use crate::ops::clean::{Folder, clean};
 use crate::ops::{Context, scrub};
 
@@ -12,14 +12,36 @@ pub struct Args {
     dry_run: bool,
 }
 
+#[derive(Serialize)]
+struct Answer<'a> {
+    freed_bytes: u64,
+    dry_run: bool,
+    folders: Vec<ListedFolder<'a>>,
+    redacted: &'a [String],
+}
+
+#[derive(Serialize)]
+struct ListedFolder<'a> {
+    path: String,
+    bytes: u64,
+    kept: Option<&'a str>,
+}
+
+impl<'a> ListedFolder<'a> {
+    fn new(folder: &'a Folder) -> Self {
+        Self { path: folder.path.display().to_string(), bytes: folder.bytes, kept: folder.kept.as_deref() }
+    }
+}
+
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let folders = clean(context, args.dry_run)?;
-    let (verb, total) = if args.dry_run { ("would go", "This would free") } else { ("removed", "Freed") };
+    let verb = if args.dry_run { "would go" } else { "removed" };
     for Folder { path, bytes, kept } in &folders {
         let fate = kept.as_ref().map_or_else(|| verb.to_owned(), |why| format!("kept: {why}"));
         out.say(&format!("{:>10}  {}  ({fate})", size(*bytes), path.display()));
     }
     let freed = folders.iter().filter(|folder| folder.kept.is_none()).map(|folder| folder.bytes).sum();
+    let total = if args.dry_run { "This would free" } else { "Freed" };
     out.say(&format!("{total} {}.", size(freed)));
     let redacted = scrub::refs(context, args.dry_run)?;
     for name in &redacted {
@@ -29,9 +51,8 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     if !redacted.is_empty() && !args.dry_run {
         out.next("git gc --prune=now    (deletes the objects that held them)");
     }
-    let one = |folder: &Folder| json!({"path": json::path(&folder.path), "bytes": folder.bytes, "kept": folder.kept});
-    let folders: Vec<_> = folders.iter().map(one).collect();
-    out.json(json!({"freed_bytes": freed, "dry_run": args.dry_run, "folders": folders, "redacted": redacted}));
+    let folders = folders.iter().map(ListedFolder::new).collect();
+    out.json(Answer { freed_bytes: freed, dry_run: args.dry_run, folders, redacted: &redacted });
     Ok(0)
 }
 

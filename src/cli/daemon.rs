@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::{Exit, Out};
 use crate::{daemon, mcp, text};
@@ -22,36 +22,66 @@ enum Command {
     Run,
 }
 
+#[derive(Serialize)]
+struct StopAnswer {
+    stopped: bool,
+}
+
+#[derive(Serialize)]
+struct StatusAnswer {
+    #[serde(flatten)]
+    process: Option<Process>,
+    running: bool,
+}
+
+#[derive(Serialize)]
+struct Process {
+    pid: u32,
+    version: String,
+    socket: String,
+    requests: u64,
+    repositories: Vec<String>,
+}
+
 pub fn run(args: &Args, out: &Out) -> Exit {
     match args.command {
         Command::Run => daemon::serve()?,
         Command::Stop => {
             let stopped = daemon::stop()?;
             out.say(if stopped { "The daemon has stopped." } else { "No daemon is running." });
-            out.json(json!({"stopped": stopped}));
+            out.json(StopAnswer { stopped });
         }
-        Command::Status => {
-            let status = daemon::status();
-            out.say(&status.as_ref().map_or_else(
-                || "No daemon is running. It starts when a coding agent needs it.".to_owned(),
-                |status| {
-                    format!(
-                        "The daemon is running as process {}, version {}, and has had {}.",
-                        status.pid,
-                        status.version,
-                        text::count(status.requests as usize, "request")
-                    )
-                },
-            ));
-            let mut fields = status.as_ref().map_or(json!({}), |status| json!(status));
-            fields["running"] = json!(status.is_some());
-            out.json(fields);
-        }
+        Command::Status => status(out),
     }
     Ok(0)
 }
 
-/// A client that has gone closes its other pipe too, and that ends the session.
+fn status(out: &Out) {
+    let Some(status) = daemon::status() else {
+        out.say("No daemon is running. It starts when a coding agent needs it.");
+        out.json(StatusAnswer { process: None, running: false });
+        return;
+    };
+    out.say(&format!(
+        "The daemon is running as process {}, version {}, and has had {}.",
+        status.pid,
+        status.version,
+        text::count(status.requests as usize, "request")
+    ));
+    let process = Process {
+        pid: status.pid,
+        version: status.version,
+        socket: status.socket.display().to_string(),
+        requests: status.requests,
+        repositories: status.repositories.iter().map(|path| path.display().to_string()).collect(),
+    };
+    out.json(StatusAnswer { process: Some(process), running: true });
+}
+
 pub fn serve() -> Exit {
-    mcp::serve(|line| drop(writeln!(std::io::stdout().lock(), "{line}"))).map(|()| 0)
+    mcp::serve(|line| {
+        // A client that has gone closes its other pipe too, and that ends the session.
+        let _ = writeln!(std::io::stdout().lock(), "{line}");
+    })?;
+    Ok(0)
 }

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use serde_json::json;
+use serde::Serialize;
+use serde_json::Value;
 
 use super::{Exit, Out, json, views};
 use crate::model::Id;
@@ -18,6 +19,13 @@ use crate::text;
 pub struct Args {
     /// A new or empty folder for the sample [default: a temporary one]
     dir: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Answer {
+    directory: String,
+    agent: &'static str,
+    packages: Vec<Value>,
 }
 
 pub fn run(args: &Args, out: &Out) -> Exit {
@@ -54,7 +62,11 @@ pub fn run(args: &Args, out: &Out) -> Exit {
     out.say("\n$ git dual land");
     let package = land(&context, id)?;
     out.say(&views::table([&package]));
-    out.json(json!({"directory": json::path(&folder), "agent": "scripted", "packages": [json::package(&package)]}));
+    out.json(Answer {
+        directory: folder.display().to_string(),
+        agent: "scripted",
+        packages: vec![json::package(&package)],
+    });
     out.next(&format!(
         "cd {} && git log -1 --notes=dual    (then `git dual init` in a project of yours)",
         text::shell_path(&folder)

@@ -1,6 +1,7 @@
-use serde_json::json;
+use serde::Serialize;
 
 use super::{Exit, Out};
+use crate::model::GuardLevel;
 use crate::ops::Context;
 use crate::setup::doctor::{Check, Status, doctor};
 
@@ -10,6 +11,27 @@ pub struct Args {
     /// Repair this tool's half-made worktrees, the memory index and the model
     #[arg(long)]
     fix: bool,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    guard: Option<GuardLevel>,
+    checks: Vec<ListedCheck<'a>>,
+}
+
+#[derive(Serialize)]
+struct ListedCheck<'a> {
+    name: &'a str,
+    status: Status,
+    detail: &'a str,
+    hint: Option<&'a str>,
+}
+
+impl<'a> ListedCheck<'a> {
+    fn new(check: &'a Check) -> Self {
+        let hint = check.error.as_ref().map(|fault| fault.hint.as_str());
+        Self { name: check.name, status: check.status, detail: &check.detail, hint }
+    }
 }
 
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
@@ -22,13 +44,10 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         };
         out.say(&format!("{status:8}{:10} {}", check.name, check.detail));
     }
-    let one = |check: &Check| json!({"name": check.name, "status": check.status, "detail": check.detail, "hint": check.error.as_ref().map(|fault| &fault.hint)});
-    let fields = json!({"guard": context.level().ok(), "checks": checks.iter().map(one).collect::<Vec<_>>()});
-    match checks.iter().find_map(|check| check.error.as_ref()) {
-        Some(fault) => Ok(out.fail(fault, fields)),
-        None => {
-            out.json(fields);
-            Ok(0)
-        }
+    let answer = Answer { guard: context.level().ok(), checks: checks.iter().map(ListedCheck::new).collect() };
+    if let Some(fault) = checks.iter().find_map(|check| check.error.as_ref()) {
+        return Ok(out.fail(fault, answer));
     }
+    out.json(answer);
+    Ok(0)
 }

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Map, Value};
 
 use super::{Exit, Out, json};
 use crate::model::{Finding, Id};
@@ -24,6 +25,16 @@ pub struct ReportArgs {
     /// Hold Changed scope against this package's diff and write scope
     #[arg(long, value_name = "WP")]
     package: Option<Id>,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    ok: bool,
+    missing: &'a [&'a str],
+    /// By their English labels.
+    fields: &'a Map<String, Value>,
+    problems: &'a [String],
+    findings: Value,
 }
 
 pub fn brief(args: &BriefArgs, out: &Out) -> Exit {
@@ -72,8 +83,15 @@ fn show(inspection: &Inspection, findings: &[Finding], out: &Out) -> u8 {
         out.say(&format!("missing: {}", inspection.missing.join(", ")));
         out.hint("add each as `Label: text` or as a heading; an empty field says `none`");
     }
-    inspection.problems.iter().for_each(|problem| out.say(problem));
-    let Inspection { missing, fields, problems } = inspection;
-    out.json(json!({"ok": inspection.is_ok(), "missing": missing, "fields": fields, "problems": problems, "findings": json::findings(findings)}));
+    for problem in &inspection.problems {
+        out.say(problem);
+    }
+    out.json(Answer {
+        ok: inspection.is_ok(),
+        missing: &inspection.missing,
+        fields: &inspection.fields,
+        problems: &inspection.problems,
+        findings: json::findings(findings),
+    });
     u8::from(!inspection.is_ok())
 }

@@ -1,10 +1,11 @@
 //! The findings of `check` and `slop`: as a compiler prints them, as SARIF, or as GitHub annotations.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
-use super::Out;
+use super::{Out, json, out};
 use crate::model::{Finding, Rule, Severity};
 use crate::ops::check::Checked;
 use crate::text::{self, secret};
@@ -16,14 +17,29 @@ pub enum Format {
     Github,
 }
 
+#[derive(Serialize)]
+pub struct Answer {
+    findings: Value,
+}
+
+impl Answer {
+    pub fn new(findings: &[Finding]) -> Self {
+        Self { findings: json::findings(findings) }
+    }
+}
+
 /// Returns the exit code.
 pub fn print(checked: &Checked, format: Format, out: &Out) -> u8 {
     let findings = &checked.findings;
     let blocking = findings.iter().filter(|finding| finding.blocks()).count();
     match format {
-        _ if out.is_json => out.json(json!({"findings": super::json::findings(findings)})),
-        Format::Sarif => out.say(&format!("{:#}", sarif(findings))),
-        Format::Github => findings.iter().for_each(|finding| out.say(&annotation(finding))),
+        _ if out.is_json => out.json(Answer::new(findings)),
+        Format::Sarif => out.say(&format!("{:#}", out::to_value(sarif::Log::new(findings)))),
+        Format::Github => {
+            for finding in findings {
+                out.say(&annotation(finding));
+            }
+        }
         Format::Text => {
             let mut lines = HashMap::new();
             for finding in findings {
@@ -90,32 +106,113 @@ fn annotation(finding: &Finding) -> String {
     )
 }
 
-fn sarif(findings: &[Finding]) -> Value {
-    let uri = |path: &String| -> String {
-        let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
-        path.bytes()
-            .map(|byte| if plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") })
-            .collect()
-    };
-    let result = |finding: &Finding| {
-        let line = finding.line.unwrap_or(1);
-        let region = json!({"startLine": line, "endLine": finding.end_line.unwrap_or(line)});
-        let location = finding
-            .path
-            .iter()
-            .map(|path| json!({"physicalLocation": {"artifactLocation": {"uri": uri(path)}, "region": region}}));
-        json!({
-            "ruleId": finding.rule,
-            "level": level(finding, "note"),
-            "message": {"text": format!("{}\n{}", finding.message, finding.advice)},
-            "locations": location.collect::<Vec<_>>(),
-        })
-    };
-    let rules: BTreeSet<_> = findings.iter().map(|finding| finding.rule).collect();
-    let driver = json!({"name": "git-dual", "version": env!("CARGO_PKG_VERSION"), "rules": rules.iter().map(|id| json!({"id": id})).collect::<Vec<_>>()});
-    json!({
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": findings.iter().map(result).collect::<Vec<_>>()}],
-    })
+/// The part of SARIF 2.1.0 that findings need, under the standard's own names.
+mod sarif {
+    use std::collections::BTreeSet;
+
+    use serde::Serialize;
+
+    use crate::model::{Finding, Rule};
+
+    #[derive(Serialize)]
+    pub struct Log {
+        #[serde(rename = "$schema")]
+        schema: &'static str,
+        version: &'static str,
+        runs: [Run; 1],
+    }
+
+    #[derive(Serialize)]
+    struct Run {
+        tool: Tool,
+        results: Vec<Result>,
+    }
+
+    #[derive(Serialize)]
+    struct Tool {
+        driver: Driver,
+    }
+
+    #[derive(Serialize)]
+    struct Driver {
+        name: &'static str,
+        version: &'static str,
+        rules: Vec<Descriptor>,
+    }
+
+    #[derive(Serialize)]
+    struct Descriptor {
+        id: Rule,
+    }
+
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Result {
+        rule_id: Rule,
+        level: &'static str,
+        message: Message,
+        locations: Vec<Location>,
+    }
+
+    #[derive(Serialize)]
+    struct Message {
+        text: String,
+    }
+
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Location {
+        physical_location: PhysicalLocation,
+    }
+
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct PhysicalLocation {
+        artifact_location: ArtifactLocation,
+        region: Region,
+    }
+
+    #[derive(Serialize)]
+    struct ArtifactLocation {
+        uri: String,
+    }
+
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Region {
+        start_line: usize,
+        end_line: usize,
+    }
+
+    impl Log {
+        pub fn new(findings: &[Finding]) -> Self {
+            let rules: BTreeSet<_> = findings.iter().map(|finding| finding.rule).collect();
+            let rules = rules.into_iter().map(|id| Descriptor { id }).collect();
+            let driver = Driver { name: "git-dual", version: env!("CARGO_PKG_VERSION"), rules };
+            let run = Run { tool: Tool { driver }, results: findings.iter().map(result).collect() };
+            Self { schema: "https://json.schemastore.org/sarif-2.1.0.json", version: "2.1.0", runs: [run] }
+        }
+    }
+
+    fn result(finding: &Finding) -> Result {
+        let mut locations = Vec::new();
+        if let Some(path) = &finding.path {
+            let start_line = finding.line.unwrap_or(1);
+            let region = Region { start_line, end_line: finding.end_line.unwrap_or(start_line) };
+            let artifact_location = ArtifactLocation { uri: uri(path) };
+            locations.push(Location { physical_location: PhysicalLocation { artifact_location, region } });
+        }
+        Result {
+            rule_id: finding.rule,
+            level: super::level(finding, "note"),
+            message: Message { text: format!("{}\n{}", finding.message, finding.advice) },
+            locations,
+        }
+    }
+
+    fn uri(path: &str) -> String {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
+        let encode = |byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+        path.bytes().map(encode).collect()
+    }
 }

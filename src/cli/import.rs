@@ -71,5 +71,7 @@ pub fn tell(imported: &Imported, out: &Out) {
             link.id, link.depends_on
         ));
     }
-    imported.notices.iter().for_each(|notice| out.warn(notice));
+    for notice in &imported.notices {
+        out.warn(notice);
+    }
 }

@@ -1,4 +1,4 @@
-use serde_json::json;
+use serde::Serialize;
 
 use super::{Exit, Out};
 use crate::config::{CONFIG_FILE, GateKind, POLICY_FILE};
@@ -24,6 +24,22 @@ pub struct Args {
     no_hook: bool,
 }
 
+#[derive(Serialize)]
+struct Answer<'a> {
+    stacks: &'a [String],
+    agent: Option<&'a str>,
+    hook: Option<String>,
+    gates: Vec<TriedGate<'a>>,
+    written: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+struct TriedGate<'a> {
+    name: &'a str,
+    run: &'a str,
+    result: &'static str,
+}
+
 pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
     let done = init(context, args.agent.as_deref(), !args.no_try)?;
     let hook = if args.no_hook { None } else { install_hook(context) };
@@ -44,22 +60,27 @@ pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
 
     out.say(&format!("project  {}", if stacks.is_empty() { "not recognised".into() } else { text::join(&stacks) }));
     out.say(&format!("agent    {}", done.agent.as_deref().unwrap_or("none found")));
-    for gate in done.policy.gates() {
-        out.say(&format!("gate     {}: `{}` ({})", gate.name, gate.run, result(&gate.name)));
+    let gates: Vec<_> = done
+        .policy
+        .gates()
+        .map(|gate| TriedGate { name: &gate.name, run: &gate.run, result: result(&gate.name) })
+        .collect();
+    for gate in &gates {
+        out.say(&format!("gate     {}: `{}` ({})", gate.name, gate.run, gate.result));
     }
     for (file, written) in done.files {
         out.say(&format!("{}    {file}", if written { "wrote" } else { "kept " }));
     }
-    hook.iter()
-        .for_each(|file| out.say(&format!("hook     {}", file.strip_prefix(&context.home).unwrap_or(file).display())));
-    let gate = |gate: &crate::config::Gate| json!({"name": gate.name, "run": gate.run, "result": result(&gate.name)});
-    out.json(json!({
-        "stacks": stacks,
-        "agent": done.agent,
-        "hook": hook.as_deref().map(super::json::path),
-        "gates": done.policy.gates().map(gate).collect::<Vec<_>>(),
-        "written": done.files.iter().filter(|(_, written)| *written).map(|(file, _)| file).collect::<Vec<_>>(),
-    }));
+    if let Some(file) = &hook {
+        out.say(&format!("hook     {}", file.strip_prefix(&context.home).unwrap_or(file).display()));
+    }
+    out.json(Answer {
+        stacks: &stacks,
+        agent: done.agent.as_deref(),
+        hook: hook.map(|file| file.display().to_string()),
+        gates,
+        written: done.files.iter().filter(|(_, written)| *written).map(|(file, _)| *file).collect(),
+    });
     advise(&done, out);
     Ok(0)
 }

@@ -1,10 +1,11 @@
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::{Exit, Out};
 use crate::memory::edit::{self, Fact, Saved};
 use crate::memory::routing::{ModelUse, SearchScope};
 use crate::memory::{Budget, Document, Item, Task, Tier, Version, private, today};
-use crate::model::Scope;
+use crate::model::{Scope, Severity};
 use crate::ops::Context;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::progress::Progress;
@@ -85,6 +86,85 @@ struct Put {
     pin: bool,
 }
 
+/// What a command did to a memory file.
+#[derive(Serialize)]
+pub struct SavedAnswer {
+    id: Option<String>,
+    known: bool,
+    changes: Vec<Change>,
+    removed: Vec<&'static str>,
+    undo: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Change {
+    id: String,
+    action: &'static str,
+}
+
+#[derive(Serialize)]
+struct GcAnswer {
+    #[serde(flatten)]
+    saved: SavedAnswer,
+    expired: usize,
+}
+
+#[derive(Serialize)]
+struct ListAnswer<'a> {
+    items: Vec<ListedItem<'a>>,
+}
+
+#[derive(Serialize)]
+struct ListedItem<'a> {
+    id: String,
+    tier: Tier,
+    kind: Option<&'a str>,
+    topic: String,
+    text: String,
+    paths: Vec<String>,
+    pinned: bool,
+    refs: u32,
+    last_referenced: Option<&'a str>,
+    last_verified: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct SearchAnswer {
+    mode: &'static str,
+    /// In the shape that `route` and the MCP tools share.
+    items: Vec<Value>,
+}
+
+#[derive(Serialize)]
+struct HistoryAnswer<'a> {
+    versions: Vec<ListedVersion<'a>>,
+}
+
+#[derive(Serialize)]
+struct ListedVersion<'a> {
+    id: &'a str,
+    kind: Option<&'a str>,
+    text: &'a str,
+    valid_from: String,
+    valid_to: Option<String>,
+    links: &'a [(String, String)],
+}
+
+#[derive(Serialize)]
+struct LintAnswer<'a> {
+    findings: Vec<LintFinding<'a>>,
+}
+
+#[derive(Serialize)]
+struct LintFinding<'a> {
+    severity: Severity,
+    rule: &'a str,
+    path: &'a str,
+    line: usize,
+    end_line: usize,
+    message: &'a str,
+}
+
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let global = args.global;
     let (verb, saved) = match &args.command {
@@ -119,14 +199,13 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
 
 pub fn gc(context: &Context, out: &Out) -> Exit {
     let (saved, expired) = edit::gc(context)?;
-    let mut fields = tell("", &saved, out);
+    let saved = tell("", &saved, out);
     out.say(&format!("Dropped {} from the history.", text::count(expired, "old version")));
-    fields["expired"] = expired.into();
-    out.json(fields);
+    out.json(GcAnswer { saved, expired });
     Ok(0)
 }
 
-pub fn tell(verb: &str, saved: &Saved, out: &Out) -> Value {
+pub fn tell(verb: &str, saved: &Saved, out: &Out) -> SavedAnswer {
     let ids = text::join(&saved.ids);
     if saved.was_known {
         out.say(&format!("Memory has that already, as {ids}. To replace that one, add --supersedes {ids}."));
@@ -135,46 +214,53 @@ pub fn tell(verb: &str, saved: &Saved, out: &Out) -> Value {
     } else if saved.changes.is_empty() {
         out.say("No fact had to move.");
     }
-    saved.changes.iter().for_each(|change| {
-        out.say(&format!("{:9}{}  {}", change.action, change.id, text::clip(&private::redact(&change.text), 100)))
-    });
-    saved.scrubbed.iter().for_each(|category| {
-        out.warn(&format!("{category} was removed from the file; git's history may still have it"))
-    });
+    for change in &saved.changes {
+        out.say(&format!("{:9}{}  {}", change.action, change.id, text::clip(&private::redact(&change.text), 100)));
+    }
+    for category in &saved.scrubbed {
+        out.warn(&format!("{category} was removed from the file; git's history may still have it"));
+    }
     if saved.was_migrated {
         out.say("The facts of the file's older sections are now under Warm Memory.");
     }
     let undo =
         saved.undo.as_ref().map(|(file, copy)| format!("cp {} {}", text::shell_path(copy), text::shell_path(file)));
-    undo.iter().for_each(|undo| out.say(&format!("To undo that: {undo}")));
-    let changes: Vec<_> =
-        saved.changes.iter().map(|change| json!({"id": change.id, "action": change.action})).collect();
-    json!({"id": saved.ids.first(), "known": saved.was_known, "changes": changes, "removed": saved.scrubbed, "undo": undo})
+    if let Some(undo) = &undo {
+        out.say(&format!("To undo that: {undo}"));
+    }
+    SavedAnswer {
+        id: saved.ids.first().cloned(),
+        known: saved.was_known,
+        changes: saved.changes.iter().map(|change| Change { id: change.id.clone(), action: change.action }).collect(),
+        removed: saved.scrubbed.clone(),
+        undo,
+    }
 }
 
 fn list(context: &Context, global: bool, tier: Option<Tier>, out: &Out) -> Result<()> {
     let document = Document::read(&context.memory_file(global)?)?;
     let mut items = Vec::new();
     for item in document.items().filter(|item| tier.is_none_or(|tier| tier == item.tier)) {
-        let [topic, said] = [item.topic(), &item.text].map(private::redact);
+        let topic = private::redact(item.topic());
+        let said = private::redact(&item.text);
         out.say(&format!("{}  {:9}{topic}: {said}", item.id(), format!("{:?}", item.tier).to_lowercase()));
-        items.push(json!({
-            "id": item.id(),
-            "tier": item.tier,
-            "kind": item.kind,
-            "topic": topic,
-            "text": said,
-            "paths": item.all("path"),
-            "pinned": item.is_pinned(),
-            "refs": item.refs(),
-            "last_referenced": item.tag("last_referenced"),
-            "last_verified": item.tag("last_verified"),
-        }));
+        items.push(ListedItem {
+            id: item.id(),
+            tier: item.tier,
+            kind: item.kind.as_deref(),
+            topic,
+            text: said,
+            paths: item.all("path"),
+            pinned: item.is_pinned(),
+            refs: item.refs(),
+            last_referenced: item.tag("last_referenced"),
+            last_verified: item.tag("last_verified"),
+        });
     }
     if items.is_empty() {
         out.next("git dual memory put --topic TOPIC --fact \"…\"");
     }
-    out.json(json!({"items": items}));
+    out.json(ListAnswer { items });
     Ok(())
 }
 
@@ -192,7 +278,10 @@ fn search(context: &Context, text: &str, limit: u16, global: bool, out: &Out) ->
     for routed in &found.items {
         out.say(&routed.search_line());
     }
-    out.json(json!({"mode": if found.is_hybrid { "hybrid" } else { "keyword" }, "items": found.items.iter().map(|routed| routed.to_json(false)).collect::<Value>()}));
+    out.json(SearchAnswer {
+        mode: if found.is_hybrid { "hybrid" } else { "keyword" },
+        items: found.items.iter().map(|routed| routed.to_json(false)).collect(),
+    });
     Ok(())
 }
 
@@ -222,9 +311,16 @@ fn history(context: &Context, about: Option<&str>, out: &Out) -> Result<()> {
             version.id,
             version.text
         ));
-        listed.push(json!({"id": version.id, "kind": version.kind, "text": version.text, "valid_from": from, "valid_to": to, "links": version.links}));
+        listed.push(ListedVersion {
+            id: &version.id,
+            kind: version.kind.as_deref(),
+            text: &version.text,
+            valid_from: from,
+            valid_to: to,
+            links: &version.links,
+        });
     }
-    out.json(json!({"versions": listed}));
+    out.json(HistoryAnswer { versions: listed });
     Ok(())
 }
 
@@ -232,8 +328,18 @@ fn lint(context: &Context, global: bool, out: &Out) -> Exit {
     let faults = edit::faults(context, global)?;
     let file = context.memory_file(global)?;
     let file = file.strip_prefix(&context.home).unwrap_or(&file).display().to_string();
-    faults.iter().for_each(|fault| out.say(&format!("{file}:{}: [{}] {}", fault.line, fault.rule, fault.message)));
-    let finding = |fault: &crate::memory::lint::Fault| json!({"severity": "moderate", "rule": fault.rule, "path": file, "line": fault.line, "end_line": fault.line, "message": fault.message});
-    out.json(json!({"findings": faults.iter().map(finding).collect::<Value>()}));
+    let mut findings = Vec::new();
+    for fault in &faults {
+        out.say(&format!("{file}:{}: [{}] {}", fault.line, fault.rule, fault.message));
+        findings.push(LintFinding {
+            severity: Severity::Moderate,
+            rule: fault.rule,
+            path: &file,
+            line: fault.line,
+            end_line: fault.line,
+            message: &fault.message,
+        });
+    }
+    out.json(LintAnswer { findings });
     Ok(u8::from(!faults.is_empty()))
 }

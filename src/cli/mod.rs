@@ -120,9 +120,8 @@ pub fn main() -> ExitCode {
     interrupt::install();
     let out = Out::new(cli.json);
     let log = start_log(&cli, &out);
-    let code = dispatch(&cli.command, &out, &log).unwrap_or_else(|fault| {
-        out.fail(&if interrupt::raised() { Error::interrupted() } else { fault }, serde_json::json!({}))
-    });
+    let code = dispatch(&cli.command, &out, &log)
+        .unwrap_or_else(|fault| out.fail(&if interrupt::raised() { Error::interrupted() } else { fault }, ()));
     out.clear_activity();
     tracing::debug!("exiting with code {code}");
     if let Some(path) = log.path()
@@ -203,10 +202,7 @@ fn usage_error(fault: &clap::Error) -> u8 {
     }
     if json {
         let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        return out.fail(
-            &Error::new(Kind::Usage, crate::text::one_line(cause), "run `git dual help`"),
-            serde_json::json!({}),
-        );
+        return out.fail(&Error::new(Kind::Usage, crate::text::one_line(cause), "run `git dual help`"), ());
     }
     // Git answers `git dual --help` itself, with a man page that `cargo install` does not bring.
     out.aside(&text.trim_end().replace("try '--help'", "try 'git dual help'"));

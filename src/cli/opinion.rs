@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
-use serde_json::json;
+use serde::Serialize;
+use serde_json::Value;
 
 use super::{Exit, Out, fields, json, memory, views};
-use crate::advice::critique::{self, Status};
+use crate::advice::critique::{self, Action, Status};
 use crate::advice::opinion::{self, Focus};
 use crate::model::{Id, Scope};
 use crate::ops::Context;
@@ -57,12 +58,71 @@ pub struct CritiqueArgs {
     agent: Option<String>,
 }
 
+#[derive(Serialize)]
+struct OpinionAnswer<'a> {
+    snapshot: String,
+    attach: &'a [String],
+    critique: Option<String>,
+}
+
+#[derive(Serialize)]
+struct ProposedAnswer<'a> {
+    actions: Vec<ListedAction<'a>>,
+}
+
+#[derive(Serialize)]
+struct AppliedAnswer<'a> {
+    packages: Vec<Value>,
+    memory_saved: Option<memory::SavedAnswer>,
+    actions: Vec<ListedAction<'a>>,
+    log: String,
+}
+
+#[derive(Serialize)]
+struct ListedAction<'a> {
+    number: usize,
+    text: &'a str,
+    /// `kind`, and what that kind has: a `scope` or a `fact`.
+    #[serde(flatten)]
+    effect: Value,
+    memory: &'a [String],
+    status: Status,
+    why: &'a str,
+}
+
+impl<'a> ListedAction<'a> {
+    fn new(action: &'a Action) -> Self {
+        Self {
+            number: action.number,
+            text: &action.text,
+            effect: super::out::to_value(&action.effect),
+            memory: &action.memory,
+            status: action.status,
+            why: &action.why,
+        }
+    }
+}
+
+impl OpinionArgs {
+    fn focus(&self) -> Focus {
+        if self.milestone {
+            Focus::Milestone
+        } else if self.stuck {
+            Focus::Stuck
+        } else if self.risk {
+            Focus::Risk
+        } else {
+            Focus::General
+        }
+    }
+}
+
 pub fn second_opinion(args: &OpinionArgs, context: &Context, out: &Out) -> Exit {
     args.id.map(|id| context.package(id)).transpose()?;
     out.aside(ADVISORY);
-    args.agent
-        .as_ref()
-        .inspect(|agent| out.aside(&format!("{agent} gets it at once, and can read the project's files too.")));
+    if let Some(agent) = &args.agent {
+        out.aside(&format!("{agent} gets it at once, and can read the project's files too."));
+    }
     if !args.acknowledge && !out.ask("Type `acknowledge` to go on:")?.eq_ignore_ascii_case("acknowledge") {
         return Err(Error::new(
             Kind::Usage,
@@ -70,8 +130,7 @@ pub fn second_opinion(args: &OpinionArgs, context: &Context, out: &Out) -> Exit 
             "type `acknowledge`, or give --acknowledge",
         ));
     }
-    let flags = [(args.milestone, Focus::Milestone), (args.stuck, Focus::Stuck), (args.risk, Focus::Risk)];
-    let focus = flags.into_iter().find_map(|(is_set, focus)| is_set.then_some(focus)).unwrap_or(Focus::General);
+    let focus = args.focus();
     let opinion = opinion::ask(context, args.id, focus, args.agent.as_deref())?;
     out.say(&format!("The snapshot is {}", opinion.snapshot.display()));
     match &opinion.critique {
@@ -79,7 +138,11 @@ pub fn second_opinion(args: &OpinionArgs, context: &Context, out: &Out) -> Exit 
         None if opinion.attach.is_empty() => {}
         None => out.say(&format!("Read these too, then attach them: {}", text::join(&opinion.attach))),
     }
-    out.json(json!({"snapshot": json::path(&opinion.snapshot), "attach": opinion.attach, "critique": opinion.critique.as_deref().map(json::path)}));
+    out.json(OpinionAnswer {
+        snapshot: opinion.snapshot.display().to_string(),
+        attach: &opinion.attach,
+        critique: opinion.critique.as_ref().map(|file| file.display().to_string()),
+    });
     out.next(&format!(
         "git dual apply-critique {}",
         opinion.critique.as_deref().map_or_else(|| "FILE".to_owned(), text::shell_path)
@@ -90,7 +153,7 @@ pub fn second_opinion(args: &OpinionArgs, context: &Context, out: &Out) -> Exit 
 pub fn apply_critique(args: &CritiqueArgs, context: &Context, out: &Out) -> Exit {
     context.refuse_under_guard()?;
     let (source, name) = fields::read(&args.file)?;
-    let scope = (!args.scope.is_empty()).then(|| Scope::from_flag("--scope", &args.scope)).transpose()?;
+    let scope = if args.scope.is_empty() { None } else { Some(Scope::from_flag("--scope", &args.scope)?) };
     let mut critique = critique::read(context, &source, &name, scope.as_ref())?;
     if critique.left_out > 0 {
         out.warn(&format!("only the first five steps are proposed; the critique has {} more", critique.left_out));
@@ -102,18 +165,15 @@ pub fn apply_critique(args: &CritiqueArgs, context: &Context, out: &Out) -> Exit
         } else {
             critique.describe()
         });
-        picked = if out.can_ask() && !out.is_json && !critique.actions.is_empty() {
-            ask_for_numbers(out)?
-        } else {
-            Vec::new()
-        };
+        if out.can_ask() && !out.is_json && !critique.actions.is_empty() {
+            picked = ask_for_numbers(out)?;
+        }
     }
     if picked.is_empty() {
-        out.json(json!({"actions": critique.actions}));
-        critique
-            .actions
-            .first()
-            .inspect(|_| out.next("run this again with --pick and the numbers; nothing was changed"));
+        out.json(ProposedAnswer { actions: critique.actions.iter().map(ListedAction::new).collect() });
+        if !critique.actions.is_empty() {
+            out.next("run this again with --pick and the numbers; nothing was changed");
+        }
         return Ok(0);
     }
     critique.pick(&picked)?;
@@ -127,21 +187,29 @@ pub fn apply_critique(args: &CritiqueArgs, context: &Context, out: &Out) -> Exit
     let mut error = None;
     for id in ids.into_iter().flatten() {
         let on_verdict = &|verified: &_| out.step(&views::verdict(verified));
-        error = run(context, &[id], &Options { agent: args.agent.as_deref(), land: false, on_verdict })
-            .map_or_else(Some, |summary| summary.error);
+        error = match run(context, &[id], &Options { agent: args.agent.as_deref(), land: false, on_verdict }) {
+            Ok(summary) => summary.error,
+            Err(fault) => Some(fault),
+        };
         critique.conclude(context, id)?;
         packages.push(context.package(id)?);
     }
     out.say(&critique.describe());
-    let mut fields = json::packages(&packages);
-    fields["memory_saved"] = json!((!saved.changes.is_empty()).then(|| memory::tell("", &saved, out)));
-    fields["actions"] = json!(critique.actions);
-    fields["log"] = json::path(&critique.log(context, &name)?);
+    let memory_saved = if saved.changes.is_empty() { None } else { Some(memory::tell("", &saved, out)) };
+    let log = critique.log(context, &name)?;
+    let answer = AppliedAnswer {
+        packages: packages.iter().map(json::package).collect(),
+        memory_saved,
+        actions: critique.actions.iter().map(ListedAction::new).collect(),
+        log: log.display().to_string(),
+    };
     if let Some(fault) = error {
-        return Ok(out.fail(&fault, fields));
+        return Ok(out.fail(&fault, answer));
     }
-    out.json(fields);
-    packages.iter().filter_map(views::next_steps).for_each(|command| out.next(&command));
+    out.json(answer);
+    for command in packages.iter().filter_map(views::next_steps) {
+        out.next(&command);
+    }
     Ok(u8::from(
         critique.actions.iter().any(|action| picked.contains(&action.number) && action.status == Status::Rejected),
     ))

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 use unicode_width::UnicodeWidthChar;
 
 use crate::model::Severity;
@@ -57,6 +58,25 @@ struct Activities {
     drawn: usize,
 }
 
+#[derive(Serialize)]
+struct Versioned<T> {
+    schema: u32,
+    #[serde(flatten)]
+    fields: T,
+}
+
+#[derive(Serialize)]
+struct Failed<'a, T> {
+    #[serde(flatten)]
+    fields: T,
+    error: &'a Error,
+}
+
+/// A path in an answer must be made text first, since one that is not UTF-8 has no JSON form.
+pub fn to_value(fields: impl Serialize) -> Value {
+    serde_json::to_value(fields).expect("answers are objects of text, numbers and lists")
+}
+
 impl Out {
     pub fn new(is_json: bool) -> Self {
         let is_live = stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
@@ -98,13 +118,10 @@ impl Out {
         if stdout().is_terminal() { self.say(String::from_utf8_lossy(bytes).trim_end()) } else { self.raw(bytes) }
     }
 
-    /// The answer for a script. Without `--json` it is dropped.
-    pub fn json(&self, fields: Value) {
+    /// The answer for a script: a struct, a map, or `()` for no fields. Without `--json` it is dropped.
+    pub fn json(&self, fields: impl Serialize) {
         if self.is_json {
-            let mut object = json!({"schema": 1});
-            if let (Some(object), Value::Object(fields)) = (object.as_object_mut(), fields) {
-                object.extend(fields);
-            }
+            let object = to_value(Versioned { schema: 1, fields });
             self.raw(format!("{object}\n").as_bytes());
         }
     }
@@ -149,13 +166,12 @@ impl Out {
     }
 
     /// Reports a failure, in JSON beside `fields`, and returns its exit code.
-    pub fn fail(&self, fault: &Error, mut fields: Value) -> u8 {
+    pub fn fail(&self, fault: &Error, fields: impl Serialize) -> u8 {
         self.clear_activity();
         tracing::debug!(kind = ?fault.kind, error = fault as &dyn std::error::Error, "the command failed");
         self.aside(&format!("error: {}", fault.message));
         self.hint(&fault.hint);
-        fields["error"] = json!(fault);
-        self.json(fields);
+        self.json(Failed { fields, error: fault });
         fault.kind.exit_code()
     }
 

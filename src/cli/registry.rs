@@ -1,4 +1,4 @@
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::{Exit, Out};
 use crate::ops::Context;
@@ -59,17 +59,53 @@ enum SkillPack {
     },
 }
 
-fn tell(verb: &str, names: &[String], out: &Out) -> Value {
+#[derive(Serialize)]
+struct RegistriesAnswer {
+    /// Only `sync` has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    updated: Option<Vec<String>>,
+    registries: Vec<ListedRegistry>,
+}
+
+#[derive(Serialize)]
+struct ListedRegistry {
+    name: String,
+    source: String,
+    commit: Option<String>,
+    packages: usize,
+}
+
+#[derive(Serialize)]
+struct ChangedAnswer {
+    changed: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct PackagesAnswer {
+    packages: Vec<ListedPackage>,
+}
+
+#[derive(Serialize)]
+struct ListedPackage {
+    name: String,
+    installed: bool,
+    registry: String,
+    commit: Option<String>,
+    description: String,
+}
+
+/// Returns the names as the user writes them.
+fn tell(verb: &str, names: &[String], out: &Out) -> Vec<String> {
     let names: Vec<_> = names.iter().map(|name| format!("@{name}")).collect();
     if !names.is_empty() {
         out.say(&format!("{verb} {}.", text::join(&names)));
     }
-    json!(names)
+    names
 }
 
 /// Registries are the user's, so there need be no project.
 pub fn registry(args: &RegistryArgs, context: Option<&Context>, out: &Out) -> Exit {
-    let mut fields = json!({});
+    let mut updated = None;
     let mut faults = Vec::new();
     match &args.command {
         Registry::Add { words, name, reference } => {
@@ -78,7 +114,8 @@ pub fn registry(args: &RegistryArgs, context: Option<&Context>, out: &Out) -> Ex
         }
         Registry::Sync => {
             faults = registry::sync()?;
-            fields["updated"] = tell("Updated", &context.map(packages::update).transpose()?.unwrap_or_default(), out);
+            let names = context.map(packages::update).transpose()?.unwrap_or_default();
+            updated = Some(tell("Updated", &names, out));
         }
         Registry::List => {}
         Registry::Remove { name } => registry::remove(name)?,
@@ -91,17 +128,22 @@ pub fn registry(args: &RegistryArgs, context: Option<&Context>, out: &Out) -> Ex
             registry.name,
             text::count(registry.packages().len(), "package")
         ));
-        json!({"name": registry.name, "source": registry.source, "commit": registry.commit(), "packages": registry.packages().len()})
-    };
-    fields["registries"] = registry::all()?.iter().map(describe).collect();
-    faults.iter().skip(1).for_each(|fault| out.warn(&fault.message));
-    Ok(match faults.first() {
-        Some(fault) => out.fail(fault, fields),
-        None => {
-            out.json(fields);
-            0
+        ListedRegistry {
+            name: registry.name.clone(),
+            source: registry.source.clone(),
+            commit: registry.commit().cloned(),
+            packages: registry.packages().len(),
         }
-    })
+    };
+    let answer = RegistriesAnswer { updated, registries: registry::all()?.iter().map(describe).collect() };
+    if let Some((first, others)) = faults.split_first() {
+        for fault in others {
+            out.warn(&fault.message);
+        }
+        return Ok(out.fail(first, answer));
+    }
+    out.json(answer);
+    Ok(0)
 }
 
 pub fn package(args: &PackageArgs, context: Result<Context>, out: &Out) -> Exit {
@@ -113,7 +155,7 @@ pub fn package(args: &PackageArgs, context: Result<Context>, out: &Out) -> Exit 
     if changed.is_empty() {
         out.say("No file had to change.");
     }
-    out.json(json!({"changed": tell(verb, &changed, out)}));
+    out.json(ChangedAnswer { changed: tell(verb, &changed, out) });
     Ok(0)
 }
 
@@ -122,24 +164,30 @@ fn list(context: Option<&Context>, out: &Out) -> Exit {
     let mut rows = Vec::new();
     for registry in registry::all()? {
         for (name, package) in registry.packages() {
-            let own =
-                added.get(name).is_some_and(|own| own.registry == registry.name).then(|| added.remove(name)).flatten();
-            let commit = own.as_ref().map_or(&package.commit, |own| &own.commit);
-            rows.push(json!({"name": format!("@{name}"), "installed": own.is_some(), "registry": registry.name, "commit": commit, "description": package.description}));
+            let is_installed = added.get(name).is_some_and(|own| own.registry == registry.name);
+            let own = if is_installed { added.remove(name) } else { None };
+            rows.push(ListedPackage {
+                name: format!("@{name}"),
+                installed: is_installed,
+                registry: registry.name.clone(),
+                commit: own.map_or_else(|| package.commit.clone(), |own| own.commit),
+                description: package.description.clone(),
+            });
         }
     }
-    rows.extend(added.iter().map(|(name, own)| json!({"name": format!("@{name}"), "installed": true, "registry": own.registry, "commit": own.commit, "description": ""})));
-    for row in &rows {
-        let [name, registry, description] =
-            ["name", "registry", "description"].map(|key| row[key].as_str().unwrap_or_default());
-        out.say(
-            format!(
-                "{name:16} {:9} {registry:9} {description}",
-                if row["installed"] == true { "installed" } else { "" }
-            )
-            .trim_end(),
-        );
+    for (name, own) in added {
+        rows.push(ListedPackage {
+            name: format!("@{name}"),
+            installed: true,
+            registry: own.registry,
+            commit: own.commit,
+            description: String::new(),
+        });
     }
-    out.json(json!({"packages": rows}));
+    for row in &rows {
+        let state = if row.installed { "installed" } else { "" };
+        out.say(format!("{:16} {state:9} {:9} {}", row.name, row.registry, row.description).trim_end());
+    }
+    out.json(PackagesAnswer { packages: rows });
     Ok(0)
 }

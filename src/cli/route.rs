@@ -1,7 +1,8 @@
 use std::io::BufRead;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Exit, Out};
 use crate::daemon::{self, DaemonRequest};
@@ -41,6 +42,31 @@ pub struct Args {
     each_line: bool,
 }
 
+#[derive(Serialize)]
+struct Answer {
+    /// In the shape that the daemon and the MCP tools share.
+    #[serde(flatten)]
+    routing: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explain: Option<Explanation>,
+}
+
+#[derive(Serialize)]
+struct Explanation {
+    pieces: usize,
+    embedded: usize,
+    seconds: f64,
+    embedding_seconds: Option<f64>,
+}
+
+/// The fields of a routing that a person is told.
+#[derive(Deserialize)]
+struct Summary {
+    log_id: String,
+    mode: String,
+    tokens_used: usize,
+}
+
 fn moment(text: &str) -> Result<Timestamp, &'static str> {
     let end_of_day =
         || Some(text.parse::<jiff::civil::Date>().ok()?.at(23, 59, 59, 999_000_000).in_tz("UTC").ok()?.timestamp());
@@ -57,20 +83,27 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         ModelUse::Fetched
     };
     context.with_brain(|brain| {
-        let mut router = context.router(brain, context.pieces(brain, args.as_of.map_or(SearchScope::Current, SearchScope::AsOf))?, model)?;
-        let lines = args.each_line.then(|| std::io::stdin().lock().split(b'\n')).into_iter().flatten();
-        for line in args.text.iter().map(|text| Ok(text.clone().into_bytes())).chain(lines) {
+        let mut router = context.router(
+            brain,
+            context.pieces(brain, args.as_of.map_or(SearchScope::Current, SearchScope::AsOf))?,
+            model,
+        )?;
+        for line in tasks(args) {
             interrupt::check()?;
             let text = String::from_utf8_lossy(&line.at("read", "standard input".as_ref())?).into_owned();
             let budget = budget(args.max_tokens, args.limit);
             let routing = context.ask(&mut router, &Task { text: &text, paths: &paths, is_search: false }, budget)?;
             let id = context.log_route(brain, &text, &routing)?;
-            let mut fields = routing.to_json(&id, args.explain);
+            let mut answer = Answer { routing: routing.to_json(&id, args.explain), explain: None };
             if args.explain {
-                let alone = router.embedding_time(&text).map(|time| time.as_secs_f64());
-                fields["explain"] = json!({"pieces": router.pieces.len(), "embedded": router.embedded, "seconds": routing.time.as_secs_f64(), "embedding_seconds": alone});
+                answer.explain = Some(Explanation {
+                    pieces: router.pieces.len(),
+                    embedded: router.embedded,
+                    seconds: routing.time.as_secs_f64(),
+                    embedding_seconds: router.embedding_time(&text).map(|time| time.as_secs_f64()),
+                });
             }
-            show(&routing.text(), &fields, out);
+            show(&routing.text(), &answer, out);
             if args.explain && routing.all().next().is_some() {
                 explain(&routing, out);
             }
@@ -82,28 +115,42 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     })
 }
 
+/// The one task that was given, or else each line of standard input.
+fn tasks(args: &Args) -> Box<dyn Iterator<Item = std::io::Result<Vec<u8>>>> {
+    match &args.text {
+        Some(text) => Box::new(std::iter::once(Ok(text.clone().into_bytes()))),
+        None => Box::new(std::io::stdin().lock().split(b'\n')),
+    }
+}
+
 /// `None` if no daemon is running, or if it cannot answer this as the command itself would.
 pub fn by_daemon(args: &Args, out: &Out) -> Option<u8> {
     let is_plain =
         args.as_of.is_none() && !args.explain && !args.keywords && (download::is_present() || download::is_offline());
-    let task = args.text.clone().filter(|_| is_plain && !crate::guard::is_inner())?;
+    if !is_plain || crate::guard::is_inner() {
+        return None;
+    }
+    let task = args.text.clone()?;
     let work = DaemonRequest::Route { task, paths: args.path.clone(), max_tokens: args.max_tokens, limit: args.limit };
     let answer = daemon::ask_if_running(&std::env::current_dir().ok()?, &work)?;
-    answer.warnings.iter().for_each(|warning| out.warn(warning));
-    show(&answer.text, &answer.fields, out);
+    for warning in &answer.warnings {
+        out.warn(warning);
+    }
+    show(&answer.text, &Answer { routing: answer.fields, explain: None }, out);
     Some(0)
 }
 
-fn show(text: &str, fields: &Value, out: &Out) {
-    out.json(fields.clone());
+fn show(text: &str, answer: &Answer, out: &Out) {
+    out.json(answer);
     if text.is_empty() {
         out.aside("Nothing in memory applies.")
     } else {
         out.say(text)
     }
-    if !out.is_json {
-        let [id, mode] = ["log_id", "mode"].map(|key| fields[key].as_str().unwrap_or_default());
-        out.aside(&format!("route {id}: {} tokens, {mode}", fields["tokens_used"]));
+    if !out.is_json
+        && let Ok(summary) = Summary::deserialize(&answer.routing)
+    {
+        out.aside(&format!("route {}: {} tokens, {}", summary.log_id, summary.tokens_used, summary.mode));
     }
 }
 

@@ -1,7 +1,9 @@
-use serde_json::json;
+use serde::Serialize;
+use serde_json::Value;
 
 use super::{Exit, Out, memory};
-use crate::advice::think::{Request, think};
+use crate::advice::think::{Request, Thinking, think};
+use crate::model::Usage;
 use crate::ops::Context;
 use crate::ops::planner::Goal;
 
@@ -34,13 +36,56 @@ pub struct Args {
     left: Option<String>,
 }
 
+#[derive(Serialize)]
+struct Answer {
+    memory_intake: String,
+    right_brain: String,
+    left_brain: String,
+    mediation: Option<String>,
+    synthesis: String,
+    verdicts: Vec<Verdict>,
+    memory_saved: Option<memory::SavedAnswer>,
+    usage: Usage,
+    /// The fields of `plan`.
+    #[serde(flatten)]
+    plan: Option<Value>,
+}
+
+#[derive(Serialize)]
+struct Verdict {
+    id: String,
+    verdict: String,
+    evidence: Option<String>,
+}
+
+impl Answer {
+    fn new(thinking: &Thinking) -> Self {
+        let verdicts = thinking.verdicts.iter().map(|given| Verdict {
+            id: given.id.clone(),
+            verdict: given.verdict.clone(),
+            evidence: given.evidence.clone(),
+        });
+        Self {
+            memory_intake: thinking.intake().to_owned(),
+            right_brain: thinking.right.clone(),
+            left_brain: thinking.left.clone(),
+            mediation: thinking.mediation.clone(),
+            synthesis: thinking.synthesis.clone(),
+            verdicts: verdicts.collect(),
+            memory_saved: None,
+            usage: thinking.usage,
+            plan: None,
+        }
+    }
+}
+
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let agent = args.agent.as_deref();
     let will_plan = args.plan || args.run;
     if will_plan {
         context.policy()?;
     }
-    let follows = (args.follows || args.fresh).then_some(args.follows);
+    let follows = if args.follows || args.fresh { Some(args.follows) } else { None };
     let right = args.right.as_deref().or(agent);
     let left = args.left.as_deref().or(agent);
     let mut thinking =
@@ -53,20 +98,13 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         ("Left Brain", &thinking.left),
         ("Dual Synthesis", &thinking.synthesis),
     ];
-    parts.iter().for_each(|(name, text)| out.say(&format!("## {name}\n\n{text}\n")));
-    let mut fields = json!({
-        "memory_intake": thinking.intake(),
-        "right_brain": thinking.right,
-        "left_brain": thinking.left,
-        "mediation": thinking.mediation,
-        "synthesis": thinking.synthesis,
-        "verdicts": thinking.verdicts,
-        "memory_saved": null,
-        "usage": thinking.usage,
-    });
+    for (name, text) in parts {
+        out.say(&format!("## {name}\n\n{text}\n"));
+    }
+    let mut answer = Answer::new(&thinking);
     if !thinking.saved.changes.is_empty() {
         out.say("## Memory Auto-Saved\n");
-        fields["memory_saved"] = memory::tell("", &thinking.saved, out);
+        answer.memory_saved = Some(memory::tell("", &thinking.saved, out));
         out.say("To drop one: git dual memory forget ID. To amend one, edit .dual-brain/MEMORY.md.\n");
     }
     if will_plan {
@@ -78,15 +116,15 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         );
         let plan = match planned.and_then(|plan| thinking.note_planned(context).map(|()| plan)) {
             Ok(plan) => plan,
-            Err(fault) => return Ok(out.fail(&fault, fields)),
+            Err(fault) => return Ok(out.fail(&fault, answer)),
         };
-        let shown = super::plan::show(context, &plan, true, out);
-        shown.as_object().into_iter().flatten().for_each(|(key, value)| fields[key] = value.clone());
+        answer.plan = Some(super::plan::show(context, &plan, true, out));
         if args.run {
+            let fields = super::out::to_value(answer);
             return super::run::carry_out(context, &plan.written, agent, false, fields, out);
         }
         out.next("git dual run");
     }
-    out.json(fields);
+    out.json(answer);
     Ok(0)
 }
