@@ -5,7 +5,7 @@
 
 use std::error::Error;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tracing::field::{Field, Visit};
@@ -68,9 +68,10 @@ impl Log {
         }
     }
 
-    pub fn path(&self) -> Option<PathBuf> {
-        match &*self.destination() {
-            Destination::File(file) => Some(file.path.clone()),
+    /// Ends the file, if there is one. Later lines go only to the screen.
+    pub fn take_file(&self) -> Option<LogFile> {
+        match std::mem::replace(&mut *self.destination(), Destination::Nowhere) {
+            Destination::File(file) => Some(file),
             Destination::Nowhere | Destination::Waiting(_) => None,
         }
     }

@@ -11,17 +11,19 @@ const KEPT_RUNS: u64 = 20;
 const LARGEST_FILE: usize = 2 * files::MIB as usize;
 
 pub struct LogFile {
-    pub path: PathBuf,
+    path: PathBuf,
+    number: u64,
     file: File,
     size: usize,
 }
 
 impl LogFile {
-    /// Takes the next number in `folder`, and removes the logs of the oldest runs.
+    /// Takes the next number in `folder`.
     pub fn create(folder: &Path) -> Result<Self> {
         std::fs::create_dir_all(folder).at("create", folder)?;
-        let earlier = files::children(folder);
-        let mut number = earlier.iter().filter_map(|path| number_of(path)).max().unwrap_or(0);
+        let mut number = files::children(folder).iter().filter_map(|path| number_of(path)).max().unwrap_or(0);
+        // A run that was killed has not done this.
+        remove_old_logs(folder, number);
         loop {
             number += 1;
             let path = folder.join(format!("{number:03}.log"));
@@ -30,14 +32,20 @@ impl LogFile {
                 Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => continue,
                 created => created.at("write", &path)?,
             };
-            for old in &earlier {
-                if number_of(old).is_some_and(|old| old + KEPT_RUNS <= number) {
-                    // One that stays is tried again by the next run.
-                    let _ = std::fs::remove_file(old);
-                }
-            }
-            return Ok(Self { path, file, size: 0 });
+            return Ok(Self { path, number, file, size: 0 });
         }
+    }
+
+    /// Closes the file, removes the logs of the oldest runs, and returns its path.
+    pub fn keep(self) -> PathBuf {
+        if let Some(folder) = self.path.parent() {
+            remove_old_logs(folder, self.number);
+        }
+        self.path
+    }
+
+    pub fn discard(self) {
+        let _ = std::fs::remove_file(&self.path);
     }
 
     /// A full disk loses the line, not the run.
@@ -58,6 +66,15 @@ impl LogFile {
     }
 }
 
+/// One that cannot be removed is tried again by the next run.
+fn remove_old_logs(folder: &Path, latest: u64) {
+    for path in files::children(folder) {
+        if number_of(&path).is_some_and(|number| number + KEPT_RUNS <= latest) {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+}
+
 fn number_of(path: &Path) -> Option<u64> {
     let name = path.file_name()?.to_str()?.strip_suffix(".log")?;
     let number: u32 = name.trim_end_matches(".earlier").parse().ok()?;
@@ -72,10 +89,19 @@ mod tests {
     fn only_the_latest_runs_keep_their_logs() {
         let folder = tempfile::tempdir().unwrap();
         files::write(&folder.path().join("990.earlier.log"), "").unwrap();
-        let made: Vec<_> = (0..25).map(|_| LogFile::create(folder.path()).unwrap().path).collect();
+        let made: Vec<_> = (0..25).map(|_| LogFile::create(folder.path()).unwrap().keep()).collect();
         let mut latest = made[5..].to_vec();
         latest.sort();
         assert_eq!(files::children(folder.path()), latest);
+    }
+
+    #[test]
+    fn runs_that_are_killed_do_not_pile_up_logs() {
+        let folder = tempfile::tempdir().unwrap();
+        for _ in 0..30 {
+            LogFile::create(folder.path()).unwrap();
+        }
+        assert_eq!(files::children(folder.path()).len() as u64, KEPT_RUNS + 1);
     }
 
     #[test]

@@ -49,6 +49,8 @@ use crate::sys::process::interrupt;
 /// The exit code of a command that ran to its end: 0, or 1 for a verdict against the work.
 type Exit = Result<u8>;
 
+/// The exit code for bad input, which promises that nothing was changed.
+const REFUSED: u8 = 2;
 /// The exit code for a failure of the surroundings, which is what a log can explain.
 const SURROUNDINGS_FAILED: u8 = 3;
 
@@ -123,12 +125,7 @@ pub fn main() -> ExitCode {
     let code = dispatch(&cli.command, &out, &log)
         .unwrap_or_else(|fault| out.fail(&if interrupt::raised() { Error::interrupted() } else { fault }, ()));
     out.clear_activity();
-    tracing::debug!("exiting with code {code}");
-    if let Some(path) = log.path()
-        && (cli.verbose || code == SURROUNDINGS_FAILED)
-    {
-        out.aside(&format!("note: the log of this run is {}", path.display()));
-    }
+    finish_log(&log, code, cli.verbose, &out);
     ExitCode::from(code)
 }
 
@@ -139,6 +136,19 @@ fn start_log(cli: &Cli, out: &Out) -> Log {
         && std::io::stderr().is_terminal();
     let screen = if cli.verbose && !fills_the_terminal { Some(out.clone()) } else { None };
     Log::start(screen, matches!(cli.command, Command::Run(_)))
+}
+
+fn finish_log(log: &Log, code: u8, is_verbose: bool, out: &Out) {
+    tracing::debug!("exiting with code {code}");
+    let Some(file) = log.take_file() else { return };
+    if code == REFUSED {
+        file.discard();
+        return;
+    }
+    let path = file.keep();
+    if is_verbose || code == SURROUNDINGS_FAILED {
+        out.aside(&format!("note: the log of this run is {}", path.display()));
+    }
 }
 
 fn dispatch(command: &Command, out: &Out, log: &Log) -> Exit {

@@ -61,6 +61,13 @@ fn a_failed_run_names_its_log() {
 }
 
 #[test]
+fn a_refused_run_leaves_no_log() {
+    let world = planned();
+    world.dual("run WP-9").expect(2);
+    assert!(!world.exists(FIRST_LOG));
+}
+
+#[test]
 fn a_run_goes_on_without_a_place_for_its_log() {
     let world = planned();
     world.write(".git/dual/logs/runs", "a file in the way");
