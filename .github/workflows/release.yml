@@ -1,4 +1,4 @@
-# Builds a binary for each platform when a tag such as v0.1.0 is pushed, and attaches them to a draft release.
+# Builds both programs for each platform when a tag such as v0.1.0 is pushed, and attaches them to a draft release.
 name: release
 
 on:
@@ -26,13 +26,14 @@ jobs:
       - name: Check the version, and run the demo
         run: |
           test "$(target/release/git-dual --version)" = "git-dual ${GITHUB_REF_NAME#v}"
+          test "$(target/release/git-dual-embed --version)" = "git-dual-embed ${GITHUB_REF_NAME#v}"
           target/release/git-dual demo
       - name: Pack
         env:
           NAME: git-dual-${{ matrix.target }}.tar.gz
         run: |
           mkdir dist
-          tar -czf "dist/$NAME" README.md LICENSE-APACHE LICENSE-MIT -C target/release git-dual
+          tar -czf "dist/$NAME" README.md LICENSE-APACHE LICENSE-MIT -C target/release git-dual git-dual-embed
           cd dist && shasum -a 256 "$NAME" > "$NAME.sha256"
       - uses: actions/upload-artifact@v4
         with:

@@ -1,6 +1,7 @@
 //! Speed, as ratios from one run, and the long trials at full size. `docs/performance.md` has the method.
 //!
 //! `cargo bench --bench speed -- [PART...] [--semver CLONE]`. `TMPDIR` chooses the file system.
+//! With `--no-default-features` it builds faster, and skips the parts that need the model.
 
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and fails by a panic")]
 
@@ -23,6 +24,7 @@ mod world;
 use std::time::Instant;
 
 const SEMVER: &str = "https://github.com/dtolnay/semver";
+const NEED_THE_MODEL: [&str; 2] = ["route-task", "clients"];
 
 fn main() {
     let mut named: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
@@ -54,6 +56,10 @@ fn main() {
     assert!(named.iter().all(|name| known.contains(&name.as_str())), "the parts are {known:?}");
     for (name, run) in parts.iter().filter(|(name, _)| named.is_empty() || named.iter().any(|wanted| wanted == name)) {
         println!("== {name}");
+        if NEED_THE_MODEL.contains(name) && !cfg!(feature = "embed") {
+            println!("skipped: it needs the `embed` feature");
+            continue;
+        }
         run();
     }
 }

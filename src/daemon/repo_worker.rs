@@ -229,7 +229,7 @@ impl RepoWorker<'_> {
         search_scope: SearchScope,
         slot: &'r mut Option<Router<'b>>,
     ) -> Result<&'r mut Router<'b>> {
-        let router = slot.take().map_or_else(
+        let mut router = slot.take().map_or_else(
             || {
                 let pieces = context.pieces(brain, search_scope)?;
                 if self.uses_model && !pieces.is_empty() && !crate::guard::is_inner() {
@@ -243,6 +243,7 @@ impl RepoWorker<'_> {
             },
             Ok,
         )?;
+        router.try_model_again();
         Ok(slot.insert(router))
     }
 

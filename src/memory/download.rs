@@ -1,17 +1,11 @@
 //! The embedding model's files, in the cache that Hugging Face's own clients use.
 
-use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use sha2::{Digest, Sha256};
-use ureq::tls::{RootCerts, TlsConfig};
-
-use crate::sys::error::{Error, IoContext, Kind, Result};
+use super::embed_program::{self, EmbedProgram, Reply, Request, unavailable};
+use crate::sys::error::{IoContext, Kind, Result};
 use crate::sys::files;
-use crate::sys::process::interrupt;
 use crate::sys::progress::Progress;
 use crate::text;
 
@@ -27,7 +21,6 @@ const FILES: [(&str, u64, &str); 5] = [
 ];
 /// How long the server may be silent.
 const PATIENCE: Duration = Duration::from_secs(15);
-const TICK: Duration = Duration::from_millis(100);
 
 pub fn folder() -> PathBuf {
     let cache = || files::path_from_env("XDG_CACHE_HOME").or_else(|| Some(files::user_home()?.join(".cache")));
@@ -37,8 +30,14 @@ pub fn folder() -> PathBuf {
     hub.join(format!("models--{}/snapshots/{REVISION}", MODEL.replace('/', "--")))
 }
 
+/// Whether the files are here, and so is the program that runs them.
 pub fn is_present() -> bool {
-    FILES.iter().all(|(name, size, _)| has_size(&folder().join(name), *size))
+    FILES.iter().all(|(name, size, _)| has_size(&folder().join(name), *size)) && embed_program::find().is_ok()
+}
+
+/// Starts `git-dual-embed`, to learn whether it is installed, runs and has our version.
+pub fn check_program() -> Result<()> {
+    EmbedProgram::start(&folder()).map(drop)
 }
 
 pub fn is_offline() -> bool {
@@ -55,6 +54,7 @@ pub fn damaged() -> Vec<PathBuf> {
 
 /// Fetches what is missing. A file appears only whole, and only with the right checksum.
 pub fn fetch(progress: &dyn Progress) -> Result<()> {
+    embed_program::find()?;
     for (name, size, sum) in FILES.iter().filter(|(name, size, _)| !has_size(&folder().join(name), *size)) {
         if is_offline() {
             return Err(unavailable("HF_HUB_OFFLINE is set"));
@@ -73,52 +73,29 @@ fn fetch_one(name: &str, size: u64, sum: &str, progress: &dyn Progress) -> Resul
         hub.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/')
     );
     let file = folder().join(name);
-    let mut draft = tempfile::NamedTempFile::new_in(files::make_parent(&file)?).at("write", &file)?;
-    // A read cannot be interrupted, so it happens on a thread that can be left behind.
-    let (sender, pieces) = mpsc::sync_channel(8);
-    std::thread::spawn(move || stream(&url, size + 1, &sender).map_err(|fault| sender.send(Err(fault)).is_ok()));
-    let mut hasher = Sha256::new();
-    let mut done = 0;
-    let mut heard = Instant::now();
+    files::make_parent(&file)?;
+    let draft = tempfile::NamedTempFile::new_in(folder()).at("write", &file)?;
+    let draft_name = draft.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let mut program = EmbedProgram::start(&folder())?;
+    program.send(&Request::Download { url, file: draft_name, most_bytes: size + 1 })?;
     loop {
-        interrupt::check()?;
-        let piece = match pieces.recv_timeout(TICK) {
-            Ok(piece) => piece?,
-            Err(RecvTimeoutError::Disconnected) => break,
-            Err(RecvTimeoutError::Timeout) if heard.elapsed() < PATIENCE => continue,
-            Err(RecvTimeoutError::Timeout) => return Err(unavailable("its server does not answer")),
-        };
-        hasher.update(&piece);
-        draft.write_all(&piece).at("write", &file)?;
-        done += piece.len() as u64;
-        heard = Instant::now();
-        progress.activity(MODEL, &format!("downloading {name}, {}% of {:.1} MB", done * 100 / size, size as f64 / 1e6));
+        match program.receive(PATIENCE)? {
+            Some(Reply::Received(bytes)) => {
+                let percent = bytes * 100 / size;
+                progress.activity(MODEL, &format!("downloading {name}, {percent}% of {:.1} MB", size as f64 / 1e6));
+            }
+            Some(Reply::Downloaded) => break,
+            Some(_) => return Err(program.unreadable()),
+            None => return Err(unavailable("its server does not answer")),
+        }
     }
-    if text::hex(&hasher.finalize()) != sum {
+    let content = std::fs::read(draft.path()).at("read", draft.path())?;
+    if text::digest(content) != sum {
         return Err(unavailable(format!("{name} came with the wrong checksum")));
     }
     draft.persist(&file).map(drop).map_err(|fault| fault.error).at("write", &file)
 }
 
-fn stream(url: &str, most: u64, sender: &SyncSender<Result<Vec<u8>>>) -> Result<()> {
-    // The system's roots, since a company's proxy has its own.
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
-    #[expect(deprecated, reason = "it lacks post-quantum ciphers, which public files with a checksum do not need")]
-    let tls = tls.unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let answer = ureq::Agent::config_builder().tls_config(tls.build()).build().new_agent().get(url).call();
-    let mut body = answer.map_err(unavailable)?.into_body().into_reader().take(most);
-    let mut buffer = vec![0; 1 << 18];
-    while let count @ 1.. = body.read(&mut buffer).map_err(unavailable)? {
-        sender.send(Ok(buffer[..count].to_vec())).map_err(unavailable)?;
-    }
-    Ok(())
-}
-
 fn has_size(file: &Path, size: u64) -> bool {
     file.metadata().is_ok_and(|data| data.len() == size)
-}
-
-pub(super) fn unavailable(cause: impl std::fmt::Display) -> Error {
-    let message = format!("the embedding model is not available: {}", crate::text::secret::redact(&cause.to_string()));
-    Error::new(Kind::Model, message, "run `git dual doctor --fix` when you are online")
 }

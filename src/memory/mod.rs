@@ -7,6 +7,7 @@ pub mod compact;
 mod document;
 pub mod download;
 pub mod edit;
+mod embed_program;
 mod history;
 mod item;
 pub mod library;

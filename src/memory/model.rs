@@ -1,24 +1,21 @@
-//! Embeddings, through fastembed on tract. They are made on other threads, so that a caller can stop waiting.
+//! Embeddings, from copies of `git-dual-embed`. Other threads wait for those, so that a caller can stop waiting.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use fastembed::{InitOptionsUserDefined, Pooling, TextEmbedding, TokenizerFiles, UserDefinedEmbeddingModel};
-use ort::sys::{OrtStatusPtr, OrtTensorTypeAndShapeInfo};
-
-use super::download::{self, unavailable};
+use super::download;
+use super::embed_program::{EmbedProgram, Reply, Request, unavailable};
 use crate::sys::error::Result;
 use crate::sys::process::interrupt;
 
-const MOST_TOKENS: usize = 256;
-/// Each thread has a copy of the model, of about 300 MB, which pays only for this many texts.
+/// Each thread has a process with a copy of the model, of about 300 MB, which pays only for this many texts.
 const TEXTS_A_THREAD: usize = 48;
 const MOST_THREADS: usize = 4;
 const TICK: Duration = Duration::from_millis(100);
 
-/// Loaded models that no thread is using.
-static IDLE: Mutex<Vec<TextEmbedding>> = Mutex::new(Vec::new());
+/// Processes that have the model loaded, and that no thread is using. They end with this one.
+static IDLE: Mutex<Vec<EmbedProgram>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Copy, Default)]
 pub struct Embedder {
@@ -44,7 +41,9 @@ impl Embedder {
             std::thread::spawn(move || {
                 let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
                 while let Some((position, text)) = next() {
-                    if sender.send(embed(&text).map(|vector| (position, vector))).is_err() {
+                    let made = embed(&text).map(|vector| (position, vector));
+                    let has_failed = made.is_err();
+                    if sender.send(made).is_err() || has_failed {
                         break;
                     }
                 }
@@ -75,36 +74,27 @@ impl Iterator for Pending {
     }
 }
 
-/// One text at a time, since padding a batch to its longest text costs more than the batch saves.
 fn embed(text: &str) -> Result<Vec<f32>> {
-    let idle = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
-    let loaded = idle().pop();
-    let mut model = loaded.map_or_else(load, Ok)?;
-    let vector = model.embed([text], None).map_err(unavailable)?.pop().unwrap_or_default();
-    idle().push(model);
+    let warm = idle().pop();
+    // One that was killed while it was idle is replaced unnoticed.
+    if let Some(program) = warm
+        && let Ok(vector) = embed_with(program, text)
+    {
+        return Ok(vector);
+    }
+    embed_with(EmbedProgram::start(&download::folder())?, text)
+}
+
+/// The process is kept for the next text only if it answers this one.
+fn embed_with(mut program: EmbedProgram, text: &str) -> Result<Vec<f32>> {
+    program.send(&Request::Embed { text: text.to_owned() })?;
+    let Some(Reply::Vector(vector)) = program.receive(Duration::MAX)? else {
+        return Err(program.unreadable());
+    };
+    idle().push(program);
     Ok(vector)
 }
 
-fn load() -> Result<TextEmbedding> {
-    /// Tract's own entry panics, and the names of dimensions are of no use here.
-    extern "system" fn ignore(
-        _: *mut OrtTensorTypeAndShapeInfo,
-        _: *mut *const std::ffi::c_char,
-        _: usize,
-    ) -> OrtStatusPtr {
-        OrtStatusPtr::default()
-    }
-    static BACKEND: Once = Once::new();
-    BACKEND.call_once(|| _ = ort::set_api(ort::sys::OrtApi { SetSymbolicDimensions: ignore, ..ort_tract::api() }));
-
-    let read = |name: &str| std::fs::read(download::folder().join(name)).map_err(unavailable);
-    let tokenizer = TokenizerFiles {
-        tokenizer_file: read("tokenizer.json")?,
-        config_file: read("config.json")?,
-        special_tokens_map_file: read("special_tokens_map.json")?,
-        tokenizer_config_file: read("tokenizer_config.json")?,
-    };
-    let model = UserDefinedEmbeddingModel::new(read("onnx/model.onnx")?, tokenizer).with_pooling(Pooling::Mean);
-    TextEmbedding::try_new_from_user_defined(model, InitOptionsUserDefined::new().with_max_length(MOST_TOKENS))
-        .map_err(unavailable)
+fn idle() -> MutexGuard<'static, Vec<EmbedProgram>> {
+    IDLE.lock().unwrap_or_else(PoisonError::into_inner)
 }

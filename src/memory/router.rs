@@ -55,6 +55,8 @@ pub struct Router<'a> {
     /// Those that are routed by a path, a pin or their tier, whatever their words.
     special: Vec<usize>,
     model: Option<(Embedder, Vectors)>,
+    /// The model, after it has failed.
+    failed_model: Option<(Embedder, Vectors)>,
     /// How many passages had no vector yet.
     pub embedded: usize,
 }
@@ -72,7 +74,16 @@ impl<'a> Router<'a> {
         let is_special =
             |piece: &ContextItem| piece.pinned || piece.tier == Some(Tier::Hot) || !piece.paths.is_read_only();
         let special = (0..pieces.len()).filter(|position| is_special(&pieces[*position])).collect();
-        Ok(Self { brain, pieces, by_row, standings: brain.standings()?, special, model: None, embedded: 0 })
+        Ok(Self {
+            brain,
+            pieces,
+            by_row,
+            standings: brain.standings()?,
+            special,
+            model: None,
+            failed_model: None,
+            embedded: 0,
+        })
     }
 
     /// Embeds what has changed. Each vector is stored as it comes, so a stop loses none.
@@ -102,7 +113,14 @@ impl<'a> Router<'a> {
     }
 
     pub fn use_keywords(&mut self) {
-        self.model = None;
+        self.failed_model = self.model.take();
+    }
+
+    /// For a router that lives long, which one crash of the model must not leave on keywords.
+    pub fn try_model_again(&mut self) {
+        if let Some(model) = self.failed_model.take() {
+            self.model = Some(model);
+        }
     }
 
     pub fn is_hybrid(&self) -> bool {

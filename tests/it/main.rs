@@ -10,6 +10,8 @@ mod board;
 mod check;
 mod critique;
 mod docs;
+#[cfg(feature = "embed")]
+mod embed_program;
 mod evidence;
 mod excuses;
 mod field_reports;
@@ -41,6 +43,7 @@ mod pool;
 mod queue;
 mod real_agents;
 mod real_hosts;
+#[cfg(feature = "embed")]
 mod real_model;
 mod recovery;
 mod registry;

@@ -1,7 +1,10 @@
 //! Routing with the real embedding model. `.ci/run` runs these, and they download it once.
 
+use serde_json::json;
+
+use crate::mcp_client::{Client, daemon_pid};
 use crate::memory::FILE;
-use crate::world::{World, assert_holds};
+use crate::world::{World, assert_holds, wait_until};
 
 fn with_facts() -> World {
     let world = World::new();
@@ -72,4 +75,44 @@ fn changing_one_fact_embeds_one_and_gc_merges_twins_but_not_opposites() {
     assert_eq!(world.route("password hashing", "")[2].len(), 2);
     world.dual("gc").expect(0).says("merged");
     assert!(world.read(FILE).contains("not hashed") && !world.read(FILE).contains("get hashed"));
+}
+
+/// A daemon that has routed once. Each `git-dual-embed` that it starts adds its process id to `$OUT/started`.
+fn with_warm_daemon() -> (World, Client) {
+    let world = with_facts();
+    world.sh("mv ../bin/git-dual-embed ../real-embed");
+    world.script("../bin/git-dual-embed", r#"echo $$ >> "$OUT/started"; exec "$OUT/../real-embed" "$@""#);
+    let mut client = Client::start(&world);
+    assert_routes_by_meaning(&mut client);
+    (world, client)
+}
+
+#[track_caller]
+fn assert_routes_by_meaning(client: &mut Client) {
+    assert_eq!(client.fields("route_task", json!({"user_message": "login"}))["mode"], "hybrid");
+}
+
+#[test]
+#[ignore = "needs the embedding model: cargo test -- --ignored real_model"]
+fn the_daemon_keeps_the_model_warm() {
+    let (world, mut client) = with_warm_daemon();
+    assert_routes_by_meaning(&mut client);
+    assert_eq!(world.read("../out/started").lines().count(), 1);
+}
+
+#[test]
+#[ignore = "needs the embedding model: cargo test -- --ignored real_model"]
+fn the_daemon_replaces_a_model_that_was_killed() {
+    let (world, mut client) = with_warm_daemon();
+    world.sh("kill -9 $(cat ../out/started)");
+    assert_routes_by_meaning(&mut client);
+}
+
+#[test]
+#[ignore = "needs the embedding model: cargo test -- --ignored real_model"]
+fn the_model_does_not_outlive_a_killed_daemon() {
+    let (world, _client) = with_warm_daemon();
+    world.sh(&format!("kill -9 {}", daemon_pid(&world).unwrap()));
+    // An orphan stays a zombie where nobody collects it, and a zombie has no `exe`.
+    wait_until("the model to end", || world.try_sh("test -e /proc/$(cat ../out/started)/exe").code != 0);
 }

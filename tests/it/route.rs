@@ -73,3 +73,9 @@ fn each_line_ends_when_its_reader_does() {
     world.sh("yes dates | head -5000 | git dual route --each-line 2> ../out/routes | head -1");
     assert!(world.read("../out/routes").lines().count() < 5000);
 }
+
+#[cfg(not(feature = "embed"))]
+#[test]
+fn doctor_says_that_the_build_has_no_model() {
+    World::new().dual("doctor").says("built without the `embed` feature");
+}

@@ -81,6 +81,9 @@ impl World {
         let env = RefCell::new(env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect());
         let world = Self { _folder: folder, repo: root.join("my repo"), root, env, as_nobody: false };
         world.install(env!("CARGO_BIN_EXE_git-dual").as_ref(), "git-dual");
+        // A link, since it is large and few tests start it.
+        #[cfg(feature = "embed")]
+        symlink(env!("CARGO_BIN_EXE_git-dual-embed"), world.root.join("bin/git-dual-embed")).unwrap();
         world.write(
             "../home/.gitconfig",
             "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n",

@@ -3,6 +3,7 @@
 //! Anything that runs other people's code goes through the [`supervisor`], which ends its whole tree.
 
 mod capture;
+mod dialogue;
 pub mod interrupt;
 mod stream;
 pub mod supervisor;
@@ -17,6 +18,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::Signal;
 
+pub use self::dialogue::Dialogue;
 pub use self::stream::{Ending, Finished, Flow, Stream, Supervised};
 use super::error::{Error, IoContext, Kind, Result};
 
