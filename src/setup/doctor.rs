@@ -101,6 +101,9 @@ fn half_made(context: &Context, path: &Path, fix: bool) -> Check {
 }
 
 fn model(context: &Context, fix: bool) -> Check {
+    if let Err(fault) = download::check_program() {
+        return note("model", format!("{fault}; routing uses keywords until you {}", fault.hint));
+    }
     let damaged = download::damaged();
     // A project with nothing to route has no use for a download.
     let is_needed = !damaged.is_empty()
