@@ -36,14 +36,18 @@ pub fn similarity(a: &[f32], b: &[f32]) -> f32 {
 
 impl Vectors {
     pub fn new(rows: Vec<(usize, Vec<f32>)>, for_many_queries: bool) -> Self {
-        let graph = (for_many_queries && rows.len() > LARGE).then(|| {
-            let graph = Hnsw::new(16, rows.len(), 16, 100, Cosine);
-            graph.parallel_insert_slice(
-                &rows.iter().enumerate().map(|(row, (_, vector))| (vector.as_slice(), row)).collect(),
-            );
-            graph
-        });
-        Self { rows, graph }
+        let most_scanned = if for_many_queries { LARGE } else { usize::MAX };
+        Self::with_graph_above(most_scanned, rows)
+    }
+
+    fn with_graph_above(most_scanned: usize, rows: Vec<(usize, Vec<f32>)>) -> Self {
+        if rows.len() <= most_scanned {
+            return Self { rows, graph: None };
+        }
+        let graph = Hnsw::new(16, rows.len(), 16, 100, Cosine);
+        let numbered = rows.iter().enumerate().map(|(row, (_, vector))| (vector.as_slice(), row)).collect();
+        graph.parallel_insert_slice(&numbered);
+        Self { rows, graph: Some(graph) }
     }
 
     /// The vector of a piece's start.
@@ -74,15 +78,32 @@ impl Vectors {
 mod tests {
     use super::*;
 
+    const PIECES: usize = 100;
+
+    /// Two for each piece, so that a row's number is not that of its piece.
+    fn rows() -> Vec<(usize, Vec<f32>)> {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut unit = || (0..16).map(|_| if random.bool() { 0.25 } else { -0.25 }).collect();
+        (0..2 * PIECES).map(|row| (row / 2, unit())).collect()
+    }
+
     #[test]
     fn the_graph_finds_the_piece_that_a_query_came_from() {
-        let mut random = fastrand::Rng::with_seed(3);
-        let mut unit = || (0..16).map(|_| if random.bool() { 0.25 } else { -0.25 }).collect::<Vec<f32>>();
-        let rows: Vec<_> = (0..200).map(|piece| (piece, unit())).collect();
-        let mut vectors = Vectors::new(rows.clone(), true);
-        let graph = vectors.graph.insert(Hnsw::new(16, rows.len(), 16, 100, Cosine));
-        rows.iter().for_each(|(piece, vector)| graph.insert_slice((vector, *piece)));
-        let query = [rows[77].1.clone()];
-        assert!(vectors.candidates(&query, 200).0.contains(&77) && vectors.closeness(77, &query) > 0.99);
+        let (piece, query) = rows().swap_remove(77);
+        let (near, _) = Vectors::with_graph_above(PIECES, rows()).candidates(&[query], PIECES);
+        assert_eq!(near.first(), Some(&piece));
+    }
+
+    #[test]
+    fn a_small_set_is_scanned_whole() {
+        let (_, query) = rows().swap_remove(77);
+        let (_, scanned) = Vectors::new(rows(), true).candidates(&[query], PIECES);
+        assert_eq!(scanned.len(), PIECES);
+    }
+
+    #[test]
+    fn a_piece_is_as_close_as_its_closest_passage() {
+        let (piece, query) = rows().swap_remove(77);
+        assert!(Vectors::new(rows(), false).closeness(piece, &[query]) > 0.99);
     }
 }
