@@ -2,6 +2,7 @@
 //!
 //! A connection carries one request and its reply, each a line of JSON. The daemon keeps nothing that is not on disk too.
 
+mod answer;
 mod client;
 mod repo_worker;
 mod server;
@@ -14,8 +15,9 @@ use std::time::UNIX_EPOCH;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::answer::Answer;
 pub use self::client::{Memory, ask_if_running, status, stop};
-pub use self::repo_worker::{Answer, DaemonRequest};
+pub use self::repo_worker::DaemonRequest;
 pub use self::server::serve;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::{files, process};

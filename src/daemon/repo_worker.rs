@@ -8,8 +8,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
+use super::answer::{Answer, Credited, Explained, ExplainedRoute, Found, Stored};
 use crate::config::{BRAIN_FOLDER, PACKAGES_FOLDER};
 use crate::git::checkout_around;
 use crate::memory::edit::{self, Fact};
@@ -55,13 +55,6 @@ pub enum DaemonRequest {
     Explain {
         route: Option<String>,
     },
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Answer {
-    pub text: String,
-    pub fields: Value,
-    pub warnings: Vec<String>,
 }
 
 type Job = (DaemonRequest, Sender<Result<Answer>>);
@@ -248,7 +241,7 @@ impl RepoWorker<'_> {
     }
 
     fn keep(&mut self, id: String, routing: Routing) -> Answer {
-        let answer = Answer { text: routing.text(), fields: routing.to_json(&id, false), ..Answer::default() };
+        let answer = Answer::new(routing.text(), routing.to_json(&id, false));
         self.routes.push_front((id, routing));
         self.routes.truncate(ROUTES_KEPT);
         answer
@@ -256,12 +249,11 @@ impl RepoWorker<'_> {
 
     fn explain(&self, brain: &Brain, checkout: &Path, route: Option<String>) -> Result<Answer> {
         let (id, task, ids) = logged(brain, checkout, route)?;
-        // After a restart, or for a route that a command made by itself, the log has only what was routed.
-        let kept = self.routes.iter().find(|(known, _)| *known == id);
-        let mut fields = kept.map_or_else(|| json!({"log_id": id}), |(_, routing)| routing.to_json(&id, true));
-        fields["task"] = json!(task);
-        fields["ids"] = json!(ids);
-        Ok(Answer { text: fields.to_string(), fields, ..Answer::default() })
+        let route = match self.routes.iter().find(|(known, _)| *known == id) {
+            Some((_, routing)) => ExplainedRoute::Kept(routing.to_json(&id, true)),
+            None => ExplainedRoute::Logged { log_id: id },
+        };
+        Ok(Answer::json(Explained { route, task, ids }))
     }
 }
 
@@ -283,8 +275,9 @@ fn search(context: &Context, router: &mut Router, query: &str, limit: usize) -> 
     } else {
         text::join_lines(found.items.iter().map(crate::memory::Routed::search_line))
     };
-    let fields = found.to_json("", false);
-    Ok(Answer { text, fields: json!({"mode": fields["mode"], "items": fields["items"]}), ..Answer::default() })
+    let mode = if found.is_hybrid { "hybrid" } else { "keyword" };
+    let items = found.items.iter().map(|routed| routed.to_json(false)).collect();
+    Ok(Answer::new(text, Found { mode, items }))
 }
 
 fn store(context: &Context, fact: Fact) -> Result<Answer> {
@@ -293,7 +286,7 @@ fn store(context: &Context, fact: Fact) -> Result<Answer> {
     let changes = saved.changes.iter().map(|change| format!("{} {}", change.action, change.id));
     let verb = if saved.was_known { "Memory has that already, as" } else { "Stored as" };
     let text = text::join_lines([format!("{verb} {}.", text::join(&saved.ids))].into_iter().chain(changes));
-    Ok(Answer { text, fields: json!({"id": saved.ids.first(), "known": saved.was_known}), ..Answer::default() })
+    Ok(Answer::new(text, Stored { id: saved.ids.first(), known: saved.was_known }))
 }
 
 /// A route's id, its task, and what it held.
@@ -312,5 +305,5 @@ fn credit(brain: &Brain, checkout: &Path, route: Option<String>, is_useful: bool
         brain.note_citations(&id, &ids)?;
     }
     let text = format!("Noted for {} of route {id}.", text::count(ids.len(), "item"));
-    Ok(Answer { text, fields: json!({"log_id": id, "ids": ids}), ..Answer::default() })
+    Ok(Answer::new(text, Credited { log_id: id, ids }))
 }

@@ -114,7 +114,7 @@ impl Event {
                 &DaemonRequest::Route { task, paths: Vec::new(), max_tokens: DEFAULT_BUDGET.tokens, limit: None },
             )
             .ok()?;
-        let id = answer.fields["log_id"].as_str().filter(|_| !answer.text.is_empty())?;
+        let id = answer.route_id().filter(|_| !answer.text.is_empty())?;
         let context = format!(
             "Project memory for this turn, routed by git dual ({id}). The code outranks it.\n\n{}",
             answer.text

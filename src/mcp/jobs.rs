@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::file_tools::FileTools;
 use crate::daemon::Answer;
@@ -25,9 +26,42 @@ const JOBS_SHOWN: usize = 5;
 const PACKAGES_SHOWN: usize = 40;
 const LONGEST_TEXT: usize = 3000;
 
-fn answer(mut fields: Value) -> Answer {
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum JobState {
+    Running,
+    Finished,
+    Killed,
+}
+
+#[derive(Serialize)]
+struct Started<'a> {
+    job: &'a str,
+    state: JobState,
+    next: &'static str,
+}
+
+#[derive(Serialize)]
+struct Job {
+    job: String,
+    state: JobState,
+    /// The JSON that its command printed.
+    result: Option<Value>,
+    progress: String,
+}
+
+#[derive(Serialize)]
+struct Status {
+    /// The JSON of `status` or `show`.
+    #[serde(flatten)]
+    printed: Value,
+    jobs: Vec<Job>,
+}
+
+fn answer(result: impl Serialize) -> Answer {
+    let mut fields = serde_json::to_value(result).unwrap_or_default();
     bound(&mut fields);
-    Answer { text: fields.to_string(), fields, ..Answer::default() }
+    Answer::json(fields)
 }
 
 /// Keeps a large plan or a long log from filling the agent's context. Open packages come first.
@@ -40,7 +74,7 @@ fn bound(value: &mut Value) {
                     (item["landed"] == true || item["lane"] == "cancelled", item["lane"] == "backlog")
                 });
                 let more = items.split_off(PACKAGES_SHOWN).len();
-                items.push(json!(format!("and {more} more")));
+                items.push(format!("and {more} more").into());
             }
             items.iter_mut().for_each(bound);
         }
@@ -153,38 +187,36 @@ fn start(context: &Context, name: &str, command: &Process) -> Result<Answer> {
     let log = File::create(path.with_extension("log")).at("write", &path)?;
     result.lock().at("lock", &path)?;
     command.detach(result, log)?;
-    Ok(answer(json!({"job": name, "state": "running", "next": "call status until this job is finished"})))
+    Ok(answer(Started { job: name, state: JobState::Running, next: "call status until this job is finished" }))
 }
 
 pub fn status(folder: &Path, id: Option<&str>) -> Result<Answer> {
     let id = id.map(parse_id).transpose()?;
-    let describe = |job: &PathBuf| {
-        let is_running = Lock::is_taken(job);
-        let result = std::fs::read(job)
-            .ok()
-            .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok())
-            .filter(|_| !is_running);
-        let state = if is_running {
-            "running"
-        } else if result.is_some() {
-            "finished"
-        } else {
-            "killed"
-        };
-        let log = std::fs::read(job.with_extension("log")).unwrap_or_default();
-        json!({"job": name_of(job), "state": state, "result": result, "progress": text::last_lines(&String::from_utf8_lossy(&log), 2)})
-    };
     let mut jobs = jobs(&Context::open(folder, &Silent)?);
     jobs.retain(|job| id.is_none_or(|id| is_about(job, id)));
     // Jobs are read first, so that a finished one never stands beside the lanes from before it.
-    let jobs: Value = jobs
+    let jobs = jobs
         .iter()
         .enumerate()
         .filter(|(age, job)| *age < JOBS_SHOWN || Lock::is_taken(job))
         .map(|(_, job)| describe(job))
         .collect();
     let id = id.map(String::from);
-    let mut fields = finish(&command(folder, &id.as_deref().map_or(vec!["status"], |id| vec!["show", id]))?)?;
-    fields["jobs"] = jobs;
-    Ok(answer(fields))
+    let arguments = match &id {
+        Some(id) => vec!["show", id],
+        None => vec!["status"],
+    };
+    Ok(answer(Status { printed: finish(&command(folder, &arguments)?)?, jobs }))
+}
+
+fn describe(job: &Path) -> Job {
+    let is_running = Lock::is_taken(job);
+    let printed = std::fs::read(job).unwrap_or_default();
+    let (state, result) = match serde_json::from_slice(&printed) {
+        _ if is_running => (JobState::Running, None),
+        Ok(result) => (JobState::Finished, Some(result)),
+        Err(_) => (JobState::Killed, None),
+    };
+    let log = std::fs::read(job.with_extension("log")).unwrap_or_default();
+    Job { job: name_of(job), state, result, progress: text::last_lines(&String::from_utf8_lossy(&log), 2) }
 }

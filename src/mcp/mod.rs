@@ -2,14 +2,17 @@
 //!
 //! Scouts and the loop stay here, since they need nothing warm, and the loop needs this client's PATH and logins.
 
+mod arguments;
 pub mod file_tools;
 mod jobs;
+mod parameters;
+mod schema;
 mod tools;
 mod transport;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
+use rmcp::handler::server::tool::{IntoCallToolResult, ToolCallContext, ToolRouter};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -17,8 +20,9 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
+use self::tools::Tools;
 pub use self::transport::Writer;
-use crate::daemon::Memory;
+use crate::daemon::{Answer, Memory};
 use crate::sys::error::{Error, IoContext, Kind, Result};
 
 const INSTRUCTIONS: &str = "\
@@ -26,15 +30,17 @@ git dual holds this project's memory, and turns work into commits only after tes
 routed context, call route_task with the user's message first. Look at long files with file_summary and grep_search. Make \
 packages only when the user asks for work to be handed off, and never for a look-up.";
 
+type Response<T> = std::result::Result<T, ErrorData>;
+
 struct Server {
-    /// For a call that gives no `cwd`.
-    folder: PathBuf,
-    memory: Arc<Memory>,
+    router: Arc<ToolRouter<Tools>>,
+    tools: Arc<Tools>,
 }
 
 pub fn serve(write: Writer) -> Result<()> {
     let here = std::path::Path::new(".");
-    let server = Server { folder: std::env::current_dir().at("find", here)?, memory: Arc::new(Memory::patient()) };
+    let tools = Tools { started_in: std::env::current_dir().at("find", here)?, memory: Memory::patient() };
+    let server = Server { router: Arc::new(Tools::router()), tools: Arc::new(tools) };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().at("start a runtime in", here)?;
     let failed = |cause: String| {
         Error::new(
@@ -69,40 +75,51 @@ impl ServerHandler for Server {
         &self,
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
-    ) -> std::result::Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::list()))
+    ) -> Response<ListToolsResult> {
+        Ok(ListToolsResult::with_all_items(self.router.list_all()))
     }
 
     async fn call_tool(
         &self,
         call: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
-    ) -> std::result::Result<CallToolResponse, ErrorData> {
-        if !tools::exists(&call.name) {
-            return Err(ErrorData::invalid_params(
-                format!("there is no tool {}", crate::text::clip(&call.name, 80)),
-                None,
-            ));
+        request: RequestContext<RoleServer>,
+    ) -> Response<CallToolResponse> {
+        if !self.router.has_route(&call.name) {
+            let message = format!("there is no tool {}", crate::text::clip(&call.name, 80));
+            return Err(ErrorData::invalid_params(message, None));
         }
-        let memory = Arc::clone(&self.memory);
-        let folder = self.folder.clone();
-        let work = move || tools::call(&call.name, call.arguments.unwrap_or_default(), &folder, &memory);
-        let result = match tokio::task::spawn_blocking(work)
-            .await
-            .map_err(|_| ErrorData::internal_error("the tool crashed", None))?
-        {
-            Ok(answer) => {
-                let warnings = answer.warnings.iter().map(|warning| ContentBlock::text(format!("warning: {warning}")));
-                let mut result =
-                    CallToolResult::success([ContentBlock::text(answer.text)].into_iter().chain(warnings).collect());
-                result.structured_content = Some(answer.fields).filter(|fields| fields.is_object());
-                result
-            }
-            Err(fault) => CallToolResult::error(vec![ContentBlock::text(format!(
-                "error: {}\nhint: {}",
-                fault.message, fault.hint
-            ))]),
-        };
+        let router = Arc::clone(&self.router);
+        let tools = Arc::clone(&self.tools);
+        let runtime = tokio::runtime::Handle::current();
+        // Every tool blocks, and the runtime's one thread must go on serving the client meanwhile.
+        let work = move || runtime.block_on(router.call(ToolCallContext::new(&*tools, call, request)));
+        match tokio::task::spawn_blocking(work).await {
+            Ok(Ok(response)) => Ok(response),
+            // Wrong arguments are the tool's error and not the protocol's, so that the model sees them.
+            Ok(Err(refusal)) => Ok(CallToolResult::error(vec![ContentBlock::text(refusal.message)]).into()),
+            Err(_) => Err(ErrorData::internal_error("the tool crashed", None)),
+        }
+    }
+}
+
+impl IntoCallToolResult for Answer {
+    fn into_call_tool_result(self) -> Response<CallToolResponse> {
+        let mut content = vec![ContentBlock::text(self.text)];
+        content.extend(self.warnings.iter().map(|warning| ContentBlock::text(format!("warning: {warning}"))));
+        let mut result = CallToolResult::success(content);
+        if self.fields.is_object() {
+            result.structured_content = Some(self.fields);
+        }
         Ok(result.into())
     }
+}
+
+impl IntoCallToolResult for Error {
+    fn into_call_tool_result(self) -> Response<CallToolResponse> {
+        Ok(CallToolResult::error(vec![ContentBlock::text(error_text(&self))]).into())
+    }
+}
+
+fn error_text(fault: &Error) -> String {
+    format!("error: {}\nhint: {}", fault.message, fault.hint)
 }

@@ -1,12 +1,16 @@
-//! The tools: one table gives both their schemas and the check of their arguments.
+//! The tools. Each method's name is that of its tool, and its doc comment is what an agent reads.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use rmcp::model::{JsonObject, Tool, ToolAnnotations};
-use serde_json::{Value, json};
+use rmcp::handler::server::tool::ToolRouter;
+use rmcp::{tool, tool_router};
 
+use super::arguments::{self, Cwd, MaxTokens};
 use super::file_tools::FileTools;
 use super::jobs;
+use super::parameters::Parameters;
+use super::schema::InputSchema;
 use crate::daemon::{Answer, DaemonRequest, Memory};
 use crate::git::checkout_around;
 use crate::memory::routing::DEFAULT_BUDGET;
@@ -16,272 +20,153 @@ use crate::sys::files;
 use crate::text;
 
 const MOST_OPEN_FILES: usize = 50;
+const DEFAULT_LINES: usize = 50;
+const DEFAULT_RESULTS: usize = 10;
 
-#[derive(Clone, Copy)]
-enum Type {
-    Text,
-    Number,
-    Switch,
-    Texts,
+pub struct Tools {
+    pub started_in: PathBuf,
+    pub memory: Memory,
 }
 
-/// A name, a type and a description.
-type Parameter = (&'static str, Type, &'static str);
-
-struct Definition {
-    name: &'static str,
-    about: &'static str,
-    only_reads: bool,
-    required: &'static [Parameter],
-    optional: &'static [Parameter],
-}
-
-const CWD: Parameter = ("cwd", Type::Text, "A folder in the repository; the default is where the server was started");
-const MAX_TOKENS: Parameter = ("max_tokens", Type::Number, "The most tokens to return");
-const FILE: Parameter = ("path", Type::Text, "A file in the repository");
-const LINES: Parameter = ("lines", Type::Number, "How many lines; the default is 50");
-const LOG_ID: Parameter = ("log_id", Type::Text, "The route; the default is the latest one");
-const PACKAGE: Parameter = ("id", Type::Text, "The package, such as WP-3");
-
-const TOOLS: &[Definition] = &[
-    Definition {
-        name: "route_task",
-        about: "The few project facts, rules, skills and warnings that bear on a task. Call it first in each turn, unless the turn already carries routed context.",
-        only_reads: true,
-        required: &[("user_message", Type::Text, "The user's message, as they wrote it")],
-        optional: &[("open_files", Type::Texts, "Files that the task is about"), MAX_TOKENS],
-    },
-    Definition {
-        name: "store_memory",
-        about: "Save one lasting fact about the project in MEMORY.md. Not for secrets, personal data, or notes on this conversation.",
-        only_reads: false,
-        required: &[
-            ("topic", Type::Text, "A word or two"),
-            ("fact", Type::Text, "One sentence that stands alone, with its reason"),
-        ],
-        optional: &[
-            (
-                "kind",
-                Type::Text,
-                "decision (the default), constraint, vocabulary, rejected-alternative, open-question or trap",
-            ),
-            ("paths", Type::Texts, "Globs of the files that it concerns"),
-        ],
-    },
-    Definition {
-        name: "search_memory",
-        about: "Search all project memory, old and archived facts included, and the skills and rules.",
-        only_reads: true,
-        required: &[("query", Type::Text, "What to look for")],
-        optional: &[("limit", Type::Number, "The most results; the default is 10")],
-    },
-    Definition {
-        name: "report_context_useful",
-        about: "Say whether routed context helped, so that later routes rank better.",
-        only_reads: false,
-        required: &[("useful", Type::Switch, "Whether it helped")],
-        optional: &[("ids", Type::Texts, "The items that this is about; the default is all"), LOG_ID],
-    },
-    Definition {
-        name: "explain_last_context",
-        about: "What the latest route held, and why each item was chosen.",
-        only_reads: true,
-        required: &[],
-        optional: &[LOG_ID],
-    },
-    Definition {
-        name: "file_summary",
-        about: "An outline of a file: its types and functions, with their lines. Use it before reading a long file.",
-        only_reads: true,
-        required: &[FILE],
-        optional: &[MAX_TOKENS],
-    },
-    Definition {
-        name: "grep_search",
-        about: "The lines that match a regular expression, in the files that git does not ignore.",
-        only_reads: true,
-        required: &[("pattern", Type::Text, "A regular expression")],
-        optional: &[
-            ("path", Type::Text, "A file, a folder or a glob to stay within"),
-            ("ignore_case", Type::Switch, "Whether to ignore letter case"),
-            MAX_TOKENS,
-        ],
-    },
-    Definition {
-        name: "read_file_head",
-        about: "The first lines of a file, or some from a given line on.",
-        only_reads: true,
-        required: &[FILE],
-        optional: &[LINES, ("from_line", Type::Number, "The first line, from 1"), MAX_TOKENS],
-    },
-    Definition {
-        name: "read_file_tail",
-        about: "The last lines of a file, such as a log.",
-        only_reads: true,
-        required: &[FILE],
-        optional: &[LINES, MAX_TOKENS],
-    },
-    Definition {
-        name: "plan",
-        about: "Make Work Packages, only when the user asks for work to be handed off. Give one of plan, file and goal. A goal returns at once: follow it with status. No waiver can be given, and checks must be commands that the project allows.",
-        only_reads: false,
-        required: &[],
-        optional: &[
-            (
-                "plan",
-                Type::Text,
-                "YAML with `request` (the user's own words) and `packages`, each with title, goal, scope, done_when, and optionally id, checks and depends_on",
-            ),
-            ("file", Type::Text, "A plan or a task list in the repository"),
-            ("goal", Type::Text, "The user's words, for a planning agent to draft from"),
-        ],
-    },
-    Definition {
-        name: "handoff",
-        about: "Have another agent work on a package, or on its correction, in a worktree of its own. Returns at once: follow it with status.",
-        only_reads: false,
-        required: &[PACKAGE],
-        optional: &[("agent", Type::Text, "A configured agent")],
-    },
-    Definition {
-        name: "verify",
-        about: "Test a package's work, and seal it as a commit or write a correction. Returns at once: follow it with status.",
-        only_reads: false,
-        required: &[PACKAGE],
-        optional: &[],
-    },
-    Definition {
-        name: "status",
-        about: "The packages with their lanes and questions, and the jobs that plan, handoff and verify started. With an id, that package's findings and report.",
-        only_reads: true,
-        required: &[],
-        optional: &[PACKAGE],
-    },
-];
-
-impl Type {
-    fn schema(self) -> Value {
-        match self {
-            Self::Text => json!({"type": "string"}),
-            Self::Number => json!({"type": "integer", "minimum": 0}),
-            Self::Switch => json!({"type": "boolean"}),
-            Self::Texts => json!({"type": "array", "items": {"type": "string"}}),
-        }
-    }
-
-    fn fits(self, value: &Value) -> bool {
-        match self {
-            Self::Text => value.is_string(),
-            Self::Number => value.is_u64(),
-            Self::Switch => value.is_boolean(),
-            Self::Texts => value.as_array().is_some_and(|items| items.iter().all(Value::is_string)),
-        }
-    }
-}
-
-impl Definition {
-    fn parameters(&self) -> impl Iterator<Item = &Parameter> {
-        self.required.iter().chain(self.optional).chain([&CWD])
-    }
-
-    fn check(&self, arguments: &JsonObject) -> Result<()> {
-        let hint = format!("{} takes: {}", self.name, text::join(self.parameters().map(|(name, ..)| name)));
-        let refuse = |cause: String| Err(Error::new(Kind::Usage, cause, &*hint));
-        if let Some((name, ..)) = self.required.iter().find(|(name, ..)| !arguments.contains_key(*name)) {
-            return refuse(format!("`{name}` is missing"));
-        }
-        for (name, value) in arguments {
-            match self.parameters().find(|(known, ..)| known == name) {
-                None => return refuse(format!("there is no argument `{}`", text::clip(name, 60))),
-                Some((_, kind, _)) if !kind.fits(value) => {
-                    return refuse(format!("`{name}` must be {}", kind.schema()));
-                }
-                Some(_) => {}
-            }
-        }
-        Ok(())
-    }
-}
-
-pub fn exists(name: &str) -> bool {
-    TOOLS.iter().any(|tool| tool.name == name)
-}
-
-pub fn list() -> Vec<Tool> {
-    let tool = |tool: &Definition| {
-        let property = |(name, kind, about): &Parameter| {
-            let mut schema = kind.schema();
-            schema["description"] = json!(about);
-            ((*name).to_owned(), schema)
+#[tool_router]
+impl Tools {
+    /// The few project facts, rules, skills and warnings that bear on a task. Call it first in each turn, unless the
+    /// turn already carries routed context.
+    #[tool(annotations(read_only_hint = true))]
+    fn route_task(&self, Parameters(call): Parameters<arguments::RouteTask>) -> Result<Answer> {
+        let folder = self.folder(call.cwd)?;
+        let request = DaemonRequest::Route {
+            task: call.user_message,
+            paths: places(&folder, &call.open_files),
+            max_tokens: tokens(call.max_tokens).unwrap_or(DEFAULT_BUDGET.tokens),
+            limit: None,
         };
-        let schema = [
-            ("type", json!("object")),
-            ("properties", tool.parameters().map(property).collect()),
-            ("required", tool.required.iter().map(|(name, ..)| *name).collect()),
-        ];
-        let schema: JsonObject = schema.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
-        Tool::new(tool.name, tool.about, schema)
-            .annotate(ToolAnnotations::new().read_only(tool.only_reads).destructive(false).open_world(false))
-    };
-    TOOLS.iter().map(tool).collect()
+        let answer = self.memory.ask(&folder, &request)?;
+        let found = if answer.text.is_empty() { "Nothing in memory applies." } else { &answer.text };
+        let text = format!("{found}\n\n(route {})", answer.route_id().unwrap_or_default());
+        Ok(Answer { text, ..answer })
+    }
+
+    /// Save one lasting fact about the project in MEMORY.md. Not for secrets, personal data, or notes on this
+    /// conversation.
+    #[tool(annotations(read_only_hint = false))]
+    fn store_memory(&self, Parameters(call): Parameters<arguments::StoreMemory>) -> Result<Answer> {
+        let kind = call.kind.unwrap_or_else(|| "decision".into());
+        let request = DaemonRequest::Store { topic: call.topic, fact: call.fact, kind, paths: call.paths };
+        self.memory.ask(&self.folder(call.cwd)?, &request)
+    }
+
+    /// Search all project memory, old and archived facts included, and the skills and rules.
+    #[tool(annotations(read_only_hint = true))]
+    fn search_memory(&self, Parameters(call): Parameters<arguments::SearchMemory>) -> Result<Answer> {
+        let request = DaemonRequest::Search { query: call.query, limit: call.limit.map_or(DEFAULT_RESULTS, bounded) };
+        self.memory.ask(&self.folder(call.cwd)?, &request)
+    }
+
+    /// Say whether routed context helped, so that later routes rank better.
+    #[tool(annotations(read_only_hint = false))]
+    fn report_context_useful(&self, Parameters(call): Parameters<arguments::ReportContextUseful>) -> Result<Answer> {
+        let request = DaemonRequest::Credit { route: call.log_id, is_useful: call.useful, ids: call.ids };
+        self.memory.ask(&self.folder(call.cwd)?, &request)
+    }
+
+    /// What the latest route held, and why each item was chosen.
+    #[tool(annotations(read_only_hint = true))]
+    fn explain_last_context(&self, Parameters(call): Parameters<arguments::ExplainLastContext>) -> Result<Answer> {
+        self.memory.ask(&self.folder(call.cwd)?, &DaemonRequest::Explain { route: call.log_id })
+    }
+
+    /// An outline of a file: its types and functions, with their lines. Use it before reading a long file.
+    #[tool(annotations(read_only_hint = true))]
+    fn file_summary(&self, Parameters(call): Parameters<arguments::FileSummary>) -> Result<Answer> {
+        self.file_tools(call.cwd, call.max_tokens)?.summary(&call.path).map(Answer::plain)
+    }
+
+    /// The lines that match a regular expression, in the files that git does not ignore.
+    #[tool(annotations(read_only_hint = true))]
+    fn grep_search(&self, Parameters(call): Parameters<arguments::GrepSearch>) -> Result<Answer> {
+        let files = self.file_tools(call.cwd, call.max_tokens)?;
+        files.grep(&call.pattern, call.path.as_deref(), call.ignore_case).map(Answer::plain)
+    }
+
+    /// The first lines of a file, or some from a given line on.
+    #[tool(annotations(read_only_hint = true))]
+    fn read_file_head(&self, Parameters(call): Parameters<arguments::ReadFileHead>) -> Result<Answer> {
+        let first = call.from_line.map_or(1, bounded);
+        let lines = call.lines.map_or(DEFAULT_LINES, bounded);
+        self.file_tools(call.cwd, call.max_tokens)?.head(&call.path, first, lines).map(Answer::plain)
+    }
+
+    /// The last lines of a file, such as a log.
+    #[tool(annotations(read_only_hint = true))]
+    fn read_file_tail(&self, Parameters(call): Parameters<arguments::ReadFileTail>) -> Result<Answer> {
+        let lines = call.lines.map_or(DEFAULT_LINES, bounded);
+        self.file_tools(call.cwd, call.max_tokens)?.tail(&call.path, lines).map(Answer::plain)
+    }
+
+    /// Make Work Packages, only when the user asks for work to be handed off. Give one of plan, file and goal. A goal
+    /// returns at once: follow it with status. No waiver can be given, and checks must be commands that the project
+    /// allows.
+    #[tool(annotations(read_only_hint = false))]
+    fn plan(&self, Parameters(call): Parameters<arguments::Plan>) -> Result<Answer> {
+        jobs::plan(&self.folder(call.cwd)?, call.plan.as_deref(), call.file.as_deref(), call.goal.as_deref())
+    }
+
+    /// Have another agent work on a package, or on its correction, in a worktree of its own. Returns at once: follow it
+    /// with status.
+    #[tool(annotations(read_only_hint = false))]
+    fn handoff(&self, Parameters(call): Parameters<arguments::Handoff>) -> Result<Answer> {
+        jobs::step(&self.folder(call.cwd)?, "handoff", &call.id, call.agent.as_deref())
+    }
+
+    /// Test a package's work, and seal it as a commit or write a correction. Returns at once: follow it with status.
+    #[tool(annotations(read_only_hint = false))]
+    fn verify(&self, Parameters(call): Parameters<arguments::Verify>) -> Result<Answer> {
+        jobs::step(&self.folder(call.cwd)?, "verify", &call.id, None)
+    }
+
+    /// The packages with their lanes and questions, and the jobs that plan, handoff and verify started. With an id,
+    /// that package's findings and report.
+    #[tool(annotations(read_only_hint = true))]
+    fn status(&self, Parameters(call): Parameters<arguments::Status>) -> Result<Answer> {
+        jobs::status(&self.folder(call.cwd)?, call.id.as_deref())
+    }
 }
 
-pub fn call(name: &str, mut arguments: JsonObject, started_in: &Path, memory: &Memory) -> Result<Answer> {
-    arguments.retain(|_, value| !value.is_null());
-    TOOLS.iter().filter(|tool| tool.name == name).try_for_each(|tool| tool.check(&arguments))?;
-    let arguments = Value::Object(arguments);
-    let maybe = |key: &str| arguments[key].as_str();
-    let text = |key: &str| maybe(key).unwrap_or_default().to_owned();
-    let number = |key: &str| arguments[key].as_u64().map(|number| number.min(u32::MAX.into()) as usize);
-    let texts = |key: &str| serde_json::from_value::<Vec<String>>(arguments[key].clone()).unwrap_or_default();
-    let folder = started_in.join(text("cwd"));
-    let path = PathBuf::from(text("path"));
-    if folder.ancestors().any(|part| part.is_symlink() && files::leaves_checkout(part)) {
-        return Err(Error::new(
-            Kind::Usage,
-            "a link leads from `cwd` out of the repository",
-            "give the folder's real path",
-        ));
+impl Tools {
+    /// The generated router, with what holds for every tool.
+    pub fn router() -> ToolRouter<Self> {
+        let mut router = Self::tool_router();
+        for route in router.map.values_mut() {
+            let tool = &mut route.attr;
+            tool.description = tool.description.as_deref().map(|lines| text::one_line(lines).into());
+            tool.input_schema = Arc::new(InputSchema::of(&tool.input_schema).into_json());
+            tool.annotations = tool.annotations.take().map(|hints| hints.destructive(false).open_world(false));
+        }
+        router
     }
-    let file_tools = || FileTools::new(&folder, number("max_tokens"))?.near(started_in)?.knowing_secrets();
-    let seen = |text: String| Answer { text, ..Answer::default() };
-    let route = maybe("log_id").map(str::to_owned);
-    let lines = number("lines").unwrap_or(50);
-    match name {
-        "route_task" => {
-            let paths = places(&folder, &texts("open_files"));
-            let max_tokens = number("max_tokens").unwrap_or(DEFAULT_BUDGET.tokens);
-            let answer = memory
-                .ask(&folder, &DaemonRequest::Route { task: text("user_message"), paths, max_tokens, limit: None })?;
-            let found = if answer.text.is_empty() { "Nothing in memory applies." } else { &answer.text };
-            Ok(Answer {
-                text: format!("{found}\n\n(route {})", answer.fields["log_id"].as_str().unwrap_or_default()),
-                ..answer
-            })
+
+    fn folder(&self, cwd: Option<Cwd>) -> Result<PathBuf> {
+        let folder = self.started_in.join(cwd.unwrap_or_default().0);
+        if folder.ancestors().any(|part| part.is_symlink() && files::leaves_checkout(part)) {
+            let message = "a link leads from `cwd` out of the repository";
+            return Err(Error::new(Kind::Usage, message, "give the folder's real path"));
         }
-        "store_memory" => {
-            let kind = maybe("kind").unwrap_or("decision").to_owned();
-            memory.ask(
-                &folder,
-                &DaemonRequest::Store { topic: text("topic"), fact: text("fact"), kind, paths: texts("paths") },
-            )
-        }
-        "search_memory" => {
-            memory.ask(&folder, &DaemonRequest::Search { query: text("query"), limit: number("limit").unwrap_or(10) })
-        }
-        "report_context_useful" => memory
-            .ask(&folder, &DaemonRequest::Credit { route, is_useful: arguments["useful"] == true, ids: texts("ids") }),
-        "explain_last_context" => memory.ask(&folder, &DaemonRequest::Explain { route }),
-        "file_summary" => file_tools()?.summary(&path).map(seen),
-        "grep_search" => {
-            file_tools()?.grep(&text("pattern"), maybe("path"), arguments["ignore_case"] == true).map(seen)
-        }
-        "read_file_head" => file_tools()?.head(&path, number("from_line").unwrap_or(1), lines).map(seen),
-        "read_file_tail" => file_tools()?.tail(&path, lines).map(seen),
-        "plan" => jobs::plan(&folder, maybe("plan"), maybe("file"), maybe("goal")),
-        "handoff" | "verify" => jobs::step(&folder, name, &text("id"), maybe("agent")),
-        _ => jobs::status(&folder, maybe("id")),
+        Ok(folder)
     }
+
+    fn file_tools(&self, cwd: Option<Cwd>, max_tokens: Option<MaxTokens>) -> Result<FileTools> {
+        FileTools::new(&self.folder(cwd)?, tokens(max_tokens))?.near(&self.started_in)?.knowing_secrets()
+    }
+}
+
+fn tokens(max_tokens: Option<MaxTokens>) -> Option<usize> {
+    max_tokens.map(|MaxTokens(number)| bounded(number))
+}
+
+/// Small enough that no sum overflows.
+fn bounded(number: u64) -> usize {
+    number.min(u32::MAX.into()) as usize
 }
 
 /// Open files as patterns from the root. An editor also has files open that are outside the repository.

@@ -268,3 +268,33 @@ fn the_daemon_follows_when_the_home_checkout_is_settled_elsewhere() {
         world.read("../side/.dual-brain/MEMORY.md").contains("cents") && route(&mut client, "dates").contains("UTC")
     );
 }
+
+#[test]
+fn an_unknown_tool_is_an_error_of_the_protocol() {
+    let world = World::new();
+    let reply = Client::start(&world).request("tools/call", &json!({"name": "statuss"}));
+    assert_eq!(reply["error"], json!({"code": -32602, "message": "there is no tool statuss"}));
+}
+
+#[test]
+fn a_refusal_names_the_argument_at_fault() {
+    let world = World::new();
+    let mut client = Client::start(&world);
+    for (arguments, cause) in [
+        (json!({"path": null, "lines": 1}), "`path` is missing"),
+        (json!({"lines": -1, "path": "README"}), r#"`lines` must be {"type":"integer","minimum":0}"#),
+        (json!({"path": "README", "from": 1, "lines": 1}), "there is no argument `from`"),
+    ] {
+        let expected = format!("error: {cause}\nhint: read_file_tail takes: path, lines, max_tokens, cwd");
+        assert_eq!(client.attempt("read_file_tail", arguments), Err(expected));
+    }
+}
+
+#[test]
+fn the_tools_keep_their_published_schemas() {
+    let world = World::new();
+    let listed = Client::start(&world).request("tools/list", &json!({}));
+    let mut published: Vec<Value> = serde_json::from_str(include_str!("../fixtures/mcp-tools.json")).unwrap();
+    published.sort_by_key(|tool| tool["name"].to_string());
+    assert_eq!(listed["result"]["tools"], json!(published));
+}
