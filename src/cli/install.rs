@@ -101,7 +101,7 @@ fn show(args: &Args, done: &Done, out: &Out) -> u8 {
     }
     done.notices.iter().chain(&done.refused).for_each(|notice| out.warn(notice));
     if !done.refused.is_empty() {
-        out.aside("hint: correct each such file, take its comments out or make it writable, then run this again");
+        out.aside("hint: correct each such file or make it writable, then run this again");
     }
     out.json(json!({"hosts": done.hosts, "changed": !done.changes.is_empty(), "files": done.changes, "untouched": done.refused, "dry_run": args.dry_run}));
     u8::from(!done.refused.is_empty())

@@ -58,7 +58,7 @@ fn uninstall_keeps_what_the_user_added_meanwhile_and_needs_no_ledger() {
 fn settings_that_do_not_parse_or_have_our_name_are_left_untouched() {
     let world = World::new();
     let files = [
-        (".gemini/settings.json", "{ // mine\n}"),
+        (".gemini/settings.json", r#"{"a": 1 "b": 2}"#),
         (".codex/config.toml", "a = "),
         (".mcp.json", r#"{"mcpServers": {"dual": {"command": "x"}}}"#),
         (".claude/settings.json", r#"{"hooks": []}"#),
@@ -208,6 +208,60 @@ fn a_read_only_file_stops_no_other_host_and_shared_skills_stay() {
     world.dual("install --host claude,codex").expect(1).says("settings.json is left untouched");
     world.sh("git dual uninstall --host claude; chmod -R u+w ../store");
     assert!(world.exists(".codex/hooks.json") && world.exists(".agents/skills/git-dual-loop/SKILL.md"));
+}
+
+const GEMINI: &str = ".gemini/settings.json";
+const COMMENTED: &str = r#"// Mine
+{
+    "theme": "dark", // easy on the eyes
+    /* Servers */
+    "mcpServers": {
+        "other": {"command": "y", "args": [1.50,],},
+    },
+    "hooks": {
+        // none yet
+    },
+}
+"#;
+
+#[test]
+fn install_keeps_every_line_of_settings_with_comments() {
+    let world = World::new();
+    world.write(GEMINI, COMMENTED);
+    world.dual("install --host gemini").expect(0);
+    let installed = world.read(GEMINI);
+    assert_holds(&installed, "\n        \"dual\": {\n            \"command\": \"git-dual\",\n");
+    let mut lines = installed.lines();
+    assert!(COMMENTED.lines().all(|old| lines.any(|new| new == old)), "{installed}");
+}
+
+#[test]
+fn uninstall_keeps_the_layout_without_the_ledger() {
+    let windows = format!("\u{feff}{}", COMMENTED.replace('\n', "\r\n"));
+    for settings in [COMMENTED, &windows, "{\n\t\"a\": 1 // last\n}", "{ // nothing yet\n}\n"] {
+        let world = World::new();
+        world.write(GEMINI, settings);
+        world.sh("git dual install --host gemini && rm -r ../home/.local && git dual uninstall");
+        assert_eq!(world.read(GEMINI), settings);
+    }
+}
+
+#[test]
+fn a_comment_that_names_us_does_not_make_a_server_ours() {
+    let world = World::new();
+    let settings = r#"{"mcpServers": {"dual": {/* not git-dual */ "command": "x"}}}"#;
+    world.write(GEMINI, settings);
+    world.dual("uninstall").expect(0);
+    assert_eq!(world.read(GEMINI), settings);
+}
+
+#[test]
+fn of_two_keys_with_one_name_the_last_is_edited() {
+    let world = World::new();
+    world.write(".mcp.json", r#"{"mcpServers": {}, "mcpServers": {}}"#);
+    world.dual("install --host claude").expect(0);
+    let settings: Value = serde_json::from_str(&world.read(".mcp.json")).unwrap();
+    assert_eq!(settings["mcpServers"]["dual"]["command"], "git-dual");
 }
 
 #[test]

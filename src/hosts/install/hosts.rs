@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::edit::{Edit, Entry};
+use super::edit::Edit;
+use super::entry::Entry;
 use crate::hosts::Host;
 use crate::memory::library::OWN_SKILL_PREFIX;
 use crate::sys::files;

@@ -1,7 +1,10 @@
 //! `install` and `uninstall`. A ledger in the user's state lets a file that nobody has touched since go back byte for byte.
 
 mod edit;
+mod entry;
 mod hosts;
+mod jsonc;
+mod program;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -12,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::edit::Edit;
 use self::hosts::Target;
 pub use self::hosts::advice;
+use self::program::PROGRAM;
 use super::Host;
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::lock::Lock;
@@ -19,7 +23,10 @@ use crate::sys::{files, process};
 use crate::text;
 
 const VERSION: u32 = 1;
-const PROGRAM: &str = "git-dual";
+const NAME_TAKEN: &str = "it has another server or entry with our name";
+
+/// The errors say why a file is left alone.
+type Outcome<T> = std::result::Result<T, String>;
 
 pub struct Request<'a> {
     /// The project's checkout; `None` for the user's own settings.
@@ -156,7 +163,7 @@ fn with_ledger(request: &Request, work: impl FnOnce(&mut Session, &Target)) -> R
     Ok(session.done)
 }
 
-fn read(path: &Path) -> std::result::Result<Option<String>, String> {
+fn read(path: &Path) -> Outcome<Option<String>> {
     match path.symlink_metadata() {
         Err(_) => Ok(None),
         Ok(_) if !path.is_file() => Err("it is not a file".into()),
