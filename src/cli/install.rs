@@ -55,24 +55,17 @@ pub fn install(args: &Args, out: &Out) -> Exit {
     tell(&hook, changed, ["Added the slop check to", "The slop check is already in"], out)
 }
 
-/// With no flag and no host to take out, it is the git hook that is meant.
 pub fn uninstall(args: &Args, out: &Out) -> Exit {
-    if !args.git_hook {
-        let done = for_hosts(args, &[Shell::Bash, Shell::Zsh, Shell::Fish], install::uninstall)?;
-        let has_hook = !args.global && find().is_ok_and(|hook| hook.is_installed());
-        let means_the_hook = has_hook && done.changes.is_empty() && done.refused.is_empty() && args.host.is_empty();
-        if !means_the_hook || args.dry_run {
-            let code = show(args, &done, out);
-            if means_the_hook {
-                out.aside("note: with no host to take out, this would take the slop check out of the pre-commit hook");
-            } else if has_hook {
-                out.aside("note: the pre-commit hook stays; `git dual uninstall --git-hook` takes that out");
-            }
-            return Ok(code);
-        }
+    if args.git_hook {
+        let hook = find()?;
+        return tell(&hook, hook.uninstall()?, ["Took the slop check out of", "There is no slop check in"], out);
     }
-    let hook = find()?;
-    tell(&hook, hook.uninstall()?, ["Took the slop check out of", "There is no slop check in"], out)
+    let done = for_hosts(args, &[Shell::Bash, Shell::Zsh, Shell::Fish], install::uninstall)?;
+    let code = show(args, &done, out);
+    if !args.global && find().is_ok_and(|hook| hook.is_installed()) {
+        out.aside("note: the pre-commit hook stays; `git dual uninstall --git-hook` takes that out");
+    }
+    Ok(code)
 }
 
 fn for_hosts(args: &Args, shells: &[Shell], work: fn(&Request) -> Result<Done>) -> Result<Done> {

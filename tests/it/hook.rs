@@ -37,7 +37,7 @@ fn their_hook_always_runs_and_ends_as_it_was() {
             commit(&world, content).expect(code);
             world.sh("rm \"$OUT/theirs\"");
         }
-        world.dual("uninstall").expect(0);
+        world.dual("uninstall --git-hook").expect(0);
         assert_eq!(state(), before, "{theirs}");
     }
 }
@@ -47,7 +47,7 @@ fn a_hook_that_was_not_there_goes_again_and_no_hook_is_honoured() {
     let world = World::new();
     world.dual("init --no-try --no-hook").expect(0);
     assert!(!world.exists(".git/hooks/pre-commit"));
-    world.sh("git dual install --git-hook && test -x .git/hooks/pre-commit && git dual uninstall");
+    world.sh("git dual install --git-hook && test -x .git/hooks/pre-commit && git dual uninstall --git-hook");
     assert!(!world.exists(".git/hooks/pre-commit"));
 
     world.sh("git config --global core.hooksPath \"$HOME/hooks\"");
@@ -142,6 +142,15 @@ fn a_linked_hook_keeps_its_name() {
     let before = world.sh("ls .git/hooks");
     world.dual("install --git-hook").expect(0);
     world.try_sh("git commit --allow-empty -m Theirs").expect(1);
-    world.dual("uninstall").expect(0);
+    world.dual("uninstall --git-hook").expect(0);
     assert_eq!(world.sh("ls .git/hooks"), before);
+}
+
+#[test]
+fn a_bare_uninstall_leaves_the_git_hook() {
+    let world = World::new();
+    world.dual("install --git-hook").expect(0);
+    let installed = world.read(".git/hooks/pre-commit");
+    world.dual("uninstall").expect(0).says("the pre-commit hook stays");
+    assert_eq!(world.read(".git/hooks/pre-commit"), installed);
 }

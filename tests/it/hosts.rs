@@ -263,11 +263,3 @@ fn of_two_keys_with_one_name_the_last_is_edited() {
     let settings: Value = serde_json::from_str(&world.read(".mcp.json")).unwrap();
     assert_eq!(settings["mcpServers"]["dual"]["command"], "git-dual");
 }
-
-#[test]
-fn a_dry_uninstall_tells_of_the_git_hook_that_would_go() {
-    let world = World::new();
-    world.dual("install --git-hook").expect(0);
-    world.dual("uninstall --dry-run").expect(0).says("would take the slop check out");
-    assert!(world.exists(".git/hooks/pre-commit"));
-}
