@@ -43,7 +43,6 @@ mod pool;
 mod queue;
 mod real_agents;
 mod real_hosts;
-#[cfg(feature = "embed")]
 mod real_model;
 mod recovery;
 mod registry;
