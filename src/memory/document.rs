@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{Item, Tier, private};
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files;
+use crate::text::markdown::{self, LineKind, loose_list_item};
 
 pub const MEMORY_FILE: &str = ".dual-brain/MEMORY.md";
 const LIMIT: u64 = 32 * files::MIB;
@@ -83,30 +84,20 @@ impl Document {
     pub fn parse(bytes: &[u8]) -> Self {
         let body = bytes.strip_prefix(BOM).unwrap_or(bytes);
         let end = if body.contains(&b'\n') { b'\n' } else { b'\r' };
-        let lines = || body.split_inclusive(|byte| *byte == end).map(|raw| (raw, String::from_utf8_lossy(raw)));
-        let has_tiers = lines().any(|(_, line)| matches!(heading(&line, true), Some((_, Section::Tier(_)))));
+        let raw_lines: Vec<_> = body.split_inclusive(|byte| *byte == end).collect();
+        let decoded: Vec<_> = raw_lines.iter().map(|raw| String::from_utf8_lossy(raw)).collect();
+        let lines: Vec<&str> = decoded.iter().map(AsRef::as_ref).collect();
+        // A fence or a comment that is never closed would hide every fact after it.
+        let kinds = markdown::closed_fences_and_comments(&lines);
+        let has_tiers = lines.iter().any(|line| matches!(heading(line, true), Some((_, Section::Tier(_)))));
         let untitled = if has_tiers { Section::Other } else { Section::Older(None) };
         let mut blocks = Vec::<Block>::new();
         let mut section = untitled;
         let mut depth = usize::MAX;
-        let mut closer = None::<&str>;
         // The heading that says what the items below it are about, since they may leave it.
         let mut topic: Option<String> = None;
-        let last_marks = ["-->", "```", "~~~"].map(|mark| {
-            (mark, lines().enumerate().filter(|(_, (_, line))| line.contains(mark)).last().map(|(index, _)| index))
-        });
-        for (index, (raw, line)) in lines().enumerate() {
+        for (index, (raw, line)) in raw_lines.into_iter().zip(lines).enumerate() {
             let trimmed = line.trim();
-            let was_inside = closer.is_some();
-            closer = match closer {
-                Some(mark) => (!trimmed.contains(mark)).then_some(mark),
-                None if trimmed.starts_with("<!--") => (!trimmed.contains("-->")).then_some("-->"),
-                None => ["```", "~~~"].into_iter().find(|fence| {
-                    trimmed.strip_prefix(fence).is_some_and(|rest| !rest.trim_start_matches(['`', '~']).contains(fence))
-                }),
-            };
-            // One that is never closed would hide every fact after it.
-            closer = closer.filter(|mark| last_marks.iter().any(|(known, last)| known == mark && *last > Some(index)));
             let mut block = Block {
                 raw: raw.to_vec(),
                 line: index + 1,
@@ -115,26 +106,31 @@ impl Document {
                 has_topic: topic.is_some(),
                 item: None,
             };
-            if was_inside || closer.is_some() {
+            if kinds[index] != LineKind::Text {
                 blocks.push(block);
                 continue;
             }
             if let Some((level, found)) =
-                heading(&line, has_tiers).filter(|(level, found)| *level <= depth || matches!(found, Section::Tier(_)))
+                heading(line, has_tiers).filter(|(level, found)| *level <= depth || matches!(found, Section::Tier(_)))
             {
                 (section, depth) = if found == Section::Other { (untitled, usize::MAX) } else { (found, level) };
                 block.section = found;
                 block.is_heading = true;
                 topic = (found == Section::Older(None)).then(|| title_of(trimmed));
-            } else if heading(&line, has_tiers).is_some() {
+            } else if heading(line, has_tiers).is_some() {
                 topic = Some(title_of(trimmed));
             } else if let Some(Block { raw: whole, item: Some((now, read)), .. }) =
-                blocks.last_mut().filter(|last| goes_on_with(&last.raw, &line))
+                blocks.last_mut().filter(|last| goes_on_with(&last.raw, line))
             {
                 whole.extend(raw);
-                let is_open = bullet(trimmed).is_none() || now.text.ends_with(|c: char| c.is_ascii_punctuation());
+                let is_open =
+                    loose_list_item(trimmed).is_none() || now.text.ends_with(|c: char| c.is_ascii_punctuation());
                 let joint = if is_open { " " } else { "; " };
-                now.text = crate::text::one_line(&format!("{}{joint}{}", now.text, bullet(trimmed).unwrap_or(trimmed)));
+                now.text = crate::text::one_line(&format!(
+                    "{}{joint}{}",
+                    now.text,
+                    loose_list_item(trimmed).unwrap_or(trimmed)
+                ));
                 read.text.clone_from(&now.text);
                 continue;
             } else if let Some(item) = item_in(section, trimmed, topic.as_deref()) {
@@ -252,7 +248,7 @@ impl Document {
                     .rposition(|(section, _, raw)| *section == Section::Tier(tier) && !raw.trim_ascii().is_empty())
                     .unwrap_or(0);
                 let mut new: Vec<_> = moving.iter().filter(|(to, _)| *to == tier).map(|(_, raw)| raw.clone()).collect();
-                if !new.is_empty() && bullet(String::from_utf8_lossy(&kept[last].2).trim()).is_none() {
+                if !new.is_empty() && loose_list_item(String::from_utf8_lossy(&kept[last].2).trim()).is_none() {
                     new.insert(0, line(""));
                 }
                 kept.splice(last + 1..last + 1, new.into_iter().map(|raw| (Section::Tier(tier), false, raw)));
@@ -275,7 +271,7 @@ impl Document {
 fn retagged(raw: &[u8], item: &Item, moves: bool) -> Option<Vec<u8>> {
     let whole = String::from_utf8_lossy(raw);
     let first = whole.split(['\n', '\r']).next()?.trim_end();
-    let after_bullet = bullet(first.trim_start())?;
+    let after_bullet = loose_list_item(first.trim_start())?;
     let (lead, rest) = raw.split_at_checked(first.len() - after_bullet.len())?;
     let typed = Item::parse(after_bullet, item.tier);
     let text = rest.splitn(typed.tags.len() + typed.kind.iter().count() + 1, |byte| *byte == b']').last()?;
@@ -295,10 +291,8 @@ fn drop_emptied_sections(lines: &mut Vec<Line>) {
 
 /// Beside the four tiers, a section of an unknown name is someone's prose. In an older file it holds facts.
 fn heading(line: &str, has_tiers: bool) -> Option<(usize, Section)> {
-    let title = line.trim_start().trim_start_matches('#');
-    let level = line.trim_start().len() - title.len();
-    let is_spaced = title.starts_with(char::is_whitespace);
-    let title = (level > 0).then(|| title.to_lowercase())?;
+    let markdown::Heading { level, title } = markdown::loose_heading(line)?;
+    let title = title.to_lowercase();
     let words: Vec<_> = title.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
     let tier = match words[..] {
         ["archive" | "archived"] | ["archive" | "archived", "decisions" | "memory" | "facts" | "items", ..] => {
@@ -313,7 +307,7 @@ fn heading(line: &str, has_tiers: bool) -> Option<(usize, Section)> {
     let older = OLDER.iter().find(|(word, _)| words.len() <= 3 && title.contains(word)).map(|(_, kind)| *kind);
     let is_older = level > 1 && (older.is_some() || !has_tiers);
     let section = tier.map_or(if is_older { Section::Older(older) } else { Section::Other }, Section::Tier);
-    (is_spaced || tier.is_some() || level > 1).then_some((level, section))
+    (tier.is_some() || level > 1 || markdown::heading(line.trim_start()).is_some()).then_some((level, section))
 }
 
 fn title_of(heading: &str) -> String {
@@ -331,25 +325,16 @@ fn goes_on_with(above: &[u8], line: &str) -> bool {
             })
             .sum::<usize>()
     };
-    match bullet(line.trim()) {
+    match loose_list_item(line.trim()) {
         Some(text) => indent(line.as_bytes()) >= indent(above) + 2 && !text.trim_start().starts_with('['),
         None => indent(line.as_bytes()) > 0 && !line.trim().is_empty() && !line.trim().starts_with('<'),
     }
 }
 
-fn bullet(line: &str) -> Option<&str> {
-    let numbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let rest = if numbered.len() < line.len() {
-        numbered.strip_prefix(['.', ')'])
-    } else {
-        line.strip_prefix(['-', '*', '+', '•', '–'])
-    }?;
-    rest.starts_with(|c: char| c.is_whitespace() || c == '[').then_some(rest)
-}
-
 /// Numbered steps under an unknown heading are a procedure, which must stay in one piece.
 fn item_in(section: Section, line: &str, topic: Option<&str>) -> Option<Item> {
-    let mut item = Item::parse(bullet(line)?, if let Section::Tier(tier) = section { tier } else { Tier::Warm });
+    let mut item =
+        Item::parse(loose_list_item(line)?, if let Section::Tier(tier) = section { tier } else { Tier::Warm });
     if let Section::Older(kind) = section {
         let keeps_its_own = |_: &String| kind != Some("superseded");
         item.kind = item.kind.filter(keeps_its_own).or(kind.map(str::to_owned));
@@ -431,6 +416,14 @@ mod tests {
         assert_eq!(texts(older), ["- Loose", "- [constraint][topic:Android] At least 12"]);
         let saved = String::from_utf8(Document::parse(older.as_bytes()).render()).unwrap();
         assert!(saved.starts_with("# Notes\n## Release\n1. Tag\n") && texts(&saved) == texts(older), "{saved}");
+    }
+
+    #[test]
+    fn a_list_in_a_fence_holds_no_facts() {
+        for code in ["````\n```\n- a\n```\n````", "```\nsay ``` here\n- a\n```", "````\n- a\n```", "```\n- a\nb```"] {
+            let found = items(format!("## Warm\n{code}\n- Fact\n").as_bytes());
+            assert_eq!(found.iter().map(Item::to_string).collect::<Vec<_>>(), ["- Fact"], "{code}");
+        }
     }
 
     #[test]

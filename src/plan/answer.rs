@@ -1,28 +1,28 @@
 //! An adviser's answer: named sections of Markdown, as a model writes them or a chat window copies them.
 
 use super::fields::{self, Section, label};
-use crate::text;
+use crate::text::{self, markdown};
 
 pub struct Answer(Vec<(&'static str, Option<String>)>);
 
 impl Answer {
     /// Of a repeated section the last counts. One that stands deeper than its namesake is part of the text.
     pub fn parse(source: &str, names: &[&'static str]) -> Self {
+        let unwrapped;
         let mut lines: Vec<_> = source.lines().collect();
         let mut sections = sections_of(&lines, names);
         if sections.is_empty() {
-            // All of it may stand in a code fence.
-            let is_fence = |line: &&str| line.starts_with("```");
-            lines.iter().position(is_fence).map(|first| lines.remove(first));
-            lines.iter().rposition(is_fence).map(|last| lines.remove(last));
+            unwrapped = markdown::unwrapped(source);
+            lines = unwrapped.lines().collect();
             sections = sections_of(&lines, names);
         }
         let depth = |section: &Section| {
-            let marks = lines[section.line - 1].trim_start().chars().take_while(|c| *c == '#').count();
-            if marks == 0 { usize::MAX } else { marks }
+            markdown::loose_heading(lines[section.line - 1]).map_or(usize::MAX, |heading| heading.level)
         };
         let mut top = vec![usize::MAX; names.len()];
-        sections.iter().for_each(|section| top[section.label] = top[section.label].min(depth(section)));
+        for section in &sections {
+            top[section.label] = top[section.label].min(depth(section));
+        }
         let mut texts = vec![String::new(); names.len()];
         let mut open = None;
         for (position, section) in sections.iter().enumerate() {
@@ -72,29 +72,32 @@ impl Answer {
     /// The sections under headings of the third level, with their own headings below that.
     pub fn render(&self) -> String {
         let section = |(name, text): &(&str, Option<String>)| {
-            let mut fences = fields::Fences::default();
-            let lower = |line| {
-                if !fences.hold(line) && str::starts_with(line, '#') {
-                    format!("#### {}", line.trim_start_matches(['#', ' ']))
-                } else {
-                    line.to_owned()
-                }
-            };
-            Some(format!("### {name}\n\n{}", text::join_lines(text.as_ref()?.lines().map(lower))))
+            Some(format!("### {name}\n\n{}", with_low_headings(text.as_ref()?)))
         };
         self.0.iter().filter_map(section).collect::<Vec<_>>().join("\n\n")
     }
 }
 
+fn with_low_headings(source: &str) -> String {
+    let lines: Vec<_> = source.lines().collect();
+    let lower = |(line, kind): (&&str, markdown::LineKind)| match markdown::heading(line) {
+        Some(heading) if !kind.is_code() && markdown::indent(line) == 0 => format!("#### {}", heading.title),
+        _ => (*line).to_owned(),
+    };
+    text::join_lines(lines.iter().zip(markdown::fences(&lines)).map(lower))
+}
+
 /// Text that was copied from a rendered page has lost the marks of its headings, so a name alone on a line is one too.
 fn sections_of(lines: &[&str], names: &[&'static str]) -> Vec<Section> {
-    let mut fences = fields::Fences::default();
     let mut marked = String::new();
-    for line in lines {
-        let is_text =
-            fences.hold(line) || [">", "- ", "* ", "+ ", "•"].iter().any(|mark| line.trim_start().starts_with(mark));
+    for (line, kind) in lines.iter().zip(markdown::fences(lines)) {
+        let is_bullet = markdown::list_item(line).is_some_and(|item| !item.is_numbered);
+        let is_text = kind.is_code() || is_bullet || line.trim_start().starts_with(['>', '•']);
         let has_aside = line.trim_end_matches(['*', ':', ' ']).ends_with(')');
-        let bare = line.split(" (").next().filter(|_| has_aside).unwrap_or(line);
+        let bare = match line.split_once(" (") {
+            Some((name, _)) if has_aside => name,
+            _ => line,
+        };
         let bare = bare.trim_matches(|c: char| !c.is_alphabetic());
         match names.iter().find(|name| !is_text && name.eq_ignore_ascii_case(bare)) {
             Some(name) => marked.extend(["## ", name, "\n"]),
@@ -115,9 +118,9 @@ pub fn outer_items(list: &str) -> Vec<String> {
     let margin = list.lines().skip(1).filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
     let has_numbers = list.lines().any(|line| indent(line) <= margin && is_numbered(line));
     let mut items = Vec::<String>::new();
-    let mut fences = fields::Fences::default();
-    for line in list.lines().filter(|line| !line.trim().is_empty()) {
-        let is_outer = !fences.hold(line) && indent(line) <= if has_numbers { margin } else { 0 };
+    let lines: Vec<_> = list.lines().filter(|line| !line.trim().is_empty()).collect();
+    for (line, kind) in lines.iter().zip(markdown::fences(&lines)) {
+        let is_outer = !kind.is_code() && indent(line) <= if has_numbers { margin } else { 0 };
         let is_bullet = line.starts_with(['-', '*', '+', '•']);
         let opens = is_outer
             && if has_numbers { is_numbered(line) } else { is_bullet || !list.starts_with(['-', '*', '+', '•']) };
@@ -150,6 +153,19 @@ mod tests {
                 ("Fine.", vec!["One - more".into(), "Two".into()])
             );
         }
+    }
+
+    #[test]
+    fn an_answer_is_read_out_of_any_fence() {
+        for fence in ["```", "````", "~~~", "  ```"] {
+            let answer = Answer::parse(&format!("Here:\n{fence}md\n## Summary\nFine.\n{fence}\n"), &["Summary"]);
+            assert_eq!(answer.text("Summary"), "Fine.", "{fence}");
+        }
+    }
+
+    #[test]
+    fn only_headings_are_lowered() {
+        assert_eq!(with_low_headings("# A\n#12 is open\n```\n# b\n```"), "#### A\n#12 is open\n```\n# b\n```");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::pattern;
+use crate::text::{markdown, pattern};
 
 pub struct Label {
     pub english: &'static str,
@@ -36,7 +36,7 @@ pub fn sections(source: &str, labels: &[Label]) -> Vec<Section> {
 
 /// Whether `text`, written under a heading, would be read back as anything but itself.
 pub fn needs_quoting(text: &str) -> bool {
-    text.lines().any(|line| line.trim_start().starts_with(['#', '>']) || fence_of(line).is_some())
+    text.lines().any(|line| line.trim_start().starts_with(['#', '>']) || markdown::is_fence(line))
 }
 
 /// A Markdown quotation; empty for no text.
@@ -59,12 +59,13 @@ pub fn value(text: &str) -> String {
 
 /// The items of a list. An indented line goes on with the item above it.
 pub fn items(text: &str) -> Vec<String> {
-    static BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:[-*+•]|[0-9]{1,3}[.)])\s+(?:\[[ xX]\]\s+)?"));
+    static BOX: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[[ xX]\]\s+"));
     let mut items: Vec<String> = Vec::new();
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
-        match (BULLET.find(line), items.last_mut()) {
-            (None, Some(last)) if line.starts_with([' ', '\t']) => *last = format!("{last} {}", line.trim()),
-            (bullet, _) => items.push(line[bullet.map_or(0, |found| found.end())..].trim().to_owned()),
+        match (markdown::list_item(line), items.last_mut()) {
+            (Some(item), _) => items.push(BOX.replace(item.text, "").trim().to_owned()),
+            (None, Some(last)) if line.starts_with([' ', '\t']) => last.extend([" ", line.trim()]),
+            (None, _) => items.push(line.trim().to_owned()),
         }
     }
     items
@@ -73,12 +74,13 @@ pub fn items(text: &str) -> Vec<String> {
 fn split(source: &str, labels: &[Label], headings_only: bool) -> Vec<Section> {
     let spellings: Vec<_> = labels.iter().map(spellings).collect();
     let mut sections: Vec<Section> = Vec::new();
-    let mut fences = Fences::default();
     let lines: Vec<_> = source.lines().collect();
+    let mut kinds = markdown::fences(&lines);
     let last_quotation_end = lines.iter().rposition(|line| ends_quotation(line));
     let mut is_quoted = false;
-    for (index, line) in lines.into_iter().enumerate() {
-        let skip = is_quoted || fences.hold(line) || (headings_only && !line.trim_start().starts_with('#'));
+    let mut is_first_quotation = true;
+    for (index, line) in lines.iter().copied().enumerate() {
+        let skip = is_quoted || kinds[index].is_code() || (headings_only && markdown::loose_heading(line).is_none());
         match (if skip { None } else { labelled(line, &spellings) }, sections.last_mut()) {
             (Some((label, rest)), _) => sections.push(Section { label, line: index + 1, text: rest.to_owned() }),
             (None, Some(section)) => section.text.extend(["\n", line]),
@@ -91,10 +93,18 @@ fn split(source: &str, labels: &[Label], headings_only: bool) -> Vec<Section> {
                 && !text.contains('\n')
                 && text.matches(QUOTATION_MARKS).count() % 2 == 1
         };
-        is_quoted = match is_quoted {
-            true => !ends_quotation(line),
-            false => last_quotation_end > Some(index) && sections.last().is_some_and(opens),
-        };
+        if !is_quoted {
+            is_quoted =
+                !line.trim().is_empty() && last_quotation_end > Some(index) && sections.last().is_some_and(opens);
+        } else if ends_quotation(line) {
+            is_quoted = false;
+            // A fence ends with the quotation that holds it. A field stands once, so one more reading is enough.
+            if is_first_quotation {
+                is_first_quotation = false;
+                kinds.truncate(index + 1);
+                kinds.extend(markdown::fences(&lines[index + 1..]));
+            }
+        }
     }
     for section in &mut sections {
         let quoted = section.text.trim_start().starts_with('>');
@@ -110,38 +120,11 @@ fn ends_quotation(line: &str) -> bool {
     line.trim_end().trim_end_matches('.').ends_with(QUOTATION_MARKS) && line.matches(QUOTATION_MARKS).count() % 2 == 1
 }
 
-/// Follows code fences through a text, line by line.
-#[derive(Default)]
-pub struct Fences<'a>(Option<&'a str>);
-
-impl<'a> Fences<'a> {
-    /// Whether the next line opens, closes or stands in a fence.
-    pub fn hold(&mut self, line: &'a str) -> bool {
-        let was_open = self.is_open();
-        self.0 = match (self.0, fence_of(line)) {
-            (Some(open), Some(fence)) if fence.starts_with(open) && fence == line.trim() => None,
-            (open, fence) => open.or(fence),
-        };
-        was_open || self.is_open()
-    }
-
-    pub fn is_open(&self) -> bool {
-        self.0.is_some()
-    }
-}
-
-fn fence_of(line: &str) -> Option<&str> {
-    let line = line.trim_start();
-    let mark = line.chars().next().filter(|c| matches!(c, '`' | '~'))?;
-    let rest = line.trim_start_matches(mark);
-    Some(&line[..line.len() - rest.len()]).filter(|fence| fence.len() >= 3 && !rest.contains('`'))
-}
-
 /// The label that opens a line, and the text after it.
 fn labelled<'a>(line: &'a str, spellings: &[[String; 4]]) -> Option<(usize, &'a str)> {
     let line = line.trim();
     let (head, rest) = line.split_once([':', '：']).unwrap_or((line, ""));
-    let marked = head.len() < line.len() || line.starts_with('#') || line.ends_with("**");
+    let marked = head.len() < line.len() || markdown::loose_heading(line).is_some() || line.ends_with("**");
     if !marked || head.len() > 120 || head.contains(['>', '"', '“']) {
         return None;
     }
@@ -196,5 +179,24 @@ mod tests {
     fn fenced_and_quoted_labels_are_text() {
         let found = sections("Goal: a\n```\nEvidence: b\n```\n> Evidence: c\nThe evidence: d", LABELS);
         assert_eq!(found.len(), 1);
+    }
+
+    #[test]
+    fn only_a_fence_hides_a_label() {
+        for source in [
+            "Goal: a\n\n        Evidence: b",
+            "Goal: a\n<details>\nEvidence: b",
+            "Goal: a\n<!--\nEvidence: b\n-->",
+            "Goal: a\n~~~gone~~~\nEvidence: b",
+            "Goal: a\n- b\n  ```\nGoal: c\n  ```\nEvidence: d",
+        ] {
+            assert_eq!(sections(source, LABELS).iter().map(|s| s.label).collect::<Vec<_>>(), [0, 1], "{source}");
+        }
+    }
+
+    #[test]
+    fn a_fence_ends_with_the_quotation_that_holds_it() {
+        let labels = [Label { is_quotation: true, ..label("Words", "Söz") }, label("Goal", "Hedef")];
+        assert_eq!(sections("Words: \"a\n```\nb\"\nGoal: c", &labels).len(), 2);
     }
 }

@@ -8,7 +8,7 @@ use super::{Brief, split_at_commas, yaml};
 use crate::model::{Id, Scope, Waivable};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
-use crate::text;
+use crate::text::{self, markdown};
 
 pub const PLAN_LIMIT: u64 = 16 * files::MIB;
 pub(super) const MOST_PACKAGES: usize = 20_000;
@@ -90,7 +90,8 @@ pub fn refuse_second_list(source: &str, name: &str) -> Result<()> {
 fn unwrapped(source: &str) -> String {
     let lines: Vec<_> = source.lines().collect();
     let Some(list) = lines.iter().rposition(|line| line.starts_with("packages:")) else { return source.to_owned() };
-    let is_fence = |line: &&str| line.starts_with("```");
+    // An indented fence is part of a value.
+    let is_fence = |line: &&str| markdown::indent(line) == 0 && markdown::is_fence(line);
     let is_key = |line: &&str| ["version:", "request:", "packages:"].iter().any(|key| line.starts_with(key));
     let open = lines[..list].iter().rposition(is_fence).map_or(0, |fence| fence + 1);
     let first = open + lines[open..].iter().position(is_key).unwrap_or_default();

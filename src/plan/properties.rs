@@ -100,8 +100,9 @@ fn a_plan_keeps_every_package_whatever_stands_around_it() {
     for seed in 0..SEEDS {
         let rng = &mut Rng::with_seed(seed);
         let briefs: Vec<_> = (0..rng.usize(1..5)).map(|_| brief(rng)).collect();
-        let (above, below) =
-            [("", ""), ("# Title\n\nSome prose here.\n\n", ""), ("Plan:\n```yaml\n", "```\nThanks")][rng.usize(..3)];
+        let surroundings =
+            [("", ""), ("# Title\n\nSome prose here.\n\n", ""), ("Plan:\n```yaml\n", "```\nThanks"), ("~~~\n", "~~~")];
+        let (above, below) = surroundings[rng.usize(..surroundings.len())];
         let entries = native::parse(&format!("{above}{}{below}", plan_of(&briefs)), "p").unwrap();
         let key = |brief: &Brief| (brief.title.clone(), brief.goal.clone(), brief.scope.clone());
         assert!(entries.iter().map(|entry| key(&entry.brief)).eq(briefs.iter().map(key)), "seed {seed}");

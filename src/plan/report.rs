@@ -7,7 +7,7 @@ use regex::Regex;
 use super::fields::{self, Label, label};
 use super::{Claim, admission};
 use crate::model::Id;
-use crate::text::{self, pattern};
+use crate::text::{self, markdown, pattern};
 
 pub(super) const LABELS: [Label; 6] = [
     label("Outcome", "Sonuç"),
@@ -40,7 +40,7 @@ impl Report {
     pub fn parse(answer: &str) -> Self {
         let mut sections = fields::sections(answer, &LABELS);
         if sections.is_empty() {
-            sections = fields::sections(&answer.replace("```", ""), &LABELS);
+            sections = fields::sections(&markdown::unwrapped(answer).replace("```", ""), &LABELS);
         }
         let mut found: [Option<String>; 6] = Default::default();
         for section in sections {
@@ -185,6 +185,7 @@ mod tests {
         for (answer, expected) in [
             ("Outcome: done\nOpen questions:\n- needs: dba - schema", Some("needs: dba - schema")),
             ("```\nOpen questions: decision: UTC or local?\n```", Some("decision: UTC or local?")),
+            ("~~~\nOpen questions: decision: UTC or local?\n~~~", Some("decision: UTC or local?")),
             ("**Outcome:** stuck - no compiler", Some("stuck - no compiler")),
             ("Outcome: Blocked users can no longer log in\nOpen questions: none", None),
             ("Outcome: done; no longer stuck\nRisks: needs: more tests\nOpen questions: needs: none", None),

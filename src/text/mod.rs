@@ -1,5 +1,6 @@
 //! Small helpers for text that comes from users, agents and commands.
 
+pub mod markdown;
 pub mod secret;
 
 use std::sync::LazyLock;

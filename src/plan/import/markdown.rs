@@ -5,16 +5,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Document, fault};
-use crate::plan::fields::{self, Fences};
+use crate::plan::fields;
 use crate::plan::written_scope::scope_patterns;
 use crate::sys::error::Result;
+use crate::text::markdown::{self, Heading, LineKind, indent};
 use crate::text::{self, pattern};
 
 static BOX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^[\s>]*(?:[-*+•–]|[0-9]{1,9}[.)])?\s*\[\s*([xX~/>!?✓✔-]?)\s*\](\\?\*(?:\s|$))?\s*([^(\[:\s].*|[(\[].*|)$")
 });
-static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ {0,3}(#{1,6})\s+(.*)"));
-static BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:[-*+•]|[0-9]{1,3}[.)])\s"));
 
 pub struct TickBox {
     pub line: usize,
@@ -59,38 +58,34 @@ impl Outline {
 }
 
 pub fn is_bullet(line: &str) -> bool {
-    BULLET.is_match(line)
+    markdown::list_item(line).is_some()
 }
 
 pub fn outline(document: &Document) -> Result<Outline> {
     let mut outline = Outline::default();
-    let mut fences = Fences::default();
-    let mut in_comment = false;
-    let mut opened_at = 0;
+    let lines: Vec<_> = document.text.lines().collect();
+    let layout = markdown::fences_and_comments(&lines);
     let mut follows_box = false;
-    for (line, raw) in (1..).zip(document.text.lines()) {
-        if !fences.is_open() && !in_comment {
-            opened_at = line;
-        }
-        let is_code = !in_comment && fences.hold(raw);
-        let visible = if is_code { raw.to_owned() } else { without_comments(raw, &mut in_comment) };
+    for (line, (raw, kind)) in (1..).zip(lines.into_iter().zip(layout.kinds)) {
+        let is_code = kind.is_code();
+        let visible = markdown::without_comments(raw, kind);
         let visible = visible.trim_end();
         if (is_code || visible.is_empty()) && tick_box(line, raw.trim_start().trim_start_matches("<!--")).is_some() {
             outline.hidden.push(line);
         }
         let found = if is_code { None } else { tick_box(line, visible) };
         let continues = std::mem::replace(&mut follows_box, found.is_some()) && !is_code && !is_bullet(visible);
-        match (found, HEADING.captures(visible).filter(|_| !is_code), outline.blocks.last_mut()) {
+        match (found, heading(visible, kind), outline.blocks.last_mut()) {
             (Some(found), ..) => outline.blocks.push(Block::Box(found)),
             (_, Some(heading), _) => {
-                outline.blocks.push(Block::Heading { line, level: heading[1].len(), text: heading[2].to_owned() });
+                outline.blocks.push(Block::Heading { line, level: heading.level, text: heading.title.to_owned() });
             }
-            (.., Some(Block::Box(above))) if indent_of(visible) > above.indent => {
+            (.., Some(Block::Box(above))) if indent(visible) > above.indent => {
                 follows_box = continues && !visible.contains(": ");
                 if follows_box {
                     above.text = format!("{} {}", above.text, visible.trim()).trim_start().to_owned();
                 } else {
-                    let depth = indent_of(visible).saturating_sub(above.indent + 2);
+                    let depth = indent(visible).saturating_sub(above.indent + 2);
                     above.details.push(" ".repeat(if is_bullet(visible) { 0 } else { depth }) + visible.trim_start());
                 }
             }
@@ -98,7 +93,9 @@ pub fn outline(document: &Document) -> Result<Outline> {
             _ => outline.blocks.push(Block::Text { line, text: visible.to_owned() }),
         }
     }
-    if (fences.is_open() || in_comment) && outline.hidden.last().is_some_and(|line| *line >= opened_at) {
+    if let Some(opened_at) = layout.unclosed.map(|index| index + 1)
+        && outline.hidden.last().is_some_and(|line| *line >= opened_at)
+    {
         let cause = "this code fence or comment is never closed, and hides the tasks below it";
         return Err(fault(&document.place(opened_at), cause, "close it"));
     }
@@ -111,7 +108,7 @@ fn tick_box(line: usize, text: &str) -> Option<TickBox> {
     let is_link = text[..rest.start()].ends_with(']') && rest.as_str().starts_with(['(', '[']);
     (!is_link).then(|| TickBox {
         line,
-        indent: indent_of(text),
+        indent: indent(text),
         mark: found[1].chars().next().unwrap_or(' '),
         is_starred: found.get(2).is_some(),
         text: rest.as_str().trim().to_owned(),
@@ -119,33 +116,18 @@ fn tick_box(line: usize, text: &str) -> Option<TickBox> {
     })
 }
 
-fn indent_of(line: &str) -> usize {
-    line.chars().take_while(|c| c.is_whitespace()).map(|c| if c == '\t' { 4 } else { 1 }).sum()
-}
-
-/// Only a comment that opens its line can go on over further lines, so `<!--` in a sentence is text.
-fn without_comments(line: &str, in_comment: &mut bool) -> String {
-    static INLINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(`[^`]*`)|<!--.*?-->"));
-    let rest = if *in_comment || line.trim_start().starts_with("<!--") {
-        let after = line.split_once("-->").map(|(_, after)| after);
-        *in_comment = after.is_none();
-        after.unwrap_or_default()
-    } else {
-        line
-    };
-    INLINE.replace_all(rest, "$1").into_owned()
+fn heading(line: &str, kind: LineKind) -> Option<Heading<'_>> {
+    markdown::heading(line).filter(|heading| !kind.is_code() && !heading.title.is_empty())
 }
 
 /// The text under each heading of the given level or above, without comments. The first has no heading.
 pub fn sections(source: &str, deepest: usize) -> Vec<(String, String)> {
     let mut sections = vec![(String::new(), String::new())];
-    let mut fences = Fences::default();
-    let mut in_comment = false;
-    for raw in source.lines() {
-        let is_code = !in_comment && fences.hold(raw);
-        let line = if is_code { raw.to_owned() } else { without_comments(raw, &mut in_comment) };
-        match (HEADING.captures(&line).filter(|found| !is_code && found[1].len() <= deepest), sections.last_mut()) {
-            (Some(heading), _) => sections.push((heading[2].trim().to_owned(), String::new())),
+    let lines: Vec<_> = source.lines().collect();
+    for (raw, kind) in lines.iter().zip(markdown::fences_and_comments(&lines).kinds) {
+        let line = markdown::without_comments(raw, kind);
+        match (heading(&line, kind).filter(|heading| heading.level <= deepest), sections.last_mut()) {
+            (Some(heading), _) => sections.push((heading.title.to_owned(), String::new())),
             (None, Some((_, body))) => body.extend([line.trim_end(), "\n"]),
             (None, None) => {}
         }

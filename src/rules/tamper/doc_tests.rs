@@ -6,6 +6,7 @@ use super::compare::advice;
 use crate::model::{Finding, Rule};
 use crate::rules::FileChange;
 use crate::rules::syntax::Language;
+use crate::text::markdown::{self, LineKind};
 
 #[derive(Default)]
 struct Example<'a> {
@@ -51,19 +52,25 @@ pub fn findings(files: &[FileChange]) -> Vec<Finding> {
 }
 
 fn examples(source: &str) -> Vec<Example<'_>> {
+    let (numbers, lines): (Vec<_>, Vec<_>) =
+        (1..).zip(source.lines()).filter_map(|(number, line)| Some((number, documentation(line)?))).unzip();
     let mut examples = Vec::new();
-    let mut open = None::<Example>;
-    for (line, text) in (1..).zip(source.lines().map(str::trim)) {
-        let Some(text) = text.strip_prefix("///").or_else(|| text.strip_prefix("//!")).map(str::trim) else { continue };
-        match (text.strip_prefix("```"), &mut open) {
-            (Some(_), Some(_)) => examples.extend(open.take()),
-            (Some(flags), None) => {
-                let flags = flags.split([',', ' ']).filter(|flag| !flag.is_empty()).collect();
-                open = Some(Example { line, flags, ..Example::default() });
+    let mut open = Example::default();
+    for (index, kind) in markdown::fences(&lines).into_iter().enumerate() {
+        match kind {
+            LineKind::FenceStart => {
+                let flags = markdown::fence_info(lines[index]).split([',', ' ']).filter(|flag| !flag.is_empty());
+                open = Example { line: numbers[index], flags: flags.collect(), ..Example::default() };
             }
-            (None, Some(example)) => example.code.push(text),
-            (None, None) => {}
+            LineKind::Code => open.code.push(lines[index]),
+            LineKind::FenceEnd => examples.push(std::mem::take(&mut open)),
+            LineKind::Text | LineKind::Comment => {}
         }
     }
     examples
+}
+
+fn documentation(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    line.strip_prefix("///").or_else(|| line.strip_prefix("//!")).map(str::trim)
 }
