@@ -5,6 +5,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
+pub use crate::text::stem::stem;
+
 const FILLER: &str = "a about all also always am an and any are as at be been being but by can could did do does each every for from had has have how i \
     if in into is it its just me must my need needs of on only or our ours please s should so some such than that the their them then there these they this \
     those to us was we were what when where which while who will with would you your";
@@ -86,11 +88,6 @@ pub fn terms(text: &str) -> Vec<String> {
     });
     terms.extend(symbols.map(|token| format!("x{}x", crate::text::hex(token.to_lowercase().as_bytes()))));
     terms
-}
-
-pub fn stem(word: &str) -> &str {
-    let endings = ["ations", "ation", "ing", "ies", "ied", "ers", "er", "ed", "es", "s", "e", "y"];
-    endings.iter().filter_map(|ending| word.strip_suffix(ending)).find(|stem| stem.len() >= 3).unwrap_or(word)
 }
 
 /// Equal for sentences that differ only in case, spacing or the full stop.

@@ -39,7 +39,7 @@ impl Graph {
             next.sort();
             waves.push(std::mem::replace(&mut wave, next));
         }
-        if unmet.is_empty() { Ok(waves) } else { Err(self.cycle(&unmet)) }
+        if unmet.is_empty() { Ok(waves) } else { Err(self.cycle_error()) }
     }
 
     /// `roots` and all that they depend on, dependencies first.
@@ -68,19 +68,40 @@ impl Graph {
         found
     }
 
-    /// Every package that is left has a dependency that is left, so following them must come round.
-    fn cycle(&self, left: &BTreeMap<Id, usize>) -> Error {
-        let mut path = Vec::new();
-        let mut seen = BTreeSet::new();
-        let mut at = left.keys().next().copied();
-        while let Some(id) = at.filter(|id| seen.insert(*id)) {
-            path.push(id);
-            at = self.0[&id].iter().copied().find(|need| left.contains_key(need));
-        }
-        let ring = path.into_iter().skip_while(|id| Some(*id) != at).chain(at).map(String::from).collect::<Vec<_>>();
+    fn cycle_error(&self) -> Error {
+        let ids: Vec<Id> = self.0.keys().copied().collect();
+        let positions = |needs: &BTreeSet<Id>| needs.iter().filter_map(|need| ids.binary_search(need).ok()).collect();
+        let needs: Vec<_> = self.0.values().map(positions).collect();
+        let cycle = find_cycle(&needs).unwrap_or_default();
+        let ring: Vec<_> = cycle.iter().chain(cycle.first()).map(|position| String::from(ids[*position])).collect();
         let message = format!("the dependencies form a cycle: {}", text::clip(&ring.join(" -> "), 300));
         Error::new(Kind::Plan, message, "remove one of them from `depends_on`")
     }
+}
+
+/// Positions of which each needs the next, and the last needs the first.
+pub(super) fn find_cycle(needs: &[BTreeSet<usize>]) -> Option<Vec<usize>> {
+    let mut is_seen = vec![false; needs.len()];
+    let mut is_on_path = vec![false; needs.len()];
+    for start in 0..needs.len() {
+        let mut path = vec![(start, needs[start].iter())];
+        while let Some((position, rest)) = path.last_mut() {
+            is_seen[*position] = true;
+            is_on_path[*position] = true;
+            match rest.next().copied() {
+                Some(next) if is_on_path[next] => {
+                    return Some(path.iter().map(|(position, _)| *position).skip_while(|p| *p != next).collect());
+                }
+                Some(next) if is_seen[next] => {}
+                Some(next) => path.push((next, needs[next].iter())),
+                None => {
+                    is_on_path[*position] = false;
+                    path.pop();
+                }
+            }
+        }
+    }
+    None
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 pub mod markdown;
 pub mod secret;
+pub mod stem;
 
 use std::sync::LazyLock;
 use std::time::Duration;

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::{Dangling, Imported, Item, List, Options, Origin, STDIN, Skipped, Task, fault};
 use crate::model::Scope;
 use crate::plan::Brief;
+use crate::plan::graph::find_cycle;
 use crate::plan::native::MOST_PACKAGES;
 use crate::sys::error::Result;
 use crate::text::{self, secret};
@@ -108,31 +109,6 @@ fn needs(
         }
     }
     found
-}
-
-/// Positions of which each needs the next, and the last needs the first.
-fn find_cycle(needs: &[BTreeSet<usize>]) -> Option<Vec<usize>> {
-    let mut is_seen = vec![false; needs.len()];
-    let mut is_on_path = vec![false; needs.len()];
-    for start in 0..needs.len() {
-        let mut path = vec![(start, needs[start].iter())];
-        while let Some((position, rest)) = path.last_mut() {
-            is_seen[*position] = true;
-            is_on_path[*position] = true;
-            match rest.next().copied() {
-                Some(next) if is_on_path[next] => {
-                    return Some(path.iter().map(|(position, _)| *position).skip_while(|p| *p != next).collect());
-                }
-                Some(next) if is_seen[next] => {}
-                Some(next) => path.push((next, needs[next].iter())),
-                None => {
-                    is_on_path[*position] = false;
-                    path.pop();
-                }
-            }
-        }
-    }
-    None
 }
 
 fn break_cycle(list: &mut List, needs: &mut [BTreeSet<usize>], cycle: &[usize]) -> Result<()> {

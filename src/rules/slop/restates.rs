@@ -3,6 +3,7 @@
 use super::comment::{Comment, LONG_PASSAGE, Place};
 use super::keep;
 use super::words::{Prose, Words};
+use crate::text::stem::name_stem;
 
 const LONGEST: usize = 10;
 const FEW_LINES: usize = 3;
@@ -180,14 +181,9 @@ fn parts(text: &str) -> Vec<String> {
 
 /// Allows for endings, and for code that clips a word, as `config` does.
 fn is_same_word(word: &str, in_code: &str) -> bool {
-    let word = stem(word);
-    let in_code = stem(in_code);
+    let word = name_stem(word);
+    let in_code = name_stem(in_code);
     word == in_code
         || (in_code.len() >= 3 && word.starts_with(in_code))
         || (word.len() >= 4 && in_code.starts_with(word))
-}
-
-fn stem(word: &str) -> &str {
-    let endings = ["ies", "ing", "ion", "ed", "es", "s", "e", "y"];
-    endings.iter().filter_map(|ending| word.strip_suffix(ending)).find(|stem| stem.len() >= 3).unwrap_or(word)
 }
