@@ -9,11 +9,6 @@ use crate::sys::error::Result;
 use crate::sys::files;
 
 impl Entry {
-    /// Old trees hold modes such as 100664, which git reads as the nearest standard one.
-    pub(super) fn of(mode: gix::objs::tree::EntryMode, oid: gix::ObjectId) -> Self {
-        Self { mode: u32::from(mode.kind() as u16), oid: oid.to_string().into() }
-    }
-
     /// Mode 0 stands for no entry.
     pub(super) fn parse(mode: &str, oid: &str) -> Option<Self> {
         let mode = u32::from_str_radix(mode, 8).ok().filter(|mode| *mode != 0)?;
@@ -27,8 +22,7 @@ impl Repo {
         if old.hex() == new.hex() {
             return Ok(Vec::new());
         }
-        let by_git = || Ok(parse_raw(&self.git().args(["diff-tree", "-r"]).args(RAW).args([old, new]).fields()?));
-        self.through_gix(old, |repo, old| changes_by_gix(repo, old, new)).map_or_else(by_git, Ok)
+        self.object_reader().changes(old, new)
     }
 
     pub fn patch(&self, old: &dyn Treeish, new: &dyn Treeish, stat_only: bool) -> Result<Vec<u8>> {
@@ -56,29 +50,6 @@ impl Repo {
         set_entries(git.clone(), tree, entries)?;
         git.arg("write-tree").oid()
     }
-}
-
-/// The same list as git's, in the same order.
-fn changes_by_gix(repo: &gix::Repository, old: gix::ObjectId, new: &dyn Treeish) -> Option<Vec<Change>> {
-    use gix::diff::tree::recorder::Change::{Addition, Deletion, Modification};
-    let tree = |id| repo.find_object(id).ok()?.peel_to_tree().ok();
-    let old = tree(old)?;
-    let new = tree(gix::ObjectId::from_hex(new.hex().as_bytes()).ok()?)?;
-    let [old, new] = [&old, &new].map(|tree| gix::objs::TreeRefIter::from_bytes(&tree.data, repo.object_hash()));
-    let mut recorder = gix::diff::tree::Recorder::default();
-    gix::diff::tree(old, new, gix::diff::tree::State::default(), &repo.objects, &mut recorder).ok()?;
-
-    let file = |mode, oid| Some(Entry::of(mode, oid)).filter(|entry| !entry.is_folder());
-    let change = |record| match record {
-        Addition { entry_mode, oid, path, .. } => (path, None, file(entry_mode, oid)),
-        Deletion { entry_mode, oid, path, .. } => (path, file(entry_mode, oid), None),
-        Modification { previous_entry_mode, previous_oid, entry_mode, oid, path } => {
-            (path, file(previous_entry_mode, previous_oid), file(entry_mode, oid))
-        }
-    };
-    let mut changes: Vec<_> = recorder.records.into_iter().map(change).filter(|(_, old, new)| old != new).collect();
-    changes.sort_by(|a, b| a.0.cmp(&b.0));
-    Some(changes.into_iter().map(|(path, old, new)| Change { path: path_of(&path), old, new }).collect())
 }
 
 pub const RAW: [&str; 5] = ["-z", "--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];

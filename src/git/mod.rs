@@ -11,6 +11,7 @@ mod index;
 mod journal;
 mod objects;
 mod program;
+mod reader;
 mod refs;
 pub mod slop_hook;
 
@@ -24,6 +25,7 @@ pub use self::advance::Advance;
 pub use self::commit::CommitRequest;
 pub use self::objects::Merged;
 pub use self::program::Git;
+use self::reader::GixAccess;
 use crate::model::CommitId;
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files;
@@ -39,7 +41,7 @@ pub struct Repo {
     /// The git directory that all worktrees share.
     pub common_dir: PathBuf,
     /// Absent where gix cannot open the repository.
-    objects: Option<gix::ThreadSafeRepository>,
+    gix: Option<GixAccess>,
     excludes_file: OnceLock<Result<Option<String>>>,
 }
 
@@ -72,13 +74,12 @@ impl Repo {
             Error::new(Kind::NotARepository, message, "go to your project's folder, or run `git init` and commit")
         })?;
         let common_dir = common_dir.canonicalize().at("find", &common_dir)?;
-        let objects = gix::ThreadSafeRepository::open_opts(&common_dir, gix::open::Options::isolated()).ok();
-        Ok(Self { program, common_dir, objects, excludes_file: OnceLock::new() })
+        let gix = GixAccess::open(&common_dir);
+        Ok(Self { program, common_dir, gix, excludes_file: OnceLock::new() })
     }
 
-    /// Gix opens such a repository, but cannot read its refs.
     fn has_reftable(&self) -> bool {
-        self.common_dir.join("reftable").is_dir()
+        reader::has_reftable(&self.common_dir)
     }
 
     /// The tool's own folder in the git directory.

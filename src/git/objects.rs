@@ -1,6 +1,5 @@
-//! Reading and making objects, with no worktree. What gix cannot read, as in a partial clone, the git program fetches.
+//! Reading and making objects, with no worktree.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::{Git, Repo, path_of};
@@ -14,30 +13,17 @@ pub struct Merged {
 }
 
 impl Repo {
-    pub(super) fn through_gix<T>(
-        &self,
-        oid: impl AsRef<OsStr>,
-        read: impl FnOnce(&gix::Repository, gix::ObjectId) -> Option<T>,
-    ) -> Option<T> {
-        read(&self.objects.as_ref()?.to_thread_local(), gix::ObjectId::from_hex(oid.as_ref().as_encoded_bytes()).ok()?)
-    }
-
     pub fn blob(&self, oid: &EntryId) -> Result<Vec<u8>> {
-        self.through_gix(oid, |repo, id| Some(repo.find_object(id).ok()?.detach().data))
-            .map_or_else(|| self.git().args(["cat-file", "blob"]).arg(oid).bytes(), Ok)
+        self.object_reader().blob(oid)
     }
 
     pub fn blob_size(&self, oid: &EntryId) -> Result<u64> {
-        self.through_gix(oid, |repo, id| Some(repo.find_header(id).ok()?.size()))
-            .map_or_else(|| Ok(self.git().args(["cat-file", "-s"]).arg(oid).text()?.parse().unwrap_or(u64::MAX)), Ok)
+        self.object_reader().blob_size(oid)
     }
 
     /// A tree stands for itself.
     pub fn tree_of(&self, commit: &dyn Treeish) -> Result<TreeId> {
-        self.through_gix(commit, |repo, id| {
-            Some(TreeId::from(repo.find_object(id).ok()?.peel_to_tree().ok()?.id.to_string()))
-        })
-        .map_or_else(|| self.git().args(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).oid(), Ok)
+        self.object_reader().tree_of(commit)
     }
 
     pub fn parents_and_message(&self, commit: &CommitId) -> Result<(Vec<CommitId>, String)> {
@@ -49,18 +35,7 @@ impl Repo {
     }
 
     pub fn entry(&self, tree: &dyn Treeish, path: &Path) -> Result<Option<Entry>> {
-        let found = self.through_gix(tree, |repo, id| {
-            let entry = repo.find_tree(id).ok()?.lookup_entry_by_path(path).ok()?;
-            Some(entry.map(|entry| Entry::of(entry.mode(), entry.object_id())))
-        });
-        if let Some(entry) = found {
-            return Ok(entry);
-        }
-        let listing =
-            self.git().env("GIT_LITERAL_PATHSPECS", "1").args(["ls-tree", "-z"]).arg(tree).arg("--").arg(path);
-        let line = listing.text()?;
-        let words: Vec<_> = line.split([' ', '\t']).collect();
-        Ok(words.first().zip(words.get(2)).and_then(|(mode, oid)| Entry::parse(mode, oid)))
+        self.object_reader().entry(tree, path)
     }
 
     /// Those at or below `roots`; all of them for no root, or for an empty one.

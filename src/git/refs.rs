@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::Repo;
 use super::objects::as_tool;
+use super::{Git, Repo};
 use crate::model::{CommitId, TreeId};
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -25,25 +25,12 @@ impl Repo {
     }
 
     fn object_at<Id: From<String>>(&self, name: &str) -> Result<Option<Id>> {
-        let by_gix = || {
-            let repo = self.objects.as_ref().filter(|_| !self.has_reftable())?.to_thread_local();
-            match repo.try_find_reference(name).ok()? {
-                None => Some(None),
-                Some(found) => {
-                    Some(Some(found.try_id().filter(|_| found.name().as_bstr() == name)?.to_string().into()))
-                }
-            }
-        };
-        let by_git = || {
-            Ok(self.refs(&[name])?.into_iter().find(|(found, _)| found == name).map(|(_, oid)| oid.to_string().into()))
-        };
-        by_gix().map_or_else(by_git, Ok)
+        Ok(self.ref_reader().ref_target(name)?.map(Id::from))
     }
 
     /// The refs at or below each prefix; all of them for no prefix.
     pub fn refs(&self, prefixes: &[&str]) -> Result<Vec<(String, CommitId)>> {
-        let listing = self.git().args(["for-each-ref", "--format=%(objectname) %(refname)"]).args(prefixes).text()?;
-        Ok(parse_refs(&listing))
+        list(self.git(), prefixes)
     }
 
     /// With no `old`, the ref must not exist.
@@ -149,13 +136,6 @@ impl Repo {
         walk.arg(format!("--grep={text}")).arg("--stdin").input(format!("{starts}^{tip}\n")).text()
     }
 
-    /// The second in which a commit was made, if that can be read without starting git.
-    pub fn commit_time(&self, commit: &CommitId) -> Option<i64> {
-        let repo = self.objects.as_ref()?.to_thread_local();
-        let id = gix::ObjectId::from_hex(commit.as_str().as_bytes()).ok()?;
-        Some(repo.find_commit(id).ok()?.time().ok()?.seconds)
-    }
-
     /// The content of the blob that a ref names; empty if there is no such ref.
     pub fn read_blob_ref(&self, name: &str) -> Result<Vec<u8>> {
         self.object_at(name)?.map_or(Ok(Vec::new()), |blob| self.blob(&blob))
@@ -196,6 +176,11 @@ impl Repo {
     pub fn note(&self, commit: &CommitId) -> Result<Option<String>> {
         self.git().args(["notes", NOTES, "show"]).arg(commit).answer()
     }
+}
+
+pub(super) fn list(git: Git, prefixes: &[&str]) -> Result<Vec<(String, CommitId)>> {
+    let listing = git.args(["for-each-ref", "--format=%(objectname) %(refname)"]).args(prefixes).text()?;
+    Ok(parse_refs(&listing))
 }
 
 fn parse_refs(listing: &str) -> Vec<(String, CommitId)> {
