@@ -119,7 +119,7 @@ pub fn outer_items(list: &str) -> Vec<String> {
     let has_numbers = list.lines().any(|line| indent(line) <= margin && is_numbered(line));
     let mut items = Vec::<String>::new();
     let lines: Vec<_> = list.lines().filter(|line| !line.trim().is_empty()).collect();
-    for (line, kind) in lines.iter().zip(markdown::fences(&lines)) {
+    for (&line, kind) in lines.iter().zip(markdown::fences(&lines)) {
         let is_outer = !kind.is_code() && indent(line) <= if has_numbers { margin } else { 0 };
         let is_bullet = line.starts_with(['-', '*', '+', '•']);
         let opens = is_outer
