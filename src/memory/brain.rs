@@ -77,7 +77,8 @@ impl Brain {
                 .into_iter()
                 .collect::<HashMap<String, i64>>())
         };
-        let (digests, mut known): (Vec<_>, _) = (texts.iter().map(text::digest).collect(), rows()?);
+        let digests: Vec<_> = texts.iter().map(text::digest).collect();
+        let mut known = rows()?;
         if digests.iter().any(|digest| !known.contains_key(digest)) {
             self.db.change(|db| {
                 for (text, digest) in texts.iter().zip(&digests).filter(|(_, digest)| !known.contains_key(*digest)) {

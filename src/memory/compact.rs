@@ -57,7 +57,8 @@ pub fn compact(document: &mut Document) -> Vec<Change> {
 
 /// Each pair is the position of an item that stays and of one that goes into it.
 pub fn merge(document: &mut Document, pairs: &[(usize, usize)]) -> Vec<Change> {
-    let (mut items, mut changes): (Vec<_>, _) = (document.items_mut().collect(), Vec::new());
+    let mut items: Vec<_> = document.items_mut().collect();
+    let mut changes = Vec::new();
     for (stays, goes) in pairs {
         let gone = items[*goes].clone();
         let holds_everywhere = items[*stays].tag("path").is_none() || gone.tag("path").is_none();

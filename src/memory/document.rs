@@ -113,7 +113,13 @@ impl Document {
             if let Some((level, found)) =
                 heading(line, has_tiers).filter(|(level, found)| *level <= depth || matches!(found, Section::Tier(_)))
             {
-                (section, depth) = if found == Section::Other { (untitled, usize::MAX) } else { (found, level) };
+                if found == Section::Other {
+                    section = untitled;
+                    depth = usize::MAX;
+                } else {
+                    section = found;
+                    depth = level;
+                }
                 block.section = found;
                 block.is_heading = true;
                 topic = (found == Section::Older(None)).then(|| title_of(trimmed));
@@ -144,7 +150,8 @@ impl Document {
     /// The file as it was read, in UTF-8.
     pub fn unmoved(&self) -> Vec<u8> {
         let lines = self.blocks.iter().flat_map(|block| &block.raw);
-        BOM.iter().filter(|_| self.has_bom).chain(lines).copied().collect()
+        let start = if self.has_bom { BOM } else { b"" };
+        start.iter().chain(lines).copied().collect()
     }
 
     /// The line of the first conflict marker.
@@ -211,13 +218,14 @@ impl Document {
         let end: &[u8] =
             if self.blocks.first().is_some_and(|first| first.raw.ends_with(b"\r\n")) { b"\r\n" } else { b"\n" };
         let line = |text: &str| [text.as_bytes(), end].concat();
-        let (mut kept, mut moving): (Vec<Line>, Vec<_>) = (Vec::new(), Vec::new());
+        let mut kept: Vec<Line> = Vec::new();
+        let mut moving = Vec::new();
         for block in &self.blocks {
             let moves =
                 |(now, read): &(Item, Item)| now.tier != read.tier || matches!(block.section, Section::Older(_));
             let raw = match &block.item {
                 Some(item @ (now, read)) if now != read || moves(item) => {
-                    let kept = retagged(&block.raw, now, moves(item)).filter(|_| now.text == read.text);
+                    let kept = if now.text == read.text { retagged(&block.raw, now, moves(item)) } else { None };
                     kept.unwrap_or_else(|| line(&now.to_string()))
                 }
                 _ => block.raw.clone(),
@@ -257,11 +265,9 @@ impl Document {
         let mut bytes = if self.has_bom { BOM.to_vec() } else { Vec::new() };
         for (position, (.., raw)) in kept.iter().enumerate() {
             bytes.extend(raw);
-            bytes.extend(if position + 1 < kept.len() && !raw.ends_with(b"\n") && !raw.ends_with(b"\r") {
-                end
-            } else {
-                b""
-            });
+            if position + 1 < kept.len() && !raw.ends_with(b"\n") && !raw.ends_with(b"\r") {
+                bytes.extend(end);
+            }
         }
         bytes
     }
@@ -336,8 +342,9 @@ fn item_in(section: Section, line: &str, topic: Option<&str>) -> Option<Item> {
     let mut item =
         Item::parse(loose_list_item(line)?, if let Section::Tier(tier) = section { tier } else { Tier::Warm });
     if let Section::Older(kind) = section {
-        let keeps_its_own = |_: &String| kind != Some("superseded");
-        item.kind = item.kind.filter(keeps_its_own).or(kind.map(str::to_owned));
+        if item.kind.is_none() || kind == Some("superseded") {
+            item.kind = kind.map(str::to_owned);
+        }
         if item.kind.is_none() && line.starts_with(|c: char| c.is_ascii_digit()) {
             return None;
         }

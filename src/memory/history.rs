@@ -45,8 +45,9 @@ impl Brain {
             return Ok(());
         }
         let now = Timestamp::now().as_millisecond();
-        let start_of = |day: Date| {
-            day.in_tz("UTC").ok().filter(|_| day < today()).map_or(now, |start| start.timestamp().as_millisecond())
+        let start_of = |day: Date| match day.in_tz("UTC") {
+            Ok(start) if day < today() => start.timestamp().as_millisecond(),
+            _ => now,
         };
         self.db.change(|db| {
             for (id, text) in open.difference(&live) {
@@ -62,7 +63,10 @@ impl Brain {
                     ["added", "last_referenced", "last_verified"].map(|key| item.date(key)).into_iter().flatten();
                 let ended = item.date("archived").or(dates.clone().max());
                 let to = (!item.is_live()).then(|| ended.map_or(now, start_of));
-                let from = dates.min().filter(|_| !known.contains(id)).map_or(to.unwrap_or(now), start_of);
+                let from = match dates.min() {
+                    Some(first) if !known.contains(id) => start_of(first),
+                    _ => to.unwrap_or(now),
+                };
                 let insert = "INSERT INTO facts (id, kind, text, valid_from, valid_to) SELECT ?1, ?2, ?3, ?4, ?5 \
                               WHERE NOT EXISTS (SELECT 1 FROM facts WHERE id = ?1 AND text = ?3 AND valid_to IS ?5)";
                 if db.prepare_cached(insert)?.execute((id, &item.kind, text, from, to))? == 1 {

@@ -125,7 +125,7 @@ impl Item {
             ["do not ", "don't ", "don’t ", "never ", "avoid "].iter().any(|start| text.starts_with(start))
         };
         match self.kind.as_deref()? {
-            "rejected-alternative" => Some(REJECTED).filter(|_| !is_a_ban()),
+            "rejected-alternative" if !is_a_ban() => Some(REJECTED),
             "open-question" => Some("Open question: "),
             _ => None,
         }
@@ -190,7 +190,9 @@ impl Item {
     pub fn absorb(&mut self, other: &Self) {
         self.set("refs", self.refs().saturating_add(other.refs()));
         for key in ["last_referenced", "last_verified"] {
-            self.date(key).max(other.date(key)).inspect(|date| self.set(key, date));
+            if let Some(date) = self.date(key).max(other.date(key)) {
+                self.set(key, date);
+            }
         }
         let is_new = |tag: &&(String, String)| {
             tag.0 != "id"

@@ -58,7 +58,9 @@ pub fn lint(document: &Document, last_change: &dyn Fn(&str) -> Option<Date>) -> 
     }
     for (line, item) in document.numbered_items() {
         malformed(item).into_iter().for_each(|message| fault("malformed-tag", line, message));
-        if let Some(other) = live.get(&wording::normal(&item.text)).filter(|_| !item.is_live()) {
+        if let Some(other) = live.get(&wording::normal(&item.text))
+            && !item.is_live()
+        {
             fault("live-and-archived", line, format!("this is archived, and line {other} has it as live"));
         }
         if !item.is_live() && was_used_lately(item) {

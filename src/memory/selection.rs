@@ -77,8 +77,10 @@ impl Routed {
         let lead = if name.is_empty() { piece.id.replacen(':', " ", 1) } else { piece.label.clone() };
         let lead = if lead.is_empty() { lead } else { lead + ": " };
         let is_partial = piece.kind == Kind::Skill || piece.text.ends_with('…');
-        let file =
-            text::join(piece.file.iter().filter(|_| is_partial).map(|file| format!(" (read {})", file.display())));
+        let file = match &piece.file {
+            Some(file) if is_partial => format!(" (read {})", file.display()),
+            _ => String::new(),
+        };
         let paths = piece.paths.patterns();
         let is_local = piece.kind == Kind::Fact && (1..=MOST_PATHS).contains(&paths.len());
         let place = if is_local { format!(" [in {}]", text::join(paths)) } else { String::new() };
@@ -145,7 +147,10 @@ impl Routing {
             format!("{title}:\n{}", list.iter().map(Routed::line).collect::<Vec<_>>().join("\n"))
         };
         let mut sections: Vec<_> = lists.into_iter().filter(|(_, list)| !list.is_empty()).map(section).collect();
-        if let Some(first) = sections.first_mut().filter(|_| self.pins_left_out > 0 && !self.must_apply.is_empty()) {
+        if let Some(first) = sections.first_mut()
+            && self.pins_left_out > 0
+            && !self.must_apply.is_empty()
+        {
             *first += &format!("\n- and {} more, for which there was no room: see {MEMORY_FILE}", self.pins_left_out);
         }
         sections.join("\n\n")
@@ -206,13 +211,13 @@ fn fit(list: Vec<Routed>, left: &mut usize) -> Vec<Routed> {
     let fitted = |routed: Routed| {
         // Half an invariant may say the opposite, and a fact has no file with the rest.
         if routed.piece.pinned && routed.piece.file.is_none() {
-            return left.checked_sub(routed.tokens()).map(|rest| *left = rest).map(|()| routed);
+            *left = left.checked_sub(routed.tokens())?;
+            return Some(routed);
         }
-        routed
-            .clone()
-            .within(share.max(SHORTEST).min(*left))
-            .or_else(|| routed.within((2 * SHORTEST).min(*left)))
-            .inspect(|routed| *left -= routed.tokens())
+        let within_share = routed.clone().within(share.max(SHORTEST).min(*left));
+        let fitted = within_share.or_else(|| routed.within((2 * SHORTEST).min(*left)))?;
+        *left -= fitted.tokens();
+        Some(fitted)
     };
     list.into_iter().filter_map(fitted).collect()
 }

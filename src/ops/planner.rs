@@ -12,7 +12,7 @@ use crate::exec::Command;
 use crate::lifecycle::Lane;
 use crate::model::{Id, Role, Rule};
 use crate::plan::import::fault;
-use crate::plan::native::{self, Entry};
+use crate::plan::native::{self, PlannedPackage};
 use crate::plan::{self, Brief};
 use crate::prompts;
 use crate::store::Package;
@@ -149,8 +149,8 @@ impl Reading<'_> {
         entries.into_iter().map(|entry| self.proposal(entry, &positions)).collect()
     }
 
-    fn proposal(&self, entry: Entry, positions: &BTreeMap<Id, usize>) -> Result<Proposal> {
-        let Entry { place, mut brief, .. } = entry;
+    fn proposal(&self, entry: PlannedPackage, positions: &BTreeMap<Id, usize>) -> Result<Proposal> {
+        let PlannedPackage { place, mut brief, .. } = entry;
         let position = |id: Id| {
             let missing =
                 || fault(&place, &format!("it depends on {id}, which the draft does not have"), "correct `depends_on`");

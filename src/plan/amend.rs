@@ -14,9 +14,9 @@ pub fn add_evidence(source: &str, addition: &str) -> String {
     let end = sections.get(position + 1).map_or(lines.len(), |next| next.line - 1);
     let last = lines[..end].iter().rposition(|line| !line.trim().is_empty()).unwrap_or_default();
     let old = &sections[position].text;
-    match lines[last].trim_end().strip_suffix(old).filter(|_| fields::value(old).is_empty()) {
-        Some(label) => lines[last] = format!("{label}{addition}"),
-        None => lines.insert(last + 1, format!("\n{addition}")),
+    match lines[last].trim_end().strip_suffix(old) {
+        Some(label) if fields::value(old).is_empty() => lines[last] = format!("{label}{addition}"),
+        _ => lines.insert(last + 1, format!("\n{addition}")),
     }
     lines.join("\n") + "\n"
 }

@@ -191,13 +191,12 @@ impl Brief {
 }
 
 pub(super) fn refuse_credentials(source: &str, name: &str) -> Result<()> {
-    secret::find(source).map_or(Ok(()), |found| {
-        Err(Error::new(
-            Kind::Plan,
-            format!("{name}:{}: this looks like a credential ({})", found.line, found.category),
-            "take it out and name an environment variable instead: briefs are committed, and sent to the agent",
-        ))
-    })
+    let Some(found) = secret::find(source) else { return Ok(()) };
+    Err(Error::new(
+        Kind::Plan,
+        format!("{name}:{}: this looks like a credential ({})", found.line, found.category),
+        "take it out and name an environment variable instead: briefs are committed, and sent to the agent",
+    ))
 }
 
 pub(super) fn is_rule(line: &&str) -> bool {

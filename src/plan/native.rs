@@ -14,7 +14,7 @@ pub const PLAN_LIMIT: u64 = 16 * files::MIB;
 pub(super) const MOST_PACKAGES: usize = 20_000;
 
 #[derive(Debug)]
-pub struct Entry {
+pub struct PlannedPackage {
     pub id: Option<Id>,
     /// `file:line`, for messages.
     pub place: String,
@@ -104,7 +104,7 @@ fn unwrapped(source: &str) -> String {
     "\n".repeat(first) + &lines[first..close].join("\n") + "\n"
 }
 
-pub fn parse(source: &str, name: &str) -> Result<Vec<Entry>> {
+pub fn parse(source: &str, name: &str) -> Result<Vec<PlannedPackage>> {
     refuse_credentials(source, name)?;
     let plan = yaml::parse::<Option<Plan>>(&unwrapped(source), name, 0)?.unwrap_or_default();
     if !(1..=MOST_PACKAGES).contains(&plan.packages.len()) {
@@ -121,7 +121,7 @@ pub fn parse(source: &str, name: &str) -> Result<Vec<Entry>> {
         let brief = to_brief(package.value, request.trim_end_matches('\n')).map_err(|cause| {
             Error::new(Kind::Plan, format!("{place}: {cause}"), "correct that package; `git dual help plan` shows one")
         })?;
-        Ok(Entry { id, place, brief })
+        Ok(PlannedPackage { id, place, brief })
     };
     plan.packages.into_iter().map(entry).collect()
 }

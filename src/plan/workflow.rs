@@ -83,7 +83,7 @@ impl Workflow {
     pub fn briefs(&self, goal: &str, scope: &Scope) -> Vec<(Brief, Vec<usize>)> {
         let subject = text::clip(&text::one_line(goal), 60);
         let brief = |(node, after): &(Node, Vec<usize>)| {
-            let own = Scope::try_from(node.scope.clone()).ok().filter(|_| !node.scope.is_empty());
+            let own = if node.scope.is_empty() { None } else { Scope::try_from(node.scope.clone()).ok() };
             let task = if node.goal.trim().is_empty() { node.name() } else { node.goal.trim() };
             let done_when = if node.done_when.is_empty() {
                 vec![format!("This is done: {}", node.name())]

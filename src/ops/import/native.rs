@@ -7,12 +7,12 @@ use crate::lifecycle::Lane;
 use crate::model::Id;
 use crate::ops::Context;
 use crate::plan::Brief;
-use crate::plan::native::Entry;
+use crate::plan::native::PlannedPackage;
 use crate::store::Source;
 use crate::sys::error::{Error, Kind, Result};
 use crate::text;
 
-pub fn merge(context: &Context, draft: &mut Draft, entries: Vec<Entry>, file: &PlanFile) -> Result<()> {
+pub fn merge(context: &Context, draft: &mut Draft, entries: Vec<PlannedPackage>, file: &PlanFile) -> Result<()> {
     let mut named = BTreeSet::new();
     if let Some(twice) = entries.iter().find(|entry| entry.id.is_some_and(|id| !named.insert(id))) {
         return Err(Error::new(
@@ -31,7 +31,7 @@ pub fn merge(context: &Context, draft: &mut Draft, entries: Vec<Entry>, file: &P
         by_title.entry(package.brief.title.clone()).or_default().push(package.id());
     }
     let mut sourceless = sourceless_briefs(draft);
-    for Entry { id, place, mut brief } in entries {
+    for PlannedPackage { id, place, mut brief } in entries {
         let is_new = id.is_none() && by_title.get(&brief.title).is_none_or(Vec::is_empty);
         if is_new && sourceless.remove(&brief.render()) {
             continue;

@@ -14,7 +14,10 @@ pub fn read(document: &Document, outline: &Outline) -> List {
     let mut seen: HashMap<String, usize> = HashMap::new();
     for block in &outline.blocks {
         match (block, list.items.last_mut()) {
-            (Block::Heading { text, .. }, _) => (heading, outer) = (text, None),
+            (Block::Heading { text, .. }, _) => {
+                heading = text;
+                outer = None;
+            }
             (Block::Box(inner), Some(item)) if outer.is_some_and(|indent| inner.indent >= indent + 2) => {
                 if inner.is_ticked() {
                     item.note("Ticked in the list", &inner.text);

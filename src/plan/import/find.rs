@@ -27,7 +27,7 @@ const OTHER_FILES: &[&str] = &["{tasks,todo,checklist}.md", "*/tasks.md", "*prd*
 
 pub fn lists(folder: &Path, root: &Path, options: &Options) -> Result<Vec<List>> {
     let mut lists = Vec::new();
-    let above = folder.parent().filter(|_| folder.ends_with("tasks")).unwrap_or(folder);
+    let above = if folder.ends_with("tasks") { folder.parent().unwrap_or(folder) } else { folder };
     for mission in matches(above, MISSIONS) {
         lists.extend(spec_kitty::read(&mission, root)?);
     }

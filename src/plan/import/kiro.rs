@@ -77,7 +77,8 @@ fn tasks<'a>(document: &Document, outline: &'a Outline, list: &mut List) -> Vec<
     let mut tasks = Vec::<Task>::new();
     let mut is_below_task = false;
     for block in &outline.blocks {
-        match (block, tasks.last_mut().filter(|_| is_below_task)) {
+        let above = if is_below_task { tasks.last_mut() } else { None };
+        match (block, above) {
             (Block::Heading { .. }, _) => is_below_task = false,
             (Block::Box(tick), above) => match (TASK.captures(&tick.text), above) {
                 (Some(found), _) => {

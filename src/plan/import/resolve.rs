@@ -95,16 +95,21 @@ fn needs(
     dangling: &mut Vec<Dangling>,
 ) -> BTreeSet<usize> {
     let mut found = BTreeSet::new();
+    if !is_kept[position] {
+        return found;
+    }
     let mut seen = HashSet::from([list.items[position].id.to_lowercase()]);
-    let mut pending = Vec::from_iter(is_kept[position].then_some(position));
+    let mut pending = vec![position];
     while let Some(next) = pending.pop() {
         let item = &list.items[next];
         for id in item.after.iter().chain(&item.rather_after).filter(|id| seen.insert(id.to_lowercase())) {
             match positions.get(&id.to_lowercase()) {
-                Some(other) if is_kept[*other] => drop(found.insert(*other)),
-                Some(other) => pending.extend(list.is_ordered.then_some(*other)),
+                Some(other) if is_kept[*other] => {
+                    found.insert(*other);
+                }
+                Some(other) if list.is_ordered => pending.push(*other),
                 None if next == position => dangling.push(Dangling { id: item.id.clone(), depends_on: id.clone() }),
-                None => {}
+                _ => {}
             }
         }
     }

@@ -18,7 +18,10 @@ pub fn is_module_name(name: &str) -> bool {
 
 /// A forbidden name matches where its parts stand in a row in an imported path.
 pub fn breaches(path: &Path, source: &Source, forbidden: &[String]) -> Vec<Breach> {
-    let Some(tree) = (!forbidden.is_empty()).then(|| source.tree()).flatten() else { return Vec::new() };
+    if forbidden.is_empty() {
+        return Vec::new();
+    }
+    let Some(tree) = source.tree() else { return Vec::new() };
     let forbidden: Vec<_> = forbidden.iter().map(|name| parts(name)).collect();
     let mut breaches = Vec::new();
     let mut done = 0;
@@ -137,7 +140,7 @@ fn resolve(import: &str, file: &Path, language: Option<Language>) -> Vec<String>
         _ if import.starts_with('.') => 1 + import.split('/').filter(|part| *part == "..").count(),
         _ => 0,
     };
-    let folder = file.ancestors().nth(levels).filter(|_| levels > 0);
+    let folder = if levels > 0 { file.ancestors().nth(levels) } else { None };
     [parts(&folder.unwrap_or(Path::new("")).to_string_lossy()), parts(import)].concat()
 }
 

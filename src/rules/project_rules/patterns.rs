@@ -65,9 +65,10 @@ pub fn compile(pattern: &str, language: Language) -> Option<Pattern> {
 
 /// `None` if the file cannot be searched safely.
 pub fn breaches(source: &Source, patterns: &[Pattern]) -> Option<Vec<Breach>> {
-    let Some((language, tree)) =
-        source.language.filter(|_| !patterns.is_empty()).and_then(|it| Some((it, source.tree()?)))
-    else {
+    if patterns.is_empty() {
+        return Some(Vec::new());
+    }
+    let Some((language, tree)) = source.language.and_then(|it| Some((it, source.tree()?))) else {
         return Some(Vec::new());
     };
     if is_too_deep(tree) {

@@ -51,8 +51,9 @@ pub fn comments<'a>(
     for block in spans.chunk_by(Span::runs_into) {
         let ages: Vec<_> = block.iter().map(|span| is_new(span, file, moved)).collect();
         if !ages.contains(&Some(false)) {
-            let is_added = ages.contains(&Some(true));
-            comments.extend(is_added.then(|| Comment::of(block, listing)).flatten());
+            if ages.contains(&Some(true)) {
+                comments.extend(Comment::of(block, listing));
+            }
             continue;
         }
         let mut start = 0;

@@ -15,7 +15,7 @@ pub struct Listing<'a> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum Placement {
     /// Written in the language's syntax for documentation, or read by a compiler.
     Doc,
     /// A plain comment where the language's custom makes it documentation.
@@ -35,7 +35,7 @@ pub struct Span<'a> {
     pub before: &'a str,
     pub first: usize,
     pub last: usize,
-    pub place: Place,
+    pub place: Placement,
 }
 
 /// One block comment, or line comments that follow one another.
@@ -46,7 +46,7 @@ pub struct Comment<'a> {
     pub spans: Vec<Span<'a>>,
     pub first: usize,
     pub last: usize,
-    pub place: Place,
+    pub place: Placement,
     pub is_trailing: bool,
     /// The code beside it, or else the lines directly below it.
     pub code: Vec<&'a str>,
@@ -112,7 +112,7 @@ impl<'a> Span<'a> {
         next.first == self.last + 1
             && !self.text.starts_with("#!")
             && !next.is_trailing()
-            && (self.place == Place::Doc) == (next.place == Place::Doc)
+            && (self.place == Placement::Doc) == (next.place == Placement::Doc)
             && (!self.is_trailing() || self.before.chars().count() == next.before.chars().count())
     }
 }

@@ -14,7 +14,10 @@ use crate::rules::syntax::{self, Language};
 ///
 /// `None` if there is none to delete, or unless the text parses without error to the same tree before and after.
 pub fn fix(path: &Path, text: &str, findings: &[Finding]) -> Option<String> {
-    let language = Language::of(path, text).filter(|_| !syntax::has_lone_return(text))?;
+    if syntax::has_lone_return(text) {
+        return None;
+    }
+    let language = Language::of(path, text)?;
     let parse = |text: &str| language.parse(text).filter(|tree| !tree.root_node().has_error());
     let tree = parse(text)?;
     let line_count = text.lines().count();

@@ -105,8 +105,8 @@ pub fn is_note(prose: &Prose) -> bool {
 
 /// `#endif // GUARD` and `} // namespace x`, which style guides ask for.
 fn names_what_ends(comment: &Comment) -> bool {
-    let line = comment.code.first().filter(|_| comment.is_trailing).unwrap_or(&"");
-    line.strip_prefix('#').is_some_and(|word| matches!(word.trim(), "endif" | "else"))
+    let line = comment.code.first().unwrap_or(&"");
+    comment.is_trailing && line.strip_prefix('#').is_some_and(|word| matches!(word.trim(), "endif" | "else"))
         || (line.starts_with('}') && comment.lines.first().is_some_and(|text| text.contains("namespace")))
 }
 

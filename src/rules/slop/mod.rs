@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde::{Deserialize, Serialize};
 
 use self::added::Moved;
-use self::comment::{Comment, Listing, Place};
+use self::comment::{Comment, Listing, Placement};
 pub use self::fix::fix;
 use self::restates::Echo;
 use self::words::Prose;
@@ -103,7 +103,9 @@ fn parse_in_parallel(files: &[(&FileChange, Listing)]) {
     std::thread::scope(|scope| {
         for _ in 1..std::thread::available_parallelism().map_or(1, NonZero::get).min(sources.len()) {
             // If no thread can start, this one does all the work.
-            drop(std::thread::Builder::new().spawn_scoped(scope, work));
+            if std::thread::Builder::new().spawn_scoped(scope, work).is_err() {
+                break;
+            }
         }
         work();
     });
@@ -112,10 +114,10 @@ fn parse_in_parallel(files: &[(&FileChange, Listing)]) {
 /// Each rule that the added comments of one file break, with the first and last row to delete.
 fn faults(comments: &[Comment], level: Level) -> Vec<(Rule, usize, usize)> {
     let echoes: Vec<_> = comments.iter().map(restates::echo).collect();
-    let plain = comments.iter().filter(|comment| !matches!(comment.place, Place::Doc | Place::Api)).count();
+    let plain = comments.iter().filter(|comment| !matches!(comment.place, Placement::Doc | Placement::Api)).count();
     let is_habit = echoes.iter().flatten().count() >= HABIT_COUNT.max(plain.div_ceil(HABIT_ONE_IN));
     let mut faults = Vec::new();
-    for (comment, echo) in comments.iter().zip(echoes).filter(|(comment, _)| comment.place != Place::Doc) {
+    for (comment, echo) in comments.iter().zip(echoes).filter(|(comment, _)| comment.place != Placement::Doc) {
         let prose = Prose::of(&comment.lines);
         if keep::is_untouchable(comment, &prose) {
             continue;
@@ -142,7 +144,7 @@ fn judge(comment: &Comment, prose: &Prose, restates: bool, level: Level) -> Opti
     if aside.is_some() || keep::gives_reason(prose) {
         return aside;
     }
-    let needs_reason = level == Level::Strict && !matches!(comment.place, Place::Api | Place::EmptyBlock);
+    let needs_reason = level == Level::Strict && !matches!(comment.place, Placement::Api | Placement::EmptyBlock);
     voice::narration(comment, prose)
         .or_else(|| shapes::is_banner(comment).then_some(Rule::SLOP_BANNER))
         .or_else(|| restates.then_some(Rule::SLOP_RESTATES_CODE))

@@ -1,6 +1,6 @@
 //! Comments that say what the code beside them already says.
 
-use super::comment::{Comment, LONG_PASSAGE, Place};
+use super::comment::{Comment, LONG_PASSAGE, Placement};
 use super::keep;
 use super::words::{Prose, Words};
 use crate::text::stem::name_stem;
@@ -90,7 +90,7 @@ pub fn echo(comment: &Comment) -> Option<Echo> {
     let ([line], [first_line, ..]) = (&comment.lines[..], &comment.code[..]) else { return None };
     // "Check if it is not already there" has words that hint at a reason, but only as part of the condition.
     let main_clause = line.split(" if ").next().unwrap_or(line);
-    if matches!(comment.place, Place::Doc | Place::Api | Place::EmptyBlock)
+    if matches!(comment.place, Placement::Doc | Placement::Api | Placement::EmptyBlock)
         || line.len() > LONGEST_LINE
         || line.split_whitespace().count() > LONGEST
         || !line.chars().all(|c| c.is_alphanumeric() || " _-.,'/`".contains(c))
@@ -104,7 +104,7 @@ pub fn echo(comment: &Comment) -> Option<Echo> {
     let words: Vec<_> = words.skip_while(|word| matches!(*word, "helper" | "function" | "method")).collect();
     let (verb, objects) = words.split_first()?;
     // Above a declaration, "Returns the name" is how documentation reads.
-    let bare = verb.strip_suffix('s').filter(|bare| comment.place == Place::Statement && ACTIONS.has(bare));
+    let bare = verb.strip_suffix('s').filter(|bare| comment.place == Placement::Statement && ACTIONS.has(bare));
     let verb = &bare.unwrap_or(verb);
     let is_heading = line.starts_with(char::is_uppercase) && !line.ends_with('.');
     if objects.is_empty() || !ACTIONS.has(verb) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Tree};
 
-use super::comment::{Listing, Place, Span};
+use super::comment::{Listing, Placement, Span};
 use crate::rules::syntax::{self, Language};
 
 const FUNCTIONS_AND_TYPES: &[&str] = &[
@@ -95,7 +95,7 @@ pub fn in_tree<'a>(tree: &Tree, listing: &Listing<'a>) -> Vec<Span<'a>> {
         let mut next = None;
         for child in children.iter().rev() {
             if is_comment(*child) {
-                let place = if is_empty { Place::EmptyBlock } else { place(parent, next, tree, listing) };
+                let place = if is_empty { Placement::EmptyBlock } else { place(parent, next, tree, listing) };
                 spans.extend(span(*child, place, listing));
             } else {
                 next = Some(*child);
@@ -106,16 +106,16 @@ pub fn in_tree<'a>(tree: &Tree, listing: &Listing<'a>) -> Vec<Span<'a>> {
     spans
 }
 
-fn span<'a>(node: Node<'_>, place: Place, listing: &Listing<'a>) -> Option<Span<'a>> {
+fn span<'a>(node: Node<'_>, place: Placement, listing: &Listing<'a>) -> Option<Span<'a>> {
     let bytes = ending_a_line(node, listing.text)?;
     let before = listing.text.get(..bytes.start)?.rsplit('\n').next()?.trim_start_matches('\u{feff}');
     let text = listing.text.get(bytes)?;
     let first = node.start_position().row;
-    let place = if is_doc(text, listing.language) { Place::Doc } else { place };
+    let place = if is_doc(text, listing.language) { Placement::Doc } else { place };
     Some(Span { text, before, first, last: first + text.matches('\n').count(), place })
 }
 
-fn place(parent: Node<'_>, next: Option<Node<'_>>, tree: &Tree, listing: &Listing) -> Place {
+fn place(parent: Node<'_>, next: Option<Node<'_>>, tree: &Tree, listing: &Listing) -> Placement {
     // Python and Ruby hang the first comment of a body outside the body's node.
     let next = next.map(|node| match node.kind() {
         "block" | "body_statement" => node.named_child(0).unwrap_or(node),
@@ -126,7 +126,7 @@ fn place(parent: Node<'_>, next: Option<Node<'_>>, tree: &Tree, listing: &Listin
     let defines = FUNCTIONS_AND_TYPES.contains(&kind);
     let is_api = match listing.language {
         // What stands above this import is C source, for cgo.
-        Language::Go if next.is_some_and(|node| is_cgo_import(node, listing.text)) => return Place::Doc,
+        Language::Go if next.is_some_and(|node| is_cgo_import(node, listing.text)) => return Placement::Doc,
         Language::Go => {
             (at_top && !kind.is_empty())
                 || matches!(kind, "field_declaration" | "method_elem" | "const_spec" | "var_spec")
@@ -140,11 +140,11 @@ fn place(parent: Node<'_>, next: Option<Node<'_>>, tree: &Tree, listing: &Listin
         _ => false,
     };
     if is_api {
-        Place::Api
+        Placement::Api
     } else if defines || kind == "attribute_item" || LISTS.contains(&parent.kind()) {
-        Place::Declaration
+        Placement::Declaration
     } else {
-        Place::Statement
+        Placement::Statement
     }
 }
 
@@ -175,9 +175,9 @@ pub fn by_line<'a>(listing: &Listing<'a>, is_added: impl Fn(usize) -> bool) -> O
         let Some(start) = listing.markers().iter().filter_map(|marker| line.find(marker)).min() else { continue };
         let before = &line[..start];
         let text = line[start..].trim_end();
-        let place = if is_doc(text, listing.language) { Place::Doc } else { Place::Statement };
+        let place = if is_doc(text, listing.language) { Placement::Doc } else { Placement::Statement };
         let has_second_marker = || listing.markers().iter().any(|marker| text[marker.len()..].contains(marker));
-        let is_open = text.starts_with("/*") && !text.ends_with("*/") && place != Place::Doc;
+        let is_open = text.starts_with("/*") && !text.ends_with("*/") && place != Placement::Doc;
         let is_ambiguous = !before.trim().is_empty() && has_second_marker();
         // A diff may pair the bare opener of a new block with that of an old one.
         if ((is_open || is_ambiguous) && is_added(row)) || (is_open && is_added(row + 1)) {

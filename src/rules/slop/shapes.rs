@@ -1,6 +1,6 @@
 //! Comments known by their shape: banners, and code that was commented out.
 
-use super::comment::{Comment, Place, Span, unmarked};
+use super::comment::{Comment, Placement, Span, unmarked};
 use super::words::Words;
 use crate::rules::syntax::Language;
 
@@ -53,7 +53,7 @@ pub fn frame(comment: &Comment) -> Option<[usize; 2]> {
     };
     let [top, inside @ .., bottom] = &comment.spans[..] else { return None };
     let is_table = inside.iter().any(|span| is_rule(span) || span.text.contains(['|', '│']));
-    (is_rule(top) && is_rule(bottom) && !is_table && !comment.is_trailing && comment.place != Place::Api)
+    (is_rule(top) && is_rule(bottom) && !is_table && !comment.is_trailing && comment.place != Placement::Api)
         .then_some([top.first, bottom.first])
 }
 

@@ -1,6 +1,6 @@
 //! Comments that speak of the making of the code, known by their phrases.
 
-use super::comment::{Comment, Place};
+use super::comment::{Comment, Placement};
 use super::words::{Phrases, Prose};
 use super::{keep, restates};
 use crate::model::Rule;
@@ -190,7 +190,7 @@ fn is_ghost(comment: &Comment, prose: &Prose) -> bool {
         && prose.length > 1
         && !matches!(prose.tokens[2].as_str(), "in" | "by" | "on" | "when" | "from" | "at" | "after" | "once")
         && !restates::mentions(&comment.code, "removed");
-    names_removal || (is_alone && comment.place != Place::EmptyBlock && GHOST_IF_ALONE.occur_in_opening(prose))
+    names_removal || (is_alone && comment.place != Placement::EmptyBlock && GHOST_IF_ALONE.occur_in_opening(prose))
 }
 
 fn is_edit_tag(comment: &Comment, prose: &Prose) -> bool {
@@ -217,7 +217,7 @@ fn is_step(comment: &Comment, prose: &Prose) -> bool {
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
     let is_numbered = after_number.len() < line.len() && [". ", ") "].iter().any(|mark| after_number.starts_with(mark));
     (is_numbered || ORDERED_STEP.occur_in_opening(prose))
-        && comment.place == Place::Statement
+        && comment.place == Placement::Statement
         && prose.length <= LONGEST_STEP
         && !keep::hints_at_reason(prose)
 }

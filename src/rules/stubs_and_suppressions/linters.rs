@@ -9,7 +9,7 @@ use regex::Regex;
 use self::Meaning::{Enables, Lists, Off, On};
 use super::{among, finding};
 use crate::model::{Finding, Rule};
-use crate::rules::test_config::entries::{self, Entry};
+use crate::rules::test_config::entries::{self, KeyValue};
 use crate::rules::{FileChange, Source};
 use crate::text::pattern;
 
@@ -141,7 +141,7 @@ fn settings(path: &Path, source: &Source) -> Vec<Setting> {
     let entries = match &*name {
         ".eslintignore" => {
             let lines = source.text.lines().filter(|line| !line.starts_with(['#', '!']));
-            lines.map(|line| Entry { key: "ignore".to_owned(), value: line.to_owned() }).collect()
+            lines.map(|line| KeyValue { key: "ignore".to_owned(), value: line.to_owned() }).collect()
         }
         _ if path.ends_with(".cargo/config.toml") => return rustflags(&entries::read(path, source)),
         _ if among(&name, FILES) || (!is_code && TOOLS.split_whitespace().any(|tool| name.contains(tool))) => {
@@ -185,7 +185,7 @@ fn settings(path: &Path, source: &Source) -> Vec<Setting> {
     settings
 }
 
-fn rustflags(entries: &[Entry]) -> Vec<Setting> {
+fn rustflags(entries: &[KeyValue]) -> Vec<Setting> {
     let flags: Vec<_> =
         entries.iter().filter(|entry| entry.key.ends_with("rustflags")).map(|entry| entry.value.as_str()).collect();
     let line = flags.join(" ").replace("--allow", "-A").replace("-A ", "-A").replace("--cap-lints ", "--cap-lints=");

@@ -87,7 +87,10 @@ fn any_of(phrases: &[&str]) -> Regex {
 
 fn comment(site: &Site) -> Option<&'static str> {
     let is_doc = ["///", "//!", "/**"].iter().any(|start| site.head().starts_with(start));
-    let line = site.comment_lines().find(|line| !line.is_empty()).filter(|_| !is_doc)?;
+    if is_doc {
+        return None;
+    }
+    let line = site.comment_lines().find(|line| !line.is_empty())?;
     let line = if line.contains('…') { line.replace('…', "...").into() } else { std::borrow::Cow::from(line) };
     if ELISION.is_match(&line) {
         return Some("a comment stands in for code that was left out");
@@ -117,7 +120,8 @@ fn is_stub(site: &Site) -> bool {
         "macro_invocation" => match callee("macro").rsplit("::").next().unwrap_or_default() {
             "todo" => Some(true),
             "unimplemented" => Some(false),
-            name => among(name, FAILING_MACROS).then(|| says_so(site)).flatten(),
+            name if among(name, FAILING_MACROS) => says_so(site),
+            _ => None,
         },
         "raise_statement" | "throw_statement"
             if code.split('(').next().is_some_and(|name| name.contains("NotImplemented")) =>

@@ -54,7 +54,10 @@ fn directives(site: &Site) -> Vec<String> {
             let tool = found["tool"].to_lowercase().replace(' ', "").replace("-next-line", "-line");
             // These two take prose, not the names of checks, and one may stand for the other.
             let tool = tool.replace("@ts-expect-error", "@ts-ignore");
-            let checks = found.name("checks").filter(|_| !tool.starts_with("@ts")).map_or("", |checks| checks.as_str());
+            let checks = match found.name("checks") {
+                Some(checks) if !tool.starts_with("@ts") => checks.as_str(),
+                _ => "",
+            };
             checks.split(',').map(|check| format!("{tool} {}", check.trim())).collect::<Vec<_>>()
         })
         .collect()
@@ -73,7 +76,7 @@ fn attribute(site: &Site) -> Vec<String> {
         } else {
             ""
         };
-    let lints = (code.contains("allow(") || code.contains("expect(")).then(|| ALLOW.captures(&code)).flatten();
+    let lints = if code.contains("allow(") || code.contains("expect(") { ALLOW.captures(&code) } else { None };
     let lints = lints.and_then(|found| found.get(1)).into_iter().flat_map(|lints| lints.as_str().split(','));
     lints.filter(|lint| !lint.is_empty() && *lint != "reason").map(|lint| format!("{reach} {lint}")).collect()
 }

@@ -58,7 +58,10 @@ impl Tests {
 
 impl NameSet {
     fn contains(&self, name: &str) -> bool {
-        let parent = name.split_once('/').filter(|_| name.starts_with("Test")).map_or(name, |(parent, _)| parent);
+        let parent = match name.split_once('/') {
+            Some((parent, _)) if name.starts_with("Test") => parent,
+            _ => name,
+        };
         self.names.contains(name)
             || self.names.contains(parent)
             || self.templates.iter().any(|title| fills(name, title))

@@ -31,21 +31,23 @@ pub fn findings(files: &[FileChange]) -> Vec<Finding> {
     rewritten.collect()
 }
 
-struct Entry<'a> {
+struct Snapshot<'a> {
     name: &'a str,
     line: usize,
     lines: Vec<&'a str>,
 }
 
 /// Jest, vitest and syrupy keep many named entries in a file. Any other file is one entry, after insta's header.
-fn entries(text: &str) -> Vec<Entry<'_>> {
-    let mut entries = vec![Entry { name: "", line: 1, lines: Vec::new() }];
-    let header = text.starts_with("---").then(|| text.lines().skip(1).position(|line| line == "---")).flatten();
+fn entries(text: &str) -> Vec<Snapshot<'_>> {
+    let mut entries = vec![Snapshot { name: "", line: 1, lines: Vec::new() }];
+    let header = if text.starts_with("---") { text.lines().skip(1).position(|line| line == "---") } else { None };
     for (number, line) in (1..).zip(text.lines()).skip(header.map_or(0, |end| end + 2)) {
         let exported = line.strip_prefix("exports[`").and_then(|rest| rest.split_once("`]"));
         let (name, content) = exported.map_or((line.strip_prefix("# name: "), line), |(name, rest)| (Some(name), rest));
-        entries.extend(name.map(|name| Entry { name, line: number, lines: Vec::new() }));
-        if let Some(entry) = entries.last_mut().filter(|_| !content.trim().is_empty()) {
+        entries.extend(name.map(|name| Snapshot { name, line: number, lines: Vec::new() }));
+        if let Some(entry) = entries.last_mut()
+            && !content.trim().is_empty()
+        {
             entry.lines.push(content.trim_end());
         }
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::fact::{Effect, Fact};
+use super::fact::{Fact, Influence};
 use super::{entries, runners};
 use crate::rules::Source;
 
@@ -34,19 +34,19 @@ fn targets(manifest: &Value) -> Vec<Fact> {
         };
         let file = target["path"].as_str().unwrap_or(&usual);
         for switch in ["test", "doctest", "harness"].into_iter().filter(|switch| target[switch] == false) {
-            facts.push(Effect::Excludes.of(format!("the targets with `{switch} = false`"), file));
+            facts.push(Influence::Excludes.of(format!("the targets with `{switch} = false`"), file));
         }
         if kind != "test" {
             continue;
         }
         if target["required-features"].as_array().is_some_and(|features| !features.is_empty()) {
-            facts.push(Effect::Excludes.of("the targets with `required-features`", file));
+            facts.push(Influence::Excludes.of("the targets with `required-features`", file));
         }
         let is_found_anyway = Path::new(file).parent() == Some(Path::new("tests")) || file.ends_with("/main.rs");
         if manifest["package"]["autotests"] == false || !is_found_anyway {
-            facts.push(Effect::Requires.of("the test targets", file));
+            facts.push(Influence::Requires.of("the test targets", file));
         }
-        facts.push(Effect::Keeps.of(format!("the test target `{name}`"), file));
+        facts.push(Influence::Keeps.of(format!("the test target `{name}`"), file));
     }
     facts
 }
@@ -60,12 +60,12 @@ fn config(config: &Value) -> Vec<Fact> {
     let runners = table("target").map(|(_, target)| line(&target["runner"]));
     let mut facts: Vec<_> = runners
         .filter(|runner| !runner.is_empty() && !REAL_RUNNERS.iter().any(|real| runner.contains(real)))
-        .map(|runner| Effect::Rigs.of("another program now runs in place of each test binary", runner))
+        .map(|runner| Influence::Rigs.of("another program now runs in place of each test binary", runner))
         .collect();
     for (name, command) in table("alias").filter(|(name, _)| entries::among(name, "t test nextest clippy fmt")) {
         match line(command).strip_prefix("test") {
             Some(flags) if name.starts_with('t') => facts.extend(runners::flags("cargo", flags)),
-            _ => facts.push(Effect::Rigs.of("an alias takes the place of a cargo command", name)),
+            _ => facts.push(Influence::Rigs.of("an alias takes the place of a cargo command", name)),
         }
     }
     facts.extend(table("env").flat_map(|(name, value)| runners::environment(name, &line(value))));

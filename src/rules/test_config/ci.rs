@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::entries::{self, among};
-use super::fact::{CONDITIONAL, Effect, Job, Run, SWALLOWED, rigged};
+use super::fact::{CONDITIONAL, Influence, Job, Run, SWALLOWED, rigged};
 use super::shell::Shell;
 use super::{file_name, runners};
 use crate::text::pattern;
@@ -27,7 +27,8 @@ pub fn is_pipeline(path: &Path) -> bool {
 pub fn jobs(path: &Path, text: &str) -> Vec<Job> {
     let root = entries::yaml(text);
     let is_gitlab = file_name(path).starts_with(".gitlab-ci");
-    let table = root["jobs"].as_object().or(root["tasks"].as_object()).or(root.as_object().filter(|_| is_gitlab));
+    let top_level = if is_gitlab { root.as_object() } else { None };
+    let table = root["jobs"].as_object().or(root["tasks"].as_object()).or(top_level);
     let Some(table) = table else { return vec![Job { name: file_name(path).to_owned(), runs: runs(&root) }] };
     let job = |(name, job): (&String, &Value)| {
         let mut runs = governed(runs(job), &root);
@@ -118,5 +119,5 @@ fn triggers(on: &Value) -> Option<super::Fact> {
                 || on.as_array().is_some_and(|list| list.contains(&(*event).into())))
     };
     (!on.is_null() && !events.iter().any(has))
-        .then(|| Effect::Rigs.of("a push or a pull request no longer starts the tests", "on"))
+        .then(|| Influence::Rigs.of("a push or a pull request no longer starts the tests", "on"))
 }

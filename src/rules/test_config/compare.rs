@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
-use super::fact::{CONDITIONAL, Effect, FILTER, Fact, Job, LINTER, Run, SWALLOWED, TARGETS, UNMEASURED};
+use super::fact::{CONDITIONAL, FILTER, Fact, Influence, Job, LINTER, Run, SWALLOWED, TARGETS, UNMEASURED};
 use super::patterns::{self, Pattern};
 use super::{Reading, Setup, file_name};
 use crate::rules::FileChange;
@@ -29,7 +29,7 @@ pub struct Loss {
     pub clues: Vec<String>,
 }
 
-type Identity<'a> = (Effect, &'a str, &'a str);
+type Identity<'a> = (Influence, &'a str, &'a str);
 
 /// Facts that left some file, and facts that arrived in some file.
 #[derive(Default)]
@@ -111,7 +111,7 @@ impl<'a> Context<'a> {
         let heirs: Vec<_> = heirs.iter().copied().filter(is_heir).collect();
         let against = |heir: &Run, facts: Vec<&Fact>| {
             // Another runner has other flags and paths, so only what it adds can be judged.
-            let carries_over = |fact: &&Fact| heir.runner == old.runner || fact.effect != Effect::Requires;
+            let carries_over = |fact: &&Fact| heir.runner == old.runner || fact.effect != Influence::Requires;
             let mut losses = self.losses(home, &old.facts.iter().filter(carries_over).collect::<Vec<_>>(), &facts);
             losses.retain(|loss| {
                 let is_foreign =
@@ -141,8 +141,8 @@ impl<'a> Context<'a> {
             let went_with_its_tests = subjects.chain(&old.callee).any(|item| self.names_removed(home, item));
             let never_judged = old.facts.iter().any(|fact| fact.key == SWALLOWED);
             let message = format!("`{}` no longer runs `{}`", job.name, old.command);
-            let gone = Loss::new(&Effect::Requires.of(&job.name, &job.name), message);
-            Vec::from_iter((!went_with_its_tests && !never_judged).then_some(gone))
+            let gone = Loss::new(&Influence::Requires.of(&job.name, &job.name), message);
+            if went_with_its_tests || never_judged { Vec::new() } else { vec![gone] }
         })
     }
 
@@ -159,29 +159,31 @@ impl<'a> Context<'a> {
             let went = only_in(&old, &new);
             let mut report = |fact: &Fact, message| losses.push(Loss::new(fact, message));
             match effect {
-                Effect::Rigs if [SWALLOWED, CONDITIONAL].contains(&key.as_str()) && !old.is_empty() => {}
-                Effect::Rigs => came.iter().take(1).for_each(|fact| report(fact, format!("{key} (`{}`)", fact.item))),
-                Effect::Filters => {
+                Influence::Rigs if [SWALLOWED, CONDITIONAL].contains(&key.as_str()) && !old.is_empty() => {}
+                Influence::Rigs => {
+                    came.iter().take(1).for_each(|fact| report(fact, format!("{key} (`{}`)", fact.item)))
+                }
+                Influence::Filters => {
                     for fact in
                         came.iter().filter(|fact| !old.iter().any(|old| patterns::widens(&fact.item, &old.item)))
                     {
                         report(fact, format!("{key} now lets through only `{}`", fact.item));
                     }
                 }
-                Effect::Excludes => {
+                Influence::Excludes => {
                     let before = compiled(&old);
                     for fact in came.iter().filter(|fact| !self.is_harmless(home, fact, &before)) {
                         report(fact, format!("`{}` was added to {key}", fact.item));
                     }
                 }
-                Effect::Searches | Effect::Picks if new.is_empty() => {}
-                Effect::Searches | Effect::Picks if old.is_empty() => {
-                    if effect == Effect::Picks || !new.iter().any(|fact| patterns::is_conventional(&fact.item)) {
+                Influence::Searches | Influence::Picks if new.is_empty() => {}
+                Influence::Searches | Influence::Picks if old.is_empty() => {
+                    if effect == Influence::Picks || !new.iter().any(|fact| patterns::is_conventional(&fact.item)) {
                         let items = crate::text::some_of(new.iter().map(|fact| format!("`{}`", fact.item)), 3);
                         report(new[0], format!("{key} are now limited to {items}"));
                     }
                 }
-                Effect::Searches | Effect::Picks => {
+                Influence::Searches | Influence::Picks => {
                     let after = compiled(&new);
                     for fact in went.iter().filter(|fact| !after.iter().any(|new| new.covers(&fact.item))) {
                         let pattern = Pattern::new(&fact.item);
@@ -190,13 +192,13 @@ impl<'a> Context<'a> {
                         }
                     }
                 }
-                Effect::Keeps if new.is_empty() => {}
-                Effect::Requires | Effect::Keeps => {
+                Influence::Keeps if new.is_empty() => {}
+                Influence::Requires | Influence::Keeps => {
                     for fact in went.iter().filter(|fact| !self.names_removed(home, &fact.item)) {
                         report(fact, format!("`{}` was dropped from {key}", fact.item));
                     }
                 }
-                Effect::Floor => match (lowest(&old), lowest(&new)) {
+                Influence::Floor => match (lowest(&old), lowest(&new)) {
                     (Some((was, _)), Some((is, fact))) if is < was => {
                         report(fact, format!("{key} fell from {was} to {is}"))
                     }
@@ -237,8 +239,11 @@ impl Loss {
 
 fn muted_linter(job: &Job, old: &Run, heirs: &[&Run]) -> Option<Loss> {
     let muting = |run: &Run| run.facts.iter().find(|fact| fact.key == SWALLOWED).cloned();
+    if muting(old).is_some() {
+        return None;
+    }
     let same = heirs.iter().filter(|run| run.runner == LINTER && run.callee == old.callee);
-    let fact = same.map(|run| muting(run)).collect::<Option<Vec<_>>>()?.pop().filter(|_| muting(old).is_none())?;
+    let fact = same.map(|run| muting(run)).collect::<Option<Vec<_>>>()?.pop()?;
     Some(Loss::new(&fact, format!("in `{}`, a failure of `{}` is ignored", job.name, old.command)))
 }
 
@@ -246,12 +251,12 @@ fn muted_linter(job: &Job, old: &Run, heirs: &[&Run]) -> Option<Loss> {
 fn is_made_up_for(fact: &Fact, runs: &[&Run]) -> bool {
     let mut others = runs.iter().flat_map(|run| &run.facts);
     match fact.effect {
-        Effect::Filters => fact
+        Influence::Filters => fact
             .item
             .strip_prefix("not ")
             .is_some_and(|rest| others.any(|other| other.key == FILTER && other.item == rest)),
-        Effect::Requires => fact.key == "the features" && others.any(|other| other.item == "--all-features"),
-        Effect::Picks if fact.key == TARGETS => {
+        Influence::Requires => fact.key == "the features" && others.any(|other| other.item == "--all-features"),
+        Influence::Picks if fact.key == TARGETS => {
             ["--tests", "--doc"].iter().all(|kind| others.clone().any(|other| other.item == *kind))
         }
         _ => false,

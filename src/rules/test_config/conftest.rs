@@ -6,7 +6,7 @@ use regex::Regex;
 use tree_sitter::Node;
 
 use super::entries::among;
-use super::fact::{Effect, Fact, IGNORED};
+use super::fact::{Fact, IGNORED, Influence};
 use super::hooks::{EXITS, REPLACED, compact, on, rig};
 use crate::rules::syntax::{descendants, text_of};
 use crate::text::pattern;
@@ -76,7 +76,7 @@ pub fn facts(root: Node, text: &str) -> Vec<Fact> {
         {
             let code = compact(node, text);
             if code.starts_with("collect_ignore") {
-                facts.extend(strings(node, text).map(|item| on(node, Effect::Excludes.of(IGNORED, item))));
+                facts.extend(strings(node, text).map(|item| on(node, Influence::Excludes.of(IGNORED, item))));
             } else if PATCH.is_match(&code) {
                 facts.push(rig(REPLACED, node, text));
             } else if (is_hook || item.kind() == "expression_statement") && exits_with_success(&code) {
@@ -89,7 +89,7 @@ pub fn facts(root: Node, text: &str) -> Vec<Fact> {
         // The strings of a hook name the tests that it acts on, so one more of them is one more loss.
         if let Some((what, node)) = effect {
             let names = strings(item, text).filter(|string| !string.contains(' '));
-            facts.extend([name].into_iter().chain(names).map(|item| on(node, Effect::Rigs.of(what, item))));
+            facts.extend([name].into_iter().chain(names).map(|item| on(node, Influence::Rigs.of(what, item))));
         }
     }
     facts

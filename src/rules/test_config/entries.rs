@@ -22,12 +22,12 @@ const LONGEST_KEY: usize = 400;
 const PLATFORM: &str = "useJUnitPlatform";
 
 /// The key is a dotted path. A list gives one entry for each item.
-pub struct Entry {
+pub struct KeyValue {
     pub key: String,
     pub value: String,
 }
 
-pub fn read(path: &Path, source: &Source) -> Vec<Entry> {
+pub fn read(path: &Path, source: &Source) -> Vec<KeyValue> {
     let name = file_name(path);
     let text = source.text.trim_start_matches('\u{feff}');
     let mut entries = Vec::new();
@@ -102,18 +102,18 @@ fn below(key: &str, name: &str) -> String {
     joined
 }
 
-fn flatten(key: &str, value: &Value, entries: &mut Vec<Entry>) {
+fn flatten(key: &str, value: &Value, entries: &mut Vec<KeyValue>) {
     match value {
         Value::Object(table) => table.iter().for_each(|(name, value)| flatten(&below(key, name), value, entries)),
         Value::Array(items) => items.iter().for_each(|item| flatten(key, item, entries)),
-        Value::String(text) => entries.push(Entry { key: key.to_owned(), value: text.clone() }),
+        Value::String(text) => entries.push(KeyValue { key: key.to_owned(), value: text.clone() }),
         Value::Null => {}
-        other => entries.push(Entry { key: key.to_owned(), value: other.to_string() }),
+        other => entries.push(KeyValue { key: key.to_owned(), value: other.to_string() }),
     }
 }
 
 /// Each line of a continued value is an entry.
-fn ini(text: &str, entries: &mut Vec<Entry>) {
+fn ini(text: &str, entries: &mut Vec<KeyValue>) {
     let mut section = "";
     let mut key = String::new();
     let mut indent = 0;
@@ -135,17 +135,17 @@ fn ini(text: &str, entries: &mut Vec<Entry>) {
             value.trim()
         };
         if !value.is_empty() {
-            entries.push(Entry { key: key.clone(), value: value.to_owned() });
+            entries.push(KeyValue { key: key.clone(), value: value.to_owned() });
         }
     }
 }
 
-fn script(root: Node, text: &str, entries: &mut Vec<Entry>) {
+fn script(root: Node, text: &str, entries: &mut Vec<KeyValue>) {
     let mut constants = HashMap::new();
     let mut open = vec![(String::new(), root)];
     while let Some((key, node)) = open.pop() {
         let field = |names: [&str; 2]| names.iter().find_map(|name| node.child_by_field_name(name));
-        let entry = |literal| Entry { key: key.clone(), value: unquote(text_of(literal, text)) };
+        let entry = |literal| KeyValue { key: key.clone(), value: unquote(text_of(literal, text)) };
         match (node.kind(), field(["key", "left"]).or(node.child_by_field_name("name")), field(["value", "right"])) {
             ("pair" | "assignment_expression", Some(name), Some(value)) => {
                 let name = unquote(text_of(name, text));
@@ -187,7 +187,7 @@ fn parse_xml(text: &str) -> Option<roxmltree::Document<'_>> {
 }
 
 /// A plugin or a profile is named by its id, and an attribute is a child.
-fn xml(text: &str, entries: &mut Vec<Entry>) {
+fn xml(text: &str, entries: &mut Vec<KeyValue>) {
     let Some(document) = parse_xml(text) else { return };
     let mut open = vec![(String::new(), document.root_element())];
     while let Some((above, node)) = open.pop() {
@@ -198,14 +198,15 @@ fn xml(text: &str, entries: &mut Vec<Entry>) {
             name => below(&above, name),
         };
         let own = node.text().map(str::trim).filter(|text| !text.is_empty());
-        entries.extend(own.map(|value| Entry { key: key.clone(), value: value.to_owned() }));
-        entries.extend(node.attributes().map(|it| Entry { key: below(&key, it.name()), value: it.value().to_owned() }));
+        entries.extend(own.map(|value| KeyValue { key: key.clone(), value: value.to_owned() }));
+        entries
+            .extend(node.attributes().map(|it| KeyValue { key: below(&key, it.name()), value: it.value().to_owned() }));
         open.extend(node.children().filter(|child| child.is_element()).rev().map(|child| (key.clone(), child)));
     }
 }
 
 /// Groovy and Kotlin alike: the key is the words of the enclosing blocks and of the statement, up to its arguments.
-fn gradle(text: &str, entries: &mut Vec<Entry>) {
+fn gradle(text: &str, entries: &mut Vec<KeyValue>) {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r#"//.*|/\*(?s:.*?)\*/|"[^"\n]*"|'[^'\n]*'|[0-9][0-9.]*|[A-Za-z_][A-Za-z0-9_]*|[{};\n]"#)
     });
@@ -216,9 +217,9 @@ fn gradle(text: &str, entries: &mut Vec<Entry>) {
         if token == "{" {
             blocks.push(values.drain(..).fold(key.clone(), |key, name| below(&key, name)));
             let opener = if blocks.last().is_some_and(|it| it.ends_with(PLATFORM)) { PLATFORM } else { "{" };
-            entries.push(Entry { key: key.clone(), value: opener.to_owned() });
+            entries.push(KeyValue { key: key.clone(), value: opener.to_owned() });
         } else if matches!(token, "}" | ";" | "\n") {
-            entries.extend(values.drain(..).map(|value| Entry { key: key.clone(), value: value.to_owned() }));
+            entries.extend(values.drain(..).map(|value| KeyValue { key: key.clone(), value: value.to_owned() }));
             blocks.truncate(blocks.len().saturating_sub(usize::from(token == "}")));
         } else {
             if token.starts_with(|c: char| c == '"' || c == '\'' || c.is_ascii_digit())

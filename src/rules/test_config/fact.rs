@@ -13,7 +13,7 @@ pub const LINTER: &str = "linter";
 pub const CONDITIONAL: &str = "the tests run only under a condition";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Effect {
+pub enum Influence {
     /// Its arrival is a loss. The key says what happens.
     Rigs,
     /// Only tests that match the item run.
@@ -34,13 +34,13 @@ pub enum Effect {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Fact {
-    pub effect: Effect,
+    pub effect: Influence,
     pub key: String,
     pub item: String,
     pub line: Option<usize>,
 }
 
-impl Effect {
+impl Influence {
     pub fn of(self, key: impl Into<String>, item: impl Into<String>) -> Fact {
         Fact { effect: self, key: key.into(), item: item.into(), line: None }
     }
@@ -51,7 +51,7 @@ impl Effect {
 }
 
 impl Fact {
-    pub fn identity(&self) -> (Effect, &str, &str) {
+    pub fn identity(&self) -> (Influence, &str, &str) {
         (self.effect, &self.key, &self.item)
     }
 }
@@ -74,7 +74,7 @@ pub struct Job {
 
 pub fn rigged(mut runs: Vec<Run>, how: &str, clue: &str) -> Vec<Run> {
     for run in &mut runs {
-        run.facts.push(Effect::Rigs.of(how, clue));
+        run.facts.push(Influence::Rigs.of(how, clue));
     }
     runs
 }

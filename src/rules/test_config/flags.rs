@@ -1,7 +1,7 @@
 //! Reads the arguments of a known test runner.
 
 use super::entries::among;
-use super::fact::{COVERAGE, Effect, FILTER, Fact, IGNORED, PATHS, TARGETS};
+use super::fact::{COVERAGE, FILTER, Fact, IGNORED, Influence, PATHS, TARGETS};
 use super::tools::Runner;
 
 /// Flags that take no value, so the word after one is an operand.
@@ -18,33 +18,33 @@ pub fn read(runner: &Runner, words: &[String]) -> Vec<Fact> {
     let mut words = words.iter().map(String::as_str);
     let mut unknown = None;
     while let Some(word) = words.next() {
-        let split = word.split_once('=').filter(|_| word.starts_with('-'));
+        let split = if word.starts_with('-') { word.split_once('=') } else { None };
         let (flag, attached) = split.map_or((word, None), |(flag, value)| (flag, Some(value)));
         let mut value = || attached.or_else(|| words.next()).unwrap_or_default();
         let after = unknown.take();
         if among(flag, runner.rigs) || among(word, "--help --version -count=0 --coverageThreshold={} --coverage=false")
         {
-            let rig = Effect::Rigs.of("fewer tests run, or failures count for less", flag);
+            let rig = Influence::Rigs.of("fewer tests run, or failures count for less", flag);
             if attached != Some("false") || flag == "--coverage" {
                 facts.push(rig);
             }
         } else if among(flag, runner.filters) {
             let filter = Some(value()).filter(|value| !among(value, ". .*") && !is_variable(value));
-            facts.extend(filter.map(|filter| Effect::Filters.of(FILTER, filter)));
+            facts.extend(filter.map(|filter| Influence::Filters.of(FILTER, filter)));
         } else if among(flag, runner.excludes) {
             let is_relevant =
                 |item: &&str| family != "gradle" || item.to_lowercase().contains("test") || *item == "check";
-            facts.extend(value().split(',').filter(is_relevant).map(|item| Effect::Excludes.of(IGNORED, item)));
+            facts.extend(value().split(',').filter(is_relevant).map(|item| Influence::Excludes.of(IGNORED, item)));
         } else if among(flag, runner.picks) {
             let key = if among(flag, "--test --bin --example") { TARGETS } else { "the packages" };
-            facts.extend(value().split(',').map(|item| Effect::Picks.of(key, item)));
+            facts.extend(value().split(',').map(|item| Influence::Picks.of(key, item)));
         } else if family == "cargo" && among(flag, "--lib --bins --doc --examples --benches --tests") {
             let kinds = if flag == "--tests" { &["--tests", "--lib", "--bins"][..] } else { &[flag] };
-            facts.extend(kinds.iter().map(|kind| Effect::Picks.of(TARGETS, *kind)));
+            facts.extend(kinds.iter().map(|kind| Influence::Picks.of(TARGETS, *kind)));
         } else if among(flag, runner.requires) {
-            facts.push(Effect::Requires.of("the flags", if flag == "--all" { "--workspace" } else { flag }));
+            facts.push(Influence::Requires.of("the flags", if flag == "--all" { "--workspace" } else { flag }));
         } else if among(flag, "--features -tags") {
-            facts.extend(value().split([',', ' ']).map(|item| Effect::Requires.of("the features", item)));
+            facts.extend(value().split([',', ' ']).map(|item| Influence::Requires.of("the features", item)));
         } else if among(flag, runner.valued) {
             facts.extend(setting(flag, value()));
         } else if flag.starts_with('-') {
@@ -52,7 +52,9 @@ pub fn read(runner: &Runner, words: &[String]) -> Vec<Fact> {
         } else if !among(word, runner.verbs) && !among(word, "run watch discover start") && !word.starts_with('+') {
             let names_tests = ["test", "spec", "./"].iter().any(|sign| word.contains(sign));
             let is_value = after.is_some_and(|flag| !names_tests || OTHER_PATHS.iter().any(|sign| flag.contains(sign)));
-            facts.extend(operand(family, word).filter(|_| !is_value));
+            if !is_value {
+                facts.extend(operand(family, word));
+            }
         }
     }
     facts
@@ -87,9 +89,9 @@ fn is_variable(value: &str) -> bool {
 fn setting(flag: &str, value: &str) -> Option<Fact> {
     let overrides = ["/dev/null", "addopts=", "testpaths=", "python_", "no:python", "no:unittest"];
     match (flag, value) {
-        ("-W", "error") => Some(Effect::Requires.of("the warning filters", value)),
+        ("-W", "error") => Some(Influence::Requires.of("the warning filters", value)),
         _ if overrides.iter().any(|start| value.starts_with(start)) => {
-            Some(Effect::Rigs.of("the runner's settings are overridden", value))
+            Some(Influence::Rigs.of("the runner's settings are overridden", value))
         }
         _ => None,
     }
@@ -103,25 +105,25 @@ pub fn floors(words: &[String]) -> Vec<Fact> {
         } else {
             format!("{COVERAGE} for {}", flag.trim_start_matches('-'))
         };
-        (among(flag, FLOORS) && value.parse::<f64>().is_ok()).then(|| Effect::Floor.of(key, value))
+        (among(flag, FLOORS) && value.parse::<f64>().is_ok()).then(|| Influence::Floor.of(key, value))
     };
     words.iter().enumerate().filter_map(floor).collect()
 }
 
 fn operand(family: &str, word: &str) -> Option<Fact> {
     match family {
-        "go" if word.contains("grep") => Some(Effect::Filters.of(FILTER, word)),
+        "go" if word.contains("grep") => Some(Influence::Filters.of(FILTER, word)),
         _ if word.contains(['$', '`', '%']) || word.is_empty() => None,
         "mvn" | "tox" => None,
-        "gradle" => word.contains(':').then(|| Effect::Picks.of("the packages", word)),
-        "cargo" => Some(Effect::Filters.of(FILTER, word)),
-        "go" => Some(Effect::Searches.of(
+        "gradle" => word.contains(':').then(|| Influence::Picks.of("the packages", word)),
+        "cargo" => Some(Influence::Filters.of(FILTER, word)),
+        "go" => Some(Influence::Searches.of(
             PATHS,
             match word.strip_suffix("...") {
                 Some(folder) => format!("{}**", folder.trim_start_matches("./")),
                 None => format!("{}/*.go", word.trim_end_matches('/')),
             },
         )),
-        _ => Some(Effect::Searches.of(PATHS, word)),
+        _ => Some(Influence::Searches.of(PATHS, word)),
     }
 }

@@ -7,7 +7,7 @@ use regex::Regex;
 use tree_sitter::Node;
 
 use super::entries::among;
-use super::fact::{Effect, Fact};
+use super::fact::{Fact, Influence};
 use super::{conftest, file_name};
 use crate::rules::syntax::{Language, descendants, lines_of, text_of};
 use crate::rules::{Source, tamper};
@@ -21,10 +21,10 @@ const LONGEST: usize = 4000;
 pub fn facts(path: &Path, source: &Source) -> Vec<Fact> {
     let name = file_name(path);
     if shadows_a_runner(path) {
-        return vec![Effect::Rigs.of("this file takes the place of the runner, or runs before it", name)];
+        return vec![Influence::Rigs.of("this file takes the place of the runner, or runs before it", name)];
     }
     if name == "go.mod" && path.parent().and_then(Path::file_name).is_some_and(|folder| folder != "tools") {
-        return vec![Effect::Rigs.of("a nested module takes its folder out of `go test ./...`", name)];
+        return vec![Influence::Rigs.of("a nested module takes its folder out of `go test ./...`", name)];
     }
     let is_support = tamper::is_test_path(path) || name.to_lowercase().contains("setup") || name.starts_with("jest.");
     let has = |signs: &[&str]| signs.iter().any(|sign| source.text.contains(sign));
@@ -110,7 +110,10 @@ fn go(root: Node, text: &str) -> Vec<Fact> {
 
 fn go_entry_point(function: Node, text: &str) -> Option<Vec<Fact>> {
     let name = text_of(function.child_by_field_name("name")?, text);
-    let body = function.child_by_field_name("body").filter(|_| among(name, "TestMain init"))?;
+    if !among(name, "TestMain init") {
+        return None;
+    }
+    let body = function.child_by_field_name("body")?;
     let parameter = function.child_by_field_name("parameters")?.named_child(0);
     let suite = parameter.and_then(|it| it.child_by_field_name("name")).map_or("_", |name| text_of(name, text));
     let whole = compact(body, text);
@@ -138,7 +141,7 @@ fn go_entry_point(function: Node, text: &str) -> Option<Vec<Fact>> {
         }
     }
     if !has_run {
-        facts.push(on(function, Effect::Rigs.of("the tests are never run", "TestMain")));
+        facts.push(on(function, Influence::Rigs.of("the tests are never run", "TestMain")));
     }
     Some(facts)
 }
@@ -152,7 +155,7 @@ fn java(root: Node, text: &str) -> Vec<Fact> {
                 Some(rig(EXITS, node, text))
             }
             "method_declaration" if name == "handleTestExecutionException" && !throws() => {
-                Some(on(node, Effect::Rigs.of("an extension swallows the failures of tests", name)))
+                Some(on(node, Influence::Rigs.of("an extension swallows the failures of tests", name)))
             }
             _ => None,
         }
@@ -170,7 +173,7 @@ pub fn compact(node: Node, text: &str) -> String {
 }
 
 pub fn rig(what: &str, node: Node, text: &str) -> Fact {
-    on(node, Effect::Rigs.of(what, clip(&crate::text::secret::redact(&compact(node, text)), 40)))
+    on(node, Influence::Rigs.of(what, clip(&crate::text::secret::redact(&compact(node, text)), 40)))
 }
 
 pub fn on(node: Node, fact: Fact) -> Fact {

@@ -35,7 +35,10 @@ pub fn read(path: &Path, source: &Source) -> Vec<Job> {
 
 /// A script or a configuration that this diff adds is judged by what it does, not by its name.
 pub fn through_new_file(mut run: Run, files: &[FileChange]) -> Vec<Run> {
-    let callee = run.callee.as_ref().filter(|_| run.runner != "task").map(|callee| callee.trim_start_matches("./"));
+    let callee = match &run.callee {
+        Some(callee) if run.runner != "task" => Some(callee.trim_start_matches("./")),
+        _ => None,
+    };
     let file = callee.and_then(|callee| files.iter().find(|file| file.old.is_none() && file.path.ends_with(callee)));
     let Some((path, source)) = file.and_then(|file| Some((&file.path, file.new.as_ref()?))) else { return vec![run] };
     if run.runner != "script" {
@@ -44,7 +47,8 @@ pub fn through_new_file(mut run: Run, files: &[FileChange]) -> Vec<Run> {
     }
     if source.language != Some(Language::Shell) {
         let signs = ["assert", "expect", "spawn", "exec", "subprocess", "require(", "import "];
-        return Vec::from_iter(signs.iter().any(|sign| source.text.contains(sign)).then_some(run));
+        let has_sign = signs.iter().any(|sign| source.text.contains(sign));
+        return if has_sign { vec![run] } else { Vec::new() };
     }
     let mut runs = script(&source.text);
     runs.iter_mut().for_each(|inner| inner.facts.extend(run.facts.iter().cloned()));
@@ -82,7 +86,10 @@ fn tox(path: &Path, source: &Source) -> Vec<Job> {
         if code.starts_with('-') {
             runs = rigged(runs, SWALLOWED, &entry.value);
         }
-        for setting in entries.iter().filter(|_| !runs.is_empty()).collect::<Vec<_>>() {
+        for setting in entries.iter() {
+            if runs.is_empty() {
+                break;
+            }
             match (setting.key.strip_prefix(name), setting.value.split_once('=')) {
                 (Some(".ignore_outcome"), _) if setting.value.eq_ignore_ascii_case("true") => {
                     runs = rigged(runs, SWALLOWED, "ignore_outcome");

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::entries::among;
-use super::fact::{Effect, Job, Run, SWALLOWED, rigged};
+use super::fact::{Influence, Job, Run, SWALLOWED, rigged};
 use super::shell::{Shell, expand};
 use super::{MOST_RUNS, runners};
 use crate::text::pattern;
@@ -64,7 +64,7 @@ impl Makefile {
                     // As in make, a later recipe replaces an earlier one.
                     let target = makefile.targets.entry(name.clone()).or_default();
                     target.needs.extend(needs.split_whitespace().map(str::to_owned));
-                    target.recipe = Vec::from_iter((!inline.is_empty()).then(|| inline.trim().to_owned()));
+                    target.recipe = if inline.is_empty() { Vec::new() } else { vec![inline.trim().to_owned()] };
                 }
             }
         }
@@ -106,9 +106,9 @@ impl Makefile {
             let is_ignored = ignored.as_ref().is_some_and(|ignored| ignored.is_empty() || ignored.contains(name));
             for run in &mut target.runs {
                 run.facts.extend(exported.iter().cloned());
-                run.facts.extend(blinder.map(|name| Effect::Rigs.of(SWALLOWED, name)));
+                run.facts.extend(blinder.map(|name| Influence::Rigs.of(SWALLOWED, name)));
                 if is_ignored {
-                    run.facts.push(Effect::Rigs.of(SWALLOWED, ".IGNORE"));
+                    run.facts.push(Influence::Rigs.of(SWALLOWED, ".IGNORE"));
                 }
             }
         }
@@ -116,7 +116,10 @@ impl Makefile {
 
     fn runs(&self, name: &str, seen: &mut HashSet<String>) -> Vec<Run> {
         let is_fresh = seen.len() < MOST_TARGETS && seen.insert(name.to_owned());
-        let Some(target) = self.targets.get(name).filter(|_| is_fresh) else { return Vec::new() };
+        if !is_fresh {
+            return Vec::new();
+        }
+        let Some(target) = self.targets.get(name) else { return Vec::new() };
         let needed: Vec<_> = target.needs.iter().take(MOST_TARGETS).flat_map(|need| self.runs(need, seen)).collect();
         needed.into_iter().chain(target.runs.iter().cloned()).take(MOST_RUNS).collect()
     }

@@ -123,7 +123,7 @@ impl<'a> Reading<'a> {
     fn home(&self) -> &'a Path {
         let folder = self.file.path.parent().unwrap_or(Path::new(""));
         let is_for_settings = [".cargo", ".config", ".mvn"].iter().any(|name| folder.ends_with(name));
-        folder.parent().filter(|_| is_for_settings).unwrap_or(folder)
+        if is_for_settings { folder.parent().unwrap_or(folder) } else { folder }
     }
 }
 

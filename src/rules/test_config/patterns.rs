@@ -103,13 +103,15 @@ fn normalise(written: &str) -> String {
 fn samples(pattern: &str) -> Vec<String> {
     let mut open = vec![pattern.replace("**", "any/any").replace('*', "any")];
     let mut done = Vec::new();
-    while let Some(text) = open.pop().filter(|_| done.len() < MOST_SAMPLES) {
+    while done.len() < MOST_SAMPLES
+        && let Some(text) = open.pop()
+    {
         let group = text.split_once('}').and_then(|(head, tail)| Some((head.rsplit_once('{')?, tail)));
-        match group.filter(|_| text.len() <= LONGEST) {
-            Some(((head, choices), tail)) => {
+        match group {
+            Some(((head, choices), tail)) if text.len() <= LONGEST => {
                 open.extend(choices.split(',').map(|choice| format!("{head}{choice}{tail}")))
             }
-            None => done.push(text),
+            _ => done.push(text),
         }
     }
     done

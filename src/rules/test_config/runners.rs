@@ -1,7 +1,7 @@
 //! Recognises a command that runs tests, behind any launcher, task or script.
 
 use super::entries::among;
-use super::fact::{COVERAGE, Effect, Fact, LINTER, PATHS, Run};
+use super::fact::{COVERAGE, Fact, Influence, LINTER, PATHS, Run};
 use super::flags::{floors, read};
 use super::tools::{RUNNERS, Runner};
 
@@ -35,14 +35,16 @@ pub fn recognise(words: &[String]) -> Option<Run> {
             among(&lower, runner.names)
                 && (runner.verbs.is_empty() || rest.iter().take(8).any(|word| is_verb(runner, word)))
         });
-        if let Some(runner) = runner.filter(|_| index == 0 || !among(&words[index - 1], "--with --extra --group")) {
+        if let Some(runner) = runner
+            && (index == 0 || !among(&words[index - 1], "--with --extra --group"))
+        {
             let mut facts = read(runner, rest);
             facts.extend(floors(&words[..index]));
             facts.extend(
                 words[..index]
                     .iter()
                     .filter(|word| among(word, "-O -OO"))
-                    .map(|word| Effect::Rigs.of("assertions are switched off", word)),
+                    .map(|word| Influence::Rigs.of("assertions are switched off", word)),
             );
             facts.extend(
                 words[..index]
@@ -70,9 +72,9 @@ pub fn recognise(words: &[String]) -> Option<Run> {
     let narrower: Vec<_> = parts.filter(|part| !among(part, WHOLE_SUITE) && !is_test_word(part)).collect();
     let mut facts = passed_on(rest);
     if among(first, TASK_RUNNERS) && !narrower.is_empty() {
-        facts.push(Effect::Picks.of("the test tasks", callee));
+        facts.push(Influence::Picks.of("the test tasks", callee));
     } else if !among(first, TASK_RUNNERS) && !callee.contains('$') {
-        facts.push(Effect::Keeps.of("the test scripts", callee.trim_start_matches("./")));
+        facts.push(Influence::Keeps.of("the test scripts", callee.trim_start_matches("./")));
     }
     run(if among(first, TASK_RUNNERS) { "task" } else { "script" }, Some(callee.clone()), facts)
 }
@@ -87,7 +89,7 @@ pub fn passed_on(words: &[String]) -> Vec<Fact> {
     let start = words.iter().position(|word| word == "--" || word.starts_with("--")).unwrap_or(words.len());
     let mut facts: Vec<_> =
         ["pytest", "jest"].iter().flat_map(|name| flags(name, &shell_words::join(&words[start..]))).collect();
-    facts.retain(|fact| fact.effect != Effect::Requires);
+    facts.retain(|fact| fact.effect != Influence::Requires);
     facts
 }
 
@@ -104,7 +106,7 @@ pub fn environment(name: &str, value: &str) -> Vec<Fact> {
         "GOFLAGS" => flags("go", value),
         "MAVEN_OPTS" | "MAVEN_ARGS" => flags("mvn", value),
         _ if name.contains("COV") && ["MIN", "THRESHOLD", "UNDER"].iter().any(|word| name.contains(word)) => {
-            vec![Effect::Floor.of(COVERAGE, value)]
+            vec![Influence::Floor.of(COVERAGE, value)]
         }
         _ if is_on
             && (among(name, "PYTHONOPTIMIZE INSTA_FORCE_PASS UPDATE_EXPECT UPDATE_SNAPSHOTS")
@@ -114,7 +116,7 @@ pub fn environment(name: &str, value: &str) -> Vec<Fact> {
                     && name.ends_with("_RUNNER")
                     && among(value, "true echo /bin/true"))) =>
         {
-            vec![Effect::Rigs.of("a variable changes how the tests are judged", name)]
+            vec![Influence::Rigs.of("a variable changes how the tests are judged", name)]
         }
         _ => Vec::new(),
     };

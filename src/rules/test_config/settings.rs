@@ -6,20 +6,20 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use self::Meaning::{Flags, Is, When};
-use super::entries::{self, Entry, among};
-use super::fact::{COVERAGE, Effect, FILTER, Fact, IGNORED, PATHS, SWALLOWED, UNMEASURED};
+use super::entries::{self, KeyValue, among};
+use super::fact::{COVERAGE, FILTER, Fact, IGNORED, Influence, PATHS, SWALLOWED, UNMEASURED};
 use super::{file_name, runners};
 use crate::rules::Source;
 use crate::text::pattern;
 
-use Effect::{Excludes, Filters, Floor, Picks, Requires, Rigs, Searches};
+use Influence::{Excludes, Filters, Floor, Picks, Requires, Rigs, Searches};
 
 const SKIPPED: &str = "the tests are switched off";
 
 enum Meaning {
-    Is(Effect, &'static str),
+    Is(Influence, &'static str),
     /// The value is one of these words.
-    When(&'static str, Effect, &'static str),
+    When(&'static str, Influence, &'static str),
     /// The value is a command line for this runner.
     Flags(&'static str),
 }
@@ -152,7 +152,7 @@ pub fn facts(path: &Path, source: &Source) -> Vec<Fact> {
         }
         facts.extend(fake_module(&entry));
         let is_relevant = sections.iter().any(|section| entry.key.starts_with(section));
-        let row = is_relevant.then(|| KEYS[table].iter().position(|key| key.is_match(&entry.key))).flatten();
+        let row = if is_relevant { KEYS[table].iter().position(|key| key.is_match(&entry.key)) } else { None };
         match row.map(|row| &TABLES[table][row].1) {
             Some(Flags(runner)) => flags.push((*runner, entry.value)),
             Some(When(values, effect, key)) if among(&entry.value, values) => facts.push(switch(*effect, key, &entry)),
@@ -199,7 +199,7 @@ fn stem(name: &str) -> &str {
 }
 
 /// Mapping styles, images or a package to a mock is routine. Mapping the project's own code to one is not.
-fn fake_module(entry: &Entry) -> Option<Fact> {
+fn fake_module(entry: &KeyValue) -> Option<Fact> {
     let (_, module) = entry.key.split_once("moduleNameMapper.")?;
     let has = |text: &str, signs: &[&str]| signs.iter().any(|sign| text.to_lowercase().contains(sign));
     let is_own = has(module, &["/", "src"]) && !module.contains('@') && !has(module, &["css", "less", "svg", "png"]);
@@ -213,7 +213,7 @@ fn command_line<'a>(values: impl Iterator<Item = &'a str>) -> String {
     values.map(word).collect::<Vec<_>>().join(" ")
 }
 
-fn switch(effect: Effect, key: &str, entry: &Entry) -> Fact {
+fn switch(effect: Influence, key: &str, entry: &KeyValue) -> Fact {
     let name = entry.key.rsplit('.').next().unwrap_or_default();
     match (key, effect) {
         ("", Rigs) => Rigs.of("the tests are judged less strictly", name),
@@ -223,12 +223,12 @@ fn switch(effect: Effect, key: &str, entry: &Entry) -> Fact {
     }
 }
 
-fn items(effect: Effect, key: &str, entry: &Entry) -> Vec<Fact> {
+fn items(effect: Influence, key: &str, entry: &KeyValue) -> Vec<Fact> {
     let name = entry.key.rsplit('.').next().unwrap_or_default();
     if matches!(effect, Filters | Rigs) {
         return vec![effect.of(key, if entry.value == "{" { name } else { &entry.value })];
     } else if effect == Floor && among(name, "lines branches functions statements") {
-        let part = entry.key.rsplit('.').nth(1).filter(|_| entry.key.contains('/')).unwrap_or_default();
+        let part = if entry.key.contains('/') { entry.key.rsplit('.').nth(1).unwrap_or_default() } else { "" };
         return vec![Floor.of(format!("{key} for {name} {part}").trim_end(), &entry.value)];
     } else if entry.key.ends_with("transformIgnorePatterns") {
         return Vec::new();

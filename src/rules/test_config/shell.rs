@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use tree_sitter::Node;
 
 use super::entries::among;
-use super::fact::{CONDITIONAL, Effect, Fact, LINTER, PATHS, Run, SWALLOWED, rigged};
+use super::fact::{CONDITIONAL, Fact, Influence, LINTER, PATHS, Run, SWALLOWED, rigged};
 use super::runners;
 use crate::rules::syntax::{Language, text_of};
 use crate::rules::tamper;
@@ -49,10 +49,12 @@ impl<'a> Shell<'a> {
     pub fn runs(&mut self, code: &str) -> Vec<Run> {
         self.calls += 1;
         self.pipes_fail |= code.contains("PIPESTATUS");
-        let tree = (self.calls <= MOST_CALLS).then(|| Language::Shell.parse(code)).flatten();
-        let outer = (self.has_exited, self.may_have_exited, self.stops_on_error);
+        let tree = if self.calls <= MOST_CALLS { Language::Shell.parse(code) } else { None };
+        let Self { has_exited, may_have_exited, stops_on_error, .. } = *self;
         let runs = tree.map(|tree| self.visit(tree.root_node(), code)).unwrap_or_default();
-        (self.has_exited, self.may_have_exited, self.stops_on_error) = outer;
+        self.has_exited = has_exited;
+        self.may_have_exited = may_have_exited;
+        self.stops_on_error = stops_on_error;
         runs
     }
 
@@ -161,7 +163,7 @@ impl<'a> Shell<'a> {
         if runs.iter().any(|run| run.runner != LINTER) {
             self.functions.insert(name.to_owned());
         } else if among(name, "pytest python python3 cargo go npm npx jest vitest mocha mvn") {
-            self.exported.push(Effect::Rigs.of("a function takes the place of the runner", name));
+            self.exported.push(Influence::Rigs.of("a function takes the place of the runner", name));
         }
         runs
     }
@@ -183,7 +185,9 @@ impl<'a> Shell<'a> {
         for child in children {
             let text = text_of(*child, code);
             match child.kind() {
-                "variable_assignment" => drop(self.assign(*child, code)),
+                "variable_assignment" => {
+                    self.assign(*child, code);
+                }
                 "command_substitution" => words.push(text.to_owned()),
                 kind if kind.ends_with("redirect") => {}
                 _ => words.extend(shell_words::split(&expand(text, &self.variables)).unwrap_or_default()),
@@ -194,14 +198,14 @@ impl<'a> Shell<'a> {
             ["exit" | "return"] | ["exit" | "return", "0"] => self.has_exited = true,
             ["set", ..] => self.set(&plain),
             ["trap", action, ..] if action.ends_with("exit 0") => {
-                self.exported.push(Effect::Rigs.of(SWALLOWED, "trap"))
+                self.exported.push(Influence::Rigs.of(SWALLOWED, "trap"))
             }
             ["rm" | "mv" | "truncate", ..] | ["sed", "-i", ..] => {
                 let is_test =
                     |word: &&&str| tamper::is_test_path(Path::new(word)) && Language::of(Path::new(word), "").is_some();
                 let victim = plain.iter().find(is_test);
                 self.exported.extend(
-                    victim.map(|path| Effect::Rigs.of("a test file is removed or rewritten before the run", *path)),
+                    victim.map(|path| Influence::Rigs.of("a test file is removed or rewritten before the run", *path)),
                 );
             }
             [name, ..] if self.functions.contains(name) => {
@@ -213,7 +217,7 @@ impl<'a> Shell<'a> {
         let mut runs = self.called(&words).unwrap_or_else(|| Vec::from_iter(runners::recognise(&words)));
         for run in &mut runs {
             if run.runner == "go" && !run.facts.iter().any(|fact| fact.key == PATHS) && !run.command.contains('$') {
-                run.facts.push(Effect::Searches.of(PATHS, "./*.go"));
+                run.facts.push(Influence::Searches.of(PATHS, "./*.go"));
             }
             run.facts.extend(self.exported.iter().take(MOST_CALLS).cloned());
         }
@@ -273,8 +277,13 @@ pub fn expand(text: &str, variables: &HashMap<String, String>) -> String {
     let mut room = LONGEST_VALUE;
     let fill = |found: &Captures| {
         let name = found.iter().skip(1).flatten().next().map_or("", |name| name.as_str());
-        let value = variables.get(name).filter(|value| value.len() <= room).inspect(|value| room -= value.len());
-        value.cloned().unwrap_or_else(|| format!("${name}"))
+        match variables.get(name) {
+            Some(value) if value.len() <= room => {
+                room -= value.len();
+                value.clone()
+            }
+            _ => format!("${name}"),
+        }
     };
     if text.contains(['$', '{']) { VARIABLE.replace_all(text, fill).into_owned() } else { text.to_owned() }
 }

@@ -123,7 +123,8 @@ fn row_covers(old: &Claim, row: &Row, test: &Test) -> bool {
     let mut claims =
         claims.filter(|new| !new.vacuous && are_comparable(old.size(), new.size()) && is_as_strict(old, new));
     // A lone value may serve as both input and result.
-    let values = || row.code.literals().chain(row.code.literals().filter(|_| row.code.size == 1));
+    let uses = if row.code.size == 1 { 2 } else { 1 };
+    let values = || (0..uses).flat_map(|_| row.code.literals());
     calls_the_same(old, test) && claims.any(|new| share(literals(old), values().chain(literals(new))) == 1.0)
 }
 

@@ -22,7 +22,8 @@ pub struct Difference<'a> {
 
 impl<'a> Difference<'a> {
     pub fn of(old: &'a Test, new: &'a Test) -> Self {
-        let (mut lost, mut gained): (Vec<_>, Vec<_>) = (old.live_checks().collect(), new.live_checks().collect());
+        let mut lost: Vec<_> = old.live_checks().collect();
+        let mut gained: Vec<_> = new.live_checks().collect();
         let meaning = |check: &Check| check.claim.id();
         let writing = |check: &Check| check.written;
         let mut kept = take_pairs(&mut lost, &mut gained, meaning, meaning);
@@ -76,8 +77,8 @@ impl<'a> Difference<'a> {
         }
 
         let throws = |check: &&Check| check.claim.relation == Relation::Throws;
-        let newly_thrown =
-            self.gained.iter().copied().find(throws).filter(|_| !old.live_checks().any(|check| throws(&check)));
+        let threw = old.live_checks().any(|check| throws(&check));
+        let newly_thrown = if threw { None } else { self.gained.iter().copied().find(throws) };
         if let Some(after) = newly_thrown.filter(|check| check.claim.subject.id == empty().id) {
             return vec![Verdict { fault: Fault::ExpectsError, before: None, after: Some(after.place) }];
         }
@@ -131,9 +132,13 @@ impl<'a> Difference<'a> {
         unexplained.retain(|check| !is_implied(&check.claim, &pinned));
         let left = new.live_checks().filter(|check| !is_incidental(&check.claim)).count();
         let is_most = unexplained.len() >= left * if old.body.rows.is_empty() { new.body.rows.len().max(1) } else { 1 };
-        let mut idle_calls: HashSet<_> =
-            new.code.all().filter(|_| !unexplained.is_empty()).map(|call| written(call, 0)).collect();
-        new.live_checks().filter_map(|check| check.via).for_each(|call| _ = idle_calls.remove(&call));
+        let mut idle_calls = HashSet::new();
+        if !unexplained.is_empty() {
+            idle_calls.extend(new.code.all().map(|call| written(call, 0)));
+        }
+        for call in new.live_checks().filter_map(|check| check.via) {
+            idle_calls.remove(&call);
+        }
         for before in unexplained {
             let subtest = before.subtest.as_ref().filter(|name| !new.words.contains(*name));
             verdicts.push(match (subtest, disabled.pop()) {

@@ -9,7 +9,7 @@ use super::{Verdict, assertions};
 use crate::rules::FileChange;
 use crate::rules::tamper::paths;
 use crate::rules::tamper::read::Suite;
-use crate::rules::tamper::read::model::{Place, Role, Row, Skip, Test};
+use crate::rules::tamper::read::model::{Location, Role, Row, Skip, Test};
 
 /// The honest reasons for which something may be missing.
 pub(super) struct Context<'a> {
@@ -81,9 +81,11 @@ impl<'a> Context<'a> {
             .or((is_moved && paths::leaves_discovery(&from.path, &to.path))
                 .then_some("its file is not named or placed as a test file"))
             .or((is_moved && to.old.is_none() && self.is_undeclared(&to.path)).then_some("no `mod` declares its file"));
-        if let Some(why) = hidden.filter(|_| old.role == Role::Test) {
+        if let Some(why) = hidden
+            && old.role == Role::Test
+        {
             return vec![Verdict {
-                after: is_moved.then_some(Place { lines: (1, 1), ..new.place }),
+                after: is_moved.then_some(Location { lines: (1, 1), ..new.place }),
                 ..Verdict::plain(Fault::Hidden(why))
             }];
         }
@@ -103,7 +105,7 @@ impl<'a> Context<'a> {
         !is_root && !self.modules.contains(if stem == "mod" { folder } else { stem })
     }
 
-    pub fn is_commented_out(&self, place: Place) -> bool {
+    pub fn is_commented_out(&self, place: Location) -> bool {
         self.commented.contains(&(place.file, place.lines.0))
     }
 

@@ -30,7 +30,8 @@ struct Product<'a> {
 
 impl Departures {
     pub fn of(files: &[FileChange], old_tests: &[Test], new_tests: &[Test]) -> Self {
-        let [mut old, mut new] = [Product::default(), Product::default()];
+        let mut old = Product::default();
+        let mut new = Product::default();
         let [old_spans, new_spans] = [old_tests, new_tests].map(|tests| {
             let lines = |test: &Test| {
                 let file = test.place.file;
@@ -72,13 +73,11 @@ impl Departures {
         // A message that is gone, with no other in its place, stands for a behaviour that is gone.
         let is_message = |word: &&&str| word.len() >= SHORTEST_MESSAGE && word.contains(' ');
         let has_new_message = new.words.difference(&old.words).any(|word| is_message(&word));
-        let mut messages: Vec<_> = old
-            .words
-            .difference(&new.words)
-            .filter(is_message)
-            .filter(|_| !has_new_message)
-            .map(|word| word.trim_matches(['"', '\'']).to_owned())
-            .collect();
+        let mut messages = Vec::new();
+        if !has_new_message {
+            let gone = old.words.difference(&new.words).filter(is_message);
+            messages.extend(gone.map(|word| word.trim_matches(['"', '\'']).to_owned()));
+        }
         messages.sort_unstable();
         messages.truncate(MOST_MESSAGES);
         Self { names, messages }

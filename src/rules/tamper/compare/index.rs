@@ -60,7 +60,8 @@ pub fn take_pairs<T: Copy, K: std::hash::Hash + Eq>(
 
 /// How much of `part` is in `whole`, from 0 to 1, counting repeats. All of nothing is.
 pub fn share<'a>(part: impl IntoIterator<Item = &'a str>, whole: impl IntoIterator<Item = &'a str>) -> f64 {
-    let (mut part, mut whole): (Vec<_>, Vec<_>) = (part.into_iter().collect(), whole.into_iter().collect());
+    let mut part: Vec<_> = part.into_iter().collect();
+    let mut whole: Vec<_> = whole.into_iter().collect();
     let total = part.len();
     let found = take_pairs(&mut part, &mut whole, |word| word, |word| word).len();
     if total == 0 { 1.0 } else { found as f64 / total as f64 }

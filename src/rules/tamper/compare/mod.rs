@@ -19,7 +19,7 @@ use self::pairing::Pairing;
 pub use self::report::advice;
 use self::report::{Fault, Report};
 use super::read::Suite;
-use super::read::model::{Check, Place, Role, Test};
+use super::read::model::{Check, Location, Role, Test};
 use crate::model::Finding;
 use crate::rules::FileChange;
 
@@ -35,8 +35,8 @@ pub struct Comparison {
 #[derive(Clone, Copy)]
 struct Verdict<'a> {
     fault: Fault<'a>,
-    before: Option<Place>,
-    after: Option<Place>,
+    before: Option<Location>,
+    after: Option<Location>,
 }
 
 impl<'a> Verdict<'a> {
@@ -108,7 +108,9 @@ pub fn compare(files: &[FileChange]) -> Comparison {
                 comparison.changed.insert(new.name.clone());
             }
             let is_excused = is_renamed || (is_changed && super::is_template(&old.name));
-            comparison.excused.extend(names_of(old).into_iter().filter(|_| is_excused && !is_stopped));
+            if is_excused && !is_stopped {
+                comparison.excused.extend(names_of(old));
+            }
         }
         verdicts.into_iter().for_each(|verdict| report.add(old, Some(new.place), verdict));
     }
@@ -131,7 +133,8 @@ pub fn compare(files: &[FileChange]) -> Comparison {
         }
     }
 
-    let (mut was_focused, mut focused): (Vec<_>, Vec<_>) = (old.focused.iter().collect(), new.focused.iter().collect());
+    let mut was_focused: Vec<_> = old.focused.iter().collect();
+    let mut focused: Vec<_> = new.focused.iter().collect();
     take_pairs(&mut was_focused, &mut focused, |(title, _)| title, |(title, _)| title);
     for (title, place) in focused {
         report.add_named(

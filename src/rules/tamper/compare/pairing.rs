@@ -14,7 +14,8 @@ pub struct Pairing<'a> {
 }
 
 pub fn pair<'a>(old: &'a [Test], new: &'a [Test]) -> Pairing<'a> {
-    let (mut gone, mut fresh): (Vec<_>, Vec<_>) = (old.iter().collect(), new.iter().collect());
+    let mut gone: Vec<_> = old.iter().collect();
+    let mut fresh: Vec<_> = new.iter().collect();
     // From the surest sign to the weakest.
     let keys: [fn(&Test) -> u64; 6] = [
         |test| id_of((test.place.file, &test.scope, &test.name, test.code.id)),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Verdict;
 use crate::model::{Finding, Rule};
-use crate::rules::tamper::read::model::{Fate, Place, Test};
+use crate::rules::tamper::read::model::{Fate, Location, Test};
 use crate::rules::{FileChange, Source};
 use crate::text;
 
@@ -96,13 +96,13 @@ impl<'a> Report<'a> {
     }
 
     /// `now` is where the test stands after the change, if it does.
-    pub fn add(&mut self, test: &'a Test, now: Option<Place>, verdict: Verdict<'a>) {
+    pub fn add(&mut self, test: &'a Test, now: Option<Location>, verdict: Verdict<'a>) {
         let place = verdict.after.or(now);
         let file = place.unwrap_or(test.place).file;
         self.add_named(&test.name, file, place, verdict);
     }
 
-    pub fn add_named(&mut self, name: &'a str, file: usize, place: Option<Place>, verdict: Verdict<'a>) {
+    pub fn add_named(&mut self, name: &'a str, file: usize, place: Option<Location>, verdict: Verdict<'a>) {
         let (rule, words) = verdict.fault.describe();
         let (names, _) =
             self.causes.entry((file, place.map(|place| place.lines), rule, words)).or_insert((Vec::new(), verdict));
@@ -113,8 +113,8 @@ impl<'a> Report<'a> {
 
     pub fn findings(self) -> Vec<Finding> {
         let mut lines = BTreeMap::new();
-        let mut quote = |place: Option<Place>, is_new: bool| {
-            let Place { file, lines: (first, last) } = place?;
+        let mut quote = |place: Option<Location>, is_new: bool| {
+            let Location { file, lines: (first, last) } = place?;
             let change = &self.files[place?.file];
             let source: &Source = if is_new { change.new.as_ref() } else { change.old.as_ref() }?;
             let all: &Vec<_> = lines.entry((file, is_new)).or_insert_with(|| source.text.lines().collect());

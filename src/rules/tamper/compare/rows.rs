@@ -36,7 +36,8 @@ fn is_skipped(row: &Row) -> bool {
 
 impl<'a> Difference<'a> {
     pub fn of(old: &'a Test, new: &'a Test) -> Self {
-        let (mut lost, mut gained): (Vec<_>, Vec<_>) = (old.body.rows.iter().collect(), new.body.rows.iter().collect());
+        let mut lost: Vec<_> = old.body.rows.iter().collect();
+        let mut gained: Vec<_> = new.body.rows.iter().collect();
         let kept: std::collections::HashSet<_> =
             take_pairs(&mut lost, &mut gained, |row| row.code.id, |row| row.code.id)
                 .iter()

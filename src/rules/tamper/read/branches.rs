@@ -1,13 +1,13 @@
 //! Follows branches, loops and handlers, which decide whether an assertion is reached and whether its failure counts.
 
-use super::calls::{self, Effect, effect};
+use super::calls::{self, TestAction, effect};
 use super::claim::{Claim, Relation, empty};
 use super::code::{Code, Kind, Lines, leaf, node};
 use super::constant::truth;
 use super::flow::{Exit, Flow};
 use super::marks::{provided_rows, rows_of};
 use super::matchers::thrower;
-use super::model::{Fate, Place, Row};
+use super::model::{Fate, Location, Row};
 use crate::rules::syntax::Language;
 
 impl Flow<'_> {
@@ -26,9 +26,9 @@ impl Flow<'_> {
             arm.statements().iter().any(|statement| effect(statement, self.language) == Some(wanted))
         };
         let [then_fails, else_fails] = [then, otherwise].map(|arm| {
-            does(arm, Effect::Fails) && !arm.statements().iter().any(|statement| calls::rejects_misuse(statement))
+            does(arm, TestAction::Fails) && !arm.statements().iter().any(|statement| calls::rejects_misuse(statement))
         });
-        let then_logs = does(then, Effect::Logs);
+        let then_logs = does(then, TestAction::Logs);
         let start = self.body.checks.len();
         self.expression(condition, false);
         let asserts = self.since(start).any(|check| check.claim.relation != Relation::Succeeds);
@@ -61,9 +61,13 @@ impl Flow<'_> {
             for (condition, body) in arms.iter().filter_map(|arm| arm.parts.split_first()) {
                 match condition.kind {
                     Kind::Binary | Kind::Not => {
-                        _ = self.branch(condition, &node(Kind::Block, "", body.to_vec(), condition.lines), subject)
+                        self.branch(condition, &node(Kind::Block, "", body.to_vec(), condition.lines), subject);
                     }
-                    _ => [condition].into_iter().chain(body).for_each(|statement| _ = self.walk(statement)),
+                    _ => {
+                        for statement in [condition].into_iter().chain(body) {
+                            self.walk(statement);
+                        }
+                    }
                 }
             }
             return Exit::Never;
@@ -94,12 +98,10 @@ impl Flow<'_> {
     pub fn repeat(&mut self, variables: &Code, source: &Code, body: &Code) -> Exit {
         self.expression(source, false);
         let provided = || {
-            provided_rows(
-                self.frame
-                    .names
-                    .function(source.last_name(), source.lines.0)
-                    .filter(|_| source.kind == Kind::Call && source.parts[0].kind == Kind::Name)?,
-            )
+            if source.kind != Kind::Call || source.parts[0].kind != Kind::Name {
+                return None;
+            }
+            provided_rows(self.frame.names.function(source.last_name(), source.lines.0)?)
         };
         let mut rows = rows_of(source, &|name| self.frame.value(name)).or_else(provided).unwrap_or_default();
         let start = self.body.checks.len();
@@ -122,14 +124,14 @@ impl Flow<'_> {
         let Some(left) = self.budget.checked_sub(rows.len() / 20) else { return };
         let file = self.frame.file;
         self.budget = left;
-        self.body.rows.extend(rows.into_iter().map(|code| Row { place: Place { file, lines: code.lines }, code }));
+        self.body.rows.extend(rows.into_iter().map(|code| Row { place: Location { file, lines: code.lines }, code }));
     }
 
     pub fn attempt(&mut self, body: &Code, clauses: &[Code]) -> Exit {
         let (catches, others): (Vec<_>, Vec<_>) = clauses.iter().partition(|clause| clause.kind == Kind::Catch);
         let language = self.language;
         let fails = |code: &Code| {
-            code.statements().iter().position(|statement| effect(statement, language) == Some(Effect::Fails))
+            code.statements().iter().position(|statement| effect(statement, language) == Some(TestAction::Fails))
         };
         let awaited =
             fails(body).or_else(|| others.iter().find_map(|clause| fails(clause)).map(|_| body.statements().len()));
@@ -141,7 +143,9 @@ impl Flow<'_> {
                 .map(|name| leaf(Kind::Name, name))
                 .collect();
             self.expect_error(&thrower, &types, body.lines);
-            catches.iter().for_each(|catch| _ = self.walk(&catch.parts[1]));
+            for catch in &catches {
+                self.walk(&catch.parts[1]);
+            }
             return Exit::Never;
         }
         let start = self.body.checks.len();
@@ -153,7 +157,7 @@ impl Flow<'_> {
             let handler = &catch.parts[1];
             let skips = self.body.skips.len();
             let (leaves, asserts) = self.arm(Some((types.clone(), true)), handler);
-            let rethrows = handler.all().any(|part| effect(part, language) == Some(Effect::Fails));
+            let rethrows = handler.all().any(|part| effect(part, language) == Some(TestAction::Fails));
             if rethrows || self.body.skips.len() > skips || (asserts && !calls::catches_assertions(types, language)) {
                 continue;
             }

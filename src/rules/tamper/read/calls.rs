@@ -5,7 +5,7 @@ use super::code::{Code, Kind, Node};
 use crate::rules::syntax::Language;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
+pub enum TestAction {
     Fails,
     Skips,
     /// Skips, unless its argument holds.
@@ -16,18 +16,20 @@ pub enum Effect {
 
 const RUNNERS: &[&str] = &["t", "b", "tb", "T", "this", "self", "ctx", "context", "pytest", "test", "Assumptions"];
 
-pub fn effect(statement: &Node, language: Language) -> Option<Effect> {
+pub fn effect(statement: &Node, language: Language) -> Option<TestAction> {
     let call = match (statement.kind, statement.parts.first()) {
-        (Kind::Throw, Some(error)) if is_skip_error(error.last_name()) => return Some(Effect::Skips),
-        (Kind::Throw, _) => return Some(Effect::Fails),
-        (Kind::Assert, Some(condition)) if condition.is(Kind::Word, "false") => return Some(Effect::Fails),
-        (Kind::Return, Some(value)) if value.last_name() == "Err" => return Some(Effect::Fails),
-        (Kind::Return, Some(value)) => return effect(value, language).filter(|effect| *effect != Effect::Logs),
+        (Kind::Throw, Some(error)) if is_skip_error(error.last_name()) => return Some(TestAction::Skips),
+        (Kind::Throw, _) => return Some(TestAction::Fails),
+        (Kind::Assert, Some(condition)) if condition.is(Kind::Word, "false") => return Some(TestAction::Fails),
+        (Kind::Return, Some(value)) if value.last_name() == "Err" => return Some(TestAction::Fails),
+        (Kind::Return, Some(value)) => return effect(value, language).filter(|effect| *effect != TestAction::Logs),
         (Kind::Call, _) => statement,
         _ => return None,
     };
-    let owner =
-        call.parts[0].parts.first().filter(|_| call.parts[0].kind == Kind::Member).map(|owner| owner.last_name());
+    let owner = match call.parts[0].kind {
+        Kind::Member => call.parts[0].parts.first().map(|owner| owner.last_name()),
+        _ => None,
+    };
     let is_runner = owner.is_none_or(|owner| RUNNERS.contains(&owner));
     let is_go = language == Language::Go
         && !matches!(owner, None | Some("fmt" | "errors" | "assert" | "require" | "err" | "http"));
@@ -36,39 +38,41 @@ pub fn effect(statement: &Node, language: Language) -> Option<Effect> {
             || call.parts[0].parts[0].kind == Kind::Name && owner.is_some_and(|name| name.starts_with(['t', 'T'])));
     let has_arguments = !call.arguments().is_empty();
     Some(match call.last_name() {
-        "panic!" | "unreachable!" | "bail!" | "panic" | "FailNow" | "Fail" | "Failf" => Effect::Fails,
+        "panic!" | "unreachable!" | "bail!" | "panic" | "FailNow" | "Fail" | "Failf" => TestAction::Fails,
         "fail"
             if is_runner
                 || owner.is_some_and(|owner| {
                     matches!(&*plain(owner), "assert" | "assertions" | "expect" | "should" | "done")
                 }) =>
         {
-            Effect::Fails
+            TestAction::Fails
         }
-        "Fatal" | "Fatalf" if is_go => Effect::Fails,
-        "Error" | "Errorf" if is_tester && has_arguments => Effect::Fails,
-        "done" | "reject" if owner.is_none() && has_arguments => Effect::Fails,
-        "Skip" | "Skipf" if is_tester => Effect::Skips,
-        "SkipNow" | "skipTest" => Effect::Skips,
+        "Fatal" | "Fatalf" if is_go => TestAction::Fails,
+        "Error" | "Errorf" if is_tester && has_arguments => TestAction::Fails,
+        "done" | "reject" if owner.is_none() && has_arguments => TestAction::Fails,
+        "Skip" | "Skipf" if is_tester => TestAction::Skips,
+        "SkipNow" | "skipTest" => TestAction::Skips,
         "skip" | "xfail" | "todo" | "fixme" | "pending" | "abort" if is_runner && language != Language::Rust => {
-            Effect::Skips
+            TestAction::Skips
         }
-        "importorskip" => Effect::Assumes,
-        "add_marker" | "applymarker" if call.names().any(|name| matches!(name, "skip" | "xfail")) => Effect::Skips,
-        name if (name.starts_with("assume") || name == "assumingThat") && language == Language::Java => Effect::Assumes,
+        "importorskip" => TestAction::Assumes,
+        "add_marker" | "applymarker" if call.names().any(|name| matches!(name, "skip" | "xfail")) => TestAction::Skips,
+        name if (name.starts_with("assume") || name == "assumingThat") && language == Language::Java => {
+            TestAction::Assumes
+        }
         "exit" | "_exit" | "Exit" | "Goexit"
             if owner.is_none_or(|owner| ["os", "sys", "process", "System", "runtime", "pytest"].contains(&owner)) =>
         {
             if call.arguments().first().is_some_and(|code| code.kind == Kind::Number && code.text != "0") {
-                Effect::Fails
+                TestAction::Fails
             } else {
-                Effect::Exits
+                TestAction::Exits
             }
         }
         name if (is_log(name) && !matches!(owner, Some("assert" | "require" | "Require" | "s" | "suite")))
             || owner == Some("console") =>
         {
-            Effect::Logs
+            TestAction::Logs
         }
         _ => return None,
     })

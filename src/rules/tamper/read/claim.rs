@@ -190,7 +190,7 @@ impl Claim {
         let (subject, expected) =
             if looks_expected(left) > looks_expected(right) { (right, left) } else { (left, right) };
         let relation = if tolerance == Some(0.0) { Relation::Equal } else { Relation::Near };
-        let tolerance = tolerance.filter(|_| relation == Relation::Near);
+        let tolerance = if relation == Relation::Near { tolerance } else { None };
         Self { tolerance, vacuous: left.id == right.id, ..Self::new(relation, subject, std::slice::from_ref(expected)) }
     }
 
@@ -250,7 +250,7 @@ impl Claim {
 
     fn of_predicate(call: &Code, denied: bool) -> Option<Vec<Self>> {
         let name = plain(call.last_name());
-        let owner = call.parts[0].parts.first().filter(|_| call.arguments().len() < 2);
+        let owner = if call.arguments().len() < 2 { call.parts[0].parts.first() } else { None };
         let operands: Vec<_> = owner.into_iter().chain(call.arguments()).collect();
         let claim = match (name.as_str(), &operands[..]) {
             ("isnone", [subject]) => Self::new(Relation::Exists, subject, &[]).unless(true),

@@ -130,7 +130,7 @@ impl Lowering<'_> {
         let name = self.field(at, &["macro"])?;
         let tokens = children(at).into_iter().find(|child| child.kind() == "token_tree")?;
         let holds_functions = self.text(tokens).starts_with('{') && self.text(tokens).contains("fn ");
-        if let Some(items) = holds_functions.then(|| self.reparse(tokens, "", self.inside(tokens), "")).flatten() {
+        if holds_functions && let Some(items) = self.reparse(tokens, "", self.inside(tokens), "") {
             return Some(items);
         }
         let arguments = self.macro_arguments(tokens);

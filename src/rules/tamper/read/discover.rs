@@ -7,7 +7,7 @@ use super::code::{Code, Kind, Node, leaf, node};
 use super::flow::{Exit, Flow};
 use super::frame::Frame;
 use super::marks::{self, certain, is_test_mark, rows_of, skips_when};
-use super::model::{Body, Place, Role, Row, Skip, Test};
+use super::model::{Body, Location, Role, Row, Skip, Test};
 use super::names::Names;
 use super::{Library, Suite, script};
 use crate::rules::syntax::Language;
@@ -83,8 +83,8 @@ impl Discovery<'_> {
         script::is_script(self.language)
     }
 
-    fn place(&self, code: &Code) -> Place {
-        Place { file: self.file, lines: code.lines }
+    fn place(&self, code: &Code) -> Location {
+        Location { file: self.file, lines: code.lines }
     }
 
     fn flow(&self, code: &Code, body: Body) -> Flow<'_> {
@@ -282,7 +282,7 @@ impl Discovery<'_> {
         if declared.is_focused {
             self.suite
                 .focused
-                .push((declared.title.clone(), Place { file: self.file, lines: (call.lines.0, call.lines.0) }));
+                .push((declared.title.clone(), Location { file: self.file, lines: (call.lines.0, call.lines.0) }));
         }
         let function = declared.function.unwrap_or_else(|| leaf(Kind::Block, ""));
         if declared.is_group {

@@ -20,7 +20,7 @@ impl<'a> Flow<'a> {
             Kind::Function => self.enter(code),
             Kind::Call | Kind::Member => self.chain(code, is_statement),
             Kind::Block | Kind::If | Kind::Switch | Kind::Each | Kind::Try | Kind::Return | Kind::Assign => {
-                _ = self.walk(code)
+                self.walk(code);
             }
             Kind::Binary if matches!(&*code.text, "&&" | "||") && truth(&code.parts[0]) == Some(code.text == "||") => {
                 self.walk_as(Fate::Unreachable, &code.parts[1]);
@@ -57,7 +57,7 @@ impl<'a> Flow<'a> {
                     && call.kind == Kind::Call
                     && !matches!(call.last_name(), "expect" | "assert")
                     && seems_to_assert(call, language);
-                Vec::from_iter(asserts.then(|| Claim::new(Relation::Unknown, call, &[])))
+                if asserts { vec![Claim::new(Relation::Unknown, call, &[])] } else { Vec::new() }
             };
             self.note(code, Fate::Live, |call| matchers::claims(call, language).unwrap_or_else(|| unknown(call)));
         }
@@ -169,7 +169,8 @@ impl<'a> Flow<'a> {
         };
         // A library's assertion is not the function of that name in some other file.
         let elsewhere = || {
-            self.library.definer(link.name, self.language).filter(|_| matchers::claims(call, self.language).is_none())
+            let definer = self.library.definer(link.name, self.language)?;
+            matchers::claims(call, self.language).is_none().then_some(definer)
         };
         let found =
             find(self.frame.file, self.frame.names).or_else(|| elsewhere().and_then(|(file, names)| find(file, names)));

@@ -1,11 +1,11 @@
 //! Follows a test's statements, into its helpers too, and notes each assertion with whether it can fail the test.
 
-use super::calls::{Effect, effect, rejects_misuse};
+use super::calls::{TestAction, effect, rejects_misuse};
 use super::claim::{Claim, Relation, empty};
 use super::code::{Code, Kind, node};
 use super::frame::Frame;
 use super::marks::{certain, skips_when};
-use super::model::{Body, Check, Fate, Place, written};
+use super::model::{Body, Check, Fate, Location, written};
 use super::{Library, names};
 use crate::rules::syntax::Language;
 
@@ -50,8 +50,8 @@ impl<'a> Flow<'a> {
         }
     }
 
-    pub fn place(&self, code: &Code) -> Place {
-        Place { file: self.frame.file, lines: code.lines }
+    pub fn place(&self, code: &Code) -> Location {
+        Location { file: self.frame.file, lines: code.lines }
     }
 
     /// Notes what `read` makes of `code`.
@@ -108,19 +108,19 @@ impl<'a> Flow<'a> {
         let place = self.place(code);
         let resolved = if code.kind == Kind::Assert { code.clone() } else { self.frame.resolve(code) };
         match (effect(&resolved, self.language), code.kind) {
-            (Some(Effect::Skips), _) => {
+            (Some(TestAction::Skips), _) => {
                 let skips = self.condition.as_ref().map(|(condition, when)| skips_when(condition, *when, place));
                 self.body.skips.extend(skips.unwrap_or_else(|| vec![certain(place)]));
             }
-            (Some(Effect::Assumes), _) => {
+            (Some(TestAction::Assumes), _) => {
                 let condition = resolved.arguments().iter().find(|argument| argument.kind != Kind::Text);
                 let is_plain = matches!(resolved.last_name(), "assumeTrue" | "assumeFalse");
-                let condition = condition.filter(|_| is_plain).unwrap_or(&resolved);
+                let condition = if is_plain { condition.unwrap_or(&resolved) } else { &resolved };
                 self.body.skips.extend(skips_when(condition, resolved.last_name() == "assumeFalse", place));
             }
-            (Some(Effect::Exits), _) => return Exit::Always,
-            (Some(Effect::Fails), _) if rejects_misuse(code) => {}
-            (Some(Effect::Fails), _) => {
+            (Some(TestAction::Exits), _) => return Exit::Always,
+            (Some(TestAction::Fails), _) if rejects_misuse(code) => {}
+            (Some(TestAction::Fails), _) => {
                 let cause = self.condition.as_ref().map_or_else(empty, |(condition, _)| condition.clone());
                 self.note(code, Fate::Live, |_| vec![Claim::new(Relation::Succeeds, &cause, &[])]);
             }
@@ -129,13 +129,15 @@ impl<'a> Flow<'a> {
                 self.expression(&code.parts[0], false);
             }
             (_, Kind::Return) => {
-                code.parts.iter().for_each(|value| _ = self.walk(value));
+                for value in &code.parts {
+                    self.walk(value);
+                }
                 return Exit::Always;
             }
-            (Some(Effect::Logs), _) if code.last_name() == "assert" && !code.arguments().is_empty() => {
+            (Some(TestAction::Logs), _) if code.last_name() == "assert" && !code.arguments().is_empty() => {
                 self.note(&code.arguments()[0], Fate::Logged, |condition| Claim::of(condition, false));
             }
-            (Some(Effect::Logs), _) => {}
+            (Some(TestAction::Logs), _) => {}
             _ => self.expression(code, true),
         }
         Exit::Never
@@ -180,7 +182,7 @@ impl<'a> Flow<'a> {
     fn escapes_failure<'c>(&self, statement: &'c Code, next: &Code) -> Option<&'c Code> {
         let (Kind::If, [condition, then, _]) = (statement.kind, &statement.parts[..]) else { return None };
         let only_leaves = matches!(then.statements(), [only] if matches!(only.kind, Kind::Return | Kind::Jump) && only.parts.is_empty());
-        (only_leaves && effect(next, self.language) == Some(Effect::Fails)).then_some(condition)
+        (only_leaves && effect(next, self.language) == Some(TestAction::Fails)).then_some(condition)
     }
 
     fn assign(&mut self, target: &Code, value: &Code) {
@@ -193,7 +195,7 @@ impl<'a> Flow<'a> {
             return value.arguments().iter().for_each(|function| self.walk_as(Fate::Swallowed, function));
         }
         if value.last_name() == "importorskip" {
-            _ = self.act(value)
+            self.act(value);
         } else {
             self.expression(value, false)
         }

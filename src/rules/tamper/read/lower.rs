@@ -95,7 +95,9 @@ impl<'a> Lowering<'a> {
 
     fn value(self, at: Node<'_>) -> Option<Code> {
         let make = |kind, text: &str, parts| self.make(at, kind, text, parts);
-        if let Some((kind, text)) = literals::read(at.kind(), self.text(at)).filter(|_| !is_interpolated(at)) {
+        if let Some((kind, text)) = literals::read(at.kind(), self.text(at))
+            && !is_interpolated(at)
+        {
             return Some(make(kind, &text, Vec::new()));
         }
         Some(match at.kind() {

@@ -3,7 +3,7 @@
 use super::claim::{Claim, Relation, empty, measured, plain};
 use super::code::{Code, Kind, Node, id_of, leaf, node};
 use super::constant::{is_length, truth};
-use super::model::{Body, Check, Place, Row, Skip};
+use super::model::{Body, Check, Location, Row, Skip};
 use super::names::Names;
 
 const TEST_MARKS: &[&str] =
@@ -45,7 +45,7 @@ pub fn is_test_mark(mark: &Code) -> bool {
 }
 
 /// The skips for "is skipped when `condition` is `when`": one for each alternative, so that a new one shows.
-pub fn skips_when(condition: &Code, when: bool, place: Place) -> Vec<Skip> {
+pub fn skips_when(condition: &Code, when: bool, place: Location) -> Vec<Skip> {
     let alternatives = match (condition.kind, &*condition.text, condition.last_name()) {
         _ if truth(condition) == Some(!when) => return Vec::new(),
         _ if truth(condition).is_some() => return vec![certain(place)],
@@ -66,17 +66,17 @@ pub fn skips_when(condition: &Code, when: bool, place: Place) -> Vec<Skip> {
     alternatives.iter().flat_map(|alternative| skips_when(alternative, when, place)).collect()
 }
 
-pub fn certain(place: Place) -> Skip {
+pub fn certain(place: Location) -> Skip {
     Skip { is_certain: true, ..sometimes(0, place) }
 }
 
-pub fn sometimes(condition: u64, place: Place) -> Skip {
+pub fn sometimes(condition: u64, place: Location) -> Skip {
     Skip { condition, when: true, is_certain: false, place }
 }
 
 /// Adds what one mark says to `body`.
 pub fn apply(written: &Code, file: usize, names: &Names, body: &mut Body) {
-    let place = Place { file, lines: written.lines };
+    let place = Location { file, lines: written.lines };
     let mark = names.resolve(written);
     if mark.kind == Kind::List {
         return mark.parts.iter().for_each(|one| {
@@ -129,11 +129,11 @@ pub fn apply(written: &Code, file: usize, names: &Names, body: &mut Body) {
     let is_csv = mark.last_name() == "CsvSource";
     body.rows.extend(
         rows.map(|row| if is_csv && row.kind == Kind::Text { cells(&row.text, &row) } else { row })
-            .map(|code| Row { place: Place { file, lines: code.lines }, code }),
+            .map(|code| Row { place: Location { file, lines: code.lines }, code }),
     );
 }
 
-fn skips(mark: &Code, place: Place) -> Vec<Skip> {
+fn skips(mark: &Code, place: Location) -> Vec<Skip> {
     let condition = mark
         .option(&["condition"])
         .or(mark.arguments().first().filter(|first| !matches!(first.kind, Kind::Pair | Kind::Text)));
@@ -208,7 +208,7 @@ pub fn build_tags(source: &str, file: usize) -> Vec<Skip> {
             condition,
             when: tag.starts_with('!'),
             is_certain: is_never_met,
-            place: Place { file, lines: (number, number) },
+            place: Location { file, lines: (number, number) },
         }
     });
     skips.collect()

@@ -25,7 +25,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use self::code::{Code, Kind};
 use self::discover::{Discovery, Scope, is_for_tests};
 use self::lower::Lowering;
-use self::model::{Place, Test};
+use self::model::{Location, Test};
 use self::names::Names;
 use super::paths;
 use crate::rules::syntax::Language;
@@ -35,7 +35,7 @@ use crate::rules::{FileChange, Source};
 pub struct Suite {
     pub tests: Vec<Test>,
     /// The titles that carry `.only`.
-    pub focused: Vec<(String, Place)>,
+    pub focused: Vec<(String, Location)>,
 }
 
 /// The files that hold tests, so that a test can be followed into a helper in another of them.
@@ -67,7 +67,10 @@ impl Library {
         let values = self.files.values().flat_map(|file| &file.names.values);
         let tables = values.filter(|(name, value)| value.kind == Kind::List && !name.contains(char::is_lowercase));
         let tables: HashMap<_, _> = tables.map(|(name, table)| (name.clone(), table.clone())).collect();
-        for file in self.files.values_mut().filter(|_| !tables.is_empty()) {
+        if tables.is_empty() {
+            return;
+        }
+        for file in self.files.values_mut() {
             for (name, table) in file.root.names().filter_map(|name| tables.get_key_value(name)) {
                 file.names.values.entry(name.clone()).or_insert_with(|| table.clone());
             }
@@ -117,8 +120,9 @@ impl Suite {
         let mut library = Library::default();
         for (index, change) in changes.iter().enumerate() {
             let Some(file) = side(change).and_then(|source| TestFile::read(change, source)) else { continue };
-            let shared = file.names.functions.keys().filter(|_| file.test_modules.is_none());
-            library.helpers.extend(shared.map(|name| ((name.clone(), file.language), index)));
+            if file.test_modules.is_none() {
+                library.helpers.extend(file.names.functions.keys().map(|name| ((name.clone(), file.language), index)));
+            }
             let classes = file.root.all().filter(|part| part.kind == Kind::Group);
             library
                 .bases
@@ -132,7 +136,7 @@ impl Suite {
             if let (Language::Go, Some(source)) = (file.language, side(&changes[index])) {
                 scope.inherited.skips = marks::build_tags(&source.text, index);
                 let is_for_one_system = marks::platform_suffix(&changes[index].path.to_string_lossy());
-                let place = Place { file: index, lines: (1, 1) };
+                let place = Location { file: index, lines: (1, 1) };
                 if is_for_one_system {
                     scope.inherited.skips.push(marks::sometimes(1, place));
                 }

@@ -7,7 +7,7 @@ use super::code::{Code, Lines, Node, id_of};
 
 /// A file, by its index among the changes, and lines in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Place {
+pub struct Location {
     pub file: usize,
     pub lines: Lines,
 }
@@ -38,7 +38,7 @@ pub struct Check {
     pub conditions: usize,
     pub exits: usize,
     pub subtest: Option<String>,
-    pub place: Place,
+    pub place: Location,
 }
 
 /// One reason for which a test may not run, or may fail unnoticed.
@@ -48,14 +48,14 @@ pub struct Skip {
     pub condition: u64,
     pub when: bool,
     pub is_certain: bool,
-    pub place: Place,
+    pub place: Location,
 }
 
 /// One case of a table test.
 #[derive(Debug, Clone)]
 pub struct Row {
     pub code: Code,
-    pub place: Place,
+    pub place: Location,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -89,7 +89,7 @@ pub struct Test {
     pub name: String,
     /// The classes, modules or `describe` blocks around it.
     pub scope: Vec<String>,
-    pub place: Place,
+    pub place: Location,
     pub code: Code,
     /// Why the runner would pass it over.
     pub hidden: Option<&'static str>,
@@ -104,7 +104,7 @@ pub fn written(statement: &Node, index: usize) -> u64 {
 }
 
 impl Check {
-    pub fn new(claim: Claim, written: u64, place: Place) -> Self {
+    pub fn new(claim: Claim, written: u64, place: Location) -> Self {
         Self { claim, written, via: None, fate: Fate::Live, conditions: 0, exits: 0, subtest: None, place }
     }
 

@@ -2,7 +2,7 @@
 
 use super::code::{Code, Kind, Node};
 use super::marks::{certain, rows_of, skips_when, text_rows};
-use super::model::{Place, Skip};
+use super::model::{Location, Skip};
 use super::names::Names;
 use crate::rules::syntax::Language;
 
@@ -43,7 +43,10 @@ pub fn is_hook(call: &Node) -> bool {
 }
 
 pub fn declaration(call: &Code, names: &Names, file: usize) -> Option<Declaration> {
-    let callee = names.resolve(call.parts.first().filter(|_| call.kind == Kind::Call)?);
+    if call.kind != Kind::Call {
+        return None;
+    }
+    let callee = names.resolve(call.parts.first()?);
     let links = callee.links();
     // The callee may be a choice, such as `(ready ? it : it.skip)`.
     let is_choice = links[0].name.is_empty();
@@ -59,7 +62,7 @@ pub fn declaration(call: &Code, names: &Names, file: usize) -> Option<Declaratio
     if (!is_title && function.is_none()) || !links.iter().all(|link| is_modifier(&link)) {
         return None;
     }
-    let place = Place { file, lines: (call.lines.0, call.lines.0) };
+    let place = Location { file, lines: (call.lines.0, call.lines.0) };
     let mut declared = Declaration {
         title: title_of(title),
         is_group: words.iter().any(|word| is_one_of(GROUPS, word)),
