@@ -299,7 +299,7 @@ mod tests {
     fn only_the_outer_fence_is_unwrapped() {
         for (source, expected) in [
             ("```md\na\n```sh\nb\n```\n```", "md\na\n```sh\nb\n```\n"),
-            ("  ~~~~\na\n```\n  ~~~~", "\na\n```\n"),
+            ("  ~~~~\n  a\n  ```\n  ~~~~", "\n  a\n  ```\n"),
             ("```\na", "\na"),
         ] {
             assert_eq!(unwrapped(source), expected);
