@@ -6,7 +6,8 @@ pub const SAMPLE: &str = r#"/// ```
 pub fn add(a: i32, b: i32) -> i32 { assert!(a < 1000); a + b }
 pub fn half(a: f64) -> f64 { a / 2.0 }
 
-
+#[cfg(test)]
+mod more_tests;
 
 #[cfg(test)]
 mod tests {
