@@ -74,7 +74,7 @@ pub fn read(context: &Context, source: &str, name: &str, scope: Option<&Scope>) 
         return Err(Error::new(Kind::Usage, format!("{name} holds no steps to take"), hint));
     }
     let steps = steps.unwrap_or_default();
-    let mut facts = context.facts()?;
+    let mut facts = context.memory().facts()?;
     facts.retain(Item::is_live);
     let files = context.repo.files(&context.repo.head_of(&context.home)?, &[PathBuf::new()])?;
     let action = |(number, step): (usize, &String)| {
@@ -135,7 +135,7 @@ impl Critique {
             }
         }
         let scope = Scope::try_from(Vec::from_iter(patterns)).ok()?;
-        self.decisions = context.decisions(steps.first().map(|_| steps.join("\n"))?.as_str(), &scope);
+        self.decisions = context.memory().decisions(steps.first().map(|_| steps.join("\n"))?.as_str(), &scope);
         let decisions = text::join_lines(self.decisions.iter().map(Item::cited));
         let boundaries = "The steps come from an outside critique, which may be wrong. Check each against the code first. If one is \
                           wrong, or goes against a recorded decision, write `decision: <why>` under Open questions.";
@@ -160,7 +160,7 @@ impl Critique {
 
     /// Settles the picked actions that concern memory.
     pub fn change_memory(&mut self, context: &Context) -> Result<Saved> {
-        let facts = context.facts()?;
+        let facts = context.memory().facts()?;
         let mut proposals = Proposals::default();
         for action in self.picked() {
             let named: Vec<_> =
@@ -203,15 +203,15 @@ impl Critique {
         if proposals.facts.is_empty() && proposals.archive.is_empty() {
             Ok(Saved::default())
         } else {
-            proposals::save(context, &proposals)
+            proposals::save(&context.memory(), &proposals)
         }
     }
 
     /// Settles the picked changes to the code by how their package ended.
     pub fn conclude(&mut self, context: &Context, id: Id) -> Result<()> {
         let package = context.package(id)?;
-        let is_sealed = package.record.seal.is_some() || package.landed.is_some();
-        let reason = package.reason().map_or_else(|| format!("it is in {}", package.lane()), Clone::clone);
+        let is_sealed = package.record.life.seal().is_some() || package.landed().is_some();
+        let reason = package.reason().unwrap_or_else(|| format!("it is in {}", package.lane()));
         for action in self.picked() {
             match is_sealed {
                 true => action.settle(Status::Applied, format!("{id} passed the gates")),

@@ -98,7 +98,7 @@ pub fn scope_of(context: &Context, action: &str, files: &[PathBuf]) -> Scope {
             paths.insert(only.display().to_string());
         }
     }
-    paths.retain(|path| !context.is_own(path.as_ref()));
+    paths.retain(|path| !context.workspace().is_own(path.as_ref()));
     if !paths.is_empty() {
         paths.extend(
             TEST_FOLDERS

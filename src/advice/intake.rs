@@ -19,14 +19,14 @@ pub struct Intake {
 }
 
 pub fn gather(context: &Context, task: &str) -> Result<Intake> {
-    let document = Document::read(&context.memory_file(false)?)?;
+    let document = Document::read(&context.memory().file(false)?)?;
     let is_always = |item: &Item| item.is_live() && (item.tier == Tier::Hot || item.is_pinned());
     let (mut items, rest): (Vec<_>, Vec<_>) = document.items().cloned().partition(is_always);
     let (warm, old): (Vec<_>, Vec<_>) = rest.into_iter().partition(|item| item.is_live() && item.tier == Tier::Warm);
     for (search_scope, limit) in [(warm, MOST_WARM), (old, MOST_OLD)] {
-        items.extend(context.relevant(&search_scope, task, &Scope::default(), limit)?);
+        items.extend(context.memory().relevant(&search_scope, task, &Scope::default(), limit)?);
     }
-    let faults = if items.is_empty() { Vec::new() } else { edit::faults(context, false)? };
+    let faults = if items.is_empty() { Vec::new() } else { edit::faults(&context.memory(), &context.repo, false)? };
     let line = |item: &Item| {
         let number = document.numbered_items().find(|(_, other)| *other == item).map(|(number, _)| number);
         let mut flags = vec![format!("{:?}", if item.is_live() { item.tier } else { Tier::Archived })];

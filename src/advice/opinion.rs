@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{critique, scratch};
-use crate::lifecycle::Lane;
+use crate::lifecycle::{Action, Lane};
 use crate::memory::Item;
 use crate::model::{Id, Role, Scope};
 use crate::ops::adviser::{AdviserSession, Question, ReadOnlyWorktree};
-use crate::ops::{Context, inspect};
+use crate::ops::{Context, inspect, waits};
 use crate::plan::{Answer, Report};
 use crate::store::Package;
 use crate::sys::error::Result;
@@ -41,10 +41,11 @@ pub struct Opinion {
 pub fn ask(context: &Context, id: Option<Id>, focus: Focus, agent: Option<&str>) -> Result<Opinion> {
     context.refuse_under_guard()?;
     let mind = agent.map(|agent| AdviserSession::new(context, Role::Reviewer, Some(agent))).transpose()?;
-    let all = context.overview()?;
+    let all = waits::overview(context)?;
     let mut packages: Vec<_> = all.into_values().rev().filter(|package| package.lane() != Lane::Cancelled).collect();
-    packages
-        .sort_by_key(|package| (package.lane() != Lane::Blocked, package.record.round == 0, package.landed.is_some()));
+    packages.sort_by_key(|package| {
+        (package.lane() != Lane::Blocked, package.record.life.round() == 0, package.landed().is_some())
+    });
     let total = packages.len();
     let mut packages = id.map_or(Ok(packages), |id| context.package(id).map(|package| vec![package]))?;
     packages.truncate(MOST_PACKAGES);
@@ -67,7 +68,7 @@ pub fn ask(context: &Context, id: Option<Id>, focus: Focus, agent: Option<&str>)
 
     let Some(mut mind) = mind else { return Ok(Opinion { snapshot, attach, critique: None }) };
     let prompt = format!("{text}\nIn place of attachments, the current folder holds the project's files, read-only.\n");
-    let work = id.and_then(|_| packages.first()).and_then(|package| package.record.attempt.as_ref());
+    let work = id.and_then(|_| packages.first()).and_then(|package| package.record.work.attempt.as_ref());
     let mut room = match work {
         Some(attempt) => ReadOnlyWorktree::open(context, "opinion", &attempt.base, &attempt.tree)?,
         None => ReadOnlyWorktree::at_target(context, "opinion")?,
@@ -109,24 +110,27 @@ fn each(packages: &[Package], lines: impl Fn(&Package) -> Vec<String>) -> Vec<St
 fn sections(context: &Context, packages: &[Package]) -> Result<Vec<(&'static str, Vec<String>)>> {
     let goals = text::join_lines(packages.iter().map(|package| package.brief.goal.clone()));
     let fact = |item: &Item| item.cited().trim_start_matches("- ").to_owned();
-    let mut questions = each(packages, |package| package.questions().into_iter().cloned().collect());
+    let mut questions = each(packages, Package::questions);
     let is_question = |item: &&Item| item.is_live() && item.kind.as_deref() == Some("open-question");
-    questions.extend(context.facts()?.iter().filter(is_question).map(fact));
+    questions.extend(context.memory().facts()?.iter().filter(is_question).map(fact));
     let assumptions = |package: &Package| {
         let unchecked = package.brief.done_when.iter().map(|criterion| format!("no command checks that: {criterion}"));
         [package.brief.evidence.clone()].into_iter().chain(unchecked).collect()
     };
     let state = |package: &Package| {
-        let lane = if package.landed.is_some() { "landed".to_owned() } else { package.lane().to_string() };
+        let lane = if package.landed().is_some() { "landed".to_owned() } else { package.lane().to_string() };
         let reason = text::join(package.reason().map(|reason| format!("; {reason}")));
-        vec![format!("{lane}, after {}{reason}", text::count(package.record.round as usize, "round"))]
+        vec![format!("{lane}, after {}{reason}", text::count(package.record.life.round() as usize, "round"))]
     };
     Ok(vec![
         ("Intent", packages.iter().map(|package| package.brief.users_words.clone()).collect()),
         ("Objective", each(packages, |package| vec![format!("{}. {}", package.brief.title, package.brief.goal)])),
         ("Recent actions", recent_actions(context, packages)?),
         ("Current state", each(packages, state)),
-        ("Key decisions, with their reasons", context.decisions(&goals, &Scope::default()).iter().map(fact).collect()),
+        (
+            "Key decisions, with their reasons",
+            context.memory().decisions(&goals, &Scope::default()).iter().map(fact).collect(),
+        ),
         ("Assumptions", each(packages, assumptions)),
         ("Open questions", questions),
         ("Next actions", each(packages, |package| Vec::from_iter(next_action(package)))),
@@ -135,13 +139,13 @@ fn sections(context: &Context, packages: &[Package]) -> Result<Vec<(&'static str
 }
 
 fn next_action(package: &Package) -> Option<String> {
-    let action = match package.lane() {
-        Lane::Backlog | Lane::Doing if package.record.round > 0 => "correct it",
-        Lane::Backlog | Lane::Doing => "start it",
-        Lane::Review => "test it",
-        Lane::Blocked => "decide how it goes on",
-        Lane::Done if package.awaits_landing() => "merge it",
-        Lane::Done | Lane::Cancelled => return None,
+    let action = match package.next_action() {
+        Action::HandOff | Action::VerifyByHand if package.record.life.round() > 0 => "correct it",
+        Action::HandOff | Action::VerifyByHand => "start it",
+        Action::Verify | Action::AcceptPolicy => "test it",
+        Action::Answer | Action::Reopen | Action::Retarget => "decide how it goes on",
+        Action::Land => "merge it",
+        Action::Nothing => return None,
     };
     Some(action.to_owned())
 }
@@ -171,7 +175,7 @@ fn verification(context: &Context, package: &Package) -> Vec<String> {
         .collect();
     lines.extend(receipt["review"]["verdict"].as_str().map(|verdict| format!("a reviewer {verdict} it")));
     lines.extend(waived(package));
-    for finding in &package.record.findings {
+    for finding in package.record.life.findings() {
         let place = text::join(finding.place().map(|place| format!(" at {place}")));
         lines.push(format!(
             "{}{place}: {} {}",
@@ -184,7 +188,7 @@ fn verification(context: &Context, package: &Package) -> Vec<String> {
 }
 
 fn waived(package: &Package) -> impl Iterator<Item = String> {
-    let waivers = package.record.seal.iter().flat_map(|seal| &seal.waivers);
+    let waivers = package.record.life.seal().into_iter().flat_map(|seal| &seal.waivers);
     waivers.map(|waiver| format!("{} was waived: {}", waiver.finding.rule, waiver.finding.message))
 }
 
@@ -216,8 +220,12 @@ fn milestone(context: &Context, packages: &[Package]) -> [(&'static str, Vec<Str
 /// What was changed, and what the briefs call worth reading, but for files that tend to hold secrets.
 fn files_to_attach(context: &Context, packages: &[Package]) -> Vec<String> {
     let changed = |package: &Package| {
-        let changes =
-            package.record.attempt.as_ref().and_then(|attempt| context.repo.changes(&attempt.base, &attempt.tree).ok());
+        let changes = package
+            .record
+            .work
+            .attempt
+            .as_ref()
+            .and_then(|attempt| context.repo.changes(&attempt.base, &attempt.tree).ok());
         let kept = changes.into_iter().flatten().filter(|change| change.new.is_some());
         kept.map(|change| change.path.display().to_string()).chain(package.brief.read.clone()).collect::<Vec<_>>()
     };
@@ -226,7 +234,8 @@ fn files_to_attach(context: &Context, packages: &[Package]) -> Vec<String> {
         let is_flagged = |package: &Package| {
             package
                 .record
-                .findings
+                .life
+                .findings()
                 .iter()
                 .any(|f| f.rule == crate::model::Rule::SECRET && f.path.as_ref() == Some(path))
         };

@@ -44,7 +44,7 @@ pub fn redact(context: &Context, text: &str) -> String {
 pub fn redactor(context: &Context) -> impl Fn(&str) -> String {
     static HOME: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(^|[^\w.~-])(?:/home/[^/\s]+|/Users/[^/\s]+|/root\b|[A-Za-z]:\\Users\\[^\\\s]+)"));
-    let pool = context.pool(false).ok().map(|pool| pool.root);
+    let pool = context.workspace().pool(false).ok().map(|pool| pool.root);
     let places = [(pool, "<worktrees>"), (Some(context.home.clone()), "."), (files::user_home(), "~")];
     move |text| {
         let mut text = private::redact(text);

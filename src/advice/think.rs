@@ -234,7 +234,7 @@ fn verdict(id: &str, left: &Answer, room: &ReadOnlyWorktree) -> Verdict {
 }
 
 fn remember(context: &Context, verdicts: &[Verdict], synthesis: &Answer) -> Result<Saved> {
-    let facts = context.facts()?;
+    let facts = context.memory().facts()?;
     let used = synthesis.text("Memory");
     let mut proposals = Proposals { compacts: true, ..Proposals::default() };
     for Verdict { id, verdict, evidence } in verdicts {
@@ -263,7 +263,7 @@ fn remember(context: &Context, verdicts: &[Verdict], synthesis: &Answer) -> Resu
     if facts.is_empty() && proposals.facts.is_empty() {
         Ok(Saved::default())
     } else {
-        proposals::save(context, &proposals)
+        proposals::save(&context.memory(), &proposals)
     }
 }
 

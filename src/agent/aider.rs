@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::belongings::MODEL_PROVIDERS;
 use super::launch::{Launch, words};
-use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, custom};
+use super::{Adapter, Call, Failure, RETRIES, Transcript, custom};
+use crate::guard::belongings::{self, Own};
 use crate::model::Usage;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
@@ -104,12 +104,7 @@ impl Adapter for Aider {
     }
 
     fn own(&self) -> Own {
-        Own {
-            state: &[".aider"],
-            logins: &[".aider.conf.yml", ".aider/oauth-keys.env"],
-            settings: &[".aider.conf.yml", ".aider.model.settings.yml"],
-            variables: MODEL_PROVIDERS,
-        }
+        belongings::AIDER
     }
 }
 

@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use serde_json::Value;
 
 use super::launch::{Launch, words};
-use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, event, session_id, since};
+use super::{Adapter, Call, Failure, RETRIES, Transcript, event, session_id, since};
+use crate::guard::belongings::{self, Own};
 use crate::model::Usage;
 use crate::sys::error::Result;
 use crate::sys::process::{Flow, Stream};
@@ -65,12 +66,7 @@ impl Adapter for Claude {
     }
 
     fn own(&self) -> Own {
-        Own {
-            state: &[".claude"],
-            logins: &[".claude.json", ".claude/.credentials.json"],
-            settings: &[".claude/settings.json"],
-            variables: &["ANTHROPIC_", "CLAUDE_"],
-        }
+        belongings::CLAUDE
     }
 }
 

@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use serde_json::Value;
 
 use super::launch::Launch;
-use super::{Adapter, Call, Failure, Own, Transcript, event, session_id, since};
+use super::{Adapter, Call, Failure, Transcript, event, session_id, since};
+use crate::guard::belongings::{self, Own};
 use crate::model::Usage;
 use crate::sys::error::Result;
 use crate::sys::process::{Flow, Stream, set};
@@ -90,12 +91,7 @@ impl Adapter for Codex {
     }
 
     fn own(&self) -> Own {
-        Own {
-            state: &[".codex"],
-            logins: &[".codex/auth.json"],
-            settings: &[".codex/config.toml"],
-            variables: &["OPENAI_", "CODEX_", "AZURE_OPENAI_"],
-        }
+        belongings::CODEX
     }
 }
 

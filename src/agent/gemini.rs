@@ -7,7 +7,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::launch::{Launch, words};
-use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, event, session_id};
+use super::{Adapter, Call, Failure, RETRIES, Transcript, event, session_id};
+use crate::guard::belongings::{self, Own};
 use crate::model::Usage;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -92,12 +93,7 @@ impl Adapter for Gemini {
     }
 
     fn own(&self) -> Own {
-        Own {
-            state: &[".gemini"],
-            logins: &[".gemini/oauth_creds.json", ".gemini/.env"],
-            settings: &[".gemini/settings.json"],
-            variables: &["GEMINI_", "GOOGLE_API_KEY", "GOOGLE_GENAI_"],
-        }
+        belongings::GEMINI
     }
 }
 

@@ -1,9 +1,8 @@
 //! Starts a coding agent under the guard, and reads its answer, its usage and the cause of a failure.
 //!
-//! A new agent is one [`Adapter`] and one row of [`BUILT_IN`].
+//! A new agent is one [`Adapter`], one row of [`BUILT_IN`], and its entry in `guard/belongings.rs`.
 
 mod aider;
-mod belongings;
 mod claude;
 mod codex;
 mod custom;
@@ -16,12 +15,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use self::belongings::Belongings;
-use self::belongings::Own;
 use self::failure::Failure;
 use self::launch::Launch;
 use crate::config::{CONFIG_FILE, Config, Seconds};
-use crate::guard::Guard;
+use crate::guard::belongings::{Belongings, Own};
+use crate::guard::{AgentAccess, Guard};
 use crate::model::{Session, Usage, since};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::process::supervisor::Mode;
@@ -207,7 +205,11 @@ impl Agent {
         self.adapter.has_own_sandbox()
     }
 
-    pub fn belongings(&self) -> Belongings {
+    pub fn access(&self, is_read_only: bool) -> AgentAccess {
+        AgentAccess::Agent { belongings: self.belongings(), is_read_only }
+    }
+
+    fn belongings(&self) -> Belongings {
         let model = self.model.as_deref().unwrap_or_default();
         let command_line = format!("{} {model}", self.arguments.join(" ".as_ref()).display());
         let mut belongings = if Self::built_in().any(|name| name == self.name) {

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::{Value, json};
 
-use super::belongings::MODEL_PROVIDERS;
 use super::launch::{Launch, words};
-use super::{Adapter, Call, Failure, Own, RETRIES, Transcript, event, session_id};
+use super::{Adapter, Call, Failure, RETRIES, Transcript, event, session_id};
+use crate::guard::belongings::{self, Own};
 use crate::model::Usage;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
@@ -158,12 +158,7 @@ impl Adapter for Opencode {
     }
 
     fn own(&self) -> Own {
-        Own {
-            state: &[".local/share/opencode", ".local/state/opencode", ".config/opencode", ".cache/opencode"],
-            logins: &[".local/share/opencode/auth.json"],
-            settings: &[".config/opencode/opencode.json", ".config/opencode/opencode.jsonc"],
-            variables: MODEL_PROVIDERS,
-        }
+        belongings::OPENCODE
     }
 }
 

@@ -1,10 +1,10 @@
 use serde::Serialize;
-use serde_json::Value;
 
 use super::{Exit, Out, json, views};
 use crate::model::{CommitId, Finding};
 use crate::ops::Context;
-use crate::ops::audit::{Audited, Standing, Waived, audit};
+use crate::ops::audit::{Audited, Standing, audit};
+use crate::seal::receipt::Waived;
 use crate::text;
 
 /// Say for each commit whether it has a receipt, whether its tree is the verified one, and what was waived
@@ -50,7 +50,7 @@ struct Waiver<'a> {
 #[derive(Serialize)]
 struct Rerun {
     passed: bool,
-    findings: Value,
+    findings: Vec<json::FindingJson>,
 }
 
 impl<'a> Commit<'a> {

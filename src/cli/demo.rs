@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::{Exit, Out, json, views};
 use crate::model::Id;
@@ -9,7 +8,7 @@ use crate::ops::Context;
 use crate::ops::handoff::{Request, handoff};
 use crate::ops::import::{Input, PlanFile, plan};
 use crate::ops::land::land;
-use crate::ops::verify::{Verdict, verify};
+use crate::ops::verify::{VerifyEnding, verify};
 use crate::setup::demo;
 use crate::sys::error::IoContext;
 use crate::text;
@@ -25,7 +24,7 @@ pub struct Args {
 struct Answer {
     directory: String,
     agent: &'static str,
-    packages: Vec<Value>,
+    packages: Vec<json::PackageJson>,
 }
 
 pub fn run(args: &Args, out: &Out) -> Exit {
@@ -43,21 +42,22 @@ pub fn run(args: &Args, out: &Out) -> Exit {
     plan(&context, Input::File(&PlanFile { name: demo::PLAN_FILE.into(), identity: demo::PLAN_FILE.into(), text }))?;
 
     let id = Id::after(None);
-    let mut verdict = Verdict::Correction;
-    while verdict == Verdict::Correction {
+    let mut verdict = VerifyEnding::Correction;
+    while verdict == VerifyEnding::Correction {
         out.say(&format!("\n$ git dual handoff {id}"));
         let handed = handoff(&context, id, &Request::default())?;
-        let report = read(&context.report_file(&handed.package.record))?;
+        let report =
+            read(&context.workspace().report_file(handed.package.record.id, handed.package.record.life.round()))?;
         out.say(&format!(
             "The scripted agent says: {}\n\n$ git dual verify",
             report.lines().next().unwrap_or_default()
         ));
-        let verified = verify(&context, id, None, None)?;
+        let verified = verify(&context, id, &Default::default())?;
         out.say(&views::verdict(&verified));
         if let Some(packet) = &verified.packet {
             out.say(&format!("\n{}", indent(read(packet)?)));
         }
-        verdict = verified.verdict;
+        verdict = verified.ending;
     }
     out.say("\n$ git dual land");
     let package = land(&context, id)?;
@@ -71,5 +71,5 @@ pub fn run(args: &Args, out: &Out) -> Exit {
         "cd {} && git log -1 --notes=dual    (then `git dual init` in a project of yours)",
         text::shell_path(&folder)
     ));
-    Ok(u8::from(package.landed.is_none()))
+    Ok(u8::from(package.landed().is_none()))
 }

@@ -34,7 +34,7 @@ struct Answer<'a> {
     /// By their English labels.
     fields: &'a Map<String, Value>,
     problems: &'a [String],
-    findings: Value,
+    findings: Vec<json::FindingJson>,
 }
 
 pub fn brief(args: &BriefArgs, out: &Out) -> Exit {

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::{Out, json, out};
 use crate::model::{Finding, Rule, Severity};
@@ -19,7 +18,7 @@ pub enum Format {
 
 #[derive(Serialize)]
 pub struct Answer {
-    findings: Value,
+    findings: Vec<json::FindingJson>,
 }
 
 impl Answer {

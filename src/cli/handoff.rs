@@ -1,8 +1,8 @@
-use serde_json::json;
+use serde::Serialize;
 
 use super::{Exit, Out, json, views};
 use crate::lifecycle::Lane;
-use crate::model::Id;
+use crate::model::{GuardLevel, Id, Usage};
 use crate::ops::Context;
 use crate::ops::handoff::{Request, handoff};
 use crate::text::shell_path;
@@ -25,8 +25,20 @@ pub struct Args {
     in_place: bool,
 }
 
+#[derive(Serialize)]
+struct Answer {
+    id: Id,
+    lane: Lane,
+    round: u32,
+    worktree: String,
+    packet: String,
+    guard: GuardLevel,
+    reason: Option<String>,
+    usage: Usage,
+}
+
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
-    let request = Request { agent: args.agent.as_deref(), manual: args.manual, in_place: args.in_place, from: None };
+    let request = Request { agent: args.agent.as_deref(), manual: args.manual, in_place: args.in_place, chosen: None };
     let handed = handoff(context, args.id, &request)?;
     let id = args.id;
     let package = &handed.package;
@@ -40,16 +52,18 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
             shell_path(&handed.worktree),
         ));
     }
-    out.json(json!({
-        "id": id,
-        "lane": package.lane(),
-        "round": package.record.round,
-        "worktree": json::path(&handed.worktree),
-        "packet": json::path(&handed.packet),
-        "guard": handed.guard,
-        "reason": package.record.reason,
-        "usage": package.record.usage,
-    }));
-    package.next_command().inspect(|command| out.next(command));
+    out.json(Answer {
+        id,
+        lane: package.lane(),
+        round: package.record.life.round(),
+        worktree: json::path(&handed.worktree),
+        packet: json::path(&handed.packet),
+        guard: handed.guard,
+        reason: package.record.reason(),
+        usage: package.record.work.usage,
+    });
+    if let Some(command) = package.next_command() {
+        out.next(&command);
+    }
     Ok(u8::from(package.lane() == Lane::Blocked))
 }

@@ -6,7 +6,7 @@ use super::Cli;
 
 const GROUPS: &[(&str, &str)] = &[
     ("Start", "init demo doctor"),
-    ("Loop", "plan handoff verify run land"),
+    ("Loop", "plan handoff verify run land revert"),
     ("Look", "status show diff log board"),
     ("Steer", "block cancel reopen answer renew shell clean"),
     ("Check", "check slop brief-check handoff-check audit"),
@@ -28,6 +28,7 @@ const EXAMPLES: &[&str] = &[
     "run --goal \"make the importer accept CSV\" --land",
     "run WP-3 WP-4 -j 2",
     "land WP-3",
+    "revert WP-3 --why \"it breaks the export\"",
     "status --json",
     "show WP-3",
     "diff WP-3 --stat",

@@ -9,7 +9,7 @@ use clap::Parser;
 use super::Out;
 use crate::guard::{Fence, shim};
 use crate::sys::lock::Lock;
-use crate::sys::process::supervisor::{self, Mode};
+use crate::sys::process::supervisor::{self, CANNOT_START, Mode};
 
 #[derive(Parser)]
 enum Internal {
@@ -47,7 +47,7 @@ pub fn run() -> Option<u8> {
                 Ok(code) => return Some(u8::try_from(code).unwrap_or(1)),
                 Err(cause) => {
                     let code = if cause.kind() == ErrorKind::NotFound { 127 } else { 126 };
-                    (format!("cannot start {}: {cause}", command[0].display()), code)
+                    (format!("{CANNOT_START} {}: {cause}", command[0].display()), code)
                 }
             },
         },

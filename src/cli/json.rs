@@ -1,80 +1,151 @@
-//! The shapes of `--json`. They are public: fields may be added, and none renamed or removed.
+//! The shapes of `--json` that several commands share. They are public: fields may be added, and none renamed or removed.
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::lifecycle::Lane;
-use crate::model::Finding;
-use crate::ops::verify::Verified;
-use crate::store::Package;
+use crate::model::{CommitId, Finding, Id, Rule, Scope, Severity, TreeId};
+use crate::ops::verify::{Verified, VerifyEnding};
+use crate::store::{Lease, Package};
 
-pub fn path(path: &Path) -> Value {
-    path.to_string_lossy().into()
+#[derive(Serialize)]
+pub struct PackageJson {
+    id: Id,
+    title: String,
+    lane: Lane,
+    landed: bool,
+    round: u32,
+    depends_on: Vec<Id>,
+    scope: Scope,
+    worktree: Option<String>,
+    branch: Option<String>,
+    commit: Option<CommitId>,
+    landed_commit: Option<CommitId>,
+    reason: Option<String>,
+    lease: Option<LeaseJson>,
+    next: Option<String>,
+    questions: Vec<String>,
+    source: Option<String>,
+    parent: Option<Id>,
 }
 
-pub fn package(package: &Package) -> Value {
-    let record = &package.record;
-    json!({
-        "id": package.id(),
-        "title": package.brief.title,
-        "lane": package.lane(),
-        "landed": package.landed.is_some(),
-        "round": record.round,
-        "depends_on": package.brief.depends_on,
-        "scope": package.brief.scope,
-        "worktree": package.worktree().map(|folder| path(folder)),
-        "branch": record.seal.as_ref().map(|_| package.id().branch()),
-        "commit": record.seal.as_ref().map(|seal| &seal.commit),
-        "landed_commit": package.landed,
-        "reason": package.reason(),
-        "lease": package.lease.as_ref().map(|lease| json!({"owner": lease.owner, "expires": format!("{:.0}", lease.expires)})),
-        "next": package.next_command(),
-        "questions": package.questions(),
-        "source": package.brief.source,
-        "parent": package.brief.parent,
-    })
+#[derive(Serialize)]
+struct LeaseJson {
+    owner: String,
+    expires: String,
 }
 
-pub fn packages<'a>(packages: impl IntoIterator<Item = &'a Package>) -> Value {
-    Value::from_iter([("packages", packages.into_iter().map(package).collect::<Value>())])
+#[derive(Serialize)]
+pub struct PackagesJson {
+    packages: Vec<PackageJson>,
 }
 
-pub fn findings(findings: &[Finding]) -> Value {
-    let one = |finding: &Finding| {
-        json!({
-            "severity": finding.severity,
-            "rule": finding.rule,
-            "path": finding.path,
-            "line": finding.line,
-            "end_line": finding.end_line.or(finding.line),
-            "message": finding.message,
-            "advice": finding.advice,
-            "output": finding.output,
-            "log": finding.log.as_deref().map(path),
-        })
+#[derive(Serialize)]
+pub struct FindingJson {
+    severity: Severity,
+    rule: Rule,
+    path: Option<String>,
+    line: Option<usize>,
+    end_line: Option<usize>,
+    message: String,
+    advice: String,
+    output: Option<String>,
+    log: Option<String>,
+}
+
+/// Some packages, and the findings that hold back those that are still open.
+#[derive(Serialize)]
+pub struct ProgressJson {
+    packages: Vec<PackageJson>,
+    findings: Vec<FindingJson>,
+}
+
+#[derive(Serialize, Default)]
+pub struct VerdictsJson {
+    results: Vec<VerdictJson>,
+}
+
+#[derive(Serialize)]
+struct VerdictJson {
+    id: Id,
+    verdict: VerifyEnding,
+    tree: Option<TreeId>,
+    commit: Option<CommitId>,
+    packet: Option<String>,
+    findings: Vec<FindingJson>,
+    reason: Option<String>,
+}
+
+pub fn path(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+pub fn package(package: &Package) -> PackageJson {
+    let brief = &package.brief;
+    let seal = package.record.life.seal();
+    let lease = |lease: &Lease| LeaseJson { owner: lease.owner.clone(), expires: format!("{:.0}", lease.expires) };
+    PackageJson {
+        id: package.id(),
+        title: brief.title.clone(),
+        lane: package.lane(),
+        landed: package.landed().is_some(),
+        round: package.record.life.round(),
+        depends_on: brief.depends_on.to_vec(),
+        scope: brief.scope.clone(),
+        worktree: package.worktree().map(|folder| path(folder)),
+        branch: seal.map(|_| package.id().branch()),
+        commit: seal.map(|seal| seal.commit.clone()),
+        landed_commit: package.landed().cloned(),
+        reason: package.reason(),
+        lease: package.lease.as_ref().map(lease),
+        next: package.next_command(),
+        questions: package.questions(),
+        source: brief.source.clone(),
+        parent: brief.parent,
+    }
+}
+
+pub fn packages<'a>(packages: impl IntoIterator<Item = &'a Package>) -> PackagesJson {
+    PackagesJson { packages: packages.into_iter().map(package).collect() }
+}
+
+pub fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<FindingJson> {
+    let one = |finding: &Finding| FindingJson {
+        severity: finding.severity,
+        rule: finding.rule,
+        path: finding.path.clone(),
+        line: finding.line,
+        end_line: finding.end_line.or(finding.line),
+        message: finding.message.clone(),
+        advice: finding.advice.clone(),
+        output: finding.output.clone(),
+        log: finding.log.as_deref().map(path),
     };
-    findings.iter().map(one).collect()
+    findings.into_iter().map(one).collect()
 }
 
-/// The findings that hold back those of the packages that are still open.
-pub fn blocking(packages: &[Package]) -> Value {
+pub fn progress(packages: &[Package]) -> ProgressJson {
     let open = packages.iter().filter(|package| !matches!(package.lane(), Lane::Done | Lane::Cancelled));
-    let blocking: Vec<_> =
-        open.flat_map(|package| &package.record.findings).filter(|found| found.blocks()).cloned().collect();
-    findings(&blocking)
+    ProgressJson {
+        packages: packages.iter().map(package).collect(),
+        findings: findings(open.flat_map(|package| package.record.life.blocking_findings())),
+    }
 }
 
-pub fn verified(verified: &Verified) -> Value {
-    let record = &verified.package.record;
-    let seal = record.seal.as_ref();
-    json!({
-        "id": record.id,
-        "verdict": verified.verdict,
-        "tree": seal.map(|seal| &seal.tree).or(record.attempt.as_ref().map(|attempt| &attempt.tree)),
-        "commit": seal.map(|seal| &seal.commit).or(verified.package.landed.as_ref()),
-        "packet": verified.packet.as_deref().map(path),
-        "findings": findings(&record.findings),
-        "reason": record.reason,
-    })
+impl VerdictsJson {
+    pub fn add(&mut self, verified: &Verified) {
+        let record = &verified.package.record;
+        let seal = record.life.seal();
+        let attempt = record.work.attempt.as_ref();
+        self.results.push(VerdictJson {
+            id: record.id,
+            verdict: verified.ending,
+            tree: seal.map(|seal| &seal.tree).or(attempt.map(|attempt| &attempt.tree)).cloned(),
+            commit: seal.map(|seal| &seal.commit).or(record.life.landed()).cloned(),
+            packet: verified.packet.as_deref().map(path),
+            findings: findings(record.life.findings()),
+            reason: record.reason(),
+        });
+    }
 }

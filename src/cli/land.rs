@@ -21,7 +21,7 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         match land(context, *id) {
             Ok(_) => {}
             Err(fault) if fault.kind == Kind::Waiting => out.warn(&fault.message),
-            Err(fault) if fault.kind == Kind::CheckoutInTheWay => drop(error.get_or_insert(fault)),
+            Err(fault) if fault.kind == Kind::CheckoutInTheWay => error = error.or(Some(fault)),
             Err(fault) => {
                 error = Some(fault);
                 break;
@@ -34,16 +34,17 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     }
     for package in &packages {
         let findings =
-            if package.lane() != Lane::Done { views::findings(&package.record.findings) } else { String::new() };
+            if package.lane() != Lane::Done { views::findings(package.record.life.findings()) } else { String::new() };
         out.say(&(views::table([package]) + &findings));
     }
-    let mut fields = json::packages(&packages);
-    fields["findings"] = json::blocking(&packages);
+    let fields = json::progress(&packages);
     if let Some(fault) = error {
         return Ok(out.fail(&fault, fields));
     }
     out.json(fields);
     let left: Vec<_> = packages.iter().filter_map(|package| package.next_command()).collect();
-    left.first().inspect(|command| out.next(command));
+    if let Some(command) = left.first() {
+        out.next(command);
+    }
     Ok(u8::from(!left.is_empty()))
 }

@@ -1,8 +1,8 @@
-use serde_json::json;
+use serde::Serialize;
 
 use super::{Exit, Out, json, views};
-use crate::model::Id;
-use crate::ops::{Context, inspect};
+use crate::model::{GuardLevel, Id, Usage};
+use crate::ops::{Context, catalog, inspect, waits};
 use crate::store::Package;
 use crate::sys::error::Result;
 use crate::text;
@@ -31,19 +31,57 @@ pub enum Command {
     },
 }
 
+#[derive(Serialize)]
+struct ShowAnswer<'a> {
+    #[serde(flatten)]
+    package: json::PackageJson,
+    uid: &'a str,
+    goal: &'a str,
+    checks: &'a [String],
+    target: &'a str,
+    attempt: Option<String>,
+    agent: Option<&'a str>,
+    guard: Option<GuardLevel>,
+    usage: Usage,
+    findings: Vec<json::FindingJson>,
+    report: Option<String>,
+    /// Whole, whichever release wrote it.
+    receipt: Option<serde_json::Value>,
+}
+
+#[derive(Serialize)]
+struct DiffAnswer<'a> {
+    id: Id,
+    diff: &'a str,
+}
+
+#[derive(Serialize)]
+struct LogAnswer {
+    id: Id,
+    events: Vec<LoggedEvent>,
+}
+
+#[derive(Serialize)]
+struct LoggedEvent {
+    time: String,
+    text: String,
+    log: Option<String>,
+    output: Option<String>,
+}
+
 pub fn run(command: &Command, context: &Context, out: &Out) -> Exit {
     match command {
         Command::Status => status(context, out)?,
         Command::Show { id } => {
             let package = context.package(*id)?;
-            let mut related = context.related(&package).unwrap_or_else(|_| [(*id, package)].into());
-            context.explain_waits(&mut related)?;
+            let mut related = catalog::related(context, &package).unwrap_or_else(|_| [(*id, package)].into());
+            waits::explain(context, &mut related)?;
             show(context, &related[id], out)?;
         }
         Command::Diff { id, stat } => {
             let patch = inspect::diff(context, &context.package(*id)?, *stat)?;
             if out.is_json {
-                out.json(json!({"id": id, "diff": String::from_utf8_lossy(&patch)}))
+                out.json(DiffAnswer { id: *id, diff: &String::from_utf8_lossy(&patch) })
             } else {
                 out.bytes(&patch)
             }
@@ -54,7 +92,7 @@ pub fn run(command: &Command, context: &Context, out: &Out) -> Exit {
 }
 
 fn status(context: &Context, out: &Out) -> Result<()> {
-    let packages = context.overview()?;
+    let packages = waits::overview(context)?;
     if out.is_json {
         out.json(json::packages(packages.values()));
     } else {
@@ -75,24 +113,24 @@ fn show(context: &Context, package: &Package, out: &Out) -> Result<()> {
     let brief = &package.brief;
     let report = inspect::report(context, package);
     let receipt = inspect::receipt(context, package)?;
-    let attempt = record.attempt.as_ref().map(|attempt| format!("refs/dual/{}/{}", record.id, attempt.number));
+    let attempt = record.work.attempt.as_ref().map(|attempt| format!("refs/dual/{}/{}", record.id, attempt.number));
     let rows = [
         ("goal", Some(text::one_line(&brief.goal))),
         ("scope", Some(brief.scope.describe())),
         ("checks", Some(text::join(&brief.checks))),
         ("after", Some(text::join(&brief.depends_on))),
-        ("brief", Some(context.brief_name(record.id))),
+        ("brief", Some(context.workspace().brief_name(record.id))),
         ("target", Some(record.target.clone())),
         ("worktree", package.worktree().map(|path| path.display().to_string())),
         ("lease", package.lease.as_ref().map(|lease| format!("{}, until {:.0}", lease.owner, lease.expires))),
         ("attempt", attempt.clone()),
-        ("agent", record.agent.clone()),
-        ("guard", record.guard.map(|level| level.to_string())),
-        ("used", record.usage.describe()),
+        ("agent", record.work.agent.clone()),
+        ("guard", record.work.guard.map(|level| level.to_string())),
+        ("used", record.work.usage.describe()),
         (
             "receipt",
             receipt.as_ref().map(|_| {
-                let commit = package.landed.as_ref().or(record.seal.as_ref().map(|seal| &seal.commit));
+                let commit = package.landed().or(record.life.seal().map(|seal| &seal.commit));
                 format!("git notes --ref=dual show {}", commit.map_or("", |commit| commit.short()))
             }),
         ),
@@ -103,43 +141,46 @@ fn show(context: &Context, package: &Package, out: &Out) -> Result<()> {
     {
         out.say(&format!("{name:10}{value}"));
     }
-    if !record.findings.is_empty() {
-        out.say(&format!("\nFindings:{}", views::findings(&record.findings)));
+    if !record.life.findings().is_empty() {
+        out.say(&format!("\nFindings:{}", views::all_findings(record.life.findings())));
     }
-    report.as_ref().inspect(|report| {
-        out.say(&format!("\nThe report of round {}, which is not proof:\n{}", record.round, crate::plan::quote(report)))
-    });
+    if let Some(report) = &report {
+        let round = record.life.round();
+        out.say(&format!("\nThe report of round {round}, which is not proof:\n{}", crate::plan::quote(report)));
+    }
 
-    let mut fields = json::package(package);
-    let more = [
-        ("uid", json!(record.uid)),
-        ("goal", json!(brief.goal)),
-        ("checks", json!(brief.checks)),
-        ("target", json!(record.target)),
-        ("attempt", json!(attempt)),
-        ("agent", json!(record.agent)),
-        ("guard", json!(record.guard)),
-        ("usage", json!(record.usage)),
-        ("findings", json::findings(&record.findings)),
-        ("report", json!(report)),
-        ("receipt", json!(receipt)),
-    ];
-    more.into_iter().for_each(|(key, value)| fields[key] = value);
-    out.json(fields);
-    views::next_steps(package).inspect(|command| out.next(command));
+    out.json(ShowAnswer {
+        package: json::package(package),
+        uid: &record.uid,
+        goal: &brief.goal,
+        checks: &brief.checks,
+        target: &record.target,
+        attempt,
+        agent: record.work.agent.as_deref(),
+        guard: record.work.guard,
+        usage: record.work.usage,
+        findings: json::findings(record.life.findings()),
+        report,
+        receipt,
+    });
+    if let Some(command) = views::next_steps(package) {
+        out.next(&command);
+    }
     Ok(())
 }
 
 fn log(context: &Context, package: &Package, out: &Out) -> Result<()> {
     let mut events = Vec::new();
-    for (event, output) in inspect::log(context, package)? {
-        out.say(&format!("== {} {}", event.time, event.text));
-        output.as_deref().map(str::trim_end).filter(|text| !text.is_empty()).inspect(|text| out.say(text));
-        let log = event.log.as_deref().map(json::path);
+    for (entry, output) in inspect::log(context, package)? {
+        out.say(&format!("== {} {}", entry.time, entry.text));
+        if let Some(output) = output.as_deref().map(str::trim_end).filter(|text| !text.is_empty()) {
+            out.say(output);
+        }
         if out.is_json {
-            events.push(json!({"time": event.time, "text": event.text, "log": log, "output": output}));
+            let log = entry.log.as_deref().map(json::path);
+            events.push(LoggedEvent { time: entry.time, text: entry.text, log, output });
         }
     }
-    out.json(json!({"id": package.id(), "events": events}));
+    out.json(LogAnswer { id: package.id(), events });
     Ok(())
 }

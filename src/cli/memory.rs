@@ -179,12 +179,12 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
                 supersedes: supersedes.clone(),
                 pin: *pin,
             };
-            ("Stored", edit::put(context, &fact, global)?)
+            ("Stored", edit::put(&context.memory(), &fact, global)?)
         }
-        Command::Cite { ids } => ("Cited", edit::touch(context, ids, global, |item| item.cite(today()))?),
-        Command::Confirm { ids } => ("Confirmed", edit::touch(context, ids, global, Item::confirm)?),
-        Command::Forget { id } => ("Forgot", edit::forget(context, id, global)?),
-        Command::Compact => ("", edit::compact(context, global)?),
+        Command::Cite { ids } => ("Cited", edit::touch(&context.memory(), ids, global, |item| item.cite(today()))?),
+        Command::Confirm { ids } => ("Confirmed", edit::touch(&context.memory(), ids, global, Item::confirm)?),
+        Command::Forget { id } => ("Forgot", edit::forget(&context.memory(), id, global)?),
+        Command::Compact => ("", edit::compact(&context.memory(), global)?),
         Command::List { tier } => return list(context, global, *tier, out).map(|()| 0),
         Command::Search { text, limit } => return search(context, text, *limit, global, out).map(|()| 0),
         Command::History { .. } if global => {
@@ -198,7 +198,7 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
 }
 
 pub fn gc(context: &Context, out: &Out) -> Exit {
-    let (saved, expired) = edit::gc(context)?;
+    let (saved, expired) = edit::gc(&context.memory())?;
     let saved = tell("", &saved, out);
     out.say(&format!("Dropped {} from the history.", text::count(expired, "old version")));
     out.json(GcAnswer { saved, expired });
@@ -238,7 +238,7 @@ pub fn tell(verb: &str, saved: &Saved, out: &Out) -> SavedAnswer {
 }
 
 fn list(context: &Context, global: bool, tier: Option<Tier>, out: &Out) -> Result<()> {
-    let document = Document::read(&context.memory_file(global)?)?;
+    let document = Document::read(&context.memory().file(global)?)?;
     let mut items = Vec::new();
     for item in document.items().filter(|item| tier.is_none_or(|tier| tier == item.tier)) {
         let topic = private::redact(item.topic());
@@ -265,11 +265,11 @@ fn list(context: &Context, global: bool, tier: Option<Tier>, out: &Out) -> Resul
 }
 
 fn search(context: &Context, text: &str, limit: u16, global: bool, out: &Out) -> Result<()> {
-    let found = context.with_brain(|brain| {
-        let mut pieces = context.pieces(brain, SearchScope::All)?;
+    let found = context.memory().with_brain(|brain| {
+        let mut pieces = context.memory().pieces(brain, SearchScope::All)?;
         pieces.retain(|piece| piece.is_global || !global);
-        let mut router = context.router(brain, pieces, ModelUse::Fetched)?;
-        context.ask(
+        let mut router = context.memory().router(brain, pieces, ModelUse::Fetched)?;
+        context.memory().ask(
             &mut router,
             &Task { text, paths: &Scope::default(), is_search: true },
             Budget { tokens: usize::MAX / 8, limit: limit.into(), spares_hot: false },
@@ -286,8 +286,8 @@ fn search(context: &Context, text: &str, limit: u16, global: bool, out: &Out) ->
 }
 
 fn history(context: &Context, about: Option<&str>, out: &Out) -> Result<()> {
-    let mut versions = context.with_brain(|brain| {
-        brain.follow(&Document::read(&context.memory_file(false)?)?).and_then(|()| brain.versions(None))
+    let mut versions = context.memory().with_brain(|brain| {
+        brain.follow(&Document::read(&context.memory().file(false)?)?).and_then(|()| brain.versions(None))
     })?;
     let replaced: Vec<_> = versions
         .iter()
@@ -325,8 +325,8 @@ fn history(context: &Context, about: Option<&str>, out: &Out) -> Result<()> {
 }
 
 fn lint(context: &Context, global: bool, out: &Out) -> Exit {
-    let faults = edit::faults(context, global)?;
-    let file = context.memory_file(global)?;
+    let faults = edit::faults(&context.memory(), &context.repo, global)?;
+    let file = context.memory().file(global)?;
     let file = file.strip_prefix(&context.home).unwrap_or(&file).display().to_string();
     let mut findings = Vec::new();
     for fault in &faults {

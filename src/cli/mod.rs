@@ -27,6 +27,7 @@ mod opinion;
 mod out;
 mod plan;
 mod registry;
+mod revert;
 mod review;
 mod route;
 mod run;
@@ -78,6 +79,7 @@ enum Command {
     Verify(verify::Args),
     Run(run::Args),
     Land(land::Args),
+    Revert(revert::Args),
     #[command(flatten)]
     Look(look::Command),
     Board(board::Args),
@@ -194,6 +196,7 @@ fn dispatch(command: &Command, out: &Out, log: &Log) -> Exit {
         Command::SecondOpinion(args) => opinion::second_opinion(args, &open()?, out),
         Command::ApplyCritique(args) => opinion::apply_critique(args, &open()?, out),
         Command::Land(args) => land::run(args, &open()?, out),
+        Command::Revert(args) => revert::run(args, &open()?, out),
         Command::Board(_) => board::run(&open()?, out),
         Command::Clean(args) => clean::run(args, &open()?, out),
         Command::Audit(args) => audit::run(args, &open()?, out),

@@ -72,7 +72,7 @@ struct ProposedAnswer<'a> {
 
 #[derive(Serialize)]
 struct AppliedAnswer<'a> {
-    packages: Vec<Value>,
+    packages: Vec<json::PackageJson>,
     memory_saved: Option<memory::SavedAnswer>,
     actions: Vec<ListedAction<'a>>,
     log: String,

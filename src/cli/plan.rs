@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::import::{Source, read, tell};
 use super::{Exit, Out, json, views};
@@ -9,7 +9,7 @@ use crate::ops::Context;
 use crate::ops::import::{Addition, Input, Plan, plan};
 use crate::ops::planner::{self, Goal, Proposal};
 use crate::plan::Brief;
-use crate::plan::import::Options;
+use crate::plan::import::{Imported, Options};
 use crate::registry::packages;
 use crate::sys::error::Result;
 use crate::sys::progress::Progress;
@@ -75,6 +75,24 @@ pub struct Args {
     depends_on: Vec<Id>,
 }
 
+#[derive(Serialize)]
+pub struct Answer {
+    #[serde(flatten)]
+    packages: json::PackagesJson,
+    waves: Vec<Vec<Id>>,
+    overlaps: Vec<[Id; 2]>,
+    written: Vec<Id>,
+    notices: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct ImportAnswer {
+    #[serde(flatten)]
+    plan: Answer,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    import: Option<Imported>,
+}
+
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let agent = args.agent.as_deref();
     let mut imported = None;
@@ -95,15 +113,14 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         }
         _ => plan(context, Input::Nothing)?,
     };
-    imported.as_ref().inspect(|imported| tell(imported, out));
+    if let Some(imported) = &imported {
+        tell(imported, out);
+    }
     if plan.written.is_empty() && args.file.is_some() && !plan.packages.is_empty() {
         out.say("The briefs already hold this plan.");
     }
-    let mut fields = show(context, &plan, args.title.is_none() && (args.goal.is_some() || args.split.is_some()), out);
-    if let Some(imported) = imported {
-        fields["import"] = json!(imported);
-    }
-    out.json(fields);
+    let shown = show(context, &plan, args.title.is_none() && (args.goal.is_some() || args.split.is_some()), out);
+    out.json(ImportAnswer { plan: shown, import: imported });
     match plan.waves.first().and_then(|wave| plan.packages[&wave[0]].next_command()) {
         Some(command) => out.next(&format!("{command}    (or `git dual run` for the whole plan)")),
         None => out.say("Nothing is left to do."),
@@ -127,7 +144,7 @@ fn settle(proposals: Vec<Proposal>, may_ask: bool, out: &Out) -> Result<Vec<Addi
 }
 
 /// Prints the waves, and returns the same for JSON. What an agent drafted is shown `in_detail`.
-pub fn show(context: &Context, plan: &Plan, in_detail: bool, out: &Out) -> Value {
+pub fn show(context: &Context, plan: &Plan, in_detail: bool, out: &Out) -> Answer {
     plan.notices.iter().for_each(|notice| out.warn(notice));
     if !plan.written.is_empty() {
         out.say(&format!(
@@ -149,12 +166,13 @@ pub fn show(context: &Context, plan: &Plan, in_detail: bool, out: &Out) -> Value
             }
         }
     }
-    let mut fields = json::packages(plan.packages.values());
-    fields["waves"] = json!(plan.waves);
-    fields["overlaps"] = plan.turns.iter().map(|(id, earlier)| json!([earlier, id])).collect();
-    fields["written"] = json!(plan.written);
-    fields["notices"] = json!(plan.notices);
-    fields
+    Answer {
+        packages: json::packages(plan.packages.values()),
+        waves: plan.waves.clone(),
+        overlaps: plan.turns.iter().map(|(id, earlier)| [*earlier, *id]).collect(),
+        written: plan.written.clone(),
+        notices: plan.notices.clone(),
+    }
 }
 
 fn from_workflow(args: &Args, context: &Context) -> Result<Vec<Addition>> {

@@ -1,10 +1,8 @@
-use serde_json::json;
-
 use super::{Exit, Out, json, views};
 use crate::model::{Id, ReviewRole};
 use crate::ops::Context;
 use crate::ops::review::{Verifier, review};
-use crate::ops::verify::Verdict;
+use crate::ops::verify::VerifyEnding;
 
 /// Have an agent or a person review a package; its gates come first, and it is sealed if it passes both
 #[derive(clap::Args)]
@@ -39,7 +37,11 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     };
     let verified = review(context, args.id, verifier)?;
     out.say(&views::verdict(&verified));
-    out.json(json!({"results": [json::verified(&verified)]}));
-    views::next_steps(&verified.package).inspect(|command| out.next(command));
-    Ok(u8::from(matches!(verified.verdict, Verdict::Correction | Verdict::Blocked)))
+    let mut results = json::VerdictsJson::default();
+    results.add(&verified);
+    out.json(results);
+    if let Some(command) = views::next_steps(&verified.package) {
+        out.next(&command);
+    }
+    Ok(u8::from(matches!(verified.ending, VerifyEnding::Correction | VerifyEnding::Blocked)))
 }

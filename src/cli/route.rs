@@ -82,18 +82,19 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     } else {
         ModelUse::Fetched
     };
-    context.with_brain(|brain| {
-        let mut router = context.router(
+    context.memory().with_brain(|brain| {
+        let mut router = context.memory().router(
             brain,
-            context.pieces(brain, args.as_of.map_or(SearchScope::Current, SearchScope::AsOf))?,
+            context.memory().pieces(brain, args.as_of.map_or(SearchScope::Current, SearchScope::AsOf))?,
             model,
         )?;
         for line in tasks(args) {
             interrupt::check()?;
             let text = String::from_utf8_lossy(&line.at("read", "standard input".as_ref())?).into_owned();
             let budget = budget(args.max_tokens, args.limit);
-            let routing = context.ask(&mut router, &Task { text: &text, paths: &paths, is_search: false }, budget)?;
-            let id = context.log_route(brain, &text, &routing)?;
+            let routing =
+                context.memory().ask(&mut router, &Task { text: &text, paths: &paths, is_search: false }, budget)?;
+            let id = context.memory().log_route(brain, &text, &routing)?;
             let mut answer = Answer { routing: routing.to_json(&id, args.explain), explain: None };
             if args.explain {
                 answer.explain = Some(Explanation {

@@ -1,10 +1,10 @@
 use std::num::NonZeroU32;
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::{Exit, Out, json, views};
 use crate::lifecycle::Lane;
-use crate::model::Id;
+use crate::model::{Id, Usage};
 use crate::ops::Context;
 use crate::ops::planner::Goal;
 use crate::ops::run::{self, Options, Summary};
@@ -37,11 +37,28 @@ pub struct Args {
     agent: Option<String>,
 }
 
+#[derive(Serialize)]
+struct Answer<'a, More> {
+    #[serde(flatten)]
+    more: More,
+    #[serde(flatten)]
+    progress: json::ProgressJson,
+    summary: SummaryJson<'a>,
+}
+
+#[derive(Serialize)]
+struct SummaryJson<'a> {
+    rounds: u32,
+    seconds: f64,
+    usage: Usage,
+    friction: &'a [String],
+}
+
 pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
     context.config.jobs = args.jobs.unwrap_or(context.config.jobs);
     let agent = args.agent.as_deref();
     let land = args.land;
-    let Some(words) = &args.goal else { return carry_out(context, &args.ids, agent, land, json!({}), out) };
+    let Some(words) = &args.goal else { return carry_out(context, &args.ids, agent, land, (), out) };
     context.repo.require_identity(&context.home)?;
     let plan = super::plan::from_goal(context, &Goal { words, background: "", agent }, !args.yes, out)?;
     let fields = super::plan::show(context, &plan, true, out);
@@ -53,11 +70,18 @@ pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
         ));
         return Ok(0);
     }
-    carry_out(context, &plan.written, agent, land, json!({}), out)
+    carry_out(context, &plan.written, agent, land, (), out)
 }
 
-/// `fields` are added to the JSON.
-pub fn carry_out(context: &Context, ids: &[Id], agent: Option<&str>, land: bool, mut fields: Value, out: &Out) -> Exit {
+/// The fields of `more` are added to the JSON.
+pub fn carry_out(
+    context: &Context,
+    ids: &[Id],
+    agent: Option<&str>,
+    land: bool,
+    more: impl Serialize,
+    out: &Out,
+) -> Exit {
     let on_verdict = &|verified: &_| out.step(&views::verdict(verified));
     let summary = run::run(context, ids, &Options { agent, land, on_verdict })?;
     let packages = &summary.packages;
@@ -77,14 +101,9 @@ pub fn carry_out(context: &Context, ids: &[Id], agent: Option<&str>, land: bool,
         out.say(&format!("\nTo go on:\n  {}", steps.join("\n  ")));
     }
 
-    fields["packages"] = json::packages(packages)["packages"].take();
-    fields["findings"] = json::blocking(packages);
-    fields["summary"] = json!({
-        "rounds": summary.rounds,
-        "seconds": summary.time.as_secs_f64(),
-        "usage": summary.usage,
-        "friction": summary.friction,
-    });
+    let Summary { rounds, time, usage, ref friction, .. } = summary;
+    let summary_json = SummaryJson { rounds, seconds: time.as_secs_f64(), usage, friction };
+    let fields = Answer { more, progress: json::progress(packages), summary: summary_json };
     if let Some(fault) = &summary.error {
         return Ok(out.fail(fault, fields));
     }

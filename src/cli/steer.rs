@@ -57,10 +57,9 @@ pub fn run(command: &Command, context: &Context, out: &Out) -> Exit {
         Command::Answer { id, text } => (steer::answer(context, *id, text)?, 0),
         Command::Renew { id } => {
             let package = lease::renew(context, *id)?;
-            package
-                .lease
-                .as_ref()
-                .inspect(|lease| out.aside(&format!("{id} holds its scope until {:.0}", lease.expires)));
+            if let Some(lease) = &package.lease {
+                out.aside(&format!("{id} holds its scope until {:.0}", lease.expires));
+            }
             (package, 0)
         }
         Command::Shell { id } => {
@@ -70,6 +69,8 @@ pub fn run(command: &Command, context: &Context, out: &Out) -> Exit {
     };
     out.say(&views::table([&package]));
     out.json(json::packages([&package]));
-    package.next_command().inspect(|command| out.next(command));
+    if let Some(command) = package.next_command() {
+        out.next(&command);
+    }
     Ok(code)
 }

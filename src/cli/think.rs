@@ -1,5 +1,4 @@
 use serde::Serialize;
-use serde_json::Value;
 
 use super::{Exit, Out, memory};
 use crate::advice::think::{Request, Thinking, think};
@@ -48,7 +47,7 @@ struct Answer {
     usage: Usage,
     /// The fields of `plan`.
     #[serde(flatten)]
-    plan: Option<Value>,
+    plan: Option<super::plan::Answer>,
 }
 
 #[derive(Serialize)]
@@ -120,8 +119,7 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         };
         answer.plan = Some(super::plan::show(context, &plan, true, out));
         if args.run {
-            let fields = super::out::to_value(answer);
-            return super::run::carry_out(context, &plan.written, agent, false, fields, out);
+            return super::run::carry_out(context, &plan.written, agent, false, answer, out);
         }
         out.next("git dual run");
     }

@@ -1,10 +1,8 @@
-use serde_json::json;
-
 use super::{Exit, Out, json, views};
 use crate::model::{Id, Rule, Waivable};
 use crate::ops::Context;
 use crate::ops::learning::run_command;
-use crate::ops::verify::{Accept, Verdict, default_packages, verify};
+use crate::ops::verify::{Accept, Request, VerifyEnding, default_packages, verify};
 use crate::sys::error::{Error, Kind};
 use crate::sys::process::Ending;
 use crate::sys::progress::Progress;
@@ -12,10 +10,10 @@ use crate::sys::progress::Progress;
 /// Run the gates on a package's work, then seal it or write a correction packet
 #[derive(clap::Args)]
 pub struct Args {
-    /// [default: the package whose worktree this is, else all in review]
+    /// [default: the package whose worktree this is, else the one that --accept fits, else all in review]
     #[arg(value_name = "WP")]
     ids: Vec<Id>,
-    /// Waive the findings of this rule that are at hand; may be repeated
+    /// Waive the findings of this rule that you were last shown; may be repeated
     #[arg(long, value_name = "RULE", requires = "why", value_parser = waivable)]
     accept: Vec<Rule>,
     /// The reason for the waiver, which goes into the receipt
@@ -43,10 +41,14 @@ pub fn command(args: &Args, context: Result<Context, Error>, out: &Out) -> u8 {
     match ran {
         Ok(Ending::Exited(code)) => u8::try_from(code).unwrap_or(1),
         Ok(_) => {
-            out.aside("error: the command timed out\nhint: raise `timeout_seconds` in .verify/verify.toml");
+            out.aside("error: the command timed out");
+            out.hint("raise `timeout_seconds` in .verify/verify.toml");
             124
         }
-        Err(fault) => Some(out.fail(&fault, json!({}))).filter(|_| fault.kind == Kind::Interrupted).unwrap_or(125),
+        Err(fault) => {
+            let code = out.fail(&fault, ());
+            if fault.kind == Kind::Interrupted { code } else { 125 }
+        }
     }
 }
 
@@ -56,25 +58,27 @@ fn waivable(id: &str) -> Result<Rule, String> {
 
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     args.ids.iter().try_for_each(|id| context.package(*id).map(drop))?;
-    let ids = if args.ids.is_empty() { default_packages(context)? } else { args.ids.clone() };
     let accept = args.why.as_deref().map(|why| Accept { rules: &args.accept, why });
-    let mut results = Vec::new();
+    let ids = if args.ids.is_empty() { default_packages(context, accept)? } else { args.ids.clone() };
+    let mut results = json::VerdictsJson::default();
     let mut code = 0;
     for id in ids {
-        let verified = match verify(context, id, None, accept.as_ref()) {
+        let verified = match verify(context, id, &Request { accept, ..Request::default() }) {
             Ok(verified) => verified,
             Err(fault) if fault.kind == Kind::Waiting && args.ids.is_empty() => {
                 out.warn(&fault.message);
                 code = 1;
                 continue;
             }
-            Err(fault) => return Ok(out.fail(&fault, json!({"results": results}))),
+            Err(fault) => return Ok(out.fail(&fault, results)),
         };
         out.say(&views::verdict(&verified));
-        views::next_steps(&verified.package).inspect(|command| out.next(command));
-        code |= u8::from(matches!(verified.verdict, Verdict::Correction | Verdict::Blocked));
-        results.push(json::verified(&verified));
+        if let Some(command) = views::next_steps(&verified.package) {
+            out.next(&command);
+        }
+        code |= u8::from(matches!(verified.ending, VerifyEnding::Correction | VerifyEnding::Blocked));
+        results.add(&verified);
     }
-    out.json(json!({"results": results}));
+    out.json(results);
     Ok(code)
 }

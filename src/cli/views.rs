@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::lifecycle::Lane;
+use crate::lifecycle::{Action, Event, Lane};
 use crate::model::{Finding, Severity};
-use crate::ops::verify::{Verdict, Verified};
+use crate::ops::transition::require_possible;
+use crate::ops::verify::{Verified, VerifyEnding};
 use crate::store::Package;
 use crate::text;
 
@@ -15,18 +16,18 @@ pub fn table<'a>(packages: impl IntoIterator<Item = &'a Package> + Clone) -> Str
     let width = packages.clone().into_iter().map(|package| package.id().to_string().len()).max().unwrap_or(0);
     let row = |package: &Package| {
         let record = &package.record;
-        let detail = match (&package.landed, &record.seal) {
+        let detail = match (&package.landed(), &record.life.seal()) {
             (Some(commit), _) => format!("  (landed on {} as {})", record.target, commit.short()),
             (None, Some(seal)) => format!("  (sealed as {}, not landed)", seal.commit.short()),
-            _ if record.round > 0 => format!("  (round {})", record.round),
+            _ if record.life.round() > 0 => format!("  (round {})", record.life.round()),
             _ => String::new(),
         };
         let reason =
-            package.reason().map(|reason| format!("\n{:width$}  {}", "", text::clip(&text::one_line(reason), 700)));
-        let is_news = |question: &&String| !package.reason().is_some_and(|reason| reason.contains(&**question));
+            package.reason().map(|reason| format!("\n{:width$}  {}", "", text::clip(&text::one_line(&reason), 700)));
+        let is_news = |question: &String| !package.reason().is_some_and(|reason| reason.contains(question));
         let questions = package.questions().into_iter().filter(is_news);
         let questions: String =
-            questions.map(|question| format!("\n{:width$}  ? {}", "", text::one_line(question))).collect();
+            questions.map(|question| format!("\n{:width$}  ? {}", "", text::one_line(&question))).collect();
         format!(
             "{:width$}  {:9}  {}{detail}{}{questions}",
             package.id(),
@@ -38,7 +39,17 @@ pub fn table<'a>(packages: impl IntoIterator<Item = &'a Package> + Clone) -> Str
     packages.into_iter().map(row).collect::<Vec<_>>().join("\n")
 }
 
+/// The first few. A waiver covers them all, so it says where to see the rest.
 pub fn findings(findings: &[Finding]) -> String {
+    match findings.split_at_checked(MOST_FINDINGS) {
+        Some((first, rest @ [_, ..])) => {
+            format!("{}\n  and {} more, which `git dual show` lists", all_findings(first), rest.len())
+        }
+        _ => all_findings(findings),
+    }
+}
+
+pub fn all_findings(findings: &[Finding]) -> String {
     let line = |finding: &Finding| {
         let mark = match finding.severity {
             Severity::Critical => "🔴 critical",
@@ -49,8 +60,7 @@ pub fn findings(findings: &[Finding]) -> String {
         let place = finding.place().map(|place| format!(" {place}:")).unwrap_or_default();
         format!("\n  {mark} [{}]{place} {}", finding.rule, finding.message)
     };
-    let more = findings.len().checked_sub(MOST_FINDINGS + 1).map(|more| format!("\n  and {} more", more + 1));
-    findings.iter().take(MOST_FINDINGS).map(line).chain(more).collect()
+    findings.iter().map(line).collect()
 }
 
 pub fn verdict(verified: &Verified) -> String {
@@ -58,26 +68,32 @@ pub fn verdict(verified: &Verified) -> String {
     let id = package.id();
     let record = &package.record;
     let packet = verified.packet.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
-    let headline = match (verified.verdict, &record.seal) {
-        (Verdict::Sealed, Some(seal)) => format!("{id} is sealed as {} on {}", seal.commit.short(), id.branch()),
-        (Verdict::Sealed, None) => format!("{id} has landed already"),
-        (Verdict::Passed, _) => format!("{id} passed; its result is {packet}"),
-        (Verdict::Correction, _) => format!("{id} needs a correction: {packet}"),
-        (Verdict::Blocked, _) => format!("{id} is blocked: {}", record.reason.as_deref().unwrap_or_default()),
+    let headline = match (verified.ending, &record.life.seal()) {
+        (VerifyEnding::Sealed, Some(seal)) => format!("{id} is sealed as {} on {}", seal.commit.short(), id.branch()),
+        (VerifyEnding::Sealed, None) => format!("{id} has landed already"),
+        (VerifyEnding::Passed, _) => format!("{id} passed; its result is {packet}"),
+        (VerifyEnding::Correction, _) if record.life.only_the_user_can_settle() => {
+            format!("{id} is not sealed until you accept what has changed")
+        }
+        (VerifyEnding::Correction, _) => format!("{id} needs a correction: {packet}"),
+        (VerifyEnding::Blocked, _) => format!("{id} is blocked: {}", record.reason().as_deref().unwrap_or_default()),
     };
-    headline + &findings(&record.findings)
+    headline + &findings(record.life.findings())
 }
 
 /// The next command, and the waiver too where that would be enough.
 pub fn next_steps(package: &Package) -> Option<String> {
-    let blocking: BTreeSet<_> =
-        package.record.findings.iter().filter(|finding| finding.blocks()).map(|finding| finding.rule).collect();
-    let waivable = !blocking.is_empty() && blocking.iter().all(|rule| rule.is_waivable());
     let next = package.next_command()?;
-    if !waivable || !matches!(package.lane(), Lane::Backlog | Lane::Doing | Lane::Blocked) {
+    let rules =
+        Vec::from_iter(BTreeSet::from_iter(package.record.life.blocking_findings().map(|finding| finding.rule)));
+    let flags: String = rules.iter().map(|rule| format!(" --accept {rule}")).collect();
+    let is_enough = rules.iter().all(|rule| rule.is_waivable())
+        && package.lane() != Lane::Review
+        && package.next_action() != Action::AcceptPolicy
+        && require_possible(package, &Event::Waived { rules, why: String::new() }, "verify").is_ok();
+    if !is_enough {
         return Some(next);
     }
-    let flags: String = blocking.iter().map(|rule| format!(" --accept {rule}")).collect();
     Some(format!("{next}\n  or, if this is as you want it: git dual verify {}{flags} --why \"…\"", package.id()))
 }
 
@@ -90,7 +106,7 @@ pub fn draft(package: &Package) -> String {
         ("checks", text::join(&brief.checks)),
         ("waives", text::join(&brief.allow)),
     ];
-    let asks = package.questions().into_iter().map(|ask| ("asks", ask.clone()));
+    let asks = package.questions().into_iter().map(|ask| ("asks", ask));
     let rows = rows.into_iter().chain(asks).filter(|(_, value)| !value.is_empty());
     rows.map(|(name, value)| format!("      {name:8}{value}")).collect::<Vec<_>>().join("\n")
 }

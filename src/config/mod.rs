@@ -9,6 +9,7 @@ mod target_policy;
 
 use std::path::Path;
 
+pub use self::target_policy::PolicyFinder;
 use serde::de::DeserializeOwned;
 
 pub use self::policy::{Gate, GateKind, POLICY_FILE, POLICY_FOLDER, Policy};

@@ -4,24 +4,24 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{CONFIG_FILE, Config, POLICY_FILE, POLICY_FOLDER, Policy, PolicyFile, PolicyFiles};
+use crate::git::Repo;
 use crate::model::TreeId;
-use crate::ops::Context;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 
-impl Context<'_> {
-    /// The policy for work that would be planned now.
-    pub fn policy(&self) -> Result<Policy> {
-        self.policy_for(&self.default_target().unwrap_or_default())
-    }
+pub struct PolicyFinder<'a> {
+    pub repo: &'a Repo,
+    pub home: &'a Path,
+}
 
+impl PolicyFinder<'_> {
     /// Where the branch is checked out, uncommitted edits count. A branch with no policy gets the home checkout's.
-    pub fn policy_for(&self, target: &str) -> Result<Policy> {
+    pub fn for_branch(&self, target: &str) -> Result<Policy> {
         let checkouts = self.repo.checkouts()?;
         let own = checkouts.iter().find(|checkout| checkout.branch.as_deref() == Some(target));
         if let Some(checkout) = own.filter(|checkout| checkout.path.join(POLICY_FILE).exists()) {
             let has_config = checkout.path.join(CONFIG_FILE).exists();
-            let config = Config::load(if has_config { &checkout.path } else { &self.home })?;
+            let config = Config::load(if has_config { &checkout.path } else { self.home })?;
             return Policy::from_files(PolicyFiles::read(&checkout.path)?, config, &checkout.path);
         }
         // A sparse checkout of the branch may lack the files.
@@ -32,7 +32,7 @@ impl Context<'_> {
                 return self.committed_policy(&tree).map_err(on_the_branch);
             }
         }
-        Policy::from_files(PolicyFiles::read(&self.home)?, Config::load(&self.home)?, &self.home)
+        Policy::from_files(PolicyFiles::read(self.home)?, Config::load(self.home)?, self.home)
     }
 
     fn committed_policy(&self, tree: &TreeId) -> Result<Policy> {
@@ -46,9 +46,9 @@ impl Context<'_> {
             Some(file) => {
                 Config::parse(&files::read_text_from(&file.content[..], CONFIG_FILE, files::MIB, Kind::Config)?)?
             }
-            None => Config::load(&self.home)?,
+            None => Config::load(self.home)?,
         };
-        Policy::from_files(PolicyFiles(found), config, &self.home)
+        Policy::from_files(PolicyFiles(found), config, self.home)
     }
 
     /// A link counts as the file that it leads to, as it does in a checkout.

@@ -125,7 +125,7 @@ fn attend(checkout: &Path, first: Job, jobs: &Receiver<Job>, uses_model: bool) {
         let sitting = Context::open(checkout, &warnings).and_then(Context::prefer_main_checkout).and_then(|context| {
             // A hook reaches every repository, and must leave no file in one that does not use the tool.
             match context.home.join(BRAIN_FOLDER).exists() && !crate::guard::is_inner() {
-                true => context.with_brain(|brain| desk.sit(&context, brain)),
+                true => context.memory().with_brain(|brain| desk.sit(&context, brain)),
                 false => desk.sit(&context, &Brain::in_memory()?),
             }
         });
@@ -150,7 +150,7 @@ fn footing(context: &Context, checkout: &Path) -> String {
 
 /// What its routers depend on.
 fn contents(context: &Context, brain: &Brain) -> Result<String> {
-    let mut paths: Vec<_> = [false, true].into_iter().filter_map(|global| context.memory_file(global).ok()).collect();
+    let mut paths: Vec<_> = [false, true].into_iter().filter_map(|global| context.memory().file(global).ok()).collect();
     paths.extend(library::sources(&context.home).into_iter().map(|(_, file)| file));
     paths.push(context.home.join(PACKAGES_FOLDER));
     paths.extend(files::state_home().map(|state| state.join(library::SYNCED_WORKFLOWS)));
@@ -189,12 +189,12 @@ impl RepoWorker<'_> {
                 DaemonRequest::Route { task, paths, max_tokens, limit } => {
                     self.router(context, brain, SearchScope::Current, &mut current).and_then(|router| {
                         let paths = Scope::from_flag("--path", &paths)?;
-                        let routing = context.ask(
+                        let routing = context.memory().ask(
                             router,
                             &Task { text: &task, paths: &paths, is_search: false },
                             budget(max_tokens, limit),
                         )?;
-                        Ok(self.keep(context.log_route(brain, &task, &routing)?, routing))
+                        Ok(self.keep(context.memory().log_route(brain, &task, &routing)?, routing))
                     })
                 }
                 DaemonRequest::Search { query, limit } => self
@@ -224,11 +224,11 @@ impl RepoWorker<'_> {
     ) -> Result<&'r mut Router<'b>> {
         let mut router = slot.take().map_or_else(
             || {
-                let pieces = context.pieces(brain, search_scope)?;
+                let pieces = context.memory().pieces(brain, search_scope)?;
                 if self.uses_model && !pieces.is_empty() && !crate::guard::is_inner() {
                     download_meanwhile();
                 }
-                context.router(
+                context.memory().router(
                     brain,
                     pieces,
                     if self.uses_model && download::is_present() { ModelUse::Serving } else { ModelUse::Off },
@@ -269,7 +269,7 @@ fn download_meanwhile() {
 
 fn search(context: &Context, router: &mut Router, query: &str, limit: usize) -> Result<Answer> {
     let task = Task { text: query, paths: &Scope::default(), is_search: true };
-    let found = context.ask(router, &task, Budget { tokens: SEARCH_TOKENS, limit, spares_hot: false })?;
+    let found = context.memory().ask(router, &task, Budget { tokens: SEARCH_TOKENS, limit, spares_hot: false })?;
     let text = if found.items.is_empty() {
         "Memory holds nothing on this.".to_owned()
     } else {
@@ -282,7 +282,7 @@ fn search(context: &Context, router: &mut Router, query: &str, limit: usize) -> 
 
 fn store(context: &Context, fact: Fact) -> Result<Answer> {
     crate::guard::refuse_if_inner()?;
-    let saved = edit::put(context, &fact, false)?;
+    let saved = edit::put(&context.memory(), &fact, false)?;
     let changes = saved.changes.iter().map(|change| format!("{} {}", change.action, change.id));
     let verb = if saved.was_known { "Memory has that already, as" } else { "Stored as" };
     let text = text::join_lines([format!("{verb} {}.", text::join(&saved.ids))].into_iter().chain(changes));

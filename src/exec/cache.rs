@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Results, Run};
+use super::{Command, Results, Run, Sandbox};
 use crate::config::Policy;
 use crate::guard::places;
 use crate::model::TreeId;
-use crate::ops::Context;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::process::Ending;
@@ -50,14 +49,15 @@ struct Stored {
     results: Results,
 }
 
-impl Context<'_> {
+impl Sandbox<'_> {
     /// What a command sees beside the tree, as far as that can be known.
     pub fn environment_digest(&self, policy: &Policy) -> Result<String> {
         let lasting = |name: &std::ffi::OsStr| !VOLATILE.iter().any(|start| name.to_string_lossy().starts_with(start));
         let variables: std::collections::BTreeMap<_, _> =
             std::env::vars_os().filter(|(name, _)| lasting(name)).collect();
-        let content = |path: PathBuf| (text::digest(std::fs::read(self.home.join(&path)).unwrap_or_default()), path);
-        let copies: Vec<_> = self.copied_files(&policy.worktree)?.into_iter().map(content).collect();
+        let content =
+            |path: PathBuf| (text::digest(std::fs::read(self.workspace.home.join(&path)).unwrap_or_default()), path);
+        let copies: Vec<_> = self.workspace.copied_files(&policy.worktree)?.into_iter().map(content).collect();
         let worktree = &policy.worktree;
         let scripts = policy.files.scripts_digest();
         let installed = TOOLCHAINS.iter().filter_map(|name| which::which(name).ok()?.canonicalize().ok());
@@ -71,55 +71,57 @@ impl Context<'_> {
         let settings = (&worktree.setup, &worktree.keep, &policy.grant);
         Ok(text::digest(format!("{variables:?}{copies:?}{settings:?}{scripts}{toolchains:?}")))
     }
+}
 
-    /// It comes without its output.
-    pub fn recall(&self, policy: &Policy, tree: &TreeId, command: &Command) -> Result<Option<Run>> {
-        self.recall_for(None, policy, tree, command)
+/// The runs under one policy.
+pub struct RunCache<'a> {
+    pub sandbox: Sandbox<'a>,
+    pub policy: &'a Policy,
+    /// The uid of the package that asks.
+    pub owner: &'a str,
+}
+
+impl RunCache<'_> {
+    /// An earlier run of this command, on this very tree and in this environment. It comes without its output.
+    pub fn get(&self, tree: &TreeId, command: &Command) -> Result<Option<Run>> {
+        Ok(self.stored(tree, command)?.map(|stored| stored.into_run(command)))
     }
 
-    /// With an `owner`, only that package's own runs count, so that no seal rests on another's.
-    pub fn recall_for(
-        &self,
-        owner: Option<&str>,
-        policy: &Policy,
-        tree: &TreeId,
-        command: &Command,
-    ) -> Result<Option<Run>> {
-        let stored = self
-            .store
-            .run(&self.run_key(policy, tree, command)?)?
-            .and_then(|json| serde_json::from_str::<Stored>(&json).ok());
-        let holds = |stored: &Stored| stored.time <= command.timeout && owner.is_none_or(|uid| uid == stored.owner);
-        Ok(stored.filter(holds).map(|Stored { code, time, log, results, .. }| Run {
-            command: command.clone(),
-            ending: Ending::Exited(code),
-            output: String::new(),
-            time,
-            log,
-            results,
-            cached: true,
-        }))
+    /// As [`Self::get`], among the owner's runs alone, so that no seal rests on another package's.
+    pub fn get_own(&self, tree: &TreeId, command: &Command) -> Result<Option<Run>> {
+        let own = self.stored(tree, command)?.filter(|stored| stored.owner == self.owner);
+        Ok(own.map(|stored| stored.into_run(command)))
     }
 
-    /// A run that timed out or could not start says nothing about the tree.
-    pub fn remember(&self, owner: &str, policy: &Policy, tree: &TreeId, run: &Run) -> Result<()> {
+    /// A run that timed out or could not start says nothing about the tree, and is left out.
+    pub fn put(&self, tree: &TreeId, run: &Run) -> Result<()> {
         let (Ending::Exited(code), false) = (run.ending, run.did_not_start()) else { return Ok(()) };
-        let stored = Stored {
-            owner: owner.to_owned(),
-            code,
-            time: run.time,
-            log: run.log.clone(),
-            results: run.results.clone(),
-        };
-        self.store
-            .store_run(&self.run_key(policy, tree, &run.command)?, &serde_json::to_string(&stored).unwrap_or_default())
+        let owner = self.owner.to_owned();
+        let stored = Stored { owner, code, time: run.time, log: run.log.clone(), results: run.results.clone() };
+        let json = serde_json::to_string(&stored).unwrap_or_default();
+        self.sandbox.history.store_run(&self.key(tree, &run.command)?, &json)
     }
 
-    fn run_key(&self, policy: &Policy, tree: &TreeId, command: &Command) -> Result<String> {
-        Ok(text::digest(format!(
-            "{tree}{:?}{}",
-            (&command.text, &command.argv, &command.junit),
-            self.environment_digest(policy)?
-        )))
+    pub fn clear(&self) -> Result<()> {
+        self.sandbox.history.forget_runs()
+    }
+
+    fn stored(&self, tree: &TreeId, command: &Command) -> Result<Option<Stored>> {
+        let json = self.sandbox.history.stored_run(&self.key(tree, command)?)?;
+        let stored = json.and_then(|json| serde_json::from_str::<Stored>(&json).ok());
+        Ok(stored.filter(|stored| stored.time <= command.timeout))
+    }
+
+    fn key(&self, tree: &TreeId, command: &Command) -> Result<String> {
+        let environment = self.sandbox.environment_digest(self.policy)?;
+        Ok(text::digest(format!("{tree}{:?}{environment}", (&command.text, &command.argv, &command.junit))))
+    }
+}
+
+impl Stored {
+    fn into_run(self, command: &Command) -> Run {
+        let Self { code, time, log, results, .. } = self;
+        let ending = Ending::Exited(code);
+        Run { command: command.clone(), ending, output: String::new(), time, log, results, cached: true }
     }
 }

@@ -45,6 +45,21 @@ pub enum Role {
     Check,
 }
 
+/// A check that may not run.
+#[derive(Debug)]
+pub struct RefusedCheck {
+    pub text: String,
+    pub cause: &'static str,
+    pub hint: String,
+}
+
+/// It follows the name of whatever has the check.
+impl std::fmt::Display for RefusedCheck {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "has the check `{}`, which {}", self.text, self.cause)
+    }
+}
+
 impl Command {
     pub fn gate(gate: &Gate) -> Self {
         Self {
@@ -78,15 +93,13 @@ impl Command {
     }
 
     /// A brief's check: a listed command, by name or by text, or one that an `allow` pattern matches.
-    pub fn check(text: &str, policy: &Policy) -> Result<Self> {
+    pub fn check(text: &str, policy: &Policy) -> std::result::Result<Self, RefusedCheck> {
         let text = text.trim();
         let as_check = |command| Self { role: Role::Check, severity: Severity::Critical, required: true, ..command };
         if let Some(listed) = policy.commands.iter().find(|listed| listed.run.trim() == text || listed.name == text) {
             return Ok(as_check(Self::gate(listed)));
         }
-        let refuse = |cause: &str, hint: String| {
-            Err(Error::new(Kind::Plan, format!("has the check `{}`, which {cause}", text::clip(text, 200)), hint))
-        };
+        let refuse = |cause, hint| Err(RefusedCheck { text: text::clip(text, 200), cause, hint });
         let Some(argv) = shell_words::split(text).ok().filter(|argv| !argv.is_empty()) else {
             return refuse("is empty or has an open quote", "write it as you would type it".into());
         };
@@ -123,9 +136,13 @@ impl Command {
         let gates = policy.gates().filter(|gate| !brief.scope.is_read_only() && applies(gate));
         let mut commands: Vec<_> = gates.map(Self::gate).collect();
         for check in Self::check_texts(brief, policy) {
-            let check = Self::check(&check, policy)?;
+            let check = Self::check(&check, policy)
+                .map_err(|refused| Error::new(Kind::Plan, refused.to_string(), refused.hint))?;
             match commands.iter_mut().find(|command| command.text == check.text) {
-                Some(same) => (same.required, same.severity) = (true, Severity::Critical),
+                Some(same) => {
+                    same.required = true;
+                    same.severity = Severity::Critical;
+                }
                 None => commands.push(check),
             }
         }
@@ -140,6 +157,10 @@ impl Command {
             let touched = |paths: crate::model::Matcher| changes.iter().any(|change| paths.covers(&change.path));
             gate.paths.as_ref().is_none_or(|paths| paths.is_read_only() || touched(paths.matcher()))
         })
+    }
+
+    pub fn is_test_gate(&self) -> bool {
+        self.role == Role::Gate && self.kind == GateKind::Test
     }
 
     /// Appends those of `more` that are not there yet.

@@ -5,13 +5,12 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 
-use super::Run;
+use super::{Run, Sandbox};
 use crate::agent::Agent;
 use crate::config::{GateKind, Grants, Policy, WorktreeSettings};
 pub use crate::guard::AgentAccess;
 use crate::guard::{Guard, Outside, Site, Watch, Watched, Worker};
 use crate::model::GuardLevel;
-use crate::ops::Context;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::sys::lock::Lock;
@@ -33,18 +32,18 @@ pub struct SandboxEnv {
     _ports: Lock,
 }
 
-impl Context<'_> {
+impl Sandbox<'_> {
     /// The guard that an agent can run under.
-    pub fn level_for(&self, agent: Option<&Agent>) -> Result<GuardLevel> {
-        let level = self.level()?;
+    pub fn level_for(&self, agent: Option<&Agent>) -> GuardLevel {
+        let level = self.level;
         let Some(agent) = agent.filter(|agent| agent.has_own_sandbox() && !level.allows_nesting()) else {
-            return Ok(level);
+            return level;
         };
         let name = &agent.name;
-        self.progress.warn(&format!(
+        self.workspace.progress.warn(&format!(
             "{name}'s own sandbox cannot start inside {level}, so it keeps its own and the guard drops to watch"
         ));
-        Ok(GuardLevel::Watch)
+        GuardLevel::Watch
     }
 
     /// For an agent or a person who works for the branch `target`. Advice needs no policy, so there may be none.
@@ -56,9 +55,16 @@ impl Context<'_> {
         level: GuardLevel,
         access: AgentAccess,
     ) -> Result<SandboxEnv> {
-        match self.policy_for(target) {
+        match self.workspace.policy_for(target) {
             Ok(policy) => self.surround(&policy.worktree, &policy.grant, pool, worktree, level, &access),
-            Err(_) => self.surround(&self.config.worktree, &self.config.grant, pool, worktree, level, &access),
+            Err(_) => self.surround(
+                &self.workspace.config.worktree,
+                &self.workspace.config.grant,
+                pool,
+                worktree,
+                level,
+                &access,
+            ),
         }
     }
 
@@ -70,7 +76,7 @@ impl Context<'_> {
         worktree: &Path,
         access: &AgentAccess,
     ) -> Result<SandboxEnv> {
-        self.surround(&policy.worktree, &policy.grant, pool, worktree, self.level()?, access)
+        self.surround(&policy.worktree, &policy.grant, pool, worktree, self.level, access)
     }
 
     fn surround(
@@ -83,22 +89,22 @@ impl Context<'_> {
         access: &AgentAccess,
     ) -> Result<SandboxEnv> {
         let site = Site {
-            repo: &self.repo,
+            repo: self.workspace.repo,
             worktree,
-            checkout: &self.home,
-            own_folders: &self.own_folders(),
-            copied: &self.copied_files(settings)?,
+            checkout: self.workspace.home,
+            own_folders: &self.workspace.own_folders(),
+            copied: &self.workspace.copied_files(settings)?,
             pool: &pool.root,
             outside: &Outside::new(pool.private_folder(worktree)),
             grants,
         };
         let (mut env, mut path) =
-            if worktree == self.home { (Env::new(), search_path("PATH")) } else { self.isolation(worktree) };
+            if worktree == self.workspace.home { (Env::new(), search_path("PATH")) } else { self.isolation(worktree) };
         match access {
             // They may need a tool from the user's own environment.
             AgentAccess::Hooks(_) => path.extend(search_path("PATH")),
             // husky's install step would try to rewrite the hooks path that all worktrees share.
-            _ if worktree != self.home => env.push(set("HUSKY", "0")),
+            _ if worktree != self.workspace.home => env.push(set("HUSKY", "0")),
             _ => {}
         }
         let (port, ports) = reserve_ports(pool, worktree)?;
@@ -128,15 +134,15 @@ impl Context<'_> {
     /// `commands`, followed by the text of the user's own scripts that they name.
     pub fn with_named_scripts(&self, commands: &str) -> String {
         let words = commands.split(|c: char| c.is_whitespace() || "\"';&|()<>".contains(c));
-        let read = |word: &str| files::read_text(&self.home.join(word), files::MIB, Kind::Io).ok().flatten();
-        let scripts = words.filter(|word| self.home.join(word).is_file()).filter_map(read);
+        let read = |word: &str| files::read_text(&self.workspace.home.join(word), files::MIB, Kind::Io).ok().flatten();
+        let scripts = words.filter(|word| self.workspace.home.join(word).is_file()).filter_map(read);
         text::join_lines([commands.to_owned()].into_iter().chain(scripts))
     }
 
     /// Changes to the environment, and the PATH, for work in `worktree`.
     fn isolation(&self, worktree: &Path) -> (Env, Vec<PathBuf>) {
-        let holds_home = files::user_home().is_some_and(|home| home.starts_with(&self.home));
-        let relocate = |entry: PathBuf| match entry.strip_prefix(&self.home) {
+        let holds_home = files::user_home().is_some_and(|home| home.starts_with(self.workspace.home));
+        let relocate = |entry: PathBuf| match entry.strip_prefix(self.workspace.home) {
             Ok(inside) if !holds_home => worktree.join(inside),
             _ => entry,
         };
@@ -164,9 +170,9 @@ impl Context<'_> {
             let state = pool.state(path).filter(|_| level == GuardLevel::Watch && !pool.is_lent(path))?;
             (!pool.is_in_use(path)).then(|| format!("{} {state:?}", path.display()))
         };
-        let repo = &self.repo;
-        let home = &*self.home;
-        let own_folders = &self.own_folders();
+        let repo = self.workspace.repo;
+        let home = self.workspace.home;
+        let own_folders = &self.workspace.own_folders();
         Watch::take(&Watched { repo, home, worker, level, pool: &pool.root, at_rest: &at_rest, own_folders })
     }
 }

@@ -3,18 +3,16 @@
 use std::path::Path;
 
 use super::reporters::{self, Reporters};
-use super::setup::Owner;
-use super::{Command, JunitFiles, Results, Run, linters};
+use super::{Command, JunitFiles, Owner, Results, Run, Sandbox, linters};
 use crate::config::GateKind;
 use crate::guard::Guard;
-use crate::ops::Context;
 use crate::sys::error::Result;
 use crate::sys::lock::Lock;
 use crate::sys::process::supervisor::Mode;
 use crate::sys::process::{Ending, Process, Supervised};
 use crate::text;
 
-impl Context<'_> {
+impl Sandbox<'_> {
     /// `suffix` is added to the lines that tell of the run, such as " on the base".
     pub fn execute(&self, command: &Command, guard: &Guard, owner: &Owner, suffix: &str) -> Result<Run> {
         let folder = guard.worktree();
@@ -22,11 +20,11 @@ impl Context<'_> {
             Some([program, arguments @ ..]) => Process::new(program, folder).args(arguments),
             _ => Process::shell(&command.text, folder),
         };
-        self.progress.activity(&owner.name, &format!("running {}{suffix}", command.describe()));
-        let lock_file = self.repo.lock_file(&format!("exclusive-{}", &text::digest(&command.name)[..16]));
+        self.workspace.progress.activity(&owner.name, &format!("running {}{suffix}", command.describe()));
+        let lock_file = self.workspace.repo.lock_file(&format!("exclusive-{}", &text::digest(&command.name)[..16]));
         let _lock = command.exclusive.then(|| Lock::wait(&lock_file)).transpose()?;
 
-        let log = self.log_file(&owner.name, &command.name);
+        let log = self.workspace.log_file(&owner.name, &command.name);
         let how = Supervised { mode: Mode::Detached, fence: guard.fence(), timeout: command.timeout, log: Some(&log) };
         let mut process = process.envs(guard.env()).env("CI", "1").env("GIT_DUAL_PACKAGE", &owner.name);
         let runs_tests = command.kind == GateKind::Test;
@@ -61,9 +59,9 @@ impl Context<'_> {
             if suffix.is_empty() { String::new() } else { format!("{}, ", suffix.trim()) },
             run.summary()
         );
-        self.progress.rest(&owner.name);
-        self.progress.step(&format!("{}: {line}", owner.name));
-        self.store.log_event(&owner.uid, &line, Some(&run.log))?;
+        self.workspace.progress.rest(&owner.name);
+        self.workspace.progress.step(&format!("{}: {line}", owner.name));
+        self.history.log_run(&owner.uid, &line, &run.log)?;
         Ok(run)
     }
 }

@@ -1,115 +1,96 @@
-//! The gate worktree: agents never get it, and before each run it is made like a fresh clone.
+//! The gate worktree: agents never get it, and before each job it is made like a fresh clone.
 
 use std::path::Path;
 
-use super::environment::{AgentAccess, SandboxEnv};
-use super::setup::{Owner, Setup};
-use super::{Command, Role, Run};
-use crate::config::{GateKind, Grants, POLICY_FOLDER, Policy};
-use crate::guard::Guard;
+use super::environment::SandboxEnv;
+use super::setup::Setup;
+use super::{Command, Executor, Job, JobOutcome, Owner, Role, Run, Sandbox, Step, Subject};
+use crate::config::{Grants, POLICY_FOLDER, Policy};
+use crate::guard::{AgentAccess, Guard};
 use crate::model::{CommitId, TreeId};
-use crate::ops::Context;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::sys::process::set;
 use crate::text;
-use crate::verify::{Bench, Side};
 use crate::worktree::{Pool, PooledWorktree};
 
 pub struct LocalExecutor<'a> {
-    context: &'a Context<'a>,
+    pub sandbox: Sandbox<'a>,
     /// It keeps what the policy says to keep.
     pool: Pool<'a>,
-    policy: &'a Policy,
+    pub policy: &'a Policy,
+    pub owner: Owner,
     pub slot: PooledWorktree<'a>,
+    /// The commit of the last job.
+    loaded: Option<CommitId>,
     /// Made once the worktree exists, since the guard protects only what is there.
     sandbox_env: Option<SandboxEnv>,
-    owner: Owner,
-    base: CommitId,
-    /// A commit of the tree under test.
-    pub candidate: CommitId,
-    /// All of this verification's commands, in their order.
-    pub commands: Vec<Command>,
-    /// Whether an earlier run on the same tree may stand for a new one.
-    pub recalls: bool,
-    loaded: Side,
 }
 
 impl<'a> LocalExecutor<'a> {
-    pub fn new(
-        context: &'a Context<'a>,
-        pool: &'a Pool<'a>,
-        policy: &'a Policy,
-        owner: Owner,
-        base: &CommitId,
-    ) -> Result<Self> {
-        let candidate = base.clone();
-        let base = base.clone();
-        let slot = pool.gate(context.config.gate_jobs())?;
-        Ok(Self {
-            context,
-            pool: Pool { keep: &policy.worktree.keep, ..pool.clone() },
-            policy,
-            slot,
-            sandbox_env: None,
-            owner,
-            base,
-            candidate,
-            commands: Vec::new(),
-            recalls: true,
-            loaded: Side::Base,
-        })
+    pub fn new(sandbox: Sandbox<'a>, pool: &'a Pool<'a>, policy: &'a Policy, owner: Owner) -> Result<Self> {
+        let slot = pool.gate(sandbox.workspace.config.gate_jobs())?;
+        let pool = Pool { keep: &policy.worktree.keep, ..pool.clone() };
+        Ok(Self { sandbox, pool, policy, owner, slot, loaded: None, sandbox_env: None })
     }
 
-    /// A bench for commands that judge one commit, with nothing to compare it with.
-    pub fn loaded(
-        context: &'a Context<'a>,
-        pool: &'a Pool<'a>,
-        policy: &'a Policy,
-        name: &str,
-        commit: &CommitId,
-    ) -> Result<(Self, Option<Run>)> {
-        let mut bench = Self::new(context, pool, policy, Owner { name: name.into(), uid: String::new() }, commit)?;
-        bench.load(Side::Candidate).map(|failed_setup| (bench, failed_setup))
-    }
-
-    /// Loads the candidate with its own `.verify/`, and returns the surroundings for the hooks in `folder`.
-    pub fn load_for_hooks(&mut self, folder: &Path) -> Result<SandboxEnv> {
-        if let Some(failed) = self.prepare(Side::Candidate, false)? {
+    /// Loads the commit with its own `.verify/`, and returns the environment for the hooks in `folder`.
+    pub fn load_for_hooks(&mut self, commit: &CommitId, folder: &Path) -> Result<SandboxEnv> {
+        if let Some(failed) = self.load(&Job::new(commit, Subject::Change, []), false)? {
             return Err(failed.setup_error());
         }
-        self.context.sandbox_env_for(self.policy, &self.pool, &self.slot.path, &AgentAccess::Hooks(folder.into()))
+        self.sandbox.sandbox_env_for(self.policy, &self.pool, &self.slot.path, &AgentAccess::Hooks(folder.into()))
     }
 
-    /// As [`Bench::load`], and the set-up runs even if its last run still holds.
-    pub fn load_afresh(&mut self, side: Side) -> Result<Option<Run>> {
-        self.slot.state.setup = None;
-        self.load(side)
-    }
-
-    fn prepare(&mut self, side: Side, with_users_policy: bool) -> Result<Option<Run>> {
-        let context = self.context;
-        self.loaded = side;
+    /// Resets the worktree and sets it up. Returns the set-up command that failed, if one did.
+    fn load(&mut self, job: &Job, with_users_policy: bool) -> Result<Option<Run>> {
+        let repo = self.sandbox.workspace.repo;
+        let tree = repo.tree_of(&job.commit)?;
+        self.loaded = Some(job.commit.clone());
         self.sandbox_env = None;
-        let commit = self.commit(side).clone();
-        let tree = self.tree_of(side)?;
-        let theirs = self.slot.path.join(POLICY_FOLDER);
-        // An overlay that is gone beforehand saves the reset a `git clean`.
-        if context.repo.entry(&tree, POLICY_FOLDER.as_ref())?.is_none() {
-            files::remove(&theirs)?;
+        if job.repeats_setup {
+            self.slot.state.setup = None;
         }
-        self.slot.reset(&self.pool, &commit, &tree, false)?;
+        // An overlay that is gone beforehand saves the reset a `git clean`.
+        if repo.entry(&tree, POLICY_FOLDER.as_ref())?.is_none() {
+            files::remove(&self.slot.path.join(POLICY_FOLDER))?;
+        }
+        self.slot.reset(&self.pool, &job.commit, &tree, false)?;
         if with_users_policy {
             self.policy.files.lay_over(&self.slot.path)?;
         }
-        let is_base = commit == self.base;
-        let setup = Setup { context, pool: &self.pool, policy: self.policy, owner: &self.owner, tree: &tree, is_base };
+        let Self { sandbox, policy, .. } = *self;
+        let setup = Setup {
+            sandbox,
+            pool: &self.pool,
+            policy,
+            owner: &self.owner,
+            tree: &tree,
+            is_base: job.subject != Subject::Change,
+        };
         setup.bring_up_to_date(&mut self.slot)
     }
 
-    /// The error that says what the guard withheld from a run that failed on the side that is loaded.
+    fn run_command(&self, command: &Command, guard: &Guard, is_base: bool) -> Result<Run> {
+        let run = self.sandbox.execute(command, guard, &self.owner, if is_base { " on the base" } else { "" })?;
+        // A brief's check is meant to fail on the base.
+        if is_base
+            && command.role == Role::Gate
+            && !run.passed()
+            && let Some(fault) = self.sandbox.blame_the_guard(&run, guard)
+            && !self.only_quotes_a_variable(&run, guard)?
+        {
+            return Err(fault);
+        }
+        Ok(run)
+    }
+
+    /// The error that says what the guard withheld from a run of the last job that failed.
     pub fn blame_the_guard(&self, run: &Run) -> Option<Error> {
-        self.context.blame_the_guard(run, &self.sandbox_env.as_ref()?.guard).filter(|_| !run.passed())
+        if run.passed() {
+            return None;
+        }
+        self.sandbox.blame_the_guard(run, &self.sandbox_env.as_ref()?.guard)
     }
 
     /// A traceback shows source lines, so a test that fails for its own reasons may well name a withheld variable.
@@ -122,98 +103,21 @@ impl<'a> LocalExecutor<'a> {
         }
         let mut command = Command { purpose: " with made-up credentials", ..run.command.clone() };
         command.env.extend(missed.env.iter().map(|name| set(name, MADE_UP)));
-        let again = self.context.execute(&command, guard, &self.owner, " on the base")?;
+        let again = self.sandbox.execute(&command, guard, &self.owner, " on the base")?;
         let is_named_as_often = |name: &String| again.output.matches(name).count() == run.output.matches(name).count();
         Ok(again.results.failing() == run.results.failing()
             && !again.output.contains(MADE_UP)
             && missed.env.iter().all(is_named_as_often))
     }
 
-    /// What the guard withholds and the loaded tree's files name. A failure may be due to it, though nothing says so.
+    /// What the guard withholds and the last job's files name. A failure may be due to it, though nothing says so.
     pub fn withheld_and_named(&self) -> Result<Grants> {
-        let Some(sandbox_env) = &self.sandbox_env else { return Ok(Grants::default()) };
+        let (Some(sandbox_env), Some(commit)) = (&self.sandbox_env, &self.loaded) else { return Ok(Grants::default()) };
         let withheld = &sandbox_env.guard.withheld;
-        Ok(withheld.named_in(&self.context.repo.words_in(self.commit(self.loaded), &withheld.names())?))
+        Ok(withheld.named_in(&self.sandbox.workspace.repo.words_in(commit, &withheld.names())?))
     }
 
-    fn commit(&self, side: Side) -> &CommitId {
-        if side == Side::Base { &self.base } else { &self.candidate }
-    }
-
-    fn tree_of(&self, side: Side) -> Result<TreeId> {
-        self.context.repo.tree_of(self.commit(side))
-    }
-
-    fn proof(&self, part: &str) -> Option<String> {
-        let gates = self.commands.iter().filter(|command| command.role == Role::Gate && command.kind == GateKind::Test);
-        Some(text::digest(format!(
-            "{}{:?}{part}",
-            self.context.environment_digest(self.policy).ok()?,
-            Vec::from_iter(gates.map(|gate| &gate.text))
-        )))
-    }
-}
-
-impl Bench for LocalExecutor<'_> {
-    fn load(&mut self, side: Side) -> Result<Option<Run>> {
-        if let Some(failed) = self.prepare(side, true)? {
-            return Ok(Some(failed));
-        }
-        let sandbox_env = self.context.sandbox_env_for(self.policy, &self.pool, &self.slot.path, &AgentAccess::Gate)?;
-        self.sandbox_env = Some(sandbox_env);
-        Ok(None)
-    }
-
-    fn run(&mut self, command: &Command) -> Result<Run> {
-        let guard = &self.sandbox_env.as_ref().expect("a side is loaded before a command runs").guard;
-        let suffix = if self.loaded == Side::Base { " on the base" } else { "" };
-        let run = self.context.execute(command, guard, &self.owner, suffix)?;
-        // A brief's check is meant to fail on the base.
-        if self.loaded == Side::Base
-            && command.role == Role::Gate
-            && let Some(fault) = self.blame_the_guard(&run)
-            && !self.only_quotes_a_variable(&run, guard)?
-        {
-            return Err(fault);
-        }
-        Ok(run)
-    }
-
-    fn build_for(&mut self, command: &Command) -> Result<()> {
-        let earlier = self.commands.iter().take_while(|other| other.name != command.name);
-        let builds: Vec<_> = earlier.filter(|other| other.kind == GateKind::Build).cloned().collect();
-        builds.iter().try_for_each(|build| self.run(build).map(drop))
-    }
-
-    fn tree(&mut self) -> Result<TreeId> {
-        let repo = &self.context.repo;
-        let tree = self.slot.tracked_tree(self.commit(self.loaded))?;
-        let mut overlay = repo.changes(&self.tree_of(self.loaded)?, &tree)?;
-        overlay.retain(|change| change.path.starts_with(POLICY_FOLDER));
-        repo.without(&tree, &overlay)
-    }
-
-    fn recall(&self, side: Side, command: &Command) -> Result<Option<Run>> {
-        if !self.recalls {
-            return Ok(None);
-        }
-        let owner = (side == Side::Candidate).then_some(&*self.owner.uid);
-        self.context.recall_for(owner, self.policy, &self.tree_of(side)?, command)
-    }
-
-    fn remember(&self, side: Side, run: &Run) -> Result<()> {
-        self.context.remember(&self.owner.uid, self.policy, &self.tree_of(side)?, run)
-    }
-
-    fn forget_runs(&self) -> Result<()> {
-        self.context.store.forget_runs()
-    }
-
-    fn root(&self) -> &Path {
-        &self.slot.path
-    }
-
-    fn overwrite(&mut self, path: &Path, content: &str) -> Result<()> {
+    fn overwrite(&self, path: &Path, content: &str) -> Result<()> {
         let file = self.slot.path.join(path);
         // The folder of a removed file may have become a file or a link, and nothing can be loaded from there.
         if file.is_dir()
@@ -226,20 +130,49 @@ impl Bench for LocalExecutor<'_> {
         crate::sys::error::IoContext::at(std::fs::write(&file, content), "write", &file)
     }
 
-    fn is_in_a_checkout(&self, path: &Path) -> bool {
-        let checkouts = self.context.repo.checkouts().unwrap_or_default();
-        // The user's own environment may lie in their checkout, with other people's packages in it.
-        let is_installed = path.iter().any(|part| part == "site-packages" || part == "node_modules");
-        !is_installed
-            && checkouts.iter().any(|checkout| checkout.path != self.slot.path && path.starts_with(&checkout.path))
+    fn proof(&self, claim: &str) -> Option<String> {
+        Some(text::digest(format!("{}{claim}", self.sandbox.environment_digest(self.policy).ok()?)))
+    }
+}
+
+impl Executor for LocalExecutor<'_> {
+    fn run(&mut self, job: &Job) -> Result<JobOutcome> {
+        if let Some(failed) = self.load(job, true)? {
+            return Ok(JobOutcome::SetupFailed(Box::new(failed)));
+        }
+        let sandbox_env = self.sandbox.sandbox_env_for(self.policy, &self.pool, &self.slot.path, &AgentAccess::Gate)?;
+        let mut runs = Vec::new();
+        for step in &job.steps {
+            match step {
+                Step::Run(command) => {
+                    runs.push(self.run_command(command, &sandbox_env.guard, job.subject == Subject::Base)?)
+                }
+                Step::Overwrite { path, content } => self.overwrite(path, content)?,
+            }
+        }
+        self.sandbox_env = Some(sandbox_env);
+        Ok(JobOutcome::Ran(runs))
     }
 
-    fn is_proven(&self, part: &str) -> bool {
-        self.proof(part).is_some_and(|proof| self.slot.state.proofs.contains(&proof))
+    fn tree_left(&mut self) -> Result<TreeId> {
+        let repo = self.sandbox.workspace.repo;
+        let loaded = self.loaded.as_ref().expect("a job has run");
+        let tree = self.slot.tracked_tree(loaded)?;
+        let mut overlay = repo.changes(loaded, &tree)?;
+        overlay.retain(|change| change.path.starts_with(POLICY_FOLDER));
+        repo.without(&tree, &overlay)
     }
 
-    fn mark_proven(&mut self, part: &str) -> Result<()> {
-        let proof = self.proof(part);
+    fn folder(&self) -> &Path {
+        &self.slot.path
+    }
+
+    fn is_proven(&self, claim: &str) -> bool {
+        self.proof(claim).is_some_and(|proof| self.slot.state.proofs.contains(&proof))
+    }
+
+    fn mark_proven(&mut self, claim: &str) -> Result<()> {
+        let proof = self.proof(claim);
         self.slot.state.proofs.extend(proof);
         self.slot.save()
     }

@@ -4,16 +4,24 @@ mod cache;
 mod command;
 pub mod environment;
 pub mod execute;
+mod executor;
+#[cfg(test)]
+pub mod in_memory;
 mod junit_files;
 pub mod linters;
-pub mod local;
+mod local;
 pub mod reporters;
 pub mod results;
 mod run;
-pub mod setup;
+mod sandbox;
+mod setup;
 pub mod steps;
 
+pub use self::cache::RunCache;
 pub use self::command::{Command, Role};
+pub use self::executor::{Executor, Job, JobOutcome, Step, Subject};
 pub use self::junit_files::JunitFiles;
+pub use self::local::LocalExecutor;
 pub use self::results::Results;
 pub use self::run::{Outcome, Run};
+pub use self::sandbox::{Owner, RunHistory, Sandbox};

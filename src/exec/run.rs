@@ -27,13 +27,14 @@ pub struct Run {
 }
 
 /// One command's line in a receipt.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Outcome {
     name: String,
-    command: String,
-    role: String,
+    pub command: String,
+    pub role: String,
     /// `passed`, or the rule of the note that let it through.
-    result: String,
+    pub result: String,
     seconds: f64,
     tests: Option<usize>,
     cached: bool,
@@ -147,6 +148,7 @@ impl Run {
         let message = format!("{} {what}", self.command.describe());
         Finding {
             log: Some(self.log.clone()),
+            command: Some(self.command.text.clone()),
             ..Finding::new(rule, message, "Leave it: it is not part of this package.")
         }
     }

@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::advance::in_the_way;
 use super::diff::{RAW, parse_raw, set_entries, write_entries};
-use super::{Git, Repo, linked_git_dir};
+use super::{Git, REPOSITORY_LOCK, Repo, linked_git_dir};
 use crate::model::{Change, CommitId, Entry};
 use crate::sys::error::{IoContext, Result};
-use crate::sys::{files, lock};
+use crate::sys::files;
+use crate::sys::lock::{self, Lock};
 
 /// What our `index.lock` holds, so that one left by a kill is known for ours.
 const MARK: &str =
@@ -101,8 +102,11 @@ impl Repo {
         if !self.journal_file().exists() {
             return Ok(None);
         }
-        let _lock = self.lock()?;
-        self.finish_noted_landing()
+        // While the lock is held the landing may be alive, or only suspended, and its holder finishes a killed one.
+        match Lock::within(&self.lock_file(REPOSITORY_LOCK), Duration::from_millis(200))? {
+            Some(_lock) => self.finish_noted_landing(),
+            None => Ok(None),
+        }
     }
 
     /// The caller holds the repository's lock, so a landing that is noted is not running.

@@ -34,6 +34,7 @@ use crate::sys::process::Process;
 
 /// `merge-tree --write-tree` came with this release.
 const OLDEST_GIT: [u32; 2] = [2, 38];
+const REPOSITORY_LOCK: &str = "repository";
 
 #[derive(Clone)]
 pub struct Repo {
@@ -98,7 +99,7 @@ impl Repo {
 
     /// Git's own locks fail rather than wait, and parallel note writes lose notes, so such writes take turns.
     pub fn lock(&self) -> Result<Lock> {
-        Lock::take(&self.lock_file("repository"))
+        Lock::take(&self.lock_file(REPOSITORY_LOCK))
     }
 
     /// While it lives, no landing moves a branch or changes a checkout.
@@ -180,6 +181,10 @@ impl Repo {
             })?;
         }
         Ok(identity.split(" <").next().unwrap_or_default().to_owned())
+    }
+
+    pub fn has_remote(&self) -> Result<bool> {
+        Ok(!self.git().arg("remote").text()?.is_empty())
     }
 
     /// The value of `core.excludesFile`.

@@ -26,7 +26,7 @@ fi
 
 /// The file that the block goes into where there is no shell script. It runs a hook that had to be moved aside
 /// through a link with its old name, since one program often serves all hooks and tells them by that name.
-const SCAFFOLD: &str = "#!/bin/sh\n# `git dual uninstall` removes this file.\n\
+const SCAFFOLD: &str = "#!/bin/sh\n# `git dual uninstall --git-hook` removes this file.\n\
                         if [ -x \"$0.before-dual\" ]; then exec \"${0%/*}/before-dual/pre-commit\" \"$@\"; fi\n";
 
 const ASIDE: &str = "before-dual";
@@ -93,7 +93,7 @@ impl Hook {
         let mut content = std::fs::read(&self.file).unwrap_or_default();
         let Some(block) = block_in(&content) else { return Ok(false) };
         content.drain(block);
-        if content != SCAFFOLD.as_bytes() {
+        if !is_scaffold(&content) {
             files::rewrite(&self.file, &content)?;
         } else if self.aside().symlink_metadata().is_ok() {
             std::fs::rename(self.aside(), &self.file).at("restore", &self.file)?;
@@ -145,7 +145,7 @@ pub fn is_only_ours(file: &Path) -> bool {
     let mut content = std::fs::read(file).unwrap_or_default();
     let block = block_in(&content).unwrap_or_default();
     content.drain(block);
-    content == SCAFFOLD.as_bytes() && !file.with_added_extension(ASIDE).exists()
+    is_scaffold(&content) && !file.with_added_extension(ASIDE).exists()
 }
 
 /// Found by its first and last line, so that another release's block is recognised too.
@@ -157,4 +157,9 @@ fn block_in(content: &[u8]) -> Option<std::ops::Range<usize>> {
     let last = BLOCK.split_inclusive('\n').next_back()?;
     let start = find(first, 0)?;
     Some(start..find(last, start)? + last.len())
+}
+
+/// The first release wrote its comment without the flag, and those files are still in users' repositories.
+fn is_scaffold(content: &[u8]) -> bool {
+    content == SCAFFOLD.as_bytes() || content == SCAFFOLD.replace(" --git-hook", "").as_bytes()
 }

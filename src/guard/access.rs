@@ -3,8 +3,8 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use super::belongings::Belongings;
 use super::{home, places, variables};
-use crate::agent::{Agent, Belongings};
 use crate::config::Grants;
 use crate::sys::files;
 
@@ -68,10 +68,6 @@ pub struct Access {
 }
 
 impl AgentAccess {
-    pub fn agent(agent: &Agent, is_read_only: bool) -> Self {
-        Self::Agent { belongings: agent.belongings(), is_read_only }
-    }
-
     /// A person in a guarded shell may start any agent.
     pub fn person() -> Self {
         Self::Agent { belongings: Belongings::of_all(), is_read_only: false }

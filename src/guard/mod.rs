@@ -4,6 +4,7 @@
 //! the state is compared before and after ([`watch`]). It is built for carelessness, and does not contain hostile code.
 
 mod access;
+pub mod belongings;
 mod fence;
 mod git_env;
 mod home;

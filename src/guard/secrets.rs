@@ -5,21 +5,18 @@ use std::path::{Path, PathBuf};
 
 use super::variables;
 use crate::git::Repo;
-use crate::ops::Context;
 use crate::sys::error::Kind;
 use crate::sys::files;
 use crate::text::secret::{dotenv, known};
-use crate::worktree::ignored;
+use crate::worktree::{Workspace, ignored};
 
 /// Bounds the search in a very large checkout. The shallowest folders come first.
 const MOST_ENTRIES: usize = 30_000;
 
-impl Context<'_> {
-    /// Comes before anything that runs other people's code or judges a change.
-    pub fn learn_secrets(&self) {
-        // Work in place may have deleted the file that it took a value from.
-        learn_with_copies(&self.repo, &self.home, &files::children(&ignored::backup::folder(self)));
-    }
+/// Comes before anything that runs other people's code or judges a change.
+pub fn learn_all(workspace: Workspace) {
+    // Work in place may have deleted the file that it took a value from.
+    learn_with_copies(workspace.repo, workspace.home, &files::children(&ignored::backup::folder(workspace)));
 }
 
 pub fn learn(repo: &Repo, checkout: &Path) {

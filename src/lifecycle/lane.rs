@@ -1,4 +1,4 @@
-//! The lanes, and the one table of legal moves between them.
+//! The six public lanes, which are derived from the states.
 
 use std::fmt;
 
@@ -22,19 +22,6 @@ impl Lane {
     /// Whether a package holds its lease in this lane.
     pub fn is_under_way(self) -> bool {
         matches!(self, Self::Doing | Self::Review)
-    }
-
-    pub fn may_become(self, next: Self) -> bool {
-        use Lane::{Backlog, Blocked, Cancelled, Doing, Done, Review};
-        let legal: &[Self] = match self {
-            Backlog => &[Backlog, Doing, Review, Blocked, Cancelled],
-            Doing => &[Backlog, Doing, Review, Blocked, Cancelled],
-            Review => &[Backlog, Doing, Review, Done, Blocked, Cancelled],
-            Done => &[Backlog, Doing, Review, Cancelled],
-            Blocked => &[Backlog, Doing, Review, Blocked, Cancelled],
-            Cancelled => &[Backlog, Doing, Review],
-        };
-        legal.contains(&next)
     }
 }
 

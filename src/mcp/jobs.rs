@@ -10,8 +10,8 @@ use super::file_tools::FileTools;
 use crate::daemon::Answer;
 use crate::guard::refuse_if_inner;
 use crate::model::Id;
-use crate::ops::Context;
 use crate::ops::planner::validate_user_text;
+use crate::ops::{Context, locking};
 use crate::plan::native::{self, PLAN_LIMIT};
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files;
@@ -138,12 +138,12 @@ pub fn step(folder: &Path, verb: &str, id: &str, agent: Option<&str>) -> Result<
     let context = Context::open(folder, &Silent)?;
     let id = parse_id(id)?;
     let package = context.package(id)?;
-    if context.is_busy(id) || jobs(&context).iter().any(|job| Lock::is_taken(job) && is_about(job, id)) {
+    if locking::is_busy(&context, id) || jobs(&context).iter().any(|job| Lock::is_taken(job) && is_about(job, id)) {
         return Err(Error::new(Kind::Busy, format!("work on {id} is under way"), "follow it with status"));
     }
     // A handoff accepts a changed policy or brief in the user's name.
     if verb == "handoff"
-        && let Some(pinned) = &package.record.pin
+        && let Some(pinned) = &package.record.work.fingerprint
         && let Some(changed) =
             pinned.difference(&fingerprint(&context.policy_for(&package.record.target)?, &package.brief))
     {

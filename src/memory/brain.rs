@@ -7,7 +7,7 @@ use std::time::Duration;
 use rusqlite::{ErrorCode, Row};
 
 use super::wording;
-use crate::sys::database::{Database, Schema};
+use crate::sys::database::{Database, Migration, Schema};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::text;
@@ -15,7 +15,7 @@ use crate::text;
 pub const BRAIN_FILE: &str = ".dual-brain/brain.db";
 
 const SCHEMA: Schema = Schema { migrations: MIGRATIONS, explain: broken };
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[Migration] = &[Migration::Sql("
     CREATE TABLE texts (row INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE);
     CREATE VIRTUAL TABLE words USING fts5 (terms, tokenize = 'porter unicode61');
     CREATE TABLE vectors (digest TEXT PRIMARY KEY, vector BLOB NOT NULL);
@@ -35,7 +35,7 @@ const MIGRATIONS: &[&str] = &["
         paths TEXT NOT NULL, is_learned INTEGER NOT NULL
     );
     CREATE TABLE citations (piece TEXT NOT NULL, route TEXT NOT NULL, day TEXT NOT NULL, PRIMARY KEY (piece, route));
-"];
+")];
 const MOST_TERMS: usize = 200;
 
 pub struct Brain {

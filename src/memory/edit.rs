@@ -7,9 +7,9 @@ use jiff::civil::Date;
 use super::compact::{self, Change};
 use super::lint::{Fault, lint};
 use super::routing::{ModelUse, SearchScope};
-use super::{ContextItem, Document, Item, Tier, private, today, wording};
+use super::{ContextItem, Document, Item, ProjectMemory, Tier, private, today, wording};
+use crate::git::Repo;
 use crate::model::Scope;
-use crate::ops::Context;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::sys::lock::Lock;
@@ -42,23 +42,23 @@ pub struct Saved {
     pub undo: Option<(PathBuf, PathBuf)>,
 }
 
-pub fn put(context: &Context, fact: &Fact, global: bool) -> Result<Saved> {
+pub fn put(memory: &ProjectMemory, fact: &Fact, global: bool) -> Result<Saved> {
     let new = item_for(fact)?;
     // The model is slow, so it is asked before the lock is taken.
-    let reworded = context.with_brain(|brain| {
-        let known = Document::read(&context.memory_file(global)?)?;
+    let reworded = memory.with_brain(|brain| {
+        let known = Document::read(&memory.file(global)?)?;
         let topic = |item: &Item| {
             ContextItem::of(&Item { tags: [("topic".into(), fact.topic.clone())].into(), ..item.clone() }, global)
         };
         let may_be = |item: &&Item| item.is_live() && wording::say_the_same(&item.text, &new.text, Some(1.0));
         let candidates: Vec<_> = known.items().filter(may_be).collect();
         let pieces = candidates.iter().copied().chain(candidates.first().map(|_| &new)).map(topic).collect();
-        let router = context.router(brain, pieces, ModelUse::IfCached)?;
+        let router = memory.router(brain, pieces, ModelUse::IfCached)?;
         Ok((0..candidates.len())
             .find(|position| router.are_twins(*position, candidates.len()))
             .map(|position| candidates[position].id()))
     })?;
-    edit(context, global, false, |document, saved| {
+    edit(memory, global, false, |document, saved| {
         let mut new = new.clone();
         let is_opposite =
             |item: &&Item| item.is_live() && item.topic().eq_ignore_ascii_case(new.topic()) && item.contradicts(&new);
@@ -155,36 +155,36 @@ pub(super) fn item_for(fact: &Fact) -> Result<Item> {
 }
 
 /// `cite` and `confirm`.
-pub fn touch(context: &Context, ids: &[String], global: bool, change: fn(&mut Item)) -> Result<Saved> {
-    edit(context, global, false, |document, saved| {
+pub fn touch(memory: &ProjectMemory, ids: &[String], global: bool, change: fn(&mut Item)) -> Result<Saved> {
+    edit(memory, global, false, |document, saved| {
         saved.ids = ids.to_vec();
         ids.iter().try_for_each(|id| find(document, id).map(change))
     })
 }
 
 /// It also forgets a recipe or a trap. A fact stays in the history.
-pub fn forget(context: &Context, id: &str, global: bool) -> Result<Saved> {
-    context.refuse_under_guard()?;
-    if context.with_brain(|brain| brain.unlearn(id))? {
+pub fn forget(memory: &ProjectMemory, id: &str, global: bool) -> Result<Saved> {
+    memory.require_writable()?;
+    if memory.with_brain(|brain| brain.unlearn(id))? {
         return Ok(Saved { ids: vec![id.to_owned()], ..Saved::default() });
     }
-    edit(context, global, false, |document, saved| {
+    edit(memory, global, false, |document, saved| {
         saved.ids.push(find(document, id)?.id());
         document.retain(|_, item| item.id() != id);
         Ok(())
     })
 }
 
-pub fn compact(context: &Context, global: bool) -> Result<Saved> {
-    edit(context, global, true, |_, _| Ok(()))
+pub fn compact(memory: &ProjectMemory, global: bool) -> Result<Saved> {
+    edit(memory, global, true, |_, _| Ok(()))
 }
 
 /// Merges facts that say the same, and drops old history and outcomes. Returns how many versions went.
-pub fn gc(context: &Context) -> Result<(Saved, usize)> {
-    context.refuse_under_guard()?;
-    let twins = context.with_brain(|brain| {
-        let document = Document::read(&context.memory_file(false)?)?;
-        let router = context.router(
+pub fn gc(memory: &ProjectMemory) -> Result<(Saved, usize)> {
+    memory.require_writable()?;
+    let twins = memory.with_brain(|brain| {
+        let document = Document::read(&memory.file(false)?)?;
+        let router = memory.router(
             brain,
             document.items().filter(|item| item.is_live()).map(|item| ContextItem::of(item, false)).collect(),
             ModelUse::Serving,
@@ -195,7 +195,7 @@ pub fn gc(context: &Context) -> Result<(Saved, usize)> {
             .map(|pair| <[usize; 2]>::from(pair).map(|position| router.pieces[position].id.clone()))
             .collect::<Vec<_>>())
     })?;
-    let saved = edit(context, false, true, |document, saved| {
+    let saved = edit(memory, false, true, |document, saved| {
         let position = |id: &String| document.items().position(|item| item.is_live() && item.id() == *id);
         let pairs: Vec<_> = twins
             .iter()
@@ -205,21 +205,20 @@ pub fn gc(context: &Context) -> Result<(Saved, usize)> {
         saved.changes = compact::merge(document, &pairs);
         Ok(())
     })?;
-    let expired = context.with_brain(|brain| {
+    let expired = memory.with_brain(|brain| {
         brain.expire_outcomes()?;
-        context.router(brain, context.pieces(brain, SearchScope::All)?, ModelUse::Off)?.vacuum()?;
+        memory.router(brain, memory.pieces(brain, SearchScope::All)?, ModelUse::Off)?.vacuum()?;
         brain.expire_history()
     })?;
     Ok((saved, expired))
 }
 
-pub fn faults(context: &Context, global: bool) -> Result<Vec<Fault>> {
-    let repo = &context.repo;
-    let head = context.repo.head_of(&context.home)?;
+pub fn faults(memory: &ProjectMemory, repo: &Repo, global: bool) -> Result<Vec<Fault>> {
+    let head = repo.head_of(memory.home)?;
     let last_change = |pattern: &str| {
         let scope = Scope::try_from(vec![pattern.to_owned()]).ok()?;
         let matcher = scope.matcher();
-        let exists = context.home.join(pattern).exists()
+        let exists = memory.home.join(pattern).exists()
             || repo.files(&head, &scope.roots()).ok()?.iter().any(|file| matcher.covers(file));
         (exists || global).then(|| {
             repo.last_change(&head, pattern)
@@ -229,7 +228,7 @@ pub fn faults(context: &Context, global: bool) -> Result<Vec<Fault>> {
                 .unwrap_or(Date::MIN)
         })
     };
-    Ok(lint(&Document::read(&context.memory_file(global)?)?, &last_change))
+    Ok(lint(&Document::read(&memory.file(global)?)?, &last_change))
 }
 
 fn find<'d>(document: &'d mut Document, id: &str) -> Result<&'d mut Item> {
@@ -240,14 +239,14 @@ fn find<'d>(document: &'d mut Document, id: &str) -> Result<&'d mut Item> {
 
 /// Without `is_tidying`, it compacts only a noisy file.
 pub(super) fn edit(
-    context: &Context,
+    memory: &ProjectMemory,
     global: bool,
     is_tidying: bool,
     change: impl Fn(&mut Document, &mut Saved) -> Result<()>,
 ) -> Result<Saved> {
-    context.refuse_under_guard()?;
-    let file = context.memory_file(global)?;
-    let state = if global { file.with_file_name("memory") } else { context.repo.state_dir().join("memory") };
+    memory.require_writable()?;
+    let file = memory.file(global)?;
+    let state = if global { file.with_file_name("memory") } else { memory.state_dir.join("memory") };
     let _lock = Lock::wait(&state.join("lock"))?;
     let mut document = Document::read(&file)?;
     let mut saved = Saved::default();
@@ -258,7 +257,7 @@ pub(super) fn edit(
     let cited = if global {
         Vec::new()
     } else {
-        context.with_brain(|brain| brain.follow(&document).and_then(|()| brain.citations()))?
+        memory.with_brain(|brain| brain.follow(&document).and_then(|()| brain.citations()))?
     };
     for (_, id, day) in &cited {
         document.items_mut().filter(|item| item.is_live() && item.id() == *id).for_each(|item| item.cite(*day));
@@ -289,7 +288,7 @@ pub(super) fn edit(
         files::write(&file, bytes)?;
     }
     if !global {
-        context.with_brain(|brain| {
+        memory.with_brain(|brain| {
             brain.forget_citations(cited.iter().map(|(row, ..)| *row)).and_then(|()| brain.follow(&document))
         })?;
     }

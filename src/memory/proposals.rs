@@ -2,8 +2,7 @@
 
 use super::compact::Change;
 use super::edit::{Fact, Saved, edit, item_for};
-use super::{Item, Tier, today, wording};
-use crate::ops::Context;
+use super::{Item, ProjectMemory, Tier, today, wording};
 use crate::sys::error::Result;
 
 #[derive(Default)]
@@ -30,8 +29,8 @@ pub fn question_about(recorded: &Item, proposal: &str) -> Result<Item> {
     proposed("open-question", "conflict", &format!("Does {} still hold? It was proposed: {proposal}", recorded.id()))
 }
 
-pub fn save(context: &Context, proposals: &Proposals) -> Result<Saved> {
-    edit(context, false, proposals.compacts, |document, saved| {
+pub fn save(memory: &ProjectMemory, proposals: &Proposals) -> Result<Saved> {
+    edit(memory, false, proposals.compacts, |document, saved| {
         let edits = [
             (&proposals.cite, "cited", (|item| item.cite(today())) as fn(&mut Item)),
             (&proposals.confirm, "verified", Item::confirm),

@@ -1,21 +1,20 @@
 //! The project's own facts as whole items, for advisers who must be able to name and judge each.
 
 use super::routing::{HURRIED, ModelUse};
-use super::{Budget, ContextItem, Document, Item, Task};
+use super::{Budget, ContextItem, Document, Item, ProjectMemory, Task};
 use crate::model::Scope;
-use crate::ops::Context;
 use crate::sys::error::Result;
 
 const MOST_DECISIONS: usize = 20;
 
-impl Context<'_> {
+impl ProjectMemory<'_> {
     pub fn facts(&self) -> Result<Vec<Item>> {
-        Ok(Document::read(&self.memory_file(false)?)?.items().cloned().collect())
+        Ok(Document::read(&self.file(false)?)?.items().cloned().collect())
     }
 
     /// A worker may quote the user-wide facts of its packet, and its words go on into briefs and snapshots.
     pub fn without_global_facts(&self, answer: &str) -> String {
-        let own = self.memory_file(true).and_then(|file| Document::read(&file)).unwrap_or_default();
+        let own = self.file(true).and_then(|file| Document::read(&file)).unwrap_or_default();
         let sentences = own.items().map(|item| item.text.trim_end_matches('.')).filter(|text| text.contains(' '));
         sentences.fold(answer.to_owned(), |answer, sentence| answer.replace(sentence, "[a user-wide fact]"))
     }

@@ -6,13 +6,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::{
-    BRAIN_FILE, Brain, Budget, ContextItem, Document, Embedder, MEMORY_FILE, Router, Routing, Task, Tier, download,
-    library,
+    BRAIN_FILE, Brain, Budget, ContextItem, Document, Embedder, MEMORY_FILE, ProjectMemory, Router, Routing, Task,
+    Tier, download, library,
 };
-use crate::exec::Command;
 use crate::model::Scope;
-use crate::ops::Context;
-use crate::store::{Package, Record};
 use crate::sys::error::{Error, Kind, Result};
 use crate::text;
 
@@ -41,8 +38,8 @@ pub enum ModelUse {
     Serving,
 }
 
-impl Context<'_> {
-    pub fn memory_file(&self, global: bool) -> Result<PathBuf> {
+impl ProjectMemory<'_> {
+    pub fn file(&self, global: bool) -> Result<PathBuf> {
         let missing =
             || Error::new(Kind::Config, "there is no place for user-wide memory", "set GIT_DUAL_HOME or HOME");
         if global {
@@ -59,12 +56,12 @@ impl Context<'_> {
 
     pub fn with_brain_within<T>(&self, patience: Duration, work: &mut dyn FnMut(&Brain) -> Result<T>) -> Result<T> {
         // Only the outer loop writes memory.
-        if self.refuse_under_guard().is_err() {
+        if self.require_writable().is_err() {
             return work(&Brain::in_memory()?);
         }
-        self.register_home()?;
+        (self.before_writing)()?;
         let file = self.home.join(BRAIN_FILE);
-        let mut attempt = || work(&Brain::open(&file, &self.repo.lock_file("brain"), patience)?);
+        let mut attempt = || work(&Brain::open(&file, &self.state_dir.join("locks/brain"), patience)?);
         match attempt() {
             Err(fault) if fault.kind == Kind::IndexDamaged => {
                 self.progress.warn(&format!("{BRAIN_FILE} was damaged, and is rebuilt; the old one is kept beside it"));
@@ -75,7 +72,7 @@ impl Context<'_> {
     }
 
     pub fn pieces(&self, brain: &Brain, search_scope: SearchScope) -> Result<Vec<ContextItem>> {
-        let own = Document::read(&self.memory_file(false)?)?;
+        let own = Document::read(&self.file(false)?)?;
         brain.follow(&own)?;
         if let Some(line) = own.conflict() {
             self.progress
@@ -90,7 +87,7 @@ impl Context<'_> {
                 .map(|version| ContextItem::of(&version.item(), false))
                 .collect());
         }
-        let global = self.memory_file(true).ok().map(|file| Document::read(&file)).transpose()?.unwrap_or_default();
+        let global = self.file(true).ok().map(|file| Document::read(&file)).transpose()?.unwrap_or_default();
         let replaced: Vec<_> = own
             .items()
             .chain(global.items())
@@ -107,15 +104,15 @@ impl Context<'_> {
                 && (piece.tier <= Some(Tier::Warm) || (piece.pinned && piece.tier == Some(Tier::Cold)))
         };
         pieces.retain(|piece| matches!(search_scope, SearchScope::All) || is_current(piece));
-        pieces.extend(library::read(&self.home, &|fault| self.progress.warn(fault)));
-        pieces.extend(library::workflows(&self.home));
+        pieces.extend(library::read(self.home, &|fault| self.progress.warn(fault)));
+        pieces.extend(library::workflows(self.home));
         pieces.extend(brain.learned()?);
         Ok(pieces)
     }
 
     pub fn router<'b>(&self, brain: &'b Brain, pieces: Vec<ContextItem>, model: ModelUse) -> Result<Router<'b>> {
         let mut router = Router::new(brain, pieces)?;
-        let is_hurried = model == ModelUse::IfCached || self.refuse_under_guard().is_err();
+        let is_hurried = model == ModelUse::IfCached || self.require_writable().is_err();
         if model == ModelUse::Off || router.pieces.is_empty() || (is_hurried && !download::is_present()) {
             return Ok(router);
         }
@@ -144,38 +141,7 @@ impl Context<'_> {
     /// Notes the route, so that a later outcome can credit it, and returns its id.
     pub fn log_route(&self, brain: &Brain, task: &str, routing: &Routing) -> Result<String> {
         let id = format!("r-{}", &text::digest(format!("{}{}{task}", Timestamp::now(), std::process::id()))[..10]);
-        brain.log_route(&id, self.place(), task, &ids(routing)).map(|()| id)
-    }
-
-    /// What the package's strategy packet carries. Memory is advice, so its failure is only a warning.
-    pub fn context_for(&self, package: &Package, commands: &[Command]) -> String {
-        let brief = &package.brief;
-        let id = package.id().to_string();
-        let text = [&brief.title, &brief.goal]
-            .into_iter()
-            .chain(&brief.done_when)
-            .chain(&brief.checks)
-            .map(String::as_str)
-            .collect::<Vec<_>>()
-            .join("\n");
-        let routed = self.with_brain_within(HURRIED, &mut |brain| {
-            let mut pieces = self.pieces(brain, SearchScope::Current)?;
-            // The packet names its commands anyway, and a correction says which of them failed.
-            let is_said = |piece: &ContextItem| {
-                (piece.kind == library::Kind::Recipe || (piece.kind == library::Kind::Trap && package.record.round > 0))
-                    && commands.iter().any(|command| command.text == piece.topic)
-            };
-            // A worker cannot plan, so a workflow is of no use to it.
-            pieces.retain(|piece| !is_said(piece) && !piece.id.starts_with("workflow:"));
-            let mut router = self.router(brain, pieces, ModelUse::IfCached)?;
-            let routing =
-                self.ask(&mut router, &Task { text: &text, paths: &brief.scope, is_search: false }, DEFAULT_BUDGET)?;
-            brain.log_route(&route_of(&package.record), id.as_ref(), &text, &ids(&routing))?;
-            brain.link_to_package(&ids(&routing), &id).map(|()| routing.text())
-        });
-        routed
-            .inspect_err(|fault| self.progress.warn(&format!("{id} starts without memory: {fault}")))
-            .unwrap_or_default()
+        brain.log_route(&id, self.place, task, &ids(routing)).map(|()| id)
     }
 
     /// What applies to a task that is no package yet. User-wide facts stay out, since the answer may be committed.
@@ -203,11 +169,6 @@ pub fn budget(tokens: usize, limit: Option<usize>) -> Budget {
     Budget { tokens, limit: limit.unwrap_or(DEFAULT_BUDGET.limit).min(usize::MAX / 2), spares_hot: limit.is_none() }
 }
 
-/// It is the same in every round, so that a resumed agent need not be sent its strategy again.
-pub fn route_of(record: &Record) -> String {
-    format!("r-{}", &text::digest(&record.uid)[..10])
-}
-
-fn ids(routing: &Routing) -> Vec<String> {
+pub fn ids(routing: &Routing) -> Vec<String> {
     routing.all().map(|routed| routed.piece.id.clone()).collect()
 }

@@ -98,6 +98,11 @@ impl Rule {
         .contains(&self)
     }
 
+    /// No agent can settle such a finding, so none is sent it.
+    pub fn is_for_the_user(self) -> bool {
+        self == Self::POLICY_CHANGED
+    }
+
     pub fn is_waivable(self) -> bool {
         self.waivable
     }
@@ -164,6 +169,11 @@ pub struct Finding {
     pub log: Option<PathBuf>,
     /// The content that it is about, so that accepting it does not cover a later edit.
     pub subject: Option<String>,
+    /// The text of the gate or check that it is about.
+    pub command: Option<String>,
+    /// The names of the tests that it is about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<String>,
 }
 
 impl Finding {
@@ -182,6 +192,8 @@ impl Finding {
             output: None,
             log: None,
             subject: None,
+            command: None,
+            tests: Vec::new(),
         }
     }
 
@@ -191,6 +203,10 @@ impl Finding {
 
     pub fn on_lines(self, (line, end_line): (usize, usize)) -> Self {
         Self { line: Some(line), end_line: Some(end_line), ..self }
+    }
+
+    pub fn is_about(&self, command: &str) -> bool {
+        self.command.as_deref() == Some(command)
     }
 
     pub fn blocks(&self) -> bool {

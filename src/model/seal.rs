@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{CommitId, PolicyFingerprint, Scope, TreeId, Waiver};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seal {
     pub commit: CommitId,
     pub tree: TreeId,
     pub base: CommitId,
     pub scope: Scope,
     /// What it was judged by.
-    pub pin: PolicyFingerprint,
+    pub fingerprint: PolicyFingerprint,
     pub waivers: Vec<Waiver>,
 }

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::Context;
 use crate::agent::{Agent, Call, Reply};
-use crate::exec::environment::AgentAccess;
 use crate::guard::Worker;
 use crate::model::{CommitId, GuardLevel, Id, ROLE_VARIABLE, Role, Session, TreeId, Usage};
 use crate::sys::error::{Error, Kind, Result};
@@ -74,11 +73,11 @@ impl<'a> ReadOnlyWorktree<'a> {
     pub fn open(context: &'a Context, owner: &str, head: &CommitId, tree: &TreeId) -> Result<Self> {
         context.refuse_under_guard()?;
         context.register_home()?;
-        let pool = context.pool(false)?;
+        let pool = context.workspace().pool(false)?;
         let mut slot = pool.reader()?;
         slot.reset(&pool, head, tree, false)?;
         let mut files = context.repo.files(tree, &[PathBuf::new()])?;
-        files.retain(|file| !context.is_own(file));
+        files.retain(|file| !context.workspace().is_own(file));
         Ok(Self { context, pool, slot, head: head.clone(), tree: tree.clone(), files, owner: owner.to_owned() })
     }
 
@@ -86,7 +85,7 @@ impl<'a> ReadOnlyWorktree<'a> {
     pub fn at_target(context: &'a Context, owner: &str) -> Result<Self> {
         let tip = context.repo.branch_tip(&context.default_target()?)?;
         let tip = tip.map_or_else(|| context.repo.head_of(&context.home), Ok)?;
-        context.warn_of_uncommitted("are not shown to the agent")?;
+        context.workspace().warn_of_uncommitted("are not shown to the agent")?;
         Self::open(context, owner, &tip, &context.repo.tree_of(&tip)?)
     }
 
@@ -144,11 +143,11 @@ impl<'a> ReadOnlyWorktree<'a> {
         let context = self.context;
         let agent = &mind.agent;
         let role = mind.role;
-        let level = context.level_for(Some(agent))?;
-        let access = AgentAccess::agent(agent, true);
+        let level = context.sandbox()?.level_for(Some(agent));
+        let access = agent.access(true);
         let target = context.default_target().unwrap_or_default();
-        let sandbox_env = context.sandbox_env(&target, &self.pool, &self.slot.path, level, access)?;
-        let log = context.log_file(&self.owner, role);
+        let sandbox_env = context.sandbox()?.sandbox_env(&target, &self.pool, &self.slot.path, level, access)?;
+        let log = context.workspace().log_file(&self.owner, role);
         let prompt_file = log.with_extension("prompt.md");
         files::write(&prompt_file, prompt)?;
         let mut env = vec![set(ROLE_VARIABLE, role)];
@@ -158,8 +157,11 @@ impl<'a> ReadOnlyWorktree<'a> {
         let call =
             Call { prompt, prompt_file: &prompt_file, resume, read_only: true, files, env: &env, guard, log: &log };
 
-        let watch =
-            || (level != GuardLevel::Namespace).then(|| context.watch(&self.pool, Worker::Gate, level)).transpose();
+        let watch = || {
+            (level != GuardLevel::Namespace)
+                .then(|| context.sandbox()?.watch(&self.pool, Worker::Gate, level))
+                .transpose()
+        };
         let before = watch()?;
         let who = if self.owner == role { role.to_owned() } else { format!("{} {role}", self.owner) };
         context.progress.step(&format!("{who}: {} is reading", agent.name));

@@ -11,10 +11,17 @@ pub fn candidates(context: &Context, package: &Package, named: Option<&str>) -> 
         return vec![Some(name.to_owned())];
     }
     let record = &package.record;
-    let mut names: Vec<_> =
-        context.config.agent.0.iter().filter(|name| !record.gave_up.contains(name)).cloned().map(Some).collect();
+    let mut names: Vec<_> = context
+        .config
+        .agent
+        .0
+        .iter()
+        .filter(|name| !record.life.stuck_agents().contains(name))
+        .cloned()
+        .map(Some)
+        .collect();
     // The one that has the conversation goes on with it.
-    names.sort_by_key(|name| *name != record.agent || record.round == 0);
+    names.sort_by_key(|name| *name != record.work.agent || record.life.round() == 0);
     if names.is_empty() { vec![None] } else { names }
 }
 
@@ -26,15 +33,10 @@ pub fn is_the_agents_own(fault: &Error) -> bool {
     )
 }
 
-/// Gives the package to the next agent, with a full set of rounds. `false` if there is none.
-pub fn try_next_agent(context: &Context, record: &mut Record, reason: &str) -> bool {
-    let Some(stuck) = record.agent.clone().filter(|_| record.may_relay && !record.manual) else { return false };
-    let is_fresh = |name: &&String| **name != stuck && !record.gave_up.contains(name);
+/// The agent that would take over if the package's own got stuck.
+pub fn next_agent<'c>(context: &'c Context, record: &Record) -> Option<&'c str> {
+    let current = record.work.agent.as_ref().filter(|_| record.work.may_fall_back)?;
+    let is_fresh = |name: &&String| *name != current && !record.life.stuck_agents().contains(name);
     let is_installed = |name: &&String| Agent::choose(Some(name), &context.config, &context.home).is_ok();
-    let Some(next) = context.config.agent.0.iter().filter(is_fresh).find(is_installed) else { return false };
-    context.progress.warn(&format!("{}: {stuck} is stuck ({reason}), so {next} takes over", record.id));
-    record.gave_up.push(stuck);
-    record.rounds_forgiven = record.round;
-    record.last_failure = None;
-    true
+    context.config.agent.0.iter().filter(is_fresh).find(is_installed).map(String::as_str)
 }

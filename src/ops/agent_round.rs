@@ -1,20 +1,19 @@
-//! The agent's turn in a round: its conversation, its report, and the lane that its ending leads to.
+//! The agent's part of a round: its conversation, its report, and how it ended.
 
 use std::path::PathBuf;
 
 use serde_json::json;
 
 use super::package_worktree::PackageWorktree;
-use super::{Context, agent_fallback, correct, report};
+use super::transition::{transition, transition_in};
+use super::{Context, correct, lease, report};
 use crate::agent::{Agent, Call, Reply};
-use crate::exec::environment::AgentAccess;
 use crate::guard::REFUSALS_VARIABLE;
-use crate::lifecycle::Lane;
+use crate::lifecycle::{Event, RoundEnding};
 use crate::model::{GuardLevel, ROLE_VARIABLE};
 use crate::plan::{self, Report, Stop};
 use crate::prompts;
-use crate::store::package::NEEDS_YOU;
-use crate::store::{Package, Stage};
+use crate::store::Package;
 use crate::sys::error::{Kind, Result};
 use crate::sys::files;
 use crate::sys::process::{Env, set};
@@ -31,7 +30,7 @@ pub struct Briefing {
 pub fn round_env(package: &Package, workplace: &PackageWorktree) -> Env {
     let mut env = vec![
         set("GIT_DUAL_PACKAGE", package.id().to_string()),
-        set("GIT_DUAL_ROUND", package.record.round.to_string()),
+        set("GIT_DUAL_ROUND", package.record.life.round().to_string()),
         set(ROLE_VARIABLE, "worker"),
     ];
     env.extend(workplace.slot.as_ref().map(|slot| set(REFUSALS_VARIABLE, slot.refusals_file())));
@@ -48,20 +47,22 @@ pub fn work(
 ) -> Result<()> {
     let id = package.id();
     let started = std::time::Instant::now();
-    let turn = Turn { context, workplace, agent, level, briefing };
-    let mut reply = turn.converse(package)?;
+    let round = AgentRound { context, workplace, agent, level, briefing };
+    let mut reply = round.converse(package)?;
     report::keep(context, package, &reply.answer)?;
     let first = Report::parse(&reply.answer);
     if reply.error.is_none() && !first.is_complete() && first.stop().is_none() {
-        context.store.save(&package.record)?;
-        turn.ask_for_the_report(package, &mut reply, &first)?;
+        context.store.save(&mut package.record)?;
+        round.ask_for_the_report(package, &mut reply, &first)?;
         report::keep(context, package, &reply.answer)?;
     }
-    context.store.save(&package.record)?;
+    context.store.save(&mut package.record)?;
     workplace.snapshot_attempt(package)?;
+    let last_report = Report::parse(&secret::redact(&reply.answer));
+    let questions = last_report.questions();
     if let Some(mut fault) = reply.error {
-        package.record.reason = Some(text::one_line(&fault.message));
-        context.record(package, &format!("stopped: {}", fault.message))?;
+        let event = Event::RoundEnded { ending: RoundEnding::Failed(text::one_line(&fault.message)), questions };
+        transition(context, package, event, &format!("stopped: {}", fault.message))?;
         if fault.kind != Kind::Interrupted {
             fault.hint += &format!(", then run `git dual handoff {id}` to go on; this used no correction round");
         }
@@ -71,26 +72,15 @@ pub fn work(
     let used = reply.usage.describe().map(|usage| format!(" ({usage})")).unwrap_or_default();
     let line = format!("{} finished in {}{used}", agent.name, text::duration(started.elapsed()));
     context.progress.step(&format!("{id}: {line}"));
-    let stop = Report::parse(&secret::redact(&reply.answer)).stop();
-    match stop {
-        Some(Stop::Stuck(reason)) if agent_fallback::try_next_agent(context, &mut package.record, &reason) => {
-            package.record.feedback = Some(format!("Another agent worked here before you, and ended with: {reason}"));
-            let findings = package.record.findings.clone();
-            correct::send_back(context, package, workplace, findings)?;
-        }
-        Some(Stop::Asks(reason) | Stop::Stuck(reason)) => {
-            package.record.stage = Stage::Due;
-            package.record.move_to(Lane::Blocked, Some(format!("{NEEDS_YOU}: {reason}")))?;
-        }
-        None => {
-            package.record.stage = Stage::Finished;
-            package.record.move_to(Lane::Review, None)?;
-        }
-    }
-    context.record(package, &line)
+    let ending = match last_report.stop() {
+        Some(Stop::Asks(question)) => RoundEnding::Asked(question),
+        Some(Stop::Stuck(why)) => RoundEnding::Stuck(why),
+        None => RoundEnding::Finished,
+    };
+    transition_in(workplace, package, Event::RoundEnded { ending, questions }, &line)
 }
 
-struct Turn<'a> {
+struct AgentRound<'a> {
     context: &'a Context<'a>,
     workplace: &'a PackageWorktree<'a>,
     agent: &'a Agent,
@@ -98,7 +88,7 @@ struct Turn<'a> {
     briefing: &'a Briefing,
 }
 
-impl Turn<'_> {
+impl AgentRound<'_> {
     /// Resumes the agent's conversation if there is one, and falls back to a fresh one with the whole context.
     fn converse(&self, package: &mut Package) -> Result<Reply> {
         let Self { context, agent, briefing, .. } = self;
@@ -110,10 +100,11 @@ impl Turn<'_> {
             .join("\n");
         package
             .record
+            .work
             .session
             .take_if(|session| session.agent != agent.name || session.folder != self.workplace.path());
         loop {
-            let session = package.record.session.as_ref();
+            let session = package.record.work.session.as_ref();
             let is_resumed = session.is_some();
             let knows_strategy = session.is_some_and(|session| session.strategy == strategy);
             let prompt = briefing.correction.as_deref().filter(|_| knows_strategy).unwrap_or(&whole);
@@ -127,7 +118,7 @@ impl Turn<'_> {
             context
                 .progress
                 .warn(&format!("{id}: {} could not resume its conversation, and starts a fresh one", agent.name));
-            package.record.session = None;
+            package.record.work.session = None;
         }
     }
 
@@ -140,7 +131,7 @@ impl Turn<'_> {
         let values = json!({
             "id": id,
             "missing": missing,
-            "resumed": package.record.session.is_some(),
+            "resumed": package.record.work.session.is_some(),
             "goal": package.brief.goal,
             "answer": plan::quote(&text::last_lines(&secret::redact(reply.answer.trim()), 200)),
         });
@@ -171,15 +162,16 @@ impl Turn<'_> {
         let id = package.id();
         let folder = workplace.path();
         let who = package.id().to_string();
-        let access = AgentAccess::agent(agent, read_only);
-        let sandbox_env = context.sandbox_env(&package.record.target, workplace.pool, folder, self.level, access)?;
-        let log = context.log_file(&who, &agent.name);
+        let access = agent.access(read_only);
+        let sandbox_env =
+            context.sandbox()?.sandbox_env(&package.record.target, workplace.pool, folder, self.level, access)?;
+        let log = context.workspace().log_file(&who, &agent.name);
         let beside_the_log = log.with_extension("prompt.md");
         let prompt_file = packet.map_or_else(|| files::write(&beside_the_log, prompt).map(|()| beside_the_log), Ok)?;
-        let session = package.record.session.take();
+        let session = package.record.work.session.take();
         let env = round_env(package, workplace);
         let how = if session.is_some() { ", resumed" } else { "" };
-        let what = format!("output of {} in round {}{how}", agent.name, package.record.round);
+        let what = format!("output of {} in round {}{how}", agent.name, package.record.life.round());
         context.store.log_event(&package.record.uid, &what, Some(&log))?;
 
         let files = if read_only { &[][..] } else { &briefing.files };
@@ -188,11 +180,11 @@ impl Turn<'_> {
         let call = Call { prompt, prompt_file: &prompt_file, resume, read_only, files, env: &env, guard, log: &log };
         let on_activity =
             |activity: &str| context.progress.activity(&who, &format!("{}: {}", agent.name, secret::redact(activity)));
-        let mut reply = context.renewing(id, || agent.call(&call, &on_activity));
-        reply.answer = context.without_global_facts(&reply.answer);
+        let mut reply = lease::renewing(context, id, || agent.call(&call, &on_activity));
+        reply.answer = context.memory().without_global_facts(&reply.answer);
         context.progress.rest(&who);
-        package.record.usage.add(reply.usage);
-        package.record.session = reply.session_after(session, agent, folder, text::digest(&briefing.strategy));
+        package.record.work.usage.add(reply.usage);
+        package.record.work.session = reply.session_after(session, agent, folder, text::digest(&briefing.strategy));
         Ok(reply)
     }
 }

@@ -1,17 +1,16 @@
 //! `audit`: holds commits against their receipts. A receipt is a record, and anyone who can push can write one.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::Context;
 use crate::config::Policy;
-use crate::exec::Command;
-use crate::exec::local::LocalExecutor;
-use crate::exec::setup::Owner;
-use crate::model::{CommitId, Finding, Scope, TreeId};
+use crate::exec::{Command, LocalExecutor, Owner};
+use crate::model::{CommitId, Finding, Scope};
 use crate::plan::Brief;
-use crate::store::package::TREE_TRAILER;
+use crate::seal::TREE_TRAILER;
+use crate::seal::receipt::StoredReceipt;
 use crate::sys::error::Result;
-use crate::verify::{Judgement, Sources, VerifyInput, Waivers, judge, rewrite_findings};
+use crate::verify::{GateRunner, Sources, Verdict, VerifyInput, judge, rewrite_findings};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -30,35 +29,9 @@ pub struct Audited {
     pub commit: CommitId,
     pub subject: String,
     pub standing: Standing,
-    pub receipt: Option<Receipt>,
+    pub receipt: Option<StoredReceipt>,
     /// What a rerun found, if there was one.
     pub rerun: Option<Vec<Finding>>,
-}
-
-/// The part of a receipt that an audit reads.
-#[derive(Deserialize)]
-pub struct Receipt {
-    schema: u32,
-    pub package: String,
-    pub tree: TreeId,
-    #[serde(default)]
-    pub waivers: Vec<Waived>,
-    #[serde(default)]
-    commands: Vec<Ran>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Waived {
-    pub rule: String,
-    pub path: Option<String>,
-    pub by: String,
-    pub why: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Ran {
-    command: String,
-    role: String,
 }
 
 pub fn audit(context: &Context, range: &str, rerun: bool) -> Result<Vec<Audited>> {
@@ -70,10 +43,7 @@ pub fn audit(context: &Context, range: &str, rerun: bool) -> Result<Vec<Audited>
         let tree = repo.tree_of(&commit)?;
         let (_, message) = repo.parents_and_message(&commit)?;
         let note = repo.note(&commit)?;
-        let receipt = note
-            .as_ref()
-            .and_then(|json| serde_json::from_str::<Receipt>(json).ok())
-            .filter(|receipt| receipt.schema == crate::seal::receipt::SCHEMA);
+        let receipt = note.as_deref().and_then(StoredReceipt::parse);
         let claimed = message
             .lines()
             .rev()
@@ -102,7 +72,12 @@ pub fn audit(context: &Context, range: &str, rerun: bool) -> Result<Vec<Audited>
 /// Judges the commit's commands as a seal's are judged, with its parent as the base and no remembered run.
 ///
 /// The user's policy decides what runs. A receipt can add only the checks that a brief could.
-fn run_again(context: &Context, policy: &Policy, commit: &CommitId, receipt: Option<&Receipt>) -> Result<Vec<Finding>> {
+fn run_again(
+    context: &Context,
+    policy: &Policy,
+    commit: &CommitId,
+    receipt: Option<&StoredReceipt>,
+) -> Result<Vec<Finding>> {
     let repo = &context.repo;
     let parent = repo.parents_and_message(commit)?.0.into_iter().find(|parent| repo.tree_of(parent).is_ok());
     let base = parent.unwrap_or_else(|| commit.clone());
@@ -116,25 +91,16 @@ fn run_again(context: &Context, policy: &Policy, commit: &CommitId, receipt: Opt
             Err(fault) => context.progress.warn(&format!("{} {fault}, so it does not run again", commit.short())),
         }
     }
-    let pool = context.pool(true)?;
-    let mut bench =
-        LocalExecutor::new(context, &pool, policy, Owner { name: commit.short().into(), uid: String::new() }, &base)?;
-    bench.candidate = commit.clone();
-    bench.commands = commands.clone();
-    bench.recalls = false;
-    let case = VerifyInput {
-        repo,
-        tree: &tree,
-        files: &Sources::read(repo, &changes)?.files,
-        commands: &commands,
-        findings: Vec::new(),
-        waivers: Waivers { policy, allow: &[], accepted: &[] },
-        rewritten: true,
-        wants_evidence: false,
-    };
-    Ok(match judge(&case, &mut bench)? {
-        Judgement::Passed(passed) => passed.notes().to_vec(),
-        Judgement::Failed(findings) => findings,
-        Judgement::Rewritten(left) => rewrite_findings(repo, &tree, &left, "a gate")?,
+    let pool = context.workspace().pool(true)?;
+    let owner = Owner { name: commit.short().into(), uid: String::new() };
+    let mut executor = LocalExecutor::new(context.sandbox()?, &pool, policy, owner)?;
+    let mut runner =
+        GateRunner { executor: &mut executor, cache: None, base: &base, candidate: commit, commands: &commands };
+    let sources = Sources::read(repo, &changes)?;
+    let input = VerifyInput { rewritten: true, ..VerifyInput::of_commands_alone(repo, &tree, &sources.files, policy) };
+    Ok(match judge(&input, &mut runner)? {
+        Verdict::Passed(passed) => passed.notes().to_vec(),
+        Verdict::Failed(findings) => findings,
+        Verdict::Rewritten(left) => rewrite_findings(repo, &tree, &left, "a gate")?,
     })
 }

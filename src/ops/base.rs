@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Context;
+use crate::config::CONFIG_FILE;
 use crate::git::Merged;
 use crate::lifecycle::Lane;
 use crate::model::{CommitId, Finding, Id, Rule, TreeId};
@@ -32,18 +33,20 @@ pub fn finished_dependencies(packages: &Packages, id: Id) -> Result<Vec<&Package
     }
 }
 
-/// `None` if the base that the package has already holds its dependencies as they are now.
+/// `None` if the base that the package has already holds its dependencies as they are now, and it was not reopened.
 pub fn fresh_base(context: &Context, packages: &Packages, package: &Package) -> Result<Option<Base>> {
     let needs = finished_dependencies(packages, package.id())?;
     let record = &package.record;
-    if let Some(base) = &record.base {
-        let seal_of = |id| packages.get(id).and_then(|need| need.record.seal.as_ref()).map(|seal| &seal.commit);
-        let mut current = record.built_on.iter().all(|(id, commit)| seal_of(id) == Some(commit));
-        for need in needs.iter().filter(|need| !record.built_on.contains_key(&need.id())) {
-            current &= need
-                .landed
-                .as_ref()
-                .map_or(Ok(!need.awaits_landing()), |commit| context.repo.is_ancestor(commit, base))?;
+    // Files in the user's checkout, or in a person's hands, are not moved under them.
+    let follows_the_target = record.life.wants_fresh_base() && !record.is_in_place() && !record.life.is_by_hand();
+    if let Some(base) = &record.work.base
+        && !follows_the_target
+    {
+        let seal_of = |id| packages.get(id).and_then(|need| need.record.life.seal()).map(|seal| &seal.commit);
+        let mut current = record.work.built_on.iter().all(|(id, commit)| seal_of(id) == Some(commit));
+        for need in needs.iter().filter(|need| !record.work.built_on.contains_key(&need.id())) {
+            current &=
+                need.landed().map_or(Ok(!need.awaits_landing()), |commit| context.repo.is_ancestor(commit, base))?;
         }
         if current {
             return Ok(None);
@@ -59,10 +62,10 @@ pub fn fresh_base(context: &Context, packages: &Packages, package: &Package) -> 
             && !waiting_for_it.contains(&other.id())
     });
     let wanted = graph.order_for(needs.iter().copied().chain(overlapping).map(Package::id))?;
-    let mut base = Base { commit: context.target_tip(package)?, built_on: BTreeMap::new() };
+    let mut base = Base { commit: target_tip(context, package)?, built_on: BTreeMap::new() };
     for need in wanted.iter().map(|id| &packages[id]).filter(|need| need.id() != package.id()) {
-        let on_this_target = need.landed.is_some() && need.record.target == record.target;
-        let Some(seal) = need.record.seal.as_ref().filter(|_| !on_this_target) else { continue };
+        let on_this_target = need.landed().is_some() && need.record.target == record.target;
+        let Some(seal) = need.record.life.seal().filter(|_| !on_this_target) else { continue };
         base.commit = if seal.base == base.commit {
             seal.commit.clone()
         } else {
@@ -84,7 +87,8 @@ pub fn fresh_base(context: &Context, packages: &Packages, package: &Package) -> 
         };
         base.built_on.insert(need.id(), seal.commit.clone());
     }
-    Ok(Some(base))
+    let is_the_same = record.work.base.as_ref() == Some(&base.commit) && record.work.built_on == base.built_on;
+    Ok((!is_the_same).then_some(base))
 }
 
 /// The work that turned commit `base` into `tree`, on top of commit `onto`.
@@ -100,4 +104,18 @@ pub fn conflict_findings(context: &Context, merged: &Merged, target: &str) -> Ve
         Finding { subject, ..Finding::new(Rule::MERGE_CONFLICT, &message, advice).at(path) }
     };
     merged.conflicts.iter().map(finding).collect()
+}
+
+pub fn target_tip(context: &Context, package: &Package) -> Result<CommitId> {
+    let id = package.id();
+    let target = if package.record.target.is_empty() { &context.default_target()? } else { &package.record.target };
+    context.repo.branch_tip(target)?.ok_or_else(|| {
+        let hint = match &package.substitute_target {
+            Some(other) => {
+                format!("run `git dual reopen {id}` to land it on {other}, or set `target` in {CONFIG_FILE}")
+            }
+            None => format!("create it, or set `target` in {CONFIG_FILE}"),
+        };
+        Error::new(Kind::Waiting, format!("{id} is to land on the branch {target}, which does not exist"), hint)
+    })
 }

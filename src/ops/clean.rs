@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::Context;
+use super::catalog::Catalog;
 use super::package_worktree::PackageWorktree;
+use super::transition::save;
+use super::{Context, locking};
 use crate::model::Id;
 use crate::sys::error::{IoContext, Result};
 use crate::sys::files;
@@ -27,7 +29,7 @@ pub struct Folder {
 pub fn clean(context: &Context, dry_run: bool) -> Result<Vec<Folder>> {
     context.refuse_under_guard()?;
     let _lock = Lock::wait(&context.repo.lock_file(CLEANER))?;
-    let pool = context.pool(true)?;
+    let pool = context.workspace().pool(true)?;
     let mut folders = Vec::new();
     for path in pool.slots() {
         let bytes = files::size(&path);
@@ -63,7 +65,7 @@ pub fn clean(context: &Context, dry_run: bool) -> Result<Vec<Folder>> {
 
 /// Our worktrees that need a repair and that no command is at work in.
 pub fn half_made(context: &Context) -> Result<Vec<PathBuf>> {
-    let pool = context.pool(true)?;
+    let pool = context.workspace().pool(true)?;
     let mut paths = context.repo.half_made();
     paths.extend(pool.slots().into_iter().filter(|path| !pool.is_registered(path)));
     paths.retain(|path| !pool.is_in_use(path));
@@ -74,17 +76,17 @@ pub fn half_made(context: &Context) -> Result<Vec<PathBuf>> {
 pub fn repair(context: &Context, path: &Path) -> Result<()> {
     context.refuse_under_guard()?;
     let _lock = Lock::wait(&context.repo.lock_file(CLEANER))?;
-    let pool = context.pool(true)?;
+    let pool = context.workspace().pool(true)?;
     if let Some(slot) = take(context, &pool, path)? {
         return remove(context, &pool, slot);
     }
     let Some(id) = pool.state(path).and_then(|state| state.owner?.parse().ok()) else { return Ok(()) };
-    let (mut package, _guard) = context.hold(id)?;
+    let (mut package, _guard) = locking::lock_package(context, id)?;
     let mut workplace = PackageWorktree::open(context, &pool, &mut package)?;
-    package.record.watch = None;
+    package.record.work.watch = None;
     workplace.ensure_checked_out(&mut package)?;
     workplace.snapshot_attempt(&mut package)?;
-    context.record(&package, "its worktree was repaired")
+    save(context, &mut package, "its worktree was repaired")
 }
 
 /// A kill can leave a slot with an owner that does not know of it.
@@ -94,12 +96,12 @@ fn take<'a>(context: &Context, pool: &Pool<'a>, path: &Path) -> Result<Option<Po
     }
     let owner = pool.state(path).and_then(|state| state.owner);
     let id = owner.as_ref().and_then(|owner| owner.parse::<Id>().ok());
-    let idle = id.map(|id| context.lock_if_idle(id)).transpose()?.flatten();
+    let idle = id.map(|id| locking::lock_if_idle(context, id)).transpose()?.flatten();
     if let Some(id) = id {
-        let package = context.catalog().find(id)?;
+        let package = Catalog::new(context).find(id)?;
         if idle.is_none()
             || package
-                .is_some_and(|package| package.landed.is_none() && package.worktree().is_some_and(|own| own == path))
+                .is_some_and(|package| package.landed().is_none() && package.worktree().is_some_and(|own| own == path))
         {
             return Ok(None);
         }
@@ -109,7 +111,7 @@ fn take<'a>(context: &Context, pool: &Pool<'a>, path: &Path) -> Result<Option<Po
 
 fn remove(context: &Context, pool: &Pool, mut slot: PooledWorktree) -> Result<()> {
     if let Some(saved) = slot.state.saved.as_ref().filter(|_| !pool.is_lent(&slot.path)) {
-        rescue(context, pool, &slot, saved)?;
+        rescue(context.workspace(), pool, &slot, saved)?;
     }
     if slot.state.given {
         move_ignored_files_aside(context, pool, &slot)?;

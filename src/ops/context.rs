@@ -1,24 +1,23 @@
-//! One repository as the tool sees it: its home checkout, settings, board and pool.
+//! What one command works with: the repository, its home checkout, its settings and its board.
 
 use std::cell::OnceCell;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use crate::config::{BRAIN_FOLDER, CONFIG_FILE, Config, POLICY_FILE, POLICY_FOLDER, WorktreeSettings};
+use super::catalog::Catalog;
+use super::friction::FRICTION_LOG;
+use crate::config::{BRAIN_FOLDER, CONFIG_FILE, Config, POLICY_FILE, Policy};
+use crate::exec::Sandbox;
 use crate::git::{Checkout, Repo};
-use crate::guard::GUARDED_VARIABLE;
-use crate::memory::BRAIN_FILE;
-use crate::model::{CommitId, GuardLevel, ROLE_VARIABLE};
-use crate::store::Store;
+use crate::guard::{GUARDED_VARIABLE, secrets};
+use crate::memory::{BRAIN_FILE, ProjectMemory};
+use crate::model::{CommitId, GuardLevel, Id, ROLE_VARIABLE};
+use crate::store::{Package, Packages, Store};
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files;
 use crate::sys::progress::Progress;
-use crate::text;
-use crate::worktree::Pool;
+use crate::worktree::{KnownFolders, Workspace};
 
 const HOME_KEY: &str = "home";
-const FRICTION_LOG: &str = ".dual-brain/friction.md";
 pub const SCRATCH_FOLDER: &str = "review-scratch";
 
 pub struct Context<'p> {
@@ -33,6 +32,7 @@ pub struct Context<'p> {
     pub store: Store,
     pub progress: &'p dyn Progress,
     level: OnceCell<GuardLevel>,
+    known_folders: KnownFolders,
 }
 
 impl<'p> Context<'p> {
@@ -68,7 +68,17 @@ impl<'p> Context<'p> {
         })?;
         let head = repo.head_of(&home)?;
         let config = Config::load(&home)?;
-        Ok(Self { repo, home, head, here, config, store, progress, level: OnceCell::new() })
+        Ok(Self {
+            repo,
+            home,
+            head,
+            here,
+            config,
+            store,
+            progress,
+            level: OnceCell::new(),
+            known_folders: KnownFolders::default(),
+        })
     }
 
     /// What the board says now, which another command may have changed since this one began.
@@ -104,6 +114,7 @@ impl<'p> Context<'p> {
             store: Store::new(&self.repo.state_dir()),
             progress: self.progress,
             level: self.level.clone(),
+            known_folders: KnownFolders::default(),
         }
     }
 
@@ -117,10 +128,53 @@ impl<'p> Context<'p> {
             return Ok(*level);
         }
         // Nobody's code runs before its guard is chosen, so all output finds these known.
-        self.learn_secrets();
+        secrets::learn_all(self.workspace());
         let level = GuardLevel::choose(self.config.guard)?;
         crate::sys::process::interrupt::check()?;
         Ok(*self.level.get_or_init(|| level))
+    }
+
+    pub fn workspace(&self) -> Workspace<'_> {
+        Workspace {
+            repo: &self.repo,
+            home: &self.home,
+            head: &self.head,
+            config: &self.config,
+            progress: self.progress,
+            known_folders: &self.known_folders,
+        }
+    }
+
+    pub fn sandbox(&self) -> Result<Sandbox<'_>> {
+        Ok(Sandbox { workspace: self.workspace(), level: self.level()?, history: &self.store })
+    }
+
+    pub fn memory(&self) -> ProjectMemory<'_> {
+        ProjectMemory {
+            home: &self.home,
+            place: self.place(),
+            state_dir: self.repo.state_dir(),
+            progress: self.progress,
+            refusal: self.refuse_under_guard().err(),
+            before_writing: Box::new(|| self.register_home()),
+        }
+    }
+
+    pub fn package(&self, id: Id) -> Result<Package> {
+        Catalog::new(self).get(id)
+    }
+
+    pub fn packages(&self) -> Result<Packages> {
+        Catalog::new(self).all()
+    }
+
+    /// The policy for work that would be planned now.
+    pub fn policy(&self) -> Result<Policy> {
+        self.policy_for(&self.default_target().unwrap_or_default())
+    }
+
+    pub fn policy_for(&self, target: &str) -> Result<Policy> {
+        self.workspace().policy_for(target)
     }
 
     pub fn refuse_under_guard(&self) -> Result<()> {
@@ -146,44 +200,9 @@ impl<'p> Context<'p> {
             format!("/{SCRATCH_FOLDER}/"),
             format!("/{BRAIN_FOLDER}/.tmp*"),
         ];
-        self.repo.ignore(&[&written[..], &own].concat())
-    }
-
-    /// Relative to the home checkout.
-    pub fn own_folders(&self) -> [PathBuf; 3] {
-        [POLICY_FOLDER.into(), BRAIN_FOLDER.into(), self.config.packets_dir.0.clone()]
-    }
-
-    pub fn is_own(&self, path: &Path) -> bool {
-        self.own_folders().iter().any(|folder| path.starts_with(folder))
-    }
-
-    /// The user's uncommitted files, which no worktree has.
-    pub fn warn_of_uncommitted(&self, consequence: &str) -> Result<()> {
-        let still = self.repo.block_landings()?;
-        let dirty = self.repo.uncommitted(&self.home, &self.own_folders())?;
-        drop(still);
-        if !dirty.is_empty() {
-            let paths = text::some_of(dirty.keys().map(|path| path.display()), 5);
-            self.progress.warn(&format!("your uncommitted changes {consequence}: {paths}"));
-        }
-        Ok(())
-    }
-
-    pub fn log_friction(&self, entry: &str) -> Result<()> {
-        let file = self.home.join(FRICTION_LOG);
-        let _lock = self.repo.lock()?;
-        files::write_if_absent(
-            &file,
-            "# Friction log\n\nRuns in which a breach could be noticed, but not prevented.\n\n",
-        )?;
-        files::append(&file, &format!("- {:.0} {entry}\n", jiff::Timestamp::now()))
-    }
-
-    /// The log's entries, oldest first.
-    pub fn friction(&self) -> Vec<String> {
-        let log = std::fs::read_to_string(self.home.join(FRICTION_LOG)).unwrap_or_default();
-        log.lines().filter_map(|line| line.strip_prefix("- ")).map(str::to_owned).collect()
+        // The links from numbers to folders are this clone's own. A folder of the same name is not ignored.
+        let links = [format!("/{packets}/WP-*[0-9]"), format!("!/{packets}/WP-*/")];
+        self.repo.ignore(&[&written[..], &own, &links].concat())
     }
 
     /// The branch that a package planned now would land on.
@@ -193,78 +212,6 @@ impl<'p> Context<'p> {
             let hint = format!("switch to a branch, or set `target` in {CONFIG_FILE}");
             Error::new(Kind::Config, "no branch is checked out, so there is nowhere to land", hint)
         })
-    }
-
-    /// Patterns of the ignored files that each worktree gets a copy of.
-    pub fn copy_patterns(&self, settings: &WorktreeSettings) -> Result<Vec<String>> {
-        let listed =
-            files::read_text(&self.home.join(".worktreeinclude"), files::MIB, Kind::Config)?.unwrap_or_default();
-        let lines = listed.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        Ok(settings.copy.iter().cloned().chain(lines.map(str::to_owned)).collect())
-    }
-
-    /// Work in place still needs a gate worktree, and takes one in the temporary folder if it must.
-    pub fn pool(&self, in_place: bool) -> Result<Pool<'_>> {
-        let root = match self.pool_in(files::state_home()) {
-            Err(_) if in_place => self.pool_in(files::private_temp_dir()),
-            found => found,
-        }?;
-        let private = [self.untracked_caches()?, self.copy_patterns(&self.config.worktree)?].concat();
-        Ok(Pool { repo: &self.repo, root, home: &self.home, keep: &self.config.worktree.keep, private })
-    }
-
-    /// Where the project tracks such a folder it is no cache, and a new file in it is someone's work.
-    ///
-    /// The answer takes a pass over the whole index, so "none" is kept until a commit brings a path that might match.
-    fn untracked_caches(&self) -> Result<Vec<String>> {
-        let mut caches = self.config.worktree.keep.clone();
-        let head = &self.head;
-        let file = self.repo.state_dir().join("no-tracked-caches");
-        let patterns = format!(" {caches:?}");
-        let noted = std::fs::read_to_string(&file).unwrap_or_default();
-        let since = noted
-            .strip_suffix(&patterns)
-            .and_then(|commit| self.repo.changes(&CommitId::from(commit.to_owned()), head).ok());
-        let might_match = |path: &Path| {
-            let literal =
-                |pattern: &String| pattern.split(['/', '*', '?']).max_by_key(|part| part.len()).map(str::to_owned);
-            caches.iter().any(|pattern| {
-                pattern.contains(['[', '\\'])
-                    || literal(pattern).is_none_or(|part| path.to_string_lossy().contains(&part))
-            })
-        };
-        if since.is_none_or(|changes| changes.iter().any(|change| might_match(&change.path)))
-            && self.repo.tracks_any(&self.home, &caches)?
-        {
-            caches.retain(|pattern| !self.repo.tracks_any(&self.home, std::slice::from_ref(pattern)).unwrap_or(true));
-        } else if self.store.exists() {
-            // Without the note, the next command merely asks again.
-            let _ = files::write(&file, format!("{head}{patterns}"));
-        }
-        Ok(caches)
-    }
-
-    fn pool_in(&self, state: Option<PathBuf>) -> Result<PathBuf> {
-        let refuse = |cause: String| {
-            let hint = "set GIT_DUAL_HOME to a writable folder outside the repository, or use `handoff --in-place`";
-            Error::new(Kind::NoWorktree, format!("there is no place for worktrees: {cause}"), hint)
-        };
-        let state =
-            state.and_then(|path| std::path::absolute(path).ok()).ok_or_else(|| refuse("HOME is not set".into()))?;
-        // Test runners and build tools pick up worktrees that are nested in a checkout, and the other way round.
-        let existing = state.ancestors().find_map(|folder| folder.canonicalize().ok()).unwrap_or_default();
-        if existing.starts_with(&self.home) {
-            return Err(refuse(format!("{} is inside the checkout", state.display())));
-        }
-        let name = self.home.file_name().unwrap_or_default().to_string_lossy();
-        let name: String =
-            name.chars().filter(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')).take(40).collect();
-        let id = text::digest(self.repo.common_dir.as_os_str().as_bytes());
-        let root = state.join("worktrees").join(format!("{name}-{}", &id[..10]));
-        let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&root);
-        made.and_then(|()| tempfile::tempfile_in(&root))
-            .and_then(|_| root.canonicalize())
-            .map_err(|cause| refuse(format!("cannot write in {}: {cause}", state.display())))
     }
 }
 

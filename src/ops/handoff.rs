@@ -3,18 +3,20 @@
 use std::path::PathBuf;
 
 use super::agent_round::{Briefing, work};
-use super::base::{Base, finished_dependencies, fresh_base};
+use super::base::{Base, finished_dependencies, fresh_base, target_tip};
 use super::baseline::failing_on_base;
-use super::package_worktree::{PackageWorktree, base_of};
-use super::{Context, agent_fallback, correct, inherited, workers};
+use super::package_worktree::PackageWorktree;
+use super::transition::{require_possible, transition, transition_in};
+use super::validation::validate;
+use super::{Context, agent_fallback, catalog, correct, friction, inherited, lease, locking, packet_memory, workers};
 use crate::agent::Agent;
 use crate::config::Policy;
 use crate::exec::Command;
-use crate::lifecycle::Lane;
+use crate::lifecycle::{Action, Event, Worker};
 use crate::model::{GuardLevel, Id, Rule};
 use crate::prompts::{self, Strategy};
+use crate::store::Package;
 use crate::store::package::Packages;
-use crate::store::{Package, Stage};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::text;
@@ -26,8 +28,8 @@ pub struct Request<'a> {
     pub agent: Option<&'a str>,
     pub manual: bool,
     pub in_place: bool,
-    /// The lane that it must still be in.
-    pub from: Option<Lane>,
+    /// What must still be its next action.
+    pub chosen: Option<Action>,
 }
 
 pub struct Handed {
@@ -50,15 +52,13 @@ struct Round<'a> {
 
 pub fn handoff(context: &Context, id: Id, request: &Request) -> Result<Handed> {
     let user = context.repo.require_identity(&context.home)?;
-    let (package, _guard) = context.hold_in(id, request.from)?;
-    if !matches!(package.lane(), Lane::Backlog | Lane::Doing | Lane::Review) {
-        return Err(package.wrong_lane("hand off"));
-    }
+    let (package, _guard) = locking::lock_for_step(context, id, request.chosen)?;
+    require_possible(&package, &Event::RoundStarted { worker: Worker::Agent }, "hand off")?;
     let policy = context.policy_for(&package.record.target)?;
-    context.validate(&package, &policy)?;
+    validate(context, &package, &policy)?;
     prompts::commit_message(&context.home, id, &package.brief)?;
-    finished_dependencies(&context.related(&package)?, id)?;
-    context.target_tip(&package)?;
+    finished_dependencies(&catalog::related(context, &package)?, id)?;
+    target_tip(context, &package)?;
     let mut candidates = agent_fallback::candidates(context, &package, request.agent).into_iter().peekable();
     let mut read = Some(package);
     let mut limited = None;
@@ -90,17 +90,18 @@ fn with_agent(
     let id = package.id();
     let needs_agent = !request.manual && !workers::is_for_merging(&package);
     let agent = needs_agent.then(|| Agent::choose(name, &context.config, &context.home)).transpose()?;
-    package.record.may_relay = request.agent.is_none() && package.brief.agent.is_none();
-    let level = context.level_for(agent.as_ref())?;
+    package.record.work.may_fall_back = request.agent.is_none() && package.brief.agent.is_none();
+    let level = context.sandbox()?.level_for(agent.as_ref());
     let in_place = request.in_place || package.record.is_in_place();
-    let pool = context.pool(in_place)?;
+    let pool = context.workspace().pool(in_place)?;
     context.register_home()?;
 
     // The lease comes before the base: only then is every overlapping package either sealed or yet to start.
-    context.take_lease(&mut package, agent.as_ref().map_or(user, |agent| &agent.name))?;
+    lease::take(context, &mut package, agent.as_ref().map_or(user, |agent| &agent.name))?;
     let round = Round { policy, pool: &pool, agent: agent.as_ref(), level, in_place, manual: request.manual };
     hand_over(context, package, &round).inspect_err(|_| {
-        if context.store.record(id).is_ok_and(|record| !record.is_some_and(|record| record.lane().is_under_way())) {
+        if context.store.record(id).is_ok_and(|record| !record.is_some_and(|record| record.life.lane().is_under_way()))
+        {
             // Another package may take the lease of one that is not under way, so a failure here loses nothing.
             let _ = context.store.end_lease(id);
         }
@@ -109,46 +110,45 @@ fn with_agent(
 
 fn hand_over(context: &Context, mut package: Package, round: &Round) -> Result<Handed> {
     let &Round { policy, pool, agent, manual, level, in_place } = round;
-    let packages = if in_place { context.packages()? } else { context.related(&package)? };
+    let packages = if in_place { context.packages()? } else { catalog::related(context, &package)? };
     let base =
         if in_place { base_in_place(context, &packages, &package)? } else { fresh_base(context, &packages, &package)? };
     let mut workplace = PackageWorktree::open(context, pool, &mut package)?;
-    if package.record.place.is_some() {
+    if package.record.work.place.is_some() {
         workplace.snapshot_attempt(&mut package)?;
     }
     if let Some(base) = base {
         let conflicts = workplace.move_onto(&mut package, base)?;
         if !conflicts.is_empty() {
-            package.record.findings.extend(conflicts);
-            correct::write_packet(context, &mut package, &workplace)?;
+            transition_in(&workplace, &mut package, Event::Conflicted { findings: conflicts }, "")?;
         }
     }
     if agent.is_none() && !manual {
         workers::merge_results(context, &packages, &mut package, &mut workplace, policy, level)?;
-        let packet = context.report_file(&package.record);
+        let packet = context.workspace().report_file(package.record.id, package.record.life.round());
         let worktree = workplace.path().to_owned();
         return Ok(Handed { package: context.package(package.id())?, worktree, packet, guard: level });
     }
-    let is_new_round = package.record.stage == Stage::Due;
-    package.record.noticed.retain(|finding| !is_new_round && finding.rule != Rule::MERGE_CONFLICT);
+    let is_new_round = package.record.life.is_between_rounds();
+    package.record.work.guard_findings.retain(|finding| !is_new_round && finding.rule != Rule::MERGE_CONFLICT);
     let mut commands = Command::plan(policy, &package.brief, |gate| {
         gate.paths.as_ref().is_none_or(|paths| paths.is_read_only() || paths.overlaps(&package.brief.scope))
     })?;
     Command::add_new(&mut commands, inherited::checks(context, policy, &package)?);
-    if package.record.round == 0 {
+    if package.record.life.round() == 0 {
         warn_of_empty_submodules(context, &package)?;
-        package.record.failing_on_base = failing_on_base(context, pool, policy, &package, &commands)?;
+        package.record.work.failing_on_base = failing_on_base(context, pool, policy, &package, &commands)?;
     }
     let mut files = Vec::new();
     if agent.is_some_and(Agent::must_be_given_files) {
         files = context.repo.files(&workplace.tree(&package.record)?, &package.brief.scope.roots())?;
         let scope = package.brief.scope.matcher();
-        files.retain(|file| scope.covers(file) && !context.is_own(file));
+        files.retain(|file| scope.covers(file) && !context.workspace().is_own(file));
     }
     let briefing = Briefing {
         strategy: write_strategy(context, &packages, &package, &commands, in_place)?,
         files,
-        correction: correct::read_packet(context, &mut package, &workplace)?,
+        correction: correct::read_packet(context, &package, &workplace)?,
     };
     if in_place {
         workplace.begin_in_place(&mut package)?
@@ -158,12 +158,14 @@ fn hand_over(context: &Context, mut package: Package, round: &Round) -> Result<H
 
     let guard = if in_place || agent.is_none() { GuardLevel::Watch } else { level };
     std::thread::scope(|threads| {
-        if package.record.round == 0 {
+        if package.record.life.round() == 0 {
             let twin = context.clone_for_thread();
             let fate = if in_place { "stay out of the seal" } else { "are not in the worktree" };
             // In a large checkout this is slow, so the agent starts meanwhile, unless it could change what is looked at.
-            let warning = threads.spawn(move || twin.warn_of_uncommitted(fate));
-            drop((guard != GuardLevel::Namespace).then(|| warning.join()));
+            let warning = threads.spawn(move || twin.workspace().warn_of_uncommitted(fate));
+            if guard != GuardLevel::Namespace {
+                let _ = warning.join();
+            }
         }
         begin_round(context, &mut package, &mut workplace, policy, agent, guard)?;
         agent.map_or(Ok(()), |agent| work(context, &mut package, &mut workplace, agent, level, &briefing))
@@ -173,7 +175,7 @@ fn hand_over(context: &Context, mut package: Package, round: &Round) -> Result<H
 }
 
 fn warn_of_empty_submodules(context: &Context, package: &Package) -> Result<()> {
-    for path in context.repo.uninitialised_submodules(base_of(&package.record)?, &context.home)? {
+    for path in context.repo.uninitialised_submodules(package.record.base()?, &context.home)? {
         context.progress.warn(&format!(
             "the submodule {} is empty in your checkout, and so in worktrees; `git submodule update --init` fills it",
             path.display()
@@ -203,11 +205,11 @@ fn base_in_place(context: &Context, packages: &Packages, package: &Package) -> R
             format!("run `git dual land {}`", need.id()),
         );
     }
-    if record.base.is_some() && !record.is_in_place() {
+    if record.work.base.is_some() && !record.is_in_place() {
         return Err(Error::new(Kind::Usage, format!("{id} began in a worktree"), "hand it off without --in-place"));
     }
     let head = context.repo.head_of(&context.home)?;
-    Ok(record.base.is_none().then(|| Base { commit: head, built_on: std::collections::BTreeMap::new() }))
+    Ok(record.work.base.is_none().then(|| Base { commit: head, built_on: std::collections::BTreeMap::new() }))
 }
 
 fn write_strategy(
@@ -227,18 +229,20 @@ fn write_strategy(
         id: package.id(),
         brief: &package.brief,
         commands,
-        files: &context.repo.files(base_of(&package.record)?, &package.brief.scope.roots())?,
-        reports: &read_only.map(|need| context.report_file(&need.record)).collect::<Vec<_>>(),
-        failing_on_base: &package.record.failing_on_base,
-        route: &crate::memory::routing::route_of(&package.record),
-        memory: &context.context_for(package, commands),
+        files: &context.repo.files(package.record.base()?, &package.brief.scope.roots())?,
+        reports: &read_only
+            .map(|need| context.workspace().report_file(need.record.id, need.record.life.round()))
+            .collect::<Vec<_>>(),
+        failing_on_base: &package.record.work.failing_on_base,
+        route: &packet_memory::route_of(&package.record),
+        memory: &packet_memory::for_packet(context, package, commands),
         in_place,
     };
     let text = strategy.render(&context.home)?;
-    files::write(&context.packet_file(package.id(), "strategy.md"), &text).map(|()| text)
+    files::write(&context.workspace().packet_file(package.id(), "strategy.md"), &text).map(|()| text)
 }
 
-/// Pins the policy, starts the watch, and saves the package as `doing`.
+/// Takes the policy's fingerprint, starts the watch, and saves the package as `doing`.
 fn begin_round(
     context: &Context,
     package: &mut Package,
@@ -248,37 +252,37 @@ fn begin_round(
     guard: GuardLevel,
 ) -> Result<()> {
     let id = package.id();
-    let pin = fingerprint(policy, &package.brief);
-    if let Some(changed) = package.record.pin.as_ref().and_then(|earlier| earlier.difference(&pin)) {
+    let now = fingerprint(policy, &package.brief);
+    let record = &mut package.record;
+    if let Some(changed) = record.work.fingerprint.as_ref().and_then(|earlier| earlier.difference(&now)) {
         context.progress.warn(&format!("{id} is now judged by what has changed since its last handoff: {changed}"));
     }
-    let record = &mut package.record;
-    record.round += u32::from(record.stage == Stage::Due);
-    record.stage = Stage::Working;
-    record.manual = false;
-    record.pin = Some(pin);
     record.brief = Some(package.text.clone());
-    record.agent = agent.map(|agent| agent.name.clone()).or(record.agent.take());
-    record.guard = record.guard.max(Some(guard));
-    record.move_to(Lane::Doing, None)?;
-    let round = record.round;
-    let in_place = record.is_in_place();
-    let worker = agent.map_or("a person", |agent| &agent.name);
+    record.work.fingerprint = Some(now);
+    record.work.guard = record.work.guard.max(Some(guard));
+    let round = record.life.round() + u32::from(record.life.is_between_rounds());
+    let name = agent.map_or("a person", |agent| &agent.name);
     if guard == GuardLevel::Watch {
-        let how = if in_place {
+        let how = if record.is_in_place() {
             "in place (--in-place), with no isolation"
         } else {
             "with only the watch guard, and no isolation"
         };
-        context.log_friction(&format!("{id} round {round}: {worker} worked {how}"))?;
+        friction::log(context, &format!("{id} round {round}: {name} worked {how}"))?;
     }
-    if agent.is_none() {
-        package.record.manual = true;
-        package.record.admission = None;
-        workplace.give_to_person(package)?;
-    }
-    package.record.watch = Some(workplace.watch(&package.record)?);
-    let line = format!("round {round} goes to {worker}, under the {guard} guard");
+    let worker = match agent {
+        Some(agent) => {
+            record.work.agent = Some(agent.name.clone());
+            Worker::Agent
+        }
+        None => {
+            record.work.admission = None;
+            workplace.give_to_person(package)?;
+            Worker::Person
+        }
+    };
+    package.record.work.watch = Some(workplace.watch(&package.record)?);
+    let line = format!("round {round} goes to {name}, under the {guard} guard");
     context.progress.step(&format!("{id}: {line}"));
-    context.record(package, &line)
+    transition(context, package, Event::RoundStarted { worker }, &line)
 }

@@ -4,33 +4,24 @@ use std::collections::BTreeMap;
 
 use crate::git::Repo;
 use crate::model::{CommitId, Seal};
-use crate::store::package::UID_TRAILER;
-use crate::store::{Record, Standing};
+use crate::seal::{REVERT_LINE, UID_TRAILER};
+use crate::store::{Record, Search, Standing};
 use crate::sys::error::Result;
 
-/// How `git revert` names the commit, in full or abbreviated.
-const REVERT: &str = "This reverts commit ";
 const SHORTEST_ID: usize = 7;
-
-pub struct Search {
-    /// By uid.
-    pub found: BTreeMap<String, Standing>,
-    /// It covers the whole history, and not only the commits that were asked for.
-    pub is_whole: bool,
-}
 
 /// Searches the commits after `since`. A revert among them may be of any commit, so then all are searched.
 pub fn search(repo: &Repo, since: Option<&CommitId>, tip: &CommitId) -> Result<Search> {
     let trailer = format!("{UID_TRAILER}:");
-    let lines = repo.message_lines(&[&trailer, REVERT], since, tip)?;
-    if since.is_some() && lines.iter().any(|(line, _)| line.starts_with(REVERT)) {
+    let lines = repo.message_lines(&[&trailer, REVERT_LINE], since, tip)?;
+    if since.is_some() && lines.iter().any(|(line, _)| line.starts_with(REVERT_LINE)) {
         return search(repo, None, tip);
     }
     let mut found = BTreeMap::new();
     for (line, commit) in lines {
         if let Some(uid) = line.strip_prefix(&trailer) {
             found.insert(uid.trim().to_owned(), Standing::Landed(commit));
-        } else if let Some(rest) = line.strip_prefix(REVERT) {
+        } else if let Some(rest) = line.strip_prefix(REVERT_LINE) {
             let reverted = rest.split(|c: char| !c.is_ascii_hexdigit()).next().unwrap_or_default();
             let is_it = |earlier: &CommitId| reverted.len() >= SHORTEST_ID && earlier.as_str().starts_with(reverted);
             for standing in found.values_mut() {
@@ -49,7 +40,7 @@ pub fn search(repo: &Repo, since: Option<&CommitId>, tip: &CommitId) -> Result<S
 pub fn was_dropped(repo: &Repo, record: &Record, seal: &Seal, tip: &CommitId) -> Result<bool> {
     let sealed_at = repo.commit_time(&seal.commit);
     let is_since_the_seal = |second: i64| {
-        if record.may_land_again {
+        if record.life.may_land_again() {
             // The landing that the user reopened may share its second with the new seal.
             sealed_at.is_some_and(|sealed_at| second > sealed_at)
         } else {

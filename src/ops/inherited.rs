@@ -5,12 +5,11 @@
 use std::collections::BTreeSet;
 
 use super::Context;
-use super::package_worktree::base_of;
+use super::catalog::{self, Catalog};
 use crate::config::Policy;
 use crate::exec::Command;
 use crate::model::Id;
 use crate::store::Package;
-use crate::store::package::ID_TRAILER;
 use crate::sys::error::Result;
 
 /// Those of all that it builds on, and of all that have landed in its base since it was planned. Each comes once.
@@ -20,27 +19,32 @@ pub fn checks(context: &Context, policy: &Policy, package: &Package) -> Result<V
     }
     let mut checks = Vec::new();
     for other in companions(context, package)? {
-        for text in Command::check_texts(&other.brief, policy) {
-            match Command::check(&text, policy) {
-                Ok(check) => checks.push(Command { inherited_from: Some(other.id()), ..check }),
-                Err(fault) => context.progress.warn(&format!("{} {fault}, so it does not run again", other.id())),
-            }
+        Command::add_new(&mut checks, checks_of(context, policy, &other));
+    }
+    Ok(checks)
+}
+
+/// One package's checks, as they run for another.
+pub fn checks_of(context: &Context, policy: &Policy, package: &Package) -> Vec<Command> {
+    let mut checks = Vec::new();
+    for text in Command::check_texts(&package.brief, policy) {
+        match Command::check(&text, policy) {
+            Ok(check) => checks.push(Command { inherited_from: Some(package.id()), ..check }),
+            Err(refused) => context.progress.warn(&format!("{} {refused}, so it does not run again", package.id())),
         }
     }
-    let mut distinct = Vec::new();
-    Command::add_new(&mut distinct, checks);
-    Ok(distinct)
+    checks
 }
 
 /// Only packages whose work is in its base.
 fn companions(context: &Context, package: &Package) -> Result<Vec<Package>> {
     let record = &package.record;
     let mut open = landed_since_planning(context, package)?;
-    open.extend(&record.inherited);
-    open.extend(record.built_on.keys());
+    open.extend(&record.work.inherited);
+    open.extend(record.work.built_on.keys());
     open.extend(&package.brief.depends_on);
 
-    let mut catalog = context.catalog();
+    let mut catalog = Catalog::new(context);
     let mut seen = BTreeSet::from([package.id()]);
     let mut found = Vec::new();
     while let Some(id) = open.pop() {
@@ -48,7 +52,7 @@ fn companions(context: &Context, package: &Package) -> Result<Vec<Package>> {
             && let Some(other) = catalog.find(id)?
         {
             open.extend(&other.brief.depends_on);
-            if other.landed.is_some() || record.built_on.contains_key(&id) {
+            if other.landed().is_some() || record.work.built_on.contains_key(&id) {
                 found.push(other);
             }
         }
@@ -60,7 +64,7 @@ fn companions(context: &Context, package: &Package) -> Result<Vec<Package>> {
 fn landed_since_planning(context: &Context, package: &Package) -> Result<Vec<Id>> {
     let repo = &context.repo;
     let record = &package.record;
-    let base = base_of(record)?;
+    let base = record.base()?;
     let since = match &record.planned_on {
         Some(commit) if repo.has_tree(commit) => commit.clone(),
         _ => repo.before_landings(&record.target, base),
@@ -68,5 +72,5 @@ fn landed_since_planning(context: &Context, package: &Package) -> Result<Vec<Id>
     if since == *base || !repo.has_tree(&since) {
         return Ok(Vec::new());
     }
-    Ok(repo.trailers(ID_TRAILER, Some(&since), base)?.iter().filter_map(|(id, _)| id.parse().ok()).collect())
+    catalog::landed_between(context, &since, base)
 }

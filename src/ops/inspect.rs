@@ -1,22 +1,24 @@
 //! What `show`, `diff` and `log` tell. They take no package lock, so they work while an agent does.
 
 use super::Context;
-use super::package_worktree::base_of;
 use crate::model::TreeId;
-use crate::store::{Event, Package};
+use crate::store::{LogEntry, Package};
 use crate::sys::error::Result;
 use crate::worktree::Worktree;
 
 /// The receipt of the commit that landed, or else of the seal.
 pub fn receipt(context: &Context, package: &Package) -> Result<Option<serde_json::Value>> {
-    let commit = package.landed.as_ref().or(package.record.seal.as_ref().map(|seal| &seal.commit));
+    let commit = package.landed().or(package.record.life.seal().map(|seal| &seal.commit));
     let note = commit.map(|commit| context.repo.note(commit)).transpose()?.flatten();
     Ok(note.and_then(|json| serde_json::from_str(&json).ok()))
 }
 
 pub fn report(context: &Context, package: &Package) -> Option<String> {
     let record = &package.record;
-    let copies = [context.report_file(record), context.kept_report_file(&record.uid, record.round)];
+    let copies = [
+        context.workspace().report_file(record.id, record.life.round()),
+        context.workspace().kept_report_file(&record.uid, record.life.round()),
+    ];
     let text = copies.iter().filter(|file| !file.is_symlink()).find_map(|file| std::fs::read(file).ok())?;
     Some(String::from_utf8_lossy(&text).trim().to_owned()).filter(|text| !text.is_empty())
 }
@@ -25,32 +27,33 @@ pub fn report(context: &Context, package: &Package) -> Option<String> {
 pub fn diff(context: &Context, package: &Package, stat_only: bool) -> Result<Vec<u8>> {
     let repo = &context.repo;
     let record = &package.record;
-    if let Some(seal) = &record.seal {
+    if let Some(seal) = &record.life.seal() {
         return repo.patch(&seal.base, &seal.tree, stat_only);
     }
-    if let Some(commit) = &package.landed {
+    if let Some(commit) = package.landed() {
         return repo.patch(repo.parents_and_message(commit)?.0.first().unwrap_or(commit), commit, stat_only);
     }
-    repo.patch(base_of(record)?, &tree(context, package)?, stat_only)
+    repo.patch(record.base()?, &tree(context, package)?, stat_only)
 }
 
 /// The worktree as it is now, else the last attempt.
 pub fn tree(context: &Context, package: &Package) -> Result<TreeId> {
     let repo = &context.repo;
     let record = &package.record;
-    let base = base_of(record)?;
+    let base = record.base()?;
     match package.worktree().filter(|path| path.is_dir()) {
         Some(path) => {
             let scratch = repo.scratch()?;
-            Worktree::new(repo, path, scratch.path().join("index"), &context.pool(false)?.private)?.snapshot(base)
+            Worktree::new(repo, path, scratch.path().join("index"), &context.workspace().pool(false)?.private)?
+                .snapshot(base)
         }
-        None => record.attempt.as_ref().map_or_else(|| repo.tree_of(base), |attempt| Ok(attempt.tree.clone())),
+        None => record.work.attempt.as_ref().map_or_else(|| repo.tree_of(base), |attempt| Ok(attempt.tree.clone())),
     }
 }
 
 /// Each event, with the output that belongs to it.
-pub fn log(context: &Context, package: &Package) -> Result<impl Iterator<Item = (Event, Option<String>)>> {
-    let with_output = |event: Event| {
+pub fn log(context: &Context, package: &Package) -> Result<impl Iterator<Item = (LogEntry, Option<String>)>> {
+    let with_output = |event: LogEntry| {
         let output = event.log.as_ref().and_then(|file| std::fs::read(file).ok());
         (event, output.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     };

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use super::packet_memory::route_of;
 use super::{Context, inspect};
 use crate::config::{Gate, GateKind, Policy};
 use crate::exec::Command;
-use crate::memory::routing::{HURRIED, route_of};
+use crate::memory::routing::HURRIED;
 use crate::memory::{Brain, Lesson};
 use crate::model::{Finding, Rule, TreeId};
 use crate::store::Package;
@@ -23,16 +24,15 @@ const MOST_PATHS: usize = 20;
 pub(super) fn from_verdict(context: &Context, package: &Package, policy: &Policy, failed_tree: Option<&TreeId>) {
     let record = &package.record;
     let route = route_of(&package.record);
-    let failed: Vec<_> = record.findings.iter().filter(|finding| finding.blocks()).collect();
+    let failed: Vec<_> = record.life.findings().iter().filter(|finding| finding.blocks()).collect();
     let always_run = |gate: &Gate| gate.kind() == GateKind::Test && gate.paths.is_none();
     let commands = Command::plan(policy, &package.brief, always_run).unwrap_or_default();
-    let learned = context.with_brain_within(HURRIED, &mut |brain| {
+    let learned = context.memory().with_brain_within(HURRIED, &mut |brain| {
         let (task, pieces) = brain.route(&route)?.unwrap_or_default();
         brain.credit(&pieces, failed.is_empty())?;
         if !failed.is_empty() {
-            for command in commands
-                .iter()
-                .filter(|command| failed.iter().any(|finding| finding.message.starts_with(&command.describe())))
+            for command in
+                commands.iter().filter(|command| failed.iter().any(|finding| finding.is_about(&command.text)))
             {
                 brain.record_command(&command.text, &task, Some("failed"))?;
             }
@@ -41,9 +41,10 @@ pub(super) fn from_verdict(context: &Context, package: &Package, policy: &Policy
         // One that only a note let through has not passed.
         let is_excused = |command: &Command| {
             record
-                .findings
+                .life
+                .findings()
                 .iter()
-                .any(|note| note.rule == Rule::BASELINE_FAILURE && note.message.starts_with(&command.describe()))
+                .any(|note| note.rule == Rule::BASELINE_FAILURE && note.is_about(&command.text))
         };
         commands
             .iter()
@@ -51,10 +52,10 @@ pub(super) fn from_verdict(context: &Context, package: &Package, policy: &Policy
             .try_for_each(|command| brain.record_command(&command.text, &task, None))?;
         let report = inspect::report(context, package).unwrap_or_default();
         brain.note_citations(&route, &pieces.into_iter().filter(|id| report.contains(id)).collect::<Vec<_>>())?;
-        if failed_tree.is_some() && failed_tree == record.attempt.as_ref().map(|attempt| &attempt.tree) {
+        if failed_tree.is_some() && failed_tree == record.work.attempt.as_ref().map(|attempt| &attempt.tree) {
             return brain.drop_lessons(&route);
         }
-        let waivers = record.seal.iter().flat_map(|seal| &seal.waivers);
+        let waivers = record.life.seal().into_iter().flat_map(|seal| &seal.waivers);
         brain.learn_lessons(&route, &waivers.map(|waiver| waiver.finding.rule.to_string()).collect::<Vec<_>>())
     });
     if let Err(fault) = learned {
@@ -65,6 +66,7 @@ pub(super) fn from_verdict(context: &Context, package: &Package, policy: &Policy
 fn lessons(context: &Context, package: &Package, failed: &[&Finding]) -> Result<Vec<Lesson>> {
     let changes = package
         .record
+        .work
         .attempt
         .as_ref()
         .map(|attempt| context.repo.changes(&attempt.base, &attempt.tree))
@@ -97,16 +99,17 @@ pub fn run_command(context: &Context, argv: &[String], route: Option<&str>) -> R
         Err(_) if policy.allow_unlisted => {
             Command { argv: Some(argv.to_vec()), ..Command::setup(&typed, policy.timeout) }
         }
-        Err(fault) => {
-            return Err(Error::new(Kind::Usage, fault.message.replacen("has the check", "refused", 1), fault.hint));
+        Err(refused) => {
+            let message = format!("refused `{}`, which {}", refused.text, refused.cause);
+            return Err(Error::new(Kind::Usage, message, refused.hint));
         }
     };
-    let owner = context.pool(true).ok().and_then(|pool| pool.state(context.place())?.owner);
+    let owner = context.workspace().pool(true).ok().and_then(|pool| pool.state(context.place())?.owner);
     let find = |brain: &Brain| {
         let id = route.map(str::to_owned).or(brain.latest_route(context.place(), owner.as_deref())?);
         id.map(|id| brain.route(&id)).transpose().map(Option::flatten)
     };
-    let found = context.with_brain(find)?;
+    let found = context.memory().with_brain(find)?;
     if let Some(id) = route.filter(|_| found.is_none() && context.refuse_under_guard().is_ok()) {
         return Err(Error::new(
             Kind::Usage,
@@ -129,7 +132,7 @@ pub fn run_command(context: &Context, argv: &[String], route: Option<&str>) -> R
         _ => Some(format!("timed out after {} s", command.timeout.as_secs())),
     };
     let (task, pieces) = found.unwrap_or_default();
-    let recorded = context.with_brain(|brain| {
+    let recorded = context.memory().with_brain(|brain| {
         brain
             .credit(&pieces, failure.is_none())
             .and_then(|()| brain.record_command(&command.text, &task, failure.as_deref()))

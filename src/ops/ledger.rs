@@ -34,7 +34,7 @@ pub fn note<'a>(context: &Context, packages: impl IntoIterator<Item = &'a Packag
         let record = &package.record;
         let earlier = ledger.get(&record.uid).filter(|entry| entry.target == record.target);
         let has_landed =
-            package.landed.is_some() || package.was_taken_out || earlier.is_some_and(|entry| entry.has_landed);
+            package.landed().is_some() || package.was_taken_out || earlier.is_some_and(|entry| entry.has_landed);
         let entry = Entry { target: record.target.clone(), has_landed };
         if earlier != Some(&entry) {
             news.insert(record.uid.clone(), entry);

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Context;
-use crate::lifecycle::Lane;
+use super::{Context, ledger, scrub, transition};
+use crate::guard::secrets;
+use crate::lifecycle::{Action, Event};
 use crate::model::Id;
 use crate::store::Package;
 use crate::sys::error::{Error, Kind, Result};
@@ -21,66 +22,75 @@ pub struct PackageGuard {
     _lock: Lock,
 }
 
-impl Context<'_> {
-    /// Takes the package's lock, and reads it as it is under that lock.
-    pub fn hold(&self, id: Id) -> Result<(Package, PackageGuard)> {
-        self.refuse_under_guard()?;
-        if self.store.record(id)?.is_none() {
-            self.package(id)?;
-        }
-        lock::wait_for(|| Ok((!Lock::is_taken(&self.stop_request(id))).then_some(())))?;
-        self.held(id, Lock::within(&self.package_lock(id), PATIENCE)?)
+/// Takes the package's lock, and reads it as it is under that lock.
+pub fn lock_package(context: &Context, id: Id) -> Result<(Package, PackageGuard)> {
+    context.refuse_under_guard()?;
+    if context.store.record(id)?.is_none() {
+        context.package(id)?;
     }
+    lock::wait_for(|| Ok((!Lock::is_taken(&stop_request(context, id))).then_some(())))?;
+    read_under(context, id, Lock::within(&package_lock(context, id), PATIENCE)?)
+}
 
-    /// As [`Self::hold`], for a step that was chosen when the package was in `lane`, and is void if it has moved since.
-    pub fn hold_in(&self, id: Id, lane: Option<Lane>) -> Result<(Package, PackageGuard)> {
-        let (package, held) = self.hold(id)?;
-        if lane.is_some_and(|lane| lane != package.lane() || package.is_with_a_person()) {
-            return Err(package.wrong_lane("go on with"));
-        }
-        Ok((package, held))
+/// As [`lock_package`], for a step that `run` chose, and that is void if another action is due by now.
+pub fn lock_for_step(context: &Context, id: Id, chosen: Option<Action>) -> Result<(Package, PackageGuard)> {
+    let (package, guard) = lock_package(context, id)?;
+    if chosen.is_some_and(|action| action != package.next_action()) {
+        return Err(package.wrong_lane("go on with"));
     }
+    Ok((package, guard))
+}
 
-    /// As [`Self::hold`], and whoever is at work on it stops first. `refuse` is asked before that, and after.
-    pub fn stop_and_lock(&self, id: Id, refuse: impl Fn(&Package) -> Option<Error>) -> Result<(Package, PackageGuard)> {
-        self.refuse_under_guard()?;
-        refuse(&self.package(id)?).map_or(Ok(()), Err)?;
-        let request = Lock::wait(&self.stop_request(id))?;
-        let lock = Lock::within(&self.package_lock(id), STOPPING)?;
-        drop(request);
-        let (package, held) = self.held(id, lock)?;
-        refuse(&package).map_or(Ok((package, held)), Err)
-    }
+/// As [`lock_package`], and whoever is at work on it stops first. `check` is asked before that, and after.
+pub fn stop_and_lock(
+    context: &Context,
+    id: Id,
+    check: impl Fn(&Package) -> Result<()>,
+) -> Result<(Package, PackageGuard)> {
+    context.refuse_under_guard()?;
+    check(&context.package(id)?)?;
+    let request = Lock::wait(&stop_request(context, id))?;
+    let lock = Lock::within(&package_lock(context, id), STOPPING)?;
+    drop(request);
+    let (package, guard) = read_under(context, id, lock)?;
+    check(&package)?;
+    Ok((package, guard))
+}
 
-    /// The lock of a package that nobody is at work on.
-    pub fn lock_if_idle(&self, id: Id) -> Result<Option<Lock>> {
-        Lock::within(&self.package_lock(id), Duration::from_millis(20))
-    }
+/// The lock of a package that nobody is at work on.
+pub fn lock_if_idle(context: &Context, id: Id) -> Result<Option<Lock>> {
+    Lock::within(&package_lock(context, id), Duration::from_millis(20))
+}
 
-    pub fn is_busy(&self, id: Id) -> bool {
-        Lock::is_taken(&self.package_lock(id))
-    }
+pub fn is_busy(context: &Context, id: Id) -> bool {
+    Lock::is_taken(&package_lock(context, id))
+}
 
-    fn held(&self, id: Id, lock: Option<Lock>) -> Result<(Package, PackageGuard)> {
-        let lock = lock.ok_or_else(|| {
-            let hint = format!("wait for it, or stop it with `git dual block {id} --why …`; leave a shell with `exit`");
-            Error::new(Kind::Busy, format!("another git dual is working on {id}"), hint)
-        })?;
-        self.learn_secrets();
-        let mut package = self.package(id)?;
-        super::scrub::fall_back_on_copy(&self.repo, &mut package.record)?;
-        super::ledger::note(self, [&package])?;
-        if package.is_newly_void {
-            self.record(&package, "its pass is void, because its brief was edited")?;
-        }
-        Ok((package, PackageGuard { _listening: Listening::to(self.stop_request(id)), _lock: lock }))
+fn read_under(context: &Context, id: Id, lock: Option<Lock>) -> Result<(Package, PackageGuard)> {
+    let lock = lock.ok_or_else(|| {
+        let hint = format!("wait for it, or stop it with `git dual block {id} --why …`; leave a shell with `exit`");
+        Error::new(Kind::Busy, format!("another git dual is working on {id}"), hint)
+    })?;
+    secrets::learn_all(context.workspace());
+    if !context.workspace().folders()?.is_settled() {
+        context.register_home()?;
+        context.workspace().settle_numbers()?;
     }
+    let mut package = context.package(id)?;
+    scrub::fall_back_on_copy(&context.repo, &mut package.record)?;
+    ledger::note(context, [&package])?;
+    if package.is_newly_void {
+        transition::unseal_dependants(context, id)?;
+        let line = "its pass is void, because its brief was edited";
+        context.store.save_event(&mut package.record, Event::BriefEdited.kind(), line)?;
+    }
+    Ok((package, PackageGuard { _listening: Listening::to(stop_request(context, id)), _lock: lock }))
+}
 
-    fn package_lock(&self, id: Id) -> PathBuf {
-        self.repo.lock_file(&id.to_string())
-    }
+fn package_lock(context: &Context, id: Id) -> PathBuf {
+    context.repo.lock_file(&id.to_string())
+}
 
-    fn stop_request(&self, id: Id) -> PathBuf {
-        self.package_lock(id).with_extension("stop")
-    }
+fn stop_request(context: &Context, id: Id) -> PathBuf {
+    package_lock(context, id).with_extension("stop")
 }

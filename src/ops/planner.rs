@@ -15,8 +15,7 @@ use crate::plan::import::fault;
 use crate::plan::native::{self, PlannedPackage};
 use crate::plan::{self, Brief};
 use crate::prompts;
-use crate::store::Package;
-use crate::store::package::waiver_request;
+use crate::store::{Ask, Package};
 use crate::sys::error::{Error, Kind, Result};
 use crate::text::{self, secret};
 
@@ -48,7 +47,7 @@ impl Proposal {
         if is_granted {
             self.addition.brief.allow.append(&mut self.waivers);
         }
-        self.addition.asks.extend(self.waivers.iter().map(waiver_request));
+        self.addition.asks.extend(self.waivers.into_iter().map(Ask::Waiver));
         self.addition
     }
 }
@@ -76,7 +75,9 @@ pub fn split(context: &Context, parent: &Package, agent: Option<&str>) -> Result
         Some(whole) => Some(format!("it is a part of {whole}, and a split is one level deep")),
         None if !brief.workers.is_empty() => Some(format!("it is split already, into {}", text::join(&brief.workers))),
         None if brief.scope.is_read_only() => Some("it is read-only".to_owned()),
-        None if parent.lane() != Lane::Backlog || parent.record.round > 0 => Some("it has left the backlog".to_owned()),
+        None if parent.lane() != Lane::Backlog || parent.record.life.round() > 0 => {
+            Some("it has left the backlog".to_owned())
+        }
         None => None,
     };
     if let Some(obstacle) = obstacle {
@@ -102,7 +103,7 @@ fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<V
         "background": goal.background,
         "parent": parent.map(|parent| json!({"id": parent.id(), "scope": parent.brief.scope})),
         "most": if parent.is_some() { MOST_WORKERS } else { MOST_PACKAGES },
-        "memory": context.advice(parent.map_or(goal.words, |parent| &parent.brief.goal), &paths),
+        "memory": context.memory().advice(parent.map_or(goal.words, |parent| &parent.brief.goal), &paths),
         "layout": room.layout(),
         "gates": policy.gates().map(|gate| &gate.run).collect::<Vec<_>>(),
         "allowed": policy.allow.iter().chain(policy.commands.iter().filter(|command| !command.is_gate).map(|command| &command.run)).collect::<Vec<_>>(),
@@ -159,15 +160,12 @@ impl Reading<'_> {
         let after = std::mem::take(&mut brief.depends_on).into_iter().map(position).collect::<Result<_>>()?;
         let mut asks = Vec::new();
         brief.checks.retain(|check| {
-            let refusal = Command::check(check, self.policy).err().filter(|_| self.is_last);
-            refusal
-                .map(|refusal| {
-                    asks.push(format!(
-                        "the draft {}, so it is left out; {}, and add it to `checks` in the brief",
-                        refusal.message, refusal.hint
-                    ))
-                })
-                .is_none()
+            let (Err(refused), true) = (Command::check(check, self.policy), self.is_last) else { return true };
+            let hint = &refused.hint;
+            asks.push(Ask::Other(format!(
+                "the draft {refused}, so it is left out; {hint}, and add it to `checks` in the brief"
+            )));
+            false
         });
         let mut waivers = std::mem::take(&mut brief.allow);
         brief.agent = None;

@@ -2,42 +2,43 @@
 
 use std::path::Path;
 
-use super::package_worktree::base_of;
 use super::{Context, inspect};
 use crate::model::{Finding, Rule, TreeId};
 use crate::plan::{Claim, Report};
-use crate::store::Package;
+use crate::store::{Package, Record};
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::text::{self, secret};
 use crate::verify::delta;
 
-/// One copy goes beside the brief, and one where `git clean` cannot reach it.
 pub(super) fn keep(context: &Context, package: &mut Package, answer: &str) -> Result<()> {
+    package.record.work.admission = admission(package, &Report::parse(&secret::redact(answer)));
+    write_copies(context, &package.record, package.record.life.round(), answer)
+}
+
+/// One copy goes beside the brief, and one where `git clean` cannot reach it.
+pub(super) fn write_copies(context: &Context, record: &Record, round: u32, answer: &str) -> Result<()> {
     let answer = format!("{}\n", secret::redact(answer.trim()));
-    let report = Report::parse(&answer);
-    package.record.admission = admission(package, &report);
-    let record = &mut package.record;
-    record.questions = report.questions();
-    files::write(&context.report_file(record), &answer)?;
-    files::write(&context.kept_report_file(&record.uid, record.round), &answer)
+    files::write(&context.workspace().report_file(record.id, round), &answer)?;
+    files::write(&context.workspace().kept_report_file(&record.uid, round), &answer)
 }
 
 /// An earlier admission stands until a report gives another outcome.
 fn admission(package: &Package, report: &Report) -> Option<String> {
     let admitted = if package.brief.scope.is_read_only() { report.admission_of_a_reader() } else { report.admission() };
-    if admitted.is_some() || report.has_outcome() { admitted } else { package.record.admission.clone() }
+    if admitted.is_some() || report.has_outcome() { admitted } else { package.record.work.admission.clone() }
 }
 
 /// Where `claim` differs from the change that ends in `tree`. A correction's report may name that round's files alone.
 fn mismatches(context: &Context, package: &Package, claim: &Claim, tree: &TreeId) -> Result<Vec<String>> {
     let record = &package.record;
-    let mut changes = context.repo.changes(base_of(record)?, tree)?;
-    changes.retain(|change| !record.tooling.contains(change));
-    let earlier = record.last_failure.as_ref().filter(|_| record.round > 1).map(|(_, earlier)| earlier);
+    let mut changes = context.repo.changes(record.base()?, tree)?;
+    changes.retain(|change| !record.work.generated_changes.contains(change));
+    // No ref leads to a tree that held a secret, so `git gc` may have taken it.
+    let earlier = record.life.last_failed_tree().filter(|tree| record.life.round() > 1 && context.repo.has_tree(*tree));
     let recent = earlier.map(|earlier| context.repo.changes(earlier, tree)).transpose()?;
     let is_recent = |path: &Path| {
-        recent.as_ref().map_or(record.round <= 1, |recent| recent.iter().any(|change| change.path == path))
+        recent.as_ref().map_or(record.life.round() <= 1, |recent| recent.iter().any(|change| change.path == path))
     };
     let omitted = changes.iter().map(|change| &*change.path).filter(|path| is_recent(path) && !claim.names(path));
     let changed: Vec<_> = changes.iter().chain(recent.iter().flatten()).map(|change| &*change.path).collect();
@@ -54,11 +55,11 @@ fn mismatches(context: &Context, package: &Package, claim: &Claim, tree: &TreeId
 
 pub(super) fn findings(context: &Context, package: &Package) -> Result<Vec<Finding>> {
     // Each worker has answered for its own report.
-    if !package.brief.workers.is_empty() && package.record.agent.is_none() {
+    if !package.brief.workers.is_empty() && package.record.work.agent.is_none() {
         return Ok(Vec::new());
     }
     let report = Report::parse(&inspect::report(context, package).unwrap_or_default());
-    let attempt = package.record.attempt.as_ref();
+    let attempt = package.record.work.attempt.as_ref();
     let mut findings = Vec::new();
     if let Some(words) = admission(package, &report) {
         let advice = "Finish the work, and report `done` only when all of it is. \
@@ -78,7 +79,7 @@ pub(super) fn findings(context: &Context, package: &Package) -> Result<Vec<Findi
 
 /// For `handoff-check --package`: the report against the package's files as they are now, and those against its scope.
 pub fn check(context: &Context, package: &Package, report: &str) -> Result<Vec<Finding>> {
-    let base = base_of(&package.record)?;
+    let base = package.record.base()?;
     let tree = inspect::tree(context, package)?;
     let claim = Report::parse(report).claim();
     let messages = claim.map(|claim| mismatches(context, package, &claim, &tree)).transpose()?.unwrap_or_default();
@@ -88,9 +89,9 @@ pub fn check(context: &Context, package: &Package, report: &str) -> Result<Vec<F
         .collect();
     let changes = context.repo.changes(base, &tree)?;
     let scope = package.brief.scope.matcher();
-    let strays = changes
-        .iter()
-        .filter(|change| !delta::in_scope(&change.path, &scope, &changes) && !package.record.tooling.contains(change));
+    let strays = changes.iter().filter(|change| {
+        !delta::in_scope(&change.path, &scope, &changes) && !package.record.work.generated_changes.contains(change)
+    });
     findings.extend(strays.map(|change| {
         Finding::new(Rule::OUT_OF_SCOPE, "changed outside the write scope", "Undo the change.").at(&change.path)
     }));

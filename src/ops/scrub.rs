@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use super::Context;
+use super::catalog::Catalog;
 use crate::git::Repo;
+use crate::guard::secrets;
 use crate::model::{Change, CommitId, Entry, Id, TreeId, Treeish};
 use crate::store::Record;
 use crate::sys::error::Result;
@@ -40,19 +42,18 @@ fn redacted(repo: &Repo, change: &Change) -> Result<Option<Entry>> {
 
 /// No ref leads to an attempt that holds a secret. Once `git gc` has taken it, its redacted copy is the attempt.
 pub(super) fn fall_back_on_copy(repo: &Repo, record: &mut Record) -> Result<()> {
-    if let Some(attempt) = record.attempt.as_mut().filter(|attempt| !repo.has_tree(&attempt.commit))
+    if let Some(attempt) = record.work.attempt.as_mut().filter(|attempt| !repo.has_tree(&attempt.commit))
         && let Some(copy) = repo.ref_target(&format!("refs/dual/{}/{}", record.id, attempt.number))?
     {
         attempt.tree = repo.tree_of(&copy)?;
         attempt.commit = copy;
     }
-    record.last_failure.take_if(|(_, tree)| !repo.has_tree(tree));
     Ok(())
 }
 
 /// Replaces each kept commit that leads to a secret by a redacted copy. Returns the names of those refs.
 pub fn refs(context: &Context, dry_run: bool) -> Result<Vec<String>> {
-    context.learn_secrets();
+    secrets::learn_all(context.workspace());
     let repo = &context.repo;
     let mut scrubbed = Vec::new();
     for (name, tip) in repo.refs(&["refs/dual/"])? {
@@ -73,7 +74,9 @@ fn is_needed_as_it_is(context: &Context, name: &str) -> Result<bool> {
     let Some(id) = name.strip_prefix("refs/dual/checkout/").and_then(|id| id.parse::<Id>().ok()) else {
         return Ok(false);
     };
-    Ok(context.catalog().find(id)?.is_some_and(|package| package.record.is_in_place() && package.landed.is_none()))
+    Ok(Catalog::new(context)
+        .find(id)?
+        .is_some_and(|package| package.record.is_in_place() && package.landed().is_none()))
 }
 
 /// One commit in place of all from the first that holds a secret up to `tip`; `None` if none holds one.

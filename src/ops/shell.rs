@@ -2,7 +2,8 @@
 
 use super::agent_round::round_env;
 use super::package_worktree::PackageWorktree;
-use super::{Context, correct};
+use super::transition::save;
+use super::{Context, correct, locking};
 use crate::exec::environment::AgentAccess;
 use crate::lifecycle::Lane;
 use crate::model::Id;
@@ -12,13 +13,13 @@ use crate::sys::process::Process;
 
 /// Opens the user's shell in the package's worktree, under the guard, and returns its exit code.
 pub fn shell(context: &Context, id: Id) -> Result<i32> {
-    let (mut package, _guard) = context.hold(id)?;
-    if package.record.base.is_none() || matches!(package.lane(), Lane::Done | Lane::Cancelled) {
+    let (mut package, _guard) = locking::lock_package(context, id)?;
+    if package.record.work.base.is_none() || matches!(package.lane(), Lane::Done | Lane::Cancelled) {
         let mut refusal = package.wrong_lane("open a shell for");
         refusal.hint = refusal.hint.replace(&format!("handoff {id}"), &format!("handoff {id} --manual"));
         return Err(refusal);
     }
-    let pool = context.pool(package.record.is_in_place())?;
+    let pool = context.workspace().pool(package.record.is_in_place())?;
     let mut workplace = PackageWorktree::open(context, &pool, &mut package)?;
     if package.record.is_in_place() {
         workplace.begin_in_place(&mut package)?;
@@ -26,11 +27,16 @@ pub fn shell(context: &Context, id: Id) -> Result<i32> {
         workplace.ensure_checked_out(&mut package)?;
     }
     workplace.give_to_person(&mut package)?;
-    context.record(&package, "a shell was opened")?;
+    save(context, &mut package, "a shell was opened")?;
 
     let level = context.level()?;
-    let sandbox_env =
-        context.sandbox_env(&package.record.target, &pool, workplace.path(), level, AgentAccess::person())?;
+    let sandbox_env = context.sandbox()?.sandbox_env(
+        &package.record.target,
+        &pool,
+        workplace.path(),
+        level,
+        AgentAccess::person(),
+    )?;
     let packet = correct::current_packet(context, &package);
     context
         .progress
@@ -40,5 +46,5 @@ pub fn shell(context: &Context, id: Id) -> Result<i32> {
         shell.envs(sandbox_env.guard.env()).envs(&round_env(&package, &workplace)).env("GIT_DUAL_PACKET", packet);
     let code = shell.interact(sandbox_env.guard.fence())?;
     workplace.snapshot_attempt(&mut package)?;
-    context.store.save(&package.record).map(|()| code)
+    context.store.save(&mut package.record).map(|()| code)
 }

@@ -3,106 +3,137 @@
 use super::import::PLAN_LOCK;
 use super::package_worktree::PackageWorktree;
 use super::planner::validate_user_text;
-use super::{Context, correct};
-use crate::lifecycle::Lane;
+use super::transition::{require_possible, save, transition, transition_in};
+use super::{Context, ledger, locking};
+use crate::exec::RunHistory;
+use crate::lifecycle::{Action, Event};
 use crate::model::Id;
 use crate::plan::{self, Brief, amend};
-use crate::store::{Package, Stage};
-use crate::sys::error::Result;
+use crate::store::Package;
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::sys::lock::Lock;
 use crate::text;
 
 pub fn block(context: &Context, id: Id, why: &str) -> Result<Package> {
-    let refuse = |package: &Package| (!package.lane().may_become(Lane::Blocked)).then(|| package.wrong_lane("block"));
-    let (mut package, _guard) = context.stop_and_lock(id, refuse)?;
-    package.record.move_to(Lane::Blocked, Some(why.to_owned()))?;
-    context.record(&package, &format!("blocked: {why}"))?;
+    let event = Event::Blocked { why: why.to_owned() };
+    let (mut package, _guard) =
+        locking::stop_and_lock(context, id, |package| require_possible(package, &event, "block"))?;
+    transition(context, &mut package, event, &format!("blocked: {why}"))?;
     context.package(id)
 }
 
 pub fn cancel(context: &Context, id: Id) -> Result<Package> {
-    let (mut package, _guard) = context.stop_and_lock(id, |package| {
-        (package.landed.is_some() || !package.lane().may_become(Lane::Cancelled)).then(|| package.wrong_lane("cancel"))
-    })?;
-    if package.record.seal.is_some() {
-        correct::unseal(context, &mut package)?;
-        package.record.stage = Stage::Finished;
+    let check = |package: &Package| {
+        require_possible(package, &Event::Cancelled, "cancel").map_err(|fault| suggest_a_revert(package, fault))
+    };
+    let (mut package, _guard) = locking::stop_and_lock(context, id, check)?;
+    if package.record.work.place.is_none() {
+        transition(context, &mut package, Event::Cancelled, "cancelled")?;
+        return context.package(id);
     }
-    package.record.move_to(Lane::Cancelled, None)?;
-    if package.record.place.is_some() {
-        let pool = context.pool(package.record.is_in_place())?;
-        let mut workplace = PackageWorktree::open(context, &pool, &mut package)?;
-        workplace.snapshot_attempt(&mut package)?;
-        workplace.release(&mut package)?;
+    let pool = context.workspace().pool(package.record.is_in_place())?;
+    let mut worktree = PackageWorktree::open(context, &pool, &mut package)?;
+    // The checkout of a sealed package holds only the user's own edits.
+    if package.record.life.seal().is_none() {
+        worktree.snapshot_attempt(&mut package)?;
     }
-    context.record(&package, "cancelled")?;
+    transition(context, &mut package, Event::Cancelled, "cancelled")?;
+    worktree.release(&mut package)?;
     context.package(id)
 }
 
 /// With feedback, or from `done`, the next handoff is a correction. Otherwise the package goes on where it stopped.
 pub fn reopen(context: &Context, id: Id, feedback: Option<&str>) -> Result<Package> {
-    feedback.map_or(Ok(()), |text| validate_user_text(text, "--why"))?;
-    let (mut package, _guard) = context.stop_and_lock(id, |package| {
-        let stopped = matches!(package.lane(), Lane::Blocked | Lane::Cancelled | Lane::Done);
-        (package.landed.is_some() || !(stopped || feedback.is_some())).then(|| package.wrong_lane("reopen"))
-    })?;
-    // It may be reopened for something that no cache key holds, such as an upgraded service.
-    context.store.forget_runs()?;
-    package.record.feedback = feedback.map(str::to_owned);
-    let record = &mut package.record;
-    record.rounds_forgiven = record.round;
-    record.last_failure = None;
-    record.may_land_again |= package.was_taken_out;
-    record.gave_up.clear();
-    record.questions.clear();
-    match (record.stage, feedback) {
-        (_, None) if record.round == 0 => record.move_to(Lane::Backlog, None)?,
-        (Stage::Finished, None) => record.move_to(Lane::Review, None)?,
-        (Stage::Working, None) => context.resume(&mut package)?,
-        _ => {
-            let pool = context.pool(record.is_in_place())?;
-            let workplace = PackageWorktree::open(context, &pool, &mut package)?;
-            correct::unseal(context, &mut package)?;
-            let findings = package.record.findings.clone();
-            if package.record.round == 0 {
-                correct::write_packet(context, &mut package, &workplace)?;
-                package.record.move_to(Lane::Backlog, None)?;
-            } else {
-                correct::send_back(context, &mut package, &workplace, findings)?;
-            }
-        }
+    if let Some(feedback) = feedback {
+        validate_user_text(feedback, "--why")?;
     }
-    context.record(&package, &feedback.map_or_else(|| "reopened".to_owned(), |why| format!("reopened: {why}")))?;
+    let event = Event::Reopened { feedback: feedback.map(str::to_owned) };
+    let only_needs_a_target = |package: &Package| package.next_action() == Action::Retarget && feedback.is_none();
+    let check = |package: &Package| {
+        if only_needs_a_target(package) {
+            return Ok(());
+        }
+        require_possible(package, &event, "reopen").map_err(|fault| suggest_a_revert(package, fault))
+    };
+    let (mut package, _guard) = locking::stop_and_lock(context, id, check)?;
+    let is_settled_by_a_target = only_needs_a_target(&package);
+    if let Some(target) = package.substitute_target.take() {
+        let line = format!("its target is now {target}, since {} has gone", package.record.target);
+        context.progress.step(&format!("{id}: {line}"));
+        package.record.target = target;
+        save(context, &mut package, &line)?;
+        ledger::note(context, [&package])?;
+    }
+    if !is_settled_by_a_target {
+        let line = feedback.map_or_else(|| "reopened".to_owned(), |why| format!("reopened: {why}"));
+        take_up_again(context, &mut package, event, &line)?;
+    }
     context.package(id)
 }
 
-/// Puts the reply into the brief, where every later packet has it. A package that waited for it goes on.
+/// Puts the reply into the brief, where every later packet has it, and sees to it that a round follows.
 pub fn answer(context: &Context, id: Id, reply: &str) -> Result<Package> {
     context.refuse_under_guard()?;
     validate_user_text(reply, "the answer")?;
-    let turn = Lock::wait(&context.repo.lock_file(PLAN_LOCK))?;
+    let event = Event::Answered { reply: reply.to_owned() };
+    let check = |package: &Package| {
+        require_possible(package, &event, "answer").map_err(|fault| match package.landed() {
+            Some(_) => {
+                let message = format!("{fault}, so no agent would read the answer");
+                let hint = format!(
+                    "plan a follow-up with `git dual plan --goal \"…\"`, or run `git dual revert {id}` and reopen it"
+                );
+                Error::new(fault.kind, message, hint)
+            }
+            None => fault,
+        })
+    };
     let package = context.package(id)?;
-    if (package.landed.is_some() && package.record.questions.is_empty()) || package.lane() == Lane::Cancelled {
-        return Err(package.wrong_lane("answer"));
+    check(&package)?;
+    // Work that is under way goes on. The edit then brings another handoff, or voids the pass.
+    if package.lane().is_under_way() && locking::is_busy(context, id) {
+        add_to_the_brief(context, id, reply)?;
+        return context.package(id);
     }
-    let asked = text::one_line(&package.record.questions.join("; "));
-    let asked = if asked.is_empty() {
+    let (mut package, _guard) = locking::lock_package(context, id)?;
+    check(&package)?;
+    add_to_the_brief(context, id, reply)?;
+    take_up_again(context, &mut package, event, &format!("answered: {reply}"))?;
+    context.package(id)
+}
+
+fn add_to_the_brief(context: &Context, id: Id, reply: &str) -> Result<()> {
+    let _lock = Lock::wait(&context.repo.lock_file(PLAN_LOCK))?;
+    let package = context.package(id)?;
+    let asked = text::one_line(&package.record.life.questions().join("; "));
+    let lead = if asked.is_empty() {
         "The user adds".to_owned()
     } else {
         format!("The agent asked ({asked}), and the user answers")
     };
-    let amended = amend::add_evidence(&package.text, &format!("{asked}:\n{}", plan::quote(reply.trim())));
-    Brief::parse(&amended, &context.brief_name(id))?;
-    files::write(&context.packet_file(id, "brief.md"), amended)?;
-    drop(turn);
-    if package.waits_for_an_answer() {
-        return reopen(context, id, Some(reply));
+    let amended = amend::add_evidence(&package.text, &format!("{lead}:\n{}", plan::quote(reply.trim())));
+    Brief::parse(&amended, &context.workspace().brief_name(id))?;
+    files::write(&context.workspace().packet_file(id, "brief.md"), amended)
+}
+
+fn take_up_again(context: &Context, package: &mut Package, event: Event, line: &str) -> Result<()> {
+    // The user may have changed something that no cache key holds, such as a service.
+    context.store.forget_runs()?;
+    if package.worktree().is_none() {
+        return transition(context, package, event, line);
     }
-    if !context.is_busy(id) {
-        let (mut package, _guard) = context.hold(id)?;
-        package.record.questions.clear();
-        context.record(&package, &format!("answered: {reply}"))?;
+    let pool = context.workspace().pool(false)?;
+    let worktree = PackageWorktree::open(context, &pool, package)?;
+    transition_in(&worktree, package, event, line)
+}
+
+fn suggest_a_revert(package: &Package, fault: Error) -> Error {
+    match package.landed() {
+        Some(_) => {
+            let hint = format!("to take it off {}, run `git dual revert {}`", package.record.target, package.id());
+            Error { hint, ..fault }
+        }
+        None => fault,
     }
-    context.package(id)
 }

@@ -1,28 +1,29 @@
 //! Takes one tree through the delta rules, the gates and the seal. `verify` and `land` both end here.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::package_worktree::{PackageWorktree, base_of, keep_attempt};
+use super::package_worktree::{PackageWorktree, keep_attempt};
 use super::review::{self, Verifier};
-use super::{Context, inherited};
+use super::{Context, inherited, inspect};
 use crate::config::Policy;
-use crate::exec::Command;
-use crate::exec::local::LocalExecutor;
-use crate::exec::setup::Owner;
+use crate::exec::{Command, Executor, Job, JobOutcome, LocalExecutor, Owner, Role, RunCache, Subject};
 use crate::guard::Worker;
-use crate::model::{Change, Finding, GuardLevel, Rule, Seal, TreeId, Waiver};
+use crate::model::{Change, CommitId, Finding, GuardLevel, Rule, Seal, TreeId, Waiver};
 use crate::rules::FileChange;
-use crate::seal::commit::{Sealed, seal};
+use crate::seal::receipt::Receipt;
+use crate::seal::{self, CommitOutcome, Message};
 use crate::store::Package;
 use crate::sys::error::Result;
+use crate::text;
 use crate::verify::delta::{self, Delta};
-use crate::verify::{Bench, Judgement, Protected, Side, Sources, VerifyInput, Waivers, judge, rewrite_findings};
+use crate::verify::{
+    GateRunner, Passed, Protected, Sources, Verdict, VerifyInput, Waivers, fingerprint, judge, rewrite_findings,
+};
 
 pub struct Verification<'a> {
     pub context: &'a Context<'a>,
     pub policy: &'a Policy,
-    /// What the watch and the pin found.
+    /// Those that come from neither the diff nor a command.
     pub findings: Vec<Finding>,
     /// A landing always ends in a commit, since that is what marks the package as landed.
     pub landing: Option<Landing>,
@@ -34,115 +35,170 @@ pub struct Landing {
     pub already_waived: Option<Vec<Waiver>>,
 }
 
-pub enum Ruling {
-    /// A read-only package has no seal. The findings are notes.
-    Passed(Option<Seal>, Vec<Finding>),
+pub enum Conclusion {
+    /// A read-only package has no seal.
+    Passed {
+        seal: Option<Box<Seal>>,
+        notes: Vec<Finding>,
+    },
     Failed(Vec<Finding>),
+}
+
+/// What came of judging one tree.
+enum Step {
+    Concluded(Conclusion),
+    /// A gate or a hook changed tracked files to this tree.
+    Rewritten(TreeId),
+}
+
+/// One tree of the package, and the commands that judge it.
+struct Candidate {
+    tree: TreeId,
+    commit: CommitId,
+    changes: Vec<Change>,
+    commands: Vec<Command>,
+    /// The paths that a gate or a hook rewrote, if it is the result of that.
+    rewritten: Option<Vec<PathBuf>>,
 }
 
 impl Verification<'_> {
     /// Judges the package's last attempt. A rewrite by a gate or a hook becomes a new attempt, once.
-    pub fn hold(self, package: &mut Package, workplace: &mut PackageWorktree) -> Result<Ruling> {
+    pub fn run(self, package: &mut Package, worktree: &mut PackageWorktree) -> Result<Conclusion> {
         let context = self.context;
-        let repo = &self.context.repo;
-        let base = base_of(&package.record)?.clone();
-        let mut bench = LocalExecutor::new(
-            context,
-            workplace.pool,
-            self.policy,
-            Owner::package(package.id(), &package.record.uid),
-            &base,
-        )?;
-        let mut tree = workplace.tree(&package.record)?;
+        let repo = &context.repo;
+        let sandbox = context.sandbox()?;
+        let pool = worktree.pool;
+        let owner = Owner::package(package.id(), &package.record.uid);
+        let mut executor = LocalExecutor::new(sandbox, pool, self.policy, owner)?;
         // A namespace lets nothing through; under less, the gates run the agent's code with the user's rights.
-        let level = context.level()?;
-        let pool = workplace.pool;
-        let watch = || (level != GuardLevel::Namespace).then(|| context.watch(pool, Worker::Gate, level)).transpose();
-        let before = watch()?;
+        let watch = || sandbox.watch(pool, Worker::Gate, sandbox.level);
+        let before = if sandbox.level == GuardLevel::Namespace { None } else { Some(watch()?) };
         let inherited = inherited::checks(context, self.policy, package)?;
-        let already_waived = self.landing.as_ref().and_then(|landing| landing.already_waived.as_deref());
-        let mut rewritten: Option<BTreeSet<PathBuf>> = None;
+        let mut tree = worktree.tree(&package.record)?;
+        let mut rewritten = None;
         loop {
-            bench.candidate = keep_attempt(context, &mut package.record, &tree)?;
-            context.store.save(&package.record)?;
-            let changes = repo.changes(&base, &tree)?;
+            let commit = keep_attempt(context, &mut package.record, &tree)?;
+            context.store.save(&mut package.record)?;
+            let changes = repo.changes(package.record.base()?, &tree)?;
             let mut commands = Command::for_changes(self.policy, &package.brief, &changes)?;
             Command::add_new(&mut commands, inherited.iter().cloned());
-            bench.commands.clone_from(&commands);
-            let sources = Sources::read(repo, &changes)?;
-            let mut findings = static_findings(context, package, self.policy, &tree, &changes, &sources)?;
-            if level == GuardLevel::Watch {
-                findings.extend(paths_into(&pool.root, &sources));
-            }
-            findings.retain(|finding| {
-                let is_about = |path: &PathBuf| finding.path.as_deref() == Some(&*path.to_string_lossy());
-                let judged = already_waived.is_none() || rewritten.iter().flatten().any(is_about);
-                judged
-                    && !changes.iter().any(|change| is_about(&change.path) && package.record.tooling.contains(change))
-            });
-            findings.extend(self.findings.iter().cloned());
-            let waivers =
-                Waivers { policy: self.policy, allow: &package.brief.allow, accepted: &package.record.accepted };
-            let case = VerifyInput {
-                repo,
-                tree: &tree,
-                files: &sources.files,
-                commands: &commands,
-                findings,
-                waivers,
-                rewritten: rewritten.is_some(),
-                wants_evidence: already_waived.is_none() && !changes.is_empty(),
-            };
-            let judgement = judge(&case, &mut bench)?;
+            let candidate = Candidate { tree, commit, changes, commands, rewritten };
 
-            let seen = before.as_ref().zip(watch()?).map(|(before, after)| before.outside_changes(&after, "a gate"));
-            let with_seen = |findings: Vec<Finding>| findings.into_iter().chain(seen.clone().flatten()).collect();
-            let new_tree = match judgement {
-                Judgement::Rewritten(new_tree) => new_tree,
-                Judgement::Failed(findings) => return Ok(Ruling::Failed(with_seen(findings))),
-                Judgement::Passed(passed) => {
-                    let mut notes: Vec<Finding> = with_seen(passed.notes().to_vec());
-                    let mut waivers = [already_waived.unwrap_or_default(), passed.waivers()].concat();
-                    if self.landing.is_none() {
-                        let gates = serde_json::json!(passed.outcomes());
-                        let (found, used) = review::judge(context, package, self.policy, self.verifier, &tree, &gates)?;
-                        notes.splice(0..0, found);
-                        waivers.extend(used);
-                        if notes.iter().any(|finding| finding.rule == Rule::REVIEW && finding.blocks()) {
-                            return Ok(Ruling::Failed(notes));
-                        }
-                        if package.brief.scope.is_read_only()
-                            && changes.iter().all(|change| package.record.tooling.contains(change))
-                        {
-                            return Ok(Ruling::Passed(None, notes));
-                        }
-                    }
-                    match seal(context, package, self.policy, &mut bench, &passed, &notes, waivers)? {
-                        Sealed::Made(seal) => {
-                            return Ok(Ruling::Passed(Some(*seal), notes));
-                        }
-                        Sealed::Rewritten(new_tree) if rewritten.is_none() => new_tree,
-                        Sealed::Rewritten(new_tree) => {
-                            return Ok(Ruling::Failed(rewrite_findings(repo, &tree, &new_tree, "a hook")?));
-                        }
-                        Sealed::Rejected(finding) => return Ok(Ruling::Failed(vec![*finding])),
-                    }
+            let verdict = self.judge(package, &candidate, &mut executor, &pool.root)?;
+            let outside_changes = match &before {
+                Some(before) => Vec::from_iter(before.outside_changes(&watch()?, "a gate")),
+                None => Vec::new(),
+            };
+            let step = match verdict {
+                Verdict::Rewritten(tree) => Step::Rewritten(tree),
+                Verdict::Failed(findings) => Step::Concluded(Conclusion::Failed([findings, outside_changes].concat())),
+                Verdict::Passed(passed) => {
+                    self.review_and_seal(package, &candidate, &mut executor, &passed, outside_changes)?
                 }
             };
+            tree = match step {
+                Step::Concluded(conclusion) => return Ok(conclusion),
+                Step::Rewritten(tree) => tree,
+            };
 
-            let rewrite = repo.changes(&tree, &new_tree)?;
-            let paths = crate::text::some_of(rewrite.iter().map(|change| change.path.display()), 5);
+            let rewrite = repo.changes(&candidate.tree, &tree)?;
+            let paths = text::some_of(rewrite.iter().map(|change| change.path.display()), 5);
             context.progress.step(&format!("{}: a gate or a hook rewrote {paths}; testing the result", package.id()));
-            let tooling = written_on_base_too(context, package, &mut bench, &commands, &rewrite)?;
-            workplace.apply(package, &tree, &repo.without(&new_tree, &tooling)?)?;
-            package.record.tooling.extend(tooling.into_iter().filter(|change| change.path.to_str().is_some()));
+            let generated = written_on_base_too(context, package, &mut executor, &candidate.commands, &rewrite)?;
+            worktree.apply(package, &candidate.tree, &repo.without(&tree, &generated)?)?;
+            let storable = generated.into_iter().filter(|change| change.path.to_str().is_some());
+            package.record.work.generated_changes.extend(storable);
             rewritten = Some(rewrite.into_iter().map(|change| change.path).collect());
-            tree = new_tree;
         }
+    }
+
+    fn already_waived(&self) -> Option<&[Waiver]> {
+        self.landing.as_ref()?.already_waived.as_deref()
+    }
+
+    fn judge(
+        &self,
+        package: &Package,
+        candidate: &Candidate,
+        executor: &mut LocalExecutor,
+        pool: &Path,
+    ) -> Result<Verdict> {
+        let Self { context, policy, .. } = *self;
+        let Candidate { tree, changes, commands, .. } = candidate;
+        let record = &package.record;
+        let sources = Sources::read(&context.repo, changes)?;
+        let mut findings = static_findings(context, package, policy, tree, changes, &sources)?;
+        if executor.sandbox.level == GuardLevel::Watch {
+            findings.extend(paths_into(pool, &sources));
+        }
+        findings.retain(|finding| {
+            let is_about = |path: &PathBuf| finding.path.as_deref() == Some(&*path.to_string_lossy());
+            let is_judged = self.already_waived().is_none() || candidate.rewritten.iter().flatten().any(is_about);
+            let is_generated =
+                |change: &Change| is_about(&change.path) && record.work.generated_changes.contains(change);
+            is_judged && !changes.iter().any(is_generated)
+        });
+        findings.extend(self.findings.iter().cloned());
+        let input = VerifyInput {
+            repo: &context.repo,
+            tree,
+            files: &sources.files,
+            findings,
+            waivers: Waivers { policy, allow: &package.brief.allow, accepted: record.life.accepted() },
+            rewritten: candidate.rewritten.is_some(),
+            wants_evidence: self.already_waived().is_none() && !changes.is_empty(),
+        };
+        let cache = RunCache { sandbox: executor.sandbox, policy, owner: &record.uid };
+        let base = record.base()?;
+        judge(&input, &mut GateRunner { executor, cache: Some(&cache), base, candidate: &candidate.commit, commands })
+    }
+
+    fn review_and_seal(
+        &self,
+        package: &mut Package,
+        candidate: &Candidate,
+        executor: &mut LocalExecutor,
+        passed: &Passed,
+        outside_changes: Vec<Finding>,
+    ) -> Result<Step> {
+        let Self { context, policy, .. } = *self;
+        let repo = &context.repo;
+        let tree = passed.tree();
+        let failed = |findings| Ok(Step::Concluded(Conclusion::Failed(findings)));
+        let mut notes = [passed.notes().to_vec(), outside_changes].concat();
+        let mut waivers = [self.already_waived().unwrap_or_default(), passed.waivers()].concat();
+        if self.landing.is_none() {
+            let (found, used) = review::judge(context, package, policy, self.verifier, tree, passed.outcomes())?;
+            notes.splice(0..0, found);
+            waivers.extend(used);
+            if notes.iter().any(|finding| finding.rule == Rule::REVIEW && finding.blocks()) {
+                return failed(notes);
+            }
+            let is_generated = |change| package.record.work.generated_changes.contains(change);
+            if package.brief.scope.is_read_only() && candidate.changes.iter().all(is_generated) {
+                return Ok(Step::Concluded(Conclusion::Passed { seal: None, notes }));
+            }
+        }
+
+        let base = package.record.base()?;
+        let message = Message::of_seal(&context.home, package, tree)?;
+        let commit = match seal::commit(executor, passed, &candidate.commit, base, &message)? {
+            CommitOutcome::Made(commit) => commit,
+            CommitOutcome::Rewritten(left) if candidate.rewritten.is_none() => return Ok(Step::Rewritten(left)),
+            CommitOutcome::Rewritten(left) => return failed(rewrite_findings(repo, tree, &left, "a hook")?),
+            CommitOutcome::Rejected(finding) => return failed(vec![*finding]),
+        };
+        let scope = package.brief.scope.clone();
+        let fingerprint = fingerprint(policy, &package.brief);
+        let seal = Seal { commit, tree: tree.clone(), base: base.clone(), scope, fingerprint, waivers };
+        let report = inspect::report(context, package);
+        let receipt = Receipt::new(executor.sandbox.level, report.as_deref(), package, policy, &seal, passed, &notes);
+        repo.write_note(&seal.commit, &receipt.to_json())?;
+        Ok(Step::Concluded(Conclusion::Passed { seal: Some(Box::new(seal)), notes }))
     }
 }
 
-pub fn static_findings(
+fn static_findings(
     context: &Context,
     package: &Package,
     policy: &Policy,
@@ -150,7 +206,8 @@ pub fn static_findings(
     changes: &[Change],
     sources: &Sources,
 ) -> Result<Vec<Finding>> {
-    let protected = Protected::new(&context.own_folders(), &context.home, &context.repo.hooks_dir(&context.home)?);
+    let protected =
+        Protected::new(&context.workspace().own_folders(), &context.home, &context.repo.hooks_dir(&context.home)?);
     let delta = Delta { repo: &context.repo, tree, changes };
     if changes.is_empty() && !package.brief.workers.is_empty() {
         return Ok(Vec::new());
@@ -176,19 +233,22 @@ fn paths_into(pool: &Path, sources: &Sources) -> Vec<Finding> {
 fn written_on_base_too(
     context: &Context,
     package: &Package,
-    bench: &mut LocalExecutor,
+    executor: &mut LocalExecutor,
     commands: &[Command],
     rewrite: &[Change],
 ) -> Result<Vec<Change>> {
     let scope = package.brief.scope.matcher();
     let stray: Vec<_> = rewrite.iter().filter(|change| !delta::in_scope(&change.path, &scope, rewrite)).collect();
-    if stray.is_empty() || bench.load_afresh(Side::Base)?.is_some() {
+    if stray.is_empty() {
         return Ok(Vec::new());
     }
-    for gate in commands.iter().filter(|command| command.role == crate::exec::Role::Gate) {
-        bench.run(gate)?;
+    let base = package.record.base()?;
+    let gates = commands.iter().filter(|command| command.role == Role::Gate).cloned();
+    let job = Job { repeats_setup: true, ..Job::new(base, Subject::Base, gates) };
+    if let JobOutcome::SetupFailed(_) = executor.run(&job)? {
+        return Ok(Vec::new());
     }
-    let mut on_base = context.repo.changes(base_of(&package.record)?, &bench.tree()?)?;
+    let mut on_base = context.repo.changes(base, &executor.tree_left()?)?;
     on_base.retain(|same| stray.contains(&same));
     Ok(on_base)
 }

@@ -1,14 +1,15 @@
 //! A package that was split: its workers have done the work, and it only joins their results.
 
 use super::package_worktree::PackageWorktree;
+use super::transition::transition;
 use super::{Context, inspect, report};
 use crate::config::Policy;
-use crate::lifecycle::Lane;
+use crate::lifecycle::Event;
 use crate::model::GuardLevel;
 use crate::plan::Report;
+use crate::store::Package;
 use crate::store::package::Packages;
-use crate::store::{Package, Stage};
-use crate::sys::error::{Error, Kind, Result};
+use crate::sys::error::Result;
 use crate::text;
 use crate::verify::fingerprint;
 
@@ -16,23 +17,8 @@ use crate::verify::fingerprint;
 pub fn is_for_merging(package: &Package) -> bool {
     let brief = &package.brief;
     let record = &package.record;
-    let is_as_split = record.split_for.as_ref().is_none_or(|prose| *prose == brief.prose_digest());
-    !brief.workers.is_empty() && record.round == 0 && record.correction.is_none() && is_as_split
-}
-
-/// Either brief may have been edited since the split.
-pub fn refuse_escapes(context: &Context, package: &Package) -> Result<()> {
-    let relatives = package.brief.parent.iter().chain(&package.brief.workers);
-    for other in relatives.filter_map(|id| context.package(*id).ok()) {
-        let (parent, worker) =
-            if package.brief.parent == Some(other.id()) { (&other, package) } else { (package, &other) };
-        let outside = text::join(parent.brief.scope.escapes(&worker.brief.scope));
-        if !outside.is_empty() && worker.lane() != Lane::Cancelled {
-            let message = format!("the scope of {} reaches outside that of {}: {outside}", worker.id(), parent.id());
-            return Err(Error::new(Kind::Plan, message, "change Write scope in one of the two briefs"));
-        }
-    }
-    Ok(())
+    let is_as_split = record.split_brief_digest.as_ref().is_none_or(|prose| *prose == brief.prose_digest());
+    !brief.workers.is_empty() && record.life.round() == 0 && record.life.correction().is_none() && is_as_split
 }
 
 pub fn merge_results(
@@ -45,21 +31,16 @@ pub fn merge_results(
 ) -> Result<()> {
     let id = package.id();
     let report = merged(context, packages, package);
-    let guards = package.brief.workers.iter().filter_map(|worker| packages.get(worker)?.record.guard);
+    let guards = package.brief.workers.iter().filter_map(|worker| packages.get(worker)?.record.work.guard);
     let record = &mut package.record;
-    record.round = 1;
-    record.stage = Stage::Finished;
-    record.guard = guards.max().or(Some(level));
-    record.pin = Some(fingerprint(policy, &package.brief));
+    record.work.guard = guards.max().or(Some(level));
+    record.work.fingerprint = Some(fingerprint(policy, &package.brief));
     record.brief = Some(package.text.clone());
-    report::keep(context, package, &report)?;
-    package.record.questions.clear();
-    package.record.admission = None;
+    report::write_copies(context, record, 1, &report)?;
     workplace.snapshot_attempt(package)?;
-    package.record.move_to(Lane::Review, None)?;
     let line = format!("holds the merged work of {}", text::join(&package.brief.workers));
     context.progress.step(&format!("{id}: {line}"));
-    context.record(package, &line)
+    transition(context, package, Event::WorkersMerged, &line)
 }
 
 /// The workers' reports as one.

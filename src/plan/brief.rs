@@ -147,7 +147,7 @@ impl Brief {
     }
 
     /// A digest of all that a pass vouches for. The title, the order and the commit message are not part of that.
-    pub fn substance(&self) -> String {
+    pub fn content_digest(&self) -> String {
         text::digest(yaml::inline(&(self.prose_digest(), &self.checks, &self.scope, &self.allow)))
     }
 
@@ -227,6 +227,14 @@ fn split_front_matter(source: &str, name: &str) -> Result<(FrontMatter, String)>
     let close = open + 1 + length;
     let front: Option<FrontMatter> = yaml::parse(&lines[open + 1..close].join("\n"), name, open as u64 + 1)?;
     Ok((front.unwrap_or_default(), "\n".repeat(close + 1) + &lines[close + 1..].join("\n")))
+}
+
+/// For a new brief.
+pub fn random_uid() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes)
+        .map_err(|cause| Error::new(Kind::Io, format!("no random numbers: {cause}"), "try again"))?;
+    Ok(text::hex(&bytes))
 }
 
 #[cfg(test)]

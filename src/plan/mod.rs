@@ -7,10 +7,12 @@ mod brief;
 mod claim;
 pub mod criteria;
 mod fields;
+mod folders;
 mod graph;
 pub mod import;
 mod inspection;
 pub mod native;
+mod numbering;
 mod overlaps;
 #[cfg(test)]
 mod properties;
@@ -20,9 +22,10 @@ mod written_scope;
 pub mod yaml;
 
 pub use self::answer::{Answer, outer_items};
-pub use self::brief::{BRIEF_LIMIT, Brief};
+pub use self::brief::{BRIEF_LIMIT, Brief, random_uid};
 pub use self::claim::Claim;
 pub use self::fields::quote;
+pub use self::folders::Folders;
 pub use self::graph::Graph;
 pub use self::inspection::Inspection;
 pub use self::overlaps::turns;

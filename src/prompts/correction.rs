@@ -18,7 +18,7 @@ pub struct Correction<'a> {
     /// The round that failed.
     pub round: u32,
     pub findings: &'a [Finding],
-    pub feedback: Option<&'a str>,
+    pub feedback: &'a str,
     /// Files of the worktree that git ignores, so that no gate saw them.
     pub ignored: &'a [String],
 }
@@ -29,7 +29,7 @@ impl Correction<'_> {
             "id": self.id,
             "title": self.brief.title,
             "round": self.round,
-            "feedback": crate::plan::quote(self.feedback.unwrap_or_default()),
+            "feedback": crate::plan::quote(self.feedback),
             "critical": self.group(Severity::Critical),
             "moderate": self.group(Severity::Moderate),
             "minor": self.group(Severity::Minor),

@@ -242,7 +242,9 @@ fn index(context: &Context) -> Result<()> {
     if !context.home.join(crate::config::BRAIN_FOLDER).exists() {
         return Ok(());
     }
-    context.with_brain(|brain| context.router(brain, context.pieces(brain, SearchScope::Current)?, model).map(drop))
+    context.memory().with_brain(|brain| {
+        context.memory().router(brain, context.memory().pieces(brain, SearchScope::Current)?, model).map(drop)
+    })
 }
 
 /// The project's own copy, else a registry's.

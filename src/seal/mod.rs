@@ -1,4 +1,8 @@
-//! Turns a tree that has passed into a commit with a receipt.
+//! Turns a tree that has passed into a commit with a receipt. A commit whose tree is any other is thrown away.
 
-pub mod commit;
+mod commit;
+mod message;
 pub mod receipt;
+
+pub use self::commit::{CommitOutcome, commit, replaceable_tip};
+pub use self::message::{Message, REVERT_LINE, TREE_TRAILER, UID_TRAILER};

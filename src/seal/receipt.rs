@@ -1,18 +1,19 @@
 //! The JSON note that says how a commit was verified. Receipts get pushed, so they hold no path of this machine.
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::config::Policy;
 use crate::exec::{Command, Outcome};
-use crate::model::{CommitId, Finding, GuardLevel, Id, Rule, Seal, TreeId, Usage};
-use crate::ops::Context;
+use crate::git::Repo;
+use crate::model::{CommitId, Finding, GuardLevel, Id, ReviewRole, Rule, Seal, TreeId, Usage};
 use crate::store::{Package, Record};
 use crate::sys::error::Result;
 use crate::text::{self, secret};
 use crate::verify::Passed;
 
-pub const SCHEMA: u32 = 1;
+const SCHEMA: u32 = 1;
+const TOOL: &str = concat!("git-dual ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Serialize)]
 pub struct Receipt<'a> {
@@ -39,7 +40,7 @@ pub struct Receipt<'a> {
     in_place: bool,
     manual: bool,
     reviewer: Option<&'a str>,
-    review: Value,
+    review: Option<ReviewEntry<'a>>,
     waivers: Vec<WaiverEntry<'a>>,
     notes: Vec<NoteEntry<'a>>,
     cost: Usage,
@@ -70,6 +71,14 @@ struct WaiverEntry<'a> {
 }
 
 #[derive(Serialize)]
+struct ReviewEntry<'a> {
+    by: &'static str,
+    verdict: &'static str,
+    roles: &'a [ReviewRole],
+    tree: &'a TreeId,
+}
+
+#[derive(Serialize)]
 struct NoteEntry<'a> {
     rule: Rule,
     message: &'a str,
@@ -77,15 +86,16 @@ struct NoteEntry<'a> {
 
 impl<'a> Receipt<'a> {
     pub fn new(
-        context: &Context,
+        gate_guard: GuardLevel,
+        report: Option<&str>,
         package: &'a Package,
         policy: &'a Policy,
         seal: &'a Seal,
         passed: &'a Passed,
         notes: &'a [Finding],
-    ) -> Result<Self> {
+    ) -> Self {
         let record = &package.record;
-        let guard = record.guard.unwrap_or(GuardLevel::Watch);
+        let guard = record.work.guard.unwrap_or(GuardLevel::Watch);
         let grants = &policy.grant;
         let note = |finding: &'a Finding| NoteEntry {
             rule: finding.rule,
@@ -102,36 +112,36 @@ impl<'a> Receipt<'a> {
             by: &waiver.by,
             why: waiver.why.as_deref(),
         });
-        Ok(Self {
+        Self {
             schema: SCHEMA,
-            tool: concat!("git-dual ", env!("CARGO_PKG_VERSION")),
+            tool: TOOL,
             package: record.id,
             uid: &record.uid,
             title: for_others(&package.brief.title),
-            time: format!("{:.0}", jiff::Timestamp::now()),
+            time: now(),
             tree: &seal.tree,
             base: &seal.base,
             brief: text::digest(&package.text),
-            report: crate::ops::inspect::report(context, package).map(text::digest),
+            report: report.map(text::digest),
             policy: policy.files.digest(),
             commands: passed.outcomes(),
-            agent: record.agent.as_deref(),
-            rounds: record.round,
+            agent: record.work.agent.as_deref(),
+            rounds: record.life.round(),
             guard,
-            gate_guard: context.level()?,
+            gate_guard,
             isolation: if guard == GuardLevel::Watch { "breaches could be noticed, not prevented" } else { "enforced" },
             enforced: Enforced {
-                agent: if record.ever_manual { &[] } else { guard.enforces() },
-                gates: context.level()?.enforces(),
+                agent: if record.work.ever_manual { &[] } else { guard.enforces() },
+                gates: gate_guard.enforces(),
             },
             granted: Granted { env: &grants.env, read: grants.read.len(), write: grants.write.len() },
             in_place: record.is_in_place(),
-            manual: record.ever_manual,
-            reviewer: record.review.as_ref().map(|review| &*review.by),
+            manual: record.work.ever_manual,
+            reviewer: record.work.review.as_ref().map(|review| &*review.by),
             review: review_of(record),
             waivers: waivers.collect(),
             notes: notes.iter().map(note).collect(),
-            cost: record.usage,
+            cost: record.work.usage,
             unchecked: package
                 .brief
                 .done_when
@@ -139,7 +149,7 @@ impl<'a> Receipt<'a> {
                 .filter(|criterion| !Command::checks(criterion, policy))
                 .map(|criterion| for_others(criterion))
                 .collect(),
-        })
+        }
     }
 
     pub fn to_json(&self) -> String {
@@ -152,10 +162,96 @@ fn for_others(text: &str) -> String {
 }
 
 /// After a landing on a newer target, the tree that was reviewed is not the receipt's own.
-pub fn review_of(record: &Record) -> Value {
-    let describe = |review: &crate::store::Review| {
-        let by = if review.is_person { "person" } else { "agent" };
-        json!({"by": by, "verdict": review.verdict(), "roles": review.roles, "tree": review.tree})
+fn review_of(record: &Record) -> Option<ReviewEntry<'_>> {
+    let review = record.work.review.as_ref()?;
+    let by = if review.is_person { "person" } else { "agent" };
+    Some(ReviewEntry { by, verdict: review.verdict(), roles: &review.roles, tree: &review.tree })
+}
+
+/// Names the record's review in the receipt of `commit`. Fields that a later release may have added stay.
+pub fn add_review(repo: &Repo, commit: &CommitId, record: &Record) -> Result<()> {
+    let note = repo.note(commit)?;
+    let Some(Value::Object(mut receipt)) = note.and_then(|json| serde_json::from_str(&json).ok()) else {
+        return Ok(());
     };
-    record.review.as_ref().map_or(Value::Null, describe)
+    receipt.insert("reviewer".into(), record.work.review.as_ref().map(|review| review.by.clone()).into());
+    receipt.insert("review".into(), serde_json::to_value(review_of(record)).unwrap_or_default());
+    repo.write_note(commit, &format!("{:#}", Value::Object(receipt)))
+}
+
+/// The receipt of a commit that takes a package off its target.
+#[derive(Serialize)]
+pub struct RevertReceipt<'a> {
+    schema: u32,
+    tool: &'static str,
+    package: Id,
+    uid: &'a str,
+    time: String,
+    tree: &'a TreeId,
+    base: &'a CommitId,
+    reverts: &'a CommitId,
+    policy: String,
+    commands: &'a [Outcome],
+}
+
+impl<'a> RevertReceipt<'a> {
+    pub fn new(
+        record: &'a Record,
+        reverts: &'a CommitId,
+        base: &'a CommitId,
+        policy: &Policy,
+        passed: &'a Passed,
+    ) -> Self {
+        Self {
+            schema: SCHEMA,
+            tool: TOOL,
+            package: record.id,
+            uid: &record.uid,
+            time: now(),
+            tree: passed.tree(),
+            base,
+            reverts,
+            policy: policy.files.digest(),
+            commands: passed.outcomes(),
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).unwrap_or_default()
+    }
+}
+
+fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
+
+/// The part of a receipt that is read back. Anyone who can push can write one, so its words stay plain text.
+#[derive(Deserialize)]
+pub struct StoredReceipt {
+    schema: u32,
+    pub package: String,
+    pub tree: TreeId,
+    #[serde(default)]
+    pub waivers: Vec<Waived>,
+    #[serde(default)]
+    pub commands: Vec<Outcome>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Waived {
+    pub rule: String,
+    pub path: Option<String>,
+    pub by: String,
+    pub why: Option<String>,
+}
+
+impl StoredReceipt {
+    /// `None` for a note that is no receipt of this schema.
+    pub fn parse(note: &str) -> Option<Self> {
+        serde_json::from_str::<Self>(note).ok().filter(|receipt| receipt.schema == SCHEMA)
+    }
+
+    pub fn of(repo: &Repo, commit: &CommitId) -> Result<Option<Self>> {
+        Ok(repo.note(commit)?.as_deref().and_then(Self::parse))
+    }
 }

@@ -37,7 +37,7 @@ pub fn doctor(context: &Context, fix: bool) -> Vec<Check> {
         check("git", git::git_version(&repo.program, home)),
         check("identity", repo.require_identity(home).map(|name| format!("seals are made as {name}"))),
         check("home", Ok(home.display().to_string())),
-        check("worktrees", context.pool(false).map(|pool| pool.root.display().to_string())),
+        check("worktrees", context.workspace().pool(false).map(|pool| pool.root.display().to_string())),
     ];
     checks.extend(clean::half_made(context).unwrap_or_default().iter().map(|path| half_made(context, path, fix)));
     let agent = Agent::choose(None, &context.config, home);
@@ -138,7 +138,7 @@ fn index(context: &Context, fix: bool) -> Check {
         return note("index", "there is none yet; it is made when first needed".into());
     }
     let sound = if fix {
-        context.with_brain(Brain::check)
+        context.memory().with_brain(Brain::check)
     } else {
         Brain::open(&file, &context.repo.lock_file("brain"), HURRIED).and_then(|brain| brain.check())
     };

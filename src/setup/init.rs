@@ -6,15 +6,13 @@ use std::time::Duration;
 use super::stack::{self, Recipe, Sources};
 use crate::agent::Agent;
 use crate::config::{CONFIG_FILE, Config, DEFAULT_TIMEOUT_SECONDS, GateKind, POLICY_FILE, Policy, PolicyFiles};
-use crate::exec::local::LocalExecutor;
-use crate::exec::{Command, Run};
+use crate::exec::{Command, Executor, Job, JobOutcome, LocalExecutor, Owner, Run, RunCache, Subject};
 use crate::git::slop_hook::Hook;
 use crate::model::CommitId;
 use crate::ops::Context;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::sys::process::Ending;
-use crate::verify::{Bench, Side};
 
 /// A gate may take this many times its first, cold run.
 const HEADROOM: u64 = 5;
@@ -71,7 +69,7 @@ pub fn init(context: &mut Context, agent: Option<&str>, try_gates: bool) -> Resu
     ];
     context.register_home()?;
     let tree = context.repo.tree_of(&head)?;
-    let copied = context.copied_files(&context.config.worktree)?;
+    let copied = context.workspace().copied_files(&context.config.worktree)?;
     let is_left_behind = |name: &&str| {
         home.join(name).is_file()
             && !copied.iter().any(|path| path == Path::new(name))
@@ -122,27 +120,29 @@ fn recognise(context: &Context, head: &CommitId) -> Result<Vec<Recipe>> {
 }
 
 fn try_each(context: &Context, policy: &Policy, head: &CommitId) -> Result<Vec<Run>> {
-    let pool = context.pool(true)?;
-    let (mut bench, failed_setup) = match LocalExecutor::loaded(context, &pool, policy, "init", head) {
+    let pool = context.workspace().pool(true)?;
+    let sandbox = context.sandbox()?;
+    let mut executor = LocalExecutor::new(sandbox, &pool, policy, Owner { name: "init".into(), uid: String::new() })?;
+    let runs = match executor.run(&Job::new(head, Subject::Trial, policy.gates().map(Command::gate))) {
         // The config in which to grant it has yet to be written.
         Err(fault) if fault.kind == Kind::Withheld => {
             context.progress.warn(&format!("{fault}\n{}", fault.hint));
             return Ok(Vec::new());
         }
-        loaded => loaded?,
+        Err(fault) => return Err(fault),
+        Ok(JobOutcome::SetupFailed(failed)) => return Ok(vec![*failed]),
+        Ok(JobOutcome::Ran(runs)) => runs,
     };
-    if let Some(failed) = failed_setup {
-        return Ok(vec![failed]);
-    }
-    let runs = policy.gates().map(|gate| bench.run(&Command::gate(gate))).collect::<Result<Vec<_>>>()?;
     let mut is_withheld = false;
-    for fault in runs.iter().filter_map(|run| bench.blame_the_guard(run)) {
+    for fault in runs.iter().filter_map(|run| executor.blame_the_guard(run)) {
         context.progress.warn(&format!("{}; {}", fault.message.lines().next().unwrap_or_default(), fault.hint));
         // The first handoff must run them again, and stop there.
         is_withheld = true;
     }
-    if !is_withheld && bench.tree()? == context.repo.tree_of(head)? {
-        runs.iter().try_for_each(|run| bench.remember(Side::Base, run))?;
+    let tree = context.repo.tree_of(head)?;
+    if !is_withheld && executor.tree_left()? == tree {
+        let cache = RunCache { sandbox, policy, owner: "" };
+        runs.iter().try_for_each(|run| cache.put(&tree, run))?;
     }
     Ok(runs)
 }

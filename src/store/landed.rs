@@ -22,6 +22,21 @@ pub enum Standing {
     Gone,
 }
 
+pub struct Search {
+    /// By uid.
+    pub found: BTreeMap<String, Standing>,
+    /// It covers the whole history, and not only the commits that were asked for.
+    pub is_whole: bool,
+}
+
+pub enum SearchStored {
+    Yes,
+    /// Someone else has stored a search since this one began.
+    Outdated,
+    /// Another writer is at work, and reading never waits for one.
+    NotNow,
+}
+
 impl Standing {
     fn of(row: &Row) -> rusqlite::Result<Self> {
         let commit = CommitId::from(row.get::<_, String>("commit_id")?);
@@ -56,31 +71,39 @@ impl Store {
         Ok(self.query(FIND, [target, TIP], |row| row.get::<_, String>(0))?.pop().map(CommitId::from))
     }
 
-    /// Stores a search from `searched` to `tip`, or with `anew` one of the whole history.
-    ///
-    /// Returns `false`, and stores nothing, if someone else has stored a search since `searched` was read.
+    /// Stores a search that began when the board's was at `searched`, and that went up to `tip`.
     pub fn store_search(
         &self,
         target: &str,
         searched: Option<&CommitId>,
-        anew: bool,
         tip: &CommitId,
-        found: &BTreeMap<String, Standing>,
-    ) -> Result<bool> {
-        self.change(|db| {
+        search: &Search,
+    ) -> Result<SearchStored> {
+        let stored = self.connect()?.change_if_free(|db| {
             let stored: Option<String> = db.query_row(FIND, [target, TIP], |row| row.get(0)).optional()?;
             if stored.as_deref() != searched.map(CommitId::as_str) {
-                return Ok(false);
+                return Ok(SearchStored::Outdated);
             }
-            db.execute("UPDATE landed SET standing = 'gone' WHERE target = ? AND ?", (target, anew))?;
+            db.execute("UPDATE landed SET standing = 'gone' WHERE target = ? AND ?", (target, search.is_whole))?;
             let mut insert = db.prepare("REPLACE INTO landed VALUES (?, ?, ?, ?)")?;
-            for (uid, standing) in found {
+            for (uid, standing) in &search.found {
                 let [commit, word] = standing.columns();
                 insert.execute([target, uid, commit, word])?;
             }
             insert.execute([target, TIP, tip.as_str(), "landed"])?;
-            Ok(true)
-        })
+            Ok(SearchStored::Yes)
+        })?;
+        Ok(stored.unwrap_or(SearchStored::NotNow))
+    }
+
+    /// What [`Self::standings`] would give if the search had been stored.
+    pub fn standings_after(&self, target: &str, search: Search) -> Result<BTreeMap<String, Standing>> {
+        let mut standings = self.standings(target)?;
+        if search.is_whole {
+            standings.values_mut().for_each(|standing| *standing = Standing::Gone);
+        }
+        standings.extend(search.found);
+        Ok(standings)
     }
 
     /// The sealed packages that no search has found on their target, each with its scope.

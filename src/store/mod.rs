@@ -4,9 +4,12 @@
 
 mod landed;
 mod lease;
+mod migrations;
 pub mod package;
 mod parsed;
+mod reason;
 mod record;
+mod runs;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -14,48 +17,30 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
-use rusqlite::{Connection, Params, Row};
+use rusqlite::{Connection, OptionalExtension, Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::landed::Standing;
+pub use self::landed::{Search, SearchStored, Standing};
 pub use self::lease::Lease;
-pub use self::package::Package;
+use self::migrations::MIGRATIONS;
+pub use self::package::{Package, Packages};
 pub use self::parsed::ParsedBriefs;
-pub use self::record::{Attempt, InPlace, Place, Record, Review, Source, Stage};
+pub use self::record::{Ask, Attempt, InPlace, Place, Record, Review, Source};
 use crate::lifecycle::Lane;
 use crate::model::Id;
 use crate::sys::database::{Database, Schema};
 use crate::sys::error::{Error, Kind, Result};
+use crate::text::secret;
 
 const SCHEMA: Schema = Schema { migrations: MIGRATIONS, explain: broken };
-const MIGRATIONS: &[&str] = &["
-    CREATE TABLE packages (
-        number INTEGER PRIMARY KEY, lane TEXT NOT NULL, uid TEXT NOT NULL, target TEXT NOT NULL, sealed_scope TEXT,
-        record TEXT NOT NULL
-    );
-    CREATE INDEX packages_in_brief ON packages (uid, target, lane, sealed_scope);
-    CREATE TABLE parsed_briefs (number INTEGER PRIMARY KEY, key TEXT NOT NULL, brief TEXT NOT NULL);
-    CREATE TABLE leases (number INTEGER PRIMARY KEY, owner TEXT NOT NULL, scope TEXT NOT NULL, expires INTEGER NOT NULL);
-    CREATE TABLE events (uid TEXT NOT NULL, time TEXT NOT NULL, text TEXT NOT NULL, log TEXT);
-    CREATE INDEX events_by_uid ON events (uid);
-    CREATE TABLE landed (target TEXT NOT NULL, uid TEXT NOT NULL, commit_id TEXT NOT NULL, PRIMARY KEY (target, uid));
-    CREATE TABLE runs (key TEXT PRIMARY KEY, time INTEGER NOT NULL, run TEXT NOT NULL);
-    CREATE INDEX runs_by_time ON runs (time);
-    CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-", "
-    ALTER TABLE landed ADD COLUMN standing TEXT NOT NULL DEFAULT 'landed';
-    -- The histories are searched again, since reverts were not looked for.
-    DELETE FROM landed WHERE uid = '';
-    DELETE FROM facts WHERE key = 'batch';
-"];
 
 pub struct Store {
     path: PathBuf,
     connection: OnceCell<Database>,
 }
 
-pub struct Event {
+pub struct LogEntry {
     pub time: String,
     pub text: String,
     pub log: Option<PathBuf>,
@@ -67,11 +52,11 @@ impl Store {
     }
 
     pub fn record(&self, id: Id) -> Result<Option<Record>> {
-        Ok(self.read_records("SELECT record FROM packages WHERE number = ?", [id.number()])?.pop())
+        Ok(self.read_records("SELECT record, revision FROM packages WHERE number = ?", [id.number()])?.pop())
     }
 
     pub fn records(&self) -> Result<Vec<Record>> {
-        self.read_records("SELECT record FROM packages ORDER BY number", [])
+        self.read_records("SELECT record, revision FROM packages ORDER BY number", [])
     }
 
     /// Each package's lane, without the cost of reading its record.
@@ -85,36 +70,55 @@ impl Store {
         Ok(self.query("SELECT number FROM packages WHERE uid = ?", [uid], id_in)?.pop())
     }
 
-    /// A lane that ends the package's lease ends it in the same step.
-    pub fn save(&self, record: &Record) -> Result<()> {
+    /// For a change of anything but its life.
+    pub fn save(&self, record: &mut Record) -> Result<()> {
         self.save_all([record])
     }
 
-    pub fn save_all<'a>(&self, records: impl IntoIterator<Item = &'a Record>) -> Result<()> {
-        self.change(|db| {
-            for record in records {
-                let number = record.id.number();
-                let scope = record.seal.as_ref().map(|seal| Json(&seal.scope));
-                let row = (number, record.lane().to_string(), &record.uid, &record.target, scope, Json(record));
-                db.prepare_cached("REPLACE INTO packages VALUES (?, ?, ?, ?, ?, ?)")?.execute(row)?;
-                if matches!(record.lane(), Lane::Done | Lane::Blocked | Lane::Cancelled) {
-                    db.execute("DELETE FROM leases WHERE number = ?", [number])?;
+    pub fn save_all<'a>(&self, records: impl IntoIterator<Item = &'a mut Record>) -> Result<()> {
+        self.save_with(records.into_iter().collect(), |_| Ok(()))
+    }
+
+    /// Stores a record together with the event that has changed its life. An empty `line` stays out of `log`.
+    pub fn save_event(&self, record: &mut Record, kind: &str, line: &str) -> Result<()> {
+        let uid = record.uid.clone();
+        self.save_with(vec![record], |db| insert_entry(db, &uid, Some(kind), line, None))
+    }
+
+    /// Nothing is stored if someone else has saved one of the records since it was read.
+    fn save_with(
+        &self,
+        records: Vec<&mut Record>,
+        more: impl FnOnce(&Connection) -> rusqlite::Result<()>,
+    ) -> Result<()> {
+        let outdated = self.change(|db| {
+            for record in &records {
+                if !is_current(db, record)? {
+                    return Ok(Some(record.id));
                 }
             }
-            Ok(())
-        })
+            for record in &records {
+                write_record(db, record)?;
+            }
+            more(db).map(|()| None)
+        })?;
+        if let Some(id) = outdated {
+            return Err(Error::new(Kind::Busy, format!("another git dual has just changed {id}"), "run this again"));
+        }
+        for record in records {
+            record.revision += 1;
+        }
+        Ok(())
     }
 
     /// Adds to a package's history. `log` is a file with the output of what happened.
     pub fn log_event(&self, uid: &str, text: &str, log: Option<&Path>) -> Result<()> {
-        let text = crate::text::secret::redact(text);
-        let row = (uid, format!("{:.0}", jiff::Timestamp::now()), text, log.map(Path::to_string_lossy));
-        self.change(|db| db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", row).map(drop))
+        self.change(|db| insert_entry(db, uid, None, text, log))
     }
 
-    pub fn events(&self, uid: &str) -> Result<Vec<Event>> {
-        self.query("SELECT time, text, log FROM events WHERE uid = ? ORDER BY rowid", [uid], |row| {
-            Ok(Event { time: row.get(0)?, text: row.get(1)?, log: row.get::<_, Option<String>>(2)?.map(Into::into) })
+    pub fn events(&self, uid: &str) -> Result<Vec<LogEntry>> {
+        self.query("SELECT time, text, log FROM events WHERE uid = ? AND text != '' ORDER BY rowid", [uid], |row| {
+            Ok(LogEntry { time: row.get(0)?, text: row.get(1)?, log: row.get::<_, Option<String>>(2)?.map(Into::into) })
         })
     }
 
@@ -126,26 +130,8 @@ impl Store {
         self.change(|db| db.execute("REPLACE INTO facts VALUES (?, ?)", [key, value]).map(drop))
     }
 
-    /// A stored run lasts a day, since nothing tells when a compiler or a service has changed.
-    pub fn run(&self, key: &str) -> Result<Option<String>> {
-        Ok(self
-            .query("SELECT run FROM runs WHERE key = ? AND time > unixepoch() - 86400", [key], |row| row.get(0))?
-            .pop())
-    }
-
-    pub fn forget_runs(&self) -> Result<()> {
-        self.change(|db| db.execute("DELETE FROM runs", []).map(drop))
-    }
-
-    pub fn store_run(&self, key: &str, run: &str) -> Result<()> {
-        self.change(|db| {
-            db.execute("DELETE FROM runs WHERE time <= unixepoch() - 86400", [])?;
-            db.execute("REPLACE INTO runs VALUES (?, unixepoch(), ?)", [key, run]).map(drop)
-        })
-    }
-
     fn read_records(&self, sql: &str, params: impl Params) -> Result<Vec<Record>> {
-        self.query(sql, params, |row| Ok(row.get::<_, Json<Record>>(0)?.0))
+        self.query(sql, params, |row| Ok(Record { revision: row.get(1)?, ..row.get::<_, Json<Record>>(0)?.0 }))
     }
 
     pub fn exists(&self) -> bool {
@@ -170,6 +156,43 @@ impl Store {
         let db = Database::open(&self.path, &SCHEMA, &self.path.with_extension("lock"), Duration::from_secs(60))?;
         Ok(self.connection.get_or_init(|| db))
     }
+}
+
+/// A new record may take the number of another package that has ended.
+fn is_current(db: &Connection, record: &Record) -> rusqlite::Result<bool> {
+    let mut query = db.prepare_cached("SELECT uid, revision FROM packages WHERE number = ?")?;
+    let stored: Option<(String, u32)> =
+        query.query_row([record.id.number()], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
+    Ok(match stored {
+        Some((uid, revision)) if uid == record.uid => revision == record.revision,
+        Some(_) => record.revision == 0,
+        None => true,
+    })
+}
+
+/// The lane and the sealed scope are copies, for queries. A lane that ends the lease ends it in the same step.
+fn write_record(db: &Connection, record: &Record) -> rusqlite::Result<()> {
+    let number = record.id.number();
+    let lane = record.life.lane();
+    let scope = record.life.seal().map(|seal| Json(&seal.scope));
+    let row = (number, lane.to_string(), &record.uid, &record.target, scope, Json(record), record.revision + 1);
+    db.prepare_cached("REPLACE INTO packages VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(row)?;
+    if matches!(lane, Lane::Done | Lane::Blocked | Lane::Cancelled) {
+        db.execute("DELETE FROM leases WHERE number = ?", [number])?;
+    }
+    Ok(())
+}
+
+fn insert_entry(
+    db: &Connection,
+    uid: &str,
+    kind: Option<&str>,
+    text: &str,
+    log: Option<&Path>,
+) -> rusqlite::Result<()> {
+    let time = format!("{:.0}", jiff::Timestamp::now());
+    let row = (uid, time, secret::redact(text), log.map(Path::to_string_lossy), kind);
+    db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", row).map(drop)
 }
 
 fn broken(path: &Path, cause: &rusqlite::Error) -> Error {
@@ -211,7 +234,7 @@ mod tests {
     fn a_board_of_the_first_version_keeps_what_has_landed() {
         let folder = tempfile::tempdir().unwrap();
         let old = Connection::open(folder.path().join("board.db")).unwrap();
-        old.execute_batch(MIGRATIONS[0]).unwrap();
+        old.execute_batch(migrations::FIRST_TABLES).unwrap();
         old.execute_batch(
             "INSERT INTO landed VALUES ('main', 'uid', 'abc'), ('main', '', 'def'); PRAGMA user_version = 1",
         )
@@ -219,6 +242,32 @@ mod tests {
         let board = Store::new(folder.path());
         assert_eq!(board.standing("main", "uid").unwrap(), Some(Standing::Landed("abc".to_owned().into())));
         assert_eq!(board.searched_tip("main").unwrap(), None);
+    }
+
+    #[test]
+    fn a_record_that_is_out_of_date_stores_neither_itself_nor_its_event() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path());
+        let mut first = Record::new(Id::default(), "uid".into(), "main".into(), None);
+        store.save(&mut first).unwrap();
+        let mut second = Record { target: "other".into(), ..first.clone() };
+        store.save_event(&mut first, "blocked", "first").unwrap();
+
+        assert_eq!(store.save_event(&mut second, "cancelled", "second").unwrap_err().kind, Kind::Busy);
+        assert_eq!(store.record(Id::default()).unwrap().unwrap().target, "main");
+        assert_eq!(store.events("uid").unwrap().len(), 1);
+    }
+
+    #[test]
+    fn a_search_is_not_stored_while_another_writer_is_at_work() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path());
+        store.set_meta("a", "b").unwrap();
+        let writer = Connection::open(folder.path().join("board.db")).unwrap();
+        writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+        let search = Search { found: BTreeMap::new(), is_whole: true };
+        let stored = store.store_search("main", None, &"abc".to_owned().into(), &search).unwrap();
+        assert!(matches!(stored, SearchStored::NotNow));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, Params, Row, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, Params, Row, Transaction, TransactionBehavior};
 
 use super::error::{Error, Result};
 use super::files;
@@ -11,14 +11,20 @@ use super::lock::Lock;
 
 pub struct Schema {
     /// Step N takes the database from version N to N + 1. Released steps never change.
-    pub migrations: &'static [&'static str],
+    pub migrations: &'static [Migration],
     pub explain: fn(&Path, &rusqlite::Error) -> Error,
+}
+
+pub enum Migration {
+    Sql(&'static str),
+    Code(fn(&Connection) -> rusqlite::Result<()>),
 }
 
 pub struct Database {
     connection: Connection,
     pub path: PathBuf,
     schema: &'static Schema,
+    patience: Duration,
 }
 
 impl Database {
@@ -26,8 +32,8 @@ impl Database {
     pub fn open(path: &Path, schema: &'static Schema, lock: &Path, patience: Duration) -> Result<Self> {
         files::make_parent(path)?;
         let connection = Connection::open(path).and_then(|db| db.busy_timeout(patience).map(|()| db));
-        let connection = connection.map_err(|fault| (schema.explain)(path, &fault))?;
-        let database = Self { connection, path: path.to_owned(), schema };
+        let connection = connection.map_err(|fault| (schema.explain)(path, &fault).caused_by(fault))?;
+        let database = Self { connection, path: path.to_owned(), schema, patience };
         let known = schema.migrations.len() as u32;
         if database.version()? < known {
             // Switching to WAL does not wait for other connections, so first uses take turns.
@@ -43,8 +49,9 @@ impl Database {
 
     pub fn in_memory(schema: &'static Schema) -> Result<Self> {
         let path = PathBuf::from(":memory:");
-        let connection = Connection::open_in_memory().map_err(|fault| (schema.explain)(&path, &fault))?;
-        let database = Self { connection, path, schema };
+        let connection =
+            Connection::open_in_memory().map_err(|fault| (schema.explain)(&path, &fault).caused_by(fault))?;
+        let database = Self { connection, path, schema, patience: Duration::ZERO };
         database.migrate().map(|()| database)
     }
 
@@ -61,11 +68,25 @@ impl Database {
 
     /// All of `work` is stored, or none of it.
     pub fn change<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        let whole = || {
-            let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
-            work(&transaction).and_then(|result| transaction.commit().map(|()| result))
-        };
-        self.explained(whole())
+        self.explained(self.transaction(work))
+    }
+
+    /// As [`Self::change`], for a reader that must not wait. `None` if another writer is at work.
+    pub fn change_if_free<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<Option<T>> {
+        self.explained(self.connection.busy_timeout(Duration::ZERO))?;
+        let changed = self.transaction(work);
+        self.explained(self.connection.busy_timeout(self.patience))?;
+        match changed {
+            Err(cause) if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(None),
+            other => self.explained(other).map(Some),
+        }
+    }
+
+    fn transaction<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> rusqlite::Result<T> {
+        let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
+        let result = work(&transaction)?;
+        transaction.commit()?;
+        Ok(result)
     }
 
     /// For statements that cannot run in a transaction.
@@ -75,7 +96,13 @@ impl Database {
 
     fn migrate(&self) -> Result<()> {
         for (step, next) in self.schema.migrations.iter().zip(1u32..).skip(self.version()? as usize) {
-            self.change(|db| db.execute_batch(step).and_then(|()| db.pragma_update(None, "user_version", next)))?;
+            self.change(|db| {
+                match step {
+                    Migration::Sql(statements) => db.execute_batch(statements)?,
+                    Migration::Code(migrate) => migrate(db)?,
+                }
+                db.pragma_update(None, "user_version", next)
+            })?;
         }
         Ok(())
     }
@@ -85,6 +112,6 @@ impl Database {
     }
 
     fn explained<T>(&self, result: rusqlite::Result<T>) -> Result<T> {
-        result.map_err(|fault| (self.schema.explain)(&self.path, &fault))
+        result.map_err(|fault| (self.schema.explain)(&self.path, &fault).caused_by(fault))
     }
 }

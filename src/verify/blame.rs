@@ -2,56 +2,61 @@
 
 use std::path::Path;
 
-use super::{Bench, Side, VerifyInput, excerpt};
+use super::checks::ExplainedRun;
+use super::{GateRunner, Side, VerifyInput, excerpt};
 use crate::config::GateKind;
 use crate::exec::{Role, Run};
 use crate::git::Repo;
 use crate::model::{Finding, Rule, TreeId};
 use crate::sys::error::Result;
 use crate::sys::process::Ending;
+use crate::sys::process::supervisor::CANNOT_START;
 use crate::text;
 
 impl VerifyInput<'_> {
-    /// The finding for a failed run, and the base's run if that is what excuses it.
-    ///
     /// A run that is let through is replaced by the one that showed why, since it may have stopped early itself.
-    pub(super) fn explain(&self, run: &mut Run, bench: &mut dyn Bench) -> Result<(Finding, Option<Run>)> {
-        if let Some(finding) = self.explain_without_rerun(run, bench)? {
-            return Ok((finding, None));
+    pub(super) fn explain(&self, run: Run, runner: &mut GateRunner) -> Result<ExplainedRun> {
+        let explained = |run, finding| Ok(ExplainedRun { run, finding, excusing_base: None });
+        if run.passed() {
+            return explained(run, None);
         }
-        if let Some(rerun) = self.passing_rerun(run, bench)? {
-            let what = format!("failed, then passed on a rerun{}", failing_names(run));
-            *run = rerun;
-            return Ok((run.note(Rule::FLAKY, &what), None));
+        if let Some(finding) = self.explain_without_rerun(&run, runner)? {
+            return explained(run, Some(finding));
         }
-        let Some(tolerated) = self.tolerate(run, bench)? else { return Ok((self.failure(run, &run.output), None)) };
+        if let Some(rerun) = self.passing_rerun(&run, runner)? {
+            let note = rerun.note(Rule::FLAKY, &format!("failed, then passed on a rerun{}", failing_names(&run)));
+            return explained(rerun, Some(note));
+        }
+        let Some(tolerated) = self.tolerate(&run, runner)? else {
+            let failure = self.failure(&run, &run.output);
+            return explained(run, Some(failure));
+        };
         let what = format!("fails only as it does on the base{}", failing_names(&tolerated.run));
-        let note = run.note(Rule::BASELINE_FAILURE, &what);
-        *run = tolerated.run;
-        Ok((note, Some(tolerated.base)))
+        let finding = Some(run.note(Rule::BASELINE_FAILURE, &what));
+        Ok(ExplainedRun { run: tolerated.run, finding, excusing_base: Some(tolerated.base) })
     }
 
     /// `None` for a test gate that ran to its end.
-    fn explain_without_rerun(&self, run: &Run, bench: &mut dyn Bench) -> Result<Option<Finding>> {
+    fn explain_without_rerun(&self, run: &Run, runner: &mut GateRunner) -> Result<Option<Finding>> {
         let command = &run.command;
         let failure = || Ok(Some(self.failure(run, &run.output)));
-        if command.inherited_from.is_some() && self.fails_the_same(run, bench)? {
+        if command.inherited_from.is_some() && self.fails_the_same(run, runner)? {
             return Ok(Some(run.note(Rule::BASELINE_FAILURE, "fails without this change too")));
         }
         if let (Role::Check, Some([program, ..])) = (command.role, command.argv.as_deref()) {
             // A check may well name a script that the agent is to write, but not a program to install.
-            let is_missing = run.did_not_start() && !program.contains('/') && run.output.starts_with("cannot start");
+            let is_missing = run.did_not_start() && !program.contains('/') && run.output.starts_with(CANNOT_START);
             return if is_missing { Err(run.start_error()) } else { failure() };
         }
         if run.ending == Ending::TimedOut || run.did_not_start() {
-            return match bench.alone(command, Side::Base)? {
+            return match runner.alone(command, Side::Base)? {
                 Some(base) if base.ending == Ending::TimedOut && base.ending == run.ending => Err(base.timeout_error()),
                 Some(base) if base.did_not_start() && run.did_not_start() => Err(run.start_error()),
                 _ => failure(),
             };
         }
         if command.kind == GateKind::Analysis && !command.required {
-            return self.judge_complaints(run, bench).map(Some);
+            return self.judge_complaints(run, runner).map(Some);
         }
         if command.kind == GateKind::Test && command.role == Role::Gate { Ok(None) } else { failure() }
     }
@@ -72,7 +77,8 @@ impl VerifyInput<'_> {
             GateKind::Analysis => "Fix what it reports, without silencing it.",
             GateKind::Build => "Fix what stops it, then run it yourself.",
         };
-        let finding = Finding { severity: run.command.severity, ..Finding::new(rule, run.summary(), advice) };
+        let command = Some(run.command.text.clone());
+        let finding = Finding { severity: run.command.severity, command, ..Finding::new(rule, run.summary(), advice) };
         with_output(finding, relevant, &run.log, self.repo, self.tree)
     }
 }

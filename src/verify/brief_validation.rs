@@ -28,7 +28,7 @@ pub fn validate(id: Id, brief: &Brief, place: &str, policy: &Policy, exists: &dy
     }
     for check in &brief.checks {
         if let Err(refusal) = Command::check(check, policy) {
-            return fault(refusal.message, &refusal.hint);
+            return fault(refusal.to_string(), &refusal.hint);
         }
     }
     Ok(())

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Bench, Side};
+use super::checks::{Check, ExplainedRun};
+use super::{GateRunner, Side, VerifyInput};
 use crate::config::{CONFIG_FILE, POLICY_FILE};
-use crate::exec::{Command, Run};
+use crate::exec::{Command, Run, RunCache, Step};
+use crate::git::Repo;
 use crate::model::{Finding, Rule};
 use crate::rules::syntax::Language;
 use crate::rules::{FileChange, Source, manifests, tamper};
@@ -24,45 +26,78 @@ const MOST_PARTS: usize = 6;
 const TRACING: &[(&str, &str)] =
     &[("PYTHONVERBOSE", "1"), ("PYTEST_ADDOPTS", "--capture=no"), ("NODE_DEBUG", "module,esm")];
 
+pub struct Canary;
+
 /// Whether the tests have yet to be shown to read some part of the change. A remembered pass then counts for nothing.
-pub fn is_due(files: &[FileChange], bench: &dyn Bench) -> bool {
-    parts(files).keys().any(|part| !bench.is_proven(part))
+pub fn is_due(input: &VerifyInput, runner: &GateRunner) -> bool {
+    input.wants_evidence && !unproven_parts(input, runner).is_empty()
 }
 
-/// A note for the code that no test gate loads, and an error if one loads it from somewhere else.
-pub fn canary(tests: &[&Run], files: &[FileChange], bench: &mut dyn Bench) -> Result<Option<Finding>> {
-    let due: Vec<_> = parts(files).into_iter().filter(|(part, _)| !bench.is_proven(part)).take(MOST_PARTS).collect();
-    let mut unread = Vec::new();
-    'parts: for (part, targets) in due {
-        for test in tests {
-            if reads(test, &targets, bench).inspect_err(|_| drop(bench.forget_runs()))? {
-                bench.mark_proven(&part)?;
-                continue 'parts;
+/// Each with its claim.
+fn unproven_parts<'a>(input: &VerifyInput<'a>, runner: &GateRunner) -> Vec<(String, Vec<&'a FileChange>)> {
+    if !input.waivers.policy.canary || !runner.commands.iter().any(Command::is_test_gate) {
+        return Vec::new();
+    }
+    let claims = parts(input.files).into_iter().map(|(part, files)| (runner.claim_of_reading(&part), files));
+    claims.filter(|(claim, _)| !runner.executor.is_proven(claim)).collect()
+}
+
+impl Check for Canary {
+    /// A note for the code that no test gate loads, and an error if one loads it from somewhere else.
+    fn findings(&self, input: &VerifyInput, runs: &[ExplainedRun], runner: &mut GateRunner) -> Result<Vec<Finding>> {
+        let mut tests: Vec<_> =
+            runs.iter().map(|explained| &explained.run).filter(|run| run.command.is_test_gate()).collect();
+        tests.sort_by_key(|run| run.command.name != "test");
+        let mut unread = Vec::new();
+        for (claim, targets) in unproven_parts(input, runner).into_iter().take(MOST_PARTS) {
+            if is_read_by_any(input.repo, &tests, &targets, runner)? {
+                runner.executor.mark_proven(&claim)?;
+            } else {
+                unread.extend(targets.iter().filter(|file| file.new.is_some()).map(|file| file.path.display()));
             }
         }
-        unread.extend(targets.iter().filter(|file| file.new.is_some()).map(|file| file.path.display()));
+        let (Some(test), false) = (tests.first(), unread.is_empty()) else { return Ok(Vec::new()) };
+        let gate = test.command.describe();
+        let paths = text::some_of(unread, 5);
+        let message =
+            format!("{gate} passes even with {paths} broken on purpose, so it says nothing about that change");
+        Ok(vec![Finding::new(Rule::CHECK_PROVES_NOTHING, message, "Add a test that uses the changed code.")])
     }
-    let Some(test) = tests.first().filter(|_| !unread.is_empty()) else { return Ok(None) };
-    let gate = test.command.describe();
-    let paths = text::some_of(unread, 5);
-    let message = format!("{gate} passes even with {paths} broken on purpose, so it says nothing about that change");
-    Ok(Some(Finding::new(Rule::CHECK_PROVES_NOTHING, message, "Add a test that uses the changed code.")))
+}
+
+fn is_read_by_any(repo: &Repo, tests: &[&Run], targets: &[&FileChange], runner: &mut GateRunner) -> Result<bool> {
+    for test in tests {
+        match reads(repo, test, targets, runner) {
+            Ok(true) => return Ok(true),
+            Ok(false) => {}
+            Err(fault) => {
+                // The runs so far may have read other code.
+                runner.cache.map_or(Ok(()), RunCache::clear)?;
+                return Err(fault);
+            }
+        }
+    }
+    Ok(false)
+}
+
+fn poison(file: &FileChange) -> Step {
+    let source = file.new.as_ref().or(file.old.as_ref());
+    let on_load = source.and_then(|source| Some(format!("{}\n{}\n", source.text, fails_on_load(source.language?)?)));
+    Step::Overwrite { path: file.path.clone(), content: on_load.unwrap_or_else(|| POISON.to_owned()) }
+}
+
+fn is_in_another_checkout(repo: &Repo, path: &Path, own: &Path) -> bool {
+    // The user's own environment may lie in their checkout, with other people's packages in it.
+    let is_installed = path.iter().any(|part| part == "site-packages" || part == "node_modules");
+    let checkouts = repo.checkouts().unwrap_or_default();
+    !is_installed && checkouts.iter().any(|checkout| checkout.path != own && path.starts_with(&checkout.path))
 }
 
 /// Whether `test` reads one of these files in the gate worktree.
-fn reads(test: &Run, targets: &[&FileChange], bench: &mut dyn Bench) -> Result<bool> {
-    if bench.load(Side::Candidate)?.is_some() {
-        return Ok(false);
-    }
-    bench.build_for(&test.command)?;
-    for file in targets {
-        let source = file.new.as_ref().or(file.old.as_ref());
-        let on_load =
-            source.and_then(|source| Some(format!("{}\n{}\n", source.text, fails_on_load(source.language?)?)));
-        bench.overwrite(&file.path, on_load.as_deref().unwrap_or(POISON))?;
-    }
+fn reads(repo: &Repo, test: &Run, targets: &[&FileChange], runner: &mut GateRunner) -> Result<bool> {
+    let poisons: Vec<_> = targets.iter().map(|file| poison(file)).collect();
     let poisoned = Command { purpose: " with the changed files broken on purpose", ..test.command.clone() };
-    let run = bench.run(&poisoned)?;
+    let Some(run) = runner.alone_after(poisons.clone(), &poisoned, Side::Candidate)? else { return Ok(false) };
     // A gate that is let through with old failures must fail in a new way.
     if !run.passed() && (test.passed() || run.results.failing() != test.results.failing()) {
         return Ok(true);
@@ -70,15 +105,16 @@ fn reads(test: &Run, targets: &[&FileChange], bench: &mut dyn Bench) -> Result<b
 
     let is_traceable = targets.iter().any(|file| language(file).and_then(fails_on_load).is_some());
     let tracing = Command { env: TRACING.iter().map(|(name, value)| set(name, value)).collect(), ..poisoned };
-    let trace = if is_traceable { bench.run(&tracing)?.output } else { String::new() };
+    let traced = if is_traceable { runner.alone_after(poisons, &tracing, Side::Candidate)? } else { None };
+    let trace = traced.map(|run| run.output).unwrap_or_default();
     let mut has_own_copy = false;
     for file in targets {
-        for copy in loaded_copies(&format!("{}\n{trace}", test.command.text), &file.path, bench) {
+        for copy in loaded_copies(&format!("{}\n{trace}", test.command.text), &file.path, runner) {
             let content = std::fs::read_to_string(&copy).ok();
             let is = |side: &Option<Source>| side.as_ref().is_some_and(|source| Some(&source.text) == content.as_ref());
-            if copy.starts_with(bench.root()) && is(&file.new) {
+            if copy.starts_with(runner.executor.folder()) && is(&file.new) {
                 has_own_copy = true;
-            } else if bench.is_in_a_checkout(&copy) || is(&file.old) {
+            } else if is_in_another_checkout(repo, &copy, runner.executor.folder()) || is(&file.old) {
                 let gate = test.command.describe();
                 let path = file.path.display();
                 let copy = copy.display();
@@ -132,7 +168,7 @@ fn is_product_code(file: &FileChange) -> bool {
 }
 
 /// Other files in `trace` that may stand in for `path`: the same file in a checkout, or one that ends like it.
-fn loaded_copies(trace: &str, path: &Path, bench: &dyn Bench) -> Vec<PathBuf> {
+fn loaded_copies(trace: &str, path: &Path, runner: &GateRunner) -> Vec<PathBuf> {
     // An installed package drops the folders above it, such as `src/`.
     let tail: PathBuf =
         path.iter().skip(path.iter().count().saturating_sub(2)).skip_while(|part| *part == "src").collect();
@@ -142,8 +178,9 @@ fn loaded_copies(trace: &str, path: &Path, bench: &dyn Bench) -> Vec<PathBuf> {
         let Some(end) = line.rfind(&tail).map(|start| start + tail.len()) else { continue };
         // A path may hold spaces, so each place where one could start is tried.
         let starts = line[..end].match_indices([' ', '"', '\'', '=', ':']).map(|(index, _)| index + 1).chain([0]);
-        let mut candidates = starts.filter_map(|start| bench.root().join(&line[start..end]).canonicalize().ok());
-        copies.extend(candidates.find(|copy| *copy != bench.root().join(path)));
+        let mut candidates =
+            starts.filter_map(|start| runner.executor.folder().join(&line[start..end]).canonicalize().ok());
+        copies.extend(candidates.find(|copy| *copy != runner.executor.folder().join(path)));
     }
     copies.sort();
     copies.dedup();

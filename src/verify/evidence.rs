@@ -22,7 +22,8 @@ pub fn lost_tests(base: &Results, now: &Results, files: &[FileChange], flagged: 
     }
     let is_flagged = |test: &Test| {
         flagged.iter().any(|finding| {
-            [Rule::TEST_REMOVED, Rule::TEST_SKIPPED].contains(&finding.rule) && finding.message.contains(&test.title)
+            [Rule::TEST_REMOVED, Rule::TEST_SKIPPED].contains(&finding.rule)
+                && finding.tests.iter().any(|name| name.contains(&test.title))
         })
     };
     let before = functions_that_ran(base);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Bench, Side, VerifyInput, complaints, old_complaints};
+use super::{GateRunner, Side, VerifyInput, complaints, old_complaints};
 use crate::config::{GateKind, POLICY_FOLDER};
 use crate::exec::results::Unit;
 use crate::exec::steps::{self, Step};
@@ -21,8 +21,8 @@ pub(super) struct Tolerated {
 
 impl VerifyInput<'_> {
     /// The finding for a failed lint, format or type gate. It is an error if the gate can check nothing on the base too.
-    pub(super) fn judge_complaints(&self, run: &Run, bench: &mut dyn Bench) -> Result<Finding> {
-        let Some(base) = bench.alone(&run.command, Side::Base)?.filter(|base| !base.passed()) else {
+    pub(super) fn judge_complaints(&self, run: &Run, runner: &mut GateRunner) -> Result<Finding> {
+        let Some(base) = runner.alone(&run.command, Side::Base)?.filter(|base| !base.passed()) else {
             return Ok(self.failure(run, &run.output));
         };
         match (why_unchecked(run), why_unchecked(&base)) {
@@ -31,7 +31,7 @@ impl VerifyInput<'_> {
             _ => {}
         }
 
-        let thorough = if linters::has_machine_format(&run.output) { thorough_runs(run, bench)? } else { None };
+        let thorough = if linters::has_machine_format(&run.output) { thorough_runs(run, runner)? } else { None };
         let (now, before) = thorough.as_ref().map_or((run, &base), |(now, before)| (now, before));
         let found = complaints::read(&now.output);
         let fresh = old_complaints::new_complaints(&found, &complaints::read(&before.output), self.files);
@@ -45,39 +45,39 @@ impl VerifyInput<'_> {
             return Err(run.gave_up_error("a crate does not compile, so those that use it are not checked"));
         }
         let went_on = now.ending == Ending::Exited(0);
-        if !went_on && self.chain(run, bench).is_some_and(|steps| !linters::reached_last(&steps, &run.output)) {
+        if !went_on && self.chain(run, runner).is_some_and(|steps| !linters::reached_last(&steps, &run.output)) {
             return Err(run.cut_off_error());
         }
         Ok(run.note(Rule::BASELINE_FAILURE, "fails, but with no complaint that the base does not have too"))
     }
 
     /// A failure on the base is never recalled: had it been a flaky one, it would excuse a real one now.
-    pub(super) fn tolerate(&self, run: &Run, bench: &mut dyn Bench) -> Result<Option<Tolerated>> {
+    pub(super) fn tolerate(&self, run: &Run, runner: &mut GateRunner) -> Result<Option<Tolerated>> {
         if !self.waivers.policy.tolerate_baseline || run.command.required || run.results.abandoned.is_some() {
             return Ok(None);
         }
         if run.ran_no_test() {
-            let base = bench.alone(&run.command, Side::Base)?.filter(Run::ran_no_test);
+            let base = runner.alone(&run.command, Side::Base)?.filter(Run::ran_no_test);
             return Ok(base.map(|base| Tolerated { run: run.clone(), base }));
         }
         if !run.results.has_failure() {
             return Ok(None);
         }
         // Where every test fails, as at a missing import, none can tell working code from broken code.
-        Ok(self.old_failures(run, bench)?.filter(|old| old.run.results.has_pass()))
+        Ok(self.old_failures(run, runner)?.filter(|old| old.run.results.has_pass()))
     }
 
     /// Whether another package's check is shown to fail in the same way on the base.
-    pub(super) fn fails_the_same(&self, run: &Run, bench: &mut dyn Bench) -> Result<bool> {
+    pub(super) fn fails_the_same(&self, run: &Run, runner: &mut GateRunner) -> Result<bool> {
         let results = &run.results;
         if results.failed_tests().any(|test| test.unit != Unit::Build) {
-            return Ok(self.old_failures(run, bench)?.is_some());
+            return Ok(self.old_failures(run, runner)?.is_some());
         }
         let stopped_midway = results.ran > Some(0) && (results.is_partial || results.abandoned.is_some());
         if stopped_midway {
             return Ok(false);
         }
-        let Some(base) = bench.alone(&run.command, Side::Base)? else { return Ok(false) };
+        let Some(base) = runner.alone(&run.command, Side::Base)? else { return Ok(false) };
         if base.passed() || base.ending != run.ending || !results.fails_only_as(&base.results) {
             return Ok(false);
         }
@@ -89,20 +89,20 @@ impl VerifyInput<'_> {
     }
 
     /// The runs which show that nothing was cut off, and that each failing test fails on the base too.
-    fn old_failures(&self, run: &Run, bench: &mut dyn Bench) -> Result<Option<Tolerated>> {
-        let Some((now, base)) = thorough_runs(run, bench)? else { return Ok(None) };
+    fn old_failures(&self, run: &Run, runner: &mut GateRunner) -> Result<Option<Tolerated>> {
+        let Some((now, base)) = thorough_runs(run, runner)? else { return Ok(None) };
         let is_same = now.results.has_failure()
             && now.ending == base.ending
             && now.results.fails_only_as(&base.results)
             && run.results.failing().is_subset(&base.results.failing())
             && (!misses_its_coverage(&now) || misses_its_coverage(&base));
-        let is_excused = is_same && self.ran_everything(&now, bench) && !self.changes_a_broken_suite(&now);
+        let is_excused = is_same && self.ran_everything(&now, runner) && !self.changes_a_broken_suite(&now);
         Ok(is_excused.then_some(Tolerated { run: now, base }))
     }
 
     /// In a thorough run the runners exit with 0, so the command does too unless something else failed.
     /// Others, such as Gradle and TAP scripts, still fail it, and then it must have no later step.
-    fn ran_everything(&self, run: &Run, bench: &dyn Bench) -> bool {
+    fn ran_everything(&self, run: &Run, runner: &GateRunner) -> bool {
         if run.results.is_partial || run.results.abandoned.is_some() {
             return false;
         }
@@ -111,7 +111,7 @@ impl VerifyInput<'_> {
             Ending::Exited(0) if run.results.goes_on => true,
             Ending::Exited(0..128) => {
                 let is_hidden_make = stopped_make && !run.command.text.starts_with("make ");
-                !run.results.goes_on && !is_hidden_make && self.chain(run, bench).is_none()
+                !run.results.goes_on && !is_hidden_make && self.chain(run, runner).is_none()
             }
             _ => false,
         }
@@ -129,11 +129,11 @@ impl VerifyInput<'_> {
         })
     }
 
-    fn chain(&self, run: &Run, bench: &dyn Bench) -> Option<Vec<Step>> {
+    fn chain(&self, run: &Run, runner: &GateRunner) -> Option<Vec<Step>> {
         let read = |path: &Path| {
             // The gate worktree has the user's `.verify/`, whichever side it holds.
             if path.starts_with(POLICY_FOLDER) {
-                return std::fs::read_to_string(bench.root().join(path)).ok();
+                return std::fs::read_to_string(runner.executor.folder().join(path)).ok();
             }
             let entry = self.repo.entry(self.tree, path).ok()??;
             if self.repo.blob_size(&entry.oid).ok()? > files::MIB {
@@ -146,10 +146,10 @@ impl VerifyInput<'_> {
 }
 
 /// On the change, and then on the base.
-fn thorough_runs(run: &Run, bench: &mut dyn Bench) -> Result<Option<(Run, Run)>> {
+fn thorough_runs(run: &Run, runner: &mut GateRunner) -> Result<Option<(Run, Run)>> {
     let command = reporters::thorough(&run.command);
-    let Some(now) = bench.alone(&command, Side::Candidate)? else { return Ok(None) };
-    Ok(bench.alone(&command, Side::Base)?.map(|base| (now, base)))
+    let Some(now) = runner.alone(&command, Side::Candidate)? else { return Ok(None) };
+    Ok(runner.alone(&command, Side::Base)?.map(|base| (now, base)))
 }
 
 /// A runner tells of this only in its text and its exit code, and the old failures have that code already.

@@ -1,8 +1,11 @@
 //! Judges a change: rules on the diff, then commands on the tree. Only [`judge`] can make a [`Passed`].
+//!
+//! It gets a base, a tree and a policy, and never sees the board or a package.
 
 mod blame;
 mod brief_validation;
 mod canary;
+mod checks;
 mod complaints;
 mod credentials;
 pub mod delta;
@@ -10,17 +13,21 @@ mod evidence;
 mod excerpt;
 mod excuse;
 mod fingerprinting;
-pub mod judge;
+mod gate_runner;
+mod judge;
 mod old_complaints;
 mod protected;
 mod rerun;
 mod sources;
+#[cfg(test)]
+mod tests;
 mod waiver;
 
 pub use self::blame::with_output;
 pub use self::brief_validation::validate;
 pub use self::fingerprinting::fingerprint;
-pub use self::judge::{Bench, Judgement, Passed, Side, VerifyInput, judge, rewrite_findings};
+pub use self::gate_runner::{GateRunner, Side};
+pub use self::judge::{Passed, Verdict, VerifyInput, judge, rewrite_findings};
 pub use self::protected::Protected;
 pub use self::sources::{LARGEST_SOURCE, Sources};
 pub use self::waiver::Waivers;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{Bench, Side, VerifyInput};
+use super::{GateRunner, Side, VerifyInput};
 use crate::exec::results::{Test, Unit};
 use crate::exec::{Command, Run};
 use crate::rules::{FileChange, tamper};
@@ -15,7 +15,7 @@ const MOST_LOOKED_UP: usize = 200;
 impl VerifyInput<'_> {
     /// The failed tests are rerun alone first, which is quick. Passing alone is not enough, since one may fail only
     /// after another has run, so the whole command must then pass too.
-    pub(super) fn passing_rerun(&self, run: &Run, bench: &mut dyn Bench) -> Result<Option<Run>> {
+    pub(super) fn passing_rerun(&self, run: &Run, runner: &mut GateRunner) -> Result<Option<Run>> {
         let failed: Vec<_> = run.results.failed_tests().collect();
         let did_not_build = failed.iter().any(|test| test.unit == Unit::Build);
         if run.ran_no_test() || did_not_build || self.changes_any(&failed) {
@@ -23,10 +23,10 @@ impl VerifyInput<'_> {
         }
         let narrow = narrowed(&run.command.text, &failed).map(|text| Command { text, ..run.command.clone() });
         for _ in 0..self.waivers.policy.retries {
-            let mut passing = |command| bench.alone(command, Side::Candidate).map(|again| again.filter(Run::passed));
+            let mut passing = |command| runner.alone(command, Side::Candidate).map(|again| again.filter(Run::passed));
             if narrow.as_ref().map(&mut passing).transpose()?.is_none_or(|alone| alone.is_some())
                 && let Some(whole) = passing(&run.command)?
-                && bench.tree()? == *self.tree
+                && runner.executor.tree_left()? == *self.tree
             {
                 return Ok(Some(whole));
             }

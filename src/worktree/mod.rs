@@ -3,7 +3,9 @@
 mod files_on_disk;
 mod hooked_commit;
 pub mod ignored;
+mod location;
 mod own_repository;
+mod packets;
 mod pool;
 mod pooled;
 mod quick;
@@ -11,9 +13,12 @@ pub mod rescue;
 mod seed;
 mod submodules;
 pub mod witness;
+mod workspace;
 
 pub use self::files_on_disk::Worktree;
 pub use self::hooked_commit::{Committed, WithHooks};
+pub use self::packets::KnownFolders;
 pub use self::pool::Pool;
 pub use self::pooled::PooledWorktree;
 pub use self::submodules::Edit;
+pub use self::workspace::Workspace;

@@ -1,26 +1,25 @@
 //! Keeps what belongs to no attempt under `refs/dual/rescued/`, before its worktree is reset or removed.
 
-use super::{Edit, Pool, PooledWorktree};
+use super::{Edit, Pool, PooledWorktree, Workspace};
 use crate::model::{CommitId, Finding, Rule, TreeId};
-use crate::ops::Context;
 use crate::sys::error::Result;
 use crate::text;
 
 const SUBMODULE: &str = "The files of an edited submodule";
 
 /// Someone may have edited the worktree since its files were `saved`.
-pub fn rescue(context: &Context, pool: &Pool, slot: &PooledWorktree, saved: &TreeId) -> Result<()> {
-    let repo = &context.repo;
+pub fn rescue(workspace: Workspace, pool: &Pool, slot: &PooledWorktree, saved: &TreeId) -> Result<()> {
+    let repo = workspace.repo;
     // No ref holds that tree if it has files that the attempt leaves out, so `git gc` may have taken it.
     let saved =
         repo.tree_of(saved).or_else(|_| slot.head().map_or_else(|| repo.empty_tree(), |head| repo.tree_of(&head)))?;
     let files = slot.snapshot(&saved)?;
     let mut kept = Vec::new();
     if files != saved {
-        kept.push(keep(context, &files, slot.head().as_ref(), "Edits found in a worktree before its reset")?);
+        kept.push(keep(workspace, &files, slot.head().as_ref(), "Edits found in a worktree before its reset")?);
     }
     for (path, _) in slot.edited_submodules(&saved, pool.home)? {
-        kept.push(keep(context, &slot.snapshot_of_submodule(&path)?, None, SUBMODULE)?);
+        kept.push(keep(workspace, &slot.snapshot_of_submodule(&path)?, None, SUBMODULE)?);
     }
     for commit in if slot.state.given { slot.visited() } else { Vec::new() } {
         if !repo.is_kept(&commit)? {
@@ -28,22 +27,22 @@ pub fn rescue(context: &Context, pool: &Pool, slot: &PooledWorktree, saved: &Tre
         }
     }
     if !kept.is_empty() {
-        context.progress.warn(&format!("work left in {} is kept as {}", slot.path.display(), text::join(kept)));
+        workspace.progress.warn(&format!("work left in {} is kept as {}", slot.path.display(), text::join(kept)));
     }
     Ok(())
 }
 
 /// A seal cannot hold an edit inside a submodule, and the gates never see one. So it is kept, undone and reported.
 pub fn undo_submodule_edits(
-    context: &Context,
+    workspace: Workspace,
     pool: &Pool,
     slot: &PooledWorktree,
     base: &CommitId,
 ) -> Result<Vec<Finding>> {
-    let tree = context.repo.tree_of(base)?;
+    let tree = workspace.repo.tree_of(base)?;
     let mut findings = Vec::new();
     for (path, edit) in slot.edited_submodules(&tree, pool.home)? {
-        let name = keep(context, &slot.snapshot_of_submodule(&path)?, None, SUBMODULE)?;
+        let name = keep(workspace, &slot.snapshot_of_submodule(&path)?, None, SUBMODULE)?;
         // Running the tests may well leave files there.
         let (rule, verb) =
             if edit == Edit::Changed { (Rule::OUT_OF_SCOPE, "changed") } else { (Rule::OUTSIDE_CHANGE, "added") };
@@ -60,7 +59,7 @@ pub fn undo_submodule_edits(
 }
 
 /// Returns the name of the ref.
-pub fn keep(context: &Context, tree: &TreeId, parent: Option<&CommitId>, what: &str) -> Result<String> {
-    let number = context.repo.keep("rescued", &context.repo.record_commit(tree, parent, what)?)?;
+pub fn keep(workspace: Workspace, tree: &TreeId, parent: Option<&CommitId>, what: &str) -> Result<String> {
+    let number = workspace.repo.keep("rescued", &workspace.repo.record_commit(tree, parent, what)?)?;
     Ok(format!("refs/dual/rescued/{number}"))
 }

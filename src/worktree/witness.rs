@@ -6,8 +6,8 @@ use std::io::PipeWriter;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::Workspace;
 use crate::model::{Change, Id, TreeId};
-use crate::ops::Context;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::process::Process;
@@ -17,8 +17,8 @@ pub struct Witness {
 }
 
 impl Witness {
-    pub fn start(context: &Context, id: Id) -> Result<Self> {
-        let mark = mark_file(context, id);
+    pub fn start(workspace: Workspace, id: Id) -> Result<Self> {
+        let mark = mark_file(workspace, id);
         files::remove(&mark)?;
         let helper = Process::shell("read -r line; echo > \"$0\"", files::make_parent(&mark)?).arg(&mark);
         Ok(Self { _alive: helper.start_on_pipe()? })
@@ -26,23 +26,23 @@ impl Witness {
 }
 
 /// Those of the changes since `seen` that may be later than the end. With no mark, as after a power cut, all may be.
-pub fn later_changes(context: &Context, id: Id, seen: &TreeId, files: &TreeId) -> Result<Vec<Change>> {
-    let mut changes = context.repo.changes(seen, files)?;
-    let Some(end) = change_time(&mark_file(context, id)) else { return Ok(changes) };
-    let time_of = |path: &Path| change_time(&context.home.join(path));
+pub fn later_changes(workspace: Workspace, id: Id, seen: &TreeId, files: &TreeId) -> Result<Vec<Change>> {
+    let mut changes = workspace.repo.changes(seen, files)?;
+    let Some(end) = change_time(&mark_file(workspace, id)) else { return Ok(changes) };
+    let time_of = |path: &Path| change_time(&workspace.home.join(path));
     changes.retain(|change| {
         // A deleted file leaves its time on its folder, and a folder that is moved leaves none on its files.
         let own_time = change.path.ancestors().find_map(time_of);
         let is_new =
-            |folder: &&Path| folder.file_name().is_some() && matches!(context.repo.entry(seen, folder), Ok(None));
+            |folder: &&Path| folder.file_name().is_some() && matches!(workspace.repo.entry(seen, folder), Ok(None));
         let new_folders = change.path.ancestors().skip(1).filter(is_new);
         own_time.into_iter().chain(new_folders.filter_map(time_of)).any(|time| time >= end)
     });
     Ok(changes)
 }
 
-fn mark_file(context: &Context, id: Id) -> PathBuf {
-    context.repo.state_dir().join(format!("slots/in-place-{id}.ended"))
+fn mark_file(workspace: Workspace, id: Id) -> PathBuf {
+    workspace.repo.state_dir().join(format!("slots/in-place-{id}.ended"))
 }
 
 /// No program can set this time back, as `cp -p` does with that of the last modification.

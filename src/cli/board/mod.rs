@@ -11,7 +11,7 @@ use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, Ke
 use self::screen::{Screen, Tab};
 use super::{Exit, Out, json, views};
 use crate::lifecycle::Lane;
-use crate::ops::{Context, inspect};
+use crate::ops::{Context, inspect, waits};
 use crate::store::Package;
 use crate::sys::error::{IoContext, Result};
 use crate::sys::process::interrupt;
@@ -40,7 +40,7 @@ impl Progress for Silent {
 }
 
 pub fn run(context: &Context, out: &Out) -> Exit {
-    let packages: Vec<_> = context.overview()?.into_values().collect();
+    let packages: Vec<_> = waits::overview(context)?.into_values().collect();
     if out.is_json || !(stdout().is_terminal() && stdin().is_terminal()) {
         for lane in Lane::ALL {
             let here: Vec<_> = packages.iter().filter(|package| package.lane() == lane).collect();
@@ -84,11 +84,11 @@ fn watch(context: &Context, terminal: &mut ratatui::DefaultTerminal) -> std::io:
 }
 
 fn refresh(context: &Context, screen: &mut Screen) -> Result<()> {
-    screen.set_packages(context.overview()?.into_values().collect());
+    screen.set_packages(waits::overview(context)?.into_values().collect());
     let text = match (screen.chosen(), screen.tab) {
         (None, _) => "There are no packages. `git dual plan` adds some.".to_owned(),
         (Some(package), Tab::Findings) => findings(package),
-        (Some(package), Tab::Diff) if package.record.base.is_none() && package.landed.is_none() => {
+        (Some(package), Tab::Diff) if package.record.work.base.is_none() && package.landed().is_none() => {
             "It has not started.".into()
         }
         (Some(package), Tab::Diff) => String::from_utf8_lossy(&inspect::diff(context, package, false)?).into_owned(),
@@ -110,11 +110,11 @@ fn refresh(context: &Context, screen: &mut Screen) -> Result<()> {
 
 fn findings(package: &Package) -> String {
     let mut text = views::table([package]) + "\n";
-    for finding in &package.record.findings {
+    for finding in package.record.life.findings() {
         text += &views::findings(std::slice::from_ref(finding));
         text.extend(finding.output.iter().flat_map(|output| output.lines()).map(|line| format!("\n      {line}")));
     }
-    if package.record.findings.is_empty() {
+    if package.record.life.findings().is_empty() {
         text += "\nNo findings.";
     }
     text.extend(views::next_steps(package).map(|command| format!("\n\nnext: {command}")));

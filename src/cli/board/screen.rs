@@ -111,7 +111,7 @@ impl Screen {
         let columns: [Rect; 6] = Layout::horizontal(lanes.each_ref().map(width)).areas(area);
         for ((title, here), column) in lanes.into_iter().zip(columns) {
             let item = |package: &&Package| {
-                let mark = if package.landed.is_some() {
+                let mark = if package.landed().is_some() {
                     "✓ "
                 } else if package.reason().is_some() {
                     "! "

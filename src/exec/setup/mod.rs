@@ -4,18 +4,17 @@ mod cargo;
 mod leftovers;
 mod reads;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use self::leftovers::{Leftovers, Products};
 use self::reads::Reads;
 use super::environment::{AgentAccess, SandboxEnv};
-use super::{Command, Run};
-use crate::config::{POLICY_FOLDER, Policy, Seconds, WorktreeSettings};
+use super::{Command, Owner, Run, Sandbox};
+use crate::config::{POLICY_FOLDER, Policy, Seconds};
 use crate::guard::Outside;
-use crate::model::{CommitId, Id, TreeId};
-use crate::ops::Context;
+use crate::model::{CommitId, TreeId};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::text;
@@ -24,37 +23,7 @@ use crate::worktree::{Pool, PooledWorktree};
 /// Holds a digest of the set-up commands that were seen to fail without git's logins.
 const NEEDS_LOGINS: &str = "setup-needs-logins";
 
-/// Whose commands these are, for logs and progress lines.
-#[derive(Clone)]
-pub struct Owner {
-    pub name: String,
-    pub uid: String,
-}
-
-impl Owner {
-    pub fn package(id: Id, uid: &str) -> Self {
-        Self { name: id.to_string(), uid: uid.to_owned() }
-    }
-}
-
-impl Context<'_> {
-    /// The user's untracked files that every worktree gets. A virtual environment points at its origin, so it never does.
-    pub fn copied_files(&self, settings: &WorktreeSettings) -> Result<Vec<PathBuf>> {
-        let mut found = self.repo.untracked_matching(&self.home, &self.copy_patterns(settings)?)?;
-        let in_venv = |path: &Path| path.ancestors().any(|folder| self.home.join(folder).join("pyvenv.cfg").exists());
-        found.retain(|path| self.home.join(path).is_file() && !in_venv(path));
-        Ok(found)
-    }
-
-    pub fn copy_files(&self, settings: &WorktreeSettings, slot: &PooledWorktree, tree: &TreeId) -> Result<()> {
-        for path in self.copied_files(settings)? {
-            if self.repo.entry(tree, &path)?.is_none() {
-                files::copy_into(&self.home, &slot.path, &path)?;
-            }
-        }
-        Ok(())
-    }
-
+impl Sandbox<'_> {
     /// Runs the set-up in a package's own worktree, which holds `tree`. Returns the command that failed, if one did.
     pub fn set_up_for_work(
         &self,
@@ -65,9 +34,9 @@ impl Context<'_> {
         tree: &TreeId,
         owner: &Owner,
     ) -> Result<Option<Run>> {
-        let is_base = self.repo.tree_of(head)? == *tree;
-        slot.make_own_repository(&self.home, head, head)?;
-        let failed = Setup { context: self, pool, policy, owner, tree, is_base }.bring_up_to_date(slot);
+        let is_base = self.workspace.repo.tree_of(head)? == *tree;
+        slot.make_own_repository(self.workspace.home, head, head)?;
+        let failed = Setup { sandbox: *self, pool, policy, owner, tree, is_base }.bring_up_to_date(slot);
         slot.restore_git_state(head, head)?;
         failed
     }
@@ -75,7 +44,7 @@ impl Context<'_> {
 
 /// One worktree's set-up for one tree.
 pub struct Setup<'a> {
-    pub context: &'a Context<'a>,
+    pub sandbox: Sandbox<'a>,
     pub pool: &'a Pool<'a>,
     pub policy: &'a Policy,
     pub owner: &'a Owner,
@@ -114,7 +83,7 @@ impl Setup<'_> {
             leftovers.restore(&Products::default())?;
             return self.copy_files(slot).map(|()| None);
         }
-        let digest = self.context.environment_digest(self.policy)?;
+        let digest = self.sandbox.environment_digest(self.policy)?;
         let current = match self.trace_that_holds(slot, &digest) {
             Some(trace) if leftovers.restore(&trace.products)? => Some(trace),
             _ => None,
@@ -152,11 +121,11 @@ impl Setup<'_> {
     }
 
     fn copy_files(&self, slot: &PooledWorktree) -> Result<()> {
-        self.context.copy_files(&self.policy.worktree, slot, self.tree)
+        self.sandbox.workspace.copy_files(&self.policy.worktree, slot, self.tree)
     }
 
     fn forget_outdated_builds(&self, slot: &mut PooledWorktree, leftovers: &Leftovers) -> Result<()> {
-        let repo = &self.context.repo;
+        let repo = self.sandbox.workspace.repo;
         let changes = slot.state.built.as_ref().and_then(|built| repo.changes(built, self.tree).ok());
         cargo::forget_outdated(&slot.path, &leftovers.kept, changes.as_deref(), || repo.files(self.tree, &[]))?;
         slot.state.built = Some(self.tree.clone());
@@ -166,16 +135,16 @@ impl Setup<'_> {
     /// That of the last set-up, unless something that it read has changed since.
     fn trace_that_holds(&self, slot: &PooledWorktree, digest: &str) -> Option<Trace> {
         let (_, earlier) = slot.state.setup.as_ref().filter(|(earlier, _)| earlier == digest)?;
-        let changes = self.context.repo.changes(earlier, self.tree).ok()?;
+        let changes = self.sandbox.workspace.repo.changes(earlier, self.tree).ok()?;
         let trace: Trace = serde_json::from_slice(&std::fs::read(slot.setup_file()).ok()?).ok()?;
         (!trace.reads.depend_on(&changes, &self.commands(), &slot.path)).then_some(trace)
     }
 
     /// The set-up runs an agent's code too, so it gets git's logins only once the user's own code has failed without them.
     fn run_with_what_it_needs(&self, slot: &PooledWorktree) -> Result<Outcome> {
-        let mark = self.context.repo.state_dir().join(NEEDS_LOGINS);
+        let mark = self.sandbox.workspace.repo.state_dir().join(NEEDS_LOGINS);
         let digest = text::digest(self.commands());
-        let script = self.context.with_named_scripts(&self.commands());
+        let script = self.sandbox.with_named_scripts(&self.commands());
         let with_logins = || self.sandbox_env(slot, AgentAccess::SetupWithLogins { script: script.clone() });
         if std::fs::read(&mark).is_ok_and(|marked| marked == digest.as_bytes()) {
             return self.run(slot, &with_logins()?);
@@ -188,7 +157,10 @@ impl Setup<'_> {
         if !without_logins.guard.withheld.is_more_than(&with_logins()?.guard.withheld) {
             return Ok(first);
         }
-        self.context.progress.step(&format!("{}: trying the set-up again, with your git logins", self.owner.name));
+        self.sandbox
+            .workspace
+            .progress
+            .step(&format!("{}: trying the set-up again, with your git logins", self.owner.name));
         self.leftovers(slot)?.clear()?;
         let second = self.run(slot, &with_logins()?)?;
         if second.is_ok() {
@@ -200,11 +172,11 @@ impl Setup<'_> {
     fn run(&self, slot: &PooledWorktree, sandbox_env: &SandboxEnv) -> Result<Outcome> {
         self.copy_files(slot)?;
         let settings = &self.policy.worktree;
-        let tracked = self.context.repo.files(self.tree, &[])?;
+        let tracked = self.sandbox.workspace.repo.files(self.tree, &[])?;
         let (failed, reads) = Reads::watch(&slot.path, &tracked, || -> Result<_> {
             for text in &settings.setup {
                 let command = Command::setup(text, Seconds::or_default(settings.timeout_seconds));
-                let run = self.context.execute(&command, &sandbox_env.guard, self.owner, "")?;
+                let run = self.sandbox.execute(&command, &sandbox_env.guard, self.owner, "")?;
                 if !run.passed() {
                     return Ok(Some(run));
                 }
@@ -212,7 +184,7 @@ impl Setup<'_> {
             Ok(None)
         });
         if let Some(run) = failed? {
-            let fault = self.context.blame_the_guard(&run, &sandbox_env.guard).filter(|_| self.is_base);
+            let fault = self.sandbox.blame_the_guard(&run, &sandbox_env.guard).filter(|_| self.is_base);
             return Ok(Err(Box::new(Failed { run, fault })));
         }
         let products = self.leftovers(slot)?.products(&sandbox_env.guard.furniture);
@@ -221,16 +193,16 @@ impl Setup<'_> {
 
     fn outlasts_a_reset(&self, slot: &PooledWorktree) -> Result<bool> {
         // Every reset empties the submodules.
-        if self.context.repo.entry(self.tree, ".gitmodules".as_ref())?.is_some() {
+        if self.sandbox.workspace.repo.entry(self.tree, ".gitmodules".as_ref())?.is_some() {
             return Ok(false);
         }
         let mut expected = self.pool.keep.to_vec();
         expected.push(format!("/{POLICY_FOLDER}"));
-        let copied = self.context.copied_files(&self.policy.worktree)?;
+        let copied = self.sandbox.workspace.copied_files(&self.policy.worktree)?;
         let is_a_plain_copy = |file: &PathBuf| {
             let path = file.strip_prefix(&slot.path).unwrap_or(file);
             copied.iter().any(|copy| copy == path)
-                && std::fs::read(file).ok() == std::fs::read(self.context.home.join(path)).ok()
+                && std::fs::read(file).ok() == std::fs::read(self.sandbox.workspace.home.join(path)).ok()
         };
         for path in slot.extras_and_empty_folders(&expected)?.iter().map(|path| slot.path.join(path)) {
             let made = if path.is_dir() { files::files_below(&path) } else { vec![path] };
@@ -238,12 +210,12 @@ impl Setup<'_> {
                 return Ok(false);
             }
         }
-        let rewritten = self.context.repo.changes(self.tree, &slot.tracked_tree(self.tree)?)?;
+        let rewritten = self.sandbox.workspace.repo.changes(self.tree, &slot.tracked_tree(self.tree)?)?;
         Ok(rewritten.iter().all(|change| change.path.starts_with(POLICY_FOLDER)))
     }
 
     fn sandbox_env(&self, slot: &PooledWorktree, access: AgentAccess) -> Result<SandboxEnv> {
-        self.context.sandbox_env_for(self.policy, self.pool, &slot.path, &access)
+        self.sandbox.sandbox_env_for(self.policy, self.pool, &slot.path, &access)
     }
 
     fn commands(&self) -> String {

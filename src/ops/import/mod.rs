@@ -5,17 +5,17 @@ mod tasks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Context, ledger, steer};
+use super::base::target_tip;
+use super::{Context, ledger, locking, steer};
 use crate::lifecycle::Lane;
 use crate::model::{CommitId, Id};
 use crate::plan::import::Imported;
 use crate::plan::{self, Brief, Graph, amend};
 use crate::store::package::{Packages, copied_brief};
-use crate::store::{Package, Record};
+use crate::store::{Ask, Package, Record};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::sys::lock::Lock;
-use crate::text;
 
 pub struct PlanFile {
     /// As the user typed it, for messages.
@@ -32,7 +32,7 @@ pub struct Addition {
     pub place: String,
     /// The positions of the additions that it depends on.
     pub after: Vec<usize>,
-    pub asks: Vec<String>,
+    pub asks: Vec<Ask>,
 }
 
 #[derive(Clone, Copy)]
@@ -78,17 +78,21 @@ pub fn plan(context: &Context, input: Input) -> Result<Plan> {
         return Ok(plan);
     }
     let _lock = Lock::wait(&context.repo.lock_file(PLAN_LOCK))?;
-    let plan = rehearse(context, input)?;
+    let mut plan = rehearse(context, input)?;
     context.register_home()?;
+    context.workspace().name_folders(&plan.written)?;
     ledger::note(context, plan.packages.values())?;
     // A parent is written after its workers, so that a kill leaves no dependency on a brief that is missing.
     let (parents, others): (Vec<_>, Vec<_>) =
         plan.written.iter().map(|id| &plan.packages[id]).partition(|package| !package.brief.workers.is_empty());
     for package in others.into_iter().chain(parents) {
-        files::write(&context.packet_file(package.id(), "brief.md"), &package.text)?;
+        files::write(&context.workspace().packet_file(package.id(), "brief.md"), &package.text)?;
     }
-    context.store.save_all(plan.packages.values().filter(|package| !package.planned).map(|package| &package.record))?;
-    context.store.store_parsed(plan.packages.values().map(|package| (package.id(), &*package.text, &package.brief)))?;
+    let unsaved = plan.packages.values_mut().filter(|package| package.stored_lane.is_none());
+    context.store.save_all(unsaved.map(|package| &mut package.record))?;
+    let folders = context.workspace().folders()?;
+    let as_written = plan.packages.values().filter(|package| !folders.is_from_another_clone(package.id()));
+    context.store.store_parsed(as_written.map(|package| (package.id(), &*package.text, &package.brief)))?;
     plan.withdrawn.iter().try_for_each(|id| steer::cancel(context, *id).map(drop))?;
     Ok(plan)
 }
@@ -123,22 +127,43 @@ pub fn rehearse(context: &Context, input: Input) -> Result<Plan> {
             "run `git dual plan --goal \"…\"`, or give it a file as `git dual help plan` shows",
         ));
     }
+    refuse_to_misnumber(context, &packages, places.keys())?;
     let open = || packages.values().filter(|package| !matches!(package.lane(), Lane::Done | Lane::Cancelled));
     for package in open() {
-        let place = places.get(&package.id()).cloned().unwrap_or_else(|| context.brief_name(package.id()));
+        let place = places.get(&package.id()).cloned().unwrap_or_else(|| context.workspace().brief_name(package.id()));
         crate::verify::validate(package.id(), &package.brief, &place, &policy, &|id| packages.contains_key(&id))?;
     }
     let mut targets = BTreeSet::new();
     open()
         .filter(|package| targets.insert(&package.record.target))
-        .try_for_each(|package| context.target_tip(package).map(drop))?;
+        .try_for_each(|package| target_tip(context, package).map(drop))?;
     let mut uids = BTreeMap::new();
     if let Some((first, copy)) = packages.values().find_map(|p| Some((uids.insert(&p.record.uid, p.id())?, p.id()))) {
-        return Err(copied_brief(&context.brief_name(copy), copy, first));
+        return Err(copied_brief(&context.workspace().brief_name(copy), copy, first));
     }
     let waves = Graph::new(open().map(|p| (p.id(), p.brief.depends_on.iter().copied().collect()))).waves()?;
     let turns = plan::turns(waves.iter().flatten().map(|id| (*id, &packages[id].brief.scope)));
     Ok(Plan { packages, waves, turns, written: places.into_keys().collect(), notices, withdrawn })
+}
+
+/// A brief is read by its author's numbers, so one of ours in a teammate's brief could name another package.
+fn refuse_to_misnumber<'a>(
+    context: &Context,
+    packages: &Packages,
+    written: impl Iterator<Item = &'a Id>,
+) -> Result<()> {
+    let folders = context.workspace().folders()?;
+    let existing: BTreeSet<_> = folders.ids().collect();
+    for id in written.filter(|id| existing.contains(id)) {
+        let meant = &packages[id].brief;
+        let mut read = meant.clone();
+        folders.localise(*id, &mut read);
+        if read != *meant {
+            let message = format!("{id} was planned in another clone, which numbers the packages differently");
+            return Err(Error::new(Kind::Plan, message, "make this change in that clone, or edit the brief by hand"));
+        }
+    }
+    Ok(())
 }
 
 impl Draft {
@@ -146,12 +171,12 @@ impl Draft {
         let packages = context.packages()?;
         // A number whose brief is gone may still have attempts and a branch.
         let records = if will_add { context.store.records()? } else { Vec::new() };
-        let started = records.into_iter().filter(|record| record.round > 0).map(|record| record.id);
+        let started = records.into_iter().filter(|record| record.life.round() > 0).map(|record| record.id);
         let target = if will_add { context.default_target()? } else { String::new() };
         Ok(Self {
             tip: context.repo.branch_tip(&target)?,
             target,
-            last: packages.keys().copied().chain(started).max(),
+            last: packages.keys().copied().chain(started).chain(context.workspace().folders()?.last_reserved()).max(),
             packages,
             places: BTreeMap::new(),
             notices: Vec::new(),
@@ -165,10 +190,10 @@ impl Draft {
 
     fn new_record(&mut self, id: Id) -> Result<Record> {
         self.last = self.last.max(Some(id));
-        Ok(Record::new(id, random_uid()?, self.target.clone(), self.tip.clone()))
+        Ok(Record::new(id, plan::random_uid()?, self.target.clone(), self.tip.clone()))
     }
 
-    /// Its record is saved unless the caller marks it as `planned`.
+    /// Its record is saved unless the caller gives it a `stored_lane`.
     fn put(&mut self, record: Record, brief: Brief, place: &str) -> Result<&mut Package> {
         let text = Brief { uid: Some(record.uid.clone()), ..brief }.render();
         self.put_text(record, text, place)
@@ -181,17 +206,7 @@ impl Draft {
         let id = record.id;
         let brief = Brief::parse(&text, &format!("{place}, as a brief"))?;
         self.places.insert(id, place.to_owned());
-        let package = Package {
-            brief,
-            text,
-            record,
-            planned: false,
-            landed: None,
-            was_taken_out: false,
-            is_newly_void: false,
-            lease: None,
-            stall_reason: None,
-        };
+        let package = Package::new(brief, text, record);
         Ok(self.packages.entry(id).insert_entry(package).into_mut())
     }
 
@@ -209,27 +224,21 @@ impl Draft {
 
     fn add_workers(&mut self, context: &Context, parent: &Package, additions: &[Addition]) -> Result<()> {
         let id = parent.id();
-        let name = context.brief_name(parent.id());
+        let name = context.workspace().brief_name(parent.id());
         self.target.clone_from(&parent.record.target);
         self.tip.clone_from(&parent.record.planned_on);
         let workers = self.add_all(additions)?;
-        let is_as_read =
-            |now: &&mut Package| now.text == parent.text && now.lane() == Lane::Backlog && !context.is_busy(id);
+        let is_as_read = |now: &&mut Package| {
+            now.text == parent.text && now.lane() == Lane::Backlog && !locking::is_busy(context, id)
+        };
         let package = self.packages.get_mut(&id).filter(is_as_read).ok_or_else(|| {
             Error::new(Kind::Waiting, format!("{id} was edited or started while it was being split"), "run this again")
         })?;
         package.text = amend::add_workers(&package.text, &workers);
         package.brief = Brief::parse(&package.text, &name)?;
-        package.record.split_for = Some(package.brief.prose_digest());
-        package.planned = false;
+        package.record.split_brief_digest = Some(package.brief.prose_digest());
+        package.stored_lane = None;
         self.places.insert(id, name);
         Ok(())
     }
-}
-
-fn random_uid() -> Result<String> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes)
-        .map_err(|cause| Error::new(Kind::Io, format!("no random numbers: {cause}"), "try again"))?;
-    Ok(text::hex(&bytes))
 }

@@ -52,8 +52,10 @@ pub fn merge(context: &Context, draft: &mut Draft, entries: Vec<PlannedPackage>,
                     earlier.id(),
                     earlier.brief.title
                 );
-                let hint =
-                    format!("edit {}, or give this package a new id and title", context.brief_name(earlier.id()));
+                let hint = format!(
+                    "edit {}, or give this package a new id and title",
+                    context.workspace().brief_name(earlier.id())
+                );
                 return Err(Error::new(Kind::Plan, message, hint));
             }
         }

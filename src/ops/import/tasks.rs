@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Draft;
-use crate::lifecycle::Lane;
+use crate::lifecycle::{Event, Lane};
 use crate::model::Id;
+use crate::ops::transition::observe;
 use crate::plan::import::{Imported, Task};
 use crate::plan::{Brief, amend, yaml};
 use crate::store::Package;
@@ -46,7 +47,7 @@ pub fn merge(draft: &mut Draft, imported: &Imported) -> Result<()> {
     }
     for key in &imported.finished {
         if let Some(package) = known.get(key).and_then(|id| draft.packages.get_mut(id)).filter(|p| is_unstarted(p)) {
-            package.record.move_to(Lane::Cancelled, None)?;
+            observe(&mut package.record, Event::Cancelled);
             draft.withdrawn.push(package.id());
             draft.notices.push(format!("{} is cancelled, since its task is finished in the list", package.id()));
         }
@@ -70,7 +71,7 @@ pub fn merge(draft: &mut Draft, imported: &Imported) -> Result<()> {
 }
 
 fn is_unstarted(package: &Package) -> bool {
-    package.lane() == Lane::Backlog && package.record.round == 0
+    package.lane() == Lane::Backlog && package.record.life.round() == 0
 }
 
 fn digests(brief: &Brief) -> [String; 4] {
@@ -115,7 +116,7 @@ fn update(draft: &mut Draft, package: Package, task: &Task, theirs: Brief) -> Re
         let parts = new.iter().take(known_parts).map(String::as_str).chain(before.iter().skip(known_parts).copied());
         brief.imported = Some(parts.collect::<Vec<_>>().join("-"));
         match amend::replace(&package.text, &package.brief, &brief) {
-            Some(text) => draft.put_text(package.record.clone(), text, &task.place)?.planned = package.planned,
+            Some(text) => draft.put_text(package.record.clone(), text, &task.place)?.stored_lane = package.stored_lane,
             None => draft
                 .notices
                 .push(format!("{}: this task has changed where you edited {id}; yours is kept", task.place)),

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::base_of;
 use super::imports::Imports;
 use crate::git::Repo;
 use crate::model::{Change, CommitId, Entry, Finding, Rule, TreeId, Treeish};
@@ -29,7 +28,7 @@ pub fn find(
 ) -> Result<Vec<PathBuf>> {
     let repo = &context.repo;
     let root = &worktree.path;
-    let is_a_tools = |folder: &Path| context.is_own(folder) || is_cache(&root.join(folder));
+    let is_a_tools = |folder: &Path| context.workspace().is_own(folder) || is_cache(&root.join(folder));
     let mut extras = worktree.extras(private)?;
     extras.retain(|path| !is_a_tools(path));
     if extras.is_empty() {
@@ -37,7 +36,7 @@ pub fn find(
     }
     let changed = Sources::read(repo, &repo.changes(base, tree)?)?;
     let imports = Imports::added_in(&changed);
-    let is_output = |folder: &Path| context.is_own(folder) || output::is_output_folder(root, folder);
+    let is_output = |folder: &Path| context.workspace().is_own(folder) || output::is_output_folder(root, folder);
     let is_skipped = |folder: &Path| is_a_tools(folder) || (is_output(folder) && !imports.lead_into(folder));
     let mut found = files_in(root, &extras, &is_skipped);
     found.retain(|path| {
@@ -52,7 +51,7 @@ pub fn find(
         return Ok(found);
     }
     let tracked = repo.files(tree, &[])?;
-    let copied = context.copied_files(&context.config.worktree)?;
+    let copied = context.workspace().copied_files(&context.config.worktree)?;
     // Git lists the files of an output folder one by one if it tracks a placeholder there.
     let has_source = |folder: &Path| tracked.iter().any(|file| file.starts_with(folder) && output::is_source(file));
     let is_in_output = |path: &Path| {
@@ -100,23 +99,23 @@ pub fn keep(context: &Context, record: &mut Record, root: &Path, paths: Vec<Path
         let oid = repo.write_blob(std::fs::read(&file).at("read", &file)?)?;
         hidden.push(Change { path, old: None, new: Some(Entry { mode: 0o100_644, oid }) });
     }
-    if hidden.iter().any(|file| !record.hidden_sources.contains(file)) {
-        let base = base_of(record)?;
+    if hidden.iter().any(|file| !record.work.hidden_sources.contains(file)) {
+        let base = record.base()?;
         let tree = repo.with(&repo.tree_of(base)?, &hidden)?;
         let tree = scrub::without_secrets(repo, base, &tree)?.unwrap_or(tree);
-        let name = rescue::keep(context, &tree, Some(base), "New source files that git ignores")?;
+        let name = rescue::keep(context.workspace(), &tree, Some(base), "New source files that git ignores")?;
         let paths = text::some_of(hidden.iter().map(|file| file.path.display()), 5);
         let line = format!("git ignores the new {paths}; {name} has a copy");
         context.progress.warn(&format!("{}: {line}", record.id));
         context.store.log_event(&record.uid, &line, None)?;
     }
-    record.hidden_sources = hidden;
+    record.work.hidden_sources = hidden;
     Ok(())
 }
 
 /// Puts the files into a worktree that the package has newly got.
 pub fn restore(context: &Context, record: &Record, root: &Path) -> Result<()> {
-    for Change { path, new, .. } in &record.hidden_sources {
+    for Change { path, new, .. } in &record.work.hidden_sources {
         let is_through_a_link = path.ancestors().any(|part| root.join(part).is_symlink());
         // One that held a secret has no ref, and `git gc` may have taken it.
         let content = new.as_ref().and_then(|entry| context.repo.blob(&entry.oid).ok());
@@ -135,5 +134,5 @@ pub fn findings(record: &Record) -> Vec<Finding> {
         subject: file.new.as_ref().map(|entry| entry.oid.to_string()),
         ..Finding::new(Rule::IGNORED_SOURCE, message, advice).at(&file.path)
     };
-    record.hidden_sources.iter().map(finding).collect()
+    record.work.hidden_sources.iter().map(finding).collect()
 }

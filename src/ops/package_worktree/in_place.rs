@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{PackageWorktree, base_of, hidden_sources, keep_attempt, not_the_agents};
+use super::{PackageWorktree, hidden_sources, keep_attempt, not_the_agents};
 use crate::guard::secrets;
 use crate::model::{Change, CommitId, Finding, Rule, TreeId};
-use crate::store::{InPlace, Package, Place, Stage};
+use crate::store::{InPlace, Package, Place};
 use crate::sys::error::Result;
 use crate::text;
 use crate::worktree::Worktree;
@@ -14,26 +14,26 @@ use crate::worktree::witness::{self, Witness};
 
 impl<'a> PackageWorktree<'a> {
     pub fn begin_in_place(&mut self, package: &mut Package) -> Result<()> {
-        if is_open(package) && !package.record.manual {
+        if is_open(package) && !package.record.life.is_by_hand() {
             // What the user wrote since a kill must be told apart before the new witness replaces the old one's mark.
             self.snapshot_attempt(package)?;
         }
         if !is_open(package) {
             let checkout = self.checkout(package)?;
-            let seen = checkout.snapshot(base_of(&package.record)?)?;
-            let backup = Some(backup::make(self.context, &checkout, package.id())?);
+            let seen = checkout.snapshot(package.record.base()?)?;
+            let backup = Some(backup::make(self.context.workspace(), &checkout, package.id())?);
             let mut ignored: Vec<_> =
                 checkout.ignored()?.iter().map(|path| path.to_string_lossy().into_owned()).collect();
             // The worker's own hidden files join the attempt once it has changed the rule that hid them.
-            let hidden = &package.record.hidden_sources;
+            let hidden = &package.record.work.hidden_sources;
             ignored.retain(|path| !hidden.iter().any(|file| file.path.starts_with(path)));
-            if let Some(Place::InPlace(earlier)) = package.record.place.take() {
+            if let Some(Place::InPlace(earlier)) = package.record.work.place.take() {
                 ignored.extend(earlier.ignored);
             }
             self.context.repo.save_checkout_ref(&package.id().to_string(), &seen)?;
-            package.record.place = Some(Place::InPlace(InPlace { seen, ignored, open: true, backup }));
+            package.record.work.place = Some(Place::InPlace(InPlace { seen, ignored, open: true, backup }));
         }
-        self.witness = Some(Witness::start(self.context, package.id())?);
+        self.witness = Some(Witness::start(self.context.workspace(), package.id())?);
         Ok(())
     }
 
@@ -47,20 +47,21 @@ impl<'a> PackageWorktree<'a> {
         let context = self.context;
         let repo = &self.context.repo;
         // Between rounds, an edit to one of the package's own files is the user's fix. At other times it is their work.
-        if !place.open && package.record.stage != Stage::Due {
+        if !place.open && !package.record.life.is_between_rounds() {
             return Ok(Vec::new());
         }
         let attempt = self.tree(&package.record)?;
         let checkout = self.checkout(package)?;
         let files = checkout.snapshot(base)?;
-        let was_cut_off = place.open && !package.record.manual && self.witness.is_none();
+        let was_cut_off = place.open && !package.record.life.is_by_hand() && self.witness.is_none();
         if was_cut_off {
             self.leave_out_later_edits(package, &mut place, &files)?;
         }
         self.report_harm(package, &place);
-        let copy = place.backup.as_ref().filter(|_| !was_cut_off).map(|name| backup::folder(context).join(name));
+        let copy =
+            place.backup.as_ref().filter(|_| !was_cut_off).map(|name| backup::folder(context.workspace()).join(name));
         let is_new = |path: &Path| {
-            package.record.hidden_sources.iter().any(|hidden| hidden.path == path)
+            package.record.work.hidden_sources.iter().any(|hidden| hidden.path == path)
                 || copy.as_ref().is_some_and(|copy| !copy.join(path).exists())
         };
         let hidden = hidden_sources::find(context, &checkout, &context.config.worktree.keep, base, &files, &is_new)?;
@@ -71,7 +72,7 @@ impl<'a> PackageWorktree<'a> {
         let (taken, left_out): (Vec<_>, Vec<_>) = repo.changes(&place.seen, &files)?.into_iter().partition(|change| {
             let was_ignored = place.ignored.iter().any(|ignored| change.path.starts_with(Path::new(ignored)));
             let is_work = place.open || own.iter().any(|own| own.path == change.path);
-            is_work && !was_ignored && !context.is_own(&change.path) && !strays.contains(change)
+            is_work && !was_ignored && !context.workspace().is_own(&change.path) && !strays.contains(change)
         });
         if !place.open && !taken.is_empty() {
             context.progress.warn(&format!("your edits to {} count as part of {}", names(&taken), package.id()));
@@ -84,12 +85,12 @@ impl<'a> PackageWorktree<'a> {
             keep_attempt(context, &mut package.record, &merged.tree)?;
             repo.save_checkout_ref(&package.id().to_string(), &files)?;
             place.seen = files;
-            place.open = package.record.manual;
+            place.open = package.record.life.is_by_hand();
             if !place.open {
                 self.close(&mut place)?;
             }
         }
-        package.record.place = Some(Place::InPlace(place));
+        package.record.work.place = Some(Place::InPlace(place));
         let message = "this edit cannot be separated from the user's own uncommitted changes to the file";
         let advice =
             "Undo your edit to those lines. If the goal needs it, write `decision: <why>` under Open questions.";
@@ -98,14 +99,14 @@ impl<'a> PackageWorktree<'a> {
 
     pub(super) fn close(&self, place: &mut InPlace) -> Result<()> {
         place.open = false;
-        place.backup.take().map_or(Ok(()), |name| backup::prune(self.context, &name))
+        place.backup.take().map_or(Ok(()), |name| backup::prune(self.context.workspace(), &name))
     }
 
     /// Counts what changed after the worker had gone as if it had been there before the worker came.
     fn leave_out_later_edits(&self, package: &Package, place: &mut InPlace, files: &TreeId) -> Result<()> {
         let context = self.context;
-        let mut later = witness::later_changes(context, package.id(), &place.seen, files)?;
-        later.retain(|change| !context.is_own(&change.path));
+        let mut later = witness::later_changes(context.workspace(), package.id(), &place.seen, files)?;
+        later.retain(|change| !context.workspace().is_own(&change.path));
         if later.is_empty() {
             return Ok(());
         }
@@ -118,19 +119,19 @@ impl<'a> PackageWorktree<'a> {
     /// Says where the copies are of the user's ignored files that were changed or removed.
     fn report_harm(&self, package: &mut Package, place: &InPlace) {
         let Some(name) = &place.backup else { return };
-        let harmed = backup::harmed(self.context, name);
+        let harmed = backup::harmed(self.context.workspace(), name);
         if harmed.is_empty() {
             return;
         }
         let message = format!(
             "files of yours that git ignores were changed or removed: {}; {} has them as they were",
             text::some_of(harmed.iter().map(|path| path.display()), 5),
-            backup::folder(self.context).join(name).display()
+            backup::folder(self.context.workspace()).join(name).display()
         );
         let finding = Finding::new(Rule::OUTSIDE_CHANGE, message, "Leave the user's ignored files alone.");
-        if !package.record.noticed.contains(&finding) {
+        if !package.record.work.guard_findings.contains(&finding) {
             self.context.progress.warn(&finding.message);
-            package.record.noticed.push(finding);
+            package.record.work.guard_findings.push(finding);
         }
     }
 
@@ -148,11 +149,12 @@ impl<'a> PackageWorktree<'a> {
         if touched.is_empty() {
             return Ok(());
         }
-        let name = crate::worktree::rescue::keep(self.context, before, None, "The checkout before work in place")?;
+        let name =
+            crate::worktree::rescue::keep(self.context.workspace(), before, None, "The checkout before work in place")?;
         let message =
             format!("{} held uncommitted work of yours, and was edited; {name} has it as it was", names(&touched));
         self.context.progress.warn(&message);
-        package.record.noticed.push(Finding::new(
+        package.record.work.guard_findings.push(Finding::new(
             Rule::OUTSIDE_CHANGE,
             message,
             "Keep the user's uncommitted changes.",
@@ -171,7 +173,7 @@ impl<'a> PackageWorktree<'a> {
 }
 
 fn is_open(package: &Package) -> bool {
-    matches!(&package.record.place, Some(Place::InPlace(place)) if place.open)
+    matches!(&package.record.work.place, Some(Place::InPlace(place)) if place.open)
 }
 
 fn names(changes: &[Change]) -> String {

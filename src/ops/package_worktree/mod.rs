@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 
 use super::base::{Base, conflict_findings, replay};
 use super::{Context, scrub};
-use crate::exec::setup::Owner;
+use crate::exec::Owner;
 use crate::guard::{Watch, Worker};
 use crate::model::{Change, CommitId, Finding, GuardLevel, TreeId, Treeish};
 use crate::rules::manifests;
 use crate::store::{Attempt, Package, Place, Record};
-use crate::sys::error::{Error, Kind, Result};
+use crate::sys::error::Result;
 use crate::verify::delta;
 use crate::worktree::rescue::{rescue, undo_submodule_edits};
 use crate::worktree::witness::Witness;
@@ -40,8 +40,8 @@ impl<'a> PackageWorktree<'a> {
                 path.display(),
                 package.id()
             ));
-            package.record.place = None;
-            package.record.watch = None;
+            package.record.work.place = None;
+            package.record.work.watch = None;
         }
         let mut workplace = Self { context, pool, slot, witness: None };
         workplace.finish_switch(package)?;
@@ -53,25 +53,25 @@ impl<'a> PackageWorktree<'a> {
         let tree =
             self.slot.as_ref().filter(|slot| slot.state.switching).map(|_| self.tree(&package.record)).transpose()?;
         let (Some(tree), Some(slot)) = (tree, &mut self.slot) else { return Ok(()) };
-        rescue(self.context, self.pool, slot, &tree)?;
-        slot.reset(self.pool, base_of(&package.record)?, &tree, true)?;
-        self.context.copy_files(&self.context.config.worktree, slot, &tree)?;
+        rescue(self.context.workspace(), self.pool, slot, &tree)?;
+        slot.reset(self.pool, package.record.base()?, &tree, true)?;
+        self.context.workspace().copy_files(&self.context.config.worktree, slot, &tree)?;
         hidden_sources::restore(self.context, &package.record, &slot.path)?;
-        package.record.watch = None;
-        self.context.store.save(&package.record)?;
+        package.record.work.watch = None;
+        self.context.store.save(&mut package.record)?;
         slot.state.switching = false;
         slot.save()
     }
 
     /// Changes the slot's files from `from` to `to`, and saves the record that goes with `to`.
-    fn switch(&mut self, record: &Record, from: &TreeId, to: &TreeId, is_new_base: bool) -> Result<()> {
+    fn switch(&mut self, record: &mut Record, from: &TreeId, to: &TreeId, is_new_base: bool) -> Result<()> {
         let Some(slot) = &mut self.slot else { return Ok(()) };
         slot.state.switching = true;
         slot.save()?;
         slot.switch(from, to)?;
         if is_new_base {
             slot.fill_submodules(to, self.pool.home, self.pool.keep)?;
-            slot.restore_git_state(base_of(record)?, base_of(record)?)?;
+            slot.restore_git_state(record.base()?, record.base()?)?;
         }
         self.context.store.save(record)?;
         slot.state.saved =
@@ -88,43 +88,44 @@ impl<'a> PackageWorktree<'a> {
     pub fn ensure_checked_out(&mut self, package: &mut Package) -> Result<()> {
         let context = self.context;
         let repo = &self.context.repo;
-        let base = base_of(&package.record)?.clone();
+        let base = package.record.base()?.clone();
         if let Some(slot) = &self.slot {
             return slot.restore_git_state(&base, &base);
         }
         let mut slot = self.pool.claim(&package.id().to_string())?;
-        slot.state.saved.iter().try_for_each(|saved| rescue(context, self.pool, &slot, saved))?;
+        slot.state.saved.iter().try_for_each(|saved| rescue(context.workspace(), self.pool, &slot, saved))?;
         let tree = self.tree(&package.record)?;
         slot.state.switching = false;
         let just_snapshotted = slot.state.saved.is_some();
         slot.reset(self.pool, &base, &tree, just_snapshotted)?;
 
         let policy = context.policy_for(&package.record.target)?;
-        context.copy_files(&policy.worktree, &slot, &tree)?;
+        context.workspace().copy_files(&policy.worktree, &slot, &tree)?;
         let mut after = tree.clone();
-        package.record.setup_made.clear();
+        package.record.work.setup_made.clear();
         if !policy.worktree.setup.is_empty() {
             let owner = Owner::package(package.id(), &package.record.uid);
             // On an attempt, a failure may be the very thing that the agent is to fix.
-            if let Some(failed) = context.set_up_for_work(self.pool, &policy, &mut slot, &base, &tree, &owner)?
+            if let Some(failed) =
+                context.sandbox()?.set_up_for_work(self.pool, &policy, &mut slot, &base, &tree, &owner)?
                 && tree == repo.tree_of(&base)?
             {
                 return Err(failed.setup_error());
             }
             after = slot.snapshot(&tree)?;
             let made = slot.extras(&self.pool.private)?;
-            package.record.setup_made = made.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+            package.record.work.setup_made = made.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         }
         hidden_sources::restore(context, &package.record, &slot.path)?;
-        package.record.setup_wrote = repo.changes(&tree, &after)?;
-        package.record.setup_wrote.retain(|change| change.path.to_str().is_some());
-        package.record.place = Some(Place::Worktree(slot.path.clone()));
+        package.record.work.setup_wrote = repo.changes(&tree, &after)?;
+        package.record.work.setup_wrote.retain(|change| change.path.to_str().is_some());
+        package.record.work.place = Some(Place::Worktree(slot.path.clone()));
         self.slot = Some(slot);
         Ok(())
     }
 
     pub fn give_to_person(&mut self, package: &mut Package) -> Result<()> {
-        package.record.ever_manual = true;
+        package.record.work.ever_manual = true;
         self.slot.as_mut().map_or(Ok(()), |slot| {
             slot.state.given = true;
             slot.save()
@@ -133,15 +134,15 @@ impl<'a> PackageWorktree<'a> {
 
     pub fn watch(&self, record: &Record) -> Result<Watch> {
         let worker = self.slot.as_ref().map_or(Worker::InPlace, Worker::InSlot);
-        self.context.watch(self.pool, worker, record.guard.unwrap_or(GuardLevel::Watch))
+        self.context.sandbox()?.watch(self.pool, worker, record.work.guard.unwrap_or(GuardLevel::Watch))
     }
 
     /// Ends the watch and stores the files as an attempt. Returns what stops the files from becoming one.
     pub fn snapshot_attempt(&mut self, package: &mut Package) -> Result<Vec<Finding>> {
-        let Some(base) = package.record.base.clone() else { return Ok(Vec::new()) };
-        if let Some(before) = package.record.watch.take() {
+        let Some(base) = package.record.work.base.clone() else { return Ok(Vec::new()) };
+        if let Some(before) = package.record.work.watch.take() {
             let after = self.watch(&package.record)?;
-            package.record.noticed.extend(before.compare(&after));
+            package.record.work.guard_findings.extend(before.compare(&after));
             if let Some(slot) = self.slot.as_ref().filter(|_| before.worktree_differs(&after)) {
                 // The agent may have committed its work and then moved away from it.
                 if let Some(head) = slot.head().filter(|head| *head != base) {
@@ -149,8 +150,8 @@ impl<'a> PackageWorktree<'a> {
                 }
                 slot.restore_git_state(&base, &base)?;
             }
-            if package.record.manual {
-                package.record.watch = Some(self.watch(&package.record)?);
+            if package.record.life.is_by_hand() {
+                package.record.work.watch = Some(self.watch(&package.record)?);
             }
         }
         if let Some(slot) = &mut self.slot {
@@ -159,15 +160,20 @@ impl<'a> PackageWorktree<'a> {
             keep_attempt(self.context, &mut package.record, &tree)?;
             let record = &package.record;
             let is_new = |path: &Path| {
-                record.hidden_sources.iter().any(|hidden| hidden.path == path)
-                    || !record.setup_made.iter().any(|made| path.starts_with(made))
+                record.work.hidden_sources.iter().any(|hidden| hidden.path == path)
+                    || !record.work.setup_made.iter().any(|made| path.starts_with(made))
             };
             let hidden = hidden_sources::find(self.context, slot, &self.pool.private, &base, &files, &is_new)?;
             hidden_sources::keep(self.context, &mut package.record, &slot.path, hidden)?;
             slot.state.saved = Some(files);
             slot.save()?;
-            package.record.noticed.extend(undo_submodule_edits(self.context, self.pool, slot, &base)?);
-        } else if let Some(Place::InPlace(place)) = package.record.place.clone() {
+            package.record.work.guard_findings.extend(undo_submodule_edits(
+                self.context.workspace(),
+                self.pool,
+                slot,
+                &base,
+            )?);
+        } else if let Some(Place::InPlace(place)) = package.record.work.place.clone() {
             return self.snapshot_in_place(package, &base, place);
         }
         Ok(Vec::new())
@@ -176,9 +182,10 @@ impl<'a> PackageWorktree<'a> {
     /// The last attempt's tree, or the base's.
     pub fn tree(&self, record: &Record) -> Result<TreeId> {
         record
+            .work
             .attempt
             .as_ref()
-            .map_or_else(|| self.context.repo.tree_of(base_of(record)?), |attempt| Ok(attempt.tree.clone()))
+            .map_or_else(|| self.context.repo.tree_of(record.base()?), |attempt| Ok(attempt.tree.clone()))
     }
 
     /// Makes the change from tree `from` to tree `to` in the files too, unless they were edited there meanwhile.
@@ -190,36 +197,37 @@ impl<'a> PackageWorktree<'a> {
         if !merged.conflicts.is_empty() {
             return Ok(());
         }
-        if let (Some(checkout), Some(Place::InPlace(place))) = (&checkout, &mut package.record.place) {
+        if let (Some(checkout), Some(Place::InPlace(place))) = (&checkout, &mut package.record.work.place) {
             checkout.switch(&files, &merged.tree)?;
             place.seen = self.context.repo.replay(from, to, &place.seen)?.tree;
             self.context.repo.save_checkout_ref(&package.record.id.to_string(), &place.seen)?;
         }
-        self.switch(&package.record, &files, &merged.tree, false)
+        self.switch(&mut package.record, &files, &merged.tree, false)
     }
 
     /// Puts the collected work on a new base, and returns its conflicts.
     pub fn move_onto(&mut self, package: &mut Package, base: Base) -> Result<Vec<Finding>> {
         let old = package
             .record
+            .work
             .base
             .clone()
             .map(|commit| self.tree(&package.record).map(|tree| (commit, tree)))
             .transpose()?;
         let mut conflicts = Vec::new();
-        package.record.base = Some(base.commit.clone());
-        package.record.built_on = base.built_on;
+        package.record.work.base = Some(base.commit.clone());
+        package.record.work.built_on = base.built_on;
         if let Some((old_base, old_tree)) = old {
             let merged = replay(self.context, &old_base, &old_tree, &base.commit)?;
             conflicts = conflict_findings(self.context, &merged, &package.record.target);
-            package.record.noticed.extend(conflicts.iter().cloned());
+            package.record.work.guard_findings.extend(conflicts.iter().cloned());
             keep_attempt(self.context, &mut package.record, &merged.tree)?;
             if let Some(files) = self.slot.as_ref().map(|slot| slot.snapshot(&old_base)).transpose()? {
-                package.record.watch = None;
-                self.switch(&package.record, &files, &merged.tree, true)?;
+                package.record.work.watch = None;
+                self.switch(&mut package.record, &files, &merged.tree, true)?;
             } else if !conflicts.is_empty() {
                 // Conflict markers do not belong in the user's checkout, so the package moves to a worktree.
-                package.record.place = None;
+                package.record.work.place = None;
             }
         }
         Ok(conflicts)
@@ -227,12 +235,12 @@ impl<'a> PackageWorktree<'a> {
 
     /// Hands the worktree back to the pool. It is reset only when another package takes it.
     pub fn release(&mut self, package: &mut Package) -> Result<()> {
-        package.record.watch = None;
-        match &mut package.record.place {
+        package.record.work.watch = None;
+        match &mut package.record.work.place {
             Some(Place::InPlace(place)) => self.close(place)?,
             place => *place = None,
         }
-        self.context.store.save(&package.record)?;
+        self.context.store.save(&mut package.record)?;
         self.slot.take().map_or(Ok(()), |mut slot| {
             slot.state.owner = None;
             slot.save()
@@ -245,28 +253,21 @@ impl<'a> PackageWorktree<'a> {
     }
 }
 
-pub fn base_of(record: &Record) -> Result<&CommitId> {
-    let id = record.id;
-    record.base.as_ref().ok_or_else(|| {
-        Error::new(Kind::WrongLane, format!("{id} has not started"), format!("run `git dual handoff {id}`"))
-    })
-}
-
 /// Stores `tree` as an attempt, unless it is the last one already, and returns its commit. Its ref holds no secret.
 pub fn keep_attempt(context: &Context, record: &mut Record, tree: &TreeId) -> Result<CommitId> {
-    let base = base_of(record)?.clone();
-    if let Some(last) = record.attempt.as_ref().filter(|last| last.tree == *tree && last.base == base) {
+    let base = record.base()?.clone();
+    if let Some(last) = record.work.attempt.as_ref().filter(|last| last.tree == *tree && last.base == base) {
         return Ok(last.commit.clone());
     }
     let repo = &context.repo;
-    let message = format!("{}: an attempt in round {}", record.id, record.round);
+    let message = format!("{}: an attempt in round {}", record.id, record.life.round());
     let commit = repo.record_commit(tree, Some(&base), &message)?;
     let kept = match scrub::without_secrets(repo, &base, tree)? {
         Some(clean) => repo.record_commit(&clean, Some(&base), &format!("{message}, with its secrets redacted"))?,
         None => commit.clone(),
     };
     let number = repo.keep(&record.id.to_string(), &kept)?;
-    record.attempt = Some(Attempt { number, commit: commit.clone(), tree: tree.clone(), base });
+    record.work.attempt = Some(Attempt { number, commit: commit.clone(), tree: tree.clone(), base });
     Ok(commit)
 }
 
@@ -278,12 +279,12 @@ pub fn not_the_agents(
     files: &TreeId,
 ) -> Result<Vec<Change>> {
     let changes = context.repo.changes(before, files)?;
-    let copied = context.copied_files(&context.config.worktree)?;
+    let copied = context.workspace().copied_files(&context.config.worktree)?;
     let scope = package.brief.scope.matcher();
     let is_stray = |change: &&Change| {
         let stray_lock = manifests::is_lock(&change.path) && !delta::in_scope(&change.path, &scope, &changes);
         (change.old.is_none() && (stray_lock || copied.contains(&change.path)))
-            || package.record.setup_wrote.contains(change)
+            || package.record.work.setup_wrote.contains(change)
     };
     Ok(changes.iter().filter(is_stray).cloned().collect())
 }

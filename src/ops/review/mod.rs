@@ -2,16 +2,16 @@
 
 mod reviewer;
 
-use serde_json::{Value, json};
-
 use super::package_worktree::PackageWorktree;
 use super::planner::validate_user_text;
-use super::verify::{Verified, conclude, verify_with};
-use super::{Context, correct, inspect, learning};
+use super::transition::{save, transition, transition_in};
+use super::verify::{Request, Verified, conclude, verify};
+use super::{Context, inspect, learning, locking};
 use crate::config::Policy;
-use crate::lifecycle::Lane;
+use crate::exec::Outcome;
+use crate::lifecycle::{Event, Lane};
 use crate::model::{Finding, Id, ReviewRole, Rule, TreeId, Waiver};
-use crate::seal::receipt;
+use crate::seal::receipt::{self, StoredReceipt};
 use crate::store::{Package, Review};
 use crate::sys::error::{Error, Kind, Result};
 use crate::text;
@@ -33,8 +33,8 @@ pub enum Verifier<'a> {
 
 /// A package that is not sealed goes through its gates first, and is sealed if it passes both.
 pub fn review(context: &Context, id: Id, verifier: Verifier) -> Result<Verified> {
-    let (mut package, held) = context.hold(id)?;
-    if package.landed.is_some() || package.record.round == 0 {
+    let (mut package, guard) = locking::lock_package(context, id)?;
+    if package.landed().is_some() || package.record.life.round() == 0 {
         return Err(package.wrong_lane("review"));
     }
     if let Verifier::Person { name, why, .. } = verifier {
@@ -44,43 +44,47 @@ pub fn review(context: &Context, id: Id, verifier: Verifier) -> Result<Verified>
     }
     let is_rejection = matches!(verifier, Verifier::Person { approves: false, .. });
     if package.lane() != Lane::Done && !is_rejection {
-        drop(held);
-        return verify_with(context, id, None, None, Some(verifier));
+        drop(guard);
+        return verify(context, id, &Request { verifier: Some(verifier), ..Request::default() });
     }
     if package.lane() == Lane::Cancelled {
         return Err(package.wrong_lane("review"));
     }
     let policy = context.policy_for(&package.record.target)?;
-    let pool = context.pool(package.record.is_in_place())?;
-    let receipt = inspect::receipt(context, &package)?;
-    let tree =
-        package.record.seal.as_ref().map_or_else(|| inspect::tree(context, &package), |seal| Ok(seal.tree.clone()))?;
-    let gates = receipt.as_ref().map_or(Value::Null, |receipt| receipt["commands"].clone());
+    let seal = package.record.life.seal().cloned();
+    let mut gates = Vec::new();
+    let tree = match &seal {
+        Some(seal) => {
+            gates.extend(
+                StoredReceipt::of(&context.repo, &seal.commit)?.into_iter().flat_map(|receipt| receipt.commands),
+            );
+            seal.tree.clone()
+        }
+        None => inspect::tree(context, &package)?,
+    };
     let (findings, _) = judge(context, &mut package, &policy, Some(verifier), &tree, &gates)?;
     if is_rejection || findings.iter().any(Finding::blocks) {
-        let workplace = PackageWorktree::open(context, &pool, &mut package)?;
-        correct::unseal(context, &mut package)?;
-        package.record.rounds_forgiven = package.record.round;
-        package.record.last_failure = Some((package.record.round, tree));
-        correct::send_back(context, &mut package, &workplace, findings)?;
+        let pool = context.workspace().pool(package.record.is_in_place())?;
+        let worktree = PackageWorktree::open(context, &pool, &mut package)?;
+        transition_in(&worktree, &mut package, Event::ReviewRejected { findings, tree }, "")?;
         learning::from_verdict(context, &package, &policy, None);
     } else {
-        package.record.findings.retain(|finding| finding.rule != Rule::REVIEW);
-        package.record.findings.extend(findings);
-        if let Some((seal, mut receipt)) = package.record.seal.as_ref().zip(receipt) {
-            receipt["reviewer"] = json!(package.record.review.as_ref().map(|review| &review.by));
-            receipt["review"] = receipt::review_of(&package.record);
-            context.repo.write_note(&seal.commit, &format!("{receipt:#}"))?;
+        if let Some(seal) = &seal {
+            receipt::add_review(&context.repo, &seal.commit, &package.record)?;
         }
+        transition(context, &mut package, Event::ReviewApproved { notes: findings }, "")?;
     }
-    context.store.save(&package.record)?;
     Ok(conclude(context, context.package(id)?))
 }
 
 fn refuse_the_owner(package: &Package, name: &str) -> Result<()> {
     let plain = |name: &str| text::one_line(name.split('<').next().unwrap_or(name)).to_lowercase();
     let record = &package.record;
-    if [&record.owner].into_iter().chain(&record.agent).chain(&record.gave_up).any(|owner| plain(owner) == plain(name))
+    if [&record.work.owner]
+        .into_iter()
+        .chain(&record.work.agent)
+        .chain(record.life.stuck_agents())
+        .any(|owner| plain(owner) == plain(name))
     {
         let message = format!("{name} did the work on {}, and cannot be its verifier", package.id());
         return Err(Error::new(Kind::Usage, message, "have someone else review it"));
@@ -98,9 +102,9 @@ pub(super) fn judge(
     policy: &Policy,
     asked: Option<Verifier>,
     tree: &TreeId,
-    gates: &Value,
+    gates: &[Outcome],
 ) -> Result<(Vec<Finding>, Vec<Waiver>)> {
-    let mut brief = package.brief.substance();
+    let mut brief = package.brief.content_digest();
     let is_read_only = package.brief.scope.is_read_only();
     if is_read_only {
         // Its tree never changes: its work is its report.
@@ -109,7 +113,7 @@ pub(super) fn judge(
     // An edit of the brief may change what an agent would say, but does not take back a person's no to this tree.
     let outlasts_the_brief = |review: &Review| review.is_person && review.rejects() && !is_read_only;
     let stands = |review: &Review| review.tree == *tree && (review.brief == brief || outlasts_the_brief(review));
-    let earlier = package.record.review.clone();
+    let earlier = package.record.work.review.clone();
     let verifiers = match asked {
         Some(verifier) => vec![verifier],
         None if earlier.as_ref().is_some_and(stands) => Vec::new(),
@@ -123,18 +127,18 @@ pub(super) fn judge(
         let review = last.insert(Review { by, is_person, roles, tree: tree.clone(), brief: brief.clone(), findings });
         let line = format!("{} by {}", review.verdict(), review.by);
         context.progress.step(&format!("{}: {line}", package.id()));
-        context.record(package, &line)?;
+        save(context, package, &line)?;
         if review.rejects() {
             break;
         }
     }
     let was_heard = last.is_some();
-    package.record.review = last.or(earlier.filter(stands));
+    package.record.work.review = last.or(earlier.filter(stands));
     if was_heard {
-        context.store.save(&package.record)?;
+        context.store.save(&mut package.record)?;
     }
-    let findings = package.record.review.as_ref().map(|review| review.findings.clone()).unwrap_or_default();
-    Ok(Waivers { policy, allow: &package.brief.allow, accepted: &package.record.accepted }.apply(findings))
+    let findings = package.record.work.review.as_ref().map(|review| review.findings.clone()).unwrap_or_default();
+    Ok(Waivers { policy, allow: &package.brief.allow, accepted: package.record.life.accepted() }.apply(findings))
 }
 
 /// For new work: the agent that rejected the last, and the configured reviewer if that is another.
@@ -159,7 +163,7 @@ fn hear(
     package: &mut Package,
     verifier: Verifier,
     tree: &TreeId,
-    gates: &Value,
+    gates: &[Outcome],
 ) -> Result<(String, Vec<ReviewRole>, Vec<Finding>)> {
     match verifier {
         Verifier::Agent { name, roles } => {

@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::exec::Outcome;
 use crate::model::{CommitId, Finding, ReviewRole, Role, Rule, Severity, TreeId};
 use crate::ops::adviser::{AdviserSession, Question, ReadOnlyWorktree};
-use crate::ops::package_worktree::base_of;
-use crate::ops::{Context, inspect};
+use crate::ops::{Context, inspect, lease};
 use crate::plan::{Answer, quote};
 use crate::prompts;
 use crate::store::Package;
@@ -25,24 +25,22 @@ pub fn ask(
     name: Option<&str>,
     roles: &[ReviewRole],
     tree: &TreeId,
-    gates: &Value,
+    gates: &[Outcome],
 ) -> Result<(String, Vec<Finding>)> {
     let id = package.id();
-    let base = base_of(&package.record)?.clone();
+    let base = package.record.base()?.clone();
     let mut mind = AdviserSession::new(context, Role::Reviewer, name)?;
     let mut room = ReadOnlyWorktree::open(context, &id.to_string(), &base, tree)?;
     let changes = context.repo.changes(&base, tree)?;
     let deleted: Vec<_> =
         changes.iter().filter(|change| change.new.is_none()).map(|change| change.path.clone()).collect();
-    let gate = |gate: &Value| {
-        format!("- `{}`: {}", gate["command"].as_str().unwrap_or_default(), gate["result"].as_str().unwrap_or_default())
-    };
+    let gate = |gate: &Outcome| format!("- `{}`: {}", gate.command, gate.result);
     let mut values = json!({
         "id": id,
         "title": package.brief.title,
         "brief": quote(package.text.trim()),
-        "decisions": text::join_lines(context.decisions(&package.brief.goal, &package.brief.scope).iter().map(|item| item.cited())),
-        "gates": text::join_lines(gates.as_array().into_iter().flatten().map(gate)),
+        "decisions": text::join_lines(context.memory().decisions(&package.brief.goal, &package.brief.scope).iter().map(|item| item.cited())),
+        "gates": text::join_lines(gates.iter().map(gate)),
         "report": quote(&inspect::report(context, package).unwrap_or_default()),
         "diff": diff(context, &base, tree)?,
     });
@@ -51,8 +49,9 @@ pub fn ask(
         values["role"] = json!(role);
         mind.session = None;
         let prompt = prompts::REVIEWER.render(&context.home, &values)?;
-        let said = context.renewing(id, || room.ask(&mut mind, &Question::new(&prompt), |answer, _| remarks(answer)));
-        package.record.usage.add(std::mem::take(&mut mind.usage));
+        let said =
+            lease::renewing(context, id, || room.ask(&mut mind, &Question::new(&prompt), |answer, _| remarks(answer)));
+        package.record.work.usage.add(std::mem::take(&mut mind.usage));
         context.store.log_event(&package.record.uid, "the reviewer's answer", mind.answer_file.as_deref())?;
         for remark in said? {
             let finding = finding(context, &room, &deleted, remark);

@@ -8,11 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use self::schedule::{Faults, Schedule};
-use super::Context;
+use super::catalog::Catalog;
 use super::verify::Verified;
+use super::{Context, friction, waits};
 use crate::agent::Agent;
-use crate::lifecycle::Lane;
+use crate::lifecycle::{Action, Lane};
 use crate::model::{Id, Usage};
+use crate::ops::validation::validate;
 use crate::store::Package;
 use crate::store::package::{Packages, graph};
 use crate::sys::error::{Error, Kind, Result};
@@ -54,25 +56,25 @@ pub fn run(context: &Context, named: &[Id], options: &Options) -> Result<Summary
         Agent::choose(Some(reviewer), &context.config, &context.home)?;
     }
     let mut open = Vec::new();
-    for package in order.iter().map(|id| &before[id]).filter(|package| package.landed.is_none()) {
+    for package in order.iter().map(|id| &before[id]).filter(|package| package.landed().is_none()) {
         let policy = match policies.entry(package.record.target.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => place.insert(context.policy_for(&package.record.target)?),
         };
         if !matches!(package.lane(), Lane::Done | Lane::Cancelled) {
-            context.validate(package, policy)?;
+            validate(context, package, policy)?;
         }
         open.push((package.clone(), fingerprint(policy, &package.brief)));
     }
     let taken_up: Vec<_> = open.iter().map(|(package, _)| package.id()).collect();
-    let friction = context.friction().len();
+    let friction = friction::entries(context).len();
 
     let faults = Schedule::new(context, open, options)?
         .work()
         .unwrap_or_else(|fault| Faults { of_all: Some(fault), ..Faults::default() });
     let error = faults.of_all.or_else(|| faults.of_each.values().find(|fault| fault.kind != Kind::Waiting).cloned());
 
-    let mut catalog = context.catalog();
+    let mut catalog = Catalog::new(context);
     let mut after = Packages::new();
     for id in &order {
         // A brief that was broken meanwhile must not cost the summary.
@@ -85,19 +87,22 @@ pub fn run(context: &Context, named: &[Id], options: &Options) -> Result<Summary
         };
         package.stall_reason =
             package.stall_reason.or_else(|| faults.of_each.get(id).map(|fault| text::one_line(&fault.message)));
+        if package.next_action() == Action::VerifyByHand && package.reason().is_none() {
+            package.stall_reason = Some("it was handed to a person".to_owned());
+        }
         after.insert(*id, package);
     }
-    let waiting = context.explain_waits(&mut after)?;
+    let waiting = waits::explain(context, &mut after)?;
     let packages: Vec<_> = after.into_values().collect();
     let mut rounds = 0;
     let mut usage = Usage::default();
     for package in &packages {
         let old = &before[&package.id()].record;
         let new = &package.record;
-        rounds += new.round.saturating_sub(old.round);
-        usage.add(new.usage.beyond(old.usage));
+        rounds += new.life.round().saturating_sub(old.life.round());
+        usage.add(new.work.usage.beyond(old.work.usage));
     }
-    let friction = context.friction().into_iter().skip(friction).collect();
+    let friction = friction::entries(context).into_iter().skip(friction).collect();
     Ok(Summary { packages, taken_up, waiting, rounds, time: started.elapsed(), usage, friction, error })
 }
 
@@ -107,7 +112,7 @@ fn select(context: &Context, packages: &Packages, named: &[Id]) -> Result<Vec<Id
     let mut wanted = named.to_vec();
     if named.is_empty() {
         let (seen, unseen): (Vec<_>, Vec<_>) =
-            packages.values().partition(|package| package.planned || package.landed.is_some());
+            packages.values().partition(|package| package.stored_lane.is_some() || package.landed().is_some());
         if !unseen.is_empty() {
             let ids = text::some_of(unseen.iter().map(|package| package.id()), 8);
             context.progress.warn(&format!("skipping {ids}, which `git dual plan` has not seen in this clone"));

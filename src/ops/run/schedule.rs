@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use super::Options;
 use super::step::{self, Outcome};
 use crate::config::POLICY_FILE;
-use crate::lifecycle::Lane;
+use crate::lifecycle::{Action, Lane};
 use crate::model::{Id, PolicyFingerprint};
-use crate::ops::Context;
+use crate::ops::{Context, locking};
 use crate::store::Package;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::process::interrupt;
@@ -53,14 +53,16 @@ pub struct Schedule<'a> {
 
 struct Task {
     package: Package,
-    pin: PolicyFingerprint,
-    state: State,
+    action: Action,
+    /// What judged it when the run began.
+    at_start: PolicyFingerprint,
+    state: TaskState,
     /// What stopped its last step.
     error: Option<Error>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+enum TaskState {
     Idle,
     Running,
     /// Another process is at work on it.
@@ -84,7 +86,13 @@ impl<'a> Schedule<'a> {
         packages: Vec<(Package, PolicyFingerprint)>,
         options: &'a Options<'a>,
     ) -> Result<Self> {
-        let task = |(package, pin)| Task { package, pin, state: State::Idle, error: None };
+        let task = |(package, at_start): (Package, _)| Task {
+            action: package.next_action(),
+            package,
+            at_start,
+            state: TaskState::Idle,
+            error: None,
+        };
         let tasks: Vec<_> = packages.into_iter().map(task).collect();
         let positions = tasks.iter().enumerate().map(|(position, task)| (task.package.id(), position)).collect();
         if tasks.iter().any(|task| task.has_step(options.land)) {
@@ -102,15 +110,16 @@ impl<'a> Schedule<'a> {
                 self.follow_steering()?;
                 while let Some(position) = self.next() {
                     let task = &mut self.tasks[position];
-                    task.state = State::Running;
+                    task.state = TaskState::Running;
                     let id = task.package.id();
-                    let lane = task.package.lane();
-                    let pin = task.pin.clone();
+                    let action = task.action;
+                    let at_start = task.at_start.clone();
                     let context = self.context.clone_for_thread();
                     let options = self.options;
                     let sender = sender.clone();
                     threads.spawn(move || {
-                        let step = std::panic::AssertUnwindSafe(|| step::take(&context, id, lane, &pin, options));
+                        let step =
+                            std::panic::AssertUnwindSafe(|| step::take(&context, id, action, &at_start, options));
                         let crashed =
                             |_| Err(Error::new(Kind::Io, format!("the work on {id} crashed"), "run this again"));
                         let outcome = std::panic::catch_unwind(step).unwrap_or_else(crashed);
@@ -134,17 +143,19 @@ impl<'a> Schedule<'a> {
 
     /// Landings come first, and then packages that are under way, so that leases end soon.
     fn next(&self) -> Option<usize> {
-        let is_landing = |task: &&Task| task.package.lane() == Lane::Done;
+        let is_landing = |task: &&Task| task.action == Action::Land;
         let landings = self.running().filter(is_landing).count();
         let has_room = self.running().count() - landings < self.context.config.jobs.get() as usize;
         let active = self.active();
-        let may_start = |task: &Task| match task.package.lane() {
-            Lane::Done => landings == 0,
-            Lane::Review if self.context.config.reviewer.is_none() => has_room && self.is_clear(task, &active),
+        let may_start = |task: &Task| match task.action {
+            Action::Land => landings == 0,
+            Action::Verify | Action::AcceptPolicy if self.context.config.reviewer.is_none() => {
+                has_room && self.is_clear(task, &active)
+            }
             _ => has_room && !self.is_paused() && self.is_clear(task, &active),
         };
         let is_due =
-            |task: &Task| self.fatal.is_none() && task.state == State::Idle && task.has_step(self.options.land);
+            |task: &Task| self.fatal.is_none() && task.state == TaskState::Idle && task.has_step(self.options.land);
         [Lane::Done, Lane::Review, Lane::Doing, Lane::Backlog].into_iter().find_map(|lane| {
             self.tasks.iter().position(|task| task.package.lane() == lane && is_due(task) && may_start(task))
         })
@@ -153,8 +164,8 @@ impl<'a> Schedule<'a> {
     /// A package that is about to land is waited for, so that nothing is built on a seal that then comes back.
     fn is_active(&self, task: &Task) -> bool {
         match task.state {
-            State::Running => true,
-            State::Idle => self.options.land && task.package.awaits_landing(),
+            TaskState::Running => true,
+            TaskState::Idle => self.options.land && task.action == Action::Land,
             _ => false,
         }
     }
@@ -173,52 +184,54 @@ impl<'a> Schedule<'a> {
     fn conclude(&mut self, position: usize, outcome: Result<Outcome>) -> Result<()> {
         let task = &self.tasks[position];
         let id = task.package.id();
-        let had_agent = matches!(task.package.lane(), Lane::Backlog | Lane::Doing);
+        let had_agent = task.action == Action::HandOff;
         let (state, error) = match outcome {
             Ok(Outcome::Moved) => {
                 self.pause.take_if(|pause| had_agent && pause.until <= Instant::now());
-                (State::Idle, None)
+                (TaskState::Idle, None)
             }
-            Ok(Outcome::Left) => (State::Left, None),
+            Ok(Outcome::Left) => (TaskState::Left, None),
             Err(fault) => self.after_failure(id, fault)?,
         };
         self.tasks[position].state = state;
         self.tasks[position].error = error;
         self.reload(position)?;
-        if state != State::Waiting {
+        if state != TaskState::Waiting {
             self.wake();
         }
         Ok(())
     }
 
-    fn after_failure(&mut self, id: Id, fault: Error) -> Result<(State, Option<Error>)> {
+    fn after_failure(&mut self, id: Id, fault: Error) -> Result<(TaskState, Option<Error>)> {
         let context = self.context;
         let has_own_agent =
             self.options.agent.is_none() && self.tasks[self.positions[&id]].package.brief.agent.is_some();
         Ok(match fault.kind {
             // Someone has steered it meanwhile.
-            Kind::Interrupted | Kind::WrongLane if !interrupt::raised() => (State::Idle, None),
-            Kind::Busy if context.is_busy(id) && !context.package(id)?.record.ever_manual => (State::Elsewhere, None),
-            Kind::Waiting => (State::Waiting, Some(fault)),
-            Kind::CheckoutInTheWay => {
-                step::explain(context, id, &fault.message).map(|()| (State::Waiting, Some(fault)))?
+            Kind::Interrupted | Kind::WrongLane if !interrupt::raised() => (TaskState::Idle, None),
+            Kind::Busy if locking::is_busy(context, id) && !context.package(id)?.record.work.ever_manual => {
+                (TaskState::Elsewhere, None)
             }
-            Kind::AgentRateLimited if self.pause_for(&fault) => (State::Idle, None),
+            Kind::Waiting => (TaskState::Waiting, Some(fault)),
+            Kind::CheckoutInTheWay => {
+                step::explain(context, id, &fault.message).map(|()| (TaskState::Waiting, Some(fault)))?
+            }
+            Kind::AgentRateLimited if self.pause_for(&fault) => (TaskState::Idle, None),
             Kind::Config if !context.home.join(POLICY_FILE).exists() => {
                 let hint =
                     "it was there when the run began; if you have switched branches, switch back and run this again";
                 self.fatal.get_or_insert(Error { hint: hint.into(), ..fault });
-                (State::Left, None)
+                (TaskState::Left, None)
             }
             kind if CONCERN_ONE_PACKAGE.contains(&kind)
                 || (has_own_agent && matches!(kind, Kind::AgentMissing | Kind::AgentLoggedOut | Kind::Config)) =>
             {
                 context.progress.warn(&format!("{id}: {}", fault.message));
-                (State::Left, Some(fault))
+                (TaskState::Left, Some(fault))
             }
             _ => {
                 self.fatal.get_or_insert(fault);
-                (State::Left, None)
+                (TaskState::Left, None)
             }
         })
     }
@@ -249,11 +262,11 @@ impl<'a> Schedule<'a> {
             let task = &mut self.tasks[position];
             let id = task.package.id();
             let has_moved =
-                earlier.get(&id) != self.lanes.get(&id) && self.lanes.get(&id) != Some(&task.package.record.lane());
-            if task.state != State::Running
-                && (has_moved || (task.state == State::Elsewhere && !self.context.is_busy(id)))
+                earlier.get(&id) != self.lanes.get(&id) && self.lanes.get(&id) != task.package.stored_lane.as_ref();
+            if task.state != TaskState::Running
+                && (has_moved || (task.state == TaskState::Elsewhere && !locking::is_busy(self.context, id)))
             {
-                task.state = State::Idle;
+                task.state = TaskState::Idle;
                 self.reload(position)?;
                 self.wake();
             }
@@ -268,10 +281,11 @@ impl<'a> Schedule<'a> {
     fn is_another_process_at_work(&self) -> bool {
         let is_in = |state| self.tasks.iter().any(|task| task.state == state);
         let is_busy = |id: &Id| {
-            self.context.is_busy(*id) && self.context.package(*id).is_ok_and(|package| !package.record.ever_manual)
+            locking::is_busy(self.context, *id)
+                && self.context.package(*id).is_ok_and(|package| !package.record.work.ever_manual)
         };
-        is_in(State::Elsewhere)
-            || (is_in(State::Waiting) && self.lanes.iter().any(|(id, lane)| lane.is_under_way() && is_busy(id)))
+        is_in(TaskState::Elsewhere)
+            || (is_in(TaskState::Waiting) && self.lanes.iter().any(|(id, lane)| lane.is_under_way() && is_busy(id)))
     }
 
     fn is_held_by_the_pause(&self) -> bool {
@@ -280,7 +294,7 @@ impl<'a> Schedule<'a> {
             && self
                 .tasks
                 .iter()
-                .any(|task| task.state == State::Idle && task.has_step(false) && self.is_clear(task, &active))
+                .any(|task| task.state == TaskState::Idle && task.has_step(false) && self.is_clear(task, &active))
     }
 
     fn is_paused(&self) -> bool {
@@ -288,34 +302,37 @@ impl<'a> Schedule<'a> {
     }
 
     fn running(&self) -> impl Iterator<Item = &Task> {
-        self.tasks.iter().filter(|task| task.state == State::Running)
+        self.tasks.iter().filter(|task| task.state == TaskState::Running)
     }
 
     fn wake(&mut self) {
-        self.tasks.iter_mut().filter(|task| task.state == State::Waiting).for_each(|task| task.state = State::Idle);
+        self.tasks
+            .iter_mut()
+            .filter(|task| task.state == TaskState::Waiting)
+            .for_each(|task| task.state = TaskState::Idle);
     }
 
     /// A brief that the user has broken meanwhile stops only its own package.
     fn reload(&mut self, position: usize) -> Result<()> {
         let task = &mut self.tasks[position];
         match self.context.package(task.package.id()) {
-            Ok(package) => task.package = package,
+            Ok(package) => {
+                task.action = package.next_action();
+                task.package = package;
+            }
             Err(fault) if matches!(fault.kind, Kind::Plan | Kind::UnknownPackage) => {
-                (task.state, task.error) = (State::Left, Some(fault))
+                task.state = TaskState::Left;
+                task.error = Some(fault);
             }
             Err(fault) => return Err(fault),
         }
-        self.lanes.insert(task.package.id(), task.package.record.lane());
+        self.lanes.extend(task.package.stored_lane.map(|lane| (task.package.id(), lane)));
         Ok(())
     }
 }
 
 impl Task {
     fn has_step(&self, lands: bool) -> bool {
-        match self.package.lane() {
-            Lane::Done => lands && self.package.awaits_landing(),
-            Lane::Blocked | Lane::Cancelled => false,
-            Lane::Backlog | Lane::Doing | Lane::Review => true,
-        }
+        self.action.is_automatic() && (lands || self.action != Action::Land)
     }
 }

@@ -1,14 +1,20 @@
 //! One step of one package in a run: a handoff, a verification or a landing.
 
 use super::Options;
-use crate::lifecycle::Lane;
+use crate::lifecycle::{Action, Event};
 use crate::model::{Id, PolicyFingerprint, Rule};
-use crate::ops::handoff::{Request, handoff};
+use crate::ops::handoff::{self, handoff};
 use crate::ops::land::land;
-use crate::ops::verify::verify;
-use crate::ops::{Context, correct, steer};
+use crate::ops::transition::{overspending, transition};
+use crate::ops::verify::{self, Accept, verify};
+use crate::ops::{Context, locking};
+use crate::store::Package;
 use crate::sys::error::{Kind, Result};
 use crate::verify::fingerprint;
+
+/// As a handoff does, starting a run accepts the policy that stands, once its change has been shown.
+const ACCEPT_POLICY: Accept =
+    Accept { rules: &[Rule::POLICY_CHANGED], why: "the user started a run after this change was shown" };
 
 pub enum Outcome {
     Moved,
@@ -16,50 +22,68 @@ pub enum Outcome {
     Left,
 }
 
-/// `lane` is where the schedule saw the package, and `pin` is what judged it when the run began.
-pub fn take(context: &Context, id: Id, lane: Lane, pin: &PolicyFingerprint, options: &Options) -> Result<Outcome> {
+/// `chosen` is what the schedule saw to be due, and `at_start` is what judged the package when the run began.
+pub fn take(
+    context: &Context,
+    id: Id,
+    chosen: Action,
+    at_start: &PolicyFingerprint,
+    options: &Options,
+) -> Result<Outcome> {
     let package = context.package(id)?;
-    let leave = |reason: &str| explain(context, id, reason).map(|()| Outcome::Left);
-    if package.lane() != lane {
+    let action = package.next_action();
+    if action != chosen {
         return Ok(Outcome::Moved);
     }
-    if package.is_with_a_person() {
-        return leave(package.record.reason.as_deref().unwrap_or("it was handed to a person"));
-    }
     // A handoff accepts a changed policy in the user's name, and nobody is here to vouch for this change.
-    let changed = pin.difference(&fingerprint(&context.policy_for(&package.record.target)?, &package.brief));
-    if let Some(changed) = changed.as_ref().filter(|_| lane != Lane::Review) {
-        return leave(&format!("policy-changed: its {changed} changed during the run; look at that before you go on"));
+    let changed = at_start.difference(&fingerprint(&context.policy_for(&package.record.target)?, &package.brief));
+    match (action, changed) {
+        (Action::Verify, _) => judge(context, id, action, None, options),
+        (_, Some(changed)) => leave(
+            context,
+            id,
+            &format!("policy-changed: its {changed} changed during the run; look at that before you go on"),
+        ),
+        (Action::AcceptPolicy, None) => judge(context, id, action, Some(ACCEPT_POLICY), options),
+        (Action::Land, None) => land(context, id).map(|_| Outcome::Moved),
+        (_, None) => hand_off(context, &package, options).map(|()| Outcome::Moved),
     }
-    match lane {
-        Lane::Done => drop(land(context, id)?),
-        Lane::Review if changed.is_some() || package.record.manual || !package.has_unheard_edit() => {
-            let verified = verify(context, id, Some(lane), None)?;
-            (options.on_verdict)(&verified);
-            let found = verified.package.record.findings.iter().find(|finding| finding.rule == Rule::POLICY_CHANGED);
-            if let Some(finding) = found.filter(|_| matches!(verified.package.lane(), Lane::Backlog | Lane::Doing)) {
-                return leave(&format!("policy-changed: {}; look at that before you go on", finding.message));
-            }
+}
+
+fn judge(context: &Context, id: Id, chosen: Action, accept: Option<Accept>, options: &Options) -> Result<Outcome> {
+    let verified = verify(context, id, &verify::Request { chosen: Some(chosen), accept, verifier: None })?;
+    (options.on_verdict)(&verified);
+    let findings = verified.package.record.life.findings();
+    match findings.iter().find(|finding| finding.rule.is_for_the_user()) {
+        Some(finding) if verified.package.next_action().is_automatic() => {
+            leave(context, id, &format!("{}: {}; look at that before you go on", finding.rule, finding.message))
         }
-        _ => match correct::over_budget(context, &package.record) {
-            Some(reason) => drop(steer::block(context, id, &reason)?),
-            None => {
-                drop(handoff(context, id, &Request { agent: options.agent, from: Some(lane), ..Request::default() })?)
-            }
-        },
+        _ => Ok(Outcome::Moved),
     }
-    Ok(Outcome::Moved)
+}
+
+fn hand_off(context: &Context, package: &Package, options: &Options) -> Result<()> {
+    let chosen = Some(Action::HandOff);
+    let Some(spending) = overspending(context, &package.record) else {
+        let request = handoff::Request { agent: options.agent, chosen, ..handoff::Request::default() };
+        return handoff(context, package.id(), &request).map(|_| ());
+    };
+    let (mut package, _guard) = locking::lock_for_step(context, package.id(), chosen)?;
+    transition(context, &mut package, Event::BudgetSpent(spending), "blocked: its budget is spent")
+}
+
+fn leave(context: &Context, id: Id, reason: &str) -> Result<Outcome> {
+    explain(context, id, reason).map(|()| Outcome::Left)
 }
 
 /// Records why a package was passed over, where `status` shows it.
 pub fn explain(context: &Context, id: Id, reason: &str) -> Result<()> {
-    let (mut package, _guard) = match context.hold(id) {
+    let (mut package, _guard) = match locking::lock_package(context, id) {
         Err(fault) if fault.kind == Kind::Busy => return Ok(()),
-        held => held?,
+        locked => locked?,
     };
-    if matches!(package.lane(), Lane::Blocked | Lane::Cancelled) {
+    if !package.next_action().is_automatic() {
         return Ok(());
     }
-    package.record.reason = Some(reason.to_owned());
-    context.store.save(&package.record)
+    transition(context, &mut package, Event::Stopped { cause: reason.to_owned() }, "")
 }

@@ -16,6 +16,8 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+/// How the supervisor's output begins when there is no such program. Its exit code alone could be the program's.
+pub const CANNOT_START: &str = "cannot start";
 pub const COMMAND: &str = "__supervise";
 
 /// How long processes get to act on SIGTERM.

@@ -8,29 +8,28 @@ use std::path::{Path, PathBuf};
 use super::{files_in, is_cache};
 use crate::config::CONFIG_FILE;
 use crate::model::Id;
-use crate::ops::Context;
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files::{self, MIB};
-use crate::worktree::Worktree;
+use crate::worktree::{Workspace, Worktree};
 
 /// More is saved only where the file system can share the data with the original.
 const MOST_COPIED: u64 = 1024 * MIB;
 
 /// It holds one folder for each copy.
-pub fn folder(context: &Context) -> PathBuf {
-    context.repo.saved_files_dir()
+pub fn folder(workspace: Workspace) -> PathBuf {
+    workspace.repo.saved_files_dir()
 }
 
 /// Copies all but the caches, and returns the copy's name. A snapshot of `checkout` must have just been taken.
-pub fn make(context: &Context, checkout: &Worktree, id: Id) -> Result<String> {
-    let home = &context.home;
-    let is_skipped = |path: &Path| context.is_own(path) || is_cache(&home.join(path));
-    let mut paths = files_in(home, &checkout.extras(&context.config.worktree.keep)?, &is_skipped);
-    paths.retain(|path| !context.is_own(path));
+pub fn make(workspace: Workspace, checkout: &Worktree, id: Id) -> Result<String> {
+    let home = workspace.home;
+    let is_skipped = |path: &Path| workspace.is_own(path) || is_cache(&home.join(path));
+    let mut paths = files_in(home, &checkout.extras(&workspace.config.worktree.keep)?, &is_skipped);
+    paths.retain(|path| !workspace.is_own(path));
     let size = |path: &PathBuf| home.join(path).symlink_metadata().map_or(0, |data| data.len());
     let total: u64 = paths.iter().map(size).sum();
 
-    let draft = context.repo.scratch()?;
+    let draft = workspace.repo.scratch()?;
     files::make_private(draft.path())?;
     for path in &paths {
         let copy = draft.path().join(path);
@@ -44,8 +43,8 @@ pub fn make(context: &Context, checkout: &Worktree, id: Id) -> Result<String> {
         }
     }
     let name = format!("{id}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f"));
-    files::make_private(&folder(context))?;
-    std::fs::rename(draft.path(), folder(context).join(&name)).at("write in", &folder(context))?;
+    files::make_private(&folder(workspace))?;
+    std::fs::rename(draft.path(), folder(workspace).join(&name)).at("write in", &folder(workspace))?;
     Ok(name)
 }
 
@@ -75,10 +74,10 @@ fn copy_file(from: &Path, to: &Path, may_take_space: bool) -> io::Result<()> {
 }
 
 /// The saved files that the checkout no longer has as they were.
-pub fn harmed(context: &Context, name: &str) -> Vec<PathBuf> {
-    let copy = folder(context).join(name);
+pub fn harmed(workspace: Workspace, name: &str) -> Vec<PathBuf> {
+    let copy = folder(workspace).join(name);
     let mut paths = files_in(&copy, &[PathBuf::new()], &|_| false);
-    paths.retain(|path| !is_same(&copy.join(path), &context.home.join(path)));
+    paths.retain(|path| !is_same(&copy.join(path), &workspace.home.join(path)));
     paths
 }
 
@@ -92,8 +91,8 @@ fn is_same(copy: &Path, file: &Path) -> bool {
 }
 
 /// Deletes the copies of the files that came to no harm, and the folders that this leaves empty.
-pub fn prune(context: &Context, name: &str) -> Result<()> {
-    prune_below(&folder(context).join(name), &context.home)
+pub fn prune(workspace: Workspace, name: &str) -> Result<()> {
+    prune_below(&folder(workspace).join(name), workspace.home)
 }
 
 fn prune_below(copy: &Path, original: &Path) -> Result<()> {

@@ -123,6 +123,10 @@ impl<'a> Report<'a> {
             Some(text::sanitize_for_terminal(&text::clip(&shown.collect::<Vec<_>>().join(" "), 120)))
         };
         let findings = self.causes.iter().map(|((file, lines, rule, words), (names, verdict))| {
+            let mut tests: Vec<_> = names.iter().map(|name| (*name).to_owned()).collect();
+            if let Fault::SubtestGone(subtest) = verdict.fault {
+                tests.push(subtest.to_owned());
+            }
             let names = text::some_of(names.iter().map(|name| format!("`{}`", text::clip(name, 200))), MOST_NAMES);
             let shown = match (quote(verdict.before, false), quote(verdict.after, true)) {
                 (Some(before), Some(after)) if before != after => format!(": `{before}` became `{after}`"),
@@ -131,7 +135,7 @@ impl<'a> Report<'a> {
             };
             let finding =
                 Finding::new(*rule, format!("{names}: {words}{shown}"), advice(*rule)).at(&self.files[*file].path);
-            lines.iter().fold(finding, |finding, lines| finding.on_lines(*lines))
+            lines.iter().fold(Finding { tests, ..finding }, |finding, lines| finding.on_lines(*lines))
         });
         findings.collect()
     }

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::BUILT_IN;
-use crate::guard::{places, variables};
+use super::{places, variables};
 
 /// Starts of the names of the variables that well-known model providers use.
-pub const MODEL_PROVIDERS: &[&str] = &[
+const MODEL_PROVIDERS: &[&str] = &[
     "AI_GATEWAY_",
     "AIDER_",
     "AMP_",
@@ -64,6 +63,39 @@ pub struct Own {
     pub variables: &'static [&'static str],
 }
 
+pub const CLAUDE: Own = Own {
+    state: &[".claude"],
+    logins: &[".claude.json", ".claude/.credentials.json"],
+    settings: &[".claude/settings.json"],
+    variables: &["ANTHROPIC_", "CLAUDE_"],
+};
+pub const CODEX: Own = Own {
+    state: &[".codex"],
+    logins: &[".codex/auth.json"],
+    settings: &[".codex/config.toml"],
+    variables: &["OPENAI_", "CODEX_", "AZURE_OPENAI_"],
+};
+pub const GEMINI: Own = Own {
+    state: &[".gemini"],
+    logins: &[".gemini/oauth_creds.json", ".gemini/.env"],
+    settings: &[".gemini/settings.json"],
+    variables: &["GEMINI_", "GOOGLE_API_KEY", "GOOGLE_GENAI_"],
+};
+pub const OPENCODE: Own = Own {
+    state: &[".local/share/opencode", ".local/state/opencode", ".config/opencode", ".cache/opencode"],
+    logins: &[".local/share/opencode/auth.json"],
+    settings: &[".config/opencode/opencode.json", ".config/opencode/opencode.jsonc"],
+    variables: MODEL_PROVIDERS,
+};
+pub const AIDER: Own = Own {
+    state: &[".aider"],
+    logins: &[".aider.conf.yml", ".aider/oauth-keys.env"],
+    settings: &[".aider.conf.yml", ".aider.model.settings.yml"],
+    variables: MODEL_PROVIDERS,
+};
+/// Each agent is kept from the logins of all the others.
+const BUILT_IN: &[Own] = &[CLAUDE, CODEX, GEMINI, OPENCODE, AIDER];
+
 #[derive(Default)]
 pub struct Belongings {
     pub state: Vec<PathBuf>,
@@ -80,13 +112,13 @@ impl Belongings {
     /// Those of all built-in agents together.
     pub fn of_all() -> Self {
         let mut all = Self { variables: MODEL_PROVIDERS.to_vec(), ..Self::default() };
-        for (_, adapter) in BUILT_IN {
-            all.add(&adapter.own());
+        for own in BUILT_IN {
+            all.add(own);
         }
         all
     }
 
-    pub(super) fn of_built_in(own: &Own, command_line: &str) -> Self {
+    pub fn of_built_in(own: &Own, command_line: &str) -> Self {
         let mut belongings = Self { is_known: true, ..Self::default() };
         belongings.add(own);
         belongings.add_settings(own.settings, command_line);
@@ -94,7 +126,7 @@ impl Belongings {
     }
 
     /// A custom program often wraps a built-in agent. If not, it keeps its state in folders of its own name.
-    pub(super) fn of_custom(names: &[&str], command_line: &str) -> Self {
+    pub fn of_custom(names: &[&str], command_line: &str) -> Self {
         let mut belongings = Self::of_all();
         let stores = places::existing(&[places::GIT_LOGINS, places::OTHER_LOGINS].concat());
         for name in names.iter().filter(|name| !is_a_general_program(name)) {
@@ -103,7 +135,7 @@ impl Belongings {
             let folders = usual.iter().filter_map(|folder| places::locate(folder));
             belongings.state.extend(folders.filter(|folder| !stores.iter().any(|store| store.starts_with(folder))));
         }
-        let settings: Vec<_> = BUILT_IN.iter().flat_map(|(_, adapter)| adapter.own().settings).copied().collect();
+        let settings: Vec<_> = BUILT_IN.iter().flat_map(|own| own.settings).copied().collect();
         belongings.add_settings(&settings, "");
         belongings.add_clouds(command_line);
         belongings

@@ -1,0 +1,59 @@
+use serde::Serialize;
+
+use super::{Exit, Out, json, views};
+use crate::model::{CommitId, Id};
+use crate::ops::Context;
+use crate::ops::revert::{Reverted, Tested, revert};
+use crate::sys::progress::Progress;
+use crate::text;
+
+/// Take a landed package off its target, with a revert commit that has passed the gates
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "WP")]
+    id: Id,
+    /// The reason, which goes into the commit message
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = super::steer::reason)]
+    why: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    #[serde(flatten)]
+    packages: json::PackagesJson,
+    commit: Option<&'a CommitId>,
+    dependants: &'a [Id],
+    findings: Vec<json::FindingJson>,
+}
+
+pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
+    let id = args.id;
+    let Reverted { package, outcome, dependants } = revert(context, id, args.why.as_deref())?;
+    let (commit, findings) = match &outcome {
+        Tested::Passed(commit) => (Some(commit), &[][..]),
+        Tested::Failed(findings) => (None, &findings[..]),
+    };
+    match commit {
+        Some(_) => out.say(&views::table([&package])),
+        None => out.say(&format!(
+            "{id} stays on {}, since its revert does not pass:{}",
+            package.record.target,
+            views::findings(findings)
+        )),
+    }
+    if !dependants.is_empty() {
+        out.warn(&format!("these have landed, and depend on {id}: {}", text::join(&dependants)));
+    }
+    out.json(Answer {
+        packages: json::packages([&package]),
+        commit,
+        dependants: &dependants,
+        findings: json::findings(findings),
+    });
+    match (commit, dependants.first()) {
+        (Some(_), _) => out.next(&format!("git dual reopen {id} --why \"…\"    (to have it done again)")),
+        (None, Some(latest)) => out.next(&format!("git dual revert {latest}")),
+        (None, None) => out.next(&format!("git dual plan --goal \"take out {id}, and mend what needs it\"")),
+    }
+    Ok(u8::from(commit.is_none()))
+}

@@ -1,0 +1,59 @@
+//! The seam between what decides a verdict and the place where its commands run.
+
+use std::path::{Path, PathBuf};
+
+use super::{Command, Run};
+use crate::model::{CommitId, TreeId};
+use crate::sys::error::Result;
+
+/// Steps to take in order, in what a fresh clone of `commit` is after a fresh set-up.
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub commit: CommitId,
+    pub subject: Subject,
+    /// The set-up runs even if its last run still holds.
+    pub repeats_setup: bool,
+    pub steps: Vec<Step>,
+}
+
+/// What a job's commit is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    /// Work that has yet to be judged.
+    Change,
+    /// What a change is held against. A gate that the guard stops there is an error.
+    Base,
+    /// The user's own commit, on which `init` tries a policy.
+    Trial,
+}
+
+#[derive(Debug, Clone)]
+pub enum Step {
+    Run(Box<Command>),
+    Overwrite { path: PathBuf, content: String },
+}
+
+pub enum JobOutcome {
+    SetupFailed(Box<Run>),
+    /// One for each command.
+    Ran(Vec<Run>),
+}
+
+/// Runs jobs in a place that the agent never had.
+pub trait Executor {
+    fn run(&mut self, job: &Job) -> Result<JobOutcome>;
+    /// The tracked files as the last job left them.
+    fn tree_left(&mut self) -> Result<TreeId>;
+    /// Where the last job's files are.
+    fn folder(&self) -> &Path;
+    /// Whether this was shown to hold for the place, as it is set up now.
+    fn is_proven(&self, claim: &str) -> bool;
+    fn mark_proven(&mut self, claim: &str) -> Result<()>;
+}
+
+impl Job {
+    pub fn new(commit: &CommitId, subject: Subject, commands: impl IntoIterator<Item = Command>) -> Self {
+        let steps = commands.into_iter().map(|command| Step::Run(Box::new(command))).collect();
+        Self { commit: commit.clone(), subject, repeats_setup: false, steps }
+    }
+}

@@ -1,0 +1,148 @@
+//! What can happen to a package, and what the caller must do when it has.
+
+use super::{Blocker, Overspending, TakenOut, Worker};
+use crate::model::{CommitId, Finding, Id, Rule, Seal, TreeId};
+
+#[derive(Debug, Clone)]
+pub enum Event {
+    /// The caller holds the lease.
+    RoundStarted {
+        worker: Worker,
+    },
+    RoundEnded {
+        ending: RoundEnding,
+        questions: Vec<String>,
+    },
+    /// A package that was split has its workers' results, in place of a first round.
+    WorkersMerged,
+    /// Its work was moved onto a new base, with these conflicts.
+    Conflicted {
+        findings: Vec<Finding>,
+    },
+    LeaseTaken,
+    LeaseLost {
+        to: Id,
+    },
+    /// A step failed or was passed over, for a cause that is not the work's.
+    Stopped {
+        cause: String,
+    },
+
+    VerificationStarted,
+    /// A read-only package has no seal.
+    Passed {
+        seal: Option<Box<Seal>>,
+        notes: Vec<Finding>,
+    },
+    /// `explanation` is the agent's, from its report.
+    Failed {
+        findings: Vec<Finding>,
+        tree: TreeId,
+        explanation: String,
+    },
+    ReviewRequested,
+    ReviewApproved {
+        notes: Vec<Finding>,
+    },
+    ReviewRejected {
+        findings: Vec<Finding>,
+        tree: TreeId,
+    },
+
+    BriefEdited,
+    DependencyUnsealed {
+        dependency: Id,
+    },
+    LandingFailed {
+        findings: Vec<Finding>,
+    },
+    Landed {
+        commit: CommitId,
+    },
+    TakenOut(TakenOut),
+
+    Blocked {
+        why: String,
+    },
+    BudgetSpent(Overspending),
+    BoardLost,
+    Cancelled,
+    Reopened {
+        feedback: Option<String>,
+    },
+    Answered {
+        reply: String,
+    },
+    Waived {
+        rules: Vec<Rule>,
+        why: String,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub enum RoundEnding {
+    Finished,
+    Asked(String),
+    Stuck(String),
+    /// The agent crashed, timed out or was interrupted.
+    Failed(String),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Limits {
+    pub max_corrections: u32,
+    pub overspending: Option<Overspending>,
+    /// The package's agent, if the config lists another that can take over.
+    pub replaceable_agent: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Effect {
+    /// Send the sealed packages that were built on its seal back to verification.
+    UnsealDependants,
+    WriteCorrection,
+    /// Try to take its lease, and apply [`Event::LeaseTaken`] if that works.
+    TakeLease,
+    /// Tell the user that the next agent takes over, where this would have blocked the package.
+    AnnounceNextAgent(Blocker),
+}
+
+/// The event cannot happen in this state.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Refused;
+
+impl Event {
+    /// Its name in the board's history.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::RoundStarted { .. } => "round-started",
+            Self::RoundEnded { ending: RoundEnding::Finished, .. } => "agent-finished",
+            Self::RoundEnded { ending: RoundEnding::Asked(_), .. } => "agent-asked",
+            Self::RoundEnded { ending: RoundEnding::Stuck(_), .. } => "agent-stuck",
+            Self::RoundEnded { ending: RoundEnding::Failed(_), .. } => "agent-failed",
+            Self::WorkersMerged => "workers-merged",
+            Self::Conflicted { .. } => "conflicted",
+            Self::LeaseTaken => "lease-taken",
+            Self::LeaseLost { .. } => "lease-lost",
+            Self::Stopped { .. } => "stopped",
+            Self::VerificationStarted => "verification-started",
+            Self::Passed { .. } => "passed",
+            Self::Failed { .. } => "failed",
+            Self::ReviewRequested => "review-requested",
+            Self::ReviewApproved { .. } => "review-approved",
+            Self::ReviewRejected { .. } => "review-rejected",
+            Self::BriefEdited => "brief-edited",
+            Self::DependencyUnsealed { .. } => "dependency-unsealed",
+            Self::LandingFailed { .. } => "landing-failed",
+            Self::Landed { .. } => "landed",
+            Self::TakenOut(_) => "taken-out",
+            Self::Blocked { .. } => "blocked",
+            Self::BudgetSpent(_) => "budget-spent",
+            Self::BoardLost => "board-lost",
+            Self::Cancelled => "cancelled",
+            Self::Reopened { .. } => "reopened",
+            Self::Answered { .. } => "answered",
+            Self::Waived { .. } => "waived",
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The messages of the tool's commits. History is searched for their trailers, to tell what has landed.
+
+use std::path::Path;
+
+use crate::model::{CommitId, TreeId};
+use crate::prompts;
+use crate::store::Package;
+use crate::sys::error::Result;
+use crate::text::{self, secret};
+
+const ID_TRAILER: &str = "Work-Package";
+pub const UID_TRAILER: &str = "Work-Package-Id";
+pub const TREE_TRAILER: &str = "Verified-Tree";
+/// How `git revert` names the commit, in full or abbreviated.
+pub const REVERT_LINE: &str = "This reverts commit ";
+
+pub struct Message {
+    pub text: String,
+    /// The lines that no hook may take out.
+    pub required: Vec<String>,
+}
+
+impl Message {
+    pub fn of_seal(home: &Path, package: &Package, tree: &TreeId) -> Result<Self> {
+        let prose = prompts::commit_message(home, package.id(), &package.brief)?;
+        let required = vec![
+            format!("{ID_TRAILER}: {}", package.id()),
+            format!("{UID_TRAILER}: {}", package.record.uid),
+            format!("{TREE_TRAILER}: {tree}"),
+        ];
+        Ok(Self { text: format!("{}\n{}\n", as_plain_text(&prose), required.join("\n")), required })
+    }
+
+    /// In git's own form, so that it is read as any other revert.
+    pub fn of_revert(subject: &str, reverted: &CommitId, why: Option<&str>, tree: &TreeId) -> Self {
+        let reverts = format!("{REVERT_LINE}{reverted}.");
+        let trailer = format!("{TREE_TRAILER}: {tree}");
+        let why =
+            why.map(|why| as_plain_text(&text::without_controls(&secret::redact(why))) + "\n").unwrap_or_default();
+        Self {
+            text: format!("Revert \"{subject}\"\n\n{reverts}\n\n{why}{trailer}\n"),
+            required: vec![reverts, trailer],
+        }
+    }
+}
+
+/// A trailer counts on any line, so one in a user's text would mark another package as landed or reverted.
+fn as_plain_text(prose: &str) -> String {
+    let mut text = String::new();
+    for line in prose.lines() {
+        let start = line.trim_start();
+        let is_trailer =
+            [ID_TRAILER, UID_TRAILER, TREE_TRAILER].iter().any(|key| start.starts_with(&format!("{key}:")));
+        if is_trailer || start.starts_with(REVERT_LINE) {
+            text += "> ";
+        }
+        text.extend([line, "\n"]);
+    }
+    text
+}

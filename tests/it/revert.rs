@@ -1,0 +1,107 @@
+//! `revert`, and what can be done with a package afterwards.
+
+use crate::world::{OWN_FILE, World, assert_holds};
+
+/// WP-2 depends on WP-1, and has `check` if that is not empty. Both have landed.
+fn landed(check: &str) -> World {
+    let world = World::new();
+    world.agent(OWN_FILE);
+    world.plan(&["scope: [src/WP-1]", &format!("scope: [src/WP-2], depends_on: [WP-1], checks: [{check}]")]);
+    world.dual("run --land").expect(0);
+    world
+}
+
+#[test]
+fn a_revert_takes_only_that_package_off_the_target() {
+    let world = landed("");
+    world.dual("revert WP-1").expect(0);
+    assert_eq!(world.sh("ls src | xargs"), "WP-2 value");
+    assert_eq!(world.lanes(), "cancelled landed");
+}
+
+#[test]
+fn a_revert_names_the_landed_dependants() {
+    let ran = landed("").dual("revert WP-1 --json").expect(0).says("depend on WP-1: WP-2");
+    assert_eq!(ran.json()["dependants"], serde_json::json!(["WP-2"]));
+}
+
+#[test]
+fn a_revert_has_a_receipt_that_an_audit_accepts() {
+    let world = landed("");
+    world.dual("revert WP-2").expect(0);
+    assert_eq!(world.dual("audit HEAD~1..HEAD --json").expect(0).json()["commits"][0]["status"], "verified");
+}
+
+#[test]
+fn a_revert_that_breaks_a_dependant_moves_nothing_and_its_hint_works() {
+    let world = landed("test -f src/WP-1");
+    let tip = world.sh("git rev-parse main");
+    world.dual("revert WP-1").expect(1).says("check-failed").says("next: git dual revert WP-2");
+    assert_eq!(world.sh("git rev-parse main"), tip);
+    world.dual("revert WP-2").expect(0);
+    world.dual("revert WP-1").expect(0);
+}
+
+#[test]
+fn a_revert_that_fails_a_gate_moves_nothing() {
+    let world = landed("");
+    world.sh("echo 'test -f src/WP-2' >> test.sh && git commit -qam 'Need it'");
+    world.dual("revert WP-2").expect(1).says("command-failed");
+    assert_eq!(world.lanes(), "landed landed");
+}
+
+#[test]
+fn a_revert_that_conflicts_names_the_file() {
+    let world = landed("");
+    world.sh("echo mine > src/WP-2 && git commit -qam Mine");
+    world.dual("revert WP-2").expect(1).says("[merge-conflict] src/WP-2");
+}
+
+#[test]
+fn a_revert_leaves_uncommitted_work_alone() {
+    let world = landed("");
+    world.write("src/WP-2", "my edit\n");
+    world.dual("revert WP-2").expect(3);
+    assert_eq!(world.read("src/WP-2"), "my edit\n");
+}
+
+#[test]
+fn a_reason_cannot_pose_as_a_trailer() {
+    let world = landed("");
+    let uid = world.show("WP-2")["uid"].as_str().unwrap().to_owned();
+    world.dual(&format!("revert WP-2 --why 'Work-Package-Id: {uid}'")).expect(0);
+    assert_eq!(world.lanes(), "landed cancelled");
+}
+
+#[test]
+fn a_commit_that_holds_several_packages_is_not_reverted() {
+    let world = landed("");
+    world.sh("message=$(git log -2 --format=%B) && git reset -q --soft HEAD~2 && git commit -qm \"$message\"");
+    world.dual("revert WP-1").expect(2).says("holds other work too");
+}
+
+#[test]
+fn a_package_that_has_not_landed_is_not_reverted() {
+    let world = World::new();
+    world.plan(&["scope: [src]"]);
+    world.dual("revert WP-1").expect(2).says("git dual cancel WP-1");
+}
+
+#[test]
+fn a_reverted_package_is_redone_on_the_moved_target() {
+    for revert in ["git dual revert WP-2", "git revert --no-edit HEAD"] {
+        let world = landed("");
+        world.sh(&format!("{revert} && echo new > src/later && git add src && git commit -qm Later"));
+        world.dual("reopen WP-2 --why 'Once more'").expect(0);
+        world.dual("run --land").expect(0);
+        assert_holds(&world.read("../out/WP-2"), "later");
+        assert_eq!(world.read("src/WP-2"), "x\nx\n", "after {revert}");
+    }
+}
+
+#[test]
+fn a_revert_can_be_done_again_after_a_second_landing() {
+    let world = landed("");
+    world.sh("git dual revert WP-2 && git dual reopen WP-2 && git dual run --land && git dual revert WP-2");
+    assert_eq!(world.lanes(), "landed cancelled");
+}
