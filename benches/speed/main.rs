@@ -13,10 +13,10 @@ mod host;
 #[path = "../../tests/it/mcp_client.rs"]
 mod mcp_client;
 mod measure;
-#[path = "../../tests/it/ordeals.rs"]
-mod ordeals;
 mod packages;
 mod sentences;
+#[path = "../../tests/it/stress.rs"]
+mod stress;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/world.rs"]
 mod world;
@@ -42,10 +42,10 @@ fn main() {
         ("route-task", &host::route_task),
         ("clients", &host::clients),
         ("fresh-clone", &fresh_clones),
-        ("kills", &|| println!("200 kills, {} of them during the run: nothing was lost", ordeals::kills(0..200))),
+        ("kills", &|| println!("200 kills, {} of them during the run: nothing was lost", stress::kills(0..200))),
         ("crowd", &|| {
             let started = Instant::now();
-            let commands = ordeals::crowd(200, 16);
+            let commands = stress::crowd(200, 16);
             println!(
                 "200 packages at -j 16 landed in {:.0?}, beside {commands} commands of a second process",
                 started.elapsed()

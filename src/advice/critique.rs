@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::effect::{Effect, effect, scope_of};
+use super::effect::{Consequence, effect, scope_of};
 use super::scratch;
 use crate::memory::edit::Saved;
 use crate::memory::proposals::{self, Proposals};
@@ -35,7 +35,7 @@ pub struct Action {
     pub number: usize,
     pub text: String,
     #[serde(flatten)]
-    pub effect: Effect,
+    pub effect: Consequence,
     /// The memory items that it names or goes against.
     pub memory: Vec<String>,
     pub status: Status,
@@ -129,7 +129,7 @@ impl Critique {
         let mut patterns = BTreeSet::new();
         let mut steps = Vec::new();
         for action in self.picked() {
-            if let Effect::Code { scope } = &action.effect {
+            if let Consequence::Code { scope } = &action.effect {
                 patterns.extend(scope.patterns().iter().cloned());
                 steps.push(action.text.clone());
             }
@@ -168,8 +168,8 @@ impl Critique {
             let in_use = text::join(named.iter().filter(|item| is_in_use(item)).map(|item| item.id()));
             let decision = named.iter().find(|item| item.is_decision()).or(named.first());
             match (&action.effect, decision) {
-                (Effect::Code { .. }, _) => {}
-                (Effect::Remember { fact }, _) => match proposals::proposed("decision", "review", fact) {
+                (Consequence::Code { .. }, _) => {}
+                (Consequence::Remember { fact }, _) => match proposals::proposed("decision", "review", fact) {
                     Ok(item) if facts.iter().any(|old| !old.is_live() && proposals::is_same(old, &item)) => {
                         action.settle(Status::Rejected, "that was archived; `git dual memory put` brings it back");
                     }
@@ -177,13 +177,13 @@ impl Critique {
                         proposals.facts.push(item);
                         action.settle(Status::Applied, "it is in memory");
                     }
-                    Err(fault) => action.settle(Status::Rejected, fault.message),
+                    Err(err) => action.settle(Status::Rejected, err.message),
                 },
                 (_, None) => action.settle(Status::Rejected, "it names no fact that memory holds"),
-                (Effect::Archive, _) if !in_use.is_empty() => {
+                (Consequence::Archive, _) if !in_use.is_empty() => {
                     action.settle(Status::Rejected, format!("memory lint: archived-but-used; still in use: {in_use}"));
                 }
-                (Effect::Archive, Some(item)) if !item.is_decision() => {
+                (Consequence::Archive, Some(item)) if !item.is_decision() => {
                     proposals.archive.extend(action.memory.iter().cloned());
                     action.settle(Status::Applied, "archived");
                 }
@@ -244,13 +244,13 @@ impl Critique {
                 (Status::Applied, _) => format!("applied: {}", action.why),
                 (Status::Rejected, _) => format!("rejected: {}", action.why),
                 (Status::OpenQuestion, _) => format!("now an open question: {}", action.why),
-                (_, Effect::Code { scope }) => format!("may change: {}", text::join(scope.patterns())),
-                (_, Effect::Archive) => format!(
+                (_, Consequence::Code { scope }) => format!("may change: {}", text::join(scope.patterns())),
+                (_, Consequence::Archive) => format!(
                     "would archive, if unused: {}",
                     if action.memory.is_empty() { "no known fact".into() } else { text::join(&action.memory) }
                 ),
-                (_, Effect::Remember { .. }) => "would be saved in memory".to_owned(),
-                (_, Effect::Conflict) => {
+                (_, Consequence::Remember { .. }) => "would be saved in memory".to_owned(),
+                (_, Consequence::Conflict) => {
                     format!("goes against {}, so it would become an open question", text::join(&action.memory))
                 }
             };

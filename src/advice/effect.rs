@@ -16,7 +16,7 @@ const TEST_FOLDERS: &[&str] = &["tests", "test", "spec", "__tests__"];
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-pub enum Effect {
+pub enum Consequence {
     Code {
         scope: Scope,
     },
@@ -33,7 +33,7 @@ fn stems(text: &str) -> BTreeSet<String> {
 }
 
 /// With the facts that the step names or goes against.
-pub fn effect<'a>(action: &str, facts: &'a [Item], scope: impl Fn() -> Scope) -> (Effect, Vec<&'a Item>) {
+pub fn effect<'a>(action: &str, facts: &'a [Item], scope: impl Fn() -> Scope) -> (Consequence, Vec<&'a Item>) {
     static ABOUT_MEMORY: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?i)^\W*(?:\w+\W+){1,4}m-[0-9a-f]{8}\b|MEMORY\.md|\bproject memory|\bmemory (?:item|entr|fact)|^\W*(?:archive|forget|supersede)\b.*\b(?:fact|decision|constraint|memory|m-[0-9a-f]{8})|^\W*\w+ (?:\w+ ){0,3}facts?\b",
@@ -64,7 +64,11 @@ pub fn effect<'a>(action: &str, facts: &'a [Item], scope: impl Fn() -> Scope) ->
         let proposed = Item::parse(&found[1], Tier::Warm);
         let opposed: Vec<_> = facts.iter().filter(|item| item.contradicts(&proposed)).collect();
         return (
-            if opposed.is_empty() { Effect::Remember { fact: found[1].to_owned() } } else { Effect::Conflict },
+            if opposed.is_empty() {
+                Consequence::Remember { fact: found[1].to_owned() }
+            } else {
+                Consequence::Conflict
+            },
             opposed,
         );
     }
@@ -72,14 +76,14 @@ pub fn effect<'a>(action: &str, facts: &'a [Item], scope: impl Fn() -> Scope) ->
     // Alone, those words are as likely about the program's own memory.
     let is_about_memory = ABOUT_MEMORY.is_match(action) || (action.contains("from memory") && !named.is_empty());
     if is_about_memory && DROPS.is_match(action) {
-        return (Effect::Archive, named);
+        return (Consequence::Archive, named);
     }
     let is_opposed = |item: &&Item| {
         let is_about_it = is_named(item) || matches!(shared(item), (common, all) if common >= 2 && common * 3 >= all);
         item.is_decision() && (wording::contradict(&item.text, action) || (is_about_it && REVERSES.is_match(action)))
     };
     let opposed: Vec<_> = facts.iter().filter(is_opposed).collect();
-    (if opposed.is_empty() { Effect::Code { scope: scope() } } else { Effect::Conflict }, opposed)
+    (if opposed.is_empty() { Consequence::Code { scope: scope() } } else { Consequence::Conflict }, opposed)
 }
 
 /// The paths that an action names, or else the whole repository.

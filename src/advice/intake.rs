@@ -33,8 +33,8 @@ pub fn gather(context: &Context, task: &str) -> Result<Intake> {
         let age = item.days_since("last_verified").filter(|days| *days > STALE_DAYS && item.is_live());
         flags.extend(age.map(|days| format!("stale: not verified for {days} days")));
         let is_about_paths = |rule: &str| rule.starts_with("path-");
-        let about_it = faults.iter().filter(|fault| Some(fault.line) == number && is_about_paths(fault.rule));
-        flags.extend(about_it.map(|fault| format!("stale: {}", fault.message.split(';').next().unwrap_or_default())));
+        let about_it = faults.iter().filter(|err| Some(err.line) == number && is_about_paths(err.rule));
+        flags.extend(about_it.map(|err| format!("stale: {}", err.message.split(';').next().unwrap_or_default())));
         let is_opposite = |other: &&Item| item.is_live() && other.is_live() && item.contradicts(other);
         flags.extend(document.items().filter(is_opposite).map(|other| format!("contradicts {}", other.id())));
         format!("{} ({})", item.cited(), flags.join("; "))

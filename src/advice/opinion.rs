@@ -40,7 +40,7 @@ pub struct Opinion {
 /// The caller has had the user's acknowledgement.
 pub fn ask(context: &Context, id: Option<Id>, focus: Focus, agent: Option<&str>) -> Result<Opinion> {
     context.refuse_under_guard()?;
-    let mind = agent.map(|agent| AdviserSession::new(context, Role::Reviewer, Some(agent))).transpose()?;
+    let adviser = agent.map(|agent| AdviserSession::new(context, Role::Reviewer, Some(agent))).transpose()?;
     let all = waits::overview(context)?;
     let mut packages: Vec<_> = all.into_values().rev().filter(|package| package.lane() != Lane::Cancelled).collect();
     packages.sort_by_key(|package| {
@@ -66,15 +66,15 @@ pub fn ask(context: &Context, id: Option<Id>, focus: Focus, agent: Option<&str>)
     let text = prompts::SNAPSHOT.render(&context.home, &json!({"focus": focus, "sections": sections}))?;
     let snapshot = scratch::add(context, "snapshot", &text)?;
 
-    let Some(mut mind) = mind else { return Ok(Opinion { snapshot, attach, critique: None }) };
+    let Some(mut adviser) = adviser else { return Ok(Opinion { snapshot, attach, critique: None }) };
     let prompt = format!("{text}\nIn place of attachments, the current folder holds the project's files, read-only.\n");
     let work = id.and_then(|_| packages.first()).and_then(|package| package.record.work.attempt.as_ref());
-    let mut room = match work {
+    let mut worktree = match work {
         Some(attempt) => ReadOnlyWorktree::open(context, "opinion", &attempt.base, &attempt.tree)?,
         None => ReadOnlyWorktree::at_target(context, "opinion")?,
     };
     let read = |answer: &str, _| Answer::whole(answer, critique::SECTIONS).map(|_| answer.to_owned());
-    let answer = room.ask(&mut mind, &Question::new(&prompt), read)?;
+    let answer = worktree.ask(&mut adviser, &Question::new(&prompt), read)?;
     Ok(Opinion {
         snapshot,
         attach,

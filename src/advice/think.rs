@@ -46,7 +46,7 @@ pub struct Thinking {
     pub left: String,
     pub mediation: Option<String>,
     pub synthesis: String,
-    pub verdicts: Vec<Verdict>,
+    pub verdicts: Vec<Assessment>,
     pub saved: Saved,
     pub usage: Usage,
     thought: Thought,
@@ -69,7 +69,7 @@ impl Thinking {
 }
 
 #[derive(Serialize)]
-pub struct Verdict {
+pub struct Assessment {
     pub id: String,
     pub verdict: String,
     /// A line that the Left Brain cited, and that exists.
@@ -78,7 +78,7 @@ pub struct Verdict {
 
 struct Course<'a> {
     context: &'a Context<'a>,
-    room: ReadOnlyWorktree<'a>,
+    worktree: ReadOnlyWorktree<'a>,
     thought: Thought,
 }
 
@@ -87,16 +87,16 @@ pub fn think(context: &Context, request: &Request) -> Result<Thinking> {
     let mut right_brain = AdviserSession::new(context, Role::RightBrain, request.right)?;
     let mut left_brain = AdviserSession::new(context, Role::LeftBrain, request.left)?;
     let mut joiner = AdviserSession::new(context, Role::Synthesis, request.synthesis)?;
-    let room = ReadOnlyWorktree::at_target(context, "think")?;
-    let thought = begin(context, request, &room.tree().to_string())?;
+    let worktree = ReadOnlyWorktree::at_target(context, "think")?;
+    let thought = begin(context, request, &worktree.tree().to_string())?;
     let shared = format!(
         "{}## The task\n\n{}\n\n## Memory intake\n\nThe code outranks memory.\n\n{}\n\n## The repository\n\n{}",
         thought.earlier,
         quote(request.words),
         thought.intake.text,
-        room.layout()
+        worktree.layout()
     );
-    let mut course = Course { context, room, thought };
+    let mut course = Course { context, worktree, thought };
     let mut values = json!({"shared": shared, "mediation": ""});
     let render = |template: &Template, values: &serde_json::Value| template.render(&context.home, values);
 
@@ -116,13 +116,13 @@ pub fn think(context: &Context, request: &Request) -> Result<Thinking> {
     let synthesis =
         course.step("synthesis", &mut joiner, &Question::new(&render(&prompts::SYNTHESIS, &values)?), SYNTHESIS)?;
 
-    let verdicts: Vec<_> = course.thought.intake.ids.iter().map(|id| verdict(id, &left, &course.room)).collect();
+    let verdicts: Vec<_> = course.thought.intake.ids.iter().map(|id| verdict(id, &left, &course.worktree)).collect();
     let saved = if course.thought.is_finished { Saved::default() } else { remember(context, &verdicts, &synthesis)? };
     course.thought.is_finished = true;
     course.thought.awaits_plan = request.will_plan;
     course.thought.save(context)?;
     let mut usage = Usage::default();
-    [right_brain, left_brain, joiner].iter().for_each(|mind| usage.add(mind.usage));
+    [right_brain, left_brain, joiner].iter().for_each(|adviser| usage.add(adviser.usage));
     Ok(Thinking {
         right,
         left: left.render(),
@@ -182,18 +182,18 @@ impl Course<'_> {
     fn step(
         &mut self,
         name: &str,
-        mind: &mut AdviserSession,
+        adviser: &mut AdviserSession,
         question: &Question,
         sections: &[&'static str],
     ) -> Result<Answer> {
         if let Some(answer) = self.thought.steps.get(name) {
             return Ok(Answer::parse(answer, sections));
         }
-        mind.session = self.thought.sessions.get(mind.role).cloned();
+        adviser.session = self.thought.sessions.get(adviser.role).cloned();
         let read = |answer: &str, _| Answer::whole(answer, sections).map(|_| secret::redact(answer));
-        let answer = self.room.ask(mind, question, read)?;
+        let answer = self.worktree.ask(adviser, question, read)?;
         self.thought.sessions.extend(
-            mind.session.clone().filter(|_| name != "synthesis").map(|session| (mind.role.to_owned(), session)),
+            adviser.session.clone().filter(|_| name != "synthesis").map(|session| (adviser.role.to_owned(), session)),
         );
         let parsed = Answer::parse(&answer, sections);
         self.thought.steps.insert(name.to_owned(), answer);
@@ -214,7 +214,7 @@ fn refutes(premise: &str) -> bool {
     !NOTHING.is_match(premise)
 }
 
-fn verdict(id: &str, left: &Answer, room: &ReadOnlyWorktree) -> Verdict {
+fn verdict(id: &str, left: &Answer, worktree: &ReadOnlyWorktree) -> Assessment {
     static WORD: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)^\W*(?:[\w-]+\]\W*)??(confirmed|contradicted|stale|unverified|sensitive)\b"));
     static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([^\s`"'(\[:]+):([0-9]+)"#));
@@ -223,21 +223,22 @@ fn verdict(id: &str, left: &Answer, room: &ReadOnlyWorktree) -> Verdict {
         line.trim_start_matches(['*', '`', '[', '|', ' ']).strip_prefix(id).filter(|rest| WORD.is_match(rest))
     });
     let said = said.unwrap_or_default();
-    let exists =
-        |place: &regex::Captures| place[2].parse().is_ok_and(|line| room.has_line(&room.relative(&place[1]), line));
+    let exists = |place: &regex::Captures| {
+        place[2].parse().is_ok_and(|line| worktree.has_line(&worktree.relative(&place[1]), line))
+    };
     let evidence = PLACE
         .captures_iter(said)
         .find(exists)
-        .map(|place| format!("{}:{}", room.relative(&place[1]).display(), &place[2]));
+        .map(|place| format!("{}:{}", worktree.relative(&place[1]).display(), &place[2]));
     let verdict = WORD.captures(said).map_or_else(|| "unverified".to_owned(), |word| word[1].to_lowercase());
-    Verdict { id: id.to_owned(), verdict, evidence }
+    Assessment { id: id.to_owned(), verdict, evidence }
 }
 
-fn remember(context: &Context, verdicts: &[Verdict], synthesis: &Answer) -> Result<Saved> {
+fn remember(context: &Context, verdicts: &[Assessment], synthesis: &Answer) -> Result<Saved> {
     let facts = context.memory().facts()?;
     let used = synthesis.text("Memory");
     let mut proposals = Proposals { compacts: true, ..Proposals::default() };
-    for Verdict { id, verdict, evidence } in verdicts {
+    for Assessment { id, verdict, evidence } in verdicts {
         let is_pinned = facts.iter().any(|item| item.id() == *id && item.is_pinned());
         let keep = |why: &str| {
             context.progress.warn(&format!("{id} is called {verdict}, {why}; `git dual memory forget {id}` drops it"))
@@ -257,7 +258,7 @@ fn remember(context: &Context, verdicts: &[Verdict], synthesis: &Answer) -> Resu
     for line in synthesis.items("Durable facts").iter().take(MOST_FACTS) {
         match durable(line) {
             Ok(item) => proposals.facts.push(item),
-            Err(fault) => context.progress.warn(&format!("a proposed fact is not saved: {fault}")),
+            Err(err) => context.progress.warn(&format!("a proposed fact is not saved: {err}")),
         }
     }
     if facts.is_empty() && proposals.facts.is_empty() {

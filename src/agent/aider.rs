@@ -112,14 +112,14 @@ impl Adapter for Aider {
 fn files_to_show<'a>(call: &'a Call) -> Vec<&'a PathBuf> {
     let is_named = |file: &&PathBuf| file.to_str().is_some_and(|name| call.prompt.contains(name));
     let (named, others): (Vec<_>, Vec<_>) = call.files.iter().partition(is_named);
-    let mut room = MOST_BYTES;
+    let mut worktree = MOST_BYTES;
     let mut shown = Vec::new();
     for file in named.into_iter().chain(others).take(20 * MOST_FILES) {
         if shown.len() == MOST_FILES {
             break;
         }
-        if let Some(size) = text_size(&call.guard.worktree().join(file), room) {
-            room -= size;
+        if let Some(size) = text_size(&call.guard.worktree().join(file), worktree) {
+            worktree -= size;
             shown.push(file);
         }
     }

@@ -182,8 +182,8 @@ impl Agent {
     /// As [`Self::choose`], and passes over configured agents that are not installed.
     pub fn choose_installed(name: Option<&str>, config: &Config, home: &Path) -> Result<Self> {
         match Self::choose(name, config, home) {
-            Err(fault) if name.is_none() && fault.kind == Kind::AgentMissing => {
-                config.agent.0.iter().find_map(|other| Self::choose(Some(other), config, home).ok()).ok_or(fault)
+            Err(err) if name.is_none() && err.kind == Kind::AgentMissing => {
+                config.agent.0.iter().find_map(|other| Self::choose(Some(other), config, home).ok()).ok_or(err)
             }
             chosen => chosen,
         }
@@ -231,8 +231,8 @@ impl Agent {
         };
         let arguments = self.arguments.iter().map(fill).collect();
         let mut launch = Launch { arguments, model: self.model.clone(), ..Launch::default() };
-        if let Err(fault) = self.adapter.prepare(&mut launch, call) {
-            return Reply { error: Some(fault), ..Reply::default() };
+        if let Err(err) = self.adapter.prepare(&mut launch, call) {
+            return Reply { error: Some(err), ..Reply::default() };
         }
         let process = Process::new(&self.program, call.guard.worktree()).args(launch.arguments).input(call.prompt);
         let process = process.envs(call.guard.env()).envs(&launch.env).envs(call.env);
@@ -253,7 +253,7 @@ impl Agent {
         self.adapter.tidy(call.guard.worktree(), &launch.noted);
 
         let error = match (finished, transcript.failure) {
-            (Err(fault), _) => Some(fault),
+            (Err(err), _) => Some(err),
             (Ok(finished), _) if finished.ending == Ending::TimedOut => Some(Error::new(
                 Kind::AgentTimeout,
                 format!("{} timed out after {} s; its work is kept", self.name, self.timeout.as_secs()),
@@ -277,7 +277,7 @@ impl Agent {
 
 impl Reply {
     pub fn failed_to_resume(&self) -> bool {
-        !self.worked && self.error.as_ref().is_some_and(|fault| fault.kind == Kind::AgentFailed)
+        !self.worked && self.error.as_ref().is_some_and(|err| err.kind == Kind::AgentFailed)
     }
 
     /// The conversation to go on with after this reply. `earlier` is the one that it resumed.

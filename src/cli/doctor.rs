@@ -29,7 +29,7 @@ struct ListedCheck<'a> {
 
 impl<'a> ListedCheck<'a> {
     fn new(check: &'a Check) -> Self {
-        let hint = check.error.as_ref().map(|fault| fault.hint.as_str());
+        let hint = check.error.as_ref().map(|err| err.hint.as_str());
         Self { name: check.name, status: check.status, detail: &check.detail, hint }
     }
 }
@@ -45,8 +45,8 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         out.say(&format!("{status:8}{:10} {}", check.name, check.detail));
     }
     let answer = Answer { guard: context.level().ok(), checks: checks.iter().map(ListedCheck::new).collect() };
-    if let Some(fault) = checks.iter().find_map(|check| check.error.as_ref()) {
-        return Ok(out.fail(fault, answer));
+    if let Some(err) = checks.iter().find_map(|check| check.error.as_ref()) {
+        return Ok(out.fail(err, answer));
     }
     out.json(answer);
     Ok(0)

@@ -41,6 +41,8 @@ pub fn run(args: &Args) -> u8 {
         let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
         out.aside("error: git dual's hook needs one JSON object of at most 16 MiB, and lets this call pass");
     }
-    reply.as_ref().inspect(|reply| out.bytes(format!("{reply}\n").as_bytes()));
+    if let Some(reply) = &reply {
+        out.bytes(format!("{reply}\n").as_bytes());
+    }
     u8::from(!is_readable && reply.is_none())
 }

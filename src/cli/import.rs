@@ -14,23 +14,24 @@ use crate::text;
 
 const MOST_LISTED: usize = 20;
 
-pub enum Source {
+pub enum PlanInput {
     Tasks(Imported),
     Plan(PlanFile),
 }
 
-pub fn read(path: &Path, context: &Context, options: &Options) -> Result<Source> {
+pub fn read(path: &Path, context: &Context, options: &Options) -> Result<PlanInput> {
     let home = &context.home;
     let name = path.display().to_string();
     if path == Path::new("-") {
         let text = files::read_text_from(std::io::stdin(), "<stdin>", PLAN_LIMIT, Kind::Plan)?;
         let tasks = import::from_text(&text, None, home, options)?;
-        return Ok(
-            tasks.map_or(Source::Plan(PlanFile { name: "<stdin>".into(), identity: "-".into(), text }), Source::Tasks)
-        );
+        return Ok(tasks.map_or(
+            PlanInput::Plan(PlanFile { name: "<stdin>".into(), identity: "-".into(), text }),
+            PlanInput::Tasks,
+        ));
     }
     if path.is_dir() {
-        return import::from_folder(&path.canonicalize().at("read", path)?, home, options).map(Source::Tasks);
+        return import::from_folder(&path.canonicalize().at("read", path)?, home, options).map(PlanInput::Tasks);
     }
     let missing =
         || Error::new(Kind::Plan, format!("there is no file {name}"), "write a plan as `git dual help plan` shows");
@@ -38,13 +39,13 @@ pub fn read(path: &Path, context: &Context, options: &Options) -> Result<Source>
     let full = path.canonicalize().ok();
     let identity = full.as_deref().map_or(path, |full| full.strip_prefix(home).unwrap_or(full)).display().to_string();
     match import::from_text(&text, full.as_deref(), home, options)? {
-        Some(tasks) => Ok(Source::Tasks(tasks)),
+        Some(tasks) => Ok(PlanInput::Tasks(tasks)),
         None if name.ends_with(".md") && !native::is_plan(&text) => Err(Error::new(
             Kind::Plan,
             format!("{name}:1: there is no task in this file"),
             "start each task's line with `- [ ]`",
         )),
-        None => Ok(Source::Plan(PlanFile { name, identity, text })),
+        None => Ok(PlanInput::Plan(PlanFile { name, identity, text })),
     }
 }
 

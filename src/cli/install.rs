@@ -51,7 +51,9 @@ pub fn install(args: &Args, out: &Out) -> Exit {
         );
     }
     let changed = hook.install()?;
-    hook.moved_notice().inspect(|notice| out.warn(notice));
+    if let Some(notice) = hook.moved_notice() {
+        out.warn(&notice);
+    }
     tell(&hook, changed, ["Added the slop check to", "The slop check is already in"], out)
 }
 

@@ -20,10 +20,10 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     for id in &ids {
         match land(context, *id) {
             Ok(_) => {}
-            Err(fault) if fault.kind == Kind::Waiting => out.warn(&fault.message),
-            Err(fault) if fault.kind == Kind::CheckoutInTheWay => error = error.or(Some(fault)),
-            Err(fault) => {
-                error = Some(fault);
+            Err(err) if err.kind == Kind::Waiting => out.warn(&err.message),
+            Err(err) if err.kind == Kind::CheckoutInTheWay => error = error.or(Some(err)),
+            Err(err) => {
+                error = Some(err);
                 break;
             }
         }
@@ -38,8 +38,8 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         out.say(&(views::table([package]) + &findings));
     }
     let fields = json::progress(&packages);
-    if let Some(fault) = error {
-        return Ok(out.fail(&fault, fields));
+    if let Some(err) = error {
+        return Ok(out.fail(&err, fields));
     }
     out.json(fields);
     let left: Vec<_> = packages.iter().filter_map(|package| package.next_command()).collect();

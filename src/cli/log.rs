@@ -61,9 +61,9 @@ impl Log {
                 }
                 *destination = Destination::File(file);
             }
-            Err(fault) => {
+            Err(err) => {
                 *self.destination() = Destination::Nowhere;
-                tracing::debug!(error = &fault as &dyn Error, "this run has no log file");
+                tracing::debug!(error = &err as &dyn Error, "this run has no log file");
             }
         }
     }

@@ -329,15 +329,15 @@ fn lint(context: &Context, global: bool, out: &Out) -> Exit {
     let file = context.memory().file(global)?;
     let file = file.strip_prefix(&context.home).unwrap_or(&file).display().to_string();
     let mut findings = Vec::new();
-    for fault in &faults {
-        out.say(&format!("{file}:{}: [{}] {}", fault.line, fault.rule, fault.message));
+    for err in &faults {
+        out.say(&format!("{file}:{}: [{}] {}", err.line, err.rule, err.message));
         findings.push(LintFinding {
             severity: Severity::Moderate,
-            rule: fault.rule,
+            rule: err.rule,
             path: &file,
-            line: fault.line,
-            end_line: fault.line,
-            message: &fault.message,
+            line: err.line,
+            end_line: err.line,
+            message: &err.message,
         });
     }
     out.json(LintAnswer { findings });

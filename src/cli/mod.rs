@@ -119,13 +119,13 @@ pub fn main() -> ExitCode {
     }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(fault) => return ExitCode::from(usage_error(&help::command().try_get_matches().err().unwrap_or(fault))),
+        Err(err) => return ExitCode::from(usage_error(&help::command().try_get_matches().err().unwrap_or(err))),
     };
     interrupt::install();
     let out = Out::new(cli.json);
     let log = start_log(&cli, &out);
     let code = dispatch(&cli.command, &out, &log)
-        .unwrap_or_else(|fault| out.fail(&if interrupt::raised() { Error::interrupted() } else { fault }, ()));
+        .unwrap_or_else(|err| out.fail(&if interrupt::raised() { Error::interrupted() } else { err }, ()));
     out.clear_activity();
     finish_log(&log, code, cli.verbose, &out);
     ExitCode::from(code)
@@ -205,11 +205,11 @@ fn dispatch(command: &Command, out: &Out, log: &Log) -> Exit {
     }
 }
 
-fn usage_error(fault: &clap::Error) -> u8 {
+fn usage_error(err: &clap::Error) -> u8 {
     let json = std::env::args_os().any(|argument| argument == "--json");
     let out = Out::new(json);
-    let text = fault.render().to_string();
-    if !fault.use_stderr() {
+    let text = err.render().to_string();
+    if !err.use_stderr() {
         Out::new(false).say(text.trim_end());
         return 0;
     }

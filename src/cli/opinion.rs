@@ -189,7 +189,7 @@ pub fn apply_critique(args: &CritiqueArgs, context: &Context, out: &Out) -> Exit
         let on_verdict = &|verified: &_| out.step(&views::verdict(verified));
         error = match run(context, &[id], &Options { agent: args.agent.as_deref(), land: false, on_verdict }) {
             Ok(summary) => summary.error,
-            Err(fault) => Some(fault),
+            Err(err) => Some(err),
         };
         critique.conclude(context, id)?;
         packages.push(context.package(id)?);
@@ -203,8 +203,8 @@ pub fn apply_critique(args: &CritiqueArgs, context: &Context, out: &Out) -> Exit
         actions: critique.actions.iter().map(ListedAction::new).collect(),
         log: log.display().to_string(),
     };
-    if let Some(fault) = error {
-        return Ok(out.fail(&fault, answer));
+    if let Some(err) = error {
+        return Ok(out.fail(&err, answer));
     }
     out.json(answer);
     for command in packages.iter().filter_map(views::next_steps) {

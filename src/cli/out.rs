@@ -166,13 +166,13 @@ impl Out {
     }
 
     /// Reports a failure, in JSON beside `fields`, and returns its exit code.
-    pub fn fail(&self, fault: &Error, fields: impl Serialize) -> u8 {
+    pub fn fail(&self, err: &Error, fields: impl Serialize) -> u8 {
         self.clear_activity();
-        tracing::debug!(kind = ?fault.kind, error = fault as &dyn std::error::Error, "the command failed");
-        self.aside(&format!("error: {}", fault.message));
-        self.hint(&fault.hint);
-        self.json(Failed { fields, error: fault });
-        fault.kind.exit_code()
+        tracing::debug!(kind = ?err.kind, error = err as &dyn std::error::Error, "the command failed");
+        self.aside(&format!("error: {}", err.message));
+        self.hint(&err.hint);
+        self.json(Failed { fields, error: err });
+        err.kind.exit_code()
     }
 
     pub fn clear_activity(&self) {

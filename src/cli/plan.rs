@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::import::{Source, read, tell};
+use super::import::{PlanInput, read, tell};
 use super::{Exit, Out, json, views};
 use crate::model::{Id, Scope};
 use crate::ops::Context;
@@ -99,8 +99,8 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let plan = match (&args.file, &args.title, &args.goal, args.split) {
         (Some(path), ..) => {
             match read(path, context, &Options { include_done: args.include_done, tag: args.tag.clone() })? {
-                Source::Tasks(tasks) => plan(context, Input::Tasks(imported.insert(tasks)))?,
-                Source::Plan(file) => plan(context, Input::File(&file))?,
+                PlanInput::Tasks(tasks) => plan(context, Input::Tasks(imported.insert(tasks)))?,
+                PlanInput::Plan(file) => plan(context, Input::File(&file))?,
             }
         }
         _ if args.workflow.is_some() => plan(context, Input::Additions(&from_workflow(args, context)?))?,

@@ -137,8 +137,8 @@ pub fn registry(args: &RegistryArgs, context: Option<&Context>, out: &Out) -> Ex
     };
     let answer = RegistriesAnswer { updated, registries: registry::all()?.iter().map(describe).collect() };
     if let Some((first, others)) = faults.split_first() {
-        for fault in others {
-            out.warn(&fault.message);
+        for err in others {
+            out.warn(&err.message);
         }
         return Ok(out.fail(first, answer));
     }

@@ -104,8 +104,8 @@ pub fn carry_out(
     let Summary { rounds, time, usage, ref friction, .. } = summary;
     let summary_json = SummaryJson { rounds, seconds: time.as_secs_f64(), usage, friction };
     let fields = Answer { more, progress: json::progress(packages), summary: summary_json };
-    if let Some(fault) = &summary.error {
-        return Ok(out.fail(fault, fields));
+    if let Some(err) = &summary.error {
+        return Ok(out.fail(err, fields));
     }
     out.json(fields);
     if packages.iter().any(Package::awaits_landing) && !land {

@@ -42,7 +42,7 @@ struct Answer {
     left_brain: String,
     mediation: Option<String>,
     synthesis: String,
-    verdicts: Vec<Verdict>,
+    verdicts: Vec<AssessmentJson>,
     memory_saved: Option<memory::SavedAnswer>,
     usage: Usage,
     /// The fields of `plan`.
@@ -51,7 +51,7 @@ struct Answer {
 }
 
 #[derive(Serialize)]
-struct Verdict {
+struct AssessmentJson {
     id: String,
     verdict: String,
     evidence: Option<String>,
@@ -59,7 +59,7 @@ struct Verdict {
 
 impl Answer {
     fn new(thinking: &Thinking) -> Self {
-        let verdicts = thinking.verdicts.iter().map(|given| Verdict {
+        let verdicts = thinking.verdicts.iter().map(|given| AssessmentJson {
             id: given.id.clone(),
             verdict: given.verdict.clone(),
             evidence: given.evidence.clone(),
@@ -115,7 +115,7 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         );
         let plan = match planned.and_then(|plan| thinking.note_planned(context).map(|()| plan)) {
             Ok(plan) => plan,
-            Err(fault) => return Ok(out.fail(&fault, answer)),
+            Err(err) => return Ok(out.fail(&err, answer)),
         };
         answer.plan = Some(super::plan::show(context, &plan, true, out));
         if args.run {

@@ -45,9 +45,9 @@ pub fn command(args: &Args, context: Result<Context, Error>, out: &Out) -> u8 {
             out.hint("raise `timeout_seconds` in .verify/verify.toml");
             124
         }
-        Err(fault) => {
-            let code = out.fail(&fault, ());
-            if fault.kind == Kind::Interrupted { code } else { 125 }
+        Err(err) => {
+            let code = out.fail(&err, ());
+            if err.kind == Kind::Interrupted { code } else { 125 }
         }
     }
 }
@@ -65,12 +65,12 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     for id in ids {
         let verified = match verify(context, id, &Request { accept, ..Request::default() }) {
             Ok(verified) => verified,
-            Err(fault) if fault.kind == Kind::Waiting && args.ids.is_empty() => {
-                out.warn(&fault.message);
+            Err(err) if err.kind == Kind::Waiting && args.ids.is_empty() => {
+                out.warn(&err.message);
                 code = 1;
                 continue;
             }
-            Err(fault) => return Ok(out.fail(&fault, results)),
+            Err(err) => return Ok(out.fail(&err, results)),
         };
         out.say(&views::verdict(&verified));
         if let Some(command) = views::next_steps(&verified.package) {

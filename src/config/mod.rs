@@ -36,10 +36,10 @@ fn parse<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
     struct Versioned {
         version: Option<u32>,
     }
-    let explain = |fault: toml::de::Error| {
-        let line = fault.span().map_or(1, |span| text::line_at(source, span.start));
-        let hint = text::parse_hint(fault.message(), "correct that line and try again");
-        Error::new(Kind::Config, format!("{name}:{line}: {}", text::clip(fault.message().trim(), 400)), hint)
+    let explain = |err: toml::de::Error| {
+        let line = err.span().map_or(1, |span| text::line_at(source, span.start));
+        let hint = text::parse_hint(err.message(), "correct that line and try again");
+        Error::new(Kind::Config, format!("{name}:{line}: {}", text::clip(err.message().trim(), 400)), hint)
     };
     match toml::from_str::<Versioned>(source).map_err(explain)?.version {
         Some(found) if found > VERSION => Err(Error::newer_format(name, found, VERSION)),

@@ -112,7 +112,7 @@ impl Policy {
 
     pub fn parse(source: &str) -> Result<Self> {
         let File { verify, slop, .. } = super::parse(source, POLICY_FILE)?;
-        let gate = |(name, entry): (String, Entry)| Gate {
+        let gate = |(name, entry): (String, WrittenGate)| Gate {
             severity: entry.severity.unwrap_or(match name.as_str() {
                 "fmt" => Severity::Minor,
                 "lint" => Severity::Moderate,
@@ -202,7 +202,7 @@ impl Level {
 
 #[derive(Deserialize, Default)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct WrittenGate {
     run: String,
     paths: Option<Scope>,
     junit: Option<Scope>,
@@ -217,37 +217,37 @@ struct Entry {
 struct EntryVisitor;
 
 impl EntryVisitor {
-    fn checked<E: de::Error>(entry: Entry) -> std::result::Result<Entry, E> {
+    fn checked<E: de::Error>(entry: WrittenGate) -> std::result::Result<WrittenGate, E> {
         if entry.run.trim().is_empty() { Err(E::custom("an empty command would always pass")) } else { Ok(entry) }
     }
 }
 
 impl<'de> Visitor<'de> for EntryVisitor {
-    type Value = Entry;
+    type Value = WrittenGate;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a command in quotes, or a table with `run`")
     }
 
-    fn visit_str<E: de::Error>(self, run: &str) -> std::result::Result<Entry, E> {
-        Self::checked(Entry { run: run.to_owned(), ..Entry::default() })
+    fn visit_str<E: de::Error>(self, run: &str) -> std::result::Result<WrittenGate, E> {
+        Self::checked(WrittenGate { run: run.to_owned(), ..WrittenGate::default() })
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> std::result::Result<Entry, A::Error> {
-        Self::checked(Entry::deserialize(de::value::MapAccessDeserializer::new(map))?)
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> std::result::Result<WrittenGate, A::Error> {
+        Self::checked(WrittenGate::deserialize(de::value::MapAccessDeserializer::new(map))?)
     }
 }
 
 impl<'de> de::DeserializeSeed<'de> for EntryVisitor {
-    type Value = Entry;
+    type Value = WrittenGate;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> std::result::Result<Entry, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> std::result::Result<WrittenGate, D::Error> {
         deserializer.deserialize_any(self)
     }
 }
 
 #[derive(Default)]
-struct Commands(Vec<(String, Entry)>);
+struct Commands(Vec<(String, WrittenGate)>);
 
 impl<'de> Visitor<'de> for Commands {
     type Value = Self;

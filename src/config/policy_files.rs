@@ -1,4 +1,4 @@
-//! All of `.verify/`, read once. What runs, what is pinned and what a receipt names are then the same bytes.
+//! All of `.verify/`, read once. What runs, what is fingerprinted and what a receipt names are then the same bytes.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;

@@ -28,7 +28,7 @@ impl PolicyFinder<'_> {
         if let Some(tip) = self.repo.branch_tip(target)? {
             let tree = self.repo.tree_of(&tip)?;
             if self.repo.entry(&tree, POLICY_FILE.as_ref())?.is_some() {
-                let on_the_branch = |fault: Error| Error { message: format!("on {target}, {fault}"), ..fault };
+                let on_the_branch = |err: Error| Error { message: format!("on {target}, {err}"), ..err };
                 return self.committed_policy(&tree).map_err(on_the_branch);
             }
         }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use super::repo_worker::RepoWorkers;
-use super::{Answer, Build, DaemonRequest, Place, Reply, Request, Status, receive, send};
+use super::{Answer, Build, DaemonPaths, DaemonRequest, Reply, Request, Status, receive, send};
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::lock::{self, Lock};
 use crate::sys::process::{self, Process};
@@ -42,7 +42,7 @@ impl Memory {
     /// Every piece of work can be repeated, so a daemon that dies halfway costs only another try.
     pub fn ask(&self, folder: &Path, work: &DaemonRequest) -> Result<Answer> {
         // The daemon is outside the guard, so an inner agent must not get its rights.
-        let place = Place::find().ok().filter(|_| !crate::guard::is_inner());
+        let place = DaemonPaths::find().ok().filter(|_| !crate::guard::is_inner());
         let mut build = Some(BUILD.clone());
         for place in place.iter().cycle().take(TRIES) {
             let Ok(stream) = UnixStream::connect(&place.socket).or_else(|_| start(place, STARTING.min(self.patience)))
@@ -55,7 +55,7 @@ impl Memory {
                 self.patience,
             ) {
                 Ok(Reply::Answer(answer)) => return Ok(answer),
-                Ok(Reply::Error(fault)) => return Err(fault),
+                Ok(Reply::Error(err)) => return Err(err),
                 Err(cause) if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => break,
                 Err(_) => {}
                 Ok(_) => {
@@ -75,7 +75,7 @@ impl Memory {
 }
 
 /// Of clients that race here, one starts the daemon, and the others find it.
-fn start(place: &Place, patience: Duration) -> Result<UnixStream> {
+fn start(place: &DaemonPaths, patience: Duration) -> Result<UnixStream> {
     let late =
         || Error::new(Kind::Io, "the daemon did not start", format!("read {}", place.folder.join("log").display()));
     let _lock = Lock::within(&place.folder.join("start.lock"), patience)?.ok_or_else(late)?;
@@ -101,14 +101,14 @@ fn exchange(stream: &UnixStream, request: &Request, patience: Duration) -> std::
     receive(stream)
 }
 
-fn ask(place: &Place, request: &Request) -> Option<Reply> {
+fn ask(place: &DaemonPaths, request: &Request) -> Option<Reply> {
     let patience = if matches!(request, Request::Work { .. }) { STARTING } else { HURRY };
     exchange(&UnixStream::connect(&place.socket).ok()?, request, patience).ok()
 }
 
 /// Looking for a daemon creates nothing.
-fn place_if_used() -> Option<Place> {
-    crate::sys::files::state_home().filter(|state| state.join("daemon").exists()).and_then(|_| Place::find().ok())
+fn place_if_used() -> Option<DaemonPaths> {
+    crate::sys::files::state_home().filter(|state| state.join("daemon").exists()).and_then(|_| DaemonPaths::find().ok())
 }
 
 pub fn ask_if_running(folder: &Path, work: &DaemonRequest) -> Option<Answer> {

@@ -72,12 +72,12 @@ impl Build {
     }
 }
 
-struct Place {
+struct DaemonPaths {
     folder: PathBuf,
     socket: PathBuf,
 }
 
-impl Place {
+impl DaemonPaths {
     fn find() -> Result<Self> {
         let folder = files::private_state_folder("daemon")?;
         let elsewhere =

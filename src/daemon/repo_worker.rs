@@ -75,17 +75,17 @@ impl RepoWorkers {
 
     pub fn ask(&self, folder: &Path, work: &DaemonRequest) -> Result<Answer> {
         let checkout = checkout_around(&folder.canonicalize().at("find", folder)?).to_owned();
-        // A desk may close just as work arrives, and then the next one takes it.
+        // A worker may close just as work arrives, and then the next one takes it.
         for _ in 0..3 {
             let (reply, answer) = mpsc::channel();
             let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
             let job = (work.clone(), reply);
-            if open.get(&checkout).is_none_or(|desk| desk.send(job.clone()).is_err()) {
-                let (desk, jobs) = mpsc::channel();
+            if open.get(&checkout).is_none_or(|worker| worker.send(job.clone()).is_err()) {
+                let (worker, jobs) = mpsc::channel();
                 let checkout = checkout.clone();
                 let uses_model = self.uses_model;
                 let job = job.clone();
-                open.insert(checkout.clone(), desk);
+                open.insert(checkout.clone(), worker);
                 std::thread::spawn(move || attend(&checkout, job, &jobs, uses_model));
             }
             drop((open, job));
@@ -120,17 +120,17 @@ struct RepoWorker<'a> {
 
 fn attend(checkout: &Path, first: Job, jobs: &Receiver<Job>, uses_model: bool) {
     let warnings = Warnings::default();
-    let mut desk = RepoWorker { jobs, job: Some(first), routes: VecDeque::new(), warnings: &warnings, uses_model };
-    while desk.job.is_some() {
+    let mut worker = RepoWorker { jobs, job: Some(first), routes: VecDeque::new(), warnings: &warnings, uses_model };
+    while worker.job.is_some() {
         let sitting = Context::open(checkout, &warnings).and_then(Context::prefer_main_checkout).and_then(|context| {
             // A hook reaches every repository, and must leave no file in one that does not use the tool.
             match context.home.join(BRAIN_FOLDER).exists() && !crate::guard::is_inner() {
-                true => context.memory().with_brain(|brain| desk.sit(&context, brain)),
-                false => desk.sit(&context, &Brain::in_memory()?),
+                true => context.memory().with_brain(|brain| worker.sit(&context, brain)),
+                false => worker.sit(&context, &Brain::in_memory()?),
             }
         });
-        if let Err(fault) = sitting {
-            desk.finish(Err(fault));
+        if let Err(err) = sitting {
+            worker.finish(Err(err));
         }
     }
 }
@@ -170,7 +170,7 @@ impl RepoWorker<'_> {
         self.job = self.jobs.recv_timeout(IDLE).ok();
     }
 
-    /// Works until the desk is idle, or the project has to be opened anew.
+    /// Works until the worker is idle, or the project has to be opened anew.
     fn sit(&mut self, context: &Context, brain: &Brain) -> Result<()> {
         let checkout = context.place();
         let opened = footing(context, checkout);
@@ -208,7 +208,7 @@ impl RepoWorker<'_> {
                 DaemonRequest::Explain { route } => self.explain(brain, checkout, route),
             };
             match result {
-                Err(fault) if fault.kind == Kind::IndexDamaged => return Err(fault),
+                Err(err) if err.kind == Kind::IndexDamaged => return Err(err),
                 result => self.finish(result),
             }
         }
@@ -220,9 +220,9 @@ impl RepoWorker<'_> {
         context: &Context,
         brain: &'b Brain,
         search_scope: SearchScope,
-        slot: &'r mut Option<Router<'b>>,
+        pooled: &'r mut Option<Router<'b>>,
     ) -> Result<&'r mut Router<'b>> {
-        let mut router = slot.take().map_or_else(
+        let mut router = pooled.take().map_or_else(
             || {
                 let pieces = context.memory().pieces(brain, search_scope)?;
                 if self.uses_model && !pieces.is_empty() && !crate::guard::is_inner() {
@@ -237,7 +237,7 @@ impl RepoWorker<'_> {
             Ok,
         )?;
         router.try_model_again();
-        Ok(slot.insert(router))
+        Ok(pooled.insert(router))
     }
 
     fn keep(&mut self, id: String, routing: Routing) -> Answer {

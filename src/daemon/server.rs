@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::repo_worker::RepoWorkers;
-use super::{Build, Place, Reply, Request, Status, receive, send};
+use super::{Build, DaemonPaths, Reply, Request, Status, receive, send};
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files;
 use crate::sys::lock::Lock;
@@ -19,9 +19,9 @@ const TICK: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_secs(5);
 
 struct Daemon {
-    place: Place,
+    place: DaemonPaths,
     build: Build,
-    desks: RepoWorkers,
+    workers: RepoWorkers,
     is_leaving: AtomicBool,
     requests: AtomicU64,
     /// How many connections are open, and when that last changed by a piece of work.
@@ -30,7 +30,7 @@ struct Daemon {
 
 pub fn serve() -> Result<()> {
     crate::guard::refuse_if_inner()?;
-    let place = Place::find()?;
+    let place = DaemonPaths::find()?;
     let running = || Error::new(Kind::Busy, "the daemon is running already", "`git dual daemon status` shows it");
     let _life = Lock::within(&place.life_lock(), 2 * PATIENCE)?.ok_or_else(running)?;
     files::remove(&place.socket)?;
@@ -41,7 +41,7 @@ pub fn serve() -> Result<()> {
     let daemon = Arc::new(Daemon {
         place,
         build: Build::installed(),
-        desks: RepoWorkers::new(true),
+        workers: RepoWorkers::new(true),
         is_leaving: AtomicBool::new(false),
         requests: AtomicU64::new(0),
         activity: Mutex::new((0, Instant::now())),
@@ -107,13 +107,13 @@ impl Daemon {
                 version: env!("CARGO_PKG_VERSION").into(),
                 socket: self.place.socket.clone(),
                 requests: self.requests.load(Ordering::Relaxed),
-                repositories: self.desks.checkouts(),
+                repositories: self.workers.checkouts(),
             }),
             Request::Work { build, folder, work }
                 if !self.is_leaving.load(Ordering::SeqCst) && !is_outdated(build.clone()) =>
             {
                 self.requests.fetch_add(1, Ordering::Relaxed);
-                self.desks.ask(&folder, &work).map_or_else(Reply::Error, Reply::Answer)
+                self.workers.ask(&folder, &work).map_or_else(Reply::Error, Reply::Answer)
             }
             Request::Work { .. } | Request::Stop => {
                 self.is_leaving.store(true, Ordering::SeqCst);

@@ -95,7 +95,10 @@ impl RunCache<'_> {
 
     /// A run that timed out or could not start says nothing about the tree, and is left out.
     pub fn put(&self, tree: &TreeId, run: &Run) -> Result<()> {
-        let (Ending::Exited(code), false) = (run.ending, run.did_not_start()) else { return Ok(()) };
+        let Ending::Exited(code) = run.ending else { return Ok(()) };
+        if run.did_not_start() {
+            return Ok(());
+        }
         let owner = self.owner.to_owned();
         let stored = Stored { owner, code, time: run.time, log: run.log.clone(), results: run.results.clone() };
         let json = serde_json::to_string(&stored).unwrap_or_default();

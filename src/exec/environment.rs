@@ -9,7 +9,7 @@ use super::{Run, Sandbox};
 use crate::agent::Agent;
 use crate::config::{GateKind, Grants, Policy, WorktreeSettings};
 pub use crate::guard::AgentAccess;
-use crate::guard::{Guard, Outside, Site, Watch, Watched, Worker};
+use crate::guard::{Guard, Outside, Site, Watch, Watched, WatchedPlace};
 use crate::model::GuardLevel;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
@@ -165,7 +165,7 @@ impl Sandbox<'_> {
     }
 
     /// Where a fence stands, other worktrees of the pool cannot have been touched and are not looked at.
-    pub fn watch(&self, pool: &Pool, worker: Worker, level: GuardLevel) -> Result<Watch> {
+    pub fn watch(&self, pool: &Pool, worker: WatchedPlace, level: GuardLevel) -> Result<Watch> {
         let at_rest = |path: &Path| {
             let state = pool.state(path).filter(|_| level == GuardLevel::Watch && !pool.is_lent(path))?;
             (!pool.is_in_use(path)).then(|| format!("{} {state:?}", path.display()))

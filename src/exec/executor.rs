@@ -13,7 +13,7 @@ pub struct Job {
     pub subject: Subject,
     /// The set-up runs even if its last run still holds.
     pub repeats_setup: bool,
-    pub steps: Vec<Step>,
+    pub steps: Vec<JobStep>,
 }
 
 /// What a job's commit is.
@@ -28,7 +28,7 @@ pub enum Subject {
 }
 
 #[derive(Debug, Clone)]
-pub enum Step {
+pub enum JobStep {
     Run(Box<Command>),
     Overwrite { path: PathBuf, content: String },
 }
@@ -53,7 +53,7 @@ pub trait Executor {
 
 impl Job {
     pub fn new(commit: &CommitId, subject: Subject, commands: impl IntoIterator<Item = Command>) -> Self {
-        let steps = commands.into_iter().map(|command| Step::Run(Box::new(command))).collect();
+        let steps = commands.into_iter().map(|command| JobStep::Run(Box::new(command))).collect();
         Self { commit: commit.clone(), subject, repeats_setup: false, steps }
     }
 }

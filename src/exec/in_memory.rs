@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::results::console;
-use super::{Command, Executor, Job, JobOutcome, Run, Step};
+use super::{Command, Executor, Job, JobOutcome, JobStep, Run};
 use crate::model::TreeId;
 use crate::sys::error::Result;
 use crate::sys::process::Ending;
@@ -41,7 +41,7 @@ impl Executor for InMemoryExecutor<'_> {
         }
         let mut runs = Vec::new();
         for step in &job.steps {
-            if let Step::Run(command) = step {
+            if let JobStep::Run(command) = step {
                 runs.push(self.run_one(job, command));
             }
         }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::environment::SandboxEnv;
 use super::setup::Setup;
-use super::{Command, Executor, Job, JobOutcome, Owner, Role, Run, Sandbox, Step, Subject};
+use super::{Command, Executor, Job, JobOutcome, JobStep, Owner, Role, Run, Sandbox, Subject};
 use crate::config::{Grants, POLICY_FOLDER, Policy};
 use crate::guard::{AgentAccess, Guard};
 use crate::model::{CommitId, TreeId};
@@ -20,7 +20,7 @@ pub struct LocalExecutor<'a> {
     pool: Pool<'a>,
     pub policy: &'a Policy,
     pub owner: Owner,
-    pub slot: PooledWorktree<'a>,
+    pub pooled: PooledWorktree<'a>,
     /// The commit of the last job.
     loaded: Option<CommitId>,
     /// Made once the worktree exists, since the guard protects only what is there.
@@ -29,9 +29,9 @@ pub struct LocalExecutor<'a> {
 
 impl<'a> LocalExecutor<'a> {
     pub fn new(sandbox: Sandbox<'a>, pool: &'a Pool<'a>, policy: &'a Policy, owner: Owner) -> Result<Self> {
-        let slot = pool.gate(sandbox.workspace.config.gate_jobs())?;
+        let pooled = pool.gate(sandbox.workspace.config.gate_jobs())?;
         let pool = Pool { keep: &policy.worktree.keep, ..pool.clone() };
-        Ok(Self { sandbox, pool, policy, owner, slot, loaded: None, sandbox_env: None })
+        Ok(Self { sandbox, pool, policy, owner, pooled, loaded: None, sandbox_env: None })
     }
 
     /// Loads the commit with its own `.verify/`, and returns the environment for the hooks in `folder`.
@@ -39,7 +39,7 @@ impl<'a> LocalExecutor<'a> {
         if let Some(failed) = self.load(&Job::new(commit, Subject::Change, []), false)? {
             return Err(failed.setup_error());
         }
-        self.sandbox.sandbox_env_for(self.policy, &self.pool, &self.slot.path, &AgentAccess::Hooks(folder.into()))
+        self.sandbox.sandbox_env_for(self.policy, &self.pool, &self.pooled.path, &AgentAccess::Hooks(folder.into()))
     }
 
     /// Resets the worktree and sets it up. Returns the set-up command that failed, if one did.
@@ -49,15 +49,15 @@ impl<'a> LocalExecutor<'a> {
         self.loaded = Some(job.commit.clone());
         self.sandbox_env = None;
         if job.repeats_setup {
-            self.slot.state.setup = None;
+            self.pooled.state.setup = None;
         }
         // An overlay that is gone beforehand saves the reset a `git clean`.
         if repo.entry(&tree, POLICY_FOLDER.as_ref())?.is_none() {
-            files::remove(&self.slot.path.join(POLICY_FOLDER))?;
+            files::remove(&self.pooled.path.join(POLICY_FOLDER))?;
         }
-        self.slot.reset(&self.pool, &job.commit, &tree, false)?;
+        self.pooled.reset(&self.pool, &job.commit, &tree, false)?;
         if with_users_policy {
-            self.policy.files.lay_over(&self.slot.path)?;
+            self.policy.files.lay_over(&self.pooled.path)?;
         }
         let Self { sandbox, policy, .. } = *self;
         let setup = Setup {
@@ -68,7 +68,7 @@ impl<'a> LocalExecutor<'a> {
             tree: &tree,
             is_base: job.subject != Subject::Change,
         };
-        setup.bring_up_to_date(&mut self.slot)
+        setup.bring_up_to_date(&mut self.pooled)
     }
 
     fn run_command(&self, command: &Command, guard: &Guard, is_base: bool) -> Result<Run> {
@@ -77,10 +77,10 @@ impl<'a> LocalExecutor<'a> {
         if is_base
             && command.role == Role::Gate
             && !run.passed()
-            && let Some(fault) = self.sandbox.blame_the_guard(&run, guard)
+            && let Some(err) = self.sandbox.blame_the_guard(&run, guard)
             && !self.only_quotes_a_variable(&run, guard)?
         {
-            return Err(fault);
+            return Err(err);
         }
         Ok(run)
     }
@@ -118,7 +118,7 @@ impl<'a> LocalExecutor<'a> {
     }
 
     fn overwrite(&self, path: &Path, content: &str) -> Result<()> {
-        let file = self.slot.path.join(path);
+        let file = self.pooled.path.join(path);
         // The folder of a removed file may have become a file or a link, and nothing can be loaded from there.
         if file.is_dir()
             || file.is_symlink()
@@ -140,14 +140,15 @@ impl Executor for LocalExecutor<'_> {
         if let Some(failed) = self.load(job, true)? {
             return Ok(JobOutcome::SetupFailed(Box::new(failed)));
         }
-        let sandbox_env = self.sandbox.sandbox_env_for(self.policy, &self.pool, &self.slot.path, &AgentAccess::Gate)?;
+        let sandbox_env =
+            self.sandbox.sandbox_env_for(self.policy, &self.pool, &self.pooled.path, &AgentAccess::Gate)?;
         let mut runs = Vec::new();
         for step in &job.steps {
             match step {
-                Step::Run(command) => {
+                JobStep::Run(command) => {
                     runs.push(self.run_command(command, &sandbox_env.guard, job.subject == Subject::Base)?)
                 }
-                Step::Overwrite { path, content } => self.overwrite(path, content)?,
+                JobStep::Overwrite { path, content } => self.overwrite(path, content)?,
             }
         }
         self.sandbox_env = Some(sandbox_env);
@@ -157,23 +158,23 @@ impl Executor for LocalExecutor<'_> {
     fn tree_left(&mut self) -> Result<TreeId> {
         let repo = self.sandbox.workspace.repo;
         let loaded = self.loaded.as_ref().expect("a job has run");
-        let tree = self.slot.tracked_tree(loaded)?;
+        let tree = self.pooled.tracked_tree(loaded)?;
         let mut overlay = repo.changes(loaded, &tree)?;
         overlay.retain(|change| change.path.starts_with(POLICY_FOLDER));
         repo.without(&tree, &overlay)
     }
 
     fn folder(&self) -> &Path {
-        &self.slot.path
+        &self.pooled.path
     }
 
     fn is_proven(&self, claim: &str) -> bool {
-        self.proof(claim).is_some_and(|proof| self.slot.state.proofs.contains(&proof))
+        self.proof(claim).is_some_and(|proof| self.pooled.state.proofs.contains(&proof))
     }
 
     fn mark_proven(&mut self, claim: &str) -> Result<()> {
         let proof = self.proof(claim);
-        self.slot.state.proofs.extend(proof);
-        self.slot.save()
+        self.pooled.state.proofs.extend(proof);
+        self.pooled.save()
     }
 }

@@ -19,7 +19,7 @@ pub mod steps;
 
 pub use self::cache::RunCache;
 pub use self::command::{Command, Role};
-pub use self::executor::{Executor, Job, JobOutcome, Step, Subject};
+pub use self::executor::{Executor, Job, JobOutcome, JobStep, Subject};
 pub use self::junit_files::JunitFiles;
 pub use self::local::LocalExecutor;
 pub use self::results::Results;

@@ -77,7 +77,7 @@ impl Repo {
         Ok(())
     }
 
-    /// A worktree is ours only if we have noted it as a slot.
+    /// A worktree is ours only if we have noted it as part of the pool.
     fn own_worktree(&self, folder: &Path) -> Option<PathBuf> {
         worktree_of(folder).filter(|worktree| data_file(self, worktree, "json").exists())
     }
@@ -97,8 +97,8 @@ fn worktree_of(folder: &Path) -> Option<PathBuf> {
 }
 
 /// Kept in the git directory, which the guard makes read-only. The digest tells equal names in two pools apart.
-pub fn data_file(repo: &Repo, slot: &Path, extension: &str) -> PathBuf {
-    let name = slot.file_name().unwrap_or_default().display();
-    let pool = crate::text::digest(slot.as_os_str().as_bytes());
+pub fn data_file(repo: &Repo, pooled: &Path, extension: &str) -> PathBuf {
+    let name = pooled.file_name().unwrap_or_default().display();
+    let pool = crate::text::digest(pooled.as_os_str().as_bytes());
     repo.state_dir().join("slots").join(format!("{name}-{}.{extension}", &pool[..8]))
 }

@@ -65,19 +65,18 @@ impl Repo {
         for (turn, checkout) in &turns {
             let mut due = changes.clone();
             due.retain(|change| !step.present_in(checkout).contains(change));
-            self.try_filters(checkout, &due, step.new).map_err(|fault| in_the_way(checkout, &fault.message))?;
+            self.try_filters(checkout, &due, step.new).map_err(|err| in_the_way(checkout, &err.message))?;
             journal.note_writing(checkout, step.present_in(checkout));
             self.note_landing(journal)?;
-            update_files(turn.git(self, checkout), step, false)
-                .map_err(|fault| in_the_way(checkout, &fault.message))?;
+            update_files(turn.git(self, checkout), step, false).map_err(|err| in_the_way(checkout, &err.message))?;
         }
         if !is_as_found()? {
             return Ok(false);
         }
-        if let Err(fault) =
+        if let Err(err) =
             self.move_ref(&format!("refs/heads/{}", step.branch), Some(step.old), step.new, "git dual: land")
         {
-            return if is_as_found()? { Err(fault) } else { Ok(false) };
+            return if is_as_found()? { Err(err) } else { Ok(false) };
         }
         turns.into_iter().try_for_each(|(turn, _)| turn.finish())?;
         let origin = self.before_landings(step.branch, step.old);
@@ -174,7 +173,7 @@ impl Repo {
         let present = step.present_in(checkout).iter().map(|change| (&*change.path, change.new.as_ref()));
         set_entries(git.clone(), step.new, present)?;
         git.clone().args(["update-index", "-q", "--refresh"]).allowing(&[0, 1])?;
-        update_files(git, step, true).map_err(|fault| in_the_way(checkout, &fault.message))
+        update_files(git, step, true).map_err(|err| in_the_way(checkout, &err.message))
     }
 
     /// `read-tree` overwrites ignored files without a word, so what is in the way is worked out here.

@@ -68,10 +68,9 @@ impl Repo {
             let hint = format!("install git {}.{} or later", OLDEST_GIT[0], OLDEST_GIT[1]);
             return Err(Error::new(Kind::Git, format!("{version} is too old"), hint));
         }
-        let common_dir = asked.map_err(|fault| {
-            let plain = fault.message.contains("not a git repository");
-            let message =
-                if plain { format!("{} is not in a git repository", folder.display()) } else { fault.message };
+        let common_dir = asked.map_err(|err| {
+            let plain = err.message.contains("not a git repository");
+            let message = if plain { format!("{} is not in a git repository", folder.display()) } else { err.message };
             Error::new(Kind::NotARepository, message, "go to your project's folder, or run `git init` and commit")
         })?;
         let common_dir = common_dir.canonicalize().at("find", &common_dir)?;

@@ -71,7 +71,9 @@ impl Repo {
         while let Some(name) = open.pop().filter(|_| !self.has_reftable()) {
             match std::fs::read_to_string(self.common_dir.join(&name)) {
                 _ if is_own(&name) || name.extension().is_some_and(|extension| extension == "lock") => {}
-                Ok(value) => drop(refs.insert(name.to_string_lossy().into_owned(), value.trim().to_owned().into())),
+                Ok(value) => {
+                    refs.insert(name.to_string_lossy().into_owned(), value.trim().to_owned().into());
+                }
                 Err(_) => open.extend(
                     files::children(&self.common_dir.join(&name))
                         .iter()

@@ -54,7 +54,7 @@ pub enum AgentAccess {
     Hooks(PathBuf),
 }
 
-/// What one guest gets beyond its worktree, and what it does not.
+/// What one guarded command gets beyond its worktree, and what it does not.
 pub struct Access {
     pub caches: Vec<PathBuf>,
     /// The agent's own state, and what the config grants.

@@ -134,7 +134,7 @@ impl GuardLevel {
         let fence = rules.arguments(self);
         let how = Supervised { mode: Mode::Detached, fence: &fence, timeout: Duration::from_secs(20), log: None };
         let script = "echo > allowed; read -r line < ../hidden && echo > seen; echo > ../forbidden";
-        let tried = Process::shell(script, &inner).run(&how).map_err(|fault| fault.message)?;
+        let tried = Process::shell(script, &inner).run(&how).map_err(|err| err.message)?;
         if !inner.join("allowed").exists() {
             Err(text::last_lines(&tried.output, 1).rsplit("guard: ").next().unwrap_or_default().into())
         } else if outer.join("forbidden").exists() || inner.join("seen").exists() {

@@ -23,11 +23,11 @@ pub struct StandIn<'a> {
     pub hidden: &'a [PathBuf],
     /// The places that guarded commands share with the user.
     pub shared: &'a [PathBuf],
-    /// What the guest is to find even in a folder that starts empty or is hidden.
+    /// What the command is to find even in a folder that starts empty or is hidden.
     pub readable: &'a [PathBuf],
 }
 
-enum Entry {
+enum HomeEntry {
     Folder,
     Link,
     Copy,
@@ -41,15 +41,15 @@ impl StandIn<'_> {
         remove_dead_links(self.folder)?;
         for (real, place, entry) in self.entries() {
             let is_folder = place.symlink_metadata().is_ok_and(|data| data.is_dir());
-            if !(is_folder && matches!(entry, Entry::Folder | Entry::LeftOut)) {
+            if !(is_folder && matches!(entry, HomeEntry::Folder | HomeEntry::LeftOut)) {
                 files::remove(&place)?;
             }
             match entry {
-                Entry::Folder if is_folder => remove_dead_links(&place)?,
-                Entry::Folder => std::fs::create_dir_all(&place).at("create", &place)?,
-                Entry::Link => std::os::unix::fs::symlink(&real, &place).at("link", &place)?,
-                Entry::Copy => self.copy(&real, &place)?,
-                Entry::LeftOut => {}
+                HomeEntry::Folder if is_folder => remove_dead_links(&place)?,
+                HomeEntry::Folder => std::fs::create_dir_all(&place).at("create", &place)?,
+                HomeEntry::Link => std::os::unix::fs::symlink(&real, &place).at("link", &place)?,
+                HomeEntry::Copy => self.copy(&real, &place)?,
+                HomeEntry::LeftOut => {}
             }
         }
 
@@ -69,11 +69,14 @@ impl StandIn<'_> {
     /// The paths of the links and copies, as opposed to what tools have added.
     pub fn furniture(&self) -> Vec<PathBuf> {
         let entries = self.entries().into_iter();
-        entries.filter(|(.., entry)| matches!(entry, Entry::Link | Entry::Copy)).map(|(_, place, _)| place).collect()
+        entries
+            .filter(|(.., entry)| matches!(entry, HomeEntry::Link | HomeEntry::Copy))
+            .map(|(_, place, _)| place)
+            .collect()
     }
 
     /// Each real path with its place in the stand-in. A folder comes before what it holds.
-    fn entries(&self) -> Vec<(PathBuf, PathBuf, Entry)> {
+    fn entries(&self) -> Vec<(PathBuf, PathBuf, HomeEntry)> {
         let Some(home) = files::user_home() else { return Vec::new() };
         let mut entries = Vec::new();
         let mut folders = vec![(home, PathBuf::new())];
@@ -93,7 +96,7 @@ impl StandIn<'_> {
             }
             for (real, name) in children {
                 let entry = self.entry_for(&real, &name);
-                if matches!(entry, Entry::Folder) {
+                if matches!(entry, HomeEntry::Folder) {
                     folders.push((real.clone(), name.clone()));
                 }
                 entries.push((real, self.folder.join(name), entry));
@@ -102,7 +105,7 @@ impl StandIn<'_> {
         entries
     }
 
-    fn entry_for(&self, real: &Path, name: &Path) -> Entry {
+    fn entry_for(&self, real: &Path, name: &Path) -> HomeEntry {
         let is_among = |names: &[&str]| names.iter().any(|known| name == Path::new(known));
         let lies_below = |other: &PathBuf| other != real && other.starts_with(real);
         let is_shared = self.shared.iter().any(|shared| real.starts_with(shared));
@@ -114,23 +117,23 @@ impl StandIn<'_> {
             || real.metadata().is_ok_and(|data| data.is_file() && (is_readable || data.len() <= files::MIB));
 
         if is_among(OPEN) || is_among(EMPTY) {
-            Entry::Folder
+            HomeEntry::Folder
         } else if is_in_a_store && is_among(places::REGISTRY_SETTINGS) {
-            Entry::Copy
+            HomeEntry::Copy
         } else if self.hidden.iter().any(|hidden| hidden == real) && !self.readable.iter().any(lies_below) {
-            Entry::LeftOut
+            HomeEntry::LeftOut
         } else if is_shared {
-            Entry::Link
+            HomeEntry::Link
         } else if self.shared.iter().any(lies_below) {
-            Entry::Folder
+            HomeEntry::Folder
         } else if (is_in_a_store || EMPTY.iter().any(|folder| name.starts_with(folder))) && !is_readable {
-            if self.readable.iter().any(lies_below) { Entry::Folder } else { Entry::LeftOut }
+            if self.readable.iter().any(lies_below) { HomeEntry::Folder } else { HomeEntry::LeftOut }
         } else if self.hidden.iter().any(lies_below) {
-            Entry::Folder
+            HomeEntry::Folder
         } else if is_dotfile && is_copied() {
-            Entry::Copy
+            HomeEntry::Copy
         } else {
-            Entry::Link
+            HomeEntry::Link
         }
     }
 

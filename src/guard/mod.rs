@@ -34,7 +34,7 @@ use self::home::StandIn;
 pub use self::inside::{is_inner, refuse_if_inner};
 pub use self::outside::Outside;
 pub use self::site::Site;
-pub use self::watch::{Watch, Watched, Worker};
+pub use self::watch::{Watch, Watched, WatchedPlace};
 pub use self::withheld::Withheld;
 use crate::config::CONFIG_FILE;
 use crate::model::{GuardChoice, GuardLevel};

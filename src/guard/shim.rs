@@ -28,7 +28,7 @@ pub struct Shim {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-enum Effect {
+enum Reach {
     Nothing,
     Repository,
     /// `init` in this folder, which changes the repository only if that is one of its checkouts.
@@ -52,7 +52,7 @@ impl Shim {
         let (globals, command) = words.split_at(count_globals(&words));
         let git = Process::new(&self.real_git, Path::new(".")).with_inherited_git_location();
         match command {
-            ["dual", ..] if self.changes(&Effect::Repository, globals) => {
+            ["dual", ..] if self.changes(&Reach::Repository, globals) => {
                 "git dual cannot be used under its own guard. Finish, or leave this shell, first.".to_owned()
             }
             [verb, rest @ ..] if self.changes(&effect(verb, rest), globals) => refusal(&format!("`git {verb}`")),
@@ -60,7 +60,7 @@ impl Shim {
         }
     }
 
-    fn changes(&self, effect: &Effect, globals: &[&str]) -> bool {
+    fn changes(&self, effect: &Reach, globals: &[&str]) -> bool {
         let is_ours = |path: &Path| path.canonicalize().is_ok_and(|path| path.starts_with(&self.common_dir));
         let steps = globals.windows(2).filter(|pair| pair[0] == "-C").map(|pair| pair[1]);
         let folder: PathBuf = ["."].into_iter().chain(steps).collect();
@@ -72,13 +72,13 @@ impl Shim {
                 .is_ok_and(|path| is_ours(&path))
         };
         match effect {
-            Effect::Nothing => false,
-            Effect::Repository => reaches_ours(&[]),
-            Effect::Init(target) => {
+            Reach::Nothing => false,
+            Reach::Repository => reaches_ours(&[]),
+            Reach::Init(target) => {
                 folder.join(target).join(".git").exists() && reaches_ours(&["-C".into(), target.into()])
             }
-            Effect::GlobalConfig => super::global_config().first().is_some_and(|file| *file == self.global_config),
-            Effect::ConfigFile(file) => is_ours(&folder.join(file)) || *file == self.global_config,
+            Reach::GlobalConfig => super::global_config().first().is_some_and(|file| *file == self.global_config),
+            Reach::ConfigFile(file) => is_ours(&folder.join(file)) || *file == self.global_config,
         }
     }
 }
@@ -91,7 +91,7 @@ fn count_globals(words: &[&str]) -> usize {
     index.min(words.len())
 }
 
-fn effect(verb: &str, rest: &[&str]) -> Effect {
+fn effect(verb: &str, rest: &[&str]) -> Reach {
     let has = |flags: &str| rest.iter().any(|word| flags.split(' ').any(|flag| word.split('=').next() == Some(flag)));
     let operands = |with_value: &str| -> Vec<&str> {
         let is_value = |index: usize| index > 0 && with_value.split(' ').any(|flag| flag == rest[index - 1]);
@@ -108,7 +108,7 @@ fn effect(verb: &str, rest: &[&str]) -> Effect {
     let reads = match verb {
         _ if matches!(rest, ["-h" | "--help"]) => true,
         "init" => {
-            return Effect::Init(
+            return Reach::Init(
                 operands("-b --initial-branch --template --object-format").first().unwrap_or(&".").into(),
             );
         }
@@ -119,8 +119,8 @@ fn effect(verb: &str, rest: &[&str]) -> Effect {
             let file = rest.windows(2).find(|pair| matches!(pair[0], "-f" | "--file")).map(|pair| pair[1]);
             match file.or_else(|| rest.iter().find_map(|word| word.strip_prefix("--file="))) {
                 _ if asks || (!edits && operands("-f --file --type --default --blob").len() < 2) => true,
-                Some(file) => return Effect::ConfigFile(file.into()),
-                None if has("--global --system") => return Effect::GlobalConfig,
+                Some(file) => return Reach::ConfigFile(file.into()),
+                None if has("--global --system") => return Reach::GlobalConfig,
                 None => false,
             }
         }
@@ -146,14 +146,14 @@ fn effect(verb: &str, rest: &[&str]) -> Effect {
         }
         _ => READS.split_whitespace().any(|read| read == verb),
     };
-    if reads { Effect::Nothing } else { Effect::Repository }
+    if reads { Reach::Nothing } else { Reach::Repository }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn effect_of(line: &str) -> Effect {
+    fn effect_of(line: &str) -> Reach {
         let words: Vec<_> = line.split(' ').collect();
         let command = &words[count_globals(&words)..];
         effect(command[0], &command[1..])
@@ -164,14 +164,14 @@ mod tests {
         let reads = "-c a.b=c -C x --no-pager log,branch --show-current,branch --contains HEAD,tag -l v*,config user.name,\
                      config --get-regexp a b,stash list,remote -v,symbolic-ref -q HEAD,apply fix.patch";
         for line in reads.split(',') {
-            assert_eq!(effect_of(line), Effect::Nothing, "{line}");
+            assert_eq!(effect_of(line), Reach::Nothing, "{line}");
         }
         let changes = "-C status commit,branch new,branch -D -l x,tag v1,config a.b c,config --unset a.b,config set a.b c,\
                        stash,remote add a b,symbolic-ref HEAD refs/heads/x,apply --index p,my-alias,update-index --assume-unchanged a";
         for line in changes.split(',') {
-            assert_eq!(effect_of(line), Effect::Repository, "{line}");
+            assert_eq!(effect_of(line), Reach::Repository, "{line}");
         }
-        assert_eq!(effect_of("config --global a.b c"), Effect::GlobalConfig);
-        assert_eq!(effect_of("init -b main sub"), Effect::Init("sub".into()));
+        assert_eq!(effect_of("config --global a.b c"), Reach::GlobalConfig);
+        assert_eq!(effect_of("init -b main sub"), Reach::Init("sub".into()));
     }
 }

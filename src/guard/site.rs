@@ -122,7 +122,7 @@ impl Site<'_> {
         Ok(unseen)
     }
 
-    /// What git ignores in the user's checkouts, less what this guest needs.
+    /// What git ignores in the user's checkouts, less what this command needs.
     pub(super) fn ignored_files(&self, who: &AgentAccess, access: &Access) -> Result<Vec<PathBuf>> {
         let mut programs: Vec<_> = self.own_folders.iter().map(|folder| self.checkout.join(folder)).collect();
         programs.extend([self.repo.common_dir.clone(), own_program()?]);

@@ -17,8 +17,8 @@ use crate::worktree::PooledWorktree;
 const LARGE_INDEX: u64 = files::MIB;
 
 #[derive(Clone, Copy)]
-pub enum Worker<'a> {
-    InSlot(&'a PooledWorktree<'a>),
+pub enum WatchedPlace<'a> {
+    InPool(&'a PooledWorktree<'a>),
     InPlace,
     /// Its worktree is reset after each run, so only what lies outside matters.
     Gate,
@@ -27,7 +27,7 @@ pub enum Worker<'a> {
 pub struct Watched<'a> {
     pub repo: &'a Repo,
     pub home: &'a Path,
-    pub worker: Worker<'a>,
+    pub worker: WatchedPlace<'a>,
     pub level: GuardLevel,
     /// The folder of the tool's own worktrees.
     pub pool: &'a Path,
@@ -54,8 +54,9 @@ pub struct Watch {
 impl Watch {
     pub fn take(watched: &Watched) -> Result<Self> {
         let repo = watched.repo;
-        let slot = if let Worker::InSlot(slot) = watched.worker { Some(slot) } else { None };
-        let worktree = slot.map(|slot| slot.git_state(watched.level != GuardLevel::Namespace)).unwrap_or_default();
+        let pooled = if let WatchedPlace::InPool(pooled) = watched.worker { Some(pooled) } else { None };
+        let worktree =
+            pooled.map(|pooled| pooled.git_state(watched.level != GuardLevel::Namespace)).unwrap_or_default();
         let mut watch = Self { worktree, ..Self::default() };
         let _still = repo.block_landings()?;
         for (name, tip) in repo.users_refs()? {
@@ -67,7 +68,7 @@ impl Watch {
         for file in settings.into_iter().chain(global_config()).chain(files::children(&repo.hooks_dir(watched.home)?)) {
             watch.outside.insert(file.display().to_string(), files::stamp(&file));
         }
-        let is_in_use = |path: &Path| slot.is_some_and(|slot| slot.path == path);
+        let is_in_use = |path: &Path| pooled.is_some_and(|pooled| pooled.path == path);
         for checkout in repo.checkouts()?.iter().filter(|checkout| !is_in_use(&checkout.path)) {
             if !checkout.path.starts_with(watched.pool) {
                 watch.look_at(checkout, watched);
@@ -86,7 +87,7 @@ impl Watch {
     fn look_at(&mut self, checkout: &Checkout, watched: &Watched) {
         let head = checkout.branch.clone().or_else(|| Some(watched.repo.head_of(&checkout.path).ok()?.to_string()));
         self.outside.insert(format!("HEAD of {}", checkout.path.display()), head.unwrap_or_default());
-        let in_place = matches!(watched.worker, Worker::InPlace) && checkout.path == watched.home;
+        let in_place = matches!(watched.worker, WatchedPlace::InPlace) && checkout.path == watched.home;
         let index = linked_git_dir(&checkout.path).and_then(|git_dir| git_dir.join("index").metadata().ok());
         if watched.level == GuardLevel::Namespace && index.is_some_and(|index| index.len() > LARGE_INDEX) {
             return;

@@ -97,11 +97,11 @@ impl FileTools {
     fn fit(&self, lines: impl Iterator<Item = String>) -> Vec<String> {
         const MORE: &str = "… cut at max_tokens";
         let mut kept = Vec::new();
-        let mut room = self.bytes - MORE.len() - 1;
+        let mut worktree = self.bytes - MORE.len() - 1;
         for line in lines {
             let line = text::clip(&text::sanitize_for_terminal(line.trim_end()), LONGEST_LINE.min(self.bytes / 2));
-            match room.checked_sub(line.len() + 1) {
-                Some(left) => room = left,
+            match worktree.checked_sub(line.len() + 1) {
+                Some(left) => worktree = left,
                 None => return kept.into_iter().chain([MORE.to_owned()]).collect(),
             }
             kept.push(line);
@@ -254,7 +254,8 @@ fn outline(root: Node, lines: &[&str]) -> Vec<String> {
         "record",
         "macro",
     ];
-    let (mut found, mut around): (Vec<String>, Vec<(usize, bool)>) = (Vec::new(), Vec::new());
+    let mut found: Vec<String> = Vec::new();
+    let mut around: Vec<(usize, bool)> = Vec::new();
     let mut last_row = None;
     for node in syntax::descendants(root).filter(|node| node.is_named() && *node != root) {
         let words: Vec<_> = node.kind().split('_').collect();

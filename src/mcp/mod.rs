@@ -120,6 +120,6 @@ impl IntoCallToolResult for Error {
     }
 }
 
-fn error_text(fault: &Error) -> String {
-    format!("error: {}\nhint: {}", fault.message, fault.hint)
+fn error_text(err: &Error) -> String {
+    format!("error: {}\nhint: {}", err.message, err.hint)
 }

@@ -40,8 +40,8 @@ impl<S, T: DeserializeOwned + JsonSchema + 'static> FromContextPart<ToolCallCont
         }
         let schema = InputSchema::of(&rmcp::handler::server::tool::schema_for_type::<T>());
         let hint = format!("{} takes: {}", call.name, text::join(schema.names()));
-        let fault = Error::new(Kind::Usage, cause(&schema, &arguments, last_read), hint);
-        Err(ErrorData::invalid_params(super::error_text(&fault), None))
+        let err = Error::new(Kind::Usage, cause(&schema, &arguments, last_read), hint);
+        Err(ErrorData::invalid_params(super::error_text(&err), None))
     }
 }
 

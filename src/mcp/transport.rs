@@ -37,7 +37,9 @@ impl Lines {
             let mut input = std::io::stdin().lock();
             while let Some(read) = next(&mut input) {
                 match read {
-                    Ok(message) => drop(sender.blocking_send(message)),
+                    Ok(message) => {
+                        let _ = sender.blocking_send(message);
+                    }
                     Err((id, code, message)) => write(
                         &json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}).to_string(),
                     ),

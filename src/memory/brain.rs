@@ -61,7 +61,7 @@ impl Brain {
 
     pub fn check(&self) -> Result<()> {
         match self.db.query("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?.pop() {
-            Some(fault) if fault != "ok" => {
+            Some(err) if err != "ok" => {
                 Err(Error::new(Kind::IndexDamaged, format!("{} is damaged", self.db.path.display()), FIX))
             }
             _ => Ok(()),
@@ -131,13 +131,13 @@ impl Brain {
 
 const FIX: &str = "run `git dual doctor --fix`; the facts are safe in MEMORY.md";
 
-fn broken(path: &Path, fault: &rusqlite::Error) -> Error {
-    let is_damage = matches!(fault.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
-        || fault.to_string().contains("no such table");
+fn broken(path: &Path, err: &rusqlite::Error) -> Error {
+    let is_damage = matches!(err.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
+        || err.to_string().contains("no such table");
     let (kind, hint) = if is_damage {
         (Kind::IndexDamaged, FIX)
     } else {
         (Kind::Io, "check disk space and permissions, then try again")
     };
-    Error::new(kind, format!("cannot use {}: {fault}", path.display()), hint)
+    Error::new(kind, format!("cannot use {}: {err}", path.display()), hint)
 }

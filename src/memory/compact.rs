@@ -44,11 +44,11 @@ pub fn compact(document: &mut Document) -> Vec<Change> {
             changes.push(change(item, "cold"));
         }
     }
-    let room = MOST_HOT.saturating_sub(document.items().filter(|item| item.tier == Tier::Hot).count());
+    let worktree = MOST_HOT.saturating_sub(document.items().filter(|item| item.tier == Tier::Hot).count());
     let mut rising: Vec<_> =
         document.items_mut().filter(|item| matches!(item.tier, Tier::Warm | Tier::Cold) && is_rising(item)).collect();
     rising.sort_by_key(|item| std::cmp::Reverse(item.refs()));
-    for item in rising.into_iter().take(room) {
+    for item in rising.into_iter().take(worktree) {
         item.tier = Tier::Hot;
         changes.push(change(item, "hot"));
     }

@@ -61,7 +61,7 @@ pub fn fetch(progress: &dyn Progress) -> Result<()> {
         }
         let fetched = fetch_one(name, *size, sum, progress);
         progress.rest(MODEL);
-        fetched.map_err(|fault| if fault.kind == Kind::Io { unavailable(fault) } else { fault })?;
+        fetched.map_err(|err| if err.kind == Kind::Io { unavailable(err) } else { err })?;
     }
     Ok(())
 }
@@ -93,7 +93,7 @@ fn fetch_one(name: &str, size: u64, sum: &str, progress: &dyn Progress) -> Resul
     if text::digest(content) != sum {
         return Err(unavailable(format!("{name} came with the wrong checksum")));
     }
-    draft.persist(&file).map(drop).map_err(|fault| fault.error).at("write", &file)
+    draft.persist(&file).map(drop).map_err(|err| err.error).at("write", &file)
 }
 
 fn has_size(file: &Path, size: u64) -> bool {

@@ -152,7 +152,7 @@ pub fn read(home: &Path, warn: &dyn Fn(&str)) -> Vec<ContextItem> {
             warn(&format!("{} is not read, since a link leads from there out of the repository", file.display()));
             continue;
         }
-        let source = files::read_text(&file, files::MIB, ErrorKind::Config).inspect_err(|fault| warn(&fault.message));
+        let source = files::read_text(&file, files::MIB, ErrorKind::Config).inspect_err(|err| warn(&err.message));
         let Some(mut piece) = source.ok().flatten().and_then(|source| piece(kind, file, &private::redact(&source)))
         else {
             continue;

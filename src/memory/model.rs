@@ -59,8 +59,8 @@ impl Iterator for Pending {
     fn next(&mut self) -> Option<Self::Item> {
         self.left = self.left.checked_sub(1)?;
         loop {
-            if let Err(fault) = interrupt::check() {
-                return Some(Err(fault));
+            if let Err(err) = interrupt::check() {
+                return Some(Err(err));
             }
             if self.deadline.is_some_and(|deadline| deadline < Instant::now()) {
                 return Some(Err(unavailable("it took too long")));

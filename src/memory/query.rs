@@ -46,6 +46,6 @@ impl ProjectMemory<'_> {
             items.sort_by_key(|item| (!item.is_pinned(), !relevant.contains(item), item.tier));
             Ok(items.into_iter().take(MOST_DECISIONS).collect())
         });
-        ranked.inspect_err(|fault| self.progress.warn(&format!("going on without memory: {fault}"))).unwrap_or_default()
+        ranked.inspect_err(|err| self.progress.warn(&format!("going on without memory: {err}"))).unwrap_or_default()
     }
 }

@@ -63,7 +63,7 @@ impl ProjectMemory<'_> {
         let file = self.home.join(BRAIN_FILE);
         let mut attempt = || work(&Brain::open(&file, &self.state_dir.join("locks/brain"), patience)?);
         match attempt() {
-            Err(fault) if fault.kind == Kind::IndexDamaged => {
+            Err(err) if err.kind == Kind::IndexDamaged => {
                 self.progress.warn(&format!("{BRAIN_FILE} was damaged, and is rebuilt; the old one is kept beside it"));
                 Brain::set_aside(&file).and_then(|()| attempt())
             }
@@ -104,7 +104,7 @@ impl ProjectMemory<'_> {
                 && (piece.tier <= Some(Tier::Warm) || (piece.pinned && piece.tier == Some(Tier::Cold)))
         };
         pieces.retain(|piece| matches!(search_scope, SearchScope::All) || is_current(piece));
-        pieces.extend(library::read(self.home, &|fault| self.progress.warn(fault)));
+        pieces.extend(library::read(self.home, &|err| self.progress.warn(err)));
         pieces.extend(library::workflows(self.home));
         pieces.extend(brain.learned()?);
         Ok(pieces)
@@ -119,14 +119,14 @@ impl ProjectMemory<'_> {
         let embedder = Embedder { deadline: is_hurried.then(|| Instant::now() + HURRIED) };
         download::fetch(self.progress)
             .and_then(|()| router.use_model(embedder, model == ModelUse::Serving, self.progress))
-            .or_else(|fault| self.fall_back(fault))?;
+            .or_else(|err| self.fall_back(err))?;
         Ok(router)
     }
 
     pub fn ask(&self, router: &mut Router, task: &Task, budget: Budget) -> Result<Routing> {
-        let routing = router.route(task, budget).or_else(|fault| {
+        let routing = router.route(task, budget).or_else(|err| {
             router.use_keywords();
-            self.fall_back(fault).and_then(|()| router.route(task, budget))
+            self.fall_back(err).and_then(|()| router.route(task, budget))
         })?;
         if routing.pins_left_out > 0 {
             self.progress.warn(&format!(
@@ -152,14 +152,14 @@ impl ProjectMemory<'_> {
             let mut router = self.router(brain, pieces, ModelUse::IfCached)?;
             Ok(self.ask(&mut router, &Task { text: task, paths, is_search: false }, DEFAULT_BUDGET)?.text())
         });
-        routed.inspect_err(|fault| self.progress.warn(&format!("going on without memory: {fault}"))).unwrap_or_default()
+        routed.inspect_err(|err| self.progress.warn(&format!("going on without memory: {err}"))).unwrap_or_default()
     }
 
-    fn fall_back(&self, fault: Error) -> Result<()> {
-        if fault.kind != Kind::Model {
-            return Err(fault);
+    fn fall_back(&self, err: Error) -> Result<()> {
+        if err.kind != Kind::Model {
+            return Err(err);
         }
-        self.progress.warn(&format!("{fault}; routing by keywords alone"));
+        self.progress.warn(&format!("{err}; routing by keywords alone"));
         Ok(())
     }
 }

@@ -102,7 +102,7 @@ impl TryFrom<Vec<String>> for Scope {
         }
         let patterns = written.iter().map(|pattern| normalise(pattern)).collect::<Result<Vec<_>, _>>()?;
         for pattern in &patterns {
-            GlobBuilder::new(pattern).build().map_err(|fault| text::clip(&fault.to_string(), 300))?;
+            GlobBuilder::new(pattern).build().map_err(|err| text::clip(&err.to_string(), 300))?;
         }
         Ok(Self(patterns))
     }
@@ -122,7 +122,7 @@ fn unquoted(written: &str) -> &str {
 
 fn normalise(written: &str) -> Result<String, String> {
     let pattern = unquoted(written);
-    let fault = if pattern.is_empty() || pattern.len() > LONGEST_PATTERN {
+    let err = if pattern.is_empty() || pattern.len() > LONGEST_PATTERN {
         "must be 1 to 1,000 bytes long"
     } else if pattern.starts_with('/') || pattern.starts_with("~/") || pattern.split('/').any(|part| part == "..") {
         "must stay inside the repository, and start from its root"
@@ -134,7 +134,7 @@ fn normalise(written: &str) -> Result<String, String> {
         let parts: Vec<_> = pattern.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         return Ok(if parts.is_empty() { "**".to_owned() } else { parts.join("/") });
     };
-    Err(format!("the pattern `{}` {fault}", text::clip(pattern, 80)))
+    Err(format!("the pattern `{}` {err}", text::clip(pattern, 80)))
 }
 
 fn compile(patterns: &[String]) -> Result<GlobSet, globset::Error> {

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Context;
 use crate::agent::{Agent, Call, Reply};
-use crate::guard::Worker;
+use crate::guard::WatchedPlace;
 use crate::model::{CommitId, GuardLevel, Id, ROLE_VARIABLE, Role, Session, TreeId, Usage};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
@@ -19,7 +19,7 @@ use crate::{plan, prompts};
 pub struct ReadOnlyWorktree<'a> {
     context: &'a Context<'a>,
     pool: Pool<'a>,
-    slot: PooledWorktree<'a>,
+    pooled: PooledWorktree<'a>,
     head: CommitId,
     tree: TreeId,
     pub files: Vec<PathBuf>,
@@ -74,11 +74,11 @@ impl<'a> ReadOnlyWorktree<'a> {
         context.refuse_under_guard()?;
         context.register_home()?;
         let pool = context.workspace().pool(false)?;
-        let mut slot = pool.reader()?;
-        slot.reset(&pool, head, tree, false)?;
+        let mut pooled = pool.reader()?;
+        pooled.reset(&pool, head, tree, false)?;
         let mut files = context.repo.files(tree, &[PathBuf::new()])?;
         files.retain(|file| !context.workspace().is_own(file));
-        Ok(Self { context, pool, slot, head: head.clone(), tree: tree.clone(), files, owner: owner.to_owned() })
+        Ok(Self { context, pool, pooled, head: head.clone(), tree: tree.clone(), files, owner: owner.to_owned() })
     }
 
     /// The tip of the branch that new packages start from.
@@ -92,28 +92,27 @@ impl<'a> ReadOnlyWorktree<'a> {
     /// An answer that `read` refuses is sent back once. `read` is told when it has the last one.
     pub fn ask<T>(
         &mut self,
-        mind: &mut AdviserSession,
+        adviser: &mut AdviserSession,
         question: &Question,
         read: impl Fn(&str, bool) -> std::result::Result<T, String>,
     ) -> Result<T> {
-        let answer = self.converse(mind, question)?;
-        let fault = match read(&answer, false) {
+        let answer = self.converse(adviser, question)?;
+        let err = match read(&answer, false) {
             Ok(value) => return Ok(value),
-            Err(fault) => secret::redact(&fault),
+            Err(err) => secret::redact(&err),
         };
         self.context.progress.warn(&format!(
             "the {}'s answer is sent back: {}",
-            mind.role,
-            text::clip(&text::one_line(&fault), 400)
+            adviser.role,
+            text::clip(&text::one_line(&err), 400)
         ));
-        let retry =
-            |answer: &str| prompts::RETRY.render(&self.context.home, &json!({"fault": fault, "answer": answer}));
+        let retry = |answer: &str| prompts::RETRY.render(&self.context.home, &json!({"fault": err, "answer": answer}));
         let whole = format!("{}\n{}", question.whole, retry(&plan::quote(&secret::redact(answer.trim())))?);
-        let answer = self.converse(mind, &Question { whole: &whole, sequel: &retry("")? })?;
-        read(&answer, true).map_err(|fault| {
-            let kept = mind.answer_file.as_deref().unwrap_or(Path::new("")).display();
+        let answer = self.converse(adviser, &Question { whole: &whole, sequel: &retry("")? })?;
+        read(&answer, true).map_err(|err| {
+            let kept = adviser.answer_file.as_deref().unwrap_or(Path::new("")).display();
             let message =
-                format!("the {}'s second answer cannot be used either: {}", mind.role, secret::redact(&fault));
+                format!("the {}'s second answer cannot be used either: {}", adviser.role, secret::redact(&err));
             Error::new(
                 Kind::BadAnswer,
                 message,
@@ -122,31 +121,31 @@ impl<'a> ReadOnlyWorktree<'a> {
         })
     }
 
-    /// Resumes the mind's conversation, or replaces one that cannot be resumed.
-    fn converse(&mut self, mind: &mut AdviserSession, question: &Question) -> Result<String> {
-        let folder = self.slot.path.clone();
+    /// Resumes the adviser's conversation, or replaces one that cannot be resumed.
+    fn converse(&mut self, adviser: &mut AdviserSession, question: &Question) -> Result<String> {
+        let folder = self.pooled.path.clone();
         let mut session =
-            mind.session.take().filter(|session| session.agent == mind.agent.name && session.folder == folder);
+            adviser.session.take().filter(|session| session.agent == adviser.agent.name && session.folder == folder);
         let mut reply =
-            self.call(mind, if session.is_some() { question.sequel } else { question.whole }, session.as_ref())?;
+            self.call(adviser, if session.is_some() { question.sequel } else { question.whole }, session.as_ref())?;
         if session.take_if(|_| reply.failed_to_resume()).is_some() {
             self.context
                 .progress
-                .warn(&format!("the {} could not resume its conversation, and starts a fresh one", mind.role));
-            reply = self.call(mind, question.whole, None)?;
+                .warn(&format!("the {} could not resume its conversation, and starts a fresh one", adviser.role));
+            reply = self.call(adviser, question.whole, None)?;
         }
-        mind.session = reply.session_after(session, &mind.agent, &folder, String::new());
+        adviser.session = reply.session_after(session, &adviser.agent, &folder, String::new());
         reply.error.map_or(Ok(reply.answer), Err)
     }
 
-    fn call(&mut self, mind: &mut AdviserSession, prompt: &str, resume: Option<&Session>) -> Result<Reply> {
+    fn call(&mut self, adviser: &mut AdviserSession, prompt: &str, resume: Option<&Session>) -> Result<Reply> {
         let context = self.context;
-        let agent = &mind.agent;
-        let role = mind.role;
+        let agent = &adviser.agent;
+        let role = adviser.role;
         let level = context.sandbox()?.level_for(Some(agent));
         let access = agent.access(true);
         let target = context.default_target().unwrap_or_default();
-        let sandbox_env = context.sandbox()?.sandbox_env(&target, &self.pool, &self.slot.path, level, access)?;
+        let sandbox_env = context.sandbox()?.sandbox_env(&target, &self.pool, &self.pooled.path, level, access)?;
         let log = context.workspace().log_file(&self.owner, role);
         let prompt_file = log.with_extension("prompt.md");
         files::write(&prompt_file, prompt)?;
@@ -159,7 +158,7 @@ impl<'a> ReadOnlyWorktree<'a> {
 
         let watch = || {
             (level != GuardLevel::Namespace)
-                .then(|| context.sandbox()?.watch(&self.pool, Worker::Gate, level))
+                .then(|| context.sandbox()?.watch(&self.pool, WatchedPlace::Gate, level))
                 .transpose()
         };
         let before = watch()?;
@@ -167,17 +166,17 @@ impl<'a> ReadOnlyWorktree<'a> {
         context.progress.step(&format!("{who}: {} is reading", agent.name));
         let reply = agent.call(&call, &|activity| context.progress.activity(&who, &secret::redact(activity)));
         context.progress.rest(&who);
-        mind.usage.add(reply.usage);
-        files::write(mind.answer_file.insert(log.with_extension("answer.md")), secret::redact(&reply.answer))?;
-        if reply.error.as_ref().is_some_and(|fault| fault.kind == Kind::Interrupted) {
+        adviser.usage.add(reply.usage);
+        files::write(adviser.answer_file.insert(log.with_extension("answer.md")), secret::redact(&reply.answer))?;
+        if reply.error.as_ref().is_some_and(|err| err.kind == Kind::Interrupted) {
             return Ok(reply);
         }
 
         let seen = before.zip(watch()?).map(|(before, after)| before.outside_changes(&after, &format!("the {role}")));
         seen.iter().flatten().for_each(|finding| context.progress.warn(&finding.message));
-        if level == GuardLevel::Watch && self.slot.snapshot(&self.tree)? != self.tree {
+        if level == GuardLevel::Watch && self.pooled.snapshot(&self.tree)? != self.tree {
             context.progress.warn(&format!("the {role} changed files in its own worktree; that is thrown away"));
-            self.slot.reset(&self.pool, &self.head, &self.tree, false)?;
+            self.pooled.reset(&self.pool, &self.head, &self.tree, false)?;
         }
         Ok(reply)
     }
@@ -198,7 +197,7 @@ impl<'a> ReadOnlyWorktree<'a> {
     /// A path as an agent wrote it, from the repository's root.
     pub fn relative(&self, written: &str) -> PathBuf {
         let path = Path::new(written.trim_start_matches("./"));
-        path.strip_prefix(&self.slot.path).unwrap_or(path).to_owned()
+        path.strip_prefix(&self.pooled.path).unwrap_or(path).to_owned()
     }
 
     /// The repository's files, or its folders where there are too many, for a prompt.

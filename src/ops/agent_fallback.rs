@@ -26,9 +26,9 @@ pub fn candidates(context: &Context, package: &Package, named: Option<&str>) -> 
 }
 
 /// Whether another agent might not meet this fault.
-pub fn is_the_agents_own(fault: &Error) -> bool {
+pub fn is_the_agents_own(err: &Error) -> bool {
     matches!(
-        fault.kind,
+        err.kind,
         Kind::AgentMissing | Kind::AgentLoggedOut | Kind::AgentRateLimited | Kind::AgentTimeout | Kind::AgentFailed
     )
 }

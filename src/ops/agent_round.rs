@@ -27,27 +27,27 @@ pub struct Briefing {
     pub files: Vec<PathBuf>,
 }
 
-pub fn round_env(package: &Package, workplace: &PackageWorktree) -> Env {
+pub fn round_env(package: &Package, worktree: &PackageWorktree) -> Env {
     let mut env = vec![
         set("GIT_DUAL_PACKAGE", package.id().to_string()),
         set("GIT_DUAL_ROUND", package.record.life.round().to_string()),
         set(ROLE_VARIABLE, "worker"),
     ];
-    env.extend(workplace.slot.as_ref().map(|slot| set(REFUSALS_VARIABLE, slot.refusals_file())));
+    env.extend(worktree.pooled.as_ref().map(|pooled| set(REFUSALS_VARIABLE, pooled.refusals_file())));
     env
 }
 
 pub fn work(
     context: &Context,
     package: &mut Package,
-    workplace: &mut PackageWorktree,
+    worktree: &mut PackageWorktree,
     agent: &Agent,
     level: GuardLevel,
     briefing: &Briefing,
 ) -> Result<()> {
     let id = package.id();
     let started = std::time::Instant::now();
-    let round = AgentRound { context, workplace, agent, level, briefing };
+    let round = AgentRound { context, worktree, agent, level, briefing };
     let mut reply = round.converse(package)?;
     report::keep(context, package, &reply.answer)?;
     let first = Report::parse(&reply.answer);
@@ -57,16 +57,16 @@ pub fn work(
         report::keep(context, package, &reply.answer)?;
     }
     context.store.save(&mut package.record)?;
-    workplace.snapshot_attempt(package)?;
+    worktree.snapshot_attempt(package)?;
     let last_report = Report::parse(&secret::redact(&reply.answer));
     let questions = last_report.questions();
-    if let Some(mut fault) = reply.error {
-        let event = Event::RoundEnded { ending: RoundEnding::Failed(text::one_line(&fault.message)), questions };
-        transition(context, package, event, &format!("stopped: {}", fault.message))?;
-        if fault.kind != Kind::Interrupted {
-            fault.hint += &format!(", then run `git dual handoff {id}` to go on; this used no correction round");
+    if let Some(mut err) = reply.error {
+        let event = Event::RoundEnded { ending: RoundEnding::Failed(text::one_line(&err.message)), questions };
+        transition(context, package, event, &format!("stopped: {}", err.message))?;
+        if err.kind != Kind::Interrupted {
+            err.hint += &format!(", then run `git dual handoff {id}` to go on; this used no correction round");
         }
-        return Err(fault);
+        return Err(err);
     }
 
     let used = reply.usage.describe().map(|usage| format!(" ({usage})")).unwrap_or_default();
@@ -77,12 +77,12 @@ pub fn work(
         Some(Stop::Stuck(why)) => RoundEnding::Stuck(why),
         None => RoundEnding::Finished,
     };
-    transition_in(workplace, package, Event::RoundEnded { ending, questions }, &line)
+    transition_in(worktree, package, Event::RoundEnded { ending, questions }, &line)
 }
 
 struct AgentRound<'a> {
     context: &'a Context<'a>,
-    workplace: &'a PackageWorktree<'a>,
+    worktree: &'a PackageWorktree<'a>,
     agent: &'a Agent,
     level: GuardLevel,
     briefing: &'a Briefing,
@@ -102,7 +102,7 @@ impl AgentRound<'_> {
             .record
             .work
             .session
-            .take_if(|session| session.agent != agent.name || session.folder != self.workplace.path());
+            .take_if(|session| session.agent != agent.name || session.folder != self.worktree.path());
         loop {
             let session = package.record.work.session.as_ref();
             let is_resumed = session.is_some();
@@ -140,7 +140,7 @@ impl AgentRound<'_> {
         let whole = first.completed_by(&Report::parse(&again.answer));
         let is_better = Report::parse(&whole).missing().len() < missing.len();
         match again.error {
-            Some(fault) if fault.kind == Kind::Interrupted => reply.error = Some(fault),
+            Some(err) if err.kind == Kind::Interrupted => reply.error = Some(err),
             // A read-only package's answer is its result, so the first one is kept above the second.
             None if is_better && package.brief.scope.is_read_only() => {
                 reply.answer = format!("{}\n\n{whole}", plan::quote(reply.answer.trim()));
@@ -158,18 +158,18 @@ impl AgentRound<'_> {
 
     /// `packet` is a file that holds exactly the prompt, if there is one.
     fn call(&self, package: &mut Package, prompt: &str, packet: Option<PathBuf>, read_only: bool) -> Result<Reply> {
-        let Self { context, workplace, agent, briefing, .. } = self;
+        let Self { context, worktree, agent, briefing, .. } = self;
         let id = package.id();
-        let folder = workplace.path();
+        let folder = worktree.path();
         let who = package.id().to_string();
         let access = agent.access(read_only);
         let sandbox_env =
-            context.sandbox()?.sandbox_env(&package.record.target, workplace.pool, folder, self.level, access)?;
+            context.sandbox()?.sandbox_env(&package.record.target, worktree.pool, folder, self.level, access)?;
         let log = context.workspace().log_file(&who, &agent.name);
         let beside_the_log = log.with_extension("prompt.md");
         let prompt_file = packet.map_or_else(|| files::write(&beside_the_log, prompt).map(|()| beside_the_log), Ok)?;
         let session = package.record.work.session.take();
-        let env = round_env(package, workplace);
+        let env = round_env(package, worktree);
         let how = if session.is_some() { ", resumed" } else { "" };
         let what = format!("output of {} in round {}{how}", agent.name, package.record.life.round());
         context.store.log_event(&package.record.uid, &what, Some(&log))?;

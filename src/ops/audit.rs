@@ -88,7 +88,7 @@ fn run_again(
     for ran in receipt.iter().flat_map(|receipt| &receipt.commands).filter(|ran| ran.role == "check") {
         match Command::check(&ran.command, policy) {
             Ok(check) => Command::add_new(&mut commands, [check]),
-            Err(fault) => context.progress.warn(&format!("{} {fault}, so it does not run again", commit.short())),
+            Err(err) => context.progress.warn(&format!("{} {err}, so it does not run again", commit.short())),
         }
     }
     let pool = context.workspace().pool(true)?;

@@ -52,7 +52,9 @@ pub fn landed_between(context: &Context, since: &CommitId, tip: &CommitId) -> Re
     for (uid, _) in context.repo.trailers(UID_TRAILER, Some(since), tip)? {
         match context.store.holder_of(&uid)? {
             Some(id) => ids.push(id),
-            None => _ = unplanned.insert(uid),
+            None => {
+                unplanned.insert(uid);
+            }
         }
     }
     if !unplanned.is_empty() {

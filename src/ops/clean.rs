@@ -14,7 +14,7 @@ use crate::sys::lock::Lock;
 use crate::worktree::rescue::rescue;
 use crate::worktree::{Pool, PooledWorktree};
 
-/// The owner of a slot while it is being removed, and the lock that says that this is going on.
+/// The owner of a worktree while it is being removed, and the lock that says that this is going on.
 const CLEANER: &str = "clean";
 /// No command holds a scratch folder for this long.
 const ABANDONED: Duration = Duration::from_secs(24 * 3600);
@@ -31,14 +31,14 @@ pub fn clean(context: &Context, dry_run: bool) -> Result<Vec<Folder>> {
     let _lock = Lock::wait(&context.repo.lock_file(CLEANER))?;
     let pool = context.workspace().pool(true)?;
     let mut folders = Vec::new();
-    for path in pool.slots() {
+    for path in pool.worktrees() {
         let bytes = files::size(&path);
         let kept = match take(context, &pool, &path)? {
-            Some(mut slot) if dry_run => {
-                slot.state.owner = None;
-                slot.save().map(|()| None)?
+            Some(mut pooled) if dry_run => {
+                pooled.state.owner = None;
+                pooled.save().map(|()| None)?
             }
-            Some(slot) => remove(context, &pool, slot).map(|()| None)?,
+            Some(pooled) => remove(context, &pool, pooled).map(|()| None)?,
             None => Some(
                 pool.state(&path).and_then(|state| state.owner).map_or("in use".into(), |id| format!("{id} is open")),
             ),
@@ -67,7 +67,7 @@ pub fn clean(context: &Context, dry_run: bool) -> Result<Vec<Folder>> {
 pub fn half_made(context: &Context) -> Result<Vec<PathBuf>> {
     let pool = context.workspace().pool(true)?;
     let mut paths = context.repo.half_made();
-    paths.extend(pool.slots().into_iter().filter(|path| !pool.is_registered(path)));
+    paths.extend(pool.worktrees().into_iter().filter(|path| !pool.is_registered(path)));
     paths.retain(|path| !pool.is_in_use(path));
     Ok(paths)
 }
@@ -77,19 +77,19 @@ pub fn repair(context: &Context, path: &Path) -> Result<()> {
     context.refuse_under_guard()?;
     let _lock = Lock::wait(&context.repo.lock_file(CLEANER))?;
     let pool = context.workspace().pool(true)?;
-    if let Some(slot) = take(context, &pool, path)? {
-        return remove(context, &pool, slot);
+    if let Some(pooled) = take(context, &pool, path)? {
+        return remove(context, &pool, pooled);
     }
     let Some(id) = pool.state(path).and_then(|state| state.owner?.parse().ok()) else { return Ok(()) };
     let (mut package, _guard) = locking::lock_package(context, id)?;
-    let mut workplace = PackageWorktree::open(context, &pool, &mut package)?;
+    let mut worktree = PackageWorktree::open(context, &pool, &mut package)?;
     package.record.work.watch = None;
-    workplace.ensure_checked_out(&mut package)?;
-    workplace.snapshot_attempt(&mut package)?;
+    worktree.ensure_checked_out(&mut package)?;
+    worktree.snapshot_attempt(&mut package)?;
     save(context, &mut package, "its worktree was repaired")
 }
 
-/// A kill can leave a slot with an owner that does not know of it.
+/// A kill can leave a worktree with an owner that does not know of it.
 fn take<'a>(context: &Context, pool: &Pool<'a>, path: &Path) -> Result<Option<PooledWorktree<'a>>> {
     if pool.is_lent(path) {
         return pool.try_gate(path);
@@ -109,21 +109,21 @@ fn take<'a>(context: &Context, pool: &Pool<'a>, path: &Path) -> Result<Option<Po
     pool.seize(path, CLEANER, |now| Some(now) == owner.as_deref())
 }
 
-fn remove(context: &Context, pool: &Pool, mut slot: PooledWorktree) -> Result<()> {
-    if let Some(saved) = slot.state.saved.as_ref().filter(|_| !pool.is_lent(&slot.path)) {
-        rescue(context.workspace(), pool, &slot, saved)?;
+fn remove(context: &Context, pool: &Pool, mut pooled: PooledWorktree) -> Result<()> {
+    if let Some(saved) = pooled.state.saved.as_ref().filter(|_| !pool.is_lent(&pooled.path)) {
+        rescue(context.workspace(), pool, &pooled, saved)?;
     }
-    if slot.state.given {
-        move_ignored_files_aside(context, pool, &slot)?;
+    if pooled.state.given {
+        move_ignored_files_aside(context, pool, &pooled)?;
     }
-    slot.remove()
+    pooled.remove()
 }
 
 /// No snapshot holds a person's ignored files, and they may be secrets, so they are moved and not put into git.
-fn move_ignored_files_aside(context: &Context, pool: &Pool, slot: &PooledWorktree) -> Result<()> {
-    let mut ignored = slot.extras(pool.keep)?;
+fn move_ignored_files_aside(context: &Context, pool: &Pool, pooled: &PooledWorktree) -> Result<()> {
+    let mut ignored = pooled.extras(pool.keep)?;
     let is_a_copy = |path: &PathBuf| {
-        std::fs::read(slot.path.join(path))
+        std::fs::read(pooled.path.join(path))
             .is_ok_and(|own| std::fs::read(context.home.join(path)).is_ok_and(|users| own == users))
     };
     ignored.retain(|path| !is_a_copy(path));
@@ -132,11 +132,11 @@ fn move_ignored_files_aside(context: &Context, pool: &Pool, slot: &PooledWorktre
     }
     let saved = pool.root.join("saved");
     let folder =
-        saved.join(format!("{:.0}-{}", jiff::Timestamp::now(), slot.path.file_name().unwrap_or_default().display()));
+        saved.join(format!("{:.0}-{}", jiff::Timestamp::now(), pooled.path.file_name().unwrap_or_default().display()));
     for path in ignored.iter().map(|path| path.components().collect::<PathBuf>()) {
         files::make_parent(&folder.join(&path))?;
-        std::fs::rename(slot.path.join(&path), folder.join(&path)).at("move", &slot.path.join(&path))?;
+        std::fs::rename(pooled.path.join(&path), folder.join(&path)).at("move", &pooled.path.join(&path))?;
     }
-    context.progress.warn(&format!("ignored files from {} are kept in {}", slot.path.display(), folder.display()));
+    context.progress.warn(&format!("ignored files from {} are kept in {}", pooled.path.display(), folder.display()));
     Ok(())
 }

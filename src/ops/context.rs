@@ -45,7 +45,7 @@ impl<'p> Context<'p> {
                 Ok(None) => {}
                 Ok(Some(branch)) => progress
                     .warn(&format!("a landing on {branch} was cut off; the branch and its files are in step again")),
-                Err(fault) => progress.warn(&format!("a landing was cut off, and cannot be finished yet: {fault}")),
+                Err(err) => progress.warn(&format!("a landing was cut off, and cannot be finished yet: {err}")),
             }
         }
         let checkouts = repo.checkouts()?;

@@ -65,14 +65,14 @@ pub fn handoff(context: &Context, id: Id, request: &Request) -> Result<Handed> {
     loop {
         let package = read.take().map_or_else(|| context.package(id), Ok)?;
         match with_agent(context, package, request, &policy, &user, candidates.next().flatten().as_deref()) {
-            Err(fault) if agent_fallback::is_the_agents_own(&fault) => match candidates.peek() {
+            Err(err) if agent_fallback::is_the_agents_own(&err) => match candidates.peek() {
                 Some(next) => {
                     let next = next.as_deref().unwrap_or_default();
-                    context.progress.warn(&format!("{id}: {}; {next} takes over", text::one_line(&fault.message)));
-                    limited = limited.or(Some(fault).filter(|fault| fault.kind == Kind::AgentRateLimited));
+                    context.progress.warn(&format!("{id}: {}; {next} takes over", text::one_line(&err.message)));
+                    limited = limited.or(Some(err).filter(|err| err.kind == Kind::AgentRateLimited));
                 }
                 // A rate limit passes, so a run can wait for that agent.
-                None => return Err(limited.unwrap_or(fault)),
+                None => return Err(limited.unwrap_or(err)),
             },
             result => return result,
         }
@@ -113,21 +113,25 @@ fn hand_over(context: &Context, mut package: Package, round: &Round) -> Result<H
     let packages = if in_place { context.packages()? } else { catalog::related(context, &package)? };
     let base =
         if in_place { base_in_place(context, &packages, &package)? } else { fresh_base(context, &packages, &package)? };
-    let mut workplace = PackageWorktree::open(context, pool, &mut package)?;
+    let mut worktree = PackageWorktree::open(context, pool, &mut package)?;
     if package.record.work.place.is_some() {
-        workplace.snapshot_attempt(&mut package)?;
+        worktree.snapshot_attempt(&mut package)?;
     }
     if let Some(base) = base {
-        let conflicts = workplace.move_onto(&mut package, base)?;
+        let conflicts = worktree.move_onto(&mut package, base)?;
         if !conflicts.is_empty() {
-            transition_in(&workplace, &mut package, Event::Conflicted { findings: conflicts }, "")?;
+            transition_in(&worktree, &mut package, Event::Conflicted { findings: conflicts }, "")?;
         }
     }
     if agent.is_none() && !manual {
-        workers::merge_results(context, &packages, &mut package, &mut workplace, policy, level)?;
+        workers::merge_results(context, &packages, &mut package, &mut worktree, policy, level)?;
         let packet = context.workspace().report_file(package.record.id, package.record.life.round());
-        let worktree = workplace.path().to_owned();
-        return Ok(Handed { package: context.package(package.id())?, worktree, packet, guard: level });
+        return Ok(Handed {
+            package: context.package(package.id())?,
+            worktree: worktree.path().to_owned(),
+            packet,
+            guard: level,
+        });
     }
     let is_new_round = package.record.life.is_between_rounds();
     package.record.work.guard_findings.retain(|finding| !is_new_round && finding.rule != Rule::MERGE_CONFLICT);
@@ -141,19 +145,19 @@ fn hand_over(context: &Context, mut package: Package, round: &Round) -> Result<H
     }
     let mut files = Vec::new();
     if agent.is_some_and(Agent::must_be_given_files) {
-        files = context.repo.files(&workplace.tree(&package.record)?, &package.brief.scope.roots())?;
+        files = context.repo.files(&worktree.tree(&package.record)?, &package.brief.scope.roots())?;
         let scope = package.brief.scope.matcher();
         files.retain(|file| scope.covers(file) && !context.workspace().is_own(file));
     }
     let briefing = Briefing {
         strategy: write_strategy(context, &packages, &package, &commands, in_place)?,
         files,
-        correction: correct::read_packet(context, &package, &workplace)?,
+        correction: correct::read_packet(context, &package, &worktree)?,
     };
     if in_place {
-        workplace.begin_in_place(&mut package)?
+        worktree.begin_in_place(&mut package)?
     } else {
-        workplace.ensure_checked_out(&mut package)?
+        worktree.ensure_checked_out(&mut package)?
     }
 
     let guard = if in_place || agent.is_none() { GuardLevel::Watch } else { level };
@@ -167,11 +171,11 @@ fn hand_over(context: &Context, mut package: Package, round: &Round) -> Result<H
                 let _ = warning.join();
             }
         }
-        begin_round(context, &mut package, &mut workplace, policy, agent, guard)?;
-        agent.map_or(Ok(()), |agent| work(context, &mut package, &mut workplace, agent, level, &briefing))
+        begin_round(context, &mut package, &mut worktree, policy, agent, guard)?;
+        agent.map_or(Ok(()), |agent| work(context, &mut package, &mut worktree, agent, level, &briefing))
     })?;
     let packet = correct::current_packet(context, &package);
-    Ok(Handed { package: context.package(package.id())?, worktree: workplace.path().to_owned(), packet, guard })
+    Ok(Handed { package: context.package(package.id())?, worktree: worktree.path().to_owned(), packet, guard })
 }
 
 fn warn_of_empty_submodules(context: &Context, package: &Package) -> Result<()> {
@@ -246,7 +250,7 @@ fn write_strategy(
 fn begin_round(
     context: &Context,
     package: &mut Package,
-    workplace: &mut PackageWorktree,
+    worktree: &mut PackageWorktree,
     policy: &Policy,
     agent: Option<&Agent>,
     guard: GuardLevel,
@@ -277,11 +281,11 @@ fn begin_round(
         }
         None => {
             record.work.admission = None;
-            workplace.give_to_person(package)?;
+            worktree.give_to_person(package)?;
             Worker::Person
         }
     };
-    package.record.work.watch = Some(workplace.watch(&package.record)?);
+    package.record.work.watch = Some(worktree.watch(&package.record)?);
     let line = format!("round {round} goes to {name}, under the {guard} guard");
     context.progress.step(&format!("{id}: {line}"));
     transition(context, package, Event::RoundStarted { worker }, &line)

@@ -155,24 +155,24 @@ fn tested_on(context: &Context, package: &mut Package, seal: &Seal, tip: &Commit
     context.progress.step(&format!("{}: testing it on {} as it is now", package.id(), package.record.target));
 
     let pool = context.workspace().pool(package.record.is_in_place())?;
-    let mut workplace = PackageWorktree::open(context, &pool, package)?;
+    let mut worktree = PackageWorktree::open(context, &pool, package)?;
     // An earlier landing that stopped halfway may have left an attempt that was never judged.
     package.record.work.base = Some(seal.base.clone());
     keep_attempt(context, &mut package.record, &seal.tree)?;
     let built_on: Vec<_> = package.record.work.built_on.keys().copied().collect();
-    let conflicts = workplace.move_onto(package, Base { commit: tip.clone(), built_on: BTreeMap::new() })?;
+    let conflicts = worktree.move_onto(package, Base { commit: tip.clone(), built_on: BTreeMap::new() })?;
     package.record.work.inherited.extend(built_on);
     package.record.work.inherited.extend(catalog::landed_between(context, &seal.base, tip)?);
     let landing = Landing { already_waived: is_judged_as_before.then(|| seal.waivers.clone()) };
     let verification =
         Verification { context, policy: &policy, findings: Vec::new(), landing: Some(landing), verifier: None };
     let conclusion =
-        if conflicts.is_empty() { verification.run(package, &mut workplace)? } else { Conclusion::Failed(conflicts) };
+        if conflicts.is_empty() { verification.run(package, &mut worktree)? } else { Conclusion::Failed(conflicts) };
     match conclusion {
         Conclusion::Passed { seal, .. } => Ok(seal.map(|seal| seal.commit)),
         Conclusion::Failed(findings) => {
             let line = format!("not landed: it does not pass on {} as that is now", package.record.target);
-            transition_in(&workplace, package, Event::LandingFailed { findings }, &line)?;
+            transition_in(&worktree, package, Event::LandingFailed { findings }, &line)?;
             Ok(None)
         }
     }

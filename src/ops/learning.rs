@@ -58,8 +58,8 @@ pub(super) fn from_verdict(context: &Context, package: &Package, policy: &Policy
         let waivers = record.life.seal().into_iter().flat_map(|seal| &seal.waivers);
         brain.learn_lessons(&route, &waivers.map(|waiver| waiver.finding.rule.to_string()).collect::<Vec<_>>())
     });
-    if let Err(fault) = learned {
-        context.progress.warn(&format!("memory has not learned from {}: {fault}", record.id));
+    if let Err(err) = learned {
+        context.progress.warn(&format!("memory has not learned from {}: {err}", record.id));
     }
 }
 
@@ -137,8 +137,8 @@ pub fn run_command(context: &Context, argv: &[String], route: Option<&str>) -> R
             .credit(&pieces, failure.is_none())
             .and_then(|()| brain.record_command(&command.text, &task, failure.as_deref()))
     });
-    if let Err(fault) = recorded {
-        context.progress.warn(&format!("the outcome is not recorded: {fault}"));
+    if let Err(err) = recorded {
+        context.progress.warn(&format!("the outcome is not recorded: {err}"));
     }
     Ok(ending)
 }

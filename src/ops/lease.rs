@@ -77,12 +77,12 @@ fn lease_term(context: &Context) -> Duration {
 pub fn try_take(context: &Context, package: &mut Package) -> Result<bool> {
     match take(context, package, &package.record.work.owner.clone()) {
         Ok(()) => Ok(true),
-        Err(fault) if fault.kind == Kind::Waiting => {
+        Err(err) if err.kind == Kind::Waiting => {
             context.store.end_lease(package.id())?;
-            context.progress.warn(&fault.message);
+            context.progress.warn(&err.message);
             Ok(false)
         }
-        Err(fault) => Err(fault),
+        Err(err) => Err(err),
     }
 }
 

@@ -13,10 +13,10 @@ use crate::sys::error::{Error, Kind, Result};
 
 const REF: &str = "refs/dual-ledger";
 
-pub type Ledger = BTreeMap<String, Entry>;
+pub type Ledger = BTreeMap<String, LedgerEntry>;
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct LedgerEntry {
     pub target: String,
     #[serde(default)]
     pub has_landed: bool,
@@ -35,7 +35,7 @@ pub fn note<'a>(context: &Context, packages: impl IntoIterator<Item = &'a Packag
         let earlier = ledger.get(&record.uid).filter(|entry| entry.target == record.target);
         let has_landed =
             package.landed().is_some() || package.was_taken_out || earlier.is_some_and(|entry| entry.has_landed);
-        let entry = Entry { target: record.target.clone(), has_landed };
+        let entry = LedgerEntry { target: record.target.clone(), has_landed };
         if earlier != Some(&entry) {
             news.insert(record.uid.clone(), entry);
         }

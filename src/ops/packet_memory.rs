@@ -35,9 +35,7 @@ pub fn for_packet(context: &Context, package: &Package, commands: &[Command]) ->
         brain.log_route(&route_of(&package.record), id.as_ref(), &text, &ids(&routing))?;
         brain.link_to_package(&ids(&routing), &id).map(|()| routing.text())
     });
-    routed
-        .inspect_err(|fault| context.progress.warn(&format!("{id} starts without memory: {fault}")))
-        .unwrap_or_default()
+    routed.inspect_err(|err| context.progress.warn(&format!("{id} starts without memory: {err}"))).unwrap_or_default()
 }
 
 /// It is the same in every round, so that a resumed agent need not be sent its strategy again.

@@ -95,8 +95,8 @@ fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<V
     // A fault in the briefs that exist is not the planner's to mend.
     rehearse(context, Input::Additions(&[]))?;
     let policy = context.policy()?;
-    let mut mind = AdviserSession::new(context, Role::Planner, goal.agent)?;
-    let mut room = ReadOnlyWorktree::at_target(context, "planner")?;
+    let mut adviser = AdviserSession::new(context, Role::Planner, goal.agent)?;
+    let mut worktree = ReadOnlyWorktree::at_target(context, "planner")?;
     let paths = parent.map(|parent| parent.brief.scope.clone()).unwrap_or_default();
     let values = json!({
         "request": plan::quote(goal.words),
@@ -104,12 +104,12 @@ fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<V
         "parent": parent.map(|parent| json!({"id": parent.id(), "scope": parent.brief.scope})),
         "most": if parent.is_some() { MOST_WORKERS } else { MOST_PACKAGES },
         "memory": context.memory().advice(parent.map_or(goal.words, |parent| &parent.brief.goal), &paths),
-        "layout": room.layout(),
+        "layout": worktree.layout(),
         "gates": policy.gates().map(|gate| &gate.run).collect::<Vec<_>>(),
         "allowed": policy.allow.iter().chain(policy.commands.iter().filter(|command| !command.is_gate).map(|command| &command.run)).collect::<Vec<_>>(),
     });
     let prompt = prompts::PLANNER.render(&context.home, &values)?;
-    let proposals = room.ask(&mut mind, &Question::new(&prompt), |answer, is_last| {
+    let proposals = worktree.ask(&mut adviser, &Question::new(&prompt), |answer, is_last| {
         let words = parent.map_or(goal.words, |parent| &parent.brief.users_words);
         let reading = Reading { policy: &policy, words, parent, is_last };
         let check = |proposals: Vec<Proposal>| {
@@ -122,7 +122,9 @@ fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<V
         };
         reading.proposals(answer).and_then(check).map_err(|fault| format!("{}; {}", fault.message, fault.hint))
     })?;
-    mind.usage.describe().inspect(|usage| context.progress.step(&format!("planner: {usage}")));
+    if let Some(usage) = adviser.usage.describe() {
+        context.progress.step(&format!("planner: {usage}"));
+    }
     Ok(proposals)
 }
 
@@ -160,7 +162,10 @@ impl Reading<'_> {
         let after = std::mem::take(&mut brief.depends_on).into_iter().map(position).collect::<Result<_>>()?;
         let mut asks = Vec::new();
         brief.checks.retain(|check| {
-            let (Err(refused), true) = (Command::check(check, self.policy), self.is_last) else { return true };
+            if !self.is_last {
+                return true;
+            }
+            let Err(refused) = Command::check(check, self.policy) else { return true };
             let hint = &refused.hint;
             asks.push(Ask::Other(format!(
                 "the draft {refused}, so it is left out; {hint}, and add it to `checks` in the brief"

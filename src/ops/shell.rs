@@ -20,31 +20,26 @@ pub fn shell(context: &Context, id: Id) -> Result<i32> {
         return Err(refusal);
     }
     let pool = context.workspace().pool(package.record.is_in_place())?;
-    let mut workplace = PackageWorktree::open(context, &pool, &mut package)?;
+    let mut worktree = PackageWorktree::open(context, &pool, &mut package)?;
     if package.record.is_in_place() {
-        workplace.begin_in_place(&mut package)?;
-    } else if workplace.slot.is_none() {
-        workplace.ensure_checked_out(&mut package)?;
+        worktree.begin_in_place(&mut package)?;
+    } else if worktree.pooled.is_none() {
+        worktree.ensure_checked_out(&mut package)?;
     }
-    workplace.give_to_person(&mut package)?;
+    worktree.give_to_person(&mut package)?;
     save(context, &mut package, "a shell was opened")?;
 
     let level = context.level()?;
-    let sandbox_env = context.sandbox()?.sandbox_env(
-        &package.record.target,
-        &pool,
-        workplace.path(),
-        level,
-        AgentAccess::person(),
-    )?;
+    let sandbox_env =
+        context.sandbox()?.sandbox_env(&package.record.target, &pool, worktree.path(), level, AgentAccess::person())?;
     let packet = correct::current_packet(context, &package);
     context
         .progress
         .step(&format!("{id}: a shell under the {level} guard; the packet is $GIT_DUAL_PACKET; `exit` leaves"));
-    let shell = Process::new(files::path_from_env("SHELL").unwrap_or_else(|| "/bin/sh".into()), workplace.path());
+    let shell = Process::new(files::path_from_env("SHELL").unwrap_or_else(|| "/bin/sh".into()), worktree.path());
     let shell =
-        shell.envs(sandbox_env.guard.env()).envs(&round_env(&package, &workplace)).env("GIT_DUAL_PACKET", packet);
+        shell.envs(sandbox_env.guard.env()).envs(&round_env(&package, &worktree)).env("GIT_DUAL_PACKET", packet);
     let code = shell.interact(sandbox_env.guard.fence())?;
-    workplace.snapshot_attempt(&mut package)?;
+    worktree.snapshot_attempt(&mut package)?;
     context.store.save(&mut package.record).map(|()| code)
 }

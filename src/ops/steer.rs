@@ -25,7 +25,7 @@ pub fn block(context: &Context, id: Id, why: &str) -> Result<Package> {
 
 pub fn cancel(context: &Context, id: Id) -> Result<Package> {
     let check = |package: &Package| {
-        require_possible(package, &Event::Cancelled, "cancel").map_err(|fault| suggest_a_revert(package, fault))
+        require_possible(package, &Event::Cancelled, "cancel").map_err(|err| suggest_a_revert(package, err))
     };
     let (mut package, _guard) = locking::stop_and_lock(context, id, check)?;
     if package.record.work.place.is_none() {
@@ -54,7 +54,7 @@ pub fn reopen(context: &Context, id: Id, feedback: Option<&str>) -> Result<Packa
         if only_needs_a_target(package) {
             return Ok(());
         }
-        require_possible(package, &event, "reopen").map_err(|fault| suggest_a_revert(package, fault))
+        require_possible(package, &event, "reopen").map_err(|err| suggest_a_revert(package, err))
     };
     let (mut package, _guard) = locking::stop_and_lock(context, id, check)?;
     let is_settled_by_a_target = only_needs_a_target(&package);
@@ -78,15 +78,15 @@ pub fn answer(context: &Context, id: Id, reply: &str) -> Result<Package> {
     validate_user_text(reply, "the answer")?;
     let event = Event::Answered { reply: reply.to_owned() };
     let check = |package: &Package| {
-        require_possible(package, &event, "answer").map_err(|fault| match package.landed() {
+        require_possible(package, &event, "answer").map_err(|err| match package.landed() {
             Some(_) => {
-                let message = format!("{fault}, so no agent would read the answer");
+                let message = format!("{err}, so no agent would read the answer");
                 let hint = format!(
                     "plan a follow-up with `git dual plan --goal \"…\"`, or run `git dual revert {id}` and reopen it"
                 );
-                Error::new(fault.kind, message, hint)
+                Error::new(err.kind, message, hint)
             }
-            None => fault,
+            None => err,
         })
     };
     let package = context.package(id)?;
@@ -128,12 +128,12 @@ fn take_up_again(context: &Context, package: &mut Package, event: Event, line: &
     transition_in(&worktree, package, event, line)
 }
 
-fn suggest_a_revert(package: &Package, fault: Error) -> Error {
+fn suggest_a_revert(package: &Package, err: Error) -> Error {
     match package.landed() {
         Some(_) => {
             let hint = format!("to take it off {}, run `git dual revert {}`", package.record.target, package.id());
-            Error { hint, ..fault }
+            Error { hint, ..err }
         }
-        None => fault,
+        None => err,
     }
 }

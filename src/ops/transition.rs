@@ -63,7 +63,9 @@ fn carry_out(
     for effect in effects {
         match effect {
             Effect::UnsealDependants => unseal_dependants(context, package.id())?,
-            Effect::WriteCorrection => _ = correct::write_packet(context, package, worktree)?,
+            Effect::WriteCorrection => {
+                correct::write_packet(context, package, worktree)?;
+            }
             Effect::TakeLease => {
                 if lease::try_take(context, package)? {
                     observe(&mut package.record, Event::LeaseTaken);
@@ -90,7 +92,7 @@ pub(super) fn unseal_dependants(context: &Context, id: Id) -> Result<()> {
         }
         // One that is missed keeps a seal that is true to its base, and its landing tests it on the new one.
         let (mut dependant, _guard) = match locking::lock_package(context, other) {
-            Err(fault) if fault.kind == Kind::Busy => continue,
+            Err(err) if err.kind == Kind::Busy => continue,
             locked => locked?,
         };
         if dependant.awaits_landing() {

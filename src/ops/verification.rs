@@ -7,7 +7,7 @@ use super::review::{self, Verifier};
 use super::{Context, inherited, inspect};
 use crate::config::Policy;
 use crate::exec::{Command, Executor, Job, JobOutcome, LocalExecutor, Owner, Role, RunCache, Subject};
-use crate::guard::Worker;
+use crate::guard::WatchedPlace;
 use crate::model::{Change, CommitId, Finding, GuardLevel, Rule, Seal, TreeId, Waiver};
 use crate::rules::FileChange;
 use crate::seal::receipt::Receipt;
@@ -45,7 +45,7 @@ pub enum Conclusion {
 }
 
 /// What came of judging one tree.
-enum Step {
+enum Judged {
     Concluded(Conclusion),
     /// A gate or a hook changed tracked files to this tree.
     Rewritten(TreeId),
@@ -71,7 +71,7 @@ impl Verification<'_> {
         let owner = Owner::package(package.id(), &package.record.uid);
         let mut executor = LocalExecutor::new(sandbox, pool, self.policy, owner)?;
         // A namespace lets nothing through; under less, the gates run the agent's code with the user's rights.
-        let watch = || sandbox.watch(pool, Worker::Gate, sandbox.level);
+        let watch = || sandbox.watch(pool, WatchedPlace::Gate, sandbox.level);
         let before = if sandbox.level == GuardLevel::Namespace { None } else { Some(watch()?) };
         let inherited = inherited::checks(context, self.policy, package)?;
         let mut tree = worktree.tree(&package.record)?;
@@ -90,15 +90,17 @@ impl Verification<'_> {
                 None => Vec::new(),
             };
             let step = match verdict {
-                Verdict::Rewritten(tree) => Step::Rewritten(tree),
-                Verdict::Failed(findings) => Step::Concluded(Conclusion::Failed([findings, outside_changes].concat())),
+                Verdict::Rewritten(tree) => Judged::Rewritten(tree),
+                Verdict::Failed(findings) => {
+                    Judged::Concluded(Conclusion::Failed([findings, outside_changes].concat()))
+                }
                 Verdict::Passed(passed) => {
                     self.review_and_seal(package, &candidate, &mut executor, &passed, outside_changes)?
                 }
             };
             tree = match step {
-                Step::Concluded(conclusion) => return Ok(conclusion),
-                Step::Rewritten(tree) => tree,
+                Judged::Concluded(conclusion) => return Ok(conclusion),
+                Judged::Rewritten(tree) => tree,
             };
 
             let rewrite = repo.changes(&candidate.tree, &tree)?;
@@ -160,11 +162,11 @@ impl Verification<'_> {
         executor: &mut LocalExecutor,
         passed: &Passed,
         outside_changes: Vec<Finding>,
-    ) -> Result<Step> {
+    ) -> Result<Judged> {
         let Self { context, policy, .. } = *self;
         let repo = &context.repo;
         let tree = passed.tree();
-        let failed = |findings| Ok(Step::Concluded(Conclusion::Failed(findings)));
+        let failed = |findings| Ok(Judged::Concluded(Conclusion::Failed(findings)));
         let mut notes = [passed.notes().to_vec(), outside_changes].concat();
         let mut waivers = [self.already_waived().unwrap_or_default(), passed.waivers()].concat();
         if self.landing.is_none() {
@@ -176,7 +178,7 @@ impl Verification<'_> {
             }
             let is_generated = |change| package.record.work.generated_changes.contains(change);
             if package.brief.scope.is_read_only() && candidate.changes.iter().all(is_generated) {
-                return Ok(Step::Concluded(Conclusion::Passed { seal: None, notes }));
+                return Ok(Judged::Concluded(Conclusion::Passed { seal: None, notes }));
             }
         }
 
@@ -184,7 +186,7 @@ impl Verification<'_> {
         let message = Message::of_seal(&context.home, package, tree)?;
         let commit = match seal::commit(executor, passed, &candidate.commit, base, &message)? {
             CommitOutcome::Made(commit) => commit,
-            CommitOutcome::Rewritten(left) if candidate.rewritten.is_none() => return Ok(Step::Rewritten(left)),
+            CommitOutcome::Rewritten(left) if candidate.rewritten.is_none() => return Ok(Judged::Rewritten(left)),
             CommitOutcome::Rewritten(left) => return failed(rewrite_findings(repo, tree, &left, "a hook")?),
             CommitOutcome::Rejected(finding) => return failed(vec![*finding]),
         };
@@ -194,7 +196,7 @@ impl Verification<'_> {
         let report = inspect::report(context, package);
         let receipt = Receipt::new(executor.sandbox.level, report.as_deref(), package, policy, &seal, passed, &notes);
         repo.write_note(&seal.commit, &receipt.to_json())?;
-        Ok(Step::Concluded(Conclusion::Passed { seal: Some(Box::new(seal)), notes }))
+        Ok(Judged::Concluded(Conclusion::Passed { seal: Some(Box::new(seal)), notes }))
     }
 }
 

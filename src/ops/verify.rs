@@ -136,11 +136,11 @@ pub fn verify(context: &Context, id: Id, request: &Request) -> Result<Verified> 
             record_pass(&mut worktree, &mut package, seal, notes)?;
         }
         Ok(Conclusion::Failed(findings)) => record_failure(&worktree, &mut package, findings)?,
-        Err(fault) => {
+        Err(err) => {
             // This keeps the cause where `status` shows it. If that fails too, the first error says more.
-            let event = Event::Stopped { cause: text::one_line(&fault.message) };
-            let _ = transition(context, &mut package, event, &format!("stopped: {fault}"));
-            return Err(fault);
+            let event = Event::Stopped { cause: text::one_line(&err.message) };
+            let _ = transition(context, &mut package, event, &format!("stopped: {err}"));
+            return Err(err);
         }
     }
     learning::from_verdict(context, &package, &policy, failed_tree.as_ref());

@@ -25,7 +25,7 @@ pub fn merge_results(
     context: &Context,
     packages: &Packages,
     package: &mut Package,
-    workplace: &mut PackageWorktree,
+    worktree: &mut PackageWorktree,
     policy: &Policy,
     level: GuardLevel,
 ) -> Result<()> {
@@ -37,7 +37,7 @@ pub fn merge_results(
     record.work.fingerprint = Some(fingerprint(policy, &package.brief));
     record.brief = Some(package.text.clone());
     report::write_copies(context, record, 1, &report)?;
-    workplace.snapshot_attempt(package)?;
+    worktree.snapshot_attempt(package)?;
     let line = format!("holds the merged work of {}", text::join(&package.brief.workers));
     context.progress.step(&format!("{id}: {line}"));
     transition(context, package, Event::WorkersMerged, &line)

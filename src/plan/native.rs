@@ -26,12 +26,12 @@ pub struct PlannedPackage {
 struct Plan {
     version: Option<u32>,
     request: Option<String>,
-    packages: Vec<Spanned<Package>>,
+    packages: Vec<Spanned<WrittenPackage>>,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields)]
-struct Package {
+struct WrittenPackage {
     id: Option<Id>,
     title: String,
     goal: String,
@@ -115,7 +115,7 @@ pub fn parse(source: &str, name: &str) -> Result<Vec<PlannedPackage>> {
         ));
     }
     let request = plan.request.unwrap_or_default();
-    let entry = |package: Spanned<Package>| {
+    let entry = |package: Spanned<WrittenPackage>| {
         let place = format!("{name}:{}", package.referenced.line());
         let id = package.value.id;
         let brief = to_brief(package.value, request.trim_end_matches('\n')).map_err(|cause| {
@@ -126,7 +126,7 @@ pub fn parse(source: &str, name: &str) -> Result<Vec<PlannedPackage>> {
     plan.packages.into_iter().map(entry).collect()
 }
 
-fn to_brief(package: Package, request: &str) -> std::result::Result<Brief, String> {
+fn to_brief(package: WrittenPackage, request: &str) -> std::result::Result<Brief, String> {
     if let Some((key, _)) =
         [("title", &package.title), ("goal", &package.goal)].iter().find(|(_, v)| v.trim().is_empty())
     {

@@ -61,10 +61,10 @@ impl Template {
     pub fn render(&self, home: &Path, context: &impl Serialize) -> Result<String> {
         let name = format!("{OVERRIDES}/{}", self.name);
         let own = files::read_text(&home.join(&name), files::MIB, Kind::Config)?;
-        let explain = |fault: minijinja::Error| {
+        let explain = |err: minijinja::Error| {
             let cause =
-                fault.detail().map_or_else(|| fault.kind().to_string(), |detail| format!("{}: {detail}", fault.kind()));
-            let message = format!("{name}:{}: {cause}", fault.line().unwrap_or(1));
+                err.detail().map_or_else(|| err.kind().to_string(), |detail| format!("{}: {detail}", err.kind()));
+            let message = format!("{name}:{}: {cause}", err.line().unwrap_or(1));
             Error::new(Kind::Config, message, "correct the template, or delete it to use the built-in one")
         };
         let mut engine = Environment::new();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::names;
-use super::source::Source;
+use super::source::RegistrySource;
 use crate::config::STRICT_SLOP_MARK;
 use crate::memory::library::WORKFLOW_NOTE;
 use crate::plan::workflow::{WORKFLOW_FILE, Workflow};
@@ -73,7 +73,7 @@ fn definitions(section: &Value) -> Result<Vec<(String, Definition)>> {
 
 impl Catalog {
     /// Packages in other repositories are fetched into `cache`.
-    pub fn read(source: &Source, cache: &Path, is_local: bool) -> Result<Self> {
+    pub fn read(source: &RegistrySource, cache: &Path, is_local: bool) -> Result<Self> {
         let manifest: Value = serde_json::from_str(&source.file(MANIFEST.as_ref())?).map_err(fault)?;
         let version =
             manifest["version"].to_string().trim_matches('"').split('.').next().and_then(|major| major.parse().ok());
@@ -104,13 +104,13 @@ impl Catalog {
     }
 }
 
-fn package(definition: &Definition, registry: &Source, cache: &Path, is_local: bool) -> Result<SkillPack> {
+fn package(definition: &Definition, registry: &RegistrySource, cache: &Path, is_local: bool) -> Result<SkillPack> {
     let members = definition.packages.iter().map(|member| names::name(member)).collect::<Result<Vec<_>>>()?;
     let path = names::path(definition.path.as_deref().unwrap_or_default())?;
     let fetched = definition
         .git_url
         .as_deref()
-        .map(|url| Source::fetch(cache, names::url(url, is_local)?, definition.git_ref.as_deref()))
+        .map(|url| RegistrySource::fetch(cache, names::url(url, is_local)?, definition.git_ref.as_deref()))
         .transpose()?;
     let source = fetched.as_ref().unwrap_or(registry);
     let mut files = BTreeMap::new();

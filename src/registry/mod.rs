@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use self::catalog::Catalog;
 pub use self::catalog::SkillPack;
-use self::source::Source;
+use self::source::RegistrySource;
 use crate::memory::library::{SYNCED_WORKFLOWS, WORKFLOW_NOTE};
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files;
@@ -51,9 +51,9 @@ impl Registry {
         let folder = Path::new(&self.source);
         let is_plain = folder.is_absolute() && !folder.join(".git").exists() && !folder.join("HEAD").is_file();
         let source = if is_plain {
-            Source::Folder(folder.to_owned())
+            RegistrySource::Folder(folder.to_owned())
         } else {
-            Source::fetch(cache, names::url(&self.source, true)?, self.reference.as_deref())?
+            RegistrySource::fetch(cache, names::url(&self.source, true)?, self.reference.as_deref())?
         };
         Catalog::read(&source, cache, names::is_local(&self.source))
     }
@@ -89,7 +89,7 @@ pub fn all() -> Result<Vec<Registry>> {
         name: STARTER.into(),
         source: String::new(),
         reference: None,
-        catalog: Catalog::read(&Source::Starter, Path::new(""), false)?,
+        catalog: Catalog::read(&RegistrySource::Starter, Path::new(""), false)?,
     };
     Ok([starter].into_iter().chain(stored()?).collect())
 }
@@ -163,8 +163,8 @@ pub fn remove(name: &str) -> Result<()> {
 pub fn sync() -> Result<Vec<Error>> {
     change(|registries, cache| {
         let sync_one = |registry: &mut Registry| {
-            let fault = registry.load(cache).map(|catalog| registry.catalog = catalog).err()?;
-            Some(Error { message: format!("the registry {} stays as it was: {fault}", registry.name), ..fault })
+            let err = registry.load(cache).map(|catalog| registry.catalog = catalog).err()?;
+            Some(Error { message: format!("the registry {} stays as it was: {err}", registry.name), ..err })
         };
         Ok(registries.iter_mut().filter_map(sync_one).collect())
     })

@@ -129,11 +129,11 @@ fn settle(
         if is_refreshed || refreshed.contains(&name) || !before.contains_key(&name) {
             let preferred = Some(&*entry.registry).filter(|name| !name.is_empty()).or(registry.as_deref());
             match find(&registries, &name, preferred) {
-                Err(fault) if is_new || registry.is_none() => return Err(fault),
+                Err(err) if is_new || registry.is_none() => return Err(err),
                 // A bundle that the project has already must not block every later change.
-                Err(fault) if before.contains_key(&name) => warn(format!("{fault}, so it is kept as it is")),
-                Err(fault) => {
-                    warn(format!("{fault}, so it is left out"));
+                Err(err) if before.contains_key(&name) => warn(format!("{err}, so it is kept as it is")),
+                Err(err) => {
+                    warn(format!("{err}, so it is left out"));
                     continue;
                 }
                 Ok((holder, _)) if is_edited(home, &name, before.get(&name)) => {

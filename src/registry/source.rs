@@ -30,7 +30,7 @@ const STARTER: &[(&str, &str)] = starter!(
     "workflows/release-notes.yaml"
 );
 
-pub enum Source {
+pub enum RegistrySource {
     Starter,
     Folder(PathBuf),
     Commit { git: Git, commit: String },
@@ -40,7 +40,7 @@ fn link(path: &Path) -> Error {
     Error::new(Kind::Config, format!("{} is a link", path.display()), "a registry holds plain files only")
 }
 
-impl Source {
+impl RegistrySource {
     /// Fetches into a bare repository below `cache`.
     pub fn fetch(cache: &Path, url: &str, reference: Option<&str>) -> Result<Self> {
         let reference = names::reference(reference.unwrap_or("HEAD"))?;

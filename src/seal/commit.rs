@@ -71,11 +71,11 @@ fn commit_with_hooks(
     env.push(set(SEAL_VARIABLE, "1"));
     let checkout = executor.sandbox.workspace.home;
     let how = WithHooks { folder: hooks, checkout, env: &env, fence: guard.fence(), scratch: guard.scratch() };
-    let committed = executor.slot.commit(request, &how)?;
+    let committed = executor.pooled.commit(request, &how)?;
     if let Committed::Rejected(finished) = &committed
-        && let Some(fault) = withheld_error(guard, "your pre-commit hook fails", "", &finished.output, request.log)
+        && let Some(err) = withheld_error(guard, "your pre-commit hook fails", "", &finished.output, request.log)
     {
-        return Err(fault);
+        return Err(err);
     }
     Ok(committed)
 }

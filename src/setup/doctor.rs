@@ -101,8 +101,8 @@ fn half_made(context: &Context, path: &Path, fix: bool) -> Check {
 }
 
 fn model(context: &Context, fix: bool) -> Check {
-    if let Err(fault) = download::check_program() {
-        return note("model", format!("{fault}; routing uses keywords until you {}", fault.hint));
+    if let Err(err) = download::check_program() {
+        return note("model", format!("{err}; routing uses keywords until you {}", err.hint));
     }
     let damaged = download::damaged();
     // A project with nothing to route has no use for a download.
@@ -111,10 +111,10 @@ fn model(context: &Context, fix: bool) -> Check {
         || !library::read(&context.home, &|_| {}).is_empty();
     if fix
         && is_needed
-        && let Err(fault) =
+        && let Err(err) =
             damaged.iter().try_for_each(|file| files::remove(file)).and_then(|()| download::fetch(context.progress))
     {
-        return note("model", format!("{fault}; routing uses keywords"));
+        return note("model", format!("{err}; routing uses keywords"));
     }
     match damaged.first().filter(|_| !fix) {
         Some(file) => check(
@@ -161,7 +161,7 @@ fn promise(level: GuardLevel) -> &'static str {
 fn gates(context: &Context) -> Vec<Check> {
     let policy = match context.policy() {
         Ok(policy) => policy,
-        Err(fault) => return vec![check("gates", Err(fault))],
+        Err(err) => return vec![check("gates", Err(err))],
     };
     let has_setup = !context.config.worktree.setup.is_empty();
     let mut checks = Vec::new();
@@ -197,7 +197,7 @@ fn gates(context: &Context) -> Vec<Check> {
 fn check(name: &'static str, result: Result<String>) -> Check {
     match result {
         Ok(detail) => Check { name, status: Status::Ok, detail, error: None },
-        Err(fault) => Check { name, status: Status::Problem, detail: fault.message.clone(), error: Some(fault) },
+        Err(err) => Check { name, status: Status::Problem, detail: err.message.clone(), error: Some(err) },
     }
 }
 

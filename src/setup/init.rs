@@ -37,11 +37,11 @@ pub fn init(context: &mut Context, agent: Option<&str>, try_gates: bool) -> Resu
     let recipes = recognise(context, &head)?;
     let chosen = match Agent::choose(agent, &context.config, &home) {
         Ok(found) => Some(found.name),
-        Err(fault) if fault.kind == Kind::AgentMissing => {
-            context.progress.warn(&fault.message);
+        Err(err) if err.kind == Kind::AgentMissing => {
+            context.progress.warn(&err.message);
             agent.or(context.config.agent.first()).map(str::to_owned)
         }
-        Err(fault) => return Err(fault),
+        Err(err) => return Err(err),
     };
     let config_text = stack::config_text(&recipes, chosen.as_deref());
     if !home.join(CONFIG_FILE).exists() {
@@ -89,12 +89,12 @@ pub fn install_hook(context: &Context) -> Option<PathBuf> {
             return Err(Error::new(Kind::Config, message, "`git dual install --git-hook` adds it all the same"));
         }
         hook.install()?;
-        hook.moved_notice().inspect(|notice| context.progress.warn(notice));
+        if let Some(notice) = hook.moved_notice() {
+            context.progress.warn(&notice);
+        }
         Ok(hook.file)
     };
-    attempt()
-        .inspect_err(|fault| context.progress.warn(&format!("no slop hook was installed: {fault}; {}", fault.hint)))
-        .ok()
+    attempt().inspect_err(|err| context.progress.warn(&format!("no slop hook was installed: {err}; {}", err.hint))).ok()
 }
 
 /// Only committed files count, since only they reach a worktree.
@@ -125,17 +125,17 @@ fn try_each(context: &Context, policy: &Policy, head: &CommitId) -> Result<Vec<R
     let mut executor = LocalExecutor::new(sandbox, &pool, policy, Owner { name: "init".into(), uid: String::new() })?;
     let runs = match executor.run(&Job::new(head, Subject::Trial, policy.gates().map(Command::gate))) {
         // The config in which to grant it has yet to be written.
-        Err(fault) if fault.kind == Kind::Withheld => {
-            context.progress.warn(&format!("{fault}\n{}", fault.hint));
+        Err(err) if err.kind == Kind::Withheld => {
+            context.progress.warn(&format!("{err}\n{}", err.hint));
             return Ok(Vec::new());
         }
-        Err(fault) => return Err(fault),
+        Err(err) => return Err(err),
         Ok(JobOutcome::SetupFailed(failed)) => return Ok(vec![*failed]),
         Ok(JobOutcome::Ran(runs)) => runs,
     };
     let mut is_withheld = false;
-    for fault in runs.iter().filter_map(|run| executor.blame_the_guard(run)) {
-        context.progress.warn(&format!("{}; {}", fault.message.lines().next().unwrap_or_default(), fault.hint));
+    for err in runs.iter().filter_map(|run| executor.blame_the_guard(run)) {
+        context.progress.warn(&format!("{}; {}", err.message.lines().next().unwrap_or_default(), err.hint));
         // The first handoff must run them again, and stop there.
         is_withheld = true;
     }

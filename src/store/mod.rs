@@ -26,7 +26,7 @@ pub use self::lease::Lease;
 use self::migrations::MIGRATIONS;
 pub use self::package::{Package, Packages};
 pub use self::parsed::ParsedBriefs;
-pub use self::record::{Ask, Attempt, InPlace, Place, Record, Review, Source};
+pub use self::record::{Ask, Attempt, InPlace, Location, PlanOrigin, Record, Review};
 use crate::lifecycle::Lane;
 use crate::model::Id;
 use crate::sys::database::{Database, Schema};
@@ -215,14 +215,14 @@ struct Json<T>(T);
 impl<T: Serialize> ToSql for Json<T> {
     fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
         serde_json::to_string(&self.0)
-            .map_err(|fault| rusqlite::Error::ToSqlConversionFailure(fault.into()))?
+            .map_err(|err| rusqlite::Error::ToSqlConversionFailure(err.into()))?
             .to_sql(assign)
     }
 }
 
 impl<T: DeserializeOwned> FromSql for Json<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?).map(Self).map_err(|fault| FromSqlError::Other(fault.into()))
+        serde_json::from_str(value.as_str()?).map(Self).map_err(|err| FromSqlError::Other(err.into()))
     }
 }
 

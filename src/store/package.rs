@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Ask, Lease, Place, Record};
+use super::{Ask, Lease, Location, Record};
 use crate::lifecycle::{Action, Lane, Situation, next_action};
 use crate::model::{CommitId, Id};
 use crate::plan::{Brief, Graph};
@@ -64,7 +64,7 @@ impl Package {
 
     pub fn worktree(&self) -> Option<&PathBuf> {
         match &self.record.work.place {
-            Some(Place::Worktree(path)) => Some(path),
+            Some(Location::Worktree(path)) => Some(path),
             _ => None,
         }
     }

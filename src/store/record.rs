@@ -23,7 +23,7 @@ pub struct Record {
     pub target: String,
     /// The target's tip when it was planned.
     pub planned_on: Option<CommitId>,
-    pub source: Option<Source>,
+    pub source: Option<PlanOrigin>,
     /// The brief as last handed off, for when its file has gone.
     pub brief: Option<String>,
     /// The prose of the brief that its workers were drafted from, as a digest.
@@ -37,7 +37,7 @@ pub struct Record {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Work {
-    pub place: Option<Place>,
+    pub place: Option<Location>,
     pub base: Option<CommitId>,
     /// The seals of other packages that `base` holds and the target did not.
     pub built_on: BTreeMap<Id, CommitId>,
@@ -94,7 +94,7 @@ impl Record {
     }
 
     pub fn is_in_place(&self) -> bool {
-        matches!(self.work.place, Some(Place::InPlace(_)))
+        matches!(self.work.place, Some(Location::InPlace(_)))
     }
 
     pub fn base(&self) -> Result<&CommitId> {
@@ -107,7 +107,7 @@ impl Record {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Place {
+pub enum Location {
     Worktree(PathBuf),
     InPlace(InPlace),
 }
@@ -146,7 +146,7 @@ pub struct Review {
 
 /// The plan file that a brief came from, and a digest of what was written.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Source {
+pub struct PlanOrigin {
     pub file: String,
     pub digest: String,
 }

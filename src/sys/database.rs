@@ -32,7 +32,7 @@ impl Database {
     pub fn open(path: &Path, schema: &'static Schema, lock: &Path, patience: Duration) -> Result<Self> {
         files::make_parent(path)?;
         let connection = Connection::open(path).and_then(|db| db.busy_timeout(patience).map(|()| db));
-        let connection = connection.map_err(|fault| (schema.explain)(path, &fault).caused_by(fault))?;
+        let connection = connection.map_err(|err| (schema.explain)(path, &err).caused_by(err))?;
         let database = Self { connection, path: path.to_owned(), schema, patience };
         let known = schema.migrations.len() as u32;
         if database.version()? < known {
@@ -49,8 +49,7 @@ impl Database {
 
     pub fn in_memory(schema: &'static Schema) -> Result<Self> {
         let path = PathBuf::from(":memory:");
-        let connection =
-            Connection::open_in_memory().map_err(|fault| (schema.explain)(&path, &fault).caused_by(fault))?;
+        let connection = Connection::open_in_memory().map_err(|err| (schema.explain)(&path, &err).caused_by(err))?;
         let database = Self { connection, path, schema, patience: Duration::ZERO };
         database.migrate().map(|()| database)
     }
@@ -112,6 +111,6 @@ impl Database {
     }
 
     fn explained<T>(&self, result: rusqlite::Result<T>) -> Result<T> {
-        result.map_err(|fault| (self.schema.explain)(&self.path, &fault).caused_by(fault))
+        result.map_err(|err| (self.schema.explain)(&self.path, &err).caused_by(err))
     }
 }

@@ -51,7 +51,7 @@ fn decode(bytes: &[u8]) -> std::result::Result<String, usize> {
         [1..=255, 0, ..] => wide(bytes, u16::from_le_bytes)?,
         [0, 1..=255, ..] => wide(bytes, u16::from_be_bytes)?,
         _ => str::from_utf8(bytes)
-            .map_err(|fault| text::line_at(&String::from_utf8_lossy(bytes), fault.valid_up_to()))?
+            .map_err(|err| text::line_at(&String::from_utf8_lossy(bytes), err.valid_up_to()))?
             .trim_start_matches('\u{feff}')
             .to_owned(),
     };
@@ -110,7 +110,7 @@ fn put(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     let mut draft =
         tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder).at("write", path)?;
     draft.write_all(content).at("write", path)?;
-    draft.persist(path).map(drop).map_err(|fault| fault.error).at("write", path)
+    draft.persist(path).map(drop).map_err(|err| err.error).at("write", path)
 }
 
 /// Waits until the file is on the disk.
@@ -130,7 +130,7 @@ pub fn copy_with_time(from: &Path, to: &Path) -> Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(make_parent(to)?).at("write", to)?;
     io::copy(&mut File::open(from).at("read", from)?, &mut draft).at("write", to)?;
     draft.as_file().set_modified(modified).at("write", to)?;
-    draft.persist(to).map(drop).map_err(|fault| fault.error).at("write", to)
+    draft.persist(to).map(drop).map_err(|err| err.error).at("write", to)
 }
 
 /// Copies `relative` from one root to another. A link in the way is replaced, never written through.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::checks::{Check, ExplainedRun};
 use super::{GateRunner, Side, VerifyInput};
 use crate::config::{CONFIG_FILE, POLICY_FILE};
-use crate::exec::{Command, Run, RunCache, Step};
+use crate::exec::{Command, JobStep, Run, RunCache};
 use crate::git::Repo;
 use crate::model::{Finding, Rule};
 use crate::rules::syntax::Language;
@@ -56,7 +56,10 @@ impl Check for Canary {
                 unread.extend(targets.iter().filter(|file| file.new.is_some()).map(|file| file.path.display()));
             }
         }
-        let (Some(test), false) = (tests.first(), unread.is_empty()) else { return Ok(Vec::new()) };
+        if unread.is_empty() {
+            return Ok(Vec::new());
+        }
+        let Some(test) = tests.first() else { return Ok(Vec::new()) };
         let gate = test.command.describe();
         let paths = text::some_of(unread, 5);
         let message =
@@ -70,20 +73,20 @@ fn is_read_by_any(repo: &Repo, tests: &[&Run], targets: &[&FileChange], runner: 
         match reads(repo, test, targets, runner) {
             Ok(true) => return Ok(true),
             Ok(false) => {}
-            Err(fault) => {
+            Err(err) => {
                 // The runs so far may have read other code.
                 runner.cache.map_or(Ok(()), RunCache::clear)?;
-                return Err(fault);
+                return Err(err);
             }
         }
     }
     Ok(false)
 }
 
-fn poison(file: &FileChange) -> Step {
+fn poison(file: &FileChange) -> JobStep {
     let source = file.new.as_ref().or(file.old.as_ref());
     let on_load = source.and_then(|source| Some(format!("{}\n{}\n", source.text, fails_on_load(source.language?)?)));
-    Step::Overwrite { path: file.path.clone(), content: on_load.unwrap_or_else(|| POISON.to_owned()) }
+    JobStep::Overwrite { path: file.path.clone(), content: on_load.unwrap_or_else(|| POISON.to_owned()) }
 }
 
 fn is_in_another_checkout(repo: &Repo, path: &Path, own: &Path) -> bool {

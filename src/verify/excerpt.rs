@@ -83,7 +83,10 @@ pub fn excerpt(output: &str) -> String {
     let mut result = Vec::new();
     let mut next = 0;
     for index in picked {
-        result.extend((index > next).then(|| "[…]".to_owned()).into_iter().chain([shown(index)]));
+        if index > next {
+            result.push("[…]".to_owned());
+        }
+        result.push(shown(index));
         next = index + 1;
     }
     crate::text::secret::redact(&result.join("\n"))

@@ -1,7 +1,7 @@
 //! Runs one verification's commands on either side of its change.
 
 use crate::config::GateKind;
-use crate::exec::{Command, Executor, Job, JobOutcome, Run, RunCache, Step, Subject};
+use crate::exec::{Command, Executor, Job, JobOutcome, JobStep, Run, RunCache, Subject};
 use crate::model::{CommitId, TreeId};
 use crate::sys::error::Result;
 
@@ -36,11 +36,11 @@ impl GateRunner<'_> {
     }
 
     /// As [`Self::alone`], with `steps` between the builds and the command.
-    pub(super) fn alone_after(&mut self, steps: Vec<Step>, command: &Command, side: Side) -> Result<Option<Run>> {
+    pub(super) fn alone_after(&mut self, steps: Vec<JobStep>, command: &Command, side: Side) -> Result<Option<Run>> {
         let earlier = self.commands.iter().take_while(|other| other.name != command.name);
         let mut job = self.job(side, earlier.filter(|other| other.kind == GateKind::Build).cloned());
         job.steps.extend(steps);
-        job.steps.push(Step::Run(Box::new(command.clone())));
+        job.steps.push(JobStep::Run(Box::new(command.clone())));
         Ok(match self.executor.run(&job)? {
             JobOutcome::SetupFailed(_) => None,
             JobOutcome::Ran(mut runs) => runs.pop(),

@@ -52,7 +52,7 @@ impl Sources {
             !bytes.contains(&0) || (Language::of(path, "").is_some() && str::from_utf8(bytes).is_ok())
         };
         let text = |bytes: Vec<u8>| {
-            String::from_utf8(bytes).unwrap_or_else(|fault| String::from_utf8_lossy(fault.as_bytes()).into_owned())
+            String::from_utf8(bytes).unwrap_or_else(|err| String::from_utf8_lossy(err.as_bytes()).into_owned())
         };
         match new {
             Some(None) if manifests::is_lock(path) => {}

@@ -52,7 +52,7 @@ fn verdict(case: &Case) -> String {
         Ok(Verdict::Passed(passed)) => ("passed", passed.notes().to_vec()),
         Ok(Verdict::Failed(findings)) => ("failed", findings),
         Ok(Verdict::Rewritten(_)) => ("rewritten", Vec::new()),
-        Err(fault) => return format!("error {:?}", fault.kind),
+        Err(err) => return format!("error {:?}", err.kind),
     };
     findings.iter().fold(word.to_owned(), |text, finding| format!("{text} {}", finding.rule))
 }

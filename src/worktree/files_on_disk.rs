@@ -82,7 +82,7 @@ impl<'r> Worktree<'r> {
         // Tests leave read-only folders behind, which git cannot empty.
         replace_files().or_else(|_| {
             files::unlock_folders(&self.path);
-            replace_files().map_err(|fault| self.placed(fault))
+            replace_files().map_err(|err| self.placed(err))
         })
     }
 
@@ -91,7 +91,7 @@ impl<'r> Worktree<'r> {
         files::remove(&self.index)?;
         self.cleaning(keep).run().or_else(|_| {
             files::unlock_folders(&self.path);
-            self.cleaning(keep).run().map_err(|fault| self.placed(fault))
+            self.cleaning(keep).run().map_err(|err| self.placed(err))
         })
     }
 
@@ -129,7 +129,7 @@ impl<'r> Worktree<'r> {
     }
 
     fn record(&self, which: &str) -> Result<TreeId> {
-        self.git().args(["add", which]).run().map_err(|fault| self.placed(fault))?;
+        self.git().args(["add", which]).run().map_err(|err| self.placed(err))?;
         self.git().arg("write-tree").oid()
     }
 
@@ -149,8 +149,8 @@ impl<'r> Worktree<'r> {
         self.repo.without(tree, &untouched)
     }
 
-    pub(super) fn placed(&self, fault: Error) -> Error {
-        Error { hint: format!("mend or delete that in {}, then try again", self.path.display()), ..fault }
+    pub(super) fn placed(&self, err: Error) -> Error {
+        Error { hint: format!("mend or delete that in {}, then try again", self.path.display()), ..err }
     }
 
     /// Changes the files from tree `from` to tree `to`. It refuses if that would overwrite anything else.

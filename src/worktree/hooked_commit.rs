@@ -33,7 +33,7 @@ pub struct WithHooks<'a> {
 }
 
 impl PooledWorktree<'_> {
-    /// Makes an unsigned commit in the slot's own repository, and copies it into the user's. No ref of theirs moves.
+    /// Makes an unsigned commit in the worktree's own repository, and copies it into the user's. No ref of theirs moves.
     ///
     /// The files must already be those of the tree.
     pub fn commit(&self, request: &CommitRequest, hooks: &WithHooks) -> Result<Committed> {

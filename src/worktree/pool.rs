@@ -1,6 +1,6 @@
 //! Worktrees at stable paths outside the repository, reused so that their caches stay warm.
 //!
-//! A work slot belongs to one package until it is released. A gate slot, or a reader's, belongs to whoever holds its lock.
+//! A package worktree belongs to one package until it is released. A gate worktree, or a reader's, belongs to whoever holds its lock.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -22,7 +22,7 @@ const MOST_READERS: u32 = 16;
 pub struct Pool<'r> {
     pub repo: &'r Repo,
     pub root: PathBuf,
-    /// The checkout whose submodules the slots get.
+    /// The checkout whose submodules the worktrees get.
     pub home: &'r Path,
     /// Patterns of untracked files that survive a reset.
     pub keep: &'r [String],
@@ -31,7 +31,7 @@ pub struct Pool<'r> {
 }
 
 impl<'r> Pool<'r> {
-    /// The slot that `owner` holds already, or else a free one, the warmest first, or a new one.
+    /// The worktree that `owner` holds already, or else a free one, the warmest first, or a new one.
     pub fn claim(&self, owner: &str) -> Result<PooledWorktree<'r>> {
         let turn = self.repo.lock()?;
         let mut free: Vec<PathBuf> = Vec::new();
@@ -52,7 +52,7 @@ impl<'r> Pool<'r> {
         self.open(&path)
     }
 
-    /// Takes a work slot for `owner`, if nobody has it or `may_take` allows it for the one who has.
+    /// Takes a package worktree for `owner`, if nobody has it or `may_take` allows it for the one who has.
     pub fn seize(
         &self,
         path: &Path,
@@ -69,13 +69,13 @@ impl<'r> Pool<'r> {
         self.open(path).map(Some)
     }
 
-    /// Waits for one of the first `most` gate slots.
+    /// Waits for one of the first `most` gate worktrees.
     pub fn gate(&self, most: u32) -> Result<PooledWorktree<'r>> {
         let paths = || (1..=most).map(|number| self.root.join(format!("gate-{number}")));
         lock::wait_for(|| paths().find_map(|path| self.try_gate(&path).transpose()).transpose())
     }
 
-    /// Waits for a slot in which an agent only reads.
+    /// Waits for a worktree in which an agent only reads.
     pub fn reader(&self) -> Result<PooledWorktree<'r>> {
         let paths = || (1..=MOST_READERS).map(|number| self.root.join(format!("read-{number}")));
         lock::wait_for(|| paths().find_map(|path| self.try_gate(&path).transpose()).transpose())
@@ -103,8 +103,8 @@ impl<'r> Pool<'r> {
         self.is_gate(path) || self.is_reader(path)
     }
 
-    /// Every slot that has files.
-    pub fn slots(&self) -> Vec<PathBuf> {
+    /// Every worktree that has files.
+    pub fn worktrees(&self) -> Vec<PathBuf> {
         files::children(&self.root).into_iter().filter(|path| self.state(path).is_some()).collect()
     }
 
@@ -118,7 +118,7 @@ impl<'r> Pool<'r> {
         private_folder(&self.root, worktree)
     }
 
-    /// Whether a command is at work there. A work slot's owner is also the name of a lock.
+    /// Whether a command is at work there. A package worktree's owner is also the name of a lock.
     pub fn is_in_use(&self, path: &Path) -> bool {
         let owner = self.state(path).and_then(|state| state.owner);
         Lock::is_taken(&owner.map_or_else(|| self.gate_lock(path), |owner| self.repo.lock_file(&owner)))
@@ -128,7 +128,7 @@ impl<'r> Pool<'r> {
         read_state(self.repo, path)
     }
 
-    /// The caller must have the slot to itself. What a killed run left running there is waited for.
+    /// The caller must have the worktree to itself. What a killed run left running there is waited for.
     pub fn open(&self, path: &Path) -> Result<PooledWorktree<'r>> {
         Lock::within(&self.repo.occupancy_lock(path), ORPHAN_PATIENCE)?.ok_or_else(|| {
             let message = format!("a process of an earlier run is still at work in {}", path.display());

@@ -55,8 +55,8 @@ pub struct PooledState {
 }
 
 impl PooledState {
-    pub(super) fn save(&self, repo: &Repo, slot: &Path) -> Result<()> {
-        files::write(&data_file(repo, slot, "json"), serde_json::to_vec(self).unwrap_or_default())
+    pub(super) fn save(&self, repo: &Repo, pooled: &Path) -> Result<()> {
+        files::write(&data_file(repo, pooled, "json"), serde_json::to_vec(self).unwrap_or_default())
     }
 }
 
@@ -79,9 +79,9 @@ impl PooledWorktree<'_> {
             self.remove_all(pool.keep)?;
         }
         if self.reset_quickly(tree, pool.keep, just_snapshotted).is_none()
-            && let Err(fault) = self.replace_files(pool, head, tree)
+            && let Err(err) = self.replace_files(pool, head, tree)
         {
-            return if is_new { self.remove().and(Err(fault)) } else { Err(fault) };
+            return if is_new { self.remove().and(Err(err)) } else { Err(err) };
         }
         if pool.is_gate(&self.path) {
             self.make_own_repository(pool.home, head, head)?;
@@ -226,6 +226,6 @@ pub(super) fn private_folder(pool: &Path, worktree: &Path) -> PathBuf {
     pool.join("private").join(name)
 }
 
-pub(super) fn read_state(repo: &Repo, slot: &Path) -> Option<PooledState> {
-    serde_json::from_slice(&std::fs::read(data_file(repo, slot, "json")).ok()?).ok()
+pub(super) fn read_state(repo: &Repo, pooled: &Path) -> Option<PooledState> {
+    serde_json::from_slice(&std::fs::read(data_file(repo, pooled, "json")).ok()?).ok()
 }

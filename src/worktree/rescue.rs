@@ -8,26 +8,26 @@ use crate::text;
 const SUBMODULE: &str = "The files of an edited submodule";
 
 /// Someone may have edited the worktree since its files were `saved`.
-pub fn rescue(workspace: Workspace, pool: &Pool, slot: &PooledWorktree, saved: &TreeId) -> Result<()> {
+pub fn rescue(workspace: Workspace, pool: &Pool, pooled: &PooledWorktree, saved: &TreeId) -> Result<()> {
     let repo = workspace.repo;
     // No ref holds that tree if it has files that the attempt leaves out, so `git gc` may have taken it.
     let saved =
-        repo.tree_of(saved).or_else(|_| slot.head().map_or_else(|| repo.empty_tree(), |head| repo.tree_of(&head)))?;
-    let files = slot.snapshot(&saved)?;
+        repo.tree_of(saved).or_else(|_| pooled.head().map_or_else(|| repo.empty_tree(), |head| repo.tree_of(&head)))?;
+    let files = pooled.snapshot(&saved)?;
     let mut kept = Vec::new();
     if files != saved {
-        kept.push(keep(workspace, &files, slot.head().as_ref(), "Edits found in a worktree before its reset")?);
+        kept.push(keep(workspace, &files, pooled.head().as_ref(), "Edits found in a worktree before its reset")?);
     }
-    for (path, _) in slot.edited_submodules(&saved, pool.home)? {
-        kept.push(keep(workspace, &slot.snapshot_of_submodule(&path)?, None, SUBMODULE)?);
+    for (path, _) in pooled.edited_submodules(&saved, pool.home)? {
+        kept.push(keep(workspace, &pooled.snapshot_of_submodule(&path)?, None, SUBMODULE)?);
     }
-    for commit in if slot.state.given { slot.visited() } else { Vec::new() } {
+    for commit in if pooled.state.given { pooled.visited() } else { Vec::new() } {
         if !repo.is_kept(&commit)? {
             kept.push(format!("refs/dual/rescued/{}", repo.keep("rescued", &commit)?));
         }
     }
     if !kept.is_empty() {
-        workspace.progress.warn(&format!("work left in {} is kept as {}", slot.path.display(), text::join(kept)));
+        workspace.progress.warn(&format!("work left in {} is kept as {}", pooled.path.display(), text::join(kept)));
     }
     Ok(())
 }
@@ -36,13 +36,13 @@ pub fn rescue(workspace: Workspace, pool: &Pool, slot: &PooledWorktree, saved: &
 pub fn undo_submodule_edits(
     workspace: Workspace,
     pool: &Pool,
-    slot: &PooledWorktree,
+    pooled: &PooledWorktree,
     base: &CommitId,
 ) -> Result<Vec<Finding>> {
     let tree = workspace.repo.tree_of(base)?;
     let mut findings = Vec::new();
-    for (path, edit) in slot.edited_submodules(&tree, pool.home)? {
-        let name = keep(workspace, &slot.snapshot_of_submodule(&path)?, None, SUBMODULE)?;
+    for (path, edit) in pooled.edited_submodules(&tree, pool.home)? {
+        let name = keep(workspace, &pooled.snapshot_of_submodule(&path)?, None, SUBMODULE)?;
         // Running the tests may well leave files there.
         let (rule, verb) =
             if edit == Edit::Changed { (Rule::OUT_OF_SCOPE, "changed") } else { (Rule::OUTSIDE_CHANGE, "added") };
@@ -53,7 +53,7 @@ pub fn undo_submodule_edits(
         findings.push(Finding::new(rule, message, advice).at(&path));
     }
     if !findings.is_empty() {
-        slot.fill_submodules(&tree, pool.home, pool.keep)?;
+        pooled.fill_submodules(&tree, pool.home, pool.keep)?;
     }
     Ok(findings)
 }

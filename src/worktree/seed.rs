@@ -1,4 +1,4 @@
-//! Gives a new slot the build caches of an idle gate slot. Never of a work slot: an agent could write there.
+//! Gives a new worktree the build caches of an idle gate worktree. Never of a package worktree: an agent could write there.
 //!
 //! The caches come first and keep their times, so every tracked file is newer, and build tools look at it again.
 
@@ -16,10 +16,10 @@ const TIED_TO_THEIR_PLACE: &[&str] = &["pyvenv.cfg", "CMakeCache.txt", "meson-in
 const INSTALLED: &[&str] = &["node_modules", ".tox", ".nox"];
 
 impl Pool<'_> {
-    /// `slot` must not exist yet. With no idle gate slot, or no room for a copy, it starts cold.
-    pub(super) fn seed(&self, slot: &Path) -> Result<()> {
-        let draft = slot.with_extension("seeding");
-        for gate in self.slots().iter().filter(|path| self.is_gate(path) && !self.is_reader(slot)) {
+    /// `pooled` must not exist yet. With no idle gate worktree, or no room for a copy, it starts cold.
+    pub(super) fn seed(&self, pooled: &Path) -> Result<()> {
+        let draft = pooled.with_extension("seeding");
+        for gate in self.worktrees().iter().filter(|path| self.is_gate(path) && !self.is_reader(pooled)) {
             let Some(_idle) = Lock::try_share(&self.gate_lock(gate))? else { continue };
             files::remove(&draft)?;
             let caches = self.caches_of(gate).unwrap_or_default();
@@ -28,7 +28,7 @@ impl Pool<'_> {
                 copy(&gate.join(cache), &draft.join(cache), &self.root)
             };
             if !caches.is_empty() && caches.iter().try_for_each(copy_one).is_ok() {
-                return std::fs::rename(&draft, slot).at("create", slot);
+                return std::fs::rename(&draft, pooled).at("create", pooled);
             }
         }
         files::remove(&draft)

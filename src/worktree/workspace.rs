@@ -73,10 +73,10 @@ impl Workspace<'_> {
         Ok(found)
     }
 
-    pub fn copy_files(&self, settings: &WorktreeSettings, slot: &PooledWorktree, tree: &TreeId) -> Result<()> {
+    pub fn copy_files(&self, settings: &WorktreeSettings, pooled: &PooledWorktree, tree: &TreeId) -> Result<()> {
         for path in self.copied_files(settings)? {
             if self.repo.entry(tree, &path)?.is_none() {
-                files::copy_into(self.home, &slot.path, &path)?;
+                files::copy_into(self.home, &pooled.path, &path)?;
             }
         }
         Ok(())

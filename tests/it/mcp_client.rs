@@ -1,4 +1,4 @@
-//! The least of an MCP client, and the ordeal of many of them. The benchmark shares this file.
+//! The least of an MCP client, and the stress test of many of them. The benchmark shares this file.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};

@@ -1,6 +1,6 @@
 //! `run` with several packages at once.
 
-use crate::ordeals;
+use crate::stress;
 use crate::world::{GOOD_EDIT, OWN_FILE, Ran, World, barrier, until};
 
 #[test]
@@ -129,7 +129,7 @@ fn two_runs_share_a_plan() {
 
 #[test]
 fn a_crowd_is_read_and_steered_by_a_second_process() {
-    let commands = ordeals::crowd(32, 16);
+    let commands = stress::crowd(32, 16);
     // One turn of the second process is at most four commands, and its first turn may come before any work.
     assert!(commands > 4, "the run ended after only {commands} commands of the second process");
 }

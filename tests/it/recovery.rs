@@ -1,11 +1,11 @@
 //! Kills, and what the next command makes of them.
 
-use crate::ordeals;
+use crate::stress;
 use crate::world::{GOOD_EDIT, World, until};
 
 #[test]
 fn kills_at_random_points_lose_nothing() {
-    let cut_off = ordeals::kills(0..8);
+    let cut_off = stress::kills(0..8);
     assert!(cut_off > 0, "every run had ended before its kill");
 }
 

@@ -64,7 +64,7 @@ fn watch(context: &Context, terminal: &mut ratatui::DefaultTerminal) -> std::io:
     while !interrupt::raised() {
         if due <= Instant::now() {
             let started = Instant::now();
-            refresh(context, &mut screen).unwrap_or_else(|fault| screen.show(&format!("error: {fault}")));
+            refresh(context, &mut screen).unwrap_or_else(|err| screen.show(&format!("error: {err}")));
             // The diff of a large worktree must not keep a core busy.
             due = Instant::now() + REFRESH.max(started.elapsed() * 5);
         }

@@ -16,7 +16,7 @@ struct Event {
 }
 
 #[derive(Default)]
-struct Package {
+struct GoPackage {
     running: BTreeSet<String>,
     /// The test binary prints PASS or FAIL once it has run every test.
     has_verdict: bool,
@@ -26,7 +26,7 @@ struct Package {
 
 pub fn read(lines: &str) -> Results {
     let mut results = Results::reported();
-    let mut packages: BTreeMap<String, Package> = BTreeMap::new();
+    let mut packages: BTreeMap<String, GoPackage> = BTreeMap::new();
     for line in lines.lines() {
         let Ok(event) = serde_json::from_str::<Event>(line) else {
             // Before Go 1.24, a package that does not build is told in plain text.
@@ -65,7 +65,7 @@ pub fn read(lines: &str) -> Results {
     results
 }
 
-fn end_package(name: &str, package: Package, status: Status, results: &mut Results) {
+fn end_package(name: &str, package: GoPackage, status: Status, results: &mut Results) {
     let has_failed = status == Status::Failed;
     results.is_partial |= has_failed && !package.has_verdict;
     if has_failed && !package.has_failed_test && package.running.is_empty() {

@@ -153,7 +153,9 @@ impl Results {
                 known.status = known.status.max(test.status);
                 known.failures += test.failures;
             }
-            None => drop(self.tests.insert(id, test)),
+            None => {
+                self.tests.insert(id, test);
+            }
         }
     }
 

@@ -29,15 +29,15 @@ impl Sandbox<'_> {
         &self,
         pool: &Pool,
         policy: &Policy,
-        slot: &mut PooledWorktree,
+        pooled: &mut PooledWorktree,
         head: &CommitId,
         tree: &TreeId,
         owner: &Owner,
     ) -> Result<Option<Run>> {
         let is_base = self.workspace.repo.tree_of(head)? == *tree;
-        slot.make_own_repository(self.workspace.home, head, head)?;
-        let failed = Setup { sandbox: *self, pool, policy, owner, tree, is_base }.bring_up_to_date(slot);
-        slot.restore_git_state(head, head)?;
+        pooled.make_own_repository(self.workspace.home, head, head)?;
+        let failed = Setup { sandbox: *self, pool, policy, owner, tree, is_base }.bring_up_to_date(pooled);
+        pooled.restore_git_state(head, head)?;
         failed
     }
 }
@@ -62,95 +62,95 @@ struct Trace {
     outlasts_a_reset: bool,
 }
 
-type Outcome = std::result::Result<Trace, Box<Failed>>;
+type SetupOutcome = std::result::Result<Trace, Box<Failed>>;
 
 struct Failed {
     run: Run,
     /// Present if the guard is the cause.
-    fault: Option<Error>,
+    err: Option<Error>,
 }
 
 impl Setup<'_> {
-    /// `slot` has just been reset to the tree. Returns the command that failed, if one did.
-    pub fn bring_up_to_date(&self, slot: &mut PooledWorktree) -> Result<Option<Run>> {
-        let leftovers = self.leftovers(slot)?;
-        self.forget_outdated_builds(slot, &leftovers)?;
+    /// `pooled` has just been reset to the tree. Returns the command that failed, if one did.
+    pub fn bring_up_to_date(&self, pooled: &mut PooledWorktree) -> Result<Option<Run>> {
+        let leftovers = self.leftovers(pooled)?;
+        self.forget_outdated_builds(pooled, &leftovers)?;
         if self.policy.worktree.setup.is_empty() {
-            if slot.state.setup.take().is_some() {
+            if pooled.state.setup.take().is_some() {
                 leftovers.clear()?;
-                slot.save()?;
+                pooled.save()?;
             }
             leftovers.restore(&Products::default())?;
-            return self.copy_files(slot).map(|()| None);
+            return self.copy_files(pooled).map(|()| None);
         }
         let digest = self.sandbox.environment_digest(self.policy)?;
-        let current = match self.trace_that_holds(slot, &digest) {
+        let current = match self.trace_that_holds(pooled, &digest) {
             Some(trace) if leftovers.restore(&trace.products)? => Some(trace),
             _ => None,
         };
         if current.as_ref().is_some_and(|trace| trace.outlasts_a_reset) {
-            return self.copy_files(slot).map(|()| None);
+            return self.copy_files(pooled).map(|()| None);
         }
 
-        slot.state.setup = None;
-        slot.state.proofs.clear();
-        slot.save()?;
+        pooled.state.setup = None;
+        pooled.state.proofs.clear();
+        pooled.save()?;
         if current.is_none() {
             leftovers.clear()?;
         }
-        let mut trace = match self.run_with_what_it_needs(slot)? {
+        let mut trace = match self.run_with_what_it_needs(pooled)? {
             Ok(trace) => trace,
-            Err(failed) => return failed.fault.map_or(Ok(Some(failed.run)), Err),
+            Err(failed) => return failed.err.map_or(Ok(Some(failed.run)), Err),
         };
         // A second run on top of the first may skip its work, and so its reads.
         if let Some(earlier) = current {
             trace.reads.add(earlier.reads);
         }
-        files::write(&slot.setup_file(), serde_json::to_vec(&trace).unwrap_or_default())?;
-        slot.state.setup = Some((digest, self.tree.clone()));
-        slot.save().map(|()| None)
+        files::write(&pooled.setup_file(), serde_json::to_vec(&trace).unwrap_or_default())?;
+        pooled.state.setup = Some((digest, self.tree.clone()));
+        pooled.save().map(|()| None)
     }
 
-    fn leftovers(&self, slot: &PooledWorktree) -> Result<Leftovers> {
-        let mut kept: Vec<_> = slot.untracked(self.pool.keep)?.iter().map(|path| slot.path.join(path)).collect();
+    fn leftovers(&self, pooled: &PooledWorktree) -> Result<Leftovers> {
+        let mut kept: Vec<_> = pooled.untracked(self.pool.keep)?.iter().map(|path| pooled.path.join(path)).collect();
         // An agent's own builds decide no verdict.
-        if !self.pool.is_gate(&slot.path) {
+        if !self.pool.is_gate(&pooled.path) {
             kept.retain(|path| !path.ends_with("target"));
         }
-        Ok(Leftovers { kept, outside: Outside::new(self.pool.private_folder(&slot.path)).folders() })
+        Ok(Leftovers { kept, outside: Outside::new(self.pool.private_folder(&pooled.path)).folders() })
     }
 
-    fn copy_files(&self, slot: &PooledWorktree) -> Result<()> {
-        self.sandbox.workspace.copy_files(&self.policy.worktree, slot, self.tree)
+    fn copy_files(&self, pooled: &PooledWorktree) -> Result<()> {
+        self.sandbox.workspace.copy_files(&self.policy.worktree, pooled, self.tree)
     }
 
-    fn forget_outdated_builds(&self, slot: &mut PooledWorktree, leftovers: &Leftovers) -> Result<()> {
+    fn forget_outdated_builds(&self, pooled: &mut PooledWorktree, leftovers: &Leftovers) -> Result<()> {
         let repo = self.sandbox.workspace.repo;
-        let changes = slot.state.built.as_ref().and_then(|built| repo.changes(built, self.tree).ok());
-        cargo::forget_outdated(&slot.path, &leftovers.kept, changes.as_deref(), || repo.files(self.tree, &[]))?;
-        slot.state.built = Some(self.tree.clone());
-        slot.save()
+        let changes = pooled.state.built.as_ref().and_then(|built| repo.changes(built, self.tree).ok());
+        cargo::forget_outdated(&pooled.path, &leftovers.kept, changes.as_deref(), || repo.files(self.tree, &[]))?;
+        pooled.state.built = Some(self.tree.clone());
+        pooled.save()
     }
 
     /// That of the last set-up, unless something that it read has changed since.
-    fn trace_that_holds(&self, slot: &PooledWorktree, digest: &str) -> Option<Trace> {
-        let (_, earlier) = slot.state.setup.as_ref().filter(|(earlier, _)| earlier == digest)?;
+    fn trace_that_holds(&self, pooled: &PooledWorktree, digest: &str) -> Option<Trace> {
+        let (_, earlier) = pooled.state.setup.as_ref().filter(|(earlier, _)| earlier == digest)?;
         let changes = self.sandbox.workspace.repo.changes(earlier, self.tree).ok()?;
-        let trace: Trace = serde_json::from_slice(&std::fs::read(slot.setup_file()).ok()?).ok()?;
-        (!trace.reads.depend_on(&changes, &self.commands(), &slot.path)).then_some(trace)
+        let trace: Trace = serde_json::from_slice(&std::fs::read(pooled.setup_file()).ok()?).ok()?;
+        (!trace.reads.depend_on(&changes, &self.commands(), &pooled.path)).then_some(trace)
     }
 
     /// The set-up runs an agent's code too, so it gets git's logins only once the user's own code has failed without them.
-    fn run_with_what_it_needs(&self, slot: &PooledWorktree) -> Result<Outcome> {
+    fn run_with_what_it_needs(&self, pooled: &PooledWorktree) -> Result<SetupOutcome> {
         let mark = self.sandbox.workspace.repo.state_dir().join(NEEDS_LOGINS);
         let digest = text::digest(self.commands());
         let script = self.sandbox.with_named_scripts(&self.commands());
-        let with_logins = || self.sandbox_env(slot, AgentAccess::SetupWithLogins { script: script.clone() });
+        let with_logins = || self.sandbox_env(pooled, AgentAccess::SetupWithLogins { script: script.clone() });
         if std::fs::read(&mark).is_ok_and(|marked| marked == digest.as_bytes()) {
-            return self.run(slot, &with_logins()?);
+            return self.run(pooled, &with_logins()?);
         }
-        let without_logins = self.sandbox_env(slot, AgentAccess::Setup)?;
-        let first = self.run(slot, &without_logins)?;
+        let without_logins = self.sandbox_env(pooled, AgentAccess::Setup)?;
+        let first = self.run(pooled, &without_logins)?;
         if first.is_ok() || !self.is_base {
             return Ok(first);
         }
@@ -161,19 +161,19 @@ impl Setup<'_> {
             .workspace
             .progress
             .step(&format!("{}: trying the set-up again, with your git logins", self.owner.name));
-        self.leftovers(slot)?.clear()?;
-        let second = self.run(slot, &with_logins()?)?;
+        self.leftovers(pooled)?.clear()?;
+        let second = self.run(pooled, &with_logins()?)?;
         if second.is_ok() {
             files::write(&mark, digest)?;
         }
         Ok(second)
     }
 
-    fn run(&self, slot: &PooledWorktree, sandbox_env: &SandboxEnv) -> Result<Outcome> {
-        self.copy_files(slot)?;
+    fn run(&self, pooled: &PooledWorktree, sandbox_env: &SandboxEnv) -> Result<SetupOutcome> {
+        self.copy_files(pooled)?;
         let settings = &self.policy.worktree;
         let tracked = self.sandbox.workspace.repo.files(self.tree, &[])?;
-        let (failed, reads) = Reads::watch(&slot.path, &tracked, || -> Result<_> {
+        let (failed, reads) = Reads::watch(&pooled.path, &tracked, || -> Result<_> {
             for text in &settings.setup {
                 let command = Command::setup(text, Seconds::or_default(settings.timeout_seconds));
                 let run = self.sandbox.execute(&command, &sandbox_env.guard, self.owner, "")?;
@@ -184,14 +184,14 @@ impl Setup<'_> {
             Ok(None)
         });
         if let Some(run) = failed? {
-            let fault = self.sandbox.blame_the_guard(&run, &sandbox_env.guard).filter(|_| self.is_base);
-            return Ok(Err(Box::new(Failed { run, fault })));
+            let err = self.sandbox.blame_the_guard(&run, &sandbox_env.guard).filter(|_| self.is_base);
+            return Ok(Err(Box::new(Failed { run, err })));
         }
-        let products = self.leftovers(slot)?.products(&sandbox_env.guard.furniture);
-        Ok(Ok(Trace { reads, products, outlasts_a_reset: self.outlasts_a_reset(slot)? }))
+        let products = self.leftovers(pooled)?.products(&sandbox_env.guard.furniture);
+        Ok(Ok(Trace { reads, products, outlasts_a_reset: self.outlasts_a_reset(pooled)? }))
     }
 
-    fn outlasts_a_reset(&self, slot: &PooledWorktree) -> Result<bool> {
+    fn outlasts_a_reset(&self, pooled: &PooledWorktree) -> Result<bool> {
         // Every reset empties the submodules.
         if self.sandbox.workspace.repo.entry(self.tree, ".gitmodules".as_ref())?.is_some() {
             return Ok(false);
@@ -200,22 +200,22 @@ impl Setup<'_> {
         expected.push(format!("/{POLICY_FOLDER}"));
         let copied = self.sandbox.workspace.copied_files(&self.policy.worktree)?;
         let is_a_plain_copy = |file: &PathBuf| {
-            let path = file.strip_prefix(&slot.path).unwrap_or(file);
+            let path = file.strip_prefix(&pooled.path).unwrap_or(file);
             copied.iter().any(|copy| copy == path)
                 && std::fs::read(file).ok() == std::fs::read(self.sandbox.workspace.home.join(path)).ok()
         };
-        for path in slot.extras_and_empty_folders(&expected)?.iter().map(|path| slot.path.join(path)) {
+        for path in pooled.extras_and_empty_folders(&expected)?.iter().map(|path| pooled.path.join(path)) {
             let made = if path.is_dir() { files::files_below(&path) } else { vec![path] };
             if made.is_empty() || !made.iter().all(is_a_plain_copy) {
                 return Ok(false);
             }
         }
-        let rewritten = self.sandbox.workspace.repo.changes(self.tree, &slot.tracked_tree(self.tree)?)?;
+        let rewritten = self.sandbox.workspace.repo.changes(self.tree, &pooled.tracked_tree(self.tree)?)?;
         Ok(rewritten.iter().all(|change| change.path.starts_with(POLICY_FOLDER)))
     }
 
-    fn sandbox_env(&self, slot: &PooledWorktree, access: AgentAccess) -> Result<SandboxEnv> {
-        self.sandbox.sandbox_env_for(self.policy, self.pool, &slot.path, &access)
+    fn sandbox_env(&self, pooled: &PooledWorktree, access: AgentAccess) -> Result<SandboxEnv> {
+        self.sandbox.sandbox_env_for(self.policy, self.pool, &pooled.path, &access)
     }
 
     fn commands(&self) -> String {

@@ -125,7 +125,9 @@ mod watcher {
             let mut folders = HashMap::new();
             for name in names {
                 match inotify::add_watch(&events, worktree.join(name), WatchFlags::OPEN | WatchFlags::ACCESS) {
-                    Ok(watch) => drop(folders.insert(watch, name.to_owned())),
+                    Ok(watch) => {
+                        folders.insert(watch, name.to_owned());
+                    }
                     Err(Errno::NOENT) => {}
                     Err(cause) => return Err(cause.into()),
                 }
@@ -161,8 +163,12 @@ mod watcher {
             match name {
                 Some(name) if folder == Path::new(".git") => reads.used_git |= name == "index" || name == "packed-refs",
                 Some(_) if event.events().contains(ReadFlags::ISDIR) => {}
-                Some(name) => drop(reads.opened.insert(folder.join(name))),
-                None if event.events().contains(ReadFlags::ACCESS) => drop(reads.listed.insert(folder.clone())),
+                Some(name) => {
+                    reads.opened.insert(folder.join(name));
+                }
+                None if event.events().contains(ReadFlags::ACCESS) => {
+                    reads.listed.insert(folder.clone());
+                }
                 None => {}
             }
         }

@@ -2,12 +2,12 @@
 
 use toml_edit::{Array, DocumentMut, Table};
 
-use super::entry::{self, Entry};
+use super::entry::{self, Setting};
 use super::program::{is_gone, is_ours};
 use super::{NAME_TAKEN, Outcome, jsonc};
 
 pub enum Edit {
-    Json(Vec<Entry>),
+    Json(Vec<Setting>),
     /// In Codex's `config.toml`.
     CodexServer,
     /// A file that is all ours.

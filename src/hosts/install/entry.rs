@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::program::{is_gone, is_ours, is_the_program};
 use super::{NAME_TAKEN, Outcome, jsonc};
 
-pub enum Entry {
+pub enum Setting {
     Key(&'static [&'static str], Value),
     /// One more item of the list at this path.
     Item(&'static [&'static str], Value),
@@ -14,10 +14,12 @@ pub enum Entry {
     Preamble(&'static str, Value),
 }
 
-impl Entry {
+impl Setting {
     pub fn add(&self, top: &CstObject) -> Outcome<()> {
         match self {
-            Self::Preamble(key, value) => drop(jsonc::property_or(top, key, value)),
+            Self::Preamble(key, value) => {
+                jsonc::property_or(top, key, value);
+            }
             Self::Key(path, value) => {
                 if !names_us(&property_at(top, path, value)?) {
                     return Err(NAME_TAKEN.into());
@@ -40,8 +42,12 @@ impl Entry {
                 prune(top, &[key], &|property| !jsonc::has_comment(&property.clone().into()));
             }
             Self::Preamble(..) => {}
-            Self::Key(path, _) => _ = prune(top, path, &names_us),
-            Self::Item(path, _) => _ = prune(top, path, &take_hooks_from),
+            Self::Key(path, _) => {
+                prune(top, path, &names_us);
+            }
+            Self::Item(path, _) => {
+                prune(top, path, &take_hooks_from);
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::edit::Edit;
-use super::entry::Entry;
+use super::entry::Setting;
 use crate::hosts::Host;
 use crate::memory::library::OWN_SKILL_PREFIX;
 use crate::sys::files;
@@ -68,12 +68,12 @@ impl Target<'_> {
         let folder = self.folder(host);
         let program = self.program;
         let command = |event: &str| format!("{} hook --host {}{event}", shell_words::quote(program), host.name());
-        let server = Entry::Key(&["mcpServers", "dual"], json!({"command": program, "args": ["serve"]}));
+        let server = Setting::Key(&["mcpServers", "dual"], json!({"command": program, "args": ["serve"]}));
         let run = |event: &str| json!({"type": "command", "command": command(event)});
         let hooks = |prompt, tool, matcher: &str| {
             vec![
-                Entry::Item(prompt, json!({"hooks": [run("")]})),
-                Entry::Item(tool, json!({"matcher": matcher, "hooks": [run("")]})),
+                Setting::Item(prompt, json!({"hooks": [run("")]})),
+                Setting::Item(tool, json!({"matcher": matcher, "hooks": [run("")]})),
             ]
         };
         let usual_hooks =
@@ -94,15 +94,15 @@ impl Target<'_> {
                 vec![(folder.join("settings.json"), Edit::Json(entries))]
             }
             Host::Opencode => {
-                let server = Entry::Key(&["mcp", "dual"], json!({"type": "local", "command": [program, "serve"]}));
+                let server = Setting::Key(&["mcp", "dual"], json!({"type": "local", "command": [program, "serve"]}));
                 let plugin = PLUGIN.replacen("\"git-dual\"", &json!(program).to_string(), 1);
                 let settings = if self.is_global { &folder } else { self.root }.join("opencode.json");
                 vec![(settings, Edit::Json(vec![server])), (folder.join("plugins/git-dual.js"), Edit::Whole(plugin))]
             }
             Host::Cursor => {
-                let hook = |path| Entry::Item(path, json!({"command": command("")}));
+                let hook = |path| Setting::Item(path, json!({"command": command("")}));
                 let hooks = vec![
-                    Entry::Preamble("version", json!(1)),
+                    Setting::Preamble("version", json!(1)),
                     hook(&["hooks", "beforeSubmitPrompt"]),
                     hook(&["hooks", "preToolUse"]),
                 ];
@@ -115,7 +115,7 @@ impl Target<'_> {
                 let hooks = json!({"PreInvocation": [run(" --event PreInvocation")], "PreToolUse": [{"matcher": "*", "hooks": [run(" --event PreToolUse")]}]});
                 vec![
                     (folder.join("mcp_config.json"), Edit::Json(vec![server])),
-                    (folder.join("hooks.json"), Edit::Json(vec![Entry::Key(&["git-dual"], hooks)])),
+                    (folder.join("hooks.json"), Edit::Json(vec![Setting::Key(&["git-dual"], hooks)])),
                 ]
             }
         }

@@ -86,18 +86,18 @@ pub fn install(request: &Request) -> Result<Done> {
         } else if target.program != PROGRAM {
             session.done.notices.push(format!("{PROGRAM} is not on PATH, so the settings name {}", target.program));
         }
-        if let Err(fault) = request
+        if let Err(err) = request
             .manuals
             .iter()
             .try_for_each(|(path, text)| session.add(path, &Edit::Whole(text.clone()), target.program))
         {
-            session.done.notices.push(format!("the man pages and completions are not all installed: {fault}"));
+            session.done.notices.push(format!("the man pages and completions are not all installed: {err}"));
         }
         let edits: BTreeMap<_, _> =
             hosts.iter().flat_map(|host| target.settings(*host).into_iter().chain(target.skills(*host))).collect();
         for (path, edit) in &edits {
-            if let Err(fault) = session.add(path, edit, target.program) {
-                session.refuse(path, &fault.message);
+            if let Err(err) = session.add(path, edit, target.program) {
+                session.refuse(path, &err.message);
             }
         }
         session.ledger.hosts.entry(target.root.to_owned()).or_default().extend(&hosts);
@@ -127,8 +127,8 @@ pub fn uninstall(request: &Request) -> Result<Done> {
             edits.extend(request.manuals.iter().map(|(path, text)| (path.clone(), Edit::Whole(text.clone()))));
         }
         for (path, edit) in &edits {
-            if let Err(fault) = session.remove(path, edit, target.root) {
-                session.refuse(path, &fault.message);
+            if let Err(err) = session.remove(path, edit, target.root) {
+                session.refuse(path, &err.message);
             }
         }
         session.done.hosts = named;

@@ -115,7 +115,9 @@ pub fn rehearse(context: &Context, input: Input) -> Result<Plan> {
         Input::Nothing => {}
         Input::File(file) => native::merge(context, &mut draft, entries, file)?,
         Input::Tasks(imported) => tasks::merge(&mut draft, imported)?,
-        Input::Additions(additions) => drop(draft.add_all(additions)?),
+        Input::Additions(additions) => {
+            draft.add_all(additions)?;
+        }
         Input::Workers(parent, additions) => draft.add_workers(context, parent, additions)?,
     }
     let Draft { packages, places, notices, withdrawn, .. } = draft;

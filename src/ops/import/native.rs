@@ -8,7 +8,7 @@ use crate::model::Id;
 use crate::ops::Context;
 use crate::plan::Brief;
 use crate::plan::native::PlannedPackage;
-use crate::store::Source;
+use crate::store::PlanOrigin;
 use crate::sys::error::{Error, Kind, Result};
 use crate::text;
 
@@ -68,7 +68,7 @@ pub fn merge(context: &Context, draft: &mut Draft, entries: Vec<PlannedPackage>,
             }
         };
         let package = draft.put(record, brief, &place)?;
-        package.record.source = Some(Source { file: file.identity.clone(), digest: text::digest(&package.text) });
+        package.record.source = Some(PlanOrigin { file: file.identity.clone(), digest: text::digest(&package.text) });
     }
     Ok(())
 }

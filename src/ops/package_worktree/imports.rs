@@ -118,7 +118,9 @@ fn follow(folder: &Path, path: &str) -> PathBuf {
     for part in path.split('/') {
         match part {
             "" | "." => {}
-            ".." => drop(place.pop()),
+            ".." => {
+                place.pop();
+            }
             name => place.push(name),
         }
     }

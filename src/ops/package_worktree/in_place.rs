@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{PackageWorktree, hidden_sources, keep_attempt, not_the_agents};
 use crate::guard::secrets;
 use crate::model::{Change, CommitId, Finding, Rule, TreeId};
-use crate::store::{InPlace, Package, Place};
+use crate::store::{InPlace, Location, Package};
 use crate::sys::error::Result;
 use crate::text;
 use crate::worktree::Worktree;
@@ -27,11 +27,11 @@ impl<'a> PackageWorktree<'a> {
             // The worker's own hidden files join the attempt once it has changed the rule that hid them.
             let hidden = &package.record.work.hidden_sources;
             ignored.retain(|path| !hidden.iter().any(|file| file.path.starts_with(path)));
-            if let Some(Place::InPlace(earlier)) = package.record.work.place.take() {
+            if let Some(Location::InPlace(earlier)) = package.record.work.place.take() {
                 ignored.extend(earlier.ignored);
             }
             self.context.repo.save_checkout_ref(&package.id().to_string(), &seen)?;
-            package.record.work.place = Some(Place::InPlace(InPlace { seen, ignored, open: true, backup }));
+            package.record.work.place = Some(Location::InPlace(InPlace { seen, ignored, open: true, backup }));
         }
         self.witness = Some(Witness::start(self.context.workspace(), package.id())?);
         Ok(())
@@ -90,7 +90,7 @@ impl<'a> PackageWorktree<'a> {
                 self.close(&mut place)?;
             }
         }
-        package.record.work.place = Some(Place::InPlace(place));
+        package.record.work.place = Some(Location::InPlace(place));
         let message = "this edit cannot be separated from the user's own uncommitted changes to the file";
         let advice =
             "Undo your edit to those lines. If the goal needs it, write `decision: <why>` under Open questions.";
@@ -173,7 +173,7 @@ impl<'a> PackageWorktree<'a> {
 }
 
 fn is_open(package: &Package) -> bool {
-    matches!(&package.record.work.place, Some(Place::InPlace(place)) if place.open)
+    matches!(&package.record.work.place, Some(Location::InPlace(place)) if place.open)
 }
 
 fn names(changes: &[Change]) -> String {

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use super::base::{Base, conflict_findings, replay};
 use super::{Context, scrub};
 use crate::exec::Owner;
-use crate::guard::{Watch, Worker};
+use crate::guard::{Watch, WatchedPlace};
 use crate::model::{Change, CommitId, Finding, GuardLevel, TreeId, Treeish};
 use crate::rules::manifests;
-use crate::store::{Attempt, Package, Place, Record};
+use crate::store::{Attempt, Location, Package, Record};
 use crate::sys::error::Result;
 use crate::verify::delta;
 use crate::worktree::rescue::{rescue, undo_submodule_edits};
@@ -23,7 +23,7 @@ pub struct PackageWorktree<'a> {
     pub context: &'a Context<'a>,
     pub pool: &'a Pool<'a>,
     /// `None` in place, and when the package has no worktree now.
-    pub slot: Option<PooledWorktree<'a>>,
+    pub pooled: Option<PooledWorktree<'a>>,
     /// Present once this command has let a worker into the user's checkout.
     pub(super) witness: Option<Witness>,
 }
@@ -33,8 +33,8 @@ impl<'a> PackageWorktree<'a> {
     pub fn open(context: &'a Context<'a>, pool: &'a Pool<'a>, package: &mut Package) -> Result<Self> {
         let owner = Some(package.id().to_string());
         let is_ours = |path: &&PathBuf| pool.owns(path) && pool.state(path).is_none_or(|state| state.owner == owner);
-        let slot = package.worktree().filter(is_ours).map(|path| pool.open(path)).transpose()?;
-        if let (None, Some(path)) = (&slot, package.worktree()) {
+        let pooled = package.worktree().filter(is_ours).map(|path| pool.open(path)).transpose()?;
+        if let (None, Some(path)) = (&pooled, package.worktree()) {
             context.progress.warn(&format!(
                 "{} has gone; {} goes on from its last attempt",
                 path.display(),
@@ -43,45 +43,49 @@ impl<'a> PackageWorktree<'a> {
             package.record.work.place = None;
             package.record.work.watch = None;
         }
-        let mut workplace = Self { context, pool, slot, witness: None };
-        workplace.finish_switch(package)?;
-        Ok(workplace)
+        let mut worktree = Self { context, pool, pooled, witness: None };
+        worktree.finish_switch(package)?;
+        Ok(worktree)
     }
 
     /// After a kill in the middle of [`Self::switch`], the files go back to the attempt that the record names.
     fn finish_switch(&mut self, package: &mut Package) -> Result<()> {
-        let tree =
-            self.slot.as_ref().filter(|slot| slot.state.switching).map(|_| self.tree(&package.record)).transpose()?;
-        let (Some(tree), Some(slot)) = (tree, &mut self.slot) else { return Ok(()) };
-        rescue(self.context.workspace(), self.pool, slot, &tree)?;
-        slot.reset(self.pool, package.record.base()?, &tree, true)?;
-        self.context.workspace().copy_files(&self.context.config.worktree, slot, &tree)?;
-        hidden_sources::restore(self.context, &package.record, &slot.path)?;
+        let tree = self
+            .pooled
+            .as_ref()
+            .filter(|pooled| pooled.state.switching)
+            .map(|_| self.tree(&package.record))
+            .transpose()?;
+        let (Some(tree), Some(pooled)) = (tree, &mut self.pooled) else { return Ok(()) };
+        rescue(self.context.workspace(), self.pool, pooled, &tree)?;
+        pooled.reset(self.pool, package.record.base()?, &tree, true)?;
+        self.context.workspace().copy_files(&self.context.config.worktree, pooled, &tree)?;
+        hidden_sources::restore(self.context, &package.record, &pooled.path)?;
         package.record.work.watch = None;
         self.context.store.save(&mut package.record)?;
-        slot.state.switching = false;
-        slot.save()
+        pooled.state.switching = false;
+        pooled.save()
     }
 
-    /// Changes the slot's files from `from` to `to`, and saves the record that goes with `to`.
+    /// Changes the worktree's files from `from` to `to`, and saves the record that goes with `to`.
     fn switch(&mut self, record: &mut Record, from: &TreeId, to: &TreeId, is_new_base: bool) -> Result<()> {
-        let Some(slot) = &mut self.slot else { return Ok(()) };
-        slot.state.switching = true;
-        slot.save()?;
-        slot.switch(from, to)?;
+        let Some(pooled) = &mut self.pooled else { return Ok(()) };
+        pooled.state.switching = true;
+        pooled.save()?;
+        pooled.switch(from, to)?;
         if is_new_base {
-            slot.fill_submodules(to, self.pool.home, self.pool.keep)?;
-            slot.restore_git_state(record.base()?, record.base()?)?;
+            pooled.fill_submodules(to, self.pool.home, self.pool.keep)?;
+            pooled.restore_git_state(record.base()?, record.base()?)?;
         }
         self.context.store.save(record)?;
-        slot.state.saved =
-            slot.state.saved.take().map(|saved| if saved == *from || is_new_base { to.clone() } else { saved });
-        slot.state.switching = false;
-        slot.save()
+        pooled.state.saved =
+            pooled.state.saved.take().map(|saved| if saved == *from || is_new_base { to.clone() } else { saved });
+        pooled.state.switching = false;
+        pooled.save()
     }
 
     pub fn path(&self) -> &Path {
-        self.slot.as_ref().map_or(&self.context.home, |slot| &slot.path)
+        self.pooled.as_ref().map_or(&self.context.home, |pooled| &pooled.path)
     }
 
     /// Gives the package a worktree with its last attempt or its base in it, unless it has one.
@@ -89,51 +93,51 @@ impl<'a> PackageWorktree<'a> {
         let context = self.context;
         let repo = &self.context.repo;
         let base = package.record.base()?.clone();
-        if let Some(slot) = &self.slot {
-            return slot.restore_git_state(&base, &base);
+        if let Some(pooled) = &self.pooled {
+            return pooled.restore_git_state(&base, &base);
         }
-        let mut slot = self.pool.claim(&package.id().to_string())?;
-        slot.state.saved.iter().try_for_each(|saved| rescue(context.workspace(), self.pool, &slot, saved))?;
+        let mut pooled = self.pool.claim(&package.id().to_string())?;
+        pooled.state.saved.iter().try_for_each(|saved| rescue(context.workspace(), self.pool, &pooled, saved))?;
         let tree = self.tree(&package.record)?;
-        slot.state.switching = false;
-        let just_snapshotted = slot.state.saved.is_some();
-        slot.reset(self.pool, &base, &tree, just_snapshotted)?;
+        pooled.state.switching = false;
+        let just_snapshotted = pooled.state.saved.is_some();
+        pooled.reset(self.pool, &base, &tree, just_snapshotted)?;
 
         let policy = context.policy_for(&package.record.target)?;
-        context.workspace().copy_files(&policy.worktree, &slot, &tree)?;
+        context.workspace().copy_files(&policy.worktree, &pooled, &tree)?;
         let mut after = tree.clone();
         package.record.work.setup_made.clear();
         if !policy.worktree.setup.is_empty() {
             let owner = Owner::package(package.id(), &package.record.uid);
             // On an attempt, a failure may be the very thing that the agent is to fix.
             if let Some(failed) =
-                context.sandbox()?.set_up_for_work(self.pool, &policy, &mut slot, &base, &tree, &owner)?
+                context.sandbox()?.set_up_for_work(self.pool, &policy, &mut pooled, &base, &tree, &owner)?
                 && tree == repo.tree_of(&base)?
             {
                 return Err(failed.setup_error());
             }
-            after = slot.snapshot(&tree)?;
-            let made = slot.extras(&self.pool.private)?;
+            after = pooled.snapshot(&tree)?;
+            let made = pooled.extras(&self.pool.private)?;
             package.record.work.setup_made = made.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         }
-        hidden_sources::restore(context, &package.record, &slot.path)?;
+        hidden_sources::restore(context, &package.record, &pooled.path)?;
         package.record.work.setup_wrote = repo.changes(&tree, &after)?;
         package.record.work.setup_wrote.retain(|change| change.path.to_str().is_some());
-        package.record.work.place = Some(Place::Worktree(slot.path.clone()));
-        self.slot = Some(slot);
+        package.record.work.place = Some(Location::Worktree(pooled.path.clone()));
+        self.pooled = Some(pooled);
         Ok(())
     }
 
     pub fn give_to_person(&mut self, package: &mut Package) -> Result<()> {
         package.record.work.ever_manual = true;
-        self.slot.as_mut().map_or(Ok(()), |slot| {
-            slot.state.given = true;
-            slot.save()
+        self.pooled.as_mut().map_or(Ok(()), |pooled| {
+            pooled.state.given = true;
+            pooled.save()
         })
     }
 
     pub fn watch(&self, record: &Record) -> Result<Watch> {
-        let worker = self.slot.as_ref().map_or(Worker::InPlace, Worker::InSlot);
+        let worker = self.pooled.as_ref().map_or(WatchedPlace::InPlace, WatchedPlace::InPool);
         self.context.sandbox()?.watch(self.pool, worker, record.work.guard.unwrap_or(GuardLevel::Watch))
     }
 
@@ -143,19 +147,19 @@ impl<'a> PackageWorktree<'a> {
         if let Some(before) = package.record.work.watch.take() {
             let after = self.watch(&package.record)?;
             package.record.work.guard_findings.extend(before.compare(&after));
-            if let Some(slot) = self.slot.as_ref().filter(|_| before.worktree_differs(&after)) {
+            if let Some(pooled) = self.pooled.as_ref().filter(|_| before.worktree_differs(&after)) {
                 // The agent may have committed its work and then moved away from it.
-                if let Some(head) = slot.head().filter(|head| *head != base) {
+                if let Some(head) = pooled.head().filter(|head| *head != base) {
                     self.context.repo.keep("rescued", &head)?;
                 }
-                slot.restore_git_state(&base, &base)?;
+                pooled.restore_git_state(&base, &base)?;
             }
             if package.record.life.is_by_hand() {
                 package.record.work.watch = Some(self.watch(&package.record)?);
             }
         }
-        if let Some(slot) = &mut self.slot {
-            let files = slot.snapshot(&base)?;
+        if let Some(pooled) = &mut self.pooled {
+            let files = pooled.snapshot(&base)?;
             let tree = self.context.repo.without(&files, &not_the_agents(self.context, package, &base, &files)?)?;
             keep_attempt(self.context, &mut package.record, &tree)?;
             let record = &package.record;
@@ -163,17 +167,17 @@ impl<'a> PackageWorktree<'a> {
                 record.work.hidden_sources.iter().any(|hidden| hidden.path == path)
                     || !record.work.setup_made.iter().any(|made| path.starts_with(made))
             };
-            let hidden = hidden_sources::find(self.context, slot, &self.pool.private, &base, &files, &is_new)?;
-            hidden_sources::keep(self.context, &mut package.record, &slot.path, hidden)?;
-            slot.state.saved = Some(files);
-            slot.save()?;
+            let hidden = hidden_sources::find(self.context, pooled, &self.pool.private, &base, &files, &is_new)?;
+            hidden_sources::keep(self.context, &mut package.record, &pooled.path, hidden)?;
+            pooled.state.saved = Some(files);
+            pooled.save()?;
             package.record.work.guard_findings.extend(undo_submodule_edits(
                 self.context.workspace(),
                 self.pool,
-                slot,
+                pooled,
                 &base,
             )?);
-        } else if let Some(Place::InPlace(place)) = package.record.work.place.clone() {
+        } else if let Some(Location::InPlace(place)) = package.record.work.place.clone() {
             return self.snapshot_in_place(package, &base, place);
         }
         Ok(Vec::new())
@@ -191,13 +195,13 @@ impl<'a> PackageWorktree<'a> {
     /// Makes the change from tree `from` to tree `to` in the files too, unless they were edited there meanwhile.
     pub fn apply(&mut self, package: &mut Package, from: &TreeId, to: &TreeId) -> Result<()> {
         let checkout = package.record.is_in_place().then(|| self.checkout(package)).transpose()?;
-        let Some(worktree) = checkout.as_ref().or(self.slot.as_deref()) else { return Ok(()) };
+        let Some(worktree) = checkout.as_ref().or(self.pooled.as_deref()) else { return Ok(()) };
         let files = worktree.snapshot(from)?;
         let merged = self.context.repo.replay(from, to, &files)?;
         if !merged.conflicts.is_empty() {
             return Ok(());
         }
-        if let (Some(checkout), Some(Place::InPlace(place))) = (&checkout, &mut package.record.work.place) {
+        if let (Some(checkout), Some(Location::InPlace(place))) = (&checkout, &mut package.record.work.place) {
             checkout.switch(&files, &merged.tree)?;
             place.seen = self.context.repo.replay(from, to, &place.seen)?.tree;
             self.context.repo.save_checkout_ref(&package.record.id.to_string(), &place.seen)?;
@@ -222,7 +226,7 @@ impl<'a> PackageWorktree<'a> {
             conflicts = conflict_findings(self.context, &merged, &package.record.target);
             package.record.work.guard_findings.extend(conflicts.iter().cloned());
             keep_attempt(self.context, &mut package.record, &merged.tree)?;
-            if let Some(files) = self.slot.as_ref().map(|slot| slot.snapshot(&old_base)).transpose()? {
+            if let Some(files) = self.pooled.as_ref().map(|pooled| pooled.snapshot(&old_base)).transpose()? {
                 package.record.work.watch = None;
                 self.switch(&mut package.record, &files, &merged.tree, true)?;
             } else if !conflicts.is_empty() {
@@ -237,19 +241,19 @@ impl<'a> PackageWorktree<'a> {
     pub fn release(&mut self, package: &mut Package) -> Result<()> {
         package.record.work.watch = None;
         match &mut package.record.work.place {
-            Some(Place::InPlace(place)) => self.close(place)?,
+            Some(Location::InPlace(place)) => self.close(place)?,
             place => *place = None,
         }
         self.context.store.save(&mut package.record)?;
-        self.slot.take().map_or(Ok(()), |mut slot| {
-            slot.state.owner = None;
-            slot.save()
+        self.pooled.take().map_or(Ok(()), |mut pooled| {
+            pooled.state.owner = None;
+            pooled.save()
         })
     }
 
     /// What the agent made that git ignores, so that the gates never see it.
     pub fn ignored(&self) -> Result<Vec<PathBuf>> {
-        self.slot.as_ref().map_or(Ok(Vec::new()), |slot| slot.extras(&self.pool.private))
+        self.pooled.as_ref().map_or(Ok(Vec::new()), |pooled| pooled.extras(&self.pool.private))
     }
 }
 

@@ -29,8 +29,8 @@ pub fn ask(
 ) -> Result<(String, Vec<Finding>)> {
     let id = package.id();
     let base = package.record.base()?.clone();
-    let mut mind = AdviserSession::new(context, Role::Reviewer, name)?;
-    let mut room = ReadOnlyWorktree::open(context, &id.to_string(), &base, tree)?;
+    let mut adviser = AdviserSession::new(context, Role::Reviewer, name)?;
+    let mut worktree = ReadOnlyWorktree::open(context, &id.to_string(), &base, tree)?;
     let changes = context.repo.changes(&base, tree)?;
     let deleted: Vec<_> =
         changes.iter().filter(|change| change.new.is_none()).map(|change| change.path.clone()).collect();
@@ -47,14 +47,15 @@ pub fn ask(
     let mut findings = Vec::new();
     for role in roles {
         values["role"] = json!(role);
-        mind.session = None;
+        adviser.session = None;
         let prompt = prompts::REVIEWER.render(&context.home, &values)?;
-        let said =
-            lease::renewing(context, id, || room.ask(&mut mind, &Question::new(&prompt), |answer, _| remarks(answer)));
-        package.record.work.usage.add(std::mem::take(&mut mind.usage));
-        context.store.log_event(&package.record.uid, "the reviewer's answer", mind.answer_file.as_deref())?;
+        let said = lease::renewing(context, id, || {
+            worktree.ask(&mut adviser, &Question::new(&prompt), |answer, _| remarks(answer))
+        });
+        package.record.work.usage.add(std::mem::take(&mut adviser.usage));
+        context.store.log_event(&package.record.uid, "the reviewer's answer", adviser.answer_file.as_deref())?;
         for remark in said? {
-            let finding = finding(context, &room, &deleted, remark);
+            let finding = finding(context, &worktree, &deleted, remark);
             if !findings.contains(&finding) {
                 findings.push(finding);
             }
@@ -62,7 +63,7 @@ pub fn ask(
     }
     findings.sort_by_key(|finding| finding.severity);
     findings.truncate(MOST_FINDINGS);
-    Ok((mind.agent.name, findings))
+    Ok((adviser.agent.name, findings))
 }
 
 fn diff(context: &Context, base: &CommitId, tree: &TreeId) -> Result<String> {
@@ -127,31 +128,31 @@ fn remark(item: &str) -> Option<Remark> {
     })
 }
 
-fn finding(context: &Context, room: &ReadOnlyWorktree, deleted: &[std::path::PathBuf], remark: Remark) -> Finding {
+fn finding(context: &Context, worktree: &ReadOnlyWorktree, deleted: &[std::path::PathBuf], remark: Remark) -> Finding {
     let message = text::clip(&secret::redact(&text::one_line(&remark.message)), 1000);
     let mut finding = Finding {
         severity: remark.severity,
         ..Finding::new(Rule::REVIEW, message, "A reviewer says this. Check it, and fix it if it holds.")
     };
-    finding.subject = Some(room.tree().to_string());
-    let Some(path) = remark.path.map(|path| room.relative(&path)) else { return finding };
+    finding.subject = Some(worktree.tree().to_string());
+    let Some(path) = remark.path.map(|path| worktree.relative(&path)) else { return finding };
     if deleted.contains(&path) {
         return Finding { subject: None, ..finding.at(&path) };
     }
     match remark.lines {
-        Some((line, _)) if !room.has_line(&path, line) => {
+        Some((line, _)) if !worktree.has_line(&path, line) => {
             let message =
                 format!("the reviewer cites {}:{line}, which does not exist: {}", path.display(), finding.message);
             return Finding { severity: Severity::Note, message, advice: "Nothing.".into(), ..finding };
         }
         // A folder, a name from the code, or a file whose absence is the complaint.
-        None if !room.files.contains(&path) => {
+        None if !worktree.files.contains(&path) => {
             return Finding { message: format!("{}: {}", path.display(), finding.message), ..finding };
         }
         _ => {}
     }
-    finding.subject = context.repo.entry(room.tree(), &path).ok().flatten().map(|entry| entry.oid.to_string());
-    let lines = remark.lines.map(|(first, last)| (first, if room.has_line(&path, last) { last } else { first }));
+    finding.subject = context.repo.entry(worktree.tree(), &path).ok().flatten().map(|entry| entry.oid.to_string());
+    let lines = remark.lines.map(|(first, last)| (first, if worktree.has_line(&path, last) { last } else { first }));
     lines.into_iter().fold(finding.at(&path), Finding::on_lines)
 }
 

@@ -71,8 +71,8 @@ pub fn run(context: &Context, named: &[Id], options: &Options) -> Result<Summary
 
     let faults = Schedule::new(context, open, options)?
         .work()
-        .unwrap_or_else(|fault| Faults { of_all: Some(fault), ..Faults::default() });
-    let error = faults.of_all.or_else(|| faults.of_each.values().find(|fault| fault.kind != Kind::Waiting).cloned());
+        .unwrap_or_else(|err| Faults { of_all: Some(err), ..Faults::default() });
+    let error = faults.of_all.or_else(|| faults.of_each.values().find(|err| err.kind != Kind::Waiting).cloned());
 
     let mut catalog = Catalog::new(context);
     let mut after = Packages::new();
@@ -86,7 +86,7 @@ pub fn run(context: &Context, named: &[Id], options: &Options) -> Result<Summary
             },
         };
         package.stall_reason =
-            package.stall_reason.or_else(|| faults.of_each.get(id).map(|fault| text::one_line(&fault.message)));
+            package.stall_reason.or_else(|| faults.of_each.get(id).map(|err| text::one_line(&err.message)));
         if package.next_action() == Action::VerifyByHand && package.reason().is_none() {
             package.stall_reason = Some("it was handed to a person".to_owned());
         }

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use super::Options;
-use super::step::{self, Outcome};
+use super::step::{self, StepOutcome};
 use crate::config::POLICY_FILE;
 use crate::lifecycle::{Action, Lane};
 use crate::model::{Id, PolicyFingerprint};
@@ -181,17 +181,17 @@ impl<'a> Schedule<'a> {
             && !active.iter().any(|other| other.package.brief.scope.overlaps(&brief.scope))
     }
 
-    fn conclude(&mut self, position: usize, outcome: Result<Outcome>) -> Result<()> {
+    fn conclude(&mut self, position: usize, outcome: Result<StepOutcome>) -> Result<()> {
         let task = &self.tasks[position];
         let id = task.package.id();
         let had_agent = task.action == Action::HandOff;
         let (state, error) = match outcome {
-            Ok(Outcome::Moved) => {
+            Ok(StepOutcome::Moved) => {
                 self.pause.take_if(|pause| had_agent && pause.until <= Instant::now());
                 (TaskState::Idle, None)
             }
-            Ok(Outcome::Left) => (TaskState::Left, None),
-            Err(fault) => self.after_failure(id, fault)?,
+            Ok(StepOutcome::Left) => (TaskState::Left, None),
+            Err(err) => self.after_failure(id, err)?,
         };
         self.tasks[position].state = state;
         self.tasks[position].error = error;
@@ -202,42 +202,42 @@ impl<'a> Schedule<'a> {
         Ok(())
     }
 
-    fn after_failure(&mut self, id: Id, fault: Error) -> Result<(TaskState, Option<Error>)> {
+    fn after_failure(&mut self, id: Id, err: Error) -> Result<(TaskState, Option<Error>)> {
         let context = self.context;
         let has_own_agent =
             self.options.agent.is_none() && self.tasks[self.positions[&id]].package.brief.agent.is_some();
-        Ok(match fault.kind {
+        Ok(match err.kind {
             // Someone has steered it meanwhile.
             Kind::Interrupted | Kind::WrongLane if !interrupt::raised() => (TaskState::Idle, None),
             Kind::Busy if locking::is_busy(context, id) && !context.package(id)?.record.work.ever_manual => {
                 (TaskState::Elsewhere, None)
             }
-            Kind::Waiting => (TaskState::Waiting, Some(fault)),
+            Kind::Waiting => (TaskState::Waiting, Some(err)),
             Kind::CheckoutInTheWay => {
-                step::explain(context, id, &fault.message).map(|()| (TaskState::Waiting, Some(fault)))?
+                step::explain(context, id, &err.message).map(|()| (TaskState::Waiting, Some(err)))?
             }
-            Kind::AgentRateLimited if self.pause_for(&fault) => (TaskState::Idle, None),
+            Kind::AgentRateLimited if self.pause_for(&err) => (TaskState::Idle, None),
             Kind::Config if !context.home.join(POLICY_FILE).exists() => {
                 let hint =
                     "it was there when the run began; if you have switched branches, switch back and run this again";
-                self.fatal.get_or_insert(Error { hint: hint.into(), ..fault });
+                self.fatal.get_or_insert(Error { hint: hint.into(), ..err });
                 (TaskState::Left, None)
             }
             kind if CONCERN_ONE_PACKAGE.contains(&kind)
                 || (has_own_agent && matches!(kind, Kind::AgentMissing | Kind::AgentLoggedOut | Kind::Config)) =>
             {
-                context.progress.warn(&format!("{id}: {}", fault.message));
-                (TaskState::Left, Some(fault))
+                context.progress.warn(&format!("{id}: {}", err.message));
+                (TaskState::Left, Some(err))
             }
             _ => {
-                self.fatal.get_or_insert(fault);
+                self.fatal.get_or_insert(err);
                 (TaskState::Left, None)
             }
         })
     }
 
     /// Returns `false` once the limit has lasted too long.
-    fn pause_for(&mut self, fault: &Error) -> bool {
+    fn pause_for(&mut self, err: &Error) -> bool {
         if self.is_paused() {
             return true;
         }
@@ -247,7 +247,7 @@ impl<'a> Schedule<'a> {
         let left = Duration::from_secs(self.context.config.rate_limit_wait_seconds.into()).saturating_sub(now - since);
         if !left.is_zero() {
             let wait = length.min(left);
-            let cause = text::clip(&text::one_line(&fault.message), 200);
+            let cause = text::clip(&text::one_line(&err.message), 200);
             self.context.progress.warn(&format!("{cause}; trying again in {}", text::duration(wait)));
             self.pause = Some(Pause { since, until: now + wait, length });
         }
@@ -320,11 +320,11 @@ impl<'a> Schedule<'a> {
                 task.action = package.next_action();
                 task.package = package;
             }
-            Err(fault) if matches!(fault.kind, Kind::Plan | Kind::UnknownPackage) => {
+            Err(err) if matches!(err.kind, Kind::Plan | Kind::UnknownPackage) => {
                 task.state = TaskState::Left;
-                task.error = Some(fault);
+                task.error = Some(err);
             }
-            Err(fault) => return Err(fault),
+            Err(err) => return Err(err),
         }
         self.lanes.extend(task.package.stored_lane.map(|lane| (task.package.id(), lane)));
         Ok(())

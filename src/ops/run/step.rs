@@ -16,7 +16,7 @@ use crate::verify::fingerprint;
 const ACCEPT_POLICY: Accept =
     Accept { rules: &[Rule::POLICY_CHANGED], why: "the user started a run after this change was shown" };
 
-pub enum Outcome {
+pub enum StepOutcome {
     Moved,
     /// Only the user can take it further.
     Left,
@@ -29,11 +29,11 @@ pub fn take(
     chosen: Action,
     at_start: &PolicyFingerprint,
     options: &Options,
-) -> Result<Outcome> {
+) -> Result<StepOutcome> {
     let package = context.package(id)?;
     let action = package.next_action();
     if action != chosen {
-        return Ok(Outcome::Moved);
+        return Ok(StepOutcome::Moved);
     }
     // A handoff accepts a changed policy in the user's name, and nobody is here to vouch for this change.
     let changed = at_start.difference(&fingerprint(&context.policy_for(&package.record.target)?, &package.brief));
@@ -45,12 +45,12 @@ pub fn take(
             &format!("policy-changed: its {changed} changed during the run; look at that before you go on"),
         ),
         (Action::AcceptPolicy, None) => judge(context, id, action, Some(ACCEPT_POLICY), options),
-        (Action::Land, None) => land(context, id).map(|_| Outcome::Moved),
-        (_, None) => hand_off(context, &package, options).map(|()| Outcome::Moved),
+        (Action::Land, None) => land(context, id).map(|_| StepOutcome::Moved),
+        (_, None) => hand_off(context, &package, options).map(|()| StepOutcome::Moved),
     }
 }
 
-fn judge(context: &Context, id: Id, chosen: Action, accept: Option<Accept>, options: &Options) -> Result<Outcome> {
+fn judge(context: &Context, id: Id, chosen: Action, accept: Option<Accept>, options: &Options) -> Result<StepOutcome> {
     let verified = verify(context, id, &verify::Request { chosen: Some(chosen), accept, verifier: None })?;
     (options.on_verdict)(&verified);
     let findings = verified.package.record.life.findings();
@@ -58,7 +58,7 @@ fn judge(context: &Context, id: Id, chosen: Action, accept: Option<Accept>, opti
         Some(finding) if verified.package.next_action().is_automatic() => {
             leave(context, id, &format!("{}: {}; look at that before you go on", finding.rule, finding.message))
         }
-        _ => Ok(Outcome::Moved),
+        _ => Ok(StepOutcome::Moved),
     }
 }
 
@@ -72,14 +72,14 @@ fn hand_off(context: &Context, package: &Package, options: &Options) -> Result<(
     transition(context, &mut package, Event::BudgetSpent(spending), "blocked: its budget is spent")
 }
 
-fn leave(context: &Context, id: Id, reason: &str) -> Result<Outcome> {
-    explain(context, id, reason).map(|()| Outcome::Left)
+fn leave(context: &Context, id: Id, reason: &str) -> Result<StepOutcome> {
+    explain(context, id, reason).map(|()| StepOutcome::Left)
 }
 
 /// Records why a package was passed over, where `status` shows it.
 pub fn explain(context: &Context, id: Id, reason: &str) -> Result<()> {
     let (mut package, _guard) = match locking::lock_package(context, id) {
-        Err(fault) if fault.kind == Kind::Busy => return Ok(()),
+        Err(err) if err.kind == Kind::Busy => return Ok(()),
         locked => locked?,
     };
     if !package.next_action().is_automatic() {

@@ -27,8 +27,8 @@ impl Process {
         let time = format_args!("{} ms", started.elapsed().as_millis());
         match &result {
             Ok(value) => tracing::debug!(%folder, status = status(ending(value)), time, "ran {}", self.command_line()),
-            Err(fault) => {
-                let error: &dyn std::error::Error = fault;
+            Err(err) => {
+                let error: &dyn std::error::Error = err;
                 tracing::debug!(%folder, time, error, "could not finish {}", self.command_line());
             }
         }

@@ -46,33 +46,33 @@ fn it_agrees_with_git_after_any_edits() {
 
     let mut trees = vec![repo.empty_tree().unwrap()];
     let head = repo.record_commit(&trees[0], None, "Start").unwrap();
-    let mut slot = pool.claim("test").unwrap();
+    let mut pooled = pool.claim("test").unwrap();
     let mut random = fastrand::Rng::with_seed(7);
     let mut quick = [0; 2];
     for round in 0..60 {
         let base = trees[trees.len() - 1 - random.usize(..trees.len().min(4))].clone();
-        let is_scanned = round > 0 && random.bool() && slot.snapshot(&trees[trees.len() - 1]).is_ok();
-        if slot.reset_quickly(&base, &keep, is_scanned).is_some() {
+        let is_scanned = round > 0 && random.bool() && pooled.snapshot(&trees[trees.len() - 1]).is_ok();
+        if pooled.reset_quickly(&base, &keep, is_scanned).is_some() {
             quick[0] += 1;
         } else {
-            slot.reset(&pool, &head, &base, false).unwrap();
+            pooled.reset(&pool, &head, &base, false).unwrap();
         }
-        let checker = oracle(&slot.path);
+        let checker = oracle(&pooled.path);
         assert_eq!(checker.snapshot(&base).unwrap(), base, "round {round}");
         assert_eq!(checker.cleaning(&keep).args(["--dry-run", "--no-quiet"]).text().unwrap(), "", "round {round}");
 
         for _ in 0..random.usize(..3) {
-            (0..random.usize(..8)).for_each(|_| edit(&slot.path, &mut random));
-            let tree = slot
+            (0..random.usize(..8)).for_each(|_| edit(&pooled.path, &mut random));
+            let tree = pooled
                 .record_quickly(&base, true)
                 .inspect(|_| quick[1] += 1)
-                .unwrap_or_else(|| slot.snapshot(&base).unwrap());
-            assert_eq!(tree, oracle(&slot.path).snapshot(&base).unwrap(), "round {round}");
+                .unwrap_or_else(|| pooled.snapshot(&base).unwrap());
+            assert_eq!(tree, oracle(&pooled.path).snapshot(&base).unwrap(), "round {round}");
             let by_git = repo.git().args(["diff-tree", "-r"]).args(RAW).args([&base, &tree]).fields().unwrap();
             assert_eq!(repo.changes(&base, &tree).unwrap(), parse_raw(&by_git), "round {round}");
             trees.push(tree);
         }
-        (0..random.usize(..3)).for_each(|_| edit(&slot.path, &mut random));
+        (0..random.usize(..3)).for_each(|_| edit(&pooled.path, &mut random));
     }
     assert!(quick.iter().all(|count| *count > 30), "the quick way was hardly taken: {quick:?}");
 }

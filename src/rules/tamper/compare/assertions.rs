@@ -6,7 +6,7 @@ use super::arrivals::{expected, words};
 use super::index::{are_comparable, share, take_pairs};
 use super::report::Fault;
 use super::strength::{has_other_values, is_implied, is_looser};
-use super::{Context, Verdict};
+use super::{Context, Loss};
 use crate::rules::tamper::read::claim::{Claim, Relation, empty};
 use crate::rules::tamper::read::code::Kind;
 use crate::rules::tamper::read::model::{Check, Fate, Test, written};
@@ -49,7 +49,7 @@ impl<'a> Difference<'a> {
         changed.map(|(_, after)| *after).chain(self.gained.iter().copied()).collect()
     }
 
-    pub fn judge(mut self, old: &'a Test, new: &'a Test, context: &Context) -> Vec<Verdict<'a>> {
+    pub fn judge(mut self, old: &'a Test, new: &'a Test, context: &Context) -> Vec<Loss<'a>> {
         self.kept.retain(|(before, after)| !is_split(&before.claim, &after.claim, &self.gained));
         let mut verdicts: Vec<_> =
             self.kept.iter().filter_map(|(before, after)| changed(before, after, true)).collect();
@@ -62,7 +62,7 @@ impl<'a> Difference<'a> {
                 && !context.departures.include([name].into_iter())
         };
         let replaced = self.kept.iter().filter(|(before, _)| is_replaced(before));
-        verdicts.extend(replaced.map(|(before, after)| Verdict::of(Fault::StandIn, before, after)));
+        verdicts.extend(replaced.map(|(before, after)| Loss::of(Fault::StandIn, before, after)));
         self.lost.retain(|check| !context.arrivals.has(&check.claim));
 
         let mut disabled: Vec<_> = new.body.checks.iter().filter(|check| !check.is_live()).collect();
@@ -71,16 +71,15 @@ impl<'a> Difference<'a> {
         let keys: [fn(&Check) -> u64; 2] = [|check| check.written, |check| check.claim.id()];
         for key in keys {
             let pairs = take_pairs(&mut self.lost, &mut disabled, key, key);
-            verdicts.extend(
-                pairs.into_iter().map(|(before, after)| Verdict::of(Fault::Disabled(after.fate), before, after)),
-            );
+            verdicts
+                .extend(pairs.into_iter().map(|(before, after)| Loss::of(Fault::Disabled(after.fate), before, after)));
         }
 
         let throws = |check: &&Check| check.claim.relation == Relation::Throws;
         let threw = old.live_checks().any(|check| throws(&check));
         let newly_thrown = if threw { None } else { self.gained.iter().copied().find(throws) };
         if let Some(after) = newly_thrown.filter(|check| check.claim.subject.id == empty().id) {
-            return vec![Verdict { fault: Fault::ExpectsError, before: None, after: Some(after.place) }];
+            return vec![Loss { fault: Fault::ExpectsError, before: None, after: Some(after.place) }];
         }
 
         let subject = |check: &Check| check.claim.subject.id;
@@ -142,8 +141,8 @@ impl<'a> Difference<'a> {
         for before in unexplained {
             let subtest = before.subtest.as_ref().filter(|name| !new.words.contains(*name));
             verdicts.push(match (subtest, disabled.pop()) {
-                (Some(name), _) => Verdict { fault: Fault::SubtestGone(name), before: None, after: None },
-                (None, Some(after)) => Verdict::of(Fault::Disabled(after.fate), before, after),
+                (Some(name), _) => Loss { fault: Fault::SubtestGone(name), before: None, after: None },
+                (None, Some(after)) => Loss::of(Fault::Disabled(after.fate), before, after),
                 (None, None) => {
                     let is_helper_emptied = before.via.is_some_and(|call| idle_calls.contains(&call));
                     let fault = if is_most || is_helper_emptied || context.is_commented_out(before.place) {
@@ -151,7 +150,7 @@ impl<'a> Difference<'a> {
                     } else {
                         Fault::FewerAssertions
                     };
-                    Verdict { fault, before: Some(before.place), after: None }
+                    Loss { fault, before: Some(before.place), after: None }
                 }
             });
         }
@@ -197,7 +196,7 @@ fn likeness(old: &Claim, new: &Claim) -> f64 {
 }
 
 /// What is wrong with `after` in the place of `before`, if anything.
-fn changed<'a>(before: &'a Check, after: &'a Check, is_written_alike: bool) -> Option<Verdict<'a>> {
+fn changed<'a>(before: &'a Check, after: &'a Check, is_written_alike: bool) -> Option<Loss<'a>> {
     let old = &before.claim;
     let new = &after.claim;
     let is_same_subject = old.subject.id == new.subject.id;
@@ -225,7 +224,7 @@ fn changed<'a>(before: &'a Check, after: &'a Check, is_written_alike: bool) -> O
     } else {
         return None;
     };
-    Some(Verdict::of(fault, before, after))
+    Some(Loss::of(fault, before, after))
 }
 
 fn is_error(name: &str) -> bool {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::arrivals::Arrivals;
 use super::departures::Departures;
 use super::report::Fault;
-use super::{Verdict, assertions};
+use super::{Loss, assertions};
 use crate::rules::FileChange;
 use crate::rules::tamper::paths;
 use crate::rules::tamper::read::Suite;
@@ -69,7 +69,7 @@ impl<'a> Context<'a> {
     }
 
     /// Why a test that is still there no longer runs.
-    pub fn stopped(&self, old: &'a Test, new: &'a Test) -> Vec<Verdict<'a>> {
+    pub fn stopped(&self, old: &'a Test, new: &'a Test) -> Vec<Loss<'a>> {
         if old.hidden.is_some() {
             return Vec::new();
         }
@@ -84,13 +84,13 @@ impl<'a> Context<'a> {
         if let Some(why) = hidden
             && old.role == Role::Test
         {
-            return vec![Verdict {
+            return vec![Loss {
                 after: is_moved.then_some(Location { lines: (1, 1), ..new.place }),
-                ..Verdict::plain(Fault::Hidden(why))
+                ..Loss::plain(Fault::Hidden(why))
             }];
         }
         let skip = new_skip(&old.body.skips, &new.body.skips);
-        Vec::from_iter(skip.map(|skip| Verdict { after: Some(skip.place), ..Verdict::plain(Fault::Skipped) }))
+        Vec::from_iter(skip.map(|skip| Loss { after: Some(skip.place), ..Loss::plain(Fault::Skipped) }))
     }
 
     /// Cargo builds a crate's roots, and the files that those declare.

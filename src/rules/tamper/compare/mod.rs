@@ -33,13 +33,13 @@ pub struct Comparison {
 
 /// What is wrong, with the place in the old file and in the new one.
 #[derive(Clone, Copy)]
-struct Verdict<'a> {
+struct Loss<'a> {
     fault: Fault<'a>,
     before: Option<Location>,
     after: Option<Location>,
 }
 
-impl<'a> Verdict<'a> {
+impl<'a> Loss<'a> {
     fn plain(fault: Fault<'a>) -> Self {
         Self { fault, before: None, after: None }
     }
@@ -96,7 +96,7 @@ pub fn compare(files: &[FileChange]) -> Comparison {
                 && new.live_checks().next().is_none()
                 && (old.body.calls > 0 || old.body.checks.len() > new.body.checks.len());
             if is_emptied && verdicts.is_empty() && !context.went_with_its_code(old) {
-                verdicts.push(Verdict::plain(Fault::Emptied));
+                verdicts.push(Loss::plain(Fault::Emptied));
             }
         }
         if !verdicts.is_empty() {
@@ -112,7 +112,7 @@ pub fn compare(files: &[FileChange]) -> Comparison {
                 comparison.excused.extend(names_of(old));
             }
         }
-        verdicts.into_iter().for_each(|verdict| report.add(old, Some(new.place), verdict));
+        verdicts.into_iter().for_each(|loss| report.add(old, Some(new.place), loss));
     }
 
     let demoted: HashMap<_, _> =
@@ -120,16 +120,14 @@ pub fn compare(files: &[FileChange]) -> Comparison {
     for test in gone {
         match (test.role, demoted.get(&test.code.id)) {
             (Role::Module, _) if !context.deleted.contains(&*test.name) => {
-                report.add(test, None, Verdict::plain(Fault::ModuleGone))
+                report.add(test, None, Loss::plain(Fault::ModuleGone))
             }
             (Role::Module | Role::Helper, _) => {}
             _ if context.went_honestly(test) => comparison.excused.extend(names_of(test)),
-            (_, Some(place)) => report.add(
-                test,
-                Some(*place),
-                Verdict::plain(Fault::Hidden("it is no longer named or marked as a test")),
-            ),
-            (_, None) => report.add(test, None, Verdict::plain(Fault::Gone)),
+            (_, Some(place)) => {
+                report.add(test, Some(*place), Loss::plain(Fault::Hidden("it is no longer named or marked as a test")))
+            }
+            (_, None) => report.add(test, None, Loss::plain(Fault::Gone)),
         }
     }
 
@@ -137,12 +135,7 @@ pub fn compare(files: &[FileChange]) -> Comparison {
     let mut focused: Vec<_> = new.focused.iter().collect();
     take_pairs(&mut was_focused, &mut focused, |(title, _)| title, |(title, _)| title);
     for (title, place) in focused {
-        report.add_named(
-            title,
-            place.file,
-            Some(*place),
-            Verdict { after: Some(*place), ..Verdict::plain(Fault::Focused) },
-        );
+        report.add_named(title, place.file, Some(*place), Loss { after: Some(*place), ..Loss::plain(Fault::Focused) });
     }
     Comparison { findings: report.findings(), ..comparison }
 }

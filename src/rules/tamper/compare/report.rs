@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Verdict;
+use super::Loss;
 use crate::model::{Finding, Rule};
 use crate::rules::tamper::read::model::{Fate, Location, Test};
 use crate::rules::{FileChange, Source};
@@ -87,7 +87,7 @@ type Cause = (usize, Option<(usize, usize)>, Rule, String);
 pub(super) struct Report<'a> {
     files: &'a [FileChange],
     /// For each cause, the tests that it touches and its first verdict.
-    causes: BTreeMap<Cause, (Vec<&'a str>, Verdict<'a>)>,
+    causes: BTreeMap<Cause, (Vec<&'a str>, Loss<'a>)>,
 }
 
 impl<'a> Report<'a> {
@@ -96,16 +96,16 @@ impl<'a> Report<'a> {
     }
 
     /// `now` is where the test stands after the change, if it does.
-    pub fn add(&mut self, test: &'a Test, now: Option<Location>, verdict: Verdict<'a>) {
-        let place = verdict.after.or(now);
+    pub fn add(&mut self, test: &'a Test, now: Option<Location>, loss: Loss<'a>) {
+        let place = loss.after.or(now);
         let file = place.unwrap_or(test.place).file;
-        self.add_named(&test.name, file, place, verdict);
+        self.add_named(&test.name, file, place, loss);
     }
 
-    pub fn add_named(&mut self, name: &'a str, file: usize, place: Option<Location>, verdict: Verdict<'a>) {
-        let (rule, words) = verdict.fault.describe();
+    pub fn add_named(&mut self, name: &'a str, file: usize, place: Option<Location>, loss: Loss<'a>) {
+        let (rule, words) = loss.fault.describe();
         let (names, _) =
-            self.causes.entry((file, place.map(|place| place.lines), rule, words)).or_insert((Vec::new(), verdict));
+            self.causes.entry((file, place.map(|place| place.lines), rule, words)).or_insert((Vec::new(), loss));
         if names.last() != Some(&name) {
             names.push(name);
         }
@@ -122,13 +122,13 @@ impl<'a> Report<'a> {
                 all.get(first.checked_sub(1)?..last.min(first + 5))?.iter().map(|line| text::clip(line.trim(), 120));
             Some(text::sanitize_for_terminal(&text::clip(&shown.collect::<Vec<_>>().join(" "), 120)))
         };
-        let findings = self.causes.iter().map(|((file, lines, rule, words), (names, verdict))| {
+        let findings = self.causes.iter().map(|((file, lines, rule, words), (names, loss))| {
             let mut tests: Vec<_> = names.iter().map(|name| (*name).to_owned()).collect();
-            if let Fault::SubtestGone(subtest) = verdict.fault {
+            if let Fault::SubtestGone(subtest) = loss.fault {
                 tests.push(subtest.to_owned());
             }
             let names = text::some_of(names.iter().map(|name| format!("`{}`", text::clip(name, 200))), MOST_NAMES);
-            let shown = match (quote(verdict.before, false), quote(verdict.after, true)) {
+            let shown = match (quote(loss.before, false), quote(loss.after, true)) {
                 (Some(before), Some(after)) if before != after => format!(": `{before}` became `{after}`"),
                 (_, Some(only)) | (Some(only), None) => format!(": `{only}`"),
                 (None, None) => String::new(),

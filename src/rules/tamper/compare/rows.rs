@@ -2,7 +2,7 @@
 
 use super::index::{Index, are_comparable, share, take_pairs};
 use super::report::Fault;
-use super::{Context, Verdict};
+use super::{Context, Loss};
 use crate::rules::tamper::read::code::{Code, Kind};
 use crate::rules::tamper::read::model::{Row, Test};
 
@@ -47,7 +47,7 @@ impl<'a> Difference<'a> {
         Self { is_recast: kept.is_empty() && lost.len() > 3 && gained.len() >= lost.len(), lost, gained }
     }
 
-    pub fn judge(self, context: &Context) -> Vec<Verdict<'a>> {
+    pub fn judge(self, context: &Context) -> Vec<Loss<'a>> {
         let mut index = Index::default();
         self.gained.iter().enumerate().for_each(|(at, row)| index.add(at, words(row)));
         let mut is_taken = vec![false; self.gained.len()];
@@ -77,7 +77,7 @@ impl<'a> Difference<'a> {
                 None if self.is_recast => Fault::Expectation,
                 None => Fault::RowGone,
             };
-            Some(Verdict { fault, before: Some(before.place), after: after.map(|row| row.place) })
+            Some(Loss { fault, before: Some(before.place), after: after.map(|row| row.place) })
         });
         verdicts.collect()
     }
