@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lane, NextRound, Note, State};
+use super::{Lane, NextRound, Note, State, TakenOut};
 use crate::model::{CommitId, Finding, Seal, TreeId, Waiver};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -20,8 +20,10 @@ pub struct Life {
     /// Those of the last verdict, which are the ones that the user was shown.
     pub(super) findings: Vec<Finding>,
     pub(super) last_failure: Option<Failure>,
-    /// All that the agent is to hear, until the package passes.
+    /// All that the agent is to hear, until the package passes with it heard.
     pub(super) feedback: Vec<String>,
+    /// No round has begun since the last feedback.
+    pub(super) has_unheard_feedback: bool,
     /// The open questions of the last report.
     pub(super) questions: Vec<String>,
     pub(super) accepted: Vec<Waiver>,
@@ -29,8 +31,8 @@ pub struct Life {
     pub(super) stuck_agents: Vec<String>,
     /// It was reopened, and its work has yet to be moved onto the target as that is now.
     pub(super) wants_fresh_base: bool,
-    /// The user took its landing out of the target, and has reopened it since.
-    pub(super) may_land_again: bool,
+    /// How the user took its landing out of the target, if they have reopened it since.
+    pub(super) reopened_after: Option<TakenOut>,
 }
 
 /// Who had the last round. A person keeps the package through its corrections.
@@ -98,6 +100,10 @@ impl Life {
         &self.feedback
     }
 
+    pub fn has_unheard_feedback(&self) -> bool {
+        self.has_unheard_feedback
+    }
+
     pub fn questions(&self) -> &[String] {
         &self.questions
     }
@@ -115,7 +121,12 @@ impl Life {
     }
 
     pub fn may_land_again(&self) -> bool {
-        self.may_land_again
+        self.reopened_after.is_some()
+    }
+
+    /// Whether the user has reopened it since this happened. A later revert is a new decision of theirs.
+    pub fn was_reopened_after(&self, how: &TakenOut) -> bool {
+        self.reopened_after.as_ref().is_some_and(|earlier| how.reverted_by.is_none() || how == earlier)
     }
 
     /// A landed package keeps the seal that it had.

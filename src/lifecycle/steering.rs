@@ -36,7 +36,9 @@ impl Life {
         if blockers.is_empty() {
             self.restart_count();
         }
-        self.may_land_again |= matches!(self.state, State::Cancelled { taken_out: Some(_), .. });
+        if let State::Cancelled { taken_out: Some(how), .. } = &self.state {
+            self.reopened_after = Some(how.clone());
+        }
         self.wants_fresh_base = self.round > 0;
         self.stuck_agents.clear();
 
@@ -100,5 +102,7 @@ impl Life {
     fn add_feedback(&mut self, feedback: String) {
         self.findings.retain(|finding| !finding.rule.is_for_the_user());
         self.feedback.push(feedback);
+        // A person reads it in the packet, with no handoff.
+        self.has_unheard_feedback = self.worker == Worker::Agent;
     }
 }

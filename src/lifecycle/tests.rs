@@ -184,6 +184,18 @@ fn feedback_accumulates_until_a_pass() {
 }
 
 #[test]
+fn a_pass_keeps_feedback_that_no_agent_has_heard() {
+    assert_eq!(after("round seal reopen:one verify seal reopen").feedback(), ["one"]);
+}
+
+#[test]
+fn a_reopening_forgives_only_the_revert_before_it() {
+    let life = after("round seal land revert reopen");
+    let by = |commit: &str| TakenOut { reverted_by: Some(commit.to_owned().into()) };
+    assert!(life.was_reopened_after(&by("c")) && !life.was_reopened_after(&by("later")));
+}
+
+#[test]
 fn only_a_verdict_or_a_question_ends_a_round() {
     for (history, round) in [
         ("start crash:logged-out start", 1),

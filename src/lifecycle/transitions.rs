@@ -62,12 +62,12 @@ pub fn apply(life: &Life, event: Event, limits: &Limits) -> Result<(Life, Vec<Ef
             Ok(next.send_back(Vec::new()))
         }
         (Event::Landed { commit }, _) => {
-            next.may_land_again = false;
+            next.reopened_after = None;
             let before = Box::new(life.clone().before_landing().state);
             next.move_to(State::Landed { commit, before })
         }
         (Event::TakenOut(how), _) => {
-            next.may_land_again = false;
+            next.reopened_after = None;
             let (blockers, resume) = life.clone().before_landing().state.unwrapped();
             next.move_to(State::Cancelled { taken_out: Some(how), resume: Box::new(State::blocked(blockers, resume)) })
         }
@@ -101,6 +101,7 @@ impl Life {
             self.round += 1;
         }
         self.worker = worker;
+        self.has_unheard_feedback = false;
         self.wants_fresh_base = false;
         self.move_to(State::Working)
     }
@@ -135,9 +136,11 @@ impl Life {
 
     fn pass(&mut self, seal: Option<Box<Seal>>, notes: Vec<Finding>) -> Effects {
         self.findings = notes;
-        self.correction = None;
         self.last_failure = None;
-        self.feedback.clear();
+        if !self.has_unheard_feedback {
+            self.correction = None;
+            self.feedback.clear();
+        }
         self.worker = Worker::Agent;
         self.move_to(seal.map_or(State::Reported, |seal| State::Sealed { seal }))
     }

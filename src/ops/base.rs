@@ -62,10 +62,13 @@ pub fn fresh_base(context: &Context, packages: &Packages, package: &Package) -> 
             && !waiting_for_it.contains(&other.id())
     });
     let wanted = graph.order_for(needs.iter().copied().chain(overlapping).map(Package::id))?;
-    let mut base = Base { commit: target_tip(context, package)?, built_on: BTreeMap::new() };
+    let tip = target_tip(context, package)?;
+    let mut base = Base { commit: tip.clone(), built_on: BTreeMap::new() };
     for need in wanted.iter().map(|id| &packages[id]).filter(|need| need.id() != package.id()) {
-        let on_this_target = need.landed().is_some() && need.record.target == record.target;
-        let Some(seal) = need.record.life.seal().filter(|_| !on_this_target) else { continue };
+        let Some(seal) = need.record.life.seal() else { continue };
+        if has_landed_on(context, need, &record.target, &tip)? {
+            continue;
+        }
         base.commit = if seal.base == base.commit {
             seal.commit.clone()
         } else {
@@ -118,4 +121,12 @@ pub fn target_tip(context: &Context, package: &Package) -> Result<CommitId> {
         };
         Error::new(Kind::Waiting, format!("{id} is to land on the branch {target}, which does not exist"), hint)
     })
+}
+
+/// The branch may have had another name then, or have been merged into this one since.
+pub fn has_landed_on(context: &Context, package: &Package, target: &str, tip: &CommitId) -> Result<bool> {
+    match package.landed() {
+        Some(commit) => Ok(package.record.target == target || context.repo.is_ancestor(commit, tip)?),
+        None => Ok(false),
+    }
 }

@@ -181,12 +181,14 @@ impl<'a> Catalog<'a> {
         record.life = std::mem::take(&mut record.life).before_landing();
         match self.standing_of(record)? {
             Some(Standing::Landed(commit)) => observe(record, Event::Landed { commit }),
-            Some(standing) if !record.life.may_land_again() => {
-                let reverted_by = if let Standing::Reverted(commit) = standing { Some(commit) } else { None };
-                observe(record, Event::TakenOut(TakenOut { reverted_by }));
-                package.was_taken_out = true;
+            Some(standing) => {
+                let how = taken_out(standing);
+                package.was_taken_out = !record.life.was_reopened_after(&how);
+                if package.was_taken_out {
+                    observe(record, Event::TakenOut(how));
+                }
             }
-            _ => {}
+            None => {}
         }
         if let Some(History::Deleted { successor }) = self.searched.get(&record.target)
             && !record.target.is_empty()
@@ -237,7 +239,7 @@ impl<'a> Catalog<'a> {
         matches!(record.life.state(), State::Cancelled { .. } | State::Reported)
             || self.standing_of(record).is_ok_and(|standing| match standing {
                 Some(Standing::Landed(_)) => true,
-                Some(_) => !record.life.may_land_again(),
+                Some(standing) => !record.life.was_reopened_after(&taken_out(standing)),
                 None => false,
             })
     }
@@ -299,5 +301,12 @@ fn observe_brief(package: &mut Package) {
         && record.work.sealed_brief_digest.as_ref().is_some_and(|digest| *digest != package.brief.content_digest());
     if package.is_newly_void {
         observe(record, Event::BriefEdited);
+    }
+}
+
+fn taken_out(standing: Standing) -> TakenOut {
+    match standing {
+        Standing::Reverted(commit) => TakenOut { reverted_by: Some(commit) },
+        _ => TakenOut { reverted_by: None },
     }
 }

@@ -1,6 +1,8 @@
 //! `revert`: takes a landed package off its target. As in a landing, the branch only ever gets a tree that has passed.
 
-use super::base::target_tip;
+use std::collections::BTreeSet;
+
+use super::base::{has_landed_on, target_tip};
 use super::land::{QUEUE_LOCK, TRIES};
 use super::planner::validate_user_text;
 use super::transition::transition;
@@ -9,13 +11,14 @@ use crate::config::Policy;
 use crate::exec::{Command, LocalExecutor, Owner};
 use crate::git::Advance;
 use crate::lifecycle::{Event, Lane, TakenOut};
-use crate::model::{Change, CommitId, Finding, Id, Rule, Scope};
+use crate::model::{Change, CommitId, Finding, Id, Rule, Scope, TreeId};
 use crate::plan::{Brief, Graph};
 use crate::seal::receipt::RevertReceipt;
 use crate::seal::{self, CommitOutcome, Message, UID_TRAILER};
 use crate::store::Package;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::lock::Lock;
+use crate::text;
 use crate::verify::{GateRunner, Sources, Verdict, VerifyInput, judge, rewrite_findings};
 
 pub struct Reverted {
@@ -33,8 +36,8 @@ pub enum Tested {
 
 struct Revert<'a> {
     context: &'a Context<'a>,
-    package: &'a Package,
-    landed: &'a CommitId,
+    /// The package, then the workers that did its work if it was split.
+    packages: &'a [Package],
     dependants: &'a [Package],
     why: Option<&'a str>,
 }
@@ -48,19 +51,26 @@ pub fn revert(context: &Context, id: Id, why: Option<&str>) -> Result<Reverted> 
     landed_commit(&context.package(id)?)?;
     let _lock = Lock::wait(&context.repo.lock_file(QUEUE_LOCK))?;
     let (mut package, _guard) = locking::lock_package(context, id)?;
-    let target = package.record.target.clone();
+    let target = package.substitute_target.clone().unwrap_or_else(|| package.record.target.clone());
     for _ in 0..TRIES {
-        let tip = target_tip(context, &package)?;
         // It may have been reverted by hand since it was read.
         package = context.package(id)?;
-        let dependants = landed_dependants(context, &package)?;
-        let landed = landed_commit(&package)?;
-        let outcome = Revert { context, package: &package, landed, dependants: &dependants, why }.test_on(&tip)?;
+        package.record.target.clone_from(&target);
+        let tip = target_tip(context, &package)?;
+        if !context.repo.is_ancestor(landed_commit(&package)?, &tip)? {
+            let message = format!("{id} landed on a branch that has gone, and {target} does not have it");
+            return Err(Error::new(Kind::Usage, message, "switch to the branch that has it, and run this again"));
+        }
+        let (packages, dependants) = with_relatives(context, &package, &tip)?;
+        let outcome = Revert { context, packages: &packages, dependants: &dependants, why }.test_on(&tip)?;
         if let Tested::Passed(commit) = &outcome {
             if !context.repo.advance(&Advance { branch: &target, old: &tip, new: commit, already_there: None })? {
                 continue;
             }
-            let line = format!("reverted on {target} by {}", commit.short());
+            let mut line = format!("reverted on {target} by {}", commit.short());
+            if packages.len() > 1 {
+                line += &format!(", with its workers {}", text::join(packages[1..].iter().map(Package::id)));
+            }
             context.progress.step(&format!("{id}: {line}"));
             ledger::note(context, [&package])?;
             transition(context, &mut package, Event::TakenOut(TakenOut { reverted_by: Some(commit.clone()) }), &line)?;
@@ -83,31 +93,45 @@ fn landed_commit(package: &Package) -> Result<&CommitId> {
     })
 }
 
-/// Directly or through others. Each comes before those that it depends on.
-fn landed_dependants(context: &Context, package: &Package) -> Result<Vec<Package>> {
-    let mut packages = context.packages()?;
-    let graph =
-        Graph::new(packages.values().map(|other| (other.id(), other.brief.depends_on.iter().copied().collect())));
-    let dependants = graph.dependants_of(package.id());
-    let order = graph.order_for(dependants.iter().copied())?;
-    let latest_first = order.into_iter().rev().filter(|id| *id != package.id() && dependants.contains(id));
-    let is_beside_it = |other: &Package| other.landed().is_some() && other.record.target == package.record.target;
-    Ok(latest_first.filter_map(|id| packages.remove(&id)).filter(is_beside_it).collect())
+/// The package with its landed workers, and the other landed packages that depend on any of those, directly or not.
+///
+/// In both lists, each comes before those that it depends on.
+fn with_relatives(context: &Context, package: &Package, tip: &CommitId) -> Result<(Vec<Package>, Vec<Package>)> {
+    let mut all = context.packages()?;
+    let graph = Graph::new(all.values().map(|other| (other.id(), other.brief.depends_on.iter().copied().collect())));
+    let mut own = BTreeSet::new();
+    let mut open = vec![package.id()];
+    while let Some(id) = open.pop() {
+        if own.insert(id) {
+            open.extend(all.get(&id).into_iter().flat_map(|found| &found.brief.workers));
+        }
+    }
+    let concerned: BTreeSet<_> =
+        own.iter().flat_map(|id| graph.dependants_of(*id)).chain(own.iter().copied()).collect();
+
+    let mut packages = vec![package.clone()];
+    let mut dependants = Vec::new();
+    for id in graph.order_for(concerned.iter().copied())?.into_iter().rev() {
+        let Some(other) = all.remove(&id).filter(|_| id != package.id() && concerned.contains(&id)) else { continue };
+        if has_landed_on(context, &other, &package.record.target, tip)? {
+            let list = if own.contains(&id) { &mut packages } else { &mut dependants };
+            list.push(other);
+        }
+    }
+    Ok((packages, dependants))
 }
 
 impl Revert<'_> {
     /// Makes the revert commit on `tip`, if its tree passes the gates and the dependants' checks. No ref moves.
     fn test_on(&self, tip: &CommitId) -> Result<Tested> {
-        let Self { context, package, landed, .. } = *self;
+        let context = self.context;
         let repo = &context.repo;
-        let (parent, subject) = self.parent_and_subject()?;
-        let merged = repo.replay(&repo.tree_of(landed)?, &repo.tree_of(&parent)?, &repo.tree_of(tip)?)?;
-        if !merged.conflicts.is_empty() {
-            let advice = format!("Revert that work first, or run `git revert {}` and merge by hand.", landed.short());
-            let finding = Finding::new(Rule::MERGE_CONFLICT, "later work has changed the same lines", advice);
-            return Ok(Tested::Failed(merged.conflicts.iter().map(|path| finding.clone().at(path)).collect()));
-        }
-        let tree = &merged.tree;
+        let package = &self.packages[0];
+        let landed = landed_commit(package)?;
+        let tree = &match self.undo_on(tip)? {
+            Ok(tree) => tree,
+            Err(conflicts) => return Ok(Tested::Failed(conflicts)),
+        };
         let draft = repo.record_commit(tree, Some(tip), &format!("{}: a revert under test", package.id()))?;
         repo.rehearse(&Advance { branch: &package.record.target, old: tip, new: &draft, already_there: None })?;
 
@@ -126,7 +150,8 @@ impl Revert<'_> {
             Verdict::Rewritten(left) => return rewrite_findings(repo, tree, &left, "a gate").map(Tested::Failed),
         };
 
-        let message = Message::of_revert(&subject, landed, self.why, tree);
+        let (_, original) = repo.parents_and_message(landed)?;
+        let message = Message::of_revert(original.lines().next().unwrap_or_default(), self.packages, self.why, tree);
         match seal::commit(&mut executor, &passed, &draft, tip, &message)? {
             CommitOutcome::Made(commit) => {
                 repo.write_note(
@@ -140,22 +165,40 @@ impl Revert<'_> {
         }
     }
 
-    /// Refuses a commit that is not this package's alone, as after a squash merge of several.
-    fn parent_and_subject(&self) -> Result<(CommitId, String)> {
-        let (parents, message) = self.context.repo.parents_and_message(self.landed)?;
+    /// The tree of `tip` without the packages' changes, or the conflicts.
+    fn undo_on(&self, tip: &CommitId) -> Result<std::result::Result<TreeId, Vec<Finding>>> {
+        let repo = &self.context.repo;
+        let mut tree = repo.tree_of(tip)?;
+        // Workers that take turns on a file need not depend on one another, so history gives the order.
+        let mut commits = self.packages.iter().map(landed_commit).collect::<Result<Vec<_>>>()?;
+        commits.sort_by_cached_key(|commit| repo.commits(commit, tip).map_or(0, |later| later.len()));
+        commits.dedup();
+        for commit in commits {
+            let merged = repo.replay(&repo.tree_of(commit)?, &repo.tree_of(&self.parent_of(commit)?)?, &tree)?;
+            if !merged.conflicts.is_empty() {
+                let advice =
+                    format!("Revert that work first, or run `git revert {}` and merge by hand.", commit.short());
+                let finding = Finding::new(Rule::MERGE_CONFLICT, "later work has changed the same lines", advice);
+                return Ok(Err(merged.conflicts.iter().map(|path| finding.clone().at(path)).collect()));
+            }
+            tree = merged.tree;
+        }
+        Ok(Ok(tree))
+    }
+
+    /// Refuses a commit that holds other packages too, as after a squash merge of several.
+    fn parent_of(&self, commit: &CommitId) -> Result<CommitId> {
+        let (parents, message) = self.context.repo.parents_and_message(commit)?;
         let trailer = format!("{UID_TRAILER}:");
         let mut uids = message.lines().filter_map(|line| line.trim().strip_prefix(&trailer));
-        let holds_others = uids.any(|uid| uid.trim() != self.package.record.uid);
+        let is_ours = |uid: &str| self.packages.iter().any(|package| package.record.uid == uid.trim());
         match &parents[..] {
-            [parent] if !holds_others => Ok((parent.clone(), message.lines().next().unwrap_or_default().to_owned())),
+            [parent] if uids.all(is_ours) => Ok(parent.clone()),
             _ => {
-                let commit = self.landed.short();
-                let cause = format!("{} landed in {commit}, which holds other work too", self.package.id());
-                Err(Error::new(
-                    Kind::Usage,
-                    cause,
-                    format!("undo its part by hand, or all of it with `git revert {commit}`"),
-                ))
+                let commit = commit.short();
+                let cause = format!("{} landed in {commit}, which holds other work too", self.packages[0].id());
+                let hint = format!("undo its part by hand, or all of it with `git revert {commit}`");
+                Err(Error::new(Kind::Usage, cause, hint))
             }
         }
     }

@@ -65,6 +65,10 @@ pub fn reopen(context: &Context, id: Id, feedback: Option<&str>) -> Result<Packa
         save(context, &mut package, &line)?;
         ledger::note(context, [&package])?;
     }
+    // The checkout no longer has work that was taken out, so that goes on from its last attempt, in a worktree.
+    if package.was_taken_out && package.record.is_in_place() {
+        package.record.work.place = None;
+    }
     if !is_settled_by_a_target {
         let line = feedback.map_or_else(|| "reopened".to_owned(), |why| format!("reopened: {why}"));
         take_up_again(context, &mut package, event, &line)?;

@@ -82,16 +82,20 @@ pub fn default_packages(context: &Context, accept: Option<Accept>) -> Result<Vec
             }
         }
     }
-    let is_due = |package: &Package| {
-        package.lane() == Lane::Review
-            || (package.record.is_in_place() && package.next_action() == Action::VerifyByHand)
+    let is_due = |package: &Package| match package.next_action() {
+        Action::Verify => true,
+        Action::VerifyByHand => package.record.is_in_place(),
+        _ => false,
     };
     let order = graph(&packages).waves()?.concat();
     let ready: Vec<_> = order.into_iter().filter(|id| is_due(&packages[id])).collect();
     if ready.is_empty() {
-        let next = packages.values().find(|package| package.lane() == Lane::Doing).and_then(Package::next_command);
+        let next = packages.values().find(|package| package.lane().is_under_way()).and_then(Package::next_command);
         let hint = format!("run `{}`", next.as_deref().unwrap_or("git dual status"));
-        return Err(Error::new(Kind::WrongLane, "no package is in review", hint));
+        let is_any_in_review = packages.values().any(|package| package.lane() == Lane::Review);
+        let message =
+            if is_any_in_review { "no package in review can be verified yet" } else { "no package is in review" };
+        return Err(Error::new(Kind::WrongLane, message, hint));
     }
     Ok(ready)
 }
@@ -104,6 +108,10 @@ pub fn verify(context: &Context, id: Id, request: &Request) -> Result<Verified> 
     }
     let opening = opening_event(context, &package, request);
     require_possible(&package, &opening, "verify")?;
+    if package.record.life.has_unheard_feedback() || (package.has_unheard_edit() && !package.record.life.is_by_hand()) {
+        let unread = "no agent has read your latest feedback, answer or edit, and the work is judged as it is";
+        context.progress.warn(&format!("{id}: {unread}; `git dual reopen {id}` takes a seal back"));
+    }
     let policy = context.policy_for(&package.record.target)?;
     validate(context, &package, &policy)?;
     let base = fresh_base(context, &catalog::related(context, &package)?, &package)?;

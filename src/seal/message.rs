@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::model::{CommitId, TreeId};
+use crate::model::TreeId;
 use crate::prompts;
 use crate::store::Package;
 use crate::sys::error::Result;
@@ -11,6 +11,8 @@ use crate::text::{self, secret};
 const ID_TRAILER: &str = "Work-Package";
 pub const UID_TRAILER: &str = "Work-Package-Id";
 pub const TREE_TRAILER: &str = "Verified-Tree";
+/// It still names the package after a rebase has changed the ids of both commits.
+pub const REVERTED_TRAILER: &str = "Reverts-Work-Package-Id";
 /// How `git revert` names the commit, in full or abbreviated.
 pub const REVERT_LINE: &str = "This reverts commit ";
 
@@ -31,16 +33,17 @@ impl Message {
         Ok(Self { text: format!("{}\n{}\n", as_plain_text(&prose), required.join("\n")), required })
     }
 
-    /// In git's own form, so that it is read as any other revert.
-    pub fn of_revert(subject: &str, reverted: &CommitId, why: Option<&str>, tree: &TreeId) -> Self {
-        let reverts = format!("{REVERT_LINE}{reverted}.");
-        let trailer = format!("{TREE_TRAILER}: {tree}");
+    /// In git's own form, for packages that have landed.
+    pub fn of_revert(subject: &str, packages: &[Package], why: Option<&str>, tree: &TreeId) -> Self {
+        let commits = packages.iter().filter_map(Package::landed);
+        let reverts: Vec<_> = commits.map(|commit| format!("{REVERT_LINE}{commit}.")).collect();
+        let mut trailers: Vec<_> =
+            packages.iter().map(|package| format!("{REVERTED_TRAILER}: {}", package.record.uid)).collect();
+        trailers.push(format!("{TREE_TRAILER}: {tree}"));
         let why =
             why.map(|why| as_plain_text(&text::without_controls(&secret::redact(why))) + "\n").unwrap_or_default();
-        Self {
-            text: format!("Revert \"{subject}\"\n\n{reverts}\n\n{why}{trailer}\n"),
-            required: vec![reverts, trailer],
-        }
+        let text = format!("Revert \"{subject}\"\n\n{}\n\n{why}{}\n", reverts.join("\n"), trailers.join("\n"));
+        Self { text, required: [reverts, trailers].concat() }
     }
 }
 
@@ -49,8 +52,9 @@ fn as_plain_text(prose: &str) -> String {
     let mut text = String::new();
     for line in prose.lines() {
         let start = line.trim_start();
-        let is_trailer =
-            [ID_TRAILER, UID_TRAILER, TREE_TRAILER].iter().any(|key| start.starts_with(&format!("{key}:")));
+        let is_trailer = [ID_TRAILER, UID_TRAILER, TREE_TRAILER, REVERTED_TRAILER]
+            .iter()
+            .any(|key| start.starts_with(&format!("{key}:")));
         if is_trailer || start.starts_with(REVERT_LINE) {
             text += "> ";
         }

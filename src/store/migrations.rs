@@ -81,11 +81,11 @@ fn ask(sentence: &Value) -> Value {
 fn life(flat: &Value) -> Value {
     let mut life = pick(
         flat,
-        "round rounds_forgiven>rounds_before_reopen correction findings questions accepted gave_up>stuck_agents \
-         may_land_again",
+        "round rounds_forgiven>rounds_before_reopen correction findings questions accepted gave_up>stuck_agents",
     );
     life["state"] = state(flat);
     life["worker"] = json!(if flat["manual"] == true { "person" } else { "agent" });
+    life["has_unheard_feedback"] = json!(flat["feedback"].is_string() && flat["correction"] == flat["round"]);
     life["feedback"] = flat["feedback"].as_str().into_iter().collect();
     if flat["reason"].is_string() && flat["lane"] != "blocked" && flat["lane"] != "cancelled" {
         life["note"] = json!({"kind": "stopped", "cause": flat["reason"]});
@@ -119,10 +119,25 @@ fn state(flat: &Value) -> Value {
         "done" => {
             json!({"kind": "sealed", "seal": pick(&flat["seal"], "commit tree base scope pin>fingerprint waivers")})
         }
-        "blocked" => json!({"kind": "blocked", "on": [blocker(flat)], "resume": paused}),
+        "blocked" => json!({"kind": "blocked", "on": blockers(flat), "resume": paused}),
         "cancelled" => json!({"kind": "cancelled", "resume": paused}),
         _ => paused,
     }
+}
+
+/// The user's own block had replaced the reason of a package that waited for an answer.
+fn blockers(flat: &Value) -> Vec<Value> {
+    let mut blockers = vec![blocker(flat)];
+    let mut questions = list(&flat["questions"]).iter().filter_map(Value::as_str);
+    let is_waiting =
+        |question: &&str| ["needs:", "decision:"].iter().any(|mark| question.to_lowercase().contains(mark));
+    if blockers[0]["kind"] == "user"
+        && flat["stage"] == "due"
+        && let Some(text) = questions.find(is_waiting)
+    {
+        blockers.push(json!({"kind": "question", "text": text}));
+    }
+    blockers
 }
 
 /// Only the reason's wording told what had blocked a package. Any other wording is the user's own.
@@ -178,6 +193,13 @@ mod tests {
         let flat = json!({"lane": "blocked", "round": 1, "reason": "it has cost $1.50, and budget_usd is 1"});
         let spending = Overspending { cost_usd: 1.5, budget_usd: 1.0 };
         let expected = [Blocker::OverBudget { spending, rules: Vec::new() }];
+        assert!(matches!(migrated(&flat).life.state(), State::Blocked { on, .. } if *on == expected));
+    }
+
+    #[test]
+    fn a_question_outlives_the_users_block() {
+        let flat = json!({"lane": "blocked", "round": 1, "stage": "due", "reason": "later", "questions": ["decision: which?"]});
+        let expected = [Blocker::User { why: "later".into() }, Blocker::Question { text: "decision: which?".into() }];
         assert!(matches!(migrated(&flat).life.state(), State::Blocked { on, .. } if *on == expected));
     }
 

@@ -95,7 +95,8 @@ impl Package {
         next_action(&self.record.life, situation)
     }
 
-    fn has_unheard_edit(&self) -> bool {
+    /// Whether the agent has yet to hear what the brief now says in prose.
+    pub fn has_unheard_edit(&self) -> bool {
         let heard =
             self.record.brief.as_ref().filter(|text| **text != self.text).and_then(|text| Brief::parse(text, "").ok());
         heard.is_some_and(|heard| heard.prose_digest() != self.brief.prose_digest())

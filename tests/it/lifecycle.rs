@@ -137,3 +137,40 @@ fn status_answers_while_a_landing_is_suspended() {
     assert!(landing.wait().unwrap().success());
     status.expect(0).says("not landed");
 }
+
+#[test]
+fn a_dependency_that_landed_before_a_rename_is_not_applied_again() {
+    let world = World::new();
+    world.agent("ls src > \"$OUT/seen\"; echo x > src/$GIT_DUAL_PACKAGE");
+    world.plan(&["scope: [src/WP-1]", "scope: [src/WP-2], depends_on: [WP-1]"]);
+    world.sh("git dual run WP-1 --land && git rm -q src/WP-1 && git commit -qm Drop && git branch -m trunk");
+    world.sh("git dual reopen WP-2 && git dual run");
+    assert_eq!(world.read("../out/seen"), "value\n");
+}
+
+#[test]
+fn a_persons_rejection_outlasts_a_moved_base() {
+    let world = World::new();
+    world.hand_off(GOOD_EDIT);
+    world.dual("verify").expect(0);
+    world.dual("review WP-1 --by Ann --reject --why No").expect(1);
+    world.sh("echo theirs > README && git commit -qam Theirs && git dual block 1 --why later && git dual reopen 1");
+    world.dual("run").expect(1).says("Ann rejects this");
+}
+
+#[test]
+fn a_bare_verify_leaves_work_whose_brief_the_agent_has_not_heard() {
+    let world = World::new();
+    world.hand_off(GOOD_EDIT);
+    world.sh("sed -i 's/It works./It works in UTC./' packets/WP-1/brief.md");
+    world.dual("verify").expect(2).says("git dual handoff WP-1");
+}
+
+#[test]
+fn a_run_offers_no_step_to_a_package_that_waits_for_a_cancelled_one() {
+    let world = World::new();
+    world.agent("echo x > src/$GIT_DUAL_PACKAGE");
+    world.plan(&["scope: [src/WP-1]", "scope: [src/WP-2], depends_on: [WP-1]"]);
+    world.sh("git dual run && git dual cancel WP-1");
+    assert!(!world.dual("run").expect(1).says("which is cancelled").stdout.contains("git dual verify WP-2"));
+}

@@ -105,3 +105,56 @@ fn a_revert_can_be_done_again_after_a_second_landing() {
     world.sh("git dual revert WP-2 && git dual reopen WP-2 && git dual run --land && git dual revert WP-2");
     assert_eq!(world.lanes(), "landed cancelled");
 }
+
+#[test]
+fn a_reverted_split_package_takes_its_workers_along() {
+    let world = World::new();
+    world.agent(OWN_FILE);
+    world.plan(&["scope: [src], depends_on: [WP-2, WP-3]", "scope: [src/WP-2]", "scope: [src/WP-3]"]);
+    world.sh("sed -i 's/^uid:/workers: [WP-2, WP-3]\\nuid:/' packets/WP-1/brief.md");
+    world.sh("git dual run --land && git dual revert WP-1");
+    assert_eq!(world.sh("ls src"), "value");
+    assert_eq!(world.lanes(), "cancelled cancelled cancelled");
+}
+
+#[test]
+fn work_in_place_comes_back_whole_after_a_revert() {
+    let world = World::new();
+    world.agent("echo x > src/round-$GIT_DUAL_ROUND");
+    world.plan(&["scope: [src]"]);
+    world.sh("git dual handoff 1 --in-place && git dual verify && git dual land && git dual revert 1");
+    world.sh("git dual reopen 1 --why More && git dual run --land");
+    assert_eq!(world.sh("git ls-files src | xargs"), "src/round-1 src/round-2 src/value");
+}
+
+#[test]
+fn a_second_revert_by_hand_is_not_landed_again() {
+    let world = landed("");
+    world.sh("git dual revert WP-2 && git dual reopen WP-2 && git dual run");
+    world.sh("git merge -q --ff-only dual/WP-2 && git revert --no-edit HEAD && git dual run --land");
+    assert_eq!(world.lanes(), "landed cancelled");
+}
+
+#[test]
+fn a_revert_is_still_known_after_a_rebase() {
+    for revert in ["git dual revert WP-2", "git revert --no-edit HEAD"] {
+        let world = landed("");
+        world.sh(&format!("{revert} && GIT_COMMITTER_DATE=2001-01-01T00:00 git rebase -q --force-rebase HEAD~2"));
+        assert_eq!(world.lanes(), "landed cancelled", "after {revert}");
+    }
+}
+
+#[test]
+fn the_revert_of_a_merge_takes_its_seals_out() {
+    let world = World::new();
+    world.plan(&["scope: [src]"]);
+    world.sh("git dual run && git merge -q --no-ff --no-edit dual/WP-1 && git revert --no-edit -m 1 HEAD");
+    assert_eq!(world.lanes(), "cancelled");
+}
+
+#[test]
+fn a_package_is_reverted_on_its_renamed_target() {
+    let world = landed("");
+    world.sh("git branch -m trunk");
+    world.dual("revert WP-1").expect(0).says("reverted on trunk").says("depend on WP-1: WP-2");
+}

@@ -226,6 +226,13 @@ impl<'a> PackageWorktree<'a> {
             conflicts = conflict_findings(self.context, &merged, &package.record.target);
             package.record.work.guard_findings.extend(conflicts.iter().cloned());
             keep_attempt(self.context, &mut package.record, &merged.tree)?;
+            // A rejection is of the change, whichever base that stands on.
+            if let Some(review) = &mut package.record.work.review
+                && review.rejects()
+                && review.tree == old_tree
+            {
+                review.tree = merged.tree.clone();
+            }
             if let Some(files) = self.pooled.as_ref().map(|pooled| pooled.snapshot(&old_base)).transpose()? {
                 package.record.work.watch = None;
                 self.switch(&mut package.record, &files, &merged.tree, true)?;

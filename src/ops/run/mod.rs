@@ -92,7 +92,13 @@ pub fn run(context: &Context, named: &[Id], options: &Options) -> Result<Summary
         }
         after.insert(*id, package);
     }
+    // A package that this run left out, such as a cancelled one, may be what another waits for.
+    for (id, package) in &before {
+        after.entry(*id).or_insert_with(|| package.clone());
+    }
     let waiting = waits::explain(context, &mut after)?;
+    let in_the_run = BTreeSet::from_iter(&order);
+    after.retain(|id, _| in_the_run.contains(id));
     let packages: Vec<_> = after.into_values().collect();
     let mut rounds = 0;
     let mut usage = Usage::default();
