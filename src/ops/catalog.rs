@@ -136,7 +136,9 @@ impl<'a> Catalog<'a> {
             return Err(Error::new(Kind::Plan, message, "put a copy of the brief in its place"));
         }
         let on_disk = files::read_text(&file, BRIEF_LIMIT, Kind::Plan)?;
-        let Some(mut text) = on_disk.or_else(|| stored.as_ref()?.brief.clone()) else { return Ok(None) };
+        let (localised, mut unresolved) = on_disk.as_ref().map(|file| folders.localise(id, file)).unzip();
+        let mut file_text = on_disk.filter(|file| Some(file) != localised.as_ref());
+        let Some(mut text) = localised.or_else(|| stored.as_ref()?.brief.clone()) else { return Ok(None) };
         let known = self.parsed.as_mut().and_then(|parsed| parsed.take(id, &text));
         let mut brief = known.map_or_else(|| Brief::parse(&text, &name), Ok)?;
 
@@ -149,16 +151,18 @@ impl<'a> Catalog<'a> {
             ));
             brief = Brief::parse(&earlier, &name)?;
             text = earlier;
+            file_text = None;
+            unresolved = None;
             stored = Some(record);
         }
-        folders.localise(id, &mut brief);
         let stored_lane = stored.as_ref().map(|record| record.life.lane());
         let mut record = match stored {
             Some(record) => record,
             None => self.new_record(id, &brief)?,
         };
         record.target = context.config.target.clone().unwrap_or(record.target);
-        let mut package = Package { stored_lane, ..Package::new(brief, text, record) };
+        let mut package =
+            Package { stored_lane, file_text, unresolved: unresolved.flatten(), ..Package::new(brief, text, record) };
         self.observe_history(&mut package)?;
         if package.landed().is_some()
             && stored_lane.is_none()

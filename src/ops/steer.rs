@@ -4,6 +4,7 @@ use super::import::PLAN_LOCK;
 use super::package_worktree::PackageWorktree;
 use super::planner::validate_user_text;
 use super::transition::{require_possible, save, transition, transition_in};
+use super::validation::refuse_unresolved;
 use super::{Context, ledger, locking};
 use crate::exec::RunHistory;
 use crate::lifecycle::{Action, Event};
@@ -11,7 +12,6 @@ use crate::model::Id;
 use crate::plan::{self, Brief, amend};
 use crate::store::Package;
 use crate::sys::error::{Error, Result};
-use crate::sys::files;
 use crate::sys::lock::Lock;
 use crate::text;
 
@@ -116,9 +116,10 @@ fn add_to_the_brief(context: &Context, id: Id, reply: &str) -> Result<()> {
     } else {
         format!("The agent asked ({asked}), and the user answers")
     };
+    refuse_unresolved(context, &package)?;
     let amended = amend::add_evidence(&package.text, &format!("{lead}:\n{}", plan::quote(reply.trim())));
     Brief::parse(&amended, &context.workspace().brief_name(id))?;
-    files::write(&context.workspace().packet_file(id, "brief.md"), amended)
+    context.workspace().write_brief(id, &amended)
 }
 
 fn take_up_again(context: &Context, package: &mut Package, event: Event, line: &str) -> Result<()> {

@@ -9,6 +9,7 @@ use crate::text;
 
 /// What must hold for a brief before an agent's time is spent on it.
 pub fn validate(context: &Context, package: &Package, policy: &Policy) -> Result<()> {
+    refuse_unresolved(context, package)?;
     refuse_escapes(context, package)?;
     let exists = |id| context.package(id).is_ok();
     crate::verify::validate(
@@ -33,4 +34,12 @@ fn refuse_escapes(context: &Context, package: &Package) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Such a brief can be neither worked on nor written again.
+pub fn refuse_unresolved(context: &Context, package: &Package) -> Result<()> {
+    match &package.unresolved {
+        Some(unresolved) => Err(unresolved.error(&context.workspace().brief_name(package.id()))),
+        None => Ok(()),
+    }
 }

@@ -16,6 +16,7 @@ mod numbering;
 mod overlaps;
 #[cfg(test)]
 mod properties;
+mod references;
 mod report;
 pub mod workflow;
 mod written_scope;
@@ -29,5 +30,6 @@ pub use self::folders::Folders;
 pub use self::graph::Graph;
 pub use self::inspection::Inspection;
 pub use self::overlaps::turns;
+pub use self::references::Unresolved;
 pub use self::report::{Report, Stop};
 pub use self::written_scope::split_at_commas;

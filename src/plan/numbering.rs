@@ -38,7 +38,7 @@ impl FolderName {
     }
 }
 
-pub fn is_tag(text: &str) -> bool {
+fn is_tag(text: &str) -> bool {
     text.len() == TAG_LENGTH && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 

@@ -121,7 +121,7 @@ impl<'a> Receipt<'a> {
             time: now(),
             tree: &seal.tree,
             base: &seal.base,
-            brief: text::digest(&package.text),
+            brief: text::digest(package.file_text.as_ref().unwrap_or(&package.text)),
             report: report.map(text::digest),
             policy: policy.files.digest(),
             commands: passed.outcomes(),

@@ -6,14 +6,17 @@ use std::path::PathBuf;
 use super::{Ask, Lease, Location, Record};
 use crate::lifecycle::{Action, Lane, Situation, next_action};
 use crate::model::{CommitId, Id};
-use crate::plan::{Brief, Graph};
+use crate::plan::{Brief, Graph, Unresolved};
 use crate::sys::error::{Error, Kind};
 
 #[derive(Debug, Clone)]
 pub struct Package {
     pub brief: Brief,
-    /// The brief's file as it was read.
+    /// The brief's file, with this clone's numbers for the packages that it names.
     pub text: String,
+    /// The file as it is, where that differs.
+    pub file_text: Option<String>,
+    pub unresolved: Option<Unresolved>,
     pub record: Record,
     /// The lane that the board has. `None` until `plan` or `handoff` has seen it in this clone.
     pub stored_lane: Option<Lane>,
@@ -37,6 +40,8 @@ impl Package {
             brief,
             text,
             record,
+            file_text: None,
+            unresolved: None,
             stored_lane: None,
             was_taken_out: false,
             is_newly_void: false,

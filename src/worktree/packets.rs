@@ -39,8 +39,7 @@ impl Workspace<'_> {
             if folders.has_tags() || self.repo.has_remote()? {
                 folders.tag_new(ids)?;
             }
-            folders.settle()?;
-            folders.publish()
+            folders.settle()
         })
     }
 
@@ -54,6 +53,11 @@ impl Workspace<'_> {
     /// Reading the package has already reported any fault of the folders.
     fn folder_name(&self, id: Id) -> String {
         self.folders().map_or_else(|_| id.to_string(), |folders| folders.name_of(id).to_string())
+    }
+
+    /// `text` has this clone's numbers.
+    pub fn write_brief(&self, id: Id, text: &str) -> Result<()> {
+        files::write(&self.packet_file(id, "brief.md"), self.folders()?.qualify(id, text))
     }
 
     pub fn packet_file(&self, id: Id, name: &str) -> PathBuf {

@@ -113,6 +113,7 @@ fn the_hint_for_a_target_that_has_gone_works() {
         world.plan(&["scope: [src]"]);
         world.sh(removal);
         world.dual("run").expect(1).says("its target, the branch plans, has gone");
+        world.dual("plan").expect(0);
         world.sh(&next(&world));
         world.dual("run --land").expect(0);
         assert_eq!(world.read("src/value"), "good\n", "after {removal}");

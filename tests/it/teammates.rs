@@ -126,13 +126,52 @@ fn a_brief_can_be_edited_by_its_number() {
 #[test]
 fn nothing_of_one_clones_numbering_is_left_to_commit() {
     let world = merged();
-    world.dual("run WP-3").expect(0);
+    world.sh("git dual plan && git dual run WP-3");
     assert_eq!(world.sh("git status --porcelain && git ls-files -s packets | cut -c1-6 | sort -u"), "100644");
 }
 
 #[test]
-fn a_damaged_table_of_numbers_is_named() {
+fn a_number_typed_for_a_teammates_package_is_refused_with_its_folders_name() {
     let world = merged();
-    world.write("packets/numbers-abcdef.json", "<<<<<<<");
-    world.dual("status").expect(2).says("numbers-abcdef.json");
+    world.sh("sed -i 's/depends_on: .*/depends_on: [WP-3]/' packets/WP-2/brief.md");
+    let folder = world.sh("ls -d packets/WP-1-* | xargs -n1 basename | grep -vx $(readlink packets/WP-1)");
+    world.dual("plan").expect(2).says(&folder);
+    world.sh(&format!("sed -i 's/WP-3/{folder}/' packets/WP-2/brief.md && git dual plan"));
+    assert_eq!(listing(&world, ".")[1], "WP-2 b after x");
+}
+
+#[test]
+fn a_repeated_import_writes_a_dependency_that_both_clones_read_alike() {
+    let world = team();
+    world.write("TODO.md", "- [ ] Job-a\n- [ ] Job-b\n");
+    world.sh("git dual plan TODO.md && git add -A && git commit -qm Plan");
+    plan(&world, "../mate", "x", "");
+    world.sh("echo '  Depends on: Job-a' >> TODO.md && git commit -qam Order");
+    exchange(&world);
+    world.sh("cd ../mate && git dual plan TODO.md && git commit -qam Import");
+    exchange(&world);
+    assert_eq!(listing(&world, ".")[1], "WP-2 b after a");
+}
+
+#[test]
+fn a_list_that_both_clones_imported_is_named() {
+    let world = team();
+    world.write("TODO.md", "- [ ] Job-a\n");
+    world.sh("git add -A && git commit -qm List");
+    exchange(&world);
+    for clone in [".", "../mate"] {
+        world.sh(&format!("cd {clone} && git dual plan TODO.md && git add -A && git commit -qm Plan"));
+    }
+    exchange(&world);
+    world.dual("plan").expect(0).says("WP-1 and WP-2 were imported from the same task");
+}
+
+#[test]
+fn numbers_outlive_a_lost_board() {
+    let world = merged();
+    for clone in [".", "../mate"] {
+        let before = listing(&world, clone);
+        world.sh(&format!("cd {clone} && rm -r .git/dual"));
+        assert_eq!(listing(&world, clone), before);
+    }
 }

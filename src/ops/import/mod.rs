@@ -6,6 +6,7 @@ mod tasks;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::base::target_tip;
+use super::validation::refuse_unresolved;
 use super::{Context, ledger, locking, steer};
 use crate::lifecycle::Lane;
 use crate::model::{CommitId, Id};
@@ -14,7 +15,6 @@ use crate::plan::{self, Brief, Graph, amend};
 use crate::store::package::{Packages, copied_brief};
 use crate::store::{Ask, Package, Record};
 use crate::sys::error::{Error, Kind, Result};
-use crate::sys::files;
 use crate::sys::lock::Lock;
 
 pub struct PlanFile {
@@ -86,13 +86,11 @@ pub fn plan(context: &Context, input: Input) -> Result<Plan> {
     let (parents, others): (Vec<_>, Vec<_>) =
         plan.written.iter().map(|id| &plan.packages[id]).partition(|package| !package.brief.workers.is_empty());
     for package in others.into_iter().chain(parents) {
-        files::write(&context.workspace().packet_file(package.id(), "brief.md"), &package.text)?;
+        context.workspace().write_brief(package.id(), &package.text)?;
     }
     let unsaved = plan.packages.values_mut().filter(|package| package.stored_lane.is_none());
     context.store.save_all(unsaved.map(|package| &mut package.record))?;
-    let folders = context.workspace().folders()?;
-    let as_written = plan.packages.values().filter(|package| !folders.is_from_another_clone(package.id()));
-    context.store.store_parsed(as_written.map(|package| (package.id(), &*package.text, &package.brief)))?;
+    context.store.store_parsed(plan.packages.values().map(|package| (package.id(), &*package.text, &package.brief)))?;
     plan.withdrawn.iter().try_for_each(|id| steer::cancel(context, *id).map(drop))?;
     Ok(plan)
 }
@@ -120,7 +118,8 @@ pub fn rehearse(context: &Context, input: Input) -> Result<Plan> {
         }
         Input::Workers(parent, additions) => draft.add_workers(context, parent, additions)?,
     }
-    let Draft { packages, places, notices, withdrawn, .. } = draft;
+    let Draft { packages, places, mut notices, withdrawn, .. } = draft;
+    notices.extend(tasks::imported_twice(&packages));
     if packages.is_empty() && matches!(input, Input::Nothing) {
         let message = format!("there are no briefs in {}/", context.config.packets_dir.0.display());
         return Err(Error::new(
@@ -129,15 +128,15 @@ pub fn rehearse(context: &Context, input: Input) -> Result<Plan> {
             "run `git dual plan --goal \"…\"`, or give it a file as `git dual help plan` shows",
         ));
     }
-    refuse_to_misnumber(context, &packages, places.keys())?;
     let open = || packages.values().filter(|package| !matches!(package.lane(), Lane::Done | Lane::Cancelled));
     for package in open() {
         let place = places.get(&package.id()).cloned().unwrap_or_else(|| context.workspace().brief_name(package.id()));
+        refuse_unresolved(context, package)?;
         crate::verify::validate(package.id(), &package.brief, &place, &policy, &|id| packages.contains_key(&id))?;
     }
     let mut targets = BTreeSet::new();
     open()
-        .filter(|package| targets.insert(&package.record.target))
+        .filter(|package| package.substitute_target.is_none() && targets.insert(&package.record.target))
         .try_for_each(|package| target_tip(context, package).map(drop))?;
     let mut uids = BTreeMap::new();
     if let Some((first, copy)) = packages.values().find_map(|p| Some((uids.insert(&p.record.uid, p.id())?, p.id()))) {
@@ -146,26 +145,6 @@ pub fn rehearse(context: &Context, input: Input) -> Result<Plan> {
     let waves = Graph::new(open().map(|p| (p.id(), p.brief.depends_on.iter().copied().collect()))).waves()?;
     let turns = plan::turns(waves.iter().flatten().map(|id| (*id, &packages[id].brief.scope)));
     Ok(Plan { packages, waves, turns, written: places.into_keys().collect(), notices, withdrawn })
-}
-
-/// A brief is read by its author's numbers, so one of ours in a teammate's brief could name another package.
-fn refuse_to_misnumber<'a>(
-    context: &Context,
-    packages: &Packages,
-    written: impl Iterator<Item = &'a Id>,
-) -> Result<()> {
-    let folders = context.workspace().folders()?;
-    let existing: BTreeSet<_> = folders.ids().collect();
-    for id in written.filter(|id| existing.contains(id)) {
-        let meant = &packages[id].brief;
-        let mut read = meant.clone();
-        folders.localise(*id, &mut read);
-        if read != *meant {
-            let message = format!("{id} was planned in another clone, which numbers the packages differently");
-            return Err(Error::new(Kind::Plan, message, "make this change in that clone, or edit the brief by hand"));
-        }
-    }
-    Ok(())
 }
 
 impl Draft {
@@ -236,6 +215,7 @@ impl Draft {
         let package = self.packages.get_mut(&id).filter(is_as_read).ok_or_else(|| {
             Error::new(Kind::Waiting, format!("{id} was edited or started while it was being split"), "run this again")
         })?;
+        refuse_unresolved(context, package)?;
         package.text = amend::add_workers(&package.text, &workers);
         package.brief = Brief::parse(&package.text, &name)?;
         package.record.split_brief_digest = Some(package.brief.prose_digest());

@@ -1,6 +1,6 @@
 //! Joins imported tasks to the packages that exist. What the user has changed in a brief outlives the next import.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Draft;
 use crate::lifecycle::{Event, Lane};
@@ -8,7 +8,7 @@ use crate::model::Id;
 use crate::ops::transition::observe;
 use crate::plan::import::{Imported, Task};
 use crate::plan::{Brief, amend, yaml};
-use crate::store::Package;
+use crate::store::{Package, Packages};
 use crate::sys::error::Result;
 use crate::text;
 
@@ -115,7 +115,7 @@ fn update(draft: &mut Draft, package: Package, task: &Task, theirs: Brief) -> Re
     if brief != package.brief {
         let parts = new.iter().take(known_parts).map(String::as_str).chain(before.iter().skip(known_parts).copied());
         brief.imported = Some(parts.collect::<Vec<_>>().join("-"));
-        match amend::replace(&package.text, &package.brief, &brief) {
+        match amend::replace(&package.text, &package.brief, &brief).filter(|_| package.unresolved.is_none()) {
             Some(text) => draft.put_text(package.record.clone(), text, &task.place)?.stored_lane = package.stored_lane,
             None => draft
                 .notices
@@ -123,4 +123,18 @@ fn update(draft: &mut Draft, package: Package, task: &Task, theirs: Brief) -> Re
         }
     }
     Ok(())
+}
+
+/// Two clones may each have imported a list before they merged.
+pub fn imported_twice(packages: &Packages) -> Vec<String> {
+    let mut first_of = BTreeMap::new();
+    let mut notices = Vec::new();
+    for package in packages.values().filter(|package| package.lane() != Lane::Cancelled) {
+        let Some(source) = &package.brief.source else { continue };
+        let first: &Package = first_of.entry(source).or_insert(package);
+        if first.id() != package.id() && [first, package].iter().any(|either| either.lane() != Lane::Done) {
+            notices.push(format!("{} and {} were imported from the same task; cancel one", first.id(), package.id()));
+        }
+    }
+    notices
 }
