@@ -61,6 +61,13 @@ fn generated_code_follows_a_file_that_the_set_up_links_or_gets_from_git() {
 }
 
 #[test]
+fn generated_code_follows_a_folder_that_the_set_up_did_not_find() {
+    let world = project("cp src/schema/*.txt node_modules/ || true", "test ! -e node_modules/broken.txt", &[]);
+    let verdict = verdict_after(&world, "mkdir src/schema; echo x > src/schema/broken.txt");
+    assert_eq!(verdict, "correction command-failed");
+}
+
+#[test]
 fn a_change_that_the_set_up_does_not_read_leaves_it_be() {
     let world = project("cp db/a.sql node_modules/client", "test -e node_modules/client", &[("db/a.sql", "name\n")]);
     assert_eq!(verdict_after(&world, &format!("{GOOD_EDIT}; echo x > src/new")), "sealed");

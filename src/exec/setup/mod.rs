@@ -4,7 +4,7 @@ mod cargo;
 mod leftovers;
 mod reads;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -135,7 +135,15 @@ impl Setup<'_> {
     /// That of the last set-up, unless something that it read has changed since.
     fn trace_that_holds(&self, pooled: &PooledWorktree, digest: &str) -> Option<Trace> {
         let (_, earlier) = pooled.state.setup.as_ref().filter(|(earlier, _)| earlier == digest)?;
-        let changes = self.sandbox.workspace.repo.changes(earlier, self.tree).ok()?;
+        let repo = self.sandbox.workspace.repo;
+        let changes = repo.changes(earlier, self.tree).ok()?;
+        // Looking for a folder that is not there leaves no trace, and nor does asking whether one is.
+        let lacks = |tree: &TreeId, folder: &Path| !matches!(repo.entry(tree, folder), Ok(Some(_)));
+        let added_or_removed = changes.iter().filter(|change| change.old.is_none() || change.new.is_none());
+        let mut folders = added_or_removed.filter_map(|change| change.path.parent()).filter(|folder| *folder != "");
+        if folders.any(|folder| lacks(earlier, folder) || lacks(self.tree, folder)) {
+            return None;
+        }
         let trace: Trace = serde_json::from_slice(&std::fs::read(pooled.setup_file()).ok()?).ok()?;
         (!trace.reads.depend_on(&changes, &self.commands(), &pooled.path)).then_some(trace)
     }
