@@ -159,6 +159,11 @@ impl Command {
         })
     }
 
+    /// The policy's gates that these changes call for, where there is no brief.
+    pub fn gates_for(policy: &Policy, changes: &[Change]) -> Result<Vec<Self>> {
+        Self::for_changes(policy, &Brief { scope: Scope::everything(), ..Brief::default() }, changes)
+    }
+
     pub fn is_test_gate(&self) -> bool {
         self.role == Role::Gate && self.kind == GateKind::Test
     }

@@ -5,8 +5,7 @@ use serde::Serialize;
 use super::Context;
 use crate::config::Policy;
 use crate::exec::{Command, LocalExecutor, Owner};
-use crate::model::{CommitId, Finding, Scope};
-use crate::plan::Brief;
+use crate::model::{CommitId, Finding};
 use crate::seal::TREE_TRAILER;
 use crate::seal::receipt::StoredReceipt;
 use crate::sys::error::Result;
@@ -83,8 +82,7 @@ fn run_again(
     let base = parent.unwrap_or_else(|| commit.clone());
     let tree = repo.tree_of(commit)?;
     let changes = repo.changes(&base, commit)?;
-    let mut commands =
-        Command::for_changes(policy, &Brief { scope: Scope::everything(), ..Brief::default() }, &changes)?;
+    let mut commands = Command::gates_for(policy, &changes)?;
     for ran in receipt.iter().flat_map(|receipt| &receipt.commands).filter(|ran| ran.role == "check") {
         match Command::check(&ran.command, policy) {
             Ok(check) => Command::add_new(&mut commands, [check]),

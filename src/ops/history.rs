@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::git::Repo;
 use crate::model::{CommitId, Seal};
-use crate::seal::{REVERT_LINE, REVERTED_TRAILER, UID_TRAILER};
+use crate::seal::{REVERT_LINE, REVERTED_TRAILER, UID_TRAILER, uids_in};
 use crate::store::{Record, Search, Standing};
 use crate::sys::error::Result;
 
@@ -77,7 +77,6 @@ pub fn was_dropped(repo: &Repo, record: &Record, seal: &Seal, tip: &CommitId) ->
     if old_tips.is_empty() {
         return Ok(false);
     }
-    let trailer = format!("{UID_TRAILER}:");
     let messages = repo.dropped_messages(&record.uid, &old_tips, tip)?;
-    Ok(messages.lines().filter_map(|line| line.trim().strip_prefix(&trailer)).any(|uid| uid.trim() == record.uid))
+    Ok(uids_in(&messages).any(|uid| uid == record.uid))
 }

@@ -11,10 +11,10 @@ use crate::config::Policy;
 use crate::exec::{Command, LocalExecutor, Owner};
 use crate::git::Advance;
 use crate::lifecycle::{Event, Lane, TakenOut};
-use crate::model::{Change, CommitId, Finding, Id, Rule, Scope, TreeId};
-use crate::plan::{Brief, Graph};
+use crate::model::{Change, CommitId, Finding, Id, Rule, TreeId};
+use crate::plan::Graph;
 use crate::seal::receipt::RevertReceipt;
-use crate::seal::{self, CommitOutcome, Message, UID_TRAILER};
+use crate::seal::{self, CommitOutcome, Message, uids_in};
 use crate::store::Package;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::lock::Lock;
@@ -189,11 +189,9 @@ impl Revert<'_> {
     /// Refuses a commit that holds other packages too, as after a squash merge of several.
     fn parent_of(&self, commit: &CommitId) -> Result<CommitId> {
         let (parents, message) = self.context.repo.parents_and_message(commit)?;
-        let trailer = format!("{UID_TRAILER}:");
-        let mut uids = message.lines().filter_map(|line| line.trim().strip_prefix(&trailer));
-        let is_ours = |uid: &str| self.packages.iter().any(|package| package.record.uid == uid.trim());
+        let is_ours = |uid: &str| self.packages.iter().any(|package| package.record.uid == uid);
         match &parents[..] {
-            [parent] if uids.all(is_ours) => Ok(parent.clone()),
+            [parent] if uids_in(&message).all(is_ours) => Ok(parent.clone()),
             _ => {
                 let commit = commit.short();
                 let cause = format!("{} landed in {commit}, which holds other work too", self.packages[0].id());
@@ -204,8 +202,7 @@ impl Revert<'_> {
     }
 
     fn commands(&self, policy: &Policy, changes: &[Change]) -> Result<Vec<Command>> {
-        let mut commands =
-            Command::for_changes(policy, &Brief { scope: Scope::everything(), ..Brief::default() }, changes)?;
+        let mut commands = Command::gates_for(policy, changes)?;
         for dependant in self.dependants {
             Command::add_new(&mut commands, inherited::checks_of(self.context, policy, dependant));
         }

@@ -47,6 +47,12 @@ impl Message {
     }
 }
 
+/// The uids of the packages that these commit messages land.
+pub fn uids_in(messages: &str) -> impl Iterator<Item = &str> {
+    let trailers = messages.lines().filter_map(|line| line.trim().strip_prefix(UID_TRAILER)?.strip_prefix(':'));
+    trailers.map(str::trim)
+}
+
 /// A trailer counts on any line, so one in a user's text would mark another package as landed or reverted.
 fn as_plain_text(prose: &str) -> String {
     let mut text = String::new();

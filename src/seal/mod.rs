@@ -5,4 +5,4 @@ mod message;
 pub mod receipt;
 
 pub use self::commit::{CommitOutcome, commit, replaceable_tip};
-pub use self::message::{Message, REVERT_LINE, REVERTED_TRAILER, TREE_TRAILER, UID_TRAILER};
+pub use self::message::{Message, REVERT_LINE, REVERTED_TRAILER, TREE_TRAILER, UID_TRAILER, uids_in};
