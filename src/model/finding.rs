@@ -62,6 +62,7 @@ rules! {
     SYMLINK_ESCAPE = "symlink-escape", Moderate, true;
     WORKTREE_PATH = "worktree-path", Moderate, true;
     LARGE_FILE = "large-file", Moderate, true;
+    LINE_ENDINGS = "line-endings", Moderate, true;
     IGNORED_SOURCE = "ignored-source", Moderate, true;
     POLICY_CHANGED = "policy-changed", Moderate, true;
     PROJECT_RULE = "project-rule", Moderate, true;
@@ -75,6 +76,8 @@ rules! {
     SLOP_BANNER = "slop-banner", Minor, true;
     SLOP_COMMENTED_OUT_CODE = "slop-commented-out-code", Minor, true;
     SLOP_NO_REASON = "slop-no-reason", Minor, true;
+    ADMITTED_SHORTCUT = "admitted-shortcut", Note, true;
+    LEFT_OUT = "left-out", Note, true;
     BASELINE_FAILURE = "baseline-failure", Note, true;
     FLAKY = "flaky", Note, true;
     CHECK_PROVES_NOTHING = "check-proves-nothing", Note, true;

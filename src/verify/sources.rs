@@ -99,10 +99,12 @@ impl Sources {
         findings
     }
 
-    /// Ties each finding to the content of its file.
+    /// Ties each finding that names no narrower subject to the content of its file.
     pub(super) fn set_subjects(&self, findings: &mut [Finding]) {
         let mut digests = HashMap::new();
-        for finding in findings.iter_mut().filter(|finding| finding.rule != Rule::LARGE_FILE) {
+        for finding in
+            findings.iter_mut().filter(|finding| finding.rule != Rule::LARGE_FILE && finding.subject.is_none())
+        {
             let digest = || Some(crate::text::digest(&self.file_of(finding)?.new.as_ref()?.text));
             finding.subject = digests.entry(finding.path.clone()).or_insert_with(digest).clone();
         }

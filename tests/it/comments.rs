@@ -1,0 +1,1 @@
+//! Comments in an agent's work cost no round.

@@ -1,0 +1,1 @@
+//! The comment check beside pre-commit, lefthook and husky.

@@ -1,0 +1,1 @@
+//! What surrounds a worktree is not the agent's fault.

@@ -1,0 +1,1 @@
+//! A waiver follows what it is about, through a formatter, a move and a rebase.
