@@ -1,5 +1,6 @@
 //! `review`: a second mind's verdict on work that has passed its gates. It can hold a seal back, and never grant one.
 
+mod remarks;
 mod reviewer;
 
 use super::package_worktree::PackageWorktree;
