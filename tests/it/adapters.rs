@@ -55,6 +55,7 @@ fn a_lost_conversation_falls_back_to_a_fresh_one_with_the_whole_context() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn an_agent_that_hangs_after_its_result_is_ended() {
     let world = world_with("claude", &format!("{GOOD_EDIT}\n{CLAUDE_WORKS}\nexec sleep 600"));
     world.dual("run").expect(0);

@@ -75,6 +75,7 @@ fn a_secret_is_never_shown() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn what_cannot_be_judged_is_said_and_does_no_harm() {
     let world = project();
     world.write("broken.py", "def (:\n  # a comment\n  )))");

@@ -107,6 +107,7 @@ fn a_model_that_does_not_load_falls_back_to_keywords() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_handoff_does_not_wait_for_a_silent_one() {
     let world = with_stand_in(&format!("{GREET}; while read -r _; do :; done"));
     world.hand_off("true").says("it took too long");

@@ -25,6 +25,7 @@ fn assert_gives_up(world: &World, cause: &str) {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_linter_that_dies_on_the_base_too_is_exit_3() {
     for (lint, cause) in [
         ("echo 'cannot read lint.cfg'; exit 1", "without naming a file"),

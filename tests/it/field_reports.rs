@@ -55,6 +55,7 @@ fn an_edit_to_the_users_checkout_is_refused_or_else_reported() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn an_agent_that_hangs_after_its_result_does_not_stall_the_loop() {
     for ending in ["echo $$ > \"$OUT/pid\"; exec sleep 600", "sleep 600 & echo $! > \"$OUT/pid\"; exit 0"] {
         let world = World::new();
@@ -76,6 +77,7 @@ fn world_with_escapee(then: &str) -> Option<World> {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn no_process_outlives_success() {
     let Some(world) = world_with_escapee("") else { return };
     world.dual("handoff WP-1").expect(0);
@@ -83,6 +85,7 @@ fn no_process_outlives_success() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn no_process_outlives_a_timeout_and_the_work_is_kept() {
     let Some(world) = world_with_escapee("sleep 600") else { return };
     world.sh("echo 'timeout_seconds = 3' >> .dual-brain/config.toml");
@@ -93,6 +96,7 @@ fn no_process_outlives_a_timeout_and_the_work_is_kept() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn no_process_outlives_ctrl_c_and_the_work_is_kept() {
     let Some(world) = world_with_escapee("sleep 600") else { return };
     let running = world.start("handoff WP-1");
@@ -109,6 +113,7 @@ fn no_process_outlives_ctrl_c_and_the_work_is_kept() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn no_process_outlives_the_tool_being_killed() {
     let Some(world) = world_with_escapee("sleep 600") else { return };
     let mut running = world.start("handoff WP-1");
@@ -134,6 +139,7 @@ fn a_usage_limit_costs_no_round_and_a_mention_of_one_is_ordinary() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn five_megabytes_of_output_give_a_short_packet_with_the_failure() {
     let world = World::new();
     let noise = "yes 'request handled without error, all is well here' | head -n 55000";

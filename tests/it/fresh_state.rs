@@ -27,6 +27,7 @@ fn gate_setups(world: &World) -> usize {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn every_verdict_of_a_random_history_is_that_of_a_fresh_clone() {
     let mut tally = Tally::default();
     histories(0..8, &mut tally);

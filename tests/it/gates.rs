@@ -120,6 +120,7 @@ fn a_flaky_test_seals_unless_it_is_new_or_changed() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_timeout_is_the_agents_only_if_the_base_has_none() {
     let world = World::new();
     world.policy("", "lint = { run = 'grep -q first src/value || sleep 600', timeout_seconds = 2 }");

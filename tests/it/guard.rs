@@ -218,31 +218,37 @@ fn watch(make: fn() -> World) {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn namespace_stops_every_careless_action() {
     namespace(World::new);
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn namespace_stops_every_careless_action_without_root() {
     namespace(World::unprivileged);
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn landlock_notices_what_it_cannot_stop() {
     landlock(World::new);
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn landlock_notices_what_it_cannot_stop_without_root() {
     landlock(World::unprivileged);
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn watch_steers_git_and_notices_the_rest() {
     watch(World::new);
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn watch_steers_git_and_notices_the_rest_without_root() {
     watch(World::unprivileged);
 }

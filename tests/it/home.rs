@@ -160,6 +160,7 @@ fn an_agent_cannot_get_gits_logins_by_making_the_set_up_fail() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_gate_that_fails_only_under_the_guard_names_the_line_that_mends_it() {
     for (gate, line) in [
         ("test -n \"$DEPLOY_PASSWORD\"", "env = [\"DEPLOY_PASSWORD\"]"),

@@ -37,11 +37,13 @@ const REINIT: &str = "mkdir ../next && cp -R src docs README test.sh ../next && 
 const COMMIT: &str = "git add -A && git commit -qm Start";
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_shallow_clone_from_a_subfolder() {
     works("git clone -q --depth 1 \"file://$PWD\" ../next", "docs");
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_sparse_partial_clone_stays_sparse_and_its_gates_see_every_file() {
     let clone = "git clone -q --filter=blob:none --sparse \"file://$PWD\" ../next && git -C ../next sparse-checkout set --sparse-index src";
     let gate = "echo \"lint = 'test -e docs/page'\" >> .verify/verify.toml";
@@ -52,31 +54,37 @@ fn a_sparse_partial_clone_stays_sparse_and_its_gates_see_every_file() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_bare_repository_with_worktrees_from_its_git_directory() {
     works("git clone -q --bare . ../bare.git && git -C ../bare.git worktree add -q ../next main", "../bare.git");
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_separate_git_directory() {
     works("git clone -q --separate-git-dir ../apart.git . ../next", "src");
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn from_a_linked_worktree() {
     works("git clone -q . ../next && git -C ../next worktree add -qb side ../side", "../side/src");
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn reftable() {
     works(&format!("{REINIT} --ref-format=reftable && {COMMIT}"), ".");
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn sha256() {
     works(&format!("{REINIT} --object-format=sha256 && {COMMIT}"), ".");
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn autocrlf_leaves_lf_in_the_seal() {
     let script = "echo '*.sh eol=lf' > .gitattributes && git add .gitattributes && git commit -qm Scripts && git clone -q -c core.autocrlf=true . ../next";
     if let Some(world) = works(script, ".") {
@@ -86,6 +94,7 @@ fn autocrlf_leaves_lf_in_the_seal() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn odd_file_names() {
     let world = World::new();
     let names = r#"for name in '-rf' ':(top)x' '*' 'a "b"' "$(printf 'new\nline')" 'ünï 日本' 'back\slash' "$(printf 'latin\351')""#;
@@ -113,6 +122,7 @@ fn with_submodule() -> World {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_gate_reads_nested_submodules_and_removal_works() {
     let world = with_submodule();
     let config = world.read(".git/config");
@@ -121,6 +131,7 @@ fn a_gate_reads_nested_submodules_and_removal_works() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn an_edit_inside_a_submodule_is_kept_and_reported_and_never_tested() {
     let world = with_submodule();
     world.hand_off("echo good > src/value; echo mine > vendor/lib/inner/file");
@@ -134,6 +145,7 @@ fn an_edit_inside_a_submodule_is_kept_and_reported_and_never_tested() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_submodule_that_is_empty_or_lacks_its_commit_is_named() {
     let world = with_submodule();
     world.plan(&["scope: [src]"]);
@@ -144,6 +156,7 @@ fn a_submodule_that_is_empty_or_lacks_its_commit_is_named() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_missing_filter_is_refused_by_name_and_leaves_nothing() {
     for (name, config) in [
         ("lfs", "true"),
@@ -163,6 +176,7 @@ fn a_missing_filter_is_refused_by_name_and_leaves_nothing() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn git_lfs_gives_gates_the_content_and_seals_a_pointer() {
     let world = World::new();
     let Ok(program) = which::which("git-lfs") else { return skip("git-lfs is not installed") };

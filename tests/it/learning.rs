@@ -86,6 +86,7 @@ fn success_lifts_what_was_routed() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_locked_index_does_not_stop_a_run() {
     let world = World::new();
     world.put("dates", "Dates are UTC", "");

@@ -8,6 +8,7 @@ use crate::world::{World, assert_holds};
 const HUGE: &str = "yes 'x = 1' | head -c 15000000 > src/table.py";
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_large_source_file_is_refused_within_bounded_memory() {
     let world = World::new();
     world.hand_off(HUGE);
@@ -24,6 +25,7 @@ fn a_large_source_file_is_refused_within_bounded_memory() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_file_that_was_large_already_may_change_but_not_double() {
     let world = World::new();
     world.sh("yes word | head -c 1200000 > words && git add words && git commit -qm Words && echo more >> words");

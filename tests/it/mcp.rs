@@ -81,6 +81,7 @@ fn a_race_starts_one_daemon() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn many_clients_and_a_kill_lose_no_fact() {
     assert_eq!(crowd(&World::new(), 8, 400), 40);
 }

@@ -63,6 +63,7 @@ fn a_check_that_was_added_after_the_seal_runs_before_the_branch_moves() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn work_that_the_user_took_out_stays_out() {
     for (undo, said) in [
         ("git reset -q --hard HEAD~", "taken out"),
@@ -96,6 +97,7 @@ fn a_seal_on_top_of_work_that_was_taken_out_does_not_bring_it_back() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn reopen_brings_work_back_once() {
     for undo in ["git reset -q --hard HEAD~", "git revert --no-edit HEAD"] {
         let world = landed();
@@ -107,6 +109,7 @@ fn reopen_brings_work_back_once() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn undoing_a_revert_or_a_reset_counts_as_landed_again() {
     for (undo, redo) in [
         ("git revert --no-edit HEAD", "git revert --no-edit HEAD"),
@@ -180,6 +183,7 @@ fn a_commit_that_would_not_count_as_landed_does_not_land() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_merge_by_hand_that_no_command_saw_stays_out_until_it_is_reopened() {
     for merge in ["git merge -q --ff-only dual/WP-1", "git merge -q --no-ff -m Merge dual/WP-1"] {
         let world = World::new();

@@ -4,6 +4,7 @@ use crate::stress;
 use crate::world::{GOOD_EDIT, OWN_FILE, Ran, World, barrier, until};
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn eight_packages_start_at_once_and_leave_no_stray_branch() {
     let world = World::new();
     world.agent(&format!("{}; {OWN_FILE}", barrier("started", 8)));
@@ -17,6 +18,7 @@ fn eight_packages_start_at_once_and_leave_no_stray_branch() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn no_more_run_at_once_than_jobs_and_gate_jobs_allow() {
     let world = World::new();
     let count = |name: &str| {
@@ -78,6 +80,7 @@ fn overlapping_packages_take_turns_and_each_starts_with_the_last_ones_work() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_rate_limit_pauses_the_run_and_costs_no_round() {
     let world = World::new();
     world.agent(&format!("if mkdir \"$OUT/once\"; then echo '429 too many requests' >&2; exit 1; fi; {GOOD_EDIT}"));
@@ -117,6 +120,7 @@ fn blocking_a_running_package_stops_its_agent_and_keeps_its_work() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn two_runs_share_a_plan() {
     let world = World::new();
     world.agent(&format!("{}; {OWN_FILE}", barrier("started", 2)));
@@ -128,6 +132,7 @@ fn two_runs_share_a_plan() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_crowd_is_read_and_steered_by_a_second_process() {
     let commands = stress::crowd(32, 16);
     // One turn of the second process is at most four commands, and its first turn may come before any work.

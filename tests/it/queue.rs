@@ -102,6 +102,7 @@ fn a_filter_that_fails_stops_the_landing_with_nothing_touched() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_landing_waits_for_the_users_switch_of_branches() {
     for (from, to) in [("main", "other"), ("other", "main")] {
         let world = World::new();

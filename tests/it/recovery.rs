@@ -4,6 +4,7 @@ use crate::stress;
 use crate::world::{GOOD_EDIT, World, until};
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn kills_at_random_points_lose_nothing() {
     let cut_off = stress::kills(0..8);
     assert!(cut_off > 0, "every run had ended before its kill");
@@ -72,6 +73,7 @@ fn a_landing_that_is_killed_after_the_branch_moved_is_finished() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_pruning_gc_breaks_nothing() {
     let world = World::new();
     world.config("[worktree]\nsetup = ['echo made > by-setup']");
@@ -90,6 +92,7 @@ fn a_pruning_gc_breaks_nothing() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn ref_locks_that_a_kill_left_do_not_stop_the_rerun() {
     let world = World::new();
     world.sh("cd .git/refs && mkdir -p dual/WP-1 heads/dual notes && touch dual/WP-1/1.lock heads/dual/WP-1.lock notes/dual.lock");

@@ -49,6 +49,7 @@ fn a_tracked_folder_with_a_caches_name_is_source() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn paths_that_decide_the_verdict_are_protected_whatever_the_scope() {
     for path in [
         ".verify/verify.toml",
@@ -64,6 +65,7 @@ fn paths_that_decide_the_verdict_are_protected_whatever_the_scope() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn conflict_markers_links_and_large_files_are_caught() {
     let world =
         check("[src]", "printf 'a\\n<<<<<<< x\\nb\\n=======\\n>>>>>>> y\\n' > src/new", "correction conflict-marker");

@@ -110,6 +110,7 @@ pub fn has_python() -> bool {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn unittest_reports_its_results() {
     if has_python() {
         check_results(PYTHON, "PYTHONPATH=src python3 -B -m unittest", PYTHON_FAILURE, 3);
@@ -117,6 +118,7 @@ fn unittest_reports_its_results() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn unittest_goes_on_after_a_tolerated_failure() {
     if has_python() {
         check_tolerance(PYTHON, "python3 -B -m unittest");
@@ -124,6 +126,7 @@ fn unittest_goes_on_after_a_tolerated_failure() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_runner_that_stops_at_an_old_failure_is_not_tolerated() {
     if has_python() {
         let gate = "python3 -B -m unittest --failfast tests.test_old tests.test_new";
@@ -134,6 +137,7 @@ fn a_runner_that_stops_at_an_old_failure_is_not_tolerated() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_runner_in_a_cleared_environment_is_read_from_its_text() {
     if has_python() {
         let world = gated(PYTHON, "env -i /usr/bin/python3 -B -m unittest tests.test_new.T.test_it 2>&1 | cat", "");
@@ -146,6 +150,7 @@ fn a_runner_in_a_cleared_environment_is_read_from_its_text() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn reporters_work_from_a_folder_with_spaces() {
     if has_python() {
         let world = gated(PYTHON, "python3 -B -m unittest", "");
@@ -174,16 +179,19 @@ fn it() {
 ];
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn cargo_names_each_tests_binary() {
     check_results(CARGO, "cargo test -- --nocapture", "it (tests/it.rs)::it [-p second --test it]", 2);
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn cargo_goes_on_after_a_tolerated_failure() {
     check_tolerance(CARGO, "cargo test -q");
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn cargo_is_read_wherever_its_output_goes() {
     for gate in ["cargo test > test.log 2>&1 || { cat test.log; exit 1; }", "cargo test --color always 2>&1 | tail -1"]
     {
@@ -208,6 +216,7 @@ fn it() { std::process::Command::new("sh").args(["-c", "printf '\\377\\n'; sleep
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn build_scripts_do_not_see_the_shims() {
     let build = "fn main() { assert!(!std::env::var(\"PATH\").unwrap().contains(\"reporters-\")); }";
     let world = gated(&[CARGO, &[("first/build.rs", build)]].concat(), "cargo test", "");

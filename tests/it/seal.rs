@@ -89,6 +89,7 @@ fn a_branch_of_the_users_is_never_overwritten() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn other_kinds_of_repository_work() {
     for options in ["--object-format=sha256", "--ref-format=reftable", "--separate-git-dir=../elsewhere"] {
         let world = World::empty();

@@ -127,26 +127,31 @@ fn finished_packages_are_not_run_again() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_package_in_the_backlog_lands() {
     assert_lands(&old_repository(), "WP-5", "new");
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_package_with_a_correction_due_lands() {
     assert_lands(&old_repository(), "WP-6", "new");
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_package_with_feedback_due_lands() {
     assert_lands(&old_repository(), "WP-7", "good new");
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn an_interrupted_package_lands() {
     assert_lands(&old_repository(), "WP-8", "new");
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_package_that_a_person_had_lands() {
     let world = old_repository();
     world.dual("handoff WP-9 --manual").expect(0);
@@ -156,11 +161,13 @@ fn a_package_that_a_person_had_lands() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_package_in_review_lands_as_it_is() {
     assert_lands(&old_repository(), "WP-10", "good");
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_package_that_the_user_blocked_lands_once_reopened() {
     let world = old_repository();
     world.dual("reopen WP-11").expect(0);
@@ -168,6 +175,7 @@ fn a_package_that_the_user_blocked_lands_once_reopened() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_package_with_a_question_lands_once_answered() {
     let world = old_repository();
     world.dual("answer WP-12 'Use UTC'").expect(0);
@@ -175,6 +183,7 @@ fn a_package_with_a_question_lands_once_answered() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_stuck_package_lands_once_answered() {
     let world = old_repository();
     world.dual("answer WP-13 'The schema is in docs'").expect(0);
@@ -182,6 +191,7 @@ fn a_stuck_package_lands_once_answered() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_package_that_needs_a_waiver_lands_once_accepted() {
     let world = old_repository();
     world.dual("verify WP-14 --accept suppression --why Agreed").expect(0);
@@ -190,6 +200,7 @@ fn a_package_that_needs_a_waiver_lands_once_accepted() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_package_that_spent_its_rounds_lands_once_reopened() {
     let world = old_repository();
     world.dual("reopen WP-15 --why 'Try again'").expect(0);
@@ -197,6 +208,7 @@ fn a_package_that_spent_its_rounds_lands_once_reopened() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_package_that_gave_the_same_tree_twice_lands_once_reopened() {
     let world = old_repository();
     world.dual("reopen WP-16 --why 'Try again'").expect(0);
@@ -204,6 +216,7 @@ fn a_package_that_gave_the_same_tree_twice_lands_once_reopened() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_cancelled_package_lands_once_reopened() {
     let world = old_repository();
     world.dual("reopen WP-17").expect(0);
@@ -211,6 +224,7 @@ fn a_cancelled_package_lands_once_reopened() {
 }
 
 #[test]
+#[ignore = "a trial, which .ci/trials runs"]
 fn a_package_whose_planner_asked_for_a_waiver_lands() {
     assert_lands(&old_repository(), "WP-18", "new");
 }
