@@ -25,7 +25,7 @@ pub struct SlopArgs {
     /// Also reject a comment that gives no reason
     #[arg(long)]
     strict: bool,
-    /// Delete the flagged comments
+    /// Delete the flagged comments that surely say nothing
     #[arg(long)]
     fix: bool,
     #[command(flatten)]
@@ -48,13 +48,22 @@ impl Common {
     }
 }
 
+/// A hook of the seal's own commit calls us. `verify` has judged that change already, with the user's waivers.
+fn is_in_a_seal() -> bool {
+    std::env::var_os(SEAL_VARIABLE).is_some()
+}
+
 pub fn check(args: &CheckArgs, out: &Out) -> Exit {
+    if args.range.is_none() && is_in_a_seal() {
+        out.json(formats::Answer::new(&[]));
+        return Ok(0);
+    }
     let checked = check::check(&args.common.subject(args.range.as_deref()))?;
     Ok(formats::print(&checked, args.common.format, out))
 }
 
 pub fn slop(args: &SlopArgs, out: &Out) -> Exit {
-    if args.common.staged && std::env::var_os(SEAL_VARIABLE).is_some() {
+    if is_in_a_seal() {
         out.json(formats::Answer::new(&[]));
         return Ok(0);
     }
@@ -67,23 +76,30 @@ pub fn slop(args: &SlopArgs, out: &Out) -> Exit {
             "use it on the working tree, --staged, or files",
         ));
     }
-    let mut checked = match range {
-        None if !args.targets.is_empty() => check::slop_in_files(&args.targets, args.strict)?,
-        _ => check::slop(&args.common.subject(range), args.strict)?,
+    let judge = || match range {
+        None if !args.targets.is_empty() => check::slop_in_files(&args.targets, args.strict),
+        _ => check::slop(&args.common.subject(range), args.strict),
     };
+    let mut checked = judge()?;
     if args.fix {
-        for path in check::fix(&mut checked, args.common.staged)? {
+        let fixed = check::fix(&checked, args.common.staged)?;
+        for path in &fixed {
             out.aside(&format!("fixed {}", path.display()));
+        }
+        if !fixed.is_empty() {
+            checked = judge()?;
         }
     }
     let code = formats::print(&checked, args.common.format, out);
     if checked.findings.iter().any(Finding::blocks) && range.is_none() {
         if args.fix {
-            out.hint("these files have unstaged edits, or their code would change; edit them by hand");
+            out.hint("edit these by hand: they may say something, or their file has unstaged edits or does not parse");
         } else if args.common.staged {
-            out.hint("`git dual slop --staged --fix` deletes them, and `git commit --no-verify` skips this check");
+            out.hint(
+                "`git dual slop --staged --fix` deletes the plain cases, and `git commit --no-verify` skips this check",
+            );
         } else {
-            out.hint("add --fix to delete them");
+            out.hint("add --fix to delete the plain cases");
         }
     }
     Ok(code)

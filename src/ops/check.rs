@@ -9,7 +9,7 @@ use crate::rules::slop;
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files;
 use crate::verify::delta::Delta;
-use crate::verify::{LARGEST_SOURCE, Sources, Waivers};
+use crate::verify::{LARGEST_SOURCE, Sources, Waivers, pass_customary_banners};
 
 pub enum Subject<'a> {
     WorkingTree,
@@ -30,17 +30,20 @@ struct Diff {
     root: PathBuf,
     policy: Policy,
     changes: Vec<Change>,
+    /// The old side.
+    base: TreeId,
     /// The new side, where there is a tree of it.
     tree: Option<TreeId>,
 }
 
 pub fn check(subject: &Subject) -> Result<Checked> {
-    let Diff { repo, root, policy, changes, tree } = diff(subject)?;
+    let Diff { repo, root, policy, changes, base, tree } = diff(subject)?;
     let tree = tree.map_or_else(|| repo.tree_of_index(&root, false), Ok)?;
     crate::guard::secrets::learn(&repo, &root);
     let sources = Sources::read(&repo, &changes)?;
     let mut findings =
         [Delta { repo: &repo, tree: &tree, changes: &changes }.findings(&sources)?, sources.findings(&policy)].concat();
+    pass_customary_banners(&repo, &base, &mut findings)?;
     // With no brief to say what was meant, a new expected value may be the whole point.
     findings
         .iter_mut()
@@ -50,11 +53,13 @@ pub fn check(subject: &Subject) -> Result<Checked> {
 }
 
 pub fn slop(subject: &Subject, strict: bool) -> Result<Checked> {
-    let Diff { repo, root, policy, mut changes, .. } = diff(subject)?;
+    let Diff { repo, root, policy, mut changes, base, .. } = diff(subject)?;
     changes.retain(|change| {
         change.path.extension().is_none() || crate::rules::syntax::Language::of(&change.path, "").is_some()
     });
-    Ok(comments(Sources::read(&repo, &changes)?, root, &policy, strict))
+    let mut checked = comments(Sources::read(&repo, &changes)?, root, &policy, strict);
+    pass_customary_banners(&repo, &base, &mut checked.findings)?;
+    Ok(checked)
 }
 
 /// Every comment of these files counts as added. They need not be in a repository.
@@ -80,23 +85,30 @@ pub fn slop_in_files(paths: &[PathBuf], strict: bool) -> Result<Checked> {
             );
         }
     }
-    Ok(comments(sources, here, &policy, strict))
+    let mut checked = comments(sources, here.clone(), &policy, strict);
+    if checked.findings.iter().any(|finding| finding.rule == Rule::SLOP_BANNER)
+        && let Ok(repo) = Repo::discover(&here)
+    {
+        pass_customary_banners(&repo, &head_tree(&repo, top)?, &mut checked.findings)?;
+    }
+    Ok(checked)
 }
 
-/// Deletes the flagged comments, and takes their findings out. Returns the files that it changed.
+/// Deletes the flagged comments that surely say nothing. Returns the files that it changed.
 ///
 /// A file is left alone unless it still holds the text that was judged. So an unstaged edit is never staged.
-pub fn fix(checked: &mut Checked, stage: bool) -> Result<Vec<PathBuf>> {
+pub fn fix(checked: &Checked, stage: bool) -> Result<Vec<PathBuf>> {
     let mut fixed = Vec::new();
+    let mut sure = slop::flagged(&checked.sources.files, slop::Level::Default);
+    sure.retain(|comment| comment.is_sure && comment.is_among(&checked.findings));
     for file in &checked.sources.files {
-        let is_here = |finding: &Finding| finding.blocks() && finding.path.as_deref() == file.path.to_str();
-        let flagged: Vec<_> = checked.findings.iter().filter(|finding| is_here(finding)).cloned().collect();
+        let is_here = |finding: &&Finding| finding.path.as_deref() == file.path.to_str();
+        let flagged: Vec<_> = sure.iter().map(|comment| &comment.finding).filter(is_here).cloned().collect();
         let Some(judged) = file.new.as_ref().filter(|_| !flagged.is_empty()) else { continue };
         let on_disk = checked.root.join(&file.path);
         let current = std::fs::read_to_string(&on_disk).ok().filter(|text| text.lines().eq(judged.text.lines()));
         if let Some(clean) = current.and_then(|text| slop::fix(&file.path, &text, &flagged)) {
             files::rewrite(&on_disk, clean.as_bytes())?;
-            checked.findings.retain(|finding| !is_here(finding));
             fixed.push(file.path.clone());
         }
     }
@@ -115,16 +127,20 @@ fn by_policy(findings: Vec<Finding>, policy: &Policy) -> Vec<Finding> {
     Waivers { policy, allow: &[], accepted: &[] }.apply(findings).0
 }
 
+fn head_tree(repo: &Repo, checkout: &Path) -> Result<TreeId> {
+    repo.head_of(checkout).map_or_else(|_| repo.empty_tree(), |head| repo.tree_of(&head))
+}
+
 fn diff(subject: &Subject) -> Result<Diff> {
     let here = std::env::current_dir().at("find", Path::new("."))?;
     let repo = Repo::discover(&here)?;
     let root = checkout_around(&here).to_owned();
-    let (policy, changes, tree) = match subject {
-        Subject::Staged => (Policy::load_or_default(&root)?, repo.staged(&here)?, None),
+    let (policy, changes, base, tree) = match subject {
+        Subject::Staged => (Policy::load_or_default(&root)?, repo.staged(&here)?, head_tree(&repo, &root)?, None),
         Subject::WorkingTree => {
-            let old = repo.head_of(&root).map_or_else(|_| repo.empty_tree(), |head| repo.tree_of(&head))?;
+            let old = head_tree(&repo, &root)?;
             let new = repo.tree_of_index(&root, true)?;
-            (Policy::load_or_default(&root)?, repo.changes(&old, &new)?, Some(new))
+            (Policy::load_or_default(&root)?, repo.changes(&old, &new)?, old, Some(new))
         }
         // The change under review must not choose the rules that it is judged by.
         Subject::Range(range) => {
@@ -135,8 +151,9 @@ fn diff(subject: &Subject) -> Result<Diff> {
                 .transpose()?;
             let policy = files::read_text_from(&policy.unwrap_or_default()[..], POLICY_FILE, files::MIB, Kind::Config)?;
             let from = if range.contains("...") { repo.merge_base(&old, &new)? } else { old };
-            (Policy::parse(&policy)?.with_packages(&root), repo.changes(&from, &new)?, Some(repo.tree_of(&new)?))
+            let policy = Policy::parse(&policy)?.with_packages(&root);
+            (policy, repo.changes(&from, &new)?, repo.tree_of(&from)?, Some(repo.tree_of(&new)?))
         }
     };
-    Ok(Diff { repo, root, policy, changes, tree })
+    Ok(Diff { repo, root, policy, changes, base, tree })
 }

@@ -35,6 +35,7 @@ pub mod run;
 pub mod scrub;
 pub mod shell;
 pub mod steer;
+mod tidy;
 pub mod transition;
 mod validation;
 mod verification;

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::package_worktree::{PackageWorktree, keep_attempt};
 use super::review::{self, Verifier};
-use super::{Context, inherited, inspect};
+use super::tidy::{self, admissions, comments, litter};
+use super::{Context, inherited, inspect, report};
 use crate::config::Policy;
 use crate::exec::{Command, Executor, Job, JobOutcome, LocalExecutor, Owner, Role, RunCache, Subject};
 use crate::guard::WatchedPlace;
@@ -17,7 +18,8 @@ use crate::sys::error::Result;
 use crate::text;
 use crate::verify::delta::{self, Delta};
 use crate::verify::{
-    GateRunner, Passed, Protected, Sources, Verdict, VerifyInput, Waivers, fingerprint, judge, rewrite_findings,
+    GateRunner, Passed, Protected, Sources, Verdict, VerifyInput, Waivers, fingerprint, judge, pass_customary_banners,
+    rewrite_findings,
 };
 
 pub struct Verification<'a> {
@@ -57,15 +59,16 @@ struct Candidate {
     commit: CommitId,
     changes: Vec<Change>,
     commands: Vec<Command>,
+    /// Those that come from neither the diff nor a command.
+    findings: Vec<Finding>,
     /// The paths that a gate or a hook rewrote, if it is the result of that.
     rewritten: Option<Vec<PathBuf>>,
 }
 
 impl Verification<'_> {
-    /// Judges the package's last attempt. A rewrite by a gate or a hook becomes a new attempt, once.
+    /// Judges the package's last attempt, tidied. What is being landed was tidied before its seal.
     pub fn run(self, package: &mut Package, worktree: &mut PackageWorktree) -> Result<Conclusion> {
         let context = self.context;
-        let repo = &context.repo;
         let sandbox = context.sandbox()?;
         let pool = worktree.pool;
         let owner = Owner::package(package.id(), &package.record.uid);
@@ -73,6 +76,35 @@ impl Verification<'_> {
         // A namespace lets nothing through; under less, the gates run the agent's code with the user's rights.
         let watch = || sandbox.watch(pool, WatchedPlace::Gate, sandbox.level);
         let before = if sandbox.level == GuardLevel::Namespace { None } else { Some(watch()?) };
+        let outside_changes = || match &before {
+            Some(before) => Ok(Vec::from_iter(before.outside_changes(&watch()?, "a gate"))),
+            None => Ok(Vec::new()),
+        };
+        if self.landing.is_some() {
+            return self.judge_attempt(package, worktree, &mut executor, &self.findings, &outside_changes);
+        }
+        tidy::judge_tidied(self.policy, package, worktree, &mut executor, &|package, worktree, executor, is_tidied| {
+            let mut findings = self.findings.clone();
+            if is_tidied {
+                // These hold the report against the attempt, which is another one now.
+                findings.retain(|finding| ![Rule::UNFINISHED, Rule::REPORT_MISMATCH].contains(&finding.rule));
+                findings.extend(report::findings(context, package)?);
+            }
+            self.judge_attempt(package, worktree, executor, &findings, &outside_changes)
+        })
+    }
+
+    /// A rewrite by a gate or a hook becomes a new attempt, once.
+    fn judge_attempt(
+        &self,
+        package: &mut Package,
+        worktree: &mut PackageWorktree,
+        executor: &mut LocalExecutor,
+        findings: &[Finding],
+        outside_changes: &dyn Fn() -> Result<Vec<Finding>>,
+    ) -> Result<Conclusion> {
+        let context = self.context;
+        let repo = &context.repo;
         let inherited = inherited::checks(context, self.policy, package)?;
         let mut tree = worktree.tree(&package.record)?;
         let mut rewritten = None;
@@ -82,20 +114,17 @@ impl Verification<'_> {
             let changes = repo.changes(package.record.base()?, &tree)?;
             let mut commands = Command::for_changes(self.policy, &package.brief, &changes)?;
             Command::add_new(&mut commands, inherited.iter().cloned());
-            let candidate = Candidate { tree, commit, changes, commands, rewritten };
+            let candidate = Candidate { tree, commit, changes, commands, findings: findings.to_vec(), rewritten };
 
-            let verdict = self.judge(package, &candidate, &mut executor, &pool.root)?;
-            let outside_changes = match &before {
-                Some(before) => Vec::from_iter(before.outside_changes(&watch()?, "a gate")),
-                None => Vec::new(),
-            };
+            let verdict = self.judge(package, &candidate, executor, &worktree.pool.root)?;
+            let outside_changes = outside_changes()?;
             let step = match verdict {
                 Verdict::Rewritten(tree) => Judged::Rewritten(tree),
                 Verdict::Failed(findings) => {
                     Judged::Concluded(Conclusion::Failed([findings, outside_changes].concat()))
                 }
                 Verdict::Passed(passed) => {
-                    self.review_and_seal(package, &candidate, &mut executor, &passed, outside_changes)?
+                    self.review_and_seal(package, &candidate, executor, &passed, outside_changes)?
                 }
             };
             tree = match step {
@@ -106,7 +135,7 @@ impl Verification<'_> {
             let rewrite = repo.changes(&candidate.tree, &tree)?;
             let paths = text::some_of(rewrite.iter().map(|change| change.path.display()), 5);
             context.progress.step(&format!("{}: a gate or a hook rewrote {paths}; testing the result", package.id()));
-            let generated = written_on_base_too(context, package, &mut executor, &candidate.commands, &rewrite)?;
+            let generated = written_on_base_too(context, package, executor, &candidate.commands, &rewrite)?;
             worktree.apply(package, &candidate.tree, &repo.without(&tree, &generated)?)?;
             let storable = generated.into_iter().filter(|change| change.path.to_str().is_some());
             package.record.work.generated_changes.extend(storable);
@@ -120,15 +149,16 @@ impl Verification<'_> {
 
     fn judge(
         &self,
-        package: &Package,
+        package: &mut Package,
         candidate: &Candidate,
         executor: &mut LocalExecutor,
         pool: &Path,
     ) -> Result<Verdict> {
         let Self { context, policy, .. } = *self;
         let Candidate { tree, changes, commands, .. } = candidate;
-        let record = &package.record;
         let sources = Sources::read(&context.repo, changes)?;
+        let admitted = admissions::notes(&sources.files, policy, &mut package.record.work.admitted_shortcuts);
+        let record = &package.record;
         let mut findings = static_findings(context, package, policy, tree, changes, &sources)?;
         if executor.sandbox.level == GuardLevel::Watch {
             findings.extend(paths_into(pool, &sources));
@@ -140,7 +170,10 @@ impl Verification<'_> {
                 |change: &Change| is_about(&change.path) && record.work.generated_changes.contains(change);
             is_judged && !changes.iter().any(is_generated)
         });
-        findings.extend(self.findings.iter().cloned());
+        findings.retain(|finding| finding.rule != Rule::ADMITTED_SHORTCUT);
+        pass_customary_banners(&context.repo, &context.repo.tree_of(record.base()?)?, &mut findings)?;
+        comments::make_notes(&mut findings, policy);
+        findings.extend([admitted, litter::notes(record), candidate.findings.clone()].concat());
         let input = VerifyInput {
             repo: &context.repo,
             tree,

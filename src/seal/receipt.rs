@@ -7,6 +7,7 @@ use crate::config::Policy;
 use crate::exec::{Command, Outcome};
 use crate::git::Repo;
 use crate::model::{CommitId, Finding, GuardLevel, Id, ReviewRole, Rule, Seal, TreeId, Usage};
+use crate::rules::slop;
 use crate::store::{Package, Record};
 use crate::sys::error::Result;
 use crate::text::{self, secret};
@@ -43,6 +44,7 @@ pub struct Receipt<'a> {
     review: Option<ReviewEntry<'a>>,
     waivers: Vec<WaiverEntry<'a>>,
     notes: Vec<NoteEntry<'a>>,
+    removed_comments: Vec<RemovedEntry<'a>>,
     cost: Usage,
     unchecked: Vec<String>,
 }
@@ -82,6 +84,18 @@ struct ReviewEntry<'a> {
 struct NoteEntry<'a> {
     rule: Rule,
     message: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+}
+
+#[derive(Serialize)]
+struct RemovedEntry<'a> {
+    path: &'a str,
+    line: usize,
+    rule: Rule,
+    text: String,
 }
 
 impl<'a> Receipt<'a> {
@@ -105,7 +119,15 @@ impl<'a> Receipt<'a> {
                 Rule::REPORT_MISMATCH => "the report's Changed scope differs from the diff",
                 _ => &finding.message,
             },
+            path: finding.path.as_deref().filter(|_| has_place_in_tree(finding)),
+            line: finding.line.filter(|_| has_place_in_tree(finding)),
         };
+        let removed_comments = record.work.removed_comments.iter().map(|comment| RemovedEntry {
+            path: &comment.path,
+            line: comment.line,
+            rule: comment.rule,
+            text: for_others(&comment.text),
+        });
         let waivers = seal.waivers.iter().map(|waiver| WaiverEntry {
             rule: waiver.finding.rule,
             path: waiver.finding.path.as_deref(),
@@ -141,6 +163,7 @@ impl<'a> Receipt<'a> {
             review: review_of(record),
             waivers: waivers.collect(),
             notes: notes.iter().map(note).collect(),
+            removed_comments: removed_comments.collect(),
             cost: record.work.usage,
             unchecked: package
                 .brief
@@ -155,6 +178,11 @@ impl<'a> Receipt<'a> {
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).unwrap_or_default()
     }
+}
+
+/// The place of another note may be a path of this machine, or a reviewer's own words.
+fn has_place_in_tree(note: &Finding) -> bool {
+    slop::is_rule(note.rule) || [Rule::ADMITTED_SHORTCUT, Rule::LEFT_OUT].contains(&note.rule)
 }
 
 fn for_others(text: &str) -> String {

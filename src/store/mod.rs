@@ -26,7 +26,9 @@ pub use self::lease::Lease;
 use self::migrations::MIGRATIONS;
 pub use self::package::{Package, Packages};
 pub use self::parsed::ParsedBriefs;
-pub use self::record::{Ask, Attempt, InPlace, Location, PlanOrigin, Record, Review};
+pub use self::record::{
+    AdmittedShortcut, Ask, Attempt, InPlace, LeftOut, Location, PlanOrigin, Record, RemovedComment, Review,
+};
 use crate::lifecycle::Lane;
 use crate::model::Id;
 use crate::sys::database::{Database, Schema};

@@ -66,6 +66,14 @@ pub struct Work {
     pub failing_on_base: Vec<String>,
     /// The words in which the last report with an outcome said that the work is not done.
     pub admission: Option<String>,
+    /// The comments of any round that admitted a shortcut.
+    pub admitted_shortcuts: Vec<AdmittedShortcut>,
+    /// The comments that the tool removed, in all rounds.
+    pub removed_comments: Vec<RemovedComment>,
+    /// The last tree on which the commands passed after tidying. Its files are not tidied again.
+    pub tidied: Option<TreeId>,
+    /// The new files that the last verification took for litter.
+    pub left_out: Vec<LeftOut>,
 
     /// The agent or person who last took its lease.
     pub owner: String,
@@ -78,6 +86,30 @@ pub struct Work {
     /// Whether any round was given to a person.
     pub ever_manual: bool,
     pub usage: Usage,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AdmittedShortcut {
+    pub path: String,
+    pub text: String,
+    /// Digests of the new lines that the comment was about.
+    pub code: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RemovedComment {
+    pub path: String,
+    /// In the file as the worker left it.
+    pub line: usize,
+    pub rule: Rule,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub path: String,
+    /// Whether the gates build it. If not, its name gave it away.
+    pub is_built: bool,
 }
 
 /// What a drafted plan asked for, and the user has not granted.

@@ -2,6 +2,7 @@
 //!
 //! It gets a base, a tree and a policy, and never sees the board or a package.
 
+mod banners;
 mod blame;
 mod brief_validation;
 mod canary;
@@ -23,6 +24,7 @@ mod sources;
 mod tests;
 mod waiver;
 
+pub use self::banners::pass_customary_banners;
 pub use self::blame::with_output;
 pub use self::brief_validation::validate;
 pub use self::fingerprinting::fingerprint;

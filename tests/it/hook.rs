@@ -77,15 +77,6 @@ fn with_huskys_ignored_folder_ours_fires_and_a_seal_runs_theirs() {
     commit(&world, SLOPPY).expect(0).says("git dual is not installed");
 }
 
-#[test]
-fn verify_rejects_slop_as_minor() {
-    let world = World::new();
-    world.write("../sloppy", SLOPPY);
-    world.hand_off("cp \"$OUT/../sloppy\" src/app.py");
-    assert_eq!(world.verdict(), "correction slop-step-narration");
-    assert_holds(&world.read("packets/WP-1/correction-1.md"), "🟢 MINOR");
-}
-
 /// A world whose PATH has the programs that `.ci/real-hooks` installed.
 fn with_real_tools() -> World {
     let tools = std::env::var("GIT_DUAL_TEST_HOOKS").expect("run these through .ci/real-hooks");

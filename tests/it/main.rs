@@ -35,6 +35,7 @@ mod learning;
 mod leases;
 mod lifecycle;
 mod limits;
+mod litter;
 mod mcp;
 mod mcp_client;
 mod memory;

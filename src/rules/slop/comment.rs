@@ -67,6 +67,12 @@ impl<'a> Listing<'a> {
         }
     }
 
+    /// The first lines of code from this row on, past any blank lines.
+    pub fn next_code(&self, row: usize) -> Vec<&'a str> {
+        let blank = self.lines.iter().skip(row).take_while(|line| line.trim().is_empty()).count();
+        self.code_from(row + blank)
+    }
+
     fn code_from(&self, row: usize) -> Vec<&'a str> {
         self.lines
             .iter()

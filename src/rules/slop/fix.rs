@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tree_sitter::Tree;
 
-use super::{RULES, scan};
+use super::{is_rule, scan};
 use crate::model::Finding;
 use crate::rules::syntax::{self, Language};
 
@@ -23,7 +23,7 @@ pub fn fix(path: &Path, text: &str, findings: &[Finding]) -> Option<String> {
     let line_count = text.lines().count();
     let flagged: HashSet<usize> = findings
         .iter()
-        .filter(|finding| RULES.iter().any(|(rule, ..)| *rule == finding.rule))
+        .filter(|finding| is_rule(finding.rule))
         .filter_map(|finding| Some(finding.line?..=finding.end_line.or(finding.line)?.min(line_count)))
         .flatten()
         .collect();
@@ -39,6 +39,9 @@ pub fn fix(path: &Path, text: &str, findings: &[Finding]) -> Option<String> {
         let cut = with_its_space(comment, text)?;
         clean.push_str(text.get(copied..cut.start)?);
         copied = cut.end;
+        if text[..copied].ends_with('\n') {
+            copied += close_gap(&mut clean, &text[copied..]);
+        }
     }
     clean.push_str(&text[copied..]);
     if !text.ends_with('\n') && clean.ends_with('\n') {
@@ -63,6 +66,23 @@ fn with_its_space(comment: Range<usize>, text: &str) -> Option<Range<usize>> {
     }
     let stands_alone = above.is_some() || matches!(before, "" | "\u{feff}");
     Some(before.len()..if stands_alone { line_end } else { text[..line_end].trim_end_matches(['\r', '\n']).len() })
+}
+
+/// Leaves the blank lines around a deleted line as a formatter would: one gap, and none at the edge of a block.
+///
+/// Shortens `above`, and returns how many bytes of `below` to skip.
+fn close_gap(above: &mut String, below: &str) -> usize {
+    let is_blank = |line: &&str| line.trim().is_empty();
+    let blank_above: Vec<_> = above.split_inclusive('\n').rev().take_while(is_blank).map(str::len).collect();
+    let blank_below = below.split_inclusive('\n').take_while(is_blank).map(str::len);
+    let previous = above.trim_start_matches('\u{feff}').trim_end();
+    let next = below.trim_start();
+    if next.is_empty() || next.starts_with(['}', ')', ']']) {
+        above.truncate(above.len() - blank_above.iter().sum::<usize>());
+        return blank_below.sum();
+    }
+    let opens_block = previous.is_empty() || previous.ends_with(['{', '(', '[', ':']);
+    blank_below.take(if opens_block { usize::MAX } else { blank_above.len() }).sum()
 }
 
 /// Each node but the comments, in order: its kind, how many children it has, and a token's text. That fixes the tree.

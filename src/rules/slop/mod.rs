@@ -1,12 +1,14 @@
 //! The comment rules. They judge only what a change added, and keep a comment when in doubt.
 
 mod added;
+mod admission;
 mod comment;
 mod fix;
 mod keep;
 mod restates;
 mod scan;
 mod shapes;
+mod sure;
 #[cfg(test)]
 mod tests;
 mod voice;
@@ -24,6 +26,7 @@ use self::restates::Echo;
 use self::words::Prose;
 use super::FileChange;
 use crate::model::{Finding, Rule};
+use crate::text::{self, secret};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -37,6 +40,8 @@ pub enum Level {
 /// Loose echoes of the code are flagged once a file's added comments hold this many echoes, and this share of them.
 const HABIT_COUNT: usize = 2;
 const HABIT_ONE_IN: usize = 8;
+
+const LONGEST_QUOTE: usize = 300;
 
 /// Each rule with its message and its advice.
 const RULES: &[(Rule, &str, &str)] = &[
@@ -60,7 +65,44 @@ const RULES: &[(Rule, &str, &str)] = &[
     (Rule::SLOP_NO_REASON, "this comment gives no reason", "Delete it, or say why the code is this way."),
 ];
 
+/// A comment that breaks a rule, or that admits a shortcut.
+pub struct Flagged {
+    pub finding: Finding,
+    /// Whether it surely says nothing, and can be removed unread.
+    pub is_sure: bool,
+    /// On one line, redacted.
+    pub text: String,
+    /// The first lines of the code that it is about.
+    pub code: Vec<String>,
+}
+
+impl Flagged {
+    /// Whether its finding is among these, and blocks there.
+    pub fn is_among(&self, findings: &[Finding]) -> bool {
+        let Finding { rule, path, line, .. } = &self.finding;
+        findings.iter().any(|other| other.blocks() && other.rule == *rule && other.line == *line && other.path == *path)
+    }
+}
+
+/// What is wrong with the rows from `first` to `last` of a comment.
+struct Fault<'c, 'a> {
+    rule: Rule,
+    comment: &'c Comment<'a>,
+    first: usize,
+    last: usize,
+    is_sure: bool,
+}
+
+/// Whether it is one of the `slop-*` rules.
+pub fn is_rule(rule: Rule) -> bool {
+    RULES.iter().any(|(known, ..)| *known == rule)
+}
+
 pub fn findings(files: &[FileChange], level: Level) -> Vec<Finding> {
+    flagged(files, level).into_iter().map(|comment| comment.finding).collect()
+}
+
+pub fn flagged(files: &[FileChange], level: Level) -> Vec<Flagged> {
     // Parsing is most of the hook's time, so a reading without a tree first rules out the files that it can.
     let suspects: Vec<_> = files
         .iter()
@@ -72,17 +114,31 @@ pub fn findings(files: &[FileChange], level: Level) -> Vec<Finding> {
     }
     parse_in_parallel(&suspects);
     let mut moved = Moved::among(files);
-    let mut findings = Vec::new();
+    let mut flagged = Vec::new();
     for (file, listing) in &suspects {
         let Some(tree) = file.new.as_ref().and_then(super::Source::tree) else { continue };
         let comments = added::comments(file, listing, &scan::in_tree(tree, listing), &mut moved);
-        for (rule, first, last) in faults(&comments, level) {
-            let texts = RULES.iter().find(|(known, ..)| *known == rule);
-            let finding = texts.map(|(_, message, advice)| Finding::new(rule, *message, *advice));
-            findings.extend(finding.map(|finding| finding.at(&file.path).on_lines((first + 1, last + 1))));
-        }
+        flagged.extend(faults(&comments, level).iter().map(|fault| describe(fault, file, listing)));
     }
-    findings
+    flagged
+}
+
+fn describe(fault: &Fault, file: &FileChange, listing: &Listing) -> Flagged {
+    let Fault { rule, comment, first, last, is_sure } = *fault;
+    let spans = comment.spans.iter().filter(|span| (first..=last).contains(&span.first));
+    let whole = spans.map(|span| span.text).collect::<Vec<_>>().join(" ");
+    let text = text::clip(&text::one_line(&secret::redact(&whole)), LONGEST_QUOTE);
+    let finding = match RULES.iter().find(|(known, ..)| *known == rule) {
+        Some((_, message, advice)) => Finding::new(rule, *message, *advice),
+        None => Finding::new(
+            rule,
+            format!("this comment admits a shortcut: {text}"),
+            "Keep the comment for as long as it is true. If the shortcut falls short of the goal, do the real work.",
+        ),
+    };
+    let code = if comment.is_trailing { comment.code.clone() } else { listing.next_code(last + 1) };
+    let finding = finding.at(&file.path).on_lines((first + 1, last + 1));
+    Flagged { finding, is_sure, text, code: code.into_iter().map(str::to_owned).collect() }
 }
 
 fn may_hold_slop(file: &FileChange, listing: &Listing, level: Level) -> bool {
@@ -111,24 +167,35 @@ fn parse_in_parallel(files: &[(&FileChange, Listing)]) {
     });
 }
 
-/// Each rule that the added comments of one file break, with the first and last row to delete.
-fn faults(comments: &[Comment], level: Level) -> Vec<(Rule, usize, usize)> {
+/// The faults of the added comments of one file.
+fn faults<'c, 'a>(comments: &'c [Comment<'a>], level: Level) -> Vec<Fault<'c, 'a>> {
     let echoes: Vec<_> = comments.iter().map(restates::echo).collect();
     let plain = comments.iter().filter(|comment| !matches!(comment.place, Placement::Doc | Placement::Api)).count();
     let is_habit = echoes.iter().flatten().count() >= HABIT_COUNT.max(plain.div_ceil(HABIT_ONE_IN));
     let mut faults = Vec::new();
-    for (comment, echo) in comments.iter().zip(echoes).filter(|(comment, _)| comment.place != Placement::Doc) {
+    for (comment, echo) in comments.iter().zip(echoes) {
         let prose = Prose::of(&comment.lines);
-        if keep::is_untouchable(comment, &prose) {
+        let whole = |rule, is_sure| Fault { rule, comment, first: comment.first, last: comment.last, is_sure };
+        if admission::admits_shortcut(&prose) {
+            faults.push(whole(Rule::ADMITTED_SHORTCUT, false));
+            continue;
+        }
+        if comment.place == Placement::Doc || keep::is_untouchable(comment, &prose) {
             continue;
         }
         let restates = echo.is_some_and(|echo| echo == Echo::Exact || is_habit);
         match judge(comment, &prose, restates, level) {
-            Some(rule) => faults.push((rule, comment.first, comment.last)),
+            Some(rule) => faults.push(whole(rule, sure::says_nothing(rule, comment, &prose, echo))),
             None => {
-                faults.extend(shapes::frame(comment).into_iter().flatten().map(|row| (Rule::SLOP_BANNER, row, row)))
+                let rows = shapes::frame(comment).into_iter().flatten();
+                faults.extend(rows.map(|row| Fault { first: row, last: row, ..whole(Rule::SLOP_BANNER, true) }));
             }
         }
+    }
+    // Steps go together or not at all, since a "Step 3" with no others would puzzle its reader.
+    let is_step = |fault: &Fault| fault.rule == Rule::SLOP_STEP_NARRATION;
+    if faults.iter().any(|fault| is_step(fault) && !fault.is_sure) {
+        faults.iter_mut().filter(|fault| is_step(fault)).for_each(|fault| fault.is_sure = false);
     }
     faults
 }

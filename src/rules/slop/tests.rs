@@ -3,6 +3,7 @@
 mod changes;
 mod flagged;
 mod kept;
+mod removal;
 
 use super::*;
 

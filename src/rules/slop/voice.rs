@@ -164,6 +164,11 @@ pub fn aside(prose: &Prose) -> Option<Rule> {
     first_of(prose, occur, &[(&CHAT, Rule::SLOP_CHAT), (&THINKING_ALOUD, Rule::SLOP_THINKING_ALOUD)])
 }
 
+/// A doubt tells a reviewer where to look.
+pub fn doubts(prose: &Prose) -> bool {
+    DOUBT.occur_in(prose)
+}
+
 pub fn narration(comment: &Comment, prose: &Prose) -> Option<Rule> {
     if prose.length > LONGEST_NARRATION {
         return None;

@@ -74,7 +74,12 @@ impl Phrases {
     }
 
     pub fn occur_in(&self, prose: &Prose) -> bool {
-        (0..prose.tokens.len()).any(|start| self.start(&prose.tokens[start..]))
+        self.starts_in(prose).next().is_some()
+    }
+
+    /// The index of each token at which one of them starts.
+    pub fn starts_in(&self, prose: &Prose) -> impl Iterator<Item = usize> {
+        (0..prose.tokens.len()).filter(|start| self.start(&prose.tokens[*start..]))
     }
 
     /// Like [`Self::occur_in`], but `^` is only the start of the first sentence.

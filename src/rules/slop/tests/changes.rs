@@ -81,6 +81,19 @@ fn fix_leaves_all_else_as_it_is() {
 }
 
 #[test]
+fn fix_leaves_blank_lines_as_a_formatter_would() {
+    for (path, text, clean) in [
+        ("a.py", "a()\n\n\n# ==== B ====\n\n\nb()\n", "a()\n\n\nb()\n"),
+        ("a.py", "a()\r\n\r\n# ====\r\n# B\r\n# ====\r\n\r\n\r\nb()\r\n", "a()\r\n\r\n\r\nb()\r\n"),
+        ("a.py", "# ==== A ====\n\na()\n\n# Step 2: stop\n", "a()\n"),
+        ("a.rs", "fn f() {\n    // Step 1: go\n\n    go();\n\n    // Step 2: stop\n}\n", "fn f() {\n    go();\n}\n"),
+        ("a.js", "a(); // Step 1: go\n\nb();\n", "a();\n\nb();\n"),
+    ] {
+        assert_eq!(fixed(path, text).as_deref(), Some(clean), "{text:?}");
+    }
+}
+
+#[test]
 fn fix_refuses_what_it_cannot_prove() {
     for (path, text) in [
         ("a.sh", "echo a \\\n# Step 1: go\nls\n"),
