@@ -94,7 +94,7 @@ pub fn think(context: &Context, request: &Request) -> Result<Thinking> {
         thought.earlier,
         quote(request.words),
         thought.intake.text,
-        worktree.layout()
+        worktree.layout(request.words)
     );
     let mut course = Course { context, worktree, thought };
     let mut values = json!({"shared": shared, "mediation": ""});

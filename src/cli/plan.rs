@@ -6,11 +6,13 @@ use super::import::{PlanInput, read, tell};
 use super::{Exit, Out, json, views};
 use crate::model::{Id, Scope};
 use crate::ops::Context;
+use crate::ops::accept::accept;
 use crate::ops::import::{Addition, Input, Plan, plan};
-use crate::ops::planner::{self, Goal, Proposal};
+use crate::ops::planner::{self, Draft, Goal};
 use crate::plan::Brief;
 use crate::plan::import::{Imported, Options};
 use crate::registry::packages;
+use crate::store::Package;
 use crate::sys::error::Result;
 use crate::sys::progress::Progress;
 use crate::text;
@@ -55,6 +57,9 @@ pub struct Args {
     /// Make a package for each step of this workflow, such as @bugfix, without an agent
     #[arg(long, value_name = "@NAME", conflicts_with_all = ["split", "agent"])]
     workflow: Option<String>,
+    /// Grant the waivers that the planner has asked for in these packages
+    #[arg(long, value_name = "WP", num_args = 1.., conflicts_with_all = ["file", "goal", "split", "by_hand", "agent"])]
+    accept: Vec<Id>,
     /// The agent that drafts
     #[arg(long, value_name = "NAME", conflicts_with_all = ["file", "title"])]
     agent: Option<String>,
@@ -96,7 +101,9 @@ struct ImportAnswer {
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let agent = args.agent.as_deref();
     let mut imported = None;
-    let plan = match (&args.file, &args.title, &args.goal, args.split) {
+    args.accept.iter().try_for_each(|id| context.package(*id).map(drop))?;
+    args.accept.iter().try_for_each(|id| accept(context, *id).map(drop))?;
+    let mut plan = match (&args.file, &args.title, &args.goal, args.split) {
         (Some(path), ..) => {
             match read(path, context, &Options { include_done: args.include_done, tag: args.tag.clone() })? {
                 PlanInput::Tasks(tasks) => plan(context, Input::Tasks(imported.insert(tasks)))?,
@@ -105,11 +112,11 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         }
         _ if args.workflow.is_some() => plan(context, Input::Additions(&from_workflow(args, context)?))?,
         (_, Some(title), ..) => plan(context, Input::Additions(&[from_flags(args, title, out)?]))?,
-        (_, _, Some(words), _) => from_goal(context, &Goal { words, background: "", agent }, true, out)?,
+        (_, _, Some(words), _) => from_goal(context, &Goal { words, background: "", agent })?,
         (.., Some(id)) => {
             let parent = context.package(id)?;
-            let workers = settle(planner::split(context, &parent, agent)?, true, out)?;
-            plan(context, Input::Workers(&parent, &workers))?
+            let draft = planner::split(context, &parent, agent)?;
+            with_remarks(plan(context, Input::Workers(&parent, &draft.additions))?, &draft)
         }
         _ => plan(context, Input::Nothing)?,
     };
@@ -119,8 +126,13 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     if plan.written.is_empty() && args.file.is_some() && !plan.packages.is_empty() {
         out.say("The briefs already hold this plan.");
     }
-    let shown = show(context, &plan, args.title.is_none() && (args.goal.is_some() || args.split.is_some()), out);
-    out.json(ImportAnswer { plan: shown, import: imported });
+    show(context, &plan, args.title.is_none() && (args.goal.is_some() || args.split.is_some()), out);
+    ask_about_waivers(context, &mut plan, out)?;
+    out.json(ImportAnswer { plan: answer(&plan), import: imported });
+    if let Some(command) = command_to_accept(&plan) {
+        out.next(&format!("{command}    (then `git dual run`)"));
+        return Ok(0);
+    }
     match plan.waves.first().and_then(|wave| plan.packages[&wave[0]].next_command()) {
         Some(command) => out.next(&format!("{command}    (or `git dual run` for the whole plan)")),
         None => out.say("Nothing is left to do."),
@@ -128,23 +140,45 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     Ok(0)
 }
 
-/// `may_ask` says whether a user at a terminal is asked about waivers.
-pub fn from_goal(context: &Context, goal: &Goal, may_ask: bool, out: &Out) -> Result<Plan> {
-    plan(context, Input::Additions(&settle(planner::draft(context, goal)?, may_ask, out)?))
+pub fn from_goal(context: &Context, goal: &Goal) -> Result<Plan> {
+    let draft = planner::draft(context, goal)?;
+    Ok(with_remarks(plan(context, Input::Additions(&draft.additions))?, &draft))
 }
 
-fn settle(proposals: Vec<Proposal>, may_ask: bool, out: &Out) -> Result<Vec<Addition>> {
-    let settle = |proposal: Proposal| {
-        let question =
-            format!("\"{}\" asks to waive {}. Allow that?", proposal.brief().title, text::join(&proposal.waivers));
-        let is_granted = may_ask && !proposal.waivers.is_empty() && out.can_ask() && out.confirm(&question)?;
-        Ok(proposal.settle(is_granted))
-    };
-    proposals.into_iter().map(settle).collect()
+fn with_remarks(mut plan: Plan, draft: &Draft) -> Plan {
+    plan.notices.extend(draft.remarks.iter().map(|remark| format!("the planner says: {remark}")));
+    plan
 }
 
-/// Prints the waves, and returns the same for JSON. What an agent drafted is shown `in_detail`.
-pub fn show(context: &Context, plan: &Plan, in_detail: bool, out: &Out) -> Answer {
+/// The packages that were just drafted, and that ask for a waiver.
+fn asking(plan: &Plan) -> Vec<&Package> {
+    let written = plan.written.iter().map(|id| &plan.packages[id]);
+    written.filter(|package| !package.asked_waivers().is_empty()).collect()
+}
+
+pub fn command_to_accept(plan: &Plan) -> Option<String> {
+    let ids: Vec<_> = asking(plan).iter().map(|package| package.id().to_string()).collect();
+    (!ids.is_empty()).then(|| format!("git dual plan --accept {}", ids.join(" ")))
+}
+
+/// Only the user's own yes may lead here.
+pub fn accept_all(context: &Context, plan: &mut Plan) -> Result<()> {
+    for id in asking(plan).into_iter().map(Package::id).collect::<Vec<_>>() {
+        plan.packages.insert(id, accept(context, id)?);
+    }
+    Ok(())
+}
+
+/// Asks a user at a terminal once, for all that [`show`] has listed.
+pub fn ask_about_waivers(context: &Context, plan: &mut Plan, out: &Out) -> Result<()> {
+    if !asking(plan).is_empty() && out.can_ask() && out.confirm("Allow these changes?")? {
+        accept_all(context, plan)?;
+    }
+    Ok(())
+}
+
+/// Prints the waves, and the waivers that are asked for. What an agent drafted is shown `in_detail`.
+pub fn show(context: &Context, plan: &Plan, in_detail: bool, out: &Out) {
     plan.notices.iter().for_each(|notice| out.warn(notice));
     if !plan.written.is_empty() {
         out.say(&format!(
@@ -166,6 +200,13 @@ pub fn show(context: &Context, plan: &Plan, in_detail: bool, out: &Out) -> Answe
             }
         }
     }
+    let asking = asking(plan);
+    if !asking.is_empty() {
+        out.say(&views::asked_waivers(&asking));
+    }
+}
+
+pub fn answer(plan: &Plan) -> Answer {
     Answer {
         packages: json::packages(plan.packages.values()),
         waves: plan.waves.clone(),

@@ -60,15 +60,22 @@ pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
     let land = args.land;
     let Some(words) = &args.goal else { return carry_out(context, &args.ids, agent, land, (), out) };
     context.repo.require_identity(&context.home)?;
-    let plan = super::plan::from_goal(context, &Goal { words, background: "", agent }, !args.yes, out)?;
-    let fields = super::plan::show(context, &plan, true, out);
-    if !args.yes && out.can_ask() && !out.confirm(&format!("Run {}?", text::some_of(&plan.written, 8)))? {
-        out.json(fields);
-        out.next(&format!(
-            "edit the briefs, then `git dual run`; or `git dual cancel {}`",
-            text::join(plan.written.first())
-        ));
-        return Ok(0);
+    let mut plan = super::plan::from_goal(context, &Goal { words, background: "", agent })?;
+    super::plan::show(context, &plan, true, out);
+    let command_to_accept = super::plan::command_to_accept(&plan);
+    if !args.yes && out.can_ask() {
+        let with_waivers = if command_to_accept.is_some() { ", with these changes" } else { "" };
+        if !out.confirm(&format!("Run {}{with_waivers}?", text::some_of(&plan.written, 8)))? {
+            out.json(super::plan::answer(&plan));
+            out.next(&format!(
+                "edit the briefs, then `git dual run`; or `git dual cancel {}`",
+                text::join(plan.written.first())
+            ));
+            return Ok(0);
+        }
+        super::plan::accept_all(context, &mut plan)?;
+    } else if command_to_accept.is_some() {
+        out.warn("nobody was asked, so these are not granted; a package that needs one will wait for you");
     }
     carry_out(context, &plan.written, agent, land, (), out)
 }

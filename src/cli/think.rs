@@ -107,21 +107,19 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         out.say("To drop one: git dual memory forget ID. To amend one, edit .dual-brain/MEMORY.md.\n");
     }
     if will_plan {
-        let planned = super::plan::from_goal(
-            context,
-            &Goal { words: &thinking.users_words(), background: &thinking.synthesis, agent },
-            true,
-            out,
-        );
-        let plan = match planned.and_then(|plan| thinking.note_planned(context).map(|()| plan)) {
+        let goal = Goal { words: &thinking.users_words(), background: &thinking.synthesis, agent };
+        let planned = super::plan::from_goal(context, &goal);
+        let mut plan = match planned.and_then(|plan| thinking.note_planned(context).map(|()| plan)) {
             Ok(plan) => plan,
             Err(err) => return Ok(out.fail(&err, answer)),
         };
-        answer.plan = Some(super::plan::show(context, &plan, true, out));
+        super::plan::show(context, &plan, true, out);
+        super::plan::ask_about_waivers(context, &mut plan, out)?;
+        answer.plan = Some(super::plan::answer(&plan));
         if args.run {
             return super::run::carry_out(context, &plan.written, agent, false, answer, out);
         }
-        out.next("git dual run");
+        out.next(&super::plan::command_to_accept(&plan).unwrap_or_else(|| "git dual run".to_owned()));
     }
     out.json(answer);
     Ok(0)

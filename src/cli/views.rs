@@ -106,7 +106,17 @@ pub fn draft(package: &Package) -> String {
         ("checks", text::join(&brief.checks)),
         ("waives", text::join(&brief.allow)),
     ];
-    let asks = package.questions().into_iter().map(|ask| ("asks", ask));
+    let asks = package.other_asks().map(|ask| ("asks", ask.to_owned()));
     let rows = rows.into_iter().chain(asks).filter(|(_, value)| !value.is_empty());
     rows.map(|(name, value)| format!("      {name:8}{value}")).collect::<Vec<_>>().join("\n")
+}
+
+/// All that drafted packages want to do to existing tests, for one answer.
+pub fn asked_waivers(packages: &[&Package]) -> String {
+    let mut lines = vec!["\nThe plan needs your yes to these changes:".to_owned()];
+    for package in packages {
+        lines.push(format!("  {}  {}", package.id(), text::join(package.asked_waivers())));
+        lines.extend(package.planned_test_changes().map(|change| format!("      {change}")));
+    }
+    lines.join("\n")
 }

@@ -102,6 +102,13 @@ impl Repo {
         Ok(listing.lines().map(|hex| CommitId::from(hex.to_owned())).collect())
     }
 
+    /// The subjects of the commits that `new` has and `old` has not, and that changed `path`, newest first.
+    pub fn subjects_of_changes_to(&self, path: &Path, old: &CommitId, new: &CommitId) -> Result<Vec<String>> {
+        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");
+        let walk = git.args(["rev-list", "--no-merges", "--no-commit-header", "--format=%s", &format!("{old}..{new}")]);
+        Ok(walk.arg("--").arg(path).text()?.lines().map(str::to_owned).collect())
+    }
+
     /// The day of the last commit that changed a file of this pattern, as `YYYY-MM-DD`; empty if none did.
     pub fn last_change(&self, tip: &CommitId, pattern: &str) -> Result<String> {
         let walk = self.git().args(["rev-list", "-1", "--no-commit-header", "--format=%cs"]).arg(tip).arg("--");

@@ -34,11 +34,10 @@ pub enum Event {
         seal: Option<Box<Seal>>,
         notes: Vec<Finding>,
     },
-    /// `explanation` is the agent's, from its report.
     Failed {
         findings: Vec<Finding>,
         tree: TreeId,
-        explanation: String,
+        explanation: Explanation,
     },
     ReviewRequested,
     ReviewApproved {
@@ -77,6 +76,14 @@ pub enum Event {
         rules: Vec<Rule>,
         why: String,
     },
+}
+
+/// What the agent's reports say to the findings of a verdict.
+#[derive(Debug, Clone, Default)]
+pub struct Explanation {
+    pub words: String,
+    /// It gives a reason for each finding that blocks, so a correction would only bring the same words again.
+    pub is_complete: bool,
 }
 
 #[derive(Debug, Clone)]

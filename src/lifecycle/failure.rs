@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::life::Failure;
-use super::{Blocker, Effect, Life, Limits};
+use super::{Blocker, Effect, Explanation, Life, Limits, Worker};
 use crate::model::{Finding, Rule, TreeId};
 
 impl Life {
@@ -11,18 +11,19 @@ impl Life {
         &mut self,
         findings: Vec<Finding>,
         tree: TreeId,
-        explanation: String,
+        explanation: Explanation,
         limits: &Limits,
     ) -> Vec<Effect> {
         let shown = std::mem::replace(&mut self.findings, findings);
         if self.only_the_user_can_settle() {
             return self.send_back(Vec::new());
         }
-        let failure = self.compare_with_last_failure(tree, &shown);
+        let mut failure = self.compare_with_last_failure(tree, &shown);
+        failure.is_disputed |= explanation.is_complete && self.worker == Worker::Agent && !self.has_unheard_feedback;
         self.last_failure = Some(failure.clone());
         let rules = Vec::from_iter(self.blocking_findings().map(|finding| finding.rule).collect::<BTreeSet<_>>());
         if failure.is_disputed {
-            return self.send_back(vec![Blocker::NeedsWaiver { rules, explanation }]);
+            return self.send_back(vec![Blocker::NeedsWaiver { rules, explanation: explanation.words }]);
         }
 
         let corrections = limits.max_corrections;

@@ -50,7 +50,7 @@ pub(super) struct Failure {
     pub tree: TreeId,
     /// The round before gave this tree too.
     pub is_repeated: bool,
-    /// The agent had heard all of its findings, and explained them.
+    /// The agent has explained all of its findings, or has heard them and left them as they were.
     pub is_disputed: bool,
 }
 

@@ -16,7 +16,7 @@ mod tests;
 mod transitions;
 
 pub use self::action::{Action, Situation, next_action};
-pub use self::event::{Effect, Event, Limits, Refused, RoundEnding};
+pub use self::event::{Effect, Event, Explanation, Limits, Refused, RoundEnding};
 pub use self::lane::Lane;
 pub use self::life::{Life, Worker};
 pub use self::state::{Blocker, NextRound, Note, Overspending, State, TakenOut};

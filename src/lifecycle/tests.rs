@@ -43,7 +43,11 @@ pub fn event(word: &str) -> Event {
             Event::Passed { seal: Some(Box::new(seal)), notes: Vec::new() }
         }
         "report" => Event::Passed { seal: None, notes: Vec::new() },
-        "fail" => Event::Failed { findings: findings(&first), tree: tree(second), explanation: String::new() },
+        "fail" => Event::Failed { findings: findings(&first), tree: tree(second), explanation: Explanation::default() },
+        "explained" => {
+            let explanation = Explanation { words: "it is the goal".into(), is_complete: true };
+            Event::Failed { findings: findings(&first), tree: tree(second), explanation }
+        }
         "review" => Event::ReviewRequested,
         "approve" => Event::ReviewApproved { notes: Vec::new() },
         "reject" => Event::ReviewRejected { findings: findings("review"), tree: tree("a") },
@@ -112,6 +116,9 @@ fn work_goes_from_a_plan_to_a_landing() {
 fn a_round_that_would_be_wasted_is_blocked() {
     check(&[
         (DISPUTED, "blocked needs-waiver"),
+        ("round explained:test-removed", "blocked needs-waiver"),
+        ("by-hand verify explained:test-removed", "queued"),
+        ("start finish reopen:undo-it verify explained:test-removed", "queued"),
         (REPEATED, "blocked same-tree"),
         (SPENT, "blocked rounds-spent"),
         ("round fail:stub verify fail:stub", "queued"),

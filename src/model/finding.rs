@@ -93,6 +93,8 @@ impl Rule {
         [
             Self::EXPECTATION_CHANGED,
             Self::TEST_REMOVED,
+            Self::TEST_GUTTED,
+            Self::ASSERTION_WEAKENED,
             Self::HARNESS_CHANGED,
             Self::SUPPRESSION,
             Self::IGNORED_SOURCE,

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Context;
 use crate::agent::{Agent, Call, Reply};
 use crate::guard::WatchedPlace;
-use crate::model::{CommitId, GuardLevel, Id, ROLE_VARIABLE, Role, Session, TreeId, Usage};
+use crate::model::{CommitId, Entry, GuardLevel, Id, ROLE_VARIABLE, Role, Session, TreeId, Usage};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::sys::process::set;
@@ -200,21 +200,15 @@ impl<'a> ReadOnlyWorktree<'a> {
         path.strip_prefix(&self.pooled.path).unwrap_or(path).to_owned()
     }
 
-    /// The repository's files, or its folders where there are too many, for a prompt.
-    pub fn layout(&self) -> String {
-        const MOST: usize = 120;
-        let at_depth = |depth: usize| {
-            let mut names: Vec<String> = Vec::new();
-            for file in &self.files {
-                let head: PathBuf = file.components().take(depth).collect();
-                let name = format!("{}{}", head.display(), if head == *file { "" } else { "/" });
-                if names.last() != Some(&name) {
-                    names.push(name);
-                }
-            }
-            names
+    /// A map of the repository for a prompt about `request`.
+    pub fn layout(&self, request: &str) -> String {
+        const LARGEST: u64 = 200_000;
+        let repo = &self.context.repo;
+        let read = |path: &Path| {
+            let entry = repo.entry(&self.tree, path).ok()?.filter(Entry::is_file)?;
+            repo.blob_size(&entry.oid).ok().filter(|size| *size <= LARGEST)?;
+            String::from_utf8(repo.blob(&entry.oid).ok()?).ok()
         };
-        let names = [usize::MAX, 3, 2].map(at_depth).into_iter().find(|names| names.len() <= MOST);
-        format!("It holds: {}", text::one_line(&text::some_of(names.unwrap_or_else(|| at_depth(1)), MOST)))
+        prompts::map(&self.files, request, &read)
     }
 }

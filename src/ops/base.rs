@@ -85,7 +85,7 @@ pub fn fresh_base(context: &Context, packages: &Packages, package: &Package) -> 
             context.repo.record_commit(
                 &merged.tree,
                 Some(&base.commit),
-                &format!("{} as a base for {}", need.id(), package.id()),
+                &format!("{}: {}\n\nA base for {}.", need.id(), need.brief.title, package.id()),
             )?
         };
         base.built_on.insert(need.id(), seal.commit.clone());
@@ -99,12 +99,24 @@ pub fn replay(context: &Context, base: &CommitId, tree: &TreeId, onto: &CommitId
     context.repo.replay(&context.repo.tree_of(base)?, tree, &context.repo.tree_of(onto)?)
 }
 
-pub fn conflict_findings(context: &Context, merged: &Merged, target: &str) -> Vec<Finding> {
-    let message = format!("your change conflicts with newer work on {}", text::clip(target, 80));
+/// For work that was moved from the commit `old` onto the commit `new`.
+pub fn conflict_findings(
+    context: &Context,
+    merged: &Merged,
+    old: &CommitId,
+    new: &CommitId,
+    target: &str,
+) -> Vec<Finding> {
     let advice = "Your files are now on top of that work. Merge the two here, and bring back nothing that it removed and that was not your own. If there are no conflict markers, one side deleted the file or it is binary, and you must choose.";
     let finding = |path: &std::path::PathBuf| {
+        let mut message = format!("your change conflicts with newer work on {}", text::clip(target, 80));
+        let commits = context.repo.subjects_of_changes_to(path, old, new).unwrap_or_default();
+        if !commits.is_empty() {
+            let quoted = commits.iter().map(|subject| format!("\"{}\"", text::clip(&text::one_line(subject), 100)));
+            message += &format!(": {}", text::some_of(quoted, 5));
+        }
         let subject = context.repo.entry(&merged.tree, path).ok().flatten().map(|entry| entry.oid.to_string());
-        Finding { subject, ..Finding::new(Rule::MERGE_CONFLICT, &message, advice).at(path) }
+        Finding { subject, ..Finding::new(Rule::MERGE_CONFLICT, message, advice).at(path) }
     };
     merged.conflicts.iter().map(finding).collect()
 }

@@ -23,6 +23,9 @@ use crate::text;
 use crate::verify::fingerprint;
 use crate::worktree::Pool;
 
+/// How many other packages of its request a worker is told of.
+const MOST_OTHERS: u32 = 20;
+
 #[derive(Default)]
 pub struct Request<'a> {
     pub agent: Option<&'a str>,
@@ -229,7 +232,13 @@ fn write_strategy(
         .iter()
         .filter_map(|id| packages.get(id))
         .filter(|need| need.brief.scope.is_read_only());
+    let mut others = context.store.planned_from(&package.brief.users_words, package.id(), MOST_OTHERS)?;
+    let folders = context.workspace().folders()?;
+    // A parent's work is that of its parts, and not another's.
+    let is_kin = |id: &Id| package.brief.parent == Some(*id) || package.brief.workers.contains(id);
+    others.retain(|(id, _)| !is_kin(id) && folders.ids().any(|planned| planned == *id));
     let strategy = Strategy {
+        others: &others,
         id: package.id(),
         brief: &package.brief,
         commands,

@@ -2,7 +2,7 @@
 
 use super::Context;
 use crate::model::TreeId;
-use crate::store::{LogEntry, Package};
+use crate::store::{LogEntry, Package, Record};
 use crate::sys::error::Result;
 use crate::worktree::Worktree;
 
@@ -14,11 +14,18 @@ pub fn receipt(context: &Context, package: &Package) -> Result<Option<serde_json
 }
 
 pub fn report(context: &Context, package: &Package) -> Option<String> {
+    report_of_round(context, &package.record, package.record.life.round())
+}
+
+/// Those of all rounds, oldest first.
+pub fn reports(context: &Context, package: &Package) -> Vec<String> {
     let record = &package.record;
-    let copies = [
-        context.workspace().report_file(record.id, record.life.round()),
-        context.workspace().kept_report_file(&record.uid, record.life.round()),
-    ];
+    (1..=record.life.round()).filter_map(|round| report_of_round(context, record, round)).collect()
+}
+
+fn report_of_round(context: &Context, record: &Record, round: u32) -> Option<String> {
+    let workspace = context.workspace();
+    let copies = [workspace.report_file(record.id, round), workspace.kept_report_file(&record.uid, round)];
     let text = copies.iter().filter(|file| !file.is_symlink()).find_map(|file| std::fs::read(file).ok())?;
     Some(String::from_utf8_lossy(&text).trim().to_owned()).filter(|text| !text.is_empty())
 }

@@ -2,6 +2,7 @@
 //!
 //! Each returns values and prints nothing. One that changes a package holds that package's lock throughout.
 
+pub mod accept;
 pub mod adviser;
 mod agent_fallback;
 mod agent_round;

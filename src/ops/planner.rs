@@ -10,7 +10,7 @@ use super::import::{Addition, Input, rehearse};
 use crate::config::Policy;
 use crate::exec::Command;
 use crate::lifecycle::Lane;
-use crate::model::{Id, Role, Rule};
+use crate::model::{Id, Role};
 use crate::plan::import::fault;
 use crate::plan::native::{self, PlannedPackage};
 use crate::plan::{self, Brief};
@@ -21,6 +21,7 @@ use crate::text::{self, secret};
 
 const MOST_PACKAGES: usize = 30;
 const MOST_WORKERS: usize = 4;
+const MOST_REMARKS: usize = 10;
 const DRAFT: &str = "the draft";
 
 pub struct Goal<'a> {
@@ -31,25 +32,10 @@ pub struct Goal<'a> {
     pub agent: Option<&'a str>,
 }
 
-/// A drafted package, and the waivers that it asks for.
-pub struct Proposal {
-    addition: Addition,
-    pub waivers: Vec<Rule>,
-}
-
-impl Proposal {
-    pub fn brief(&self) -> &Brief {
-        &self.addition.brief
-    }
-
-    /// Only the user may call for `true`.
-    pub fn settle(mut self, is_granted: bool) -> Addition {
-        if is_granted {
-            self.addition.brief.allow.append(&mut self.waivers);
-        }
-        self.addition.asks.extend(self.waivers.into_iter().map(Ask::Waiver));
-        self.addition
-    }
+/// The packages that a planner has drafted, and what it said beside them.
+pub struct Draft {
+    pub additions: Vec<Addition>,
+    pub remarks: Vec<String>,
 }
 
 /// Refuses text that is empty, or that must not reach an agent.
@@ -63,12 +49,12 @@ pub fn validate_user_text(words: &str, what: &str) -> Result<()> {
     })
 }
 
-pub fn draft(context: &Context, goal: &Goal) -> Result<Vec<Proposal>> {
+pub fn draft(context: &Context, goal: &Goal) -> Result<Draft> {
     validate_user_text(goal.words, "the goal")?;
     consult(context, goal, None)
 }
 
-pub fn split(context: &Context, parent: &Package, agent: Option<&str>) -> Result<Vec<Proposal>> {
+pub fn split(context: &Context, parent: &Package, agent: Option<&str>) -> Result<Draft> {
     let id = parent.id();
     let brief = &parent.brief;
     let obstacle = match brief.parent {
@@ -90,7 +76,7 @@ pub fn split(context: &Context, parent: &Package, agent: Option<&str>) -> Result
     consult(context, &Goal { words: &parent.text, background: "", agent }, Some(parent))
 }
 
-fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<Vec<Proposal>> {
+fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<Draft> {
     context.refuse_under_guard()?;
     // A fault in the briefs that exist is not the planner's to mend.
     rehearse(context, Input::Additions(&[]))?;
@@ -104,28 +90,28 @@ fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<V
         "parent": parent.map(|parent| json!({"id": parent.id(), "scope": parent.brief.scope})),
         "most": if parent.is_some() { MOST_WORKERS } else { MOST_PACKAGES },
         "memory": context.memory().advice(parent.map_or(goal.words, |parent| &parent.brief.goal), &paths),
-        "layout": worktree.layout(),
+        "layout": worktree.layout(goal.words),
         "gates": policy.gates().map(|gate| &gate.run).collect::<Vec<_>>(),
         "allowed": policy.allow.iter().chain(policy.commands.iter().filter(|command| !command.is_gate).map(|command| &command.run)).collect::<Vec<_>>(),
     });
     let prompt = prompts::PLANNER.render(&context.home, &values)?;
-    let proposals = worktree.ask(&mut adviser, &Question::new(&prompt), |answer, is_last| {
+    let draft = worktree.ask(&mut adviser, &Question::new(&prompt), |answer, is_last| {
         let words = parent.map_or(goal.words, |parent| &parent.brief.users_words);
         let reading = Reading { policy: &policy, words, parent, is_last };
-        let check = |proposals: Vec<Proposal>| {
-            let additions: Vec<_> = proposals.iter().map(|proposal| proposal.addition.clone()).collect();
+        let check = |additions: Vec<Addition>| {
             rehearse(
                 context,
                 parent.map_or(Input::Additions(&additions), |parent| Input::Workers(parent, &additions)),
             )?;
-            Ok(proposals)
+            let remarks = native::remarks(&secret::redact(answer)).into_iter().take(MOST_REMARKS);
+            Ok(Draft { additions, remarks: remarks.map(|remark| text::clip(&remark, 1500)).collect() })
         };
         reading.proposals(answer).and_then(check).map_err(|fault| format!("{}; {}", fault.message, fault.hint))
     })?;
     if let Some(usage) = adviser.usage.describe() {
         context.progress.step(&format!("planner: {usage}"));
     }
-    Ok(proposals)
+    Ok(draft)
 }
 
 struct Reading<'a> {
@@ -137,7 +123,7 @@ struct Reading<'a> {
 }
 
 impl Reading<'_> {
-    fn proposals(&self, answer: &str) -> Result<Vec<Proposal>> {
+    fn proposals(&self, answer: &str) -> Result<Vec<Addition>> {
         let entries = native::parse(answer, DRAFT)?;
         let most = if self.parent.is_some() { MOST_WORKERS } else { MOST_PACKAGES };
         if entries.len() > most {
@@ -152,8 +138,8 @@ impl Reading<'_> {
         entries.into_iter().map(|entry| self.proposal(entry, &positions)).collect()
     }
 
-    fn proposal(&self, entry: PlannedPackage, positions: &BTreeMap<Id, usize>) -> Result<Proposal> {
-        let PlannedPackage { place, mut brief, .. } = entry;
+    fn proposal(&self, entry: PlannedPackage, positions: &BTreeMap<Id, usize>) -> Result<Addition> {
+        let PlannedPackage { place, mut brief, test_changes, .. } = entry;
         let position = |id: Id| {
             let missing =
                 || fault(&place, &format!("it depends on {id}, which the draft does not have"), "correct `depends_on`");
@@ -179,7 +165,9 @@ impl Reading<'_> {
             inherit(&mut brief, parent, &place)?;
             waivers.retain(|rule| !brief.allow.contains(rule));
         }
-        Ok(Proposal { addition: Addition { brief, place, after, asks }, waivers })
+        asks.extend(waivers.into_iter().map(Ask::Waiver));
+        asks.extend(test_changes.into_iter().map(Ask::TestChange));
+        Ok(Addition { brief, place, after, asks })
     }
 }
 

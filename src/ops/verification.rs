@@ -132,6 +132,9 @@ impl Verification<'_> {
                 Judged::Rewritten(tree) => tree,
             };
 
+            if let Some(review) = &mut package.record.work.review {
+                review.carry(&candidate.tree, &tree);
+            }
             let rewrite = repo.changes(&candidate.tree, &tree)?;
             let paths = text::some_of(rewrite.iter().map(|change| change.path.display()), 5);
             context.progress.step(&format!("{}: a gate or a hook rewrote {paths}; testing the result", package.id()));
@@ -203,7 +206,8 @@ impl Verification<'_> {
         let mut notes = [passed.notes().to_vec(), outside_changes].concat();
         let mut waivers = [self.already_waived().unwrap_or_default(), passed.waivers()].concat();
         if self.landing.is_none() {
-            let (found, used) = review::judge(context, package, policy, self.verifier, tree, passed.outcomes())?;
+            let work = review::Work { tree, gates: passed.outcomes(), waivers: passed.waivers() };
+            let (found, used) = review::judge(context, package, policy, self.verifier, work)?;
             notes.splice(0..0, found);
             waivers.extend(used);
             if notes.iter().any(|finding| finding.rule == Rule::REVIEW && finding.blocks()) {

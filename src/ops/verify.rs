@@ -12,9 +12,9 @@ use super::validation::validate;
 use super::verification::{Conclusion, Verification};
 use super::{Context, catalog, conflicts, correct, inspect, learning, locking};
 use crate::config::Policy;
-use crate::lifecycle::{Action, Event, Lane, State};
+use crate::lifecycle::{Action, Event, Explanation, Lane, State};
 use crate::model::{Finding, Id, Rule, Seal};
-use crate::plan::Report;
+use crate::plan::{Report, explanation};
 use crate::seal::replaceable_tip;
 use crate::store::Package;
 use crate::store::package::graph;
@@ -192,9 +192,19 @@ fn record_failure(worktree: &PackageWorktree, package: &mut Package, findings: V
         let is_told_once = |finding: &Finding| [Rule::GIT_TOUCHED, Rule::OUT_OF_SCOPE].contains(&finding.rule);
         package.record.work.guard_findings.retain(|finding| !is_told_once(finding));
     }
-    let explanation = Report::explanation(&inspect::report(worktree.context, package).unwrap_or_default());
+    let explanation = explain(&findings, &inspect::reports(worktree.context, package));
     let event = Event::Failed { findings, tree: worktree.tree(&package.record)?, explanation };
     transition_in(worktree, package, event, &line)
+}
+
+fn explain(findings: &[Finding], reports: &[String]) -> Explanation {
+    let for_the_agent = findings.iter().filter(|finding| finding.blocks() && !finding.rule.is_for_the_user());
+    match explanation::of(for_the_agent, reports) {
+        Some(reasons) => Explanation { words: text::clip(&text::one_line(&reasons.join(" ")), 500), is_complete: true },
+        None => {
+            Explanation { words: Report::explanation(reports.last().map_or("", String::as_str)), is_complete: false }
+        }
+    }
 }
 
 pub(super) fn conclude(context: &Context, package: Package) -> Verified {

@@ -6,6 +6,7 @@ mod answer;
 mod brief;
 mod claim;
 pub mod criteria;
+pub mod explanation;
 mod fields;
 mod folders;
 mod graph;

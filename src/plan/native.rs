@@ -1,5 +1,7 @@
 //! The native plan: YAML with the user's request and a list of packages.
 
+use std::ops::Range;
+
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
@@ -19,6 +21,8 @@ pub struct PlannedPackage {
     /// `file:line`, for messages.
     pub place: String,
     pub brief: Brief,
+    /// The existing tests that it is meant to change or remove, each with the reason. The brief's Evidence has them too.
+    pub test_changes: Vec<String>,
 }
 
 #[derive(Deserialize, Default)]
@@ -45,6 +49,8 @@ struct WrittenPackage {
     depends_on: Vec<Id>,
     #[serde(deserialize_with = "yaml::list")]
     allow: Vec<Waivable>,
+    #[serde(deserialize_with = "yaml::list")]
+    test_changes: Vec<String>,
     #[serde(deserialize_with = "yaml::list")]
     evidence: Vec<String>,
     #[serde(deserialize_with = "yaml::list")]
@@ -89,7 +95,30 @@ pub fn refuse_second_list(source: &str, name: &str) -> Result<()> {
 /// Blanks the prose and the code fence around a plan, so that its lines keep their numbers.
 fn unwrapped(source: &str) -> String {
     let lines: Vec<_> = source.lines().collect();
-    let Some(list) = lines.iter().rposition(|line| line.starts_with("packages:")) else { return source.to_owned() };
+    let Some(plan) = lines_of_the_plan(&lines) else { return source.to_owned() };
+    "\n".repeat(plan.start) + &lines[plan].join("\n") + "\n"
+}
+
+/// The paragraphs that an agent wrote around its plan, but for those that only announce it.
+pub fn remarks(answer: &str) -> Vec<String> {
+    let lines: Vec<_> = answer.lines().collect();
+    let Some(plan) = lines_of_the_plan(&lines) else { return Vec::new() };
+    let kinds = markdown::fences(&lines);
+    let prose = lines.iter().enumerate().map(|(at, line)| {
+        let is_prose = !plan.contains(&at) && !kinds[at].is_code() && markdown::heading(line).is_none();
+        if is_prose { line.trim() } else { "" }
+    });
+    let prose = prose.collect::<Vec<_>>().join("\n");
+    let says_something = |paragraph: &String| {
+        let words = paragraph.split_whitespace().count();
+        let announces = paragraph.ends_with(':') || paragraph.to_lowercase().contains("plan");
+        words > 2 && !(announces && words < 8)
+    };
+    prose.split("\n\n").map(text::one_line).filter(says_something).collect()
+}
+
+fn lines_of_the_plan(lines: &[&str]) -> Option<Range<usize>> {
+    let list = lines.iter().rposition(|line| line.starts_with("packages:"))?;
     // An indented fence is part of a value.
     let is_fence = |line: &&str| markdown::indent(line) == 0 && markdown::is_fence(line);
     let is_key = |line: &&str| ["version:", "request:", "packages:"].iter().any(|key| line.starts_with(key));
@@ -101,7 +130,7 @@ fn unwrapped(source: &str) -> String {
         line.starts_with([' ', '-']) || line.split_once(':').is_some_and(|(key, _)| !key.contains([' ', '#']))
     };
     let first = if lines[open..first].iter().any(may_be_yaml) { open } else { first };
-    "\n".repeat(first) + &lines[first..close].join("\n") + "\n"
+    Some(first..close)
 }
 
 pub fn parse(source: &str, name: &str) -> Result<Vec<PlannedPackage>> {
@@ -118,10 +147,11 @@ pub fn parse(source: &str, name: &str) -> Result<Vec<PlannedPackage>> {
     let entry = |package: Spanned<WrittenPackage>| {
         let place = format!("{name}:{}", package.referenced.line());
         let id = package.value.id;
+        let test_changes = package.value.test_changes.iter().map(|change| text::one_line(change)).collect();
         let brief = to_brief(package.value, request.trim_end_matches('\n')).map_err(|cause| {
             Error::new(Kind::Plan, format!("{place}: {cause}"), "correct that package; `git dual help plan` shows one")
         })?;
-        Ok(PlannedPackage { id, place, brief })
+        Ok(PlannedPackage { id, place, brief, test_changes })
     };
     plan.packages.into_iter().map(entry).collect()
 }
@@ -138,6 +168,8 @@ fn to_brief(package: WrittenPackage, request: &str) -> std::result::Result<Brief
         [only] => only.trim().to_owned(),
         _ => items.iter().map(|item| format!("- {}", item.trim())).collect::<Vec<_>>().join("\n"),
     };
+    let mut evidence = package.evidence;
+    evidence.extend(package.test_changes.iter().map(|change| format!("A planned change to the tests: {change}")));
     Ok(Brief {
         title: text::one_line(&package.title),
         depends_on: package.depends_on,
@@ -147,7 +179,7 @@ fn to_brief(package: WrittenPackage, request: &str) -> std::result::Result<Brief
         agent: package.agent,
         commit_message: package.commit_message,
         goal: package.goal.trim().to_owned(),
-        evidence: prose(package.evidence),
+        evidence: prose(evidence),
         scope: Scope::try_from(match &scope[..] {
             [only] if only.contains(", ") => split_at_commas(only),
             _ => scope,
@@ -171,6 +203,13 @@ mod tests {
         assert_eq!((&*brief.title, &*brief.goal), ("2026", "no"));
         assert_eq!(brief.scope.patterns(), ["a", "b"]);
         assert_eq!((&*brief.checks[0], brief.depends_on[0].number()), ("make x", 3));
+    }
+
+    #[test]
+    fn remarks_are_the_prose_that_says_something() {
+        let answer =
+            "# Plan\nHere is my plan:\n```yaml\npackages:\n- title: a b c\n```\n\nNote: add is\nin use.\n\nDone.";
+        assert_eq!(remarks(answer), ["Note: add is in use."]);
     }
 
     #[test]

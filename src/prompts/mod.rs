@@ -1,6 +1,7 @@
 //! The texts that go to an agent or into a commit, made from templates that a project can override.
 
 mod correction;
+mod map;
 mod strategy;
 
 use std::path::Path;
@@ -11,6 +12,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde::Serialize;
 
 pub use self::correction::Correction;
+pub use self::map::map;
 pub use self::strategy::Strategy;
 use crate::model::Id;
 use crate::plan::Brief;

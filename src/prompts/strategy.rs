@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::exec::Command;
 use crate::model::Id;
 use crate::plan::Brief;
+use crate::rules::syntax::Language;
 use crate::sys::error::Result;
 
 /// With more files than this in scope, a list says no more than the patterns do.
@@ -20,6 +21,8 @@ pub struct Strategy<'a> {
     pub files: &'a [PathBuf],
     /// Reports of the read-only packages that this one depends on.
     pub reports: &'a [PathBuf],
+    /// The packages that do the rest of the same request, each with its title.
+    pub others: &'a [(Id, String)],
     pub failing_on_base: &'a [String],
     pub route: &'a str,
     /// What was routed; empty for nothing.
@@ -44,9 +47,11 @@ impl Strategy<'_> {
             "title": brief.title,
             "goal": brief.goal,
             "users_words": crate::plan::quote(&brief.users_words),
+            "others": self.others.iter().map(|(id, title)| format!("{id}: {title}")).collect::<Vec<_>>(),
             "evidence": brief.evidence,
             "paths": paths,
             "scope": brief.scope,
+            "only_docs": self.is_only_for_docs(),
             "boundaries": brief.boundaries,
             "allow": brief.allow,
             "done_when": brief.done_when,
@@ -58,5 +63,17 @@ impl Strategy<'_> {
             "in_place": self.in_place,
         });
         super::STRATEGY.render(home, &context)
+    }
+
+    fn is_only_for_docs(&self) -> bool {
+        const ENDINGS: &[&str] = &["md", "mdx", "rst", "adoc"];
+        const NAMES: &[&str] = &["doc", "docs", "documentation", "readme", "changelog", "changes", "news", "license"];
+        let is_docs = |pattern: &String| {
+            let pattern = pattern.to_lowercase();
+            let (stem, ending) = pattern.rsplit_once('.').unwrap_or((&pattern, ""));
+            let is_named_so = stem.split('/').any(|name| NAMES.contains(&name));
+            ENDINGS.contains(&ending) || (is_named_so && Language::of(pattern.as_ref(), "").is_none())
+        };
+        self.brief.scope.patterns().iter().all(is_docs)
     }
 }

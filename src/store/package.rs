@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use super::{Ask, Lease, Location, Record};
 use crate::lifecycle::{Action, Lane, Situation, next_action};
-use crate::model::{CommitId, Id};
+use crate::model::{CommitId, Id, Rule};
 use crate::plan::{Brief, Graph, Unresolved};
 use crate::sys::error::{Error, Kind};
+use crate::text;
 
 #[derive(Debug, Clone)]
 pub struct Package {
@@ -86,10 +87,31 @@ impl Package {
         }
         let mut questions = self.record.life.questions().to_vec();
         if self.lane() != Lane::Done {
-            let is_granted = |ask: &Ask| matches!(ask, Ask::Waiver(rule) if self.brief.allow.contains(rule));
-            questions.extend(self.record.asks.iter().filter(|ask| !is_granted(ask)).map(Ask::describe));
+            questions.extend(self.other_asks().map(str::to_owned));
+        }
+        let waivers = self.asked_waivers();
+        if self.record.life.round() == 0 && !waivers.is_empty() {
+            let command = format!("git dual plan --accept {}", self.id());
+            questions.push(format!("the planner asks to waive {}; to agree, run `{command}`", text::join(waivers)));
         }
         questions
+    }
+
+    /// Those that its planner has asked for, and that the brief does not grant.
+    pub fn asked_waivers(&self) -> Vec<Rule> {
+        let wanted = |ask: &Ask| match ask {
+            Ask::Waiver(rule) if !self.brief.allow.contains(rule) => Some(*rule),
+            _ => None,
+        };
+        self.record.asks.iter().filter_map(wanted).collect()
+    }
+
+    pub fn planned_test_changes(&self) -> impl Iterator<Item = &str> {
+        self.record.asks.iter().filter_map(|ask| if let Ask::TestChange(change) = ask { Some(&**change) } else { None })
+    }
+
+    pub fn other_asks(&self) -> impl Iterator<Item = &str> {
+        self.record.asks.iter().filter_map(|ask| if let Ask::Other(text) = ask { Some(&**text) } else { None })
     }
 
     pub fn next_action(&self) -> Action {

@@ -29,6 +29,15 @@ impl Store {
         Ok(ParsedBriefs(rows.into_iter().collect()))
     }
 
+    /// The titles of the packages nearest to `id` that were planned from these same words, as they were then.
+    pub fn planned_from(&self, users_words: &str, id: Id, most: u32) -> Result<Vec<(Id, String)>> {
+        let sql = "SELECT number, brief ->> 'title' FROM parsed_briefs \
+                   WHERE brief ->> 'users_words' = ?1 AND ?1 != '' AND number != ?2 ORDER BY abs(number - ?2) LIMIT ?3";
+        let mut found = self.query(sql, (users_words, id.number(), most), |row| Ok((id_in(row)?, row.get(1)?)))?;
+        found.sort();
+        Ok(found)
+    }
+
     pub fn store_parsed<'a>(&self, briefs: impl IntoIterator<Item = (Id, &'a str, &'a Brief)>) -> Result<()> {
         self.change(|db| {
             let mut insert = db.prepare("REPLACE INTO parsed_briefs VALUES (?, ?, ?)")?;

@@ -1,6 +1,6 @@
 //! Puts a package's state into words. Nothing reads these sentences back.
 
-use super::{Ask, Record};
+use super::Record;
 use crate::config::CONFIG_FILE;
 use crate::lifecycle::{Blocker, Note, State, TakenOut};
 use crate::model::Rule;
@@ -66,15 +66,6 @@ impl Record {
             }
             Note::BriefEdited => "its brief was edited after it passed, so that pass is void".to_owned(),
             Note::LandingFailed => format!("it does not pass on {} as that is now", self.target),
-        }
-    }
-}
-
-impl Ask {
-    pub fn describe(&self) -> String {
-        match self {
-            Self::Waiver(rule) => format!("the planner asks to waive {rule}; to agree, add it to `allow` in the brief"),
-            Self::Other(text) => text.clone(),
         }
     }
 }

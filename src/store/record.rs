@@ -117,6 +117,8 @@ pub struct LeftOut {
 #[serde(rename_all = "lowercase")]
 pub enum Ask {
     Waiver(Rule),
+    /// What a waiver is wanted for, in the planner's words.
+    TestChange(String),
     Other(String),
 }
 
@@ -172,6 +174,9 @@ pub struct Review {
     pub is_person: bool,
     pub roles: Vec<ReviewRole>,
     pub tree: TreeId,
+    /// What the tool itself has made of that tree since, by a move onto another base or by a formatter.
+    #[serde(default)]
+    pub carried_to: Option<TreeId>,
     pub brief: String,
     pub findings: Vec<Finding>,
 }
@@ -184,6 +189,17 @@ pub struct PlanOrigin {
 }
 
 impl Review {
+    pub fn is_of(&self, tree: &TreeId) -> bool {
+        self.tree == *tree || self.carried_to.as_ref() == Some(tree)
+    }
+
+    /// A review is of the change. It goes along when the tool, and no agent, turns tree `from` into `to`.
+    pub fn carry(&mut self, from: &TreeId, to: &TreeId) {
+        if self.is_of(from) {
+            self.carried_to = Some(to.clone());
+        }
+    }
+
     pub fn rejects(&self) -> bool {
         self.findings.iter().any(Finding::blocks)
     }

@@ -21,12 +21,11 @@ fn the_agent_gets_a_short_packet_and_a_worktree_outside_the_repository() {
     for part in [
         "The goal.",
         "> Make  it *fast*,\n> ## really\n",
-        "+------",
         "- `README`\n- `src/value`\n\n",
         "No network.",
         "NO GIT",
         "needs: <role> - <why>",
-        "thin command line over an importable core",
+        "Under Risks, name the test and say why",
         "- It is fast",
         "sh test.sh\ntest -e src/value\n",
         "6. Next verification",

@@ -44,6 +44,7 @@ mod parallel;
 mod plan;
 mod planner;
 mod pool;
+mod prompts;
 mod queue;
 mod real_agents;
 mod real_hosts;

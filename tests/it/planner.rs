@@ -62,22 +62,48 @@ fn faults_go_back_once() {
 fn a_draft_grants_itself_nothing() {
     let greedy = draft(&["scope: src, allow: [test-removed], checks: [touch pwned, test -d src], agent: other"]);
     let world = world_with(&[&greedy, &greedy]);
-    world.dual("run --goal x --yes").expect(0).says("asks to waive test-removed").says("allow = [\"touch pwned\"]");
+    world.dual("run --goal x --yes").expect(0).says("WP-1  test-removed").says("allow = [\"touch pwned\"]");
     let brief = world.read("packets/WP-1/brief.md");
     assert_holds(&brief, "checks: [\"test -d src\"]\nallow: []\n---");
 }
 
+fn world_that_wants_tests_changed() -> World {
+    world_with(&[&draft(&[
+        "scope: src/WP-1, allow: [test-removed], test_changes: [test_add goes with add]",
+        "scope: src/WP-2, allow: [expectation-changed]",
+    ])])
+}
+
 #[test]
-fn at_a_terminal_the_user_is_asked() {
-    let greedy = draft(&["scope: src, allow: [test-removed]"]);
-    let world = world_with(&[&greedy]);
-    world
-        .try_sh("printf 'y\\nn\\n' | script -qec 'git dual run --goal x' /dev/null")
-        .expect(0)
-        .says("Allow that?")
-        .says("Run WP-1?");
+fn one_yes_at_a_terminal_grants_every_waiver_and_runs_the_plan() {
+    let world = world_that_wants_tests_changed();
+    let screen = world.try_sh("echo y | script -qec 'git dual run --goal x' /dev/null").expect(0);
+    screen.says("test_add goes with add").says("Run WP-1, WP-2, with these changes?");
+    assert_holds(&world.read("packets/WP-2/brief.md"), "allow: [\"expectation-changed\"]");
+    assert_eq!(world.lanes(), "done done");
+}
+
+#[test]
+fn a_no_at_a_terminal_grants_nothing() {
+    let world = world_that_wants_tests_changed();
+    world.try_sh("echo n | script -qec 'git dual run --goal x' /dev/null").expect(0);
+    assert_holds(&world.read("packets/WP-1/brief.md"), "allow: []");
+}
+
+#[test]
+fn without_a_terminal_one_command_grants_every_waiver() {
+    let world = world_that_wants_tests_changed();
+    world.dual("plan --goal x").expect(0).says("git dual plan --accept WP-1 WP-2");
+    world.dual("plan --accept WP-1 WP-2").expect(0);
     assert_holds(&world.read("packets/WP-1/brief.md"), "allow: [\"test-removed\"]");
-    assert_eq!(world.lanes(), "backlog");
+    assert_holds(&world.read("packets/WP-2/brief.md"), "allow: [\"expectation-changed\"]");
+}
+
+#[test]
+fn the_planners_remarks_reach_the_user() {
+    let world = world_with(&[&format!("{}\n\nOthers still call add.", draft(&["scope: src"]))]);
+    let notices = world.dual("plan --goal x --json").expect(0).json()["notices"].take();
+    assert_eq!(notices, json!(["the planner says: Others still call add."]));
 }
 
 #[test]

@@ -160,3 +160,52 @@ fn a_new_report_corrects_a_rejected_read_only_package() {
     assert_eq!(world.verdict(), "correction review");
     world.dual("run").expect(0);
 }
+
+#[test]
+fn a_review_outlasts_a_formatter_hook() {
+    let world = world_with(APPROVAL, "echo 'good  ' > src/value");
+    world.script(".git/hooks/pre-commit", "sed -i 's/ *$//' src/value; git add src/value");
+    assert_eq!(world.verdict(), "sealed");
+    assert_eq!(world.order(), "reviewer");
+}
+
+#[test]
+fn a_review_outlasts_a_move_onto_a_newer_target() {
+    let world = world_with(APPROVAL, GOOD_EDIT);
+    world.sh("git dual verify && echo seven >> README && git commit -qam More && git dual reopen WP-1 && git dual run");
+    assert_eq!(world.order(), "reviewer worker");
+}
+
+#[test]
+fn the_reviewer_sees_what_came_before() {
+    let world =
+        world_with(&rejection("moderate src/value:1 - Too short"), "echo $GIT_DUAL_ROUND > src/value; : > stray");
+    world.dual("verify WP-1").expect(1);
+    world.dual("verify WP-1 --accept out-of-scope --why 'I want it'").expect(1);
+    world.sh("git dual handoff WP-1");
+    world.dual("verify WP-1").expect(1);
+    for part in ["- src/value:1: Too short", "An earlier report", "out-of-scope, stray", "reason: I want it"] {
+        assert_holds(&world.read("../out/reviewer.prompt"), part);
+    }
+}
+
+/// `fake` has done the work, and the config lists an agent that runs `script` too.
+fn world_with_a_second_agent(script: &str) -> World {
+    let world = world_with(APPROVAL, GOOD_EDIT);
+    world.script("../bin/second", script);
+    let config = world.read(".dual-brain/config.toml").replace("reviewer = 'fake'", "");
+    let config = config.replace("agent = 'fake'", "agent = ['fake', 'second']");
+    world.write(".dual-brain/config.toml", config + "[agents.second]\ncommand = ['second']\n");
+    world
+}
+
+#[test]
+fn another_agent_than_the_worker_reviews() {
+    let world = world_with_a_second_agent(&format!("echo '{APPROVAL}'"));
+    world.dual("review WP-1").expect(0).says("approved by second");
+}
+
+#[test]
+fn the_workers_agent_reviews_where_the_other_does_not_work() {
+    world_with_a_second_agent("exit 1").dual("review WP-1").expect(0).says("approved by fake");
+}

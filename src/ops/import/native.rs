@@ -31,7 +31,7 @@ pub fn merge(context: &Context, draft: &mut Draft, entries: Vec<PlannedPackage>,
         by_title.entry(package.brief.title.clone()).or_default().push(package.id());
     }
     let mut sourceless = sourceless_briefs(draft);
-    for PlannedPackage { id, place, mut brief } in entries {
+    for PlannedPackage { id, place, mut brief, .. } in entries {
         let is_new = id.is_none() && by_title.get(&brief.title).is_none_or(Vec::is_empty);
         if is_new && sourceless.remove(&brief.render()) {
             continue;

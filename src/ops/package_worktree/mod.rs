@@ -223,15 +223,11 @@ impl<'a> PackageWorktree<'a> {
         package.record.work.built_on = base.built_on;
         if let Some((old_base, old_tree)) = old {
             let merged = replay(self.context, &old_base, &old_tree, &base.commit)?;
-            conflicts = conflict_findings(self.context, &merged, &package.record.target);
+            conflicts = conflict_findings(self.context, &merged, &old_base, &base.commit, &package.record.target);
             package.record.work.guard_findings.extend(conflicts.iter().cloned());
             keep_attempt(self.context, &mut package.record, &merged.tree)?;
-            // A rejection is of the change, whichever base that stands on.
-            if let Some(review) = &mut package.record.work.review
-                && review.rejects()
-                && review.tree == old_tree
-            {
-                review.tree = merged.tree.clone();
+            if let Some(review) = &mut package.record.work.review {
+                review.carry(&old_tree, &merged.tree);
             }
             if let Some(files) = self.pooled.as_ref().map(|pooled| pooled.snapshot(&old_base)).transpose()? {
                 package.record.work.watch = None;

@@ -32,6 +32,14 @@ pub enum Verifier<'a> {
     },
 }
 
+/// The work under review, and how it came through its gates.
+#[derive(Clone, Copy)]
+pub(super) struct Work<'a> {
+    pub tree: &'a TreeId,
+    pub gates: &'a [Outcome],
+    pub waivers: &'a [Waiver],
+}
+
 /// A package that is not sealed goes through its gates first, and is sealed if it passes both.
 pub fn review(context: &Context, id: Id, verifier: Verifier) -> Result<Verified> {
     let (mut package, guard) = locking::lock_package(context, id)?;
@@ -63,7 +71,9 @@ pub fn review(context: &Context, id: Id, verifier: Verifier) -> Result<Verified>
         }
         None => inspect::tree(context, &package)?,
     };
-    let (findings, _) = judge(context, &mut package, &policy, Some(verifier), &tree, &gates)?;
+    let waivers = seal.as_ref().map(|seal| &seal.waivers[..]).unwrap_or_default();
+    let work = Work { tree: &tree, gates: &gates, waivers };
+    let (findings, _) = judge(context, &mut package, &policy, Some(verifier), work)?;
     if is_rejection || findings.iter().any(Finding::blocks) {
         let pool = context.workspace().pool(package.record.is_in_place())?;
         let worktree = PackageWorktree::open(context, &pool, &mut package)?;
@@ -93,7 +103,7 @@ fn refuse_the_owner(package: &Package, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// The review's findings that stand on `tree`, and the waivers that were used. `gates` holds the commands' outcomes.
+/// The review's findings that stand on the work, and the waivers that were used.
 ///
 /// A tree is reviewed once, unless the user asks again, and an agent that has rejected one sees the next: another try
 /// must not be a way round a rejection.
@@ -102,9 +112,9 @@ pub(super) fn judge(
     package: &mut Package,
     policy: &Policy,
     asked: Option<Verifier>,
-    tree: &TreeId,
-    gates: &[Outcome],
+    work: Work,
 ) -> Result<(Vec<Finding>, Vec<Waiver>)> {
+    let tree = work.tree;
     let mut brief = package.brief.content_digest();
     let is_read_only = package.brief.scope.is_read_only();
     if is_read_only {
@@ -113,7 +123,7 @@ pub(super) fn judge(
     }
     // An edit of the brief may change what an agent would say, but does not take back a person's no to this tree.
     let outlasts_the_brief = |review: &Review| review.is_person && review.rejects() && !is_read_only;
-    let stands = |review: &Review| review.tree == *tree && (review.brief == brief || outlasts_the_brief(review));
+    let stands = |review: &Review| review.is_of(tree) && (review.brief == brief || outlasts_the_brief(review));
     let earlier = package.record.work.review.clone();
     let verifiers = match asked {
         Some(verifier) => vec![verifier],
@@ -123,9 +133,11 @@ pub(super) fn judge(
     // Nothing is stored until all have spoken, so that a failure halfway leaves all of them due.
     let mut last = None;
     for verifier in verifiers {
-        let (by, roles, findings) = hear(context, package, verifier, tree, gates)?;
+        let (by, roles, findings) = hear(context, package, verifier, work)?;
         let is_person = matches!(verifier, Verifier::Person { .. });
-        let review = last.insert(Review { by, is_person, roles, tree: tree.clone(), brief: brief.clone(), findings });
+        let review =
+            Review { by, is_person, roles, tree: tree.clone(), carried_to: None, brief: brief.clone(), findings };
+        let review = last.insert(review);
         let line = format!("{} by {}", review.verdict(), review.by);
         context.progress.step(&format!("{}: {line}", package.id()));
         save(context, package, &line)?;
@@ -163,20 +175,19 @@ fn hear(
     context: &Context,
     package: &mut Package,
     verifier: Verifier,
-    tree: &TreeId,
-    gates: &[Outcome],
+    work: Work,
 ) -> Result<(String, Vec<ReviewRole>, Vec<Finding>)> {
     match verifier {
         Verifier::Agent { name, roles } => {
             let roles = roles_or_default(context, roles);
-            let (by, findings) = reviewer::ask(context, package, name, &roles, tree, gates)?;
+            let (by, findings) = reviewer::ask(context, package, name, &roles, work)?;
             Ok((by, roles, findings))
         }
         Verifier::Person { name, approves, why } => {
             let name = text::one_line(name);
             let message = format!("{name} rejects this: {}", why.unwrap_or("no reason was given"));
             let finding =
-                Finding { subject: Some(tree.to_string()), ..Finding::new(Rule::REVIEW, message, "Address it.") };
+                Finding { subject: Some(work.tree.to_string()), ..Finding::new(Rule::REVIEW, message, "Address it.") };
             Ok((name, Vec::new(), Vec::from_iter((!approves).then_some(finding))))
         }
     }

@@ -2,11 +2,13 @@
 
 use serde_json::json;
 
+use super::Work;
 use super::remarks::{Remark, remarks};
+use crate::agent::Agent;
 use crate::exec::Outcome;
-use crate::model::{CommitId, Finding, ReviewRole, Role, Rule, Severity, TreeId};
+use crate::model::{CommitId, Finding, ReviewRole, Role, Rule, Severity, TreeId, Waiver};
 use crate::ops::adviser::{AdviserSession, Question, ReadOnlyWorktree};
-use crate::ops::{Context, inspect, lease};
+use crate::ops::{Context, agent_fallback, inspect, lease};
 use crate::plan::quote;
 use crate::prompts;
 use crate::store::Package;
@@ -14,6 +16,7 @@ use crate::sys::error::Result;
 use crate::text::{self, secret};
 
 const LONGEST_DIFF: usize = 100_000;
+const LONGEST_EARLIER_REPORT: usize = 4000;
 const MOST_FINDINGS: usize = 30;
 
 /// Returns the agent's name and its findings.
@@ -22,9 +25,43 @@ pub fn ask(
     package: &mut Package,
     name: Option<&str>,
     roles: &[ReviewRole],
-    tree: &TreeId,
-    gates: &[Outcome],
+    work: Work,
 ) -> Result<(String, Vec<Finding>)> {
+    let is_chosen = name.is_some() || context.config.reviewer.is_some();
+    let Some(other) = other_than_the_worker(context, package).filter(|_| !is_chosen) else {
+        return ask_one(context, package, name, roles, work);
+    };
+    match ask_one(context, package, Some(other), roles, work) {
+        // It may be installed and never have been set up.
+        Err(err) if agent_fallback::is_the_agents_own(&err) => {
+            let cause = text::one_line(&err.message);
+            context.progress.warn(&format!("{}: {cause}; the worker's own agent reviews instead", package.id()));
+            let worker = package.record.work.agent.clone();
+            ask_one(context, package, worker.as_deref(), roles, work)
+        }
+        result => result,
+    }
+}
+
+/// An agent is blind to its own habits. Those that the config lists come first.
+fn other_than_the_worker<'c>(context: &'c Context, package: &Package) -> Option<&'c str> {
+    let worker = package.record.work.agent.as_ref()?;
+    let mut names: Vec<_> = context.config.agent.0.iter().map(String::as_str).collect();
+    // A program of the user's own may be there because the code must not go to a vendor.
+    if Agent::built_in().any(|name| name == worker) {
+        names.extend(Agent::installed().collect::<Vec<_>>());
+    }
+    names.into_iter().find(|name| name != worker && Agent::choose(Some(name), &context.config, &context.home).is_ok())
+}
+
+fn ask_one(
+    context: &Context,
+    package: &mut Package,
+    name: Option<&str>,
+    roles: &[ReviewRole],
+    work: Work,
+) -> Result<(String, Vec<Finding>)> {
+    let Work { tree, gates, waivers } = work;
     let id = package.id();
     let base = package.record.base()?.clone();
     let mut adviser = AdviserSession::new(context, Role::Reviewer, name)?;
@@ -40,6 +77,9 @@ pub fn ask(
         "decisions": text::join_lines(context.memory().decisions(&package.brief.goal, &package.brief.scope).iter().map(|item| item.cited())),
         "gates": text::join_lines(gates.iter().map(gate)),
         "report": quote(&inspect::report(context, package).unwrap_or_default()),
+        "earlier_reports": earlier_reports(context, package),
+        "waivers": waivers.iter().take(MOST_FINDINGS).map(describe_waiver).collect::<Vec<_>>(),
+        "earlier_findings": earlier_findings(package),
         "diff": diff(context, &base, tree)?,
     });
     let mut findings = Vec::new();
@@ -62,6 +102,28 @@ pub fn ask(
     findings.sort_by_key(|finding| finding.severity);
     findings.truncate(MOST_FINDINGS);
     Ok((adviser.agent.name, findings))
+}
+
+fn earlier_reports(context: &Context, package: &Package) -> Vec<String> {
+    let mut reports = inspect::reports(context, package);
+    if inspect::report(context, package).is_some() {
+        reports.pop();
+    }
+    reports.iter().map(|report| quote(&text::clip(report, LONGEST_EARLIER_REPORT))).collect()
+}
+
+fn earlier_findings(package: &Package) -> Vec<String> {
+    package.record.work.review.iter().flat_map(|review| &review.findings).map(describe).collect()
+}
+
+fn describe(finding: &Finding) -> String {
+    let place = finding.place().map(|place| format!("{place}: ")).unwrap_or_default();
+    text::one_line(&format!("{place}{}", finding.message))
+}
+
+fn describe_waiver(waiver: &Waiver) -> String {
+    let why = waiver.why.as_ref().map(|why| format!(" The user's reason: {}", text::one_line(why))).unwrap_or_default();
+    format!("{}, {}.{why}", waiver.finding.rule, describe(&waiver.finding))
 }
 
 fn diff(context: &Context, base: &CommitId, tree: &TreeId) -> Result<String> {
