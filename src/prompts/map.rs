@@ -89,7 +89,8 @@ fn definitions(path: &Path, source: &str) -> Option<Vec<String>> {
     let mut names = Vec::new();
     let mut cursor = tree.walk();
     let items = tree.root_node().named_children(&mut cursor);
-    for item in items.filter(|item| !item.kind().contains("import") && !item.kind().contains("package")) {
+    let is_an_import = |kind: &str| ["import", "package", "use_", "using_"].iter().any(|start| kind.starts_with(start));
+    for item in items.filter(|item| !is_an_import(item.kind())) {
         let inner = std::iter::successors(Some(item), |node| {
             let wrapped = node.child_by_field_name("declaration").or(node.child_by_field_name("definition"));
             wrapped.or(node.named_child(0).filter(|_| node.kind().ends_with("_declaration")))
