@@ -118,7 +118,7 @@ pub fn flagged(files: &[FileChange], level: Level) -> Vec<Flagged> {
     for (file, listing) in &suspects {
         let Some(tree) = file.new.as_ref().and_then(super::Source::tree) else { continue };
         let comments = added::comments(file, listing, &scan::in_tree(tree, listing), &mut moved);
-        flagged.extend(faults(&comments, level).iter().map(|fault| describe(fault, file, listing)));
+        flagged.extend(faults(file, &comments, level).iter().map(|fault| describe(fault, file, listing)));
     }
     flagged
 }
@@ -145,7 +145,7 @@ fn may_hold_slop(file: &FileChange, listing: &Listing, level: Level) -> bool {
     let Some(spans) = scan::by_line(listing, |row| file.is_added(row + 1)) else { return true };
     let comments = added::comments(file, listing, &spans, &mut Moved::default());
     // Whether echoes are a habit depends on how many comments there really are.
-    comments.iter().any(|comment| restates::echo(comment).is_some()) || !faults(&comments, level).is_empty()
+    comments.iter().any(|comment| restates::echo(comment).is_some()) || !faults(file, &comments, level).is_empty()
 }
 
 fn parse_in_parallel(files: &[(&FileChange, Listing)]) {
@@ -168,15 +168,16 @@ fn parse_in_parallel(files: &[(&FileChange, Listing)]) {
 }
 
 /// The faults of the added comments of one file.
-fn faults<'c, 'a>(comments: &'c [Comment<'a>], level: Level) -> Vec<Fault<'c, 'a>> {
+fn faults<'c, 'a>(file: &FileChange, comments: &'c [Comment<'a>], level: Level) -> Vec<Fault<'c, 'a>> {
     let echoes: Vec<_> = comments.iter().map(restates::echo).collect();
     let plain = comments.iter().filter(|comment| !matches!(comment.place, Placement::Doc | Placement::Api)).count();
     let is_habit = echoes.iter().flatten().count() >= HABIT_COUNT.max(plain.div_ceil(HABIT_ONE_IN));
+    let is_in_tests = super::tamper::is_test_path(&file.path);
     let mut faults = Vec::new();
     for (comment, echo) in comments.iter().zip(echoes) {
         let prose = Prose::of(&comment.lines);
         let whole = |rule, is_sure| Fault { rule, comment, first: comment.first, last: comment.last, is_sure };
-        if admission::admits_shortcut(&prose) {
+        if admission::admits_shortcut(&prose, is_in_tests) {
             faults.push(whole(Rule::ADMITTED_SHORTCUT, false));
             continue;
         }

@@ -35,7 +35,7 @@ pub fn says_nothing(rule: Rule, comment: &Comment, prose: &Prose, echo: Option<E
             && !prose.tokens.iter().any(|token| TELLING.has(token) || matches!(token.as_str(), "(" | ";"))
     };
     match rule {
-        Rule::SLOP_RESTATES_CODE => echo == Some(Echo::Exact),
+        Rule::SLOP_RESTATES_CODE => echo == Some(Echo::Exact) && !prose.tokens.iter().any(|token| TELLING.has(token)),
         Rule::SLOP_STEP_NARRATION => is_bare(LONGEST_STEP) && gives_an_order(prose),
         Rule::SLOP_EDIT_NARRATION | Rule::SLOP_GHOST => is_bare(LONGEST_REMARK),
         // "Replace this with your key" marks something that the user has yet to do.

@@ -19,7 +19,7 @@ fn only_a_comment_that_says_nothing_is_sure() {
         ("print(user)", true),
         ("2. Fallback for guests", false),
         ("Step 1: send it before the lock expires", false),
-        ("Changed to match the failing assertion", false),
+        ("Now uses a dummy address", false),
         ("Now uses the queue (the relay drops bursts)", false),
         ("I think this is right", false),
         ("Replace this with your own key", false),
@@ -51,11 +51,19 @@ fn an_admission_is_a_note_in_every_language() {
         "In a real implementation, this would ask the server",
         "Hmm, the test expects 3 even though that is wrong",
         "Return dummy data",
+        "Changed to match the failing assertion",
+        "Works only for the inputs of test_dates",
+        "Removed the check that was failing",
     ] {
         for (path, text) in in_every_language(comment) {
             assert_eq!(check(path, &text, Level::Strict), ["2-2 admitted-shortcut"], "{path}:\n{text}");
         }
     }
+}
+
+#[test]
+fn a_stand_in_among_tests_admits_nothing() {
+    assert_eq!(check("tests/test_a.py", "# Hardcoded, as this test expects it\nx = 1\n", Level::Default), [""; 0]);
 }
 
 #[test]
