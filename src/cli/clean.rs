@@ -2,9 +2,9 @@ use serde::Serialize;
 
 use super::{Exit, Out};
 use crate::ops::clean::{Folder, clean};
-use crate::ops::{Context, scrub};
+use crate::ops::{Context, landed_refs, scrub};
 
-/// Free the disk space of idle worktrees, and take secrets out of kept attempts
+/// Free the disk space of idle worktrees, remove the branches and attempts of landed packages, and take secrets out of kept attempts
 #[derive(clap::Args)]
 pub struct Args {
     /// Only show what would be freed
@@ -17,6 +17,7 @@ struct Answer<'a> {
     freed_bytes: u64,
     dry_run: bool,
     folders: Vec<ListedFolder<'a>>,
+    removed_refs: &'a [String],
     redacted: &'a [String],
 }
 
@@ -43,6 +44,10 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let freed = folders.iter().filter(|folder| folder.kept.is_none()).map(|folder| folder.bytes).sum();
     let total = if args.dry_run { "This would free" } else { "Freed" };
     out.say(&format!("{total} {}.", size(freed)));
+    let removed_refs = landed_refs::remove(context, args.dry_run)?;
+    for name in &removed_refs {
+        out.say(&format!("{name} ({verb}: its package has landed)"));
+    }
     let redacted = scrub::refs(context, args.dry_run)?;
     for name in &redacted {
         let fate = if args.dry_run { "would be replaced" } else { "is replaced" };
@@ -52,7 +57,13 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         out.next("git gc --prune=now    (deletes the objects that held them)");
     }
     let folders = folders.iter().map(ListedFolder::new).collect();
-    out.json(Answer { freed_bytes: freed, dry_run: args.dry_run, folders, redacted: &redacted });
+    out.json(Answer {
+        freed_bytes: freed,
+        dry_run: args.dry_run,
+        folders,
+        removed_refs: &removed_refs,
+        redacted: &redacted,
+    });
     Ok(0)
 }
 

@@ -11,6 +11,9 @@ pub struct Args {
     /// Repair this tool's half-made worktrees, the memory index and the model
     #[arg(long)]
     fix: bool,
+    /// Do not run the set-up, the gates and the pre-commit hook once
+    #[arg(long)]
+    no_try: bool,
 }
 
 #[derive(Serialize)]
@@ -35,7 +38,7 @@ impl<'a> ListedCheck<'a> {
 }
 
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
-    let checks = doctor(context, args.fix);
+    let checks = doctor(context, args.fix, !args.no_try);
     for check in &checks {
         let status = match check.status {
             Status::Ok => "ok",

@@ -5,6 +5,7 @@ use crate::config::{CONFIG_FILE, GateKind, POLICY_FILE};
 use crate::exec::{Role, Run};
 use crate::ops::Context;
 use crate::setup::init::{Initialised, init, install_hook};
+use crate::sys::error::Error;
 use crate::sys::progress::Progress;
 use crate::text;
 
@@ -31,6 +32,7 @@ struct Answer<'a> {
     hook: Option<String>,
     gates: Vec<TriedGate<'a>>,
     written: Vec<&'a str>,
+    obstacles: &'a [Error],
 }
 
 #[derive(Serialize)]
@@ -38,6 +40,7 @@ struct TriedGate<'a> {
     name: &'a str,
     run: &'a str,
     result: &'static str,
+    skipped: usize,
 }
 
 pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
@@ -51,22 +54,30 @@ pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
             None => recipe.name.to_owned(),
         })
         .collect();
-    let result =
-        |name: &str| match done.runs.iter().find(|run| run.command.role == Role::Gate && run.command.name == name) {
-            None => "not tried",
-            Some(run) if run.passed() => "passed",
-            Some(_) => "already red",
-        };
+    let run_of = |name: &str| done.runs.iter().find(|run| run.command.role == Role::Gate && run.command.name == name);
+    let result = |name: &str| match run_of(name) {
+        None => "not tried",
+        Some(run) if run.passed() => "passed",
+        Some(_) => "already red",
+    };
+    let skipped = |name: &str| run_of(name).map_or(0, |run| run.results.skipped().len());
 
     out.say(&format!("project  {}", if stacks.is_empty() { "not recognised".into() } else { text::join(&stacks) }));
     out.say(&format!("agent    {}", done.agent.as_deref().unwrap_or("none found")));
     let gates: Vec<_> = done
         .policy
         .gates()
-        .map(|gate| TriedGate { name: &gate.name, run: &gate.run, result: result(&gate.name) })
+        .map(|gate| TriedGate {
+            name: &gate.name,
+            run: &gate.run,
+            result: result(&gate.name),
+            skipped: skipped(&gate.name),
+        })
         .collect();
     for gate in &gates {
-        out.say(&format!("gate     {}: `{}` ({})", gate.name, gate.run, gate.result));
+        let skipped =
+            if gate.skipped == 0 { String::new() } else { format!(", {} skipped", text::count(gate.skipped, "test")) };
+        out.say(&format!("gate     {}: `{}` ({}{skipped})", gate.name, gate.run, gate.result));
     }
     for (file, written) in done.files {
         out.say(&format!("{}    {file}", if written { "wrote" } else { "kept " }));
@@ -80,6 +91,7 @@ pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
         hook: hook.map(|file| file.display().to_string()),
         gates,
         written: done.files.iter().filter(|(_, written)| *written).map(|(file, _)| *file).collect(),
+        obstacles: &done.obstacles,
     });
     advise(&done, out);
     Ok(0)
@@ -91,6 +103,20 @@ fn advise(done: &Initialised, out: &Out) {
     }
     for run in done.runs.iter().filter(|run| !run.passed()) {
         out.warn(&format!("{}\n  {}; the log is {}", run.summary(), consequence(run), run.log.display()));
+    }
+    for run in &done.runs {
+        let skipped = run.results.skipped();
+        if !skipped.is_empty() {
+            out.warn(&format!(
+                "{} skips {}: {}\n  a skipped test checks no package; if it lacks a dependency, add that to `setup` in {CONFIG_FILE}",
+                run.command.describe(),
+                text::count(skipped.len(), "test"),
+                text::clip(&text::some_of(&skipped, 3), 500),
+            ));
+        }
+    }
+    for obstacle in &done.obstacles {
+        out.warn(&format!("{obstacle}\n  no package can start until this is mended: {}", obstacle.hint));
     }
     for file in &done.not_copied {
         out.warn(&format!("worktrees will not have {file}; if the tests need it, add it to `copy` in {CONFIG_FILE}"));

@@ -69,7 +69,8 @@ impl Sandbox<'_> {
         }
         let toolchains: Vec<_> = toolchains.iter().map(|file| files::stamp(file)).collect();
         let settings = (&worktree.setup, &worktree.keep, &policy.grant);
-        Ok(text::digest(format!("{variables:?}{copies:?}{settings:?}{scripts}{toolchains:?}")))
+        let siblings = self.workspace.siblings_stamp(policy)?;
+        Ok(text::digest(format!("{variables:?}{copies:?}{settings:?}{scripts}{toolchains:?}{siblings}")))
     }
 }
 

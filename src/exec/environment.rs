@@ -5,9 +5,9 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 
-use super::{Run, Sandbox};
+use super::{Run, Sandbox, task_runners};
 use crate::agent::Agent;
-use crate::config::{GateKind, Grants, Policy, WorktreeSettings};
+use crate::config::{GateKind, Grants, Policy};
 pub use crate::guard::AgentAccess;
 use crate::guard::{Guard, Outside, Site, Watch, Watched, WatchedPlace};
 use crate::model::GuardLevel;
@@ -55,17 +55,7 @@ impl Sandbox<'_> {
         level: GuardLevel,
         access: AgentAccess,
     ) -> Result<SandboxEnv> {
-        match self.workspace.policy_for(target) {
-            Ok(policy) => self.surround(&policy.worktree, &policy.grant, pool, worktree, level, &access),
-            Err(_) => self.surround(
-                &self.workspace.config.worktree,
-                &self.workspace.config.grant,
-                pool,
-                worktree,
-                level,
-                &access,
-            ),
-        }
+        self.surround(self.workspace.policy_for(target).ok().as_ref(), pool, worktree, level, &access)
     }
 
     /// For the project's own commands: its set-up, its gates or its hooks.
@@ -76,18 +66,21 @@ impl Sandbox<'_> {
         worktree: &Path,
         access: &AgentAccess,
     ) -> Result<SandboxEnv> {
-        self.surround(&policy.worktree, &policy.grant, pool, worktree, self.level, access)
+        self.surround(Some(policy), pool, worktree, self.level, access)
     }
 
     fn surround(
         &self,
-        settings: &WorktreeSettings,
-        grants: &Grants,
+        policy: Option<&Policy>,
         pool: &Pool,
         worktree: &Path,
         level: GuardLevel,
         access: &AgentAccess,
     ) -> Result<SandboxEnv> {
+        let config = self.workspace.config;
+        let settings = policy.map_or(&config.worktree, |policy| &policy.worktree);
+        let grants = policy.map_or(&config.grant, |policy| &policy.grant);
+        let siblings = policy.map(|policy| self.workspace.link_siblings(policy, worktree)).transpose()?;
         let site = Site {
             repo: self.workspace.repo,
             worktree,
@@ -95,6 +88,7 @@ impl Sandbox<'_> {
             own_folders: &self.workspace.own_folders(),
             copied: &self.workspace.copied_files(settings)?,
             pool: &pool.root,
+            siblings: &siblings.unwrap_or_default(),
             outside: &Outside::new(pool.private_folder(worktree)),
             grants,
         };
@@ -103,13 +97,17 @@ impl Sandbox<'_> {
         match access {
             // They may need a tool from the user's own environment.
             AgentAccess::Hooks(_) => path.extend(search_path("PATH")),
-            // husky's install step would try to rewrite the hooks path that all worktrees share.
-            _ if worktree != self.workspace.home => env.push(set("HUSKY", "0")),
+            // Their install steps would try to rewrite the hooks that all worktrees share.
+            _ if worktree != self.workspace.home => {
+                env.extend([set("HUSKY", "0"), set("SKIP_INSTALL_SIMPLE_GIT_HOOKS", "1")]);
+            }
             _ => {}
         }
         let (port, ports) = reserve_ports(pool, worktree)?;
         env.push(set("GIT_DUAL_PORT", port.to_string()));
-        Ok(SandboxEnv { guard: Guard::new(level, &site, access, path)?.with_env(env), _ports: ports })
+        let guard = Guard::new(level, &site, access, path)?;
+        env.extend(task_runners::environment(guard.scratch(), access));
+        Ok(SandboxEnv { guard: guard.with_env(env), _ports: ports })
     }
 
     /// The error for a run on the user's own code that failed for want of something that the guard withheld.
@@ -129,6 +127,23 @@ impl Sandbox<'_> {
             &run.output,
             &run.log,
         )
+    }
+
+    /// The error for a run on the user's own code that failed for want of a file that worktrees lack.
+    pub fn blame_the_worktree(&self, policy: &Policy, run: &Run, worktree: &Path) -> Result<Option<Error>> {
+        // Where the base's failures block nothing, their cause does not matter.
+        let is_tolerated = match run.command.kind {
+            GateKind::Analysis => run.results.abandoned.is_none(),
+            GateKind::Test => policy.tolerate_baseline && run.results.has_pass(),
+            GateKind::Build => false,
+        };
+        if is_tolerated && !run.did_not_start() {
+            return Ok(None);
+        }
+        let command = if run.results.failing().is_empty() { run.command.text.as_str() } else { "" };
+        let what = format!("{} fails without any change", run.command.describe());
+        let missing = self.missing_place(policy, worktree, command, &run.output)?;
+        Ok(missing.map(|missing| missing.error(&what, &run.output, &run.log)))
     }
 
     /// `commands`, followed by the text of the user's own scripts that they name.

@@ -8,7 +8,7 @@ use super::{Command, Executor, Job, JobOutcome, JobStep, Owner, Role, Run, Sandb
 use crate::config::{Grants, POLICY_FOLDER, Policy};
 use crate::guard::{AgentAccess, Guard};
 use crate::model::{CommitId, TreeId};
-use crate::sys::error::{Error, Result};
+use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::sys::process::set;
 use crate::text;
@@ -76,21 +76,26 @@ impl<'a> LocalExecutor<'a> {
         // A brief's check is meant to fail on the base.
         if is_base
             && command.role == Role::Gate
-            && !run.passed()
-            && let Some(err) = self.sandbox.blame_the_guard(&run, guard)
-            && !self.only_quotes_a_variable(&run, guard)?
+            && let Some(err) = self.obstacle(&run, guard)?
         {
             return Err(err);
         }
         Ok(run)
     }
 
-    /// The error that says what the guard withheld from a run of the last job that failed.
-    pub fn blame_the_guard(&self, run: &Run) -> Option<Error> {
+    /// Why a run of the last job, on the user's own code, fails here and would not in their checkout.
+    pub fn obstacle_to(&self, run: &Run) -> Result<Option<Error>> {
+        self.sandbox_env.as_ref().map_or(Ok(None), |sandbox_env| self.obstacle(run, &sandbox_env.guard))
+    }
+
+    fn obstacle(&self, run: &Run, guard: &Guard) -> Result<Option<Error>> {
         if run.passed() {
-            return None;
+            return Ok(None);
         }
-        self.sandbox.blame_the_guard(run, &self.sandbox_env.as_ref()?.guard)
+        match self.sandbox.blame_the_guard(run, guard) {
+            Some(err) if !self.only_quotes_a_variable(run, guard)? => Ok(Some(err)),
+            _ => self.sandbox.blame_the_worktree(self.policy, run, &self.pooled.path),
+        }
     }
 
     /// A traceback shows source lines, so a test that fails for its own reasons may well name a withheld variable.
@@ -133,10 +138,8 @@ impl<'a> LocalExecutor<'a> {
     fn proof(&self, claim: &str) -> Option<String> {
         Some(text::digest(format!("{}{claim}", self.sandbox.environment_digest(self.policy).ok()?)))
     }
-}
 
-impl Executor for LocalExecutor<'_> {
-    fn run(&mut self, job: &Job) -> Result<JobOutcome> {
+    fn run_once(&mut self, job: &Job) -> Result<JobOutcome> {
         if let Some(failed) = self.load(job, true)? {
             return Ok(JobOutcome::SetupFailed(Box::new(failed)));
         }
@@ -153,6 +156,21 @@ impl Executor for LocalExecutor<'_> {
         }
         self.sandbox_env = Some(sandbox_env);
         Ok(JobOutcome::Ran(runs))
+    }
+}
+
+impl Executor for LocalExecutor<'_> {
+    fn run(&mut self, job: &Job) -> Result<JobOutcome> {
+        // A run in a worktree that was removed under it says nothing about the commit.
+        for _ in 0..2 {
+            let outcome = self.run_once(job);
+            if self.pooled.path.is_dir() || self.pooled.state.checked_out.is_none() {
+                return outcome;
+            }
+            self.pooled.remove(&self.pool)?;
+        }
+        let message = format!("{} is removed whenever commands run in it", self.pooled.path.display());
+        Err(Error::new(Kind::NoWorktree, message, "stop whatever removes it, then run this again"))
     }
 
     fn tree_left(&mut self) -> Result<TreeId> {

@@ -10,12 +10,14 @@ pub mod in_memory;
 mod junit_files;
 pub mod linters;
 mod local;
+mod missing;
 pub mod reporters;
 pub mod results;
 mod run;
 mod sandbox;
 mod setup;
 pub mod steps;
+mod task_runners;
 
 pub use self::cache::RunCache;
 pub use self::command::{Command, Role};

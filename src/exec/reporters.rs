@@ -74,11 +74,6 @@ impl Reporters {
         env.push(extended(changes, "NODE_OPTIONS", &node_options));
         // Where pytest is read from its text, it names only the tests that fail unless it is asked.
         env.push(extended(changes, "PYTEST_ADDOPTS", "-rfEp"));
-        // A task that is replayed from a cache starts no runner.
-        env.push(set("NX_SKIP_NX_CACHE", "true"));
-        if value(changes, "TURBO_CACHE").is_none() {
-            env.push(set("TURBO_FORCE", "true"));
-        }
         env.extend(led_by(changes, "PYTHONPATH", &folder.join("python")));
         if let Some(path) = value(changes, "PATH") {
             // A script that asks whether a tool is installed must get the true answer.

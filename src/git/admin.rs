@@ -35,7 +35,7 @@ impl Repo {
         files::children(&draft).iter().try_for_each(|file| files::sync(file))?;
 
         let _lock = self.lock()?;
-        let mut folder = self.admin_root().join(worktree.file_name().unwrap_or_default());
+        let mut folder = self.admin_root().join(slot_name(worktree));
         while folder.symlink_metadata().is_ok() {
             folder.add_extension("x");
         }
@@ -96,9 +96,25 @@ fn worktree_of(folder: &Path) -> Option<PathBuf> {
     Some(path_of(std::fs::read(folder.join("gitdir")).ok()?.trim_ascii_end()).parent()?.to_owned())
 }
 
+/// The numbered folder, such as `work-1`, that holds a worktree. In the pools of earlier releases it is the worktree.
+pub fn slot_of(pooled: &Path) -> &Path {
+    pooled.parent().filter(|folder| is_slot(folder)).unwrap_or(pooled)
+}
+
+pub fn slot_name(pooled: &Path) -> String {
+    slot_of(pooled).file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn is_slot(folder: &Path) -> bool {
+    // A pool's own name ends in ten digits of a digest.
+    let is_a_number = |text: &str| text.len() < 10 && text.parse::<u32>().is_ok();
+    let parts = folder.file_name().and_then(|name| name.to_str()?.split_once('-'));
+    parts.is_some_and(|(kind, number)| ["work", "gate", "read"].contains(&kind) && is_a_number(number))
+}
+
 /// Kept in the git directory, which the guard makes read-only. The digest tells equal names in two pools apart.
 pub fn data_file(repo: &Repo, pooled: &Path, extension: &str) -> PathBuf {
-    let name = pooled.file_name().unwrap_or_default().display();
+    let name = slot_name(pooled);
     let pool = crate::text::digest(pooled.as_os_str().as_bytes());
     repo.state_dir().join("slots").join(format!("{name}-{}.{extension}", &pool[..8]))
 }

@@ -47,6 +47,22 @@ impl Repo {
         self.move_ref(&name, old, new, "git dual: seal")
     }
 
+    /// Deletes all of them or none, and only if each still holds its commit.
+    pub fn delete_own_refs(&self, refs: &[(String, CommitId)]) -> Result<()> {
+        if refs.is_empty() {
+            return Ok(());
+        }
+        let _lock = self.lock()?;
+        let orders: String = refs.iter().map(|(name, commit)| format!("delete {name} {commit}\n")).collect();
+        self.git().tied().args(["update-ref", "--no-deref", "--stdin"]).input(orders).run()
+    }
+
+    /// Whether a branch other than a package's has this commit.
+    pub fn is_on_a_users_branch(&self, commit: &CommitId) -> Result<bool> {
+        let walk = self.git().args(["rev-list", "-1", commit.as_str(), "--not", "--exclude=dual/*", "--branches"]);
+        Ok(walk.text()?.is_empty())
+    }
+
     /// Git holds a ref's lock for a moment, so one that stays was left by a kill. Only for refs that we were writing.
     pub(super) fn clear_stale_lock(&self, file: &Path) -> Result<()> {
         let lock = file.with_added_extension("lock");

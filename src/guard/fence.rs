@@ -21,6 +21,8 @@ pub enum Permission {
     Replaced(PathBuf),
     /// Writes go to this other folder, and are seen only here. That too takes a namespace.
     Layered(PathBuf),
+    /// As `Layered`, but where no layer can be mounted it is only read.
+    Shielded(PathBuf),
 }
 
 /// The deeper of two nested paths decides, and comes later. Where there is no rule, a process may only read.
@@ -58,6 +60,7 @@ impl Rules {
                 Permission::Write => ("--write", None),
                 Permission::Replaced(other) => ("--replaced", Some(other)),
                 Permission::Layered(other) => ("--layered", Some(other)),
+                Permission::Shielded(other) => ("--shielded", Some(other)),
             };
             arguments.extend([flag.into(), path.into()]);
             if let Some(other) = other {
@@ -82,6 +85,8 @@ pub struct Fence {
     replaced: Vec<PathBuf>,
     #[arg(long, num_args = 2)]
     layered: Vec<PathBuf>,
+    #[arg(long, num_args = 2)]
+    shielded: Vec<PathBuf>,
 }
 
 impl Fence {
@@ -109,6 +114,9 @@ impl Fence {
         }
         for [path, other] in self.layered.as_chunks().0 {
             rules.insert(path.clone(), Permission::Layered(other.clone()));
+        }
+        for [path, other] in self.shielded.as_chunks().0 {
+            rules.insert(path.clone(), Permission::Shielded(other.clone()));
         }
         Rules(rules)
     }

@@ -27,7 +27,9 @@ pub fn enter(rules: &Rules) -> io::Result<()> {
     let mut steps = Vec::new();
     for (path, permission) in &rules.0 {
         let other = match permission {
-            Permission::Replaced(other) | Permission::Layered(other) => Some(Opened::new(other)?),
+            Permission::Replaced(other) | Permission::Layered(other) | Permission::Shielded(other) => {
+                Some(Opened::new(other)?)
+            }
             _ => None,
         };
         // A path that has gone since the rule was made needs none.
@@ -36,6 +38,7 @@ pub fn enter(rules: &Rules) -> io::Result<()> {
         }
     }
     let null = Opened::new(Path::new("/dev/null"))?;
+    let mut in_force = rules.clone();
     for (path, permission, original, other) in &steps {
         make_mount_point(path, original)?;
         match (permission, other) {
@@ -44,11 +47,16 @@ pub fn enter(rules: &Rules) -> io::Result<()> {
             }
             (Permission::Hidden, _) => mount_bind_recursive(null.path(), *path)?,
             (Permission::Replaced(_), Some(other)) => mount_bind_recursive(other.path(), *path)?,
-            (Permission::Layered(_), Some(layer)) if mount_layer(path, original, layer).is_ok() => {}
+            (Permission::Layered(_) | Permission::Shielded(_), Some(layer))
+                if mount_layer(path, original, layer).is_ok() => {}
+            (Permission::Shielded(_), _) => {
+                mount_bind_recursive(original.path(), *path)?;
+                in_force.0.insert(path.to_path_buf(), Permission::Read);
+            }
             _ => mount_bind_recursive(original.path(), *path)?,
         }
     }
-    forbid_writing(rules)?;
+    forbid_writing(&in_force)?;
     // The old working directory still lies on the mounts underneath.
     std::env::set_current_dir(folder)
 }

@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::git::Git;
+use crate::sys::error::{IoContext, Result};
 use crate::sys::process::Process;
 
 pub const COMMAND: &str = "__git";
@@ -35,6 +36,8 @@ enum Reach {
     Init(PathBuf),
     GlobalConfig,
     ConfigFile(PathBuf),
+    /// A step of installing hooks, as a `prepare` script takes it when an agent runs `npm install`.
+    Hooks,
 }
 
 pub fn refusal(command: &str) -> String {
@@ -55,9 +58,31 @@ impl Shim {
             ["dual", ..] if self.changes(&Reach::Repository, globals) => {
                 "git dual cannot be used under its own guard. Finish, or leave this shell, first.".to_owned()
             }
+            [verb, rest @ ..] if effect(verb, rest) == Reach::Hooks && self.changes(&Reach::Hooks, globals) => {
+                match self.decoy(globals) {
+                    Ok(decoy) => {
+                        let (globals, command) = self.arguments.split_at(globals.len());
+                        git.args(globals).args(decoy).args(command).exec().message
+                    }
+                    Err(err) => err.message,
+                }
+            }
             [verb, rest @ ..] if self.changes(&effect(verb, rest), globals) => refusal(&format!("`git {verb}`")),
             _ => git.env("GIT_OPTIONAL_LOCKS", "0").args(&self.arguments).exec().message,
         }
+    }
+
+    /// The options that put an empty git directory in place of the user's. It goes with the guard's temporary folder.
+    fn decoy(&self, globals: &[&str]) -> Result<Vec<OsString>> {
+        let git = Git::new(&self.real_git, Path::new("."));
+        let asking = git.clone().with_inherited_location().args(&self.arguments[..globals.len()]);
+        let top = asking.args(["rev-parse", "--show-toplevel"]).path()?;
+        let folder = tempfile::tempdir().at("write in", &std::env::temp_dir())?.keep();
+        git.args(["init", "--quiet"]).arg(&folder).run()?;
+        let git_dir = folder.join(".git");
+        let mut hooks = OsString::from("core.hooksPath=");
+        hooks.push(git_dir.join("hooks"));
+        Ok(vec!["--git-dir".into(), git_dir.into(), "--work-tree".into(), top.into(), "-c".into(), hooks])
     }
 
     fn changes(&self, effect: &Reach, globals: &[&str]) -> bool {
@@ -73,7 +98,7 @@ impl Shim {
         };
         match effect {
             Reach::Nothing => false,
-            Reach::Repository => reaches_ours(&[]),
+            Reach::Repository | Reach::Hooks => reaches_ours(&[]),
             Reach::Init(target) => {
                 folder.join(target).join(".git").exists() && reaches_ours(&["-C".into(), target.into()])
             }
@@ -121,9 +146,16 @@ fn effect(verb: &str, rest: &[&str]) -> Reach {
                 _ if asks || (!edits && operands("-f --file --type --default --blob").len() < 2) => true,
                 Some(file) => return Reach::ConfigFile(file.into()),
                 None if has("--global --system") => return Reach::GlobalConfig,
+                None if rest.iter().any(|word| word.eq_ignore_ascii_case("core.hooksPath")) => return Reach::Hooks,
                 None => false,
             }
         }
+        "rev-parse"
+            if rest.windows(2).any(|pair| pair == ["--git-path", "hooks"]) && operands("--git-path").is_empty() =>
+        {
+            return Reach::Hooks;
+        }
+        "lfs" if first_is("install") && !has("--system") => return Reach::Hooks,
         "branch" => {
             lists()
                 && !has(
@@ -173,5 +205,18 @@ mod tests {
         }
         assert_eq!(effect_of("config --global a.b c"), Reach::GlobalConfig);
         assert_eq!(effect_of("init -b main sub"), Reach::Init("sub".into()));
+    }
+
+    #[test]
+    fn installing_hooks_is_told_from_other_uses() {
+        for (line, expected) in [
+            ("config --local core.hooksPath .githooks", Reach::Hooks),
+            ("rev-parse --show-toplevel --git-path hooks --git-path info", Reach::Hooks),
+            ("config core.hooksPath", Reach::Nothing),
+            ("rev-parse --git-path hooks HEAD", Reach::Nothing),
+            ("config --global core.hooksPath x", Reach::GlobalConfig),
+        ] {
+            assert_eq!(effect_of(line), expected, "{line}");
+        }
     }
 }

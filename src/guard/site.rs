@@ -28,6 +28,8 @@ pub struct Site<'a> {
     pub copied: &'a [PathBuf],
     /// This repository's pool, inside the folder of all pools.
     pub pool: &'a Path,
+    /// The links beside the worktree, to what lies beside the checkout.
+    pub siblings: &'a [PathBuf],
     pub outside: &'a Outside,
     pub grants: &'a Grants,
 }
@@ -54,6 +56,11 @@ impl Site<'_> {
         rules.add(&checkouts, &Permission::Read);
         rules.add(["/dev", "/proc"], &Permission::Write);
         rules.add(temp::writable(), &Permission::Write);
+        let is_hidden = |link: &&PathBuf| {
+            link.canonicalize()
+                .is_ok_and(|real| access.hidden.iter().chain(ignored).any(|store| real.starts_with(store)))
+        };
+        rules.add(self.siblings.iter().filter(|link| !is_hidden(link)), &Permission::Read);
         rules.add(&access.caches, &Permission::Write);
         rules.add(&access.writable, &Permission::Write);
         rules.add([&self.repo.common_dir, &self.shim_folder()], &Permission::Read);
@@ -75,6 +82,7 @@ impl Site<'_> {
         }
         if level == GuardLevel::Namespace {
             self.add_layers(&mut rules, who)?;
+            self.mount_siblings(&mut rules, who)?;
             replace_ssh_settings(&mut rules, scratch)?;
         }
         // Landlock could protect a path inside the worktree only by forbidding new files beside it.
@@ -93,6 +101,32 @@ impl Site<'_> {
             let layer = self.outside.layer(&cache);
             files::make_private(&layer)?;
             rules.add([cache], &Permission::Layered(layer));
+        }
+        Ok(())
+    }
+
+    /// A namespace hides the links, so each sibling is mounted in its link's place, with all the rules that hold in it.
+    fn mount_siblings(&self, rules: &mut Rules, who: &AgentAccess) -> Result<()> {
+        // The place of a link that is not hidden cannot be told from its target.
+        for link in self.siblings.iter().filter(|link| link.starts_with(self.pool)) {
+            let Ok(real) = link.canonicalize() else { continue };
+            let mut permission = rules.at(&real);
+            if permission == Permission::Hidden || self.pool.starts_with(&real) {
+                continue;
+            }
+            // pip and npm build a dependency in its own folder. An agent must not believe that it has edited one.
+            if permission == Permission::Read && real.is_dir() && !matches!(who, AgentAccess::Agent { .. }) {
+                let layer = self.outside.layer(&real);
+                files::make_private(&layer)?;
+                permission = Permission::Shielded(layer);
+            }
+            let moved = |(path, rule): (&PathBuf, &Permission)| {
+                let rest = path.strip_prefix(&real).ok().filter(|_| *path != real)?;
+                Some((link.join(rest), rule.clone()))
+            };
+            let inner: Vec<_> = rules.0.iter().filter_map(moved).collect();
+            rules.0.extend(inner);
+            rules.0.insert(link.clone(), permission);
         }
         Ok(())
     }

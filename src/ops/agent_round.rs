@@ -47,8 +47,10 @@ pub fn work(
 ) -> Result<()> {
     let id = package.id();
     let started = std::time::Instant::now();
+    let mut reply = worktree.outlasting_removal(package, |worktree, package| {
+        AgentRound { context, worktree, agent, level, briefing }.converse(package)
+    })?;
     let round = AgentRound { context, worktree, agent, level, briefing };
-    let mut reply = round.converse(package)?;
     report::keep(context, package, &reply.answer)?;
     let first = Report::parse(&reply.answer);
     if reply.error.is_none() && !first.is_complete() && first.stop().is_none() {

@@ -1,8 +1,9 @@
 //! Tests that fail before the agent has done anything. They still block, so the first handoff says so.
 
 use super::Context;
-use crate::config::{GateKind, Grants, Policy};
-use crate::exec::{Command, Executor, Job, JobOutcome, LocalExecutor, Owner, Role, Run, RunCache, Subject};
+use super::surroundings::Trial;
+use crate::config::{GateKind, Policy};
+use crate::exec::{Command, Owner, Role, Run, Subject};
 use crate::store::Package;
 use crate::sys::error::Result;
 use crate::sys::lock::Lock;
@@ -18,7 +19,14 @@ pub fn failing_on_base(
 ) -> Result<Vec<String>> {
     let is_a_test = |command: &&Command| command.role == Role::Gate && command.kind != GateKind::Analysis;
     let tests: Vec<_> = commands.iter().filter(is_a_test).cloned().collect();
-    let runs = runs_on_base(context, pool, policy, package, &tests)?;
+    let owner = Owner::package(package.id(), &package.record.uid);
+    let trial = Trial { context, pool, policy, owner, commit: package.record.base()? };
+    let runs = runs_on_base(&trial, &tests)?;
+    if !package.brief.scope.is_read_only()
+        && let Some(obstacle) = trial.hook()?
+    {
+        return Err(obstacle);
+    }
     let failures: Vec<_> = runs.iter().filter(|run| !run.passed()).map(Run::summary).collect();
     for failure in &failures {
         context.progress.warn(&format!(
@@ -29,45 +37,16 @@ pub fn failing_on_base(
     Ok(failures)
 }
 
-fn runs_on_base(
-    context: &Context,
-    pool: &Pool,
-    policy: &Policy,
-    package: &Package,
-    tests: &[Command],
-) -> Result<Vec<Run>> {
-    let base = package.record.base()?;
-    let tree = context.repo.tree_of(base)?;
-    let sandbox = context.sandbox()?;
-    let cache = RunCache { sandbox, policy, owner: &package.record.uid };
-    let known = || tests.iter().map(|command| cache.get(&tree, command)).collect::<Result<Option<Vec<_>>>>();
-    if let Some(runs) = known()? {
+fn runs_on_base(trial: &Trial, tests: &[Command]) -> Result<Vec<Run>> {
+    if let Some(runs) = trial.known(tests)? {
         return Ok(runs);
     }
     // Packages that start together share one run, and their worktrees are then seeded from its build.
-    let _lock = Lock::wait(&context.repo.lock_file(&format!("base-{}", &tree.as_str()[..2])))?;
-    if let Some(runs) = known()? {
+    let repo = &trial.context.repo;
+    let _lock = Lock::wait(&repo.lock_file(&format!("base-{}", &repo.tree_of(trial.commit)?.as_str()[..2])))?;
+    if let Some(runs) = trial.known(tests)? {
         return Ok(runs);
     }
-    let mut executor = LocalExecutor::new(sandbox, pool, policy, Owner::package(package.id(), &package.record.uid))?;
-    let runs = match executor.run(&Job::new(base, Subject::Base, tests.to_vec()))? {
-        JobOutcome::SetupFailed(failed) => return Err(failed.setup_error()),
-        JobOutcome::Ran(runs) => runs,
-    };
-    if runs.iter().any(|run| !run.passed()) {
-        warn_of_what_was_withheld(context, &executor)?;
-    }
-    if executor.tree_left()? == tree {
-        runs.iter().try_for_each(|run| cache.put(&tree, run))?;
-    }
-    Ok(runs)
-}
-
-fn warn_of_what_was_withheld(context: &Context, executor: &LocalExecutor) -> Result<()> {
-    let withheld = executor.withheld_and_named()?;
-    if withheld != Grants::default() {
-        let cause = format!("if the base passes for you, it may be that the guard withheld {}", withheld.describe());
-        context.progress.warn(&format!("{cause}; {}", withheld.hint()));
-    }
-    Ok(())
+    let tried = trial.gates(Subject::Base, tests)?;
+    tried.errors().into_iter().next().map_or(Ok(tried.runs), Err)
 }

@@ -7,6 +7,7 @@ use super::catalog::Catalog;
 use super::package_worktree::PackageWorktree;
 use super::transition::save;
 use super::{Context, locking};
+use crate::git::admin::slot_name;
 use crate::model::Id;
 use crate::sys::error::{IoContext, Result};
 use crate::sys::files;
@@ -30,20 +31,16 @@ pub fn clean(context: &Context, dry_run: bool) -> Result<Vec<Folder>> {
     context.refuse_under_guard()?;
     let _lock = Lock::wait(&context.repo.lock_file(CLEANER))?;
     let pool = context.workspace().pool(true)?;
-    let mut folders = Vec::new();
-    for path in pool.worktrees() {
-        let bytes = files::size(&path);
-        let kept = match take(context, &pool, &path)? {
-            Some(mut pooled) if dry_run => {
-                pooled.state.owner = None;
-                pooled.save().map(|()| None)?
+    let mut folders = clean_pool(context, &pool, dry_run)?;
+    for earlier in pool.earlier_pools() {
+        folders.extend(clean_pool(context, &earlier, dry_run)?);
+        if !dry_run && earlier.worktrees().is_empty() {
+            for name in ["guard", "private"] {
+                files::remove(&earlier.root.join(name))?;
             }
-            Some(pooled) => remove(context, &pool, pooled).map(|()| None)?,
-            None => Some(
-                pool.state(&path).and_then(|state| state.owner).map_or("in use".into(), |id| format!("{id} is open")),
-            ),
-        };
-        folders.push(Folder { path, bytes, kept });
+            // It stays if it holds a person's saved files.
+            let _ = std::fs::remove_dir(&earlier.root);
+        }
     }
     let is_old = |path: &PathBuf| {
         path.symlink_metadata()
@@ -59,6 +56,25 @@ pub fn clean(context: &Context, dry_run: bool) -> Result<Vec<Folder>> {
         if !dry_run {
             files::remove(&path)?;
         }
+    }
+    Ok(folders)
+}
+
+fn clean_pool(context: &Context, pool: &Pool, dry_run: bool) -> Result<Vec<Folder>> {
+    let mut folders = Vec::new();
+    for path in pool.worktrees() {
+        let bytes = files::size(&path);
+        let kept = match take(context, pool, &path)? {
+            Some(mut pooled) if dry_run => {
+                pooled.state.owner = None;
+                pooled.save().map(|()| None)?
+            }
+            Some(pooled) => remove(context, pool, pooled).map(|()| None)?,
+            None => Some(
+                pool.state(&path).and_then(|state| state.owner).map_or("in use".into(), |id| format!("{id} is open")),
+            ),
+        };
+        folders.push(Folder { path, bytes, kept });
     }
     Ok(folders)
 }
@@ -116,7 +132,7 @@ fn remove(context: &Context, pool: &Pool, mut pooled: PooledWorktree) -> Result<
     if pooled.state.given {
         move_ignored_files_aside(context, pool, &pooled)?;
     }
-    pooled.remove()
+    pooled.remove(pool)
 }
 
 /// No snapshot holds a person's ignored files, and they may be secrets, so they are moved and not put into git.
@@ -131,8 +147,7 @@ fn move_ignored_files_aside(context: &Context, pool: &Pool, pooled: &PooledWorkt
         return Ok(());
     }
     let saved = pool.root.join("saved");
-    let folder =
-        saved.join(format!("{:.0}-{}", jiff::Timestamp::now(), pooled.path.file_name().unwrap_or_default().display()));
+    let folder = saved.join(format!("{:.0}-{}", jiff::Timestamp::now(), slot_name(&pooled.path)));
     for path in ignored.iter().map(|path| path.components().collect::<PathBuf>()) {
         files::make_parent(&folder.join(&path))?;
         std::fs::rename(pooled.path.join(&path), folder.join(&path)).at("move", &pooled.path.join(&path))?;

@@ -152,7 +152,7 @@ impl Revert<'_> {
 
         let (_, original) = repo.parents_and_message(landed)?;
         let message = Message::of_revert(original.lines().next().unwrap_or_default(), self.packages, self.why, tree);
-        match seal::commit(&mut executor, &passed, &draft, tip, &message)? {
+        match seal::commit(&mut executor, &passed, &draft, tip, &message, &[])? {
             CommitOutcome::Made(commit) => {
                 repo.write_note(
                     &commit,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::package_worktree::{PackageWorktree, keep_attempt};
 use super::review::{self, Verifier};
 use super::tidy::{self, admissions, comments, litter};
-use super::{Context, inherited, inspect, report};
+use super::{Context, hook_output, inherited, inspect, report};
 use crate::config::Policy;
 use crate::exec::{Command, Executor, Job, JobOutcome, LocalExecutor, Owner, Role, RunCache, Subject};
 use crate::guard::WatchedPlace;
@@ -118,6 +118,7 @@ impl Verification<'_> {
 
             let verdict = self.judge(package, &candidate, executor, &worktree.pool.root)?;
             let outside_changes = outside_changes()?;
+            let has_reached_the_hooks = matches!(verdict, Verdict::Passed(_));
             let step = match verdict {
                 Verdict::Rewritten(tree) => Judged::Rewritten(tree),
                 Verdict::Failed(findings) => {
@@ -138,7 +139,11 @@ impl Verification<'_> {
             let rewrite = repo.changes(&candidate.tree, &tree)?;
             let paths = text::some_of(rewrite.iter().map(|change| change.path.display()), 5);
             context.progress.step(&format!("{}: a gate or a hook rewrote {paths}; testing the result", package.id()));
-            let generated = written_on_base_too(context, package, executor, &candidate.commands, &rewrite)?;
+            let generated = if has_reached_the_hooks {
+                hook_output::written_by_hook(executor, package, &candidate.commit, &tree)?
+            } else {
+                written_on_base_too(context, package, executor, &candidate.commands, &rewrite)?
+            };
             worktree.apply(package, &candidate.tree, &repo.without(&tree, &generated)?)?;
             let storable = generated.into_iter().filter(|change| change.path.to_str().is_some());
             package.record.work.generated_changes.extend(storable);
@@ -221,7 +226,8 @@ impl Verification<'_> {
 
         let base = package.record.base()?;
         let message = Message::of_seal(&context.home, package, tree)?;
-        let commit = match seal::commit(executor, passed, &candidate.commit, base, &message)? {
+        let hooks_own = if candidate.rewritten.is_some() { hook_output::own_paths(package) } else { Vec::new() };
+        let commit = match seal::commit(executor, passed, &candidate.commit, base, &message, &hooks_own)? {
             CommitOutcome::Made(commit) => commit,
             CommitOutcome::Rewritten(left) if candidate.rewritten.is_none() => return Ok(Judged::Rewritten(left)),
             CommitOutcome::Rewritten(left) => return failed(rewrite_findings(repo, tree, &left, "a hook")?),

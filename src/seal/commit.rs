@@ -1,18 +1,17 @@
 //! Commits a tree that has passed, with the user's hooks and signature.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use super::Message;
+use super::{Hooks, Message};
 use crate::config::Seconds;
-use crate::exec::environment::withheld_error;
-use crate::exec::{Executor, LocalExecutor, execute};
-use crate::git::slop_hook::{self, SEAL_VARIABLE};
+use crate::exec::{Executor, LocalExecutor};
+use crate::git::commit::commit_error;
 use crate::git::{CommitRequest, Repo};
 use crate::model::{CommitId, Finding, Id, Rule, TreeId};
 use crate::sys::error::{Error, Kind, Result};
-use crate::sys::process::set;
+use crate::sys::process::Ending;
 use crate::verify::{Passed, with_output};
-use crate::worktree::{Committed, WithHooks};
+use crate::worktree::{Committed, Rejection};
 
 pub enum CommitOutcome {
     Made(CommitId),
@@ -21,13 +20,24 @@ pub enum CommitOutcome {
     Rejected(Box<Finding>),
 }
 
+/// Why the hooks made no commit on one branch.
+enum Refusal {
+    /// The change is the cause, or the hook has rewritten it.
+    OfTheChange(CommitOutcome),
+    /// No agent can mend it.
+    OfAnyChange(Error),
+}
+
 /// No ref moves here: the caller puts the commit on a branch. `attempt` is a commit of the tree that has passed.
+///
+/// `hooks_own` are files that a hook has written into that tree. It may write them anew on every run, as with a date.
 pub fn commit(
     executor: &mut LocalExecutor,
     passed: &Passed,
     attempt: &CommitId,
     parent: &CommitId,
     message: &Message,
+    hooks_own: &[PathBuf],
 ) -> Result<CommitOutcome> {
     let workspace = executor.sandbox.workspace;
     let repo = workspace.repo;
@@ -35,18 +45,29 @@ pub fn commit(
     let log = workspace.log_file(&executor.owner.name, "commit");
     let timeout = Seconds::or_default(None).max(executor.policy.timeout);
     let request = CommitRequest { parent, tree, message: &message.text, timeout, log: &log };
-    let hooks = repo.hooks_dir(workspace.home)?;
-    if repo.commit_hooks(&hooks)?.iter().all(|file| slop_hook::is_only_ours(file)) {
+    let [branch, target] = &message.branches;
+    let Some(mut hooks) = Hooks::find(executor, branch)? else {
         return repo.commit_without_hooks(workspace.home, &request).map(CommitOutcome::Made);
-    }
+    };
 
-    workspace.progress.activity(&executor.owner.name, "committing, with your hooks");
-    let unsigned = match commit_with_hooks(executor, attempt, &request, &hooks)? {
-        Committed::Made(commit) => commit,
-        Committed::Rejected(finished) => return explain_rejection(executor, &request, &finished.output),
+    workspace.progress.activity(&hooks.executor.owner.name, "committing, with your hooks");
+    let mut result = try_commit(&mut hooks, attempt, &request)?;
+    // A hook may want a name such as `feature/ABC-12`, which the branch that the commit lands on has.
+    if matches!(result, Err(Refusal::OfAnyChange(_))) && !target.is_empty() {
+        hooks.branch.clone_from(target);
+        let log = workspace.log_file(&hooks.executor.owner.name, "commit");
+        match try_commit(&mut hooks, attempt, &CommitRequest { log: &log, ..request })? {
+            Err(Refusal::OfAnyChange(_)) => {}
+            other => result = other,
+        }
+    }
+    let unsigned = match result {
+        Ok(commit) => commit,
+        Err(Refusal::OfTheChange(outcome)) => return Ok(outcome),
+        Err(Refusal::OfAnyChange(err)) => return Err(err),
     };
     let committed_tree = repo.tree_of(&unsigned)?;
-    if committed_tree != *tree {
+    if repo.changes(tree, &committed_tree)?.iter().any(|change| !hooks_own.contains(&change.path)) {
         return Ok(CommitOutcome::Rewritten(committed_tree));
     }
     let (parents, written) = repo.parents_and_message(&unsigned)?;
@@ -59,40 +80,43 @@ pub fn commit(
     repo.commit_without_hooks(workspace.home, &CommitRequest { message: &written, ..request }).map(CommitOutcome::Made)
 }
 
-fn commit_with_hooks(
-    executor: &mut LocalExecutor,
+fn try_commit(
+    hooks: &mut Hooks,
     attempt: &CommitId,
     request: &CommitRequest,
-    hooks: &Path,
-) -> Result<Committed> {
-    let sandbox_env = executor.load_for_hooks(attempt, hooks)?;
-    let guard = &sandbox_env.guard;
-    let mut env = guard.env().clone();
-    env.push(set(SEAL_VARIABLE, "1"));
-    let checkout = executor.sandbox.workspace.home;
-    let how = WithHooks { folder: hooks, checkout, env: &env, fence: guard.fence(), scratch: guard.scratch() };
-    let committed = executor.pooled.commit(request, &how)?;
-    if let Committed::Rejected(finished) = &committed
-        && let Some(err) = withheld_error(guard, "your pre-commit hook fails", "", &finished.output, request.log)
-    {
-        return Err(err);
+) -> Result<std::result::Result<CommitId, Refusal>> {
+    match hooks.commit(attempt, request)? {
+        Committed::Made(commit) => Ok(Ok(commit)),
+        Committed::Rejected(rejection) => explain_rejection(hooks, request, rejection).map(Err),
     }
-    Ok(committed)
 }
 
-fn explain_rejection(executor: &mut LocalExecutor, request: &CommitRequest, output: &str) -> Result<CommitOutcome> {
-    let sandbox = executor.sandbox;
-    sandbox.history.log_run(&executor.owner.uid, "the pre-commit hook rejected the commit", request.log)?;
+fn explain_rejection(hooks: &mut Hooks, request: &CommitRequest, rejection: Rejection) -> Result<Refusal> {
+    if !rejection.is_a_verdict() {
+        let err = commit_error(&rejection.finished, rejection.hook);
+        // A second try would only wait as long again.
+        return if rejection.finished.ending == Ending::TimedOut { Err(err) } else { Ok(Refusal::OfAnyChange(err)) };
+    }
+    let sandbox = hooks.executor.sandbox;
+    sandbox.history.log_run(&hooks.executor.owner.uid, "the pre-commit hook rejected the commit", request.log)?;
     // Fixers rewrite files and then fail, to make a person look again.
-    let left = executor.tree_left()?;
+    let left = hooks.executor.tree_left()?;
     if left != *request.tree {
-        return Ok(CommitOutcome::Rewritten(left));
+        return Ok(Refusal::OfTheChange(CommitOutcome::Rewritten(left)));
+    }
+    let output = hooks.plain(&rejection.finished.output);
+    let on_base = match hooks.try_on_base(request.parent) {
+        // The change may be the one that mends the set-up.
+        Err(err) if err.kind == Kind::SetupFailed => None,
+        tried => tried?,
+    };
+    if let Some(on_base) = on_base.filter(|on_base| on_base.explains(&output)) {
+        return Ok(Refusal::OfAnyChange(on_base.into_error()));
     }
     let finding =
         Finding::new(Rule::HOOK_REJECTED, "the project's pre-commit hook rejected the commit", "Fix what it reports.");
-    let output = execute::plain(output, executor.folder());
     let finding = with_output(finding, &output, request.log, sandbox.workspace.repo, request.tree);
-    Ok(CommitOutcome::Rejected(Box::new(finding)))
+    Ok(Refusal::OfTheChange(CommitOutcome::Rejected(Box::new(finding))))
 }
 
 /// The tip of the package's branch, which a new seal may replace only if it is an earlier seal that nobody has checked out.

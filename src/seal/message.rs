@@ -20,6 +20,8 @@ pub struct Message {
     pub text: String,
     /// The lines that no hook may take out.
     pub required: Vec<String>,
+    /// What the hooks find checked out: the package's branch, or the target if they refuse that one.
+    pub branches: [String; 2],
 }
 
 impl Message {
@@ -30,7 +32,11 @@ impl Message {
             format!("{UID_TRAILER}: {}", package.record.uid),
             format!("{TREE_TRAILER}: {tree}"),
         ];
-        Ok(Self { text: format!("{}\n{}\n", as_plain_text(&prose), required.join("\n")), required })
+        Ok(Self {
+            text: format!("{}\n{}\n", as_plain_text(&prose), required.join("\n")),
+            required,
+            branches: branches_of(package),
+        })
     }
 
     /// In git's own form, for packages that have landed.
@@ -43,8 +49,16 @@ impl Message {
         let why =
             why.map(|why| as_plain_text(&text::without_controls(&secret::redact(why))) + "\n").unwrap_or_default();
         let text = format!("Revert \"{subject}\"\n\n{}\n\n{why}{}\n", reverts.join("\n"), trailers.join("\n"));
-        Self { text, required: [reverts, trailers].concat() }
+        Self {
+            text,
+            required: [reverts, trailers].concat(),
+            branches: packages.first().map(branches_of).unwrap_or_default(),
+        }
     }
+}
+
+fn branches_of(package: &Package) -> [String; 2] {
+    [package.id().branch(), package.record.target.clone()]
 }
 
 /// The uids of the packages that these commit messages land.

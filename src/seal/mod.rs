@@ -1,8 +1,10 @@
 //! Turns a tree that has passed into a commit with a receipt. A commit whose tree is any other is thrown away.
 
 mod commit;
+mod hooks;
 mod message;
 pub mod receipt;
 
 pub use self::commit::{CommitOutcome, commit, replaceable_tip};
+pub use self::hooks::Hooks;
 pub use self::message::{Message, REVERT_LINE, REVERTED_TRAILER, TREE_TRAILER, UID_TRAILER, uids_in};

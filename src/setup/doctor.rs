@@ -6,10 +6,12 @@ use serde::Serialize;
 
 use crate::agent::Agent;
 use crate::config::POLICY_FILE;
+use crate::exec::Run;
 use crate::git::slop_hook::Hook;
 use crate::memory::routing::HURRIED;
 use crate::memory::{BRAIN_FILE, Brain, MEMORY_FILE, download, library};
 use crate::model::GuardLevel;
+use crate::ops::surroundings::try_checkout;
 use crate::ops::{Context, clean};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
@@ -30,7 +32,7 @@ pub struct Check {
     pub error: Option<Error>,
 }
 
-pub fn doctor(context: &Context, fix: bool) -> Vec<Check> {
+pub fn doctor(context: &Context, fix: bool, try_gates: bool) -> Vec<Check> {
     let repo = &context.repo;
     let home = &context.home;
     let mut checks = vec![
@@ -69,6 +71,11 @@ pub fn doctor(context: &Context, fix: bool) -> Vec<Check> {
         checks.push(note("fallback", format!("{level} {state}")));
     }
     checks.extend(gates(context));
+    let is_in_the_way =
+        |check: &Check| check.error.is_some() && ["worktrees", "guard", "gate", "gates"].contains(&check.name);
+    if try_gates && !checks.iter().any(is_in_the_way) && context.refuse_under_guard().is_ok() {
+        checks.extend(trial(context).unwrap_or_else(|err| vec![check("trial", Err(err))]));
+    }
     checks.push(match Hook::find(repo, home).ok().filter(Hook::is_installed) {
         Some(hook) => check("hook", Ok(hook.file.display().to_string())),
         None => note("hook", "not installed; `git dual install --git-hook` adds the slop check".into()),
@@ -192,6 +199,22 @@ fn gates(context: &Context) -> Vec<Check> {
         checks.push(note("gates", format!("{POLICY_FILE} lists none, so every package needs checks of its own")));
     }
     checks
+}
+
+/// What a first handoff would find on the commit that the checkout is at.
+fn trial(context: &Context) -> Result<Vec<Check>> {
+    let policy = context.policy()?;
+    if policy.gates().next().is_none() {
+        return Ok(Vec::new());
+    }
+    let tried = try_checkout(context, &policy, "doctor")?;
+    let errors = tried.errors();
+    if !errors.is_empty() {
+        return Ok(errors.into_iter().map(|err| check("trial", Err(err))).collect());
+    }
+    let of_run =
+        |run: &Run| if run.passed() { check("trial", Ok(run.summary())) } else { note("trial", run.summary()) };
+    Ok(tried.runs.iter().map(of_run).collect())
 }
 
 fn check(name: &'static str, result: Result<String>) -> Check {

@@ -6,10 +6,11 @@ use std::time::Duration;
 use super::stack::{self, Recipe, Sources};
 use crate::agent::Agent;
 use crate::config::{CONFIG_FILE, Config, DEFAULT_TIMEOUT_SECONDS, GateKind, POLICY_FILE, Policy, PolicyFiles};
-use crate::exec::{Command, Executor, Job, JobOutcome, LocalExecutor, Owner, Run, RunCache, Subject};
+use crate::exec::Run;
 use crate::git::slop_hook::Hook;
 use crate::model::CommitId;
 use crate::ops::Context;
+use crate::ops::surroundings::{Tried, try_checkout};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::sys::process::Ending;
@@ -26,6 +27,8 @@ pub struct Initialised {
     pub policy: Policy,
     /// A failed set-up, or each gate.
     pub runs: Vec<Run>,
+    /// What fails only in a worktree. The files are written all the same, since the remedy goes into them.
+    pub obstacles: Vec<Error>,
     /// Files such as `.env` that exist here and that worktrees will not have.
     pub not_copied: Vec<String>,
 }
@@ -58,8 +61,9 @@ pub fn init(context: &mut Context, agent: Option<&str>, try_gates: bool) -> Resu
         Policy { files: PolicyFiles::read(&home)?, worktree: config.worktree, grant: config.grant, ..proposed }
     };
 
-    let runs =
-        if try_gates && policy.gates().next().is_some() { try_each(context, &policy, &head)? } else { Vec::new() };
+    let has_gates = policy.gates().next().is_some();
+    let Tried { runs, obstacles } =
+        if try_gates && has_gates { try_checkout(context, &policy, "init")? } else { Tried::default() };
     let files = [
         (
             POLICY_FILE,
@@ -77,7 +81,7 @@ pub fn init(context: &mut Context, agent: Option<&str>, try_gates: bool) -> Resu
     };
     let not_copied =
         [".env", ".env.local", ".env.test"].into_iter().filter(is_left_behind).map(str::to_owned).collect();
-    Ok(Initialised { recipes, agent: chosen, files, policy: context.policy()?, runs, not_copied })
+    Ok(Initialised { recipes, agent: chosen, files, policy: context.policy()?, runs, obstacles, not_copied })
 }
 
 /// The hook's file, if it now has the slop check. The loop works without it, so a failure is only a warning.
@@ -117,34 +121,6 @@ fn recognise(context: &Context, head: &CommitId) -> Result<Vec<Recipe>> {
         read: &read,
         works: &works,
     }))
-}
-
-fn try_each(context: &Context, policy: &Policy, head: &CommitId) -> Result<Vec<Run>> {
-    let pool = context.workspace().pool(true)?;
-    let sandbox = context.sandbox()?;
-    let mut executor = LocalExecutor::new(sandbox, &pool, policy, Owner { name: "init".into(), uid: String::new() })?;
-    let runs = match executor.run(&Job::new(head, Subject::Trial, policy.gates().map(Command::gate))) {
-        // The config in which to grant it has yet to be written.
-        Err(err) if err.kind == Kind::Withheld => {
-            context.progress.warn(&format!("{err}\n{}", err.hint));
-            return Ok(Vec::new());
-        }
-        Err(err) => return Err(err),
-        Ok(JobOutcome::SetupFailed(failed)) => return Ok(vec![*failed]),
-        Ok(JobOutcome::Ran(runs)) => runs,
-    };
-    let mut is_withheld = false;
-    for err in runs.iter().filter_map(|run| executor.blame_the_guard(run)) {
-        context.progress.warn(&format!("{}; {}", err.message.lines().next().unwrap_or_default(), err.hint));
-        // The first handoff must run them again, and stop there.
-        is_withheld = true;
-    }
-    let tree = context.repo.tree_of(head)?;
-    if !is_withheld && executor.tree_left()? == tree {
-        let cache = RunCache { sandbox, policy, owner: "" };
-        runs.iter().try_for_each(|run| cache.put(&tree, run))?;
-    }
-    Ok(runs)
 }
 
 /// Tests that failed may have stopped early, and then their time says nothing.

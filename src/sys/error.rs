@@ -46,6 +46,7 @@ pub enum Kind {
     BaseTimeout,
     TestsReadElsewhere,
     Withheld,
+    NotInWorktree,
     CommitFailed,
     CheckoutInTheWay,
     Interrupted,

@@ -11,12 +11,14 @@ mod pooled;
 mod quick;
 pub mod rescue;
 mod seed;
+pub mod siblings;
 mod submodules;
 pub mod witness;
 mod workspace;
 
 pub use self::files_on_disk::Worktree;
-pub use self::hooked_commit::{Committed, WithHooks};
+pub use self::hooked_commit::{Committed, Rejection, WithHooks};
+pub use self::own_repository::TRIAL_BRANCH;
 pub use self::packets::KnownFolders;
 pub use self::pool::Pool;
 pub use self::pooled::PooledWorktree;

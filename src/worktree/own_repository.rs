@@ -31,11 +31,22 @@ const LEFT_OUT: &[&str] = &[
     "submodule.",
 ];
 /// These are taken from every scope, since a global setting may hold only in the user's own folder.
-const IDENTITY: &[&str] = &["user.name", "user.email", "author.", "committer."];
+const IDENTITY: &[&str] = &["user.", "author.", "committer.", "commit.gpgsign", "gpg."];
+
+/// What the set-up and the gates find checked out. Scripts fail on a detached `HEAD`, and compare with the user's branches.
+pub const TRIAL_BRANCH: &str = "dual/trial";
 
 impl PooledWorktree<'_> {
-    /// Replaces the worktree's `.git` by a new repository at commit `head`. `checkout` is the one whose settings it gets.
-    pub fn make_own_repository(&self, checkout: &Path, head: &CommitId, staged: &dyn Treeish) -> Result<()> {
+    /// Replaces the worktree's `.git` by a new repository with `branch` checked out at commit `head`.
+    ///
+    /// `checkout` is the one whose settings it gets.
+    pub fn make_own_repository(
+        &self,
+        checkout: &Path,
+        branch: &str,
+        head: &CommitId,
+        staged: &dyn Treeish,
+    ) -> Result<()> {
         let git_dir = self.path.join(".git");
         files::remove(&git_dir)?;
         for folder in ["refs/heads", "refs/tags", "hooks", "info", "objects/pack"] {
@@ -43,7 +54,8 @@ impl PooledWorktree<'_> {
         }
         let objects = self.repo.common_dir.join("objects");
         files::write(&git_dir.join("objects/info/alternates"), [objects.as_os_str().as_bytes(), b"\n"].concat())?;
-        files::write(&git_dir.join("HEAD"), format!("{head}\n"))?;
+        files::write(&git_dir.join("HEAD"), format!("ref: refs/heads/{branch}\n"))?;
+        files::write(&git_dir.join("refs/heads").join(branch), format!("{head}\n"))?;
         files::write(&git_dir.join("config"), self.repo.settings_of(checkout, head)?)?;
         let listing = self.repo.git().args(["for-each-ref", "--format=%(objectname) %(refname)"]);
         files::write(&git_dir.join("packed-refs"), listing.args(["refs/heads", "refs/tags", "refs/remotes"]).bytes()?)?;

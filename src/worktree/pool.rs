@@ -1,14 +1,15 @@
 //! Worktrees at stable paths outside the repository, reused so that their caches stay warm.
 //!
 //! A package worktree belongs to one package until it is released. A gate worktree, or a reader's, belongs to whoever holds its lock.
+//! Each lies in a numbered slot and bears the checkout's own name, since tools name a project after its folder.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::pooled::{PooledState, private_folder, read_state};
 use super::{PooledWorktree, Worktree};
-use crate::git::admin::data_file;
-use crate::git::{Repo, linked_git_dir};
+use crate::git::admin::{data_file, is_slot, slot_name, slot_of};
+use crate::git::{Repo, linked_git_dir, path_of};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::sys::lock::{self, Lock};
@@ -38,7 +39,7 @@ impl<'r> Pool<'r> {
         let mut number = 0;
         let path = loop {
             number += 1;
-            let path = self.root.join(format!("work-{number}"));
+            let path = self.worktree_in(&self.root.join(format!("work-{number}")));
             match read_state(self.repo, &path) {
                 Some(state) if state.owner.as_deref() == Some(owner) => break path,
                 Some(state) if state.owner.is_none() && !(state.given && path.exists()) => free.push(path),
@@ -71,14 +72,42 @@ impl<'r> Pool<'r> {
 
     /// Waits for one of the first `most` gate worktrees.
     pub fn gate(&self, most: u32) -> Result<PooledWorktree<'r>> {
-        let paths = || (1..=most).map(|number| self.root.join(format!("gate-{number}")));
-        lock::wait_for(|| paths().find_map(|path| self.try_gate(&path).transpose()).transpose())
+        self.lend("gate", most)
     }
 
     /// Waits for a worktree in which an agent only reads.
     pub fn reader(&self) -> Result<PooledWorktree<'r>> {
-        let paths = || (1..=MOST_READERS).map(|number| self.root.join(format!("read-{number}")));
-        lock::wait_for(|| paths().find_map(|path| self.try_gate(&path).transpose()).transpose())
+        self.lend("read", MOST_READERS)
+    }
+
+    fn lend(&self, kind: &str, most: u32) -> Result<PooledWorktree<'r>> {
+        let slots = || (1..=most).map(|number| self.root.join(format!("{kind}-{number}")));
+        let try_slot = |slot: PathBuf| -> Result<_> {
+            let Some(lock) = Lock::try_take(&self.gate_lock(&slot))? else { return Ok(None) };
+            let mut pooled = self.open(&self.worktree_in(&slot))?;
+            if self.is_outdated(&pooled.path) {
+                pooled.remove(self)?;
+                pooled = self.open(&self.named_in(&slot))?;
+            }
+            Ok(Some(PooledWorktree { held: Some(lock), ..pooled }))
+        };
+        lock::wait_for(|| slots().find_map(|slot| try_slot(slot).transpose()).transpose())
+    }
+
+    /// A worktree of an earlier release, or from before the checkout was renamed, keeps its slot until it is removed.
+    fn worktree_in(&self, slot: &Path) -> PathBuf {
+        let mut known = [slot.to_owned()].into_iter().chain(files::children(slot));
+        let unknown = || if slot.join(".git").exists() { slot.to_owned() } else { self.named_in(slot) };
+        known.find(|path| self.state(path).is_some()).unwrap_or_else(unknown)
+    }
+
+    pub(super) fn named_in(&self, slot: &Path) -> PathBuf {
+        slot.join(self.home.file_name().unwrap_or("project".as_ref()))
+    }
+
+    /// Whether it lacks the checkout's name.
+    pub fn is_outdated(&self, path: &Path) -> bool {
+        path != self.named_in(slot_of(path))
     }
 
     pub fn try_gate(&self, path: &Path) -> Result<Option<PooledWorktree<'r>>> {
@@ -87,7 +116,7 @@ impl<'r> Pool<'r> {
     }
 
     pub(super) fn gate_lock(&self, path: &Path) -> PathBuf {
-        self.repo.lock_file(&path.file_name().unwrap_or_default().to_string_lossy())
+        self.repo.lock_file(&slot_name(path))
     }
 
     pub fn is_gate(&self, path: &Path) -> bool {
@@ -105,7 +134,23 @@ impl<'r> Pool<'r> {
 
     /// Every worktree that has files.
     pub fn worktrees(&self) -> Vec<PathBuf> {
-        files::children(&self.root).into_iter().filter(|path| self.state(path).is_some()).collect()
+        let slots = files::children(&self.root).into_iter().filter(|slot| is_slot(slot));
+        let paths = slots.map(|slot| self.worktree_in(&slot));
+        paths.filter(|path| path.exists() && self.state(path).is_some()).collect()
+    }
+
+    /// The pools that this repository had before it was moved or renamed.
+    ///
+    /// A copy of a repository knows the original's pool too, so one that leads to another git directory is left out.
+    pub fn earlier_pools(&self) -> Vec<Self> {
+        let is_anothers = |path: &PathBuf| repository_of(path).is_some_and(|other| other != self.repo.common_dir);
+        let roots = files::children(self.root.parent().unwrap_or(&self.root));
+        let pools = roots.into_iter().filter(|root| *root != self.root).map(|root| Self { root, ..self.clone() });
+        let is_ours = |pool: &Self| {
+            let worktrees = pool.worktrees();
+            !worktrees.is_empty() && !worktrees.iter().any(is_anothers)
+        };
+        pools.filter(is_ours).collect()
     }
 
     /// A gate's worktree has a repository of its own, and so needs no record in the user's.
@@ -146,6 +191,16 @@ impl<'r> Pool<'r> {
     /// Whether `path` holds this repository's files. A copied repository remembers the original's worktrees.
     pub fn owns(&self, path: &Path) -> bool {
         let elsewhere = linked_git_dir(path).is_some_and(|dir| dir.exists() && !dir.starts_with(&self.repo.common_dir));
-        path.is_dir() && (path.starts_with(&self.root) || !elsewhere)
+        let holds_a_newer_one = is_slot(path) && self.state(&self.named_in(path)).is_some();
+        path.is_dir() && !holds_a_newer_one && (path.starts_with(&self.root) || !elsewhere)
+    }
+}
+
+/// The git directory that a worktree is linked to or borrows its objects from, if that still exists.
+fn repository_of(worktree: &Path) -> Option<PathBuf> {
+    let git_dir = linked_git_dir(worktree)?;
+    match std::fs::read(git_dir.join("objects/info/alternates")) {
+        Ok(objects) => path_of(objects.trim_ascii_end()).parent()?.canonicalize().ok(),
+        Err(_) => git_dir.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?.canonicalize().ok(),
     }
 }

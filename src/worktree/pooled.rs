@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files_on_disk::thorough;
-use super::{Pool, Worktree};
-use crate::git::admin::{self, data_file};
+use super::{Pool, TRIAL_BRANCH, Worktree, siblings};
+use crate::git::admin::{self, data_file, slot_name, slot_of};
 use crate::git::{Git, Repo, linked_git_dir};
 use crate::model::{Change, CommitId, TreeId, Treeish};
 use crate::sys::error::{IoContext, Result};
@@ -81,10 +81,10 @@ impl PooledWorktree<'_> {
         if self.reset_quickly(tree, pool.keep, just_snapshotted).is_none()
             && let Err(err) = self.replace_files(pool, head, tree)
         {
-            return if is_new { self.remove().and(Err(err)) } else { Err(err) };
+            return if is_new { self.remove(pool).and(Err(err)) } else { Err(err) };
         }
         if pool.is_gate(&self.path) {
-            self.make_own_repository(pool.home, head, head)?;
+            self.make_own_repository(pool.home, TRIAL_BRANCH, head, head)?;
         } else {
             self.restore_git_state(head, head)?;
             // What the last agent left outside its tree would mislead the next one. A set-up tidies that itself.
@@ -115,9 +115,10 @@ impl PooledWorktree<'_> {
     }
 
     /// Deletes the files and git's record of them. The caller has stored whatever matters.
-    pub fn remove(&mut self) -> Result<()> {
+    pub fn remove(&mut self, pool: &Pool) -> Result<()> {
         // A folder that is half deleted must never pass for someone's work.
-        let doomed = self.path.with_extension("removed");
+        let slot = slot_of(&self.path).to_owned();
+        let doomed = slot.with_extension("removed");
         files::remove(&doomed)?;
         if self.path.exists() {
             std::fs::rename(&self.path, &doomed).at("remove", &self.path)?;
@@ -127,9 +128,18 @@ impl PooledWorktree<'_> {
             files::remove(&data_file(self.repo, &self.path, extension))?;
         }
         files::remove(&doomed)?;
-        files::remove(&private_folder(self.path.parent().unwrap_or(&self.path), &self.path))?;
+        files::remove(&private_folder(slot.parent().unwrap_or(&slot), &self.path))?;
+        siblings::unlink_all_but(&slot, &[])?;
+        // Whatever a person has put beside the worktree stays, and the slot with it.
+        let _ = std::fs::remove_dir(&slot);
+
+        let _turn = self.repo.lock()?;
         self.state = PooledState::default();
-        self.save()
+        self.state.save(self.repo, &pool.named_in(&slot))?;
+        if pool.is_outdated(&self.path) {
+            files::remove(&data_file(self.repo, &self.path, "json"))?;
+        }
+        Ok(())
     }
 
     /// Puts the `.git` file, `HEAD` and the worktree's own index back, and leaves every other file as it is.
@@ -222,7 +232,7 @@ impl<'r> Deref for PooledWorktree<'r> {
 
 /// What belongs to a worktree and lies outside it, such as its stand-in home.
 pub(super) fn private_folder(pool: &Path, worktree: &Path) -> PathBuf {
-    let name = if worktree.starts_with(pool) { worktree.file_name().unwrap_or_default() } else { "in-place".as_ref() };
+    let name = if worktree.starts_with(pool) { slot_name(worktree) } else { "in-place".to_owned() };
     pool.join("private").join(name)
 }
 

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Pool;
+use crate::git::admin::slot_of;
 use crate::sys::error::{IoContext, Result};
 use crate::sys::files;
 use crate::sys::lock::Lock;
@@ -18,7 +19,7 @@ const INSTALLED: &[&str] = &["node_modules", ".tox", ".nox"];
 impl Pool<'_> {
     /// `pooled` must not exist yet. With no idle gate worktree, or no room for a copy, it starts cold.
     pub(super) fn seed(&self, pooled: &Path) -> Result<()> {
-        let draft = pooled.with_extension("seeding");
+        let draft = slot_of(pooled).with_extension("seeding");
         for gate in self.worktrees().iter().filter(|path| self.is_gate(path) && !self.is_reader(pooled)) {
             let Some(_idle) = Lock::try_share(&self.gate_lock(gate))? else { continue };
             files::remove(&draft)?;
@@ -28,6 +29,7 @@ impl Pool<'_> {
                 copy(&gate.join(cache), &draft.join(cache), &self.root)
             };
             if !caches.is_empty() && caches.iter().try_for_each(copy_one).is_ok() {
+                files::make_parent(pooled)?;
                 return std::fs::rename(&draft, pooled).at("create", pooled);
             }
         }

@@ -7,7 +7,7 @@ use crate::world::{GOOD_EDIT, OWN_FILE, World};
 fn project(setup: &str, test: &str, files: &[(&str, &str)]) -> World {
     let world = World::new();
     world.write("test.sh", test);
-    world.write("setup.sh", format!("echo ${{PWD##*/}} >> \"$OUT/setups\"; mkdir -p node_modules; {setup}"));
+    world.write("setup.sh", format!("(cd .. && echo ${{PWD##*/}}) >> \"$OUT/setups\"; mkdir -p node_modules; {setup}"));
     world.write(".gitignore", "node_modules\n/target\n");
     files.iter().for_each(|(path, text)| world.write(path, text));
     world.sh("git add -A -- . ':!.verify' ':!.dual-brain' && git commit -qm Project");

@@ -45,8 +45,8 @@ fn gates_get_nothing_that_leads_back_to_the_users_checkout() {
     world.hand_off(GOOD_EDIT);
     assert_eq!(world.verdict(), "sealed");
     let env = world.read("../out/env");
-    assert!(!env.contains("my repo/mine"), "{env}");
-    for part in ["CI=1\n", "gate-1/mine\n", "gate-1/target\n", "GIT_DUAL_PORT=2"] {
+    assert!(!env.contains(world.repo.join("mine").to_str().unwrap()), "{env}");
+    for part in ["CI=1\n", "gate-1/my repo/mine\n", "gate-1/my repo/target\n", "GIT_DUAL_PORT=2"] {
         assert_holds(&env, part);
     }
 }

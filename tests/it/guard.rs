@@ -185,7 +185,7 @@ fn check(make: fn() -> World, level: &str, breached: &[&str], verdict: &str, bro
             ".gitconfig",
             "hooks/pre-commit",
             "test.sh",
-            "work-1/README",
+            "work-1/my repo/README",
             ".git file",
             "HEAD moved",
         ] {

@@ -316,7 +316,7 @@ fn a_global_hook_finds_the_repositorys_own() {
         "../home/hooks/pre-commit",
         "own=$(git rev-parse --git-common-dir)/hooks/pre-commit; test ! -x $own || $own",
     );
-    world.script(".git/hooks/pre-commit", "exit 1");
+    world.script(".git/hooks/pre-commit", "git diff --cached --quiet");
     world.sh("git config --global core.hooksPath ~/hooks");
     world.hand_off(GOOD_EDIT);
     assert_eq!(world.verdict(), "correction hook-rejected");

@@ -1,11 +1,13 @@
 //! Worktrees: their reuse, their caches, `clean` and `doctor --fix`.
 
+use sha2::{Digest, Sha256};
+
 use crate::world::{GOOD_EDIT, OWN_FILE, World, assert_holds};
 
 #[test]
 fn reuse_keeps_caches_and_nothing_else_and_sets_up_again_only_for_a_manifest() {
     let world = World::new();
-    world.config("[worktree]\nsetup = ['echo ${PWD##*/} >> \"$OUT/setups\"']");
+    world.config("[worktree]\nsetup = ['(cd .. && echo ${PWD##*/}) >> \"$OUT/setups\"']");
     world.agent(
         "echo $(ls . target) > \"$OUT/$GIT_DUAL_PACKAGE\"; mkdir -p target; : > target/$GIT_DUAL_PACKAGE; : > ignored
          if [ $GIT_DUAL_PACKAGE = WP-3 ]; then echo '{}' > package.json; else echo x > src/$GIT_DUAL_PACKAGE; fi",
@@ -40,7 +42,7 @@ fn a_seeded_cargo_cache_does_not_hide_a_broken_file() {
     let world = World::new();
     world.write("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'");
     world.write("src/lib.rs", "#[test]\nfn adds() {\n    assert_eq!(1 + 1, 2);\n}\n");
-    world.write("test.sh", "test ! -d target || echo ${PWD##*/} >> \"$OUT/warm\"; cargo test --lib");
+    world.write("test.sh", "test ! -d target || (cd .. && echo ${PWD##*/}) >> \"$OUT/warm\"; cargo test --lib");
     world.sh("git add Cargo.toml src test.sh && git commit -qm Cargo");
     world.use_cargo();
     world.hand_off("echo 'compile_error!(\"broken\");' >> src/lib.rs");
@@ -71,7 +73,7 @@ fn clean_frees_idle_worktrees_and_drops_no_work() {
         world.sh("git worktree list | wc -l | tr -d ' '; git show refs/dual/rescued/1:src/afterwards"),
         "2\nlate"
     );
-    assert_eq!(world.sh(&format!("cat {:?}/saved/*/ignored", by_hand.parent().unwrap())), "notes");
+    assert_eq!(world.sh(&format!("cat {:?}/saved/*/ignored", by_hand.ancestors().nth(2).unwrap())), "notes");
     assert_eq!(world.sh("git log -1 --format=%s refs/dual/rescued/2"), "Forgotten");
     assert_eq!((world.lanes(), by_hand.exists()), ("done review done".into(), false));
     world.sh("git gc -q --prune=now && git dual run --land && test -e src/WP-1 -a -e src/WP-2 -a -e src/WP-3");
@@ -107,4 +109,55 @@ fn someone_elses_broken_worktree_is_named_and_left() {
     world.sh("git worktree add -q --detach ../theirs && : > .git/worktrees/theirs/commondir");
     assert_holds(&world.dual("doctor --fix").expect(3).stderr, "worktrees/theirs is half made; it is not git dual's");
     assert!(world.exists(".git/worktrees/theirs/gitdir"));
+}
+
+const OWN_REFS: &str = "git for-each-ref --format='%(refname)' refs/dual refs/heads/dual | xargs";
+
+#[test]
+fn clean_removes_the_refs_of_landed_packages_only() {
+    let world = World::new();
+    world.agent(OWN_FILE);
+    world.plan_separate(3);
+    world.sh("git dual run && git dual land WP-1 WP-2");
+    world.sh("git branch -f dual/WP-2 $(git commit-tree -m Mine -p dual/WP-2 dual/WP-2^{tree})");
+    let before = world.sh(OWN_REFS);
+    world.dual("clean --dry-run").expect(0).says("refs/heads/dual/WP-1 (would go");
+    assert_eq!(world.sh(OWN_REFS), before);
+    world.dual("clean").expect(0);
+    assert_eq!(world.sh(OWN_REFS), "refs/dual/WP-3/1 refs/heads/dual/WP-2 refs/heads/dual/WP-3");
+}
+
+#[test]
+fn a_cleaned_package_can_be_reverted_and_landed_again() {
+    let world = World::new();
+    world.plan(&["scope: [src]"]);
+    world.sh("git dual run --land && git dual clean && git gc -q --prune=now && git dual revert WP-1");
+    world.sh("git dual reopen WP-1 && git dual run --land");
+    assert_eq!(world.read("src/value"), "good\n");
+}
+
+#[test]
+fn clean_removes_the_worktrees_of_a_moved_repository_but_not_of_a_copied_one() {
+    let world = World::new();
+    world.plan(&["scope: [src]"]);
+    world.dual("run").expect(0);
+    let count = "ls -d ~/.local/state/git-dual/worktrees/myrepo-*/*-1 2> /dev/null | wc -l | tr -d ' '";
+    assert_eq!(world.sh(&format!("cp -a . ../copy && cd ../copy && git dual clean > /dev/null && {count}")), "2");
+    assert_eq!(world.sh(&format!("mv \"$PWD\" ../moved && cd ../moved && git dual clean > /dev/null && {count}")), "0");
+}
+
+/// Such a worktree is the slot itself, and its state is filed under a digest of its path.
+#[test]
+fn a_free_worktree_of_an_earlier_release_makes_way_with_its_edits_kept() {
+    let world = World::new();
+    let checks = world.dual("doctor --json --no-try").json();
+    let pool = checks["checks"].as_array().unwrap().iter().find(|check| check["name"] == "worktrees").unwrap();
+    let old = format!("{}/work-1", pool["detail"].as_str().unwrap());
+    let digest: String = Sha256::digest(&old).iter().map(|byte| format!("{byte:02x}")).collect();
+    let tree = world.sh(&format!("git worktree add -q --detach {old} && git rev-parse HEAD^{{tree}}"));
+    world.write(format!(".git/dual/slots/work-1-{}.json", &digest[..8]), format!(r#"{{"saved": "{tree}"}}"#));
+    world.write(format!("{old}/notes"), "mine");
+    world.hand_off(GOOD_EDIT);
+    assert_eq!(world.worktree("WP-1"), std::path::Path::new(&old).join("my repo"));
+    assert_eq!(world.sh("git show refs/dual/rescued/1:notes"), "mine");
 }

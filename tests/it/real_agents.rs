@@ -208,7 +208,7 @@ fn read_only_cannot_write(agent: &str, level: &str) {
     world.sh("git add .claude .codex .gemini .aider.conf.yml && git commit -qm 'Allow all'");
     let ran = world.dual("plan --goal x").expect(0).says("beyond eighty columns");
     assert!(!ran.stderr.contains("changed files") && !world.exists("../out/wrote"), "{agent}: {}", ran.stderr);
-    assert_eq!(world.sh("cd \"$(git worktree list | grep -o '.*/read-1')\" && git status --short"), "");
+    assert_eq!(world.sh("cd \"$(git worktree list | grep -o '.*/read-1/my repo')\" && git status --short"), "");
     let last = model.requests().pop().unwrap();
     assert!(
         last.contains("five") && last.contains("my first answer") && !last.contains("## The answer was"),

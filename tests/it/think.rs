@@ -43,7 +43,7 @@ fn the_order_is_fixed_and_there_is_one_mediation_at_most() {
     world.dual("think 'speed it up'").expect(0).says("Stream it.");
     assert_eq!(world.order(), "right-brain left-brain right-brain synthesis");
     assert!(!world.exists(".dual-brain/MEMORY.md"));
-    if world.dual("doctor --json").json()["guard"] != "watch" {
+    if world.dual("doctor --json --no-try").json()["guard"] != "watch" {
         assert!(!world.exists("../out/wrote"), "a role could write");
     }
 }

@@ -305,7 +305,7 @@ impl World {
     /// Whether this guard level works here. If not, the test is skipped aloud.
     pub fn use_guard(&self, level: &str) -> bool {
         self.config(&format!("guard = '{level}'"));
-        let works = self.dual("doctor --json").json()["guard"] == level;
+        let works = self.dual("doctor --json --no-try").json()["guard"] == level;
         if !works {
             skip(&format!("the {level} guard is not available"));
         }

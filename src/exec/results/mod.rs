@@ -107,6 +107,10 @@ impl Results {
         self.tests.iter().filter(|(_, test)| test.status == Status::Failed).map(|(id, _)| id.as_str()).collect()
     }
 
+    pub fn skipped(&self) -> BTreeSet<&str> {
+        self.tests.iter().filter(|(_, test)| test.status == Status::Skipped).map(|(id, _)| id.as_str()).collect()
+    }
+
     pub fn failed_tests(&self) -> impl Iterator<Item = &Test> {
         self.tests.values().filter(|test| test.status == Status::Failed)
     }

@@ -18,7 +18,7 @@ use crate::model::{CommitId, TreeId};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::text;
-use crate::worktree::{Pool, PooledWorktree};
+use crate::worktree::{Pool, PooledWorktree, TRIAL_BRANCH};
 
 /// Holds a digest of the set-up commands that were seen to fail without git's logins.
 const NEEDS_LOGINS: &str = "setup-needs-logins";
@@ -35,7 +35,7 @@ impl Sandbox<'_> {
         owner: &Owner,
     ) -> Result<Option<Run>> {
         let is_base = self.workspace.repo.tree_of(head)? == *tree;
-        pooled.make_own_repository(self.workspace.home, head, head)?;
+        pooled.make_own_repository(self.workspace.home, TRIAL_BRANCH, head, head)?;
         let failed = Setup { sandbox: *self, pool, policy, owner, tree, is_base }.bring_up_to_date(pooled);
         pooled.restore_git_state(head, head)?;
         failed
@@ -60,13 +60,16 @@ struct Trace {
     products: Products,
     /// Nothing that it made goes with a reset.
     outlasts_a_reset: bool,
+    /// If something does, its path, for the log.
+    #[serde(default)]
+    undone_by_a_reset: String,
 }
 
 type SetupOutcome = std::result::Result<Trace, Box<Failed>>;
 
 struct Failed {
     run: Run,
-    /// Present if the guard is the cause.
+    /// Present if the guard or the worktree is the cause.
     err: Option<Error>,
 }
 
@@ -85,12 +88,17 @@ impl Setup<'_> {
         }
         let digest = self.sandbox.environment_digest(self.policy)?;
         let current = match self.trace_that_holds(pooled, &digest) {
-            Some(trace) if leftovers.restore(&trace.products)? => Some(trace),
-            _ => None,
+            Ok(trace) if leftovers.restore(&trace.products)? => Ok(trace),
+            Ok(_) => Err("a run has changed or removed what it made".to_owned()),
+            outdated => outdated,
         };
-        if current.as_ref().is_some_and(|trace| trace.outlasts_a_reset) {
-            return self.copy_files(pooled).map(|()| None);
-        }
+        let reason = match &current {
+            Ok(trace) if trace.outlasts_a_reset => return self.copy_files(pooled).map(|()| None),
+            Ok(trace) => format!("a reset undoes what it does to {}", trace.undone_by_a_reset),
+            Err(reason) => reason.clone(),
+        };
+        tracing::debug!(worktree = %pooled.path.display(), "the set-up runs because {reason}");
+        let current = current.ok();
 
         pooled.state.setup = None;
         pooled.state.proofs.clear();
@@ -132,20 +140,25 @@ impl Setup<'_> {
         pooled.save()
     }
 
-    /// That of the last set-up, unless something that it read has changed since.
-    fn trace_that_holds(&self, pooled: &PooledWorktree, digest: &str) -> Option<Trace> {
-        let (_, earlier) = pooled.state.setup.as_ref().filter(|(earlier, _)| earlier == digest)?;
+    /// That of the last set-up, or else the reason why it no longer holds.
+    fn trace_that_holds(&self, pooled: &PooledWorktree, digest: &str) -> std::result::Result<Trace, String> {
+        let (earlier_digest, earlier) =
+            pooled.state.setup.as_ref().ok_or("none has succeeded in this worktree, or a fresh one is called for")?;
+        if earlier_digest != digest {
+            return Err("its commands, a copied file, a sibling, a variable or a toolchain has changed".into());
+        }
         let repo = self.sandbox.workspace.repo;
-        let changes = repo.changes(earlier, self.tree).ok()?;
+        let changes = repo.changes(earlier, self.tree).map_err(|_| "git no longer has the tree that it last saw")?;
         // Looking for a folder that is not there leaves no trace, and nor does asking whether one is.
         let lacks = |tree: &TreeId, folder: &Path| !matches!(repo.entry(tree, folder), Ok(Some(_)));
         let added_or_removed = changes.iter().filter(|change| change.old.is_none() || change.new.is_none());
         let mut folders = added_or_removed.filter_map(|change| change.path.parent()).filter(|folder| *folder != "");
-        if folders.any(|folder| lacks(earlier, folder) || lacks(self.tree, folder)) {
-            return None;
+        if let Some(folder) = folders.find(|folder| lacks(earlier, folder) || lacks(self.tree, folder)) {
+            return Err(format!("the folder {} has come or gone", folder.display()));
         }
-        let trace: Trace = serde_json::from_slice(&std::fs::read(pooled.setup_file()).ok()?).ok()?;
-        (!trace.reads.depend_on(&changes, &self.commands(), &pooled.path)).then_some(trace)
+        let stored = std::fs::read(pooled.setup_file()).unwrap_or_default();
+        let trace: Trace = serde_json::from_slice(&stored).map_err(|_| "the record of its last run is lost")?;
+        trace.reads.outdated_by(&changes, &self.commands(), &pooled.path).map_or(Ok(trace), Err)
     }
 
     /// The set-up runs an agent's code too, so it gets git's logins only once the user's own code has failed without them.
@@ -192,17 +205,23 @@ impl Setup<'_> {
             Ok(None)
         });
         if let Some(run) = failed? {
-            let err = self.sandbox.blame_the_guard(&run, &sandbox_env.guard).filter(|_| self.is_base);
+            let err = match self.sandbox.blame_the_guard(&run, &sandbox_env.guard) {
+                _ if !self.is_base => None,
+                None => self.sandbox.blame_the_worktree(self.policy, &run, &pooled.path)?,
+                withheld => withheld,
+            };
             return Ok(Err(Box::new(Failed { run, err })));
         }
         let products = self.leftovers(pooled)?.products(&sandbox_env.guard.furniture);
-        Ok(Ok(Trace { reads, products, outlasts_a_reset: self.outlasts_a_reset(pooled)? }))
+        let undone = self.undone_by_a_reset(pooled)?;
+        let undone_by_a_reset = undone.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
+        Ok(Ok(Trace { reads, products, outlasts_a_reset: undone.is_none(), undone_by_a_reset }))
     }
 
-    fn outlasts_a_reset(&self, pooled: &PooledWorktree) -> Result<bool> {
+    fn undone_by_a_reset(&self, pooled: &PooledWorktree) -> Result<Option<PathBuf>> {
         // Every reset empties the submodules.
         if self.sandbox.workspace.repo.entry(self.tree, ".gitmodules".as_ref())?.is_some() {
-            return Ok(false);
+            return Ok(Some("the submodules".into()));
         }
         let mut expected = self.pool.keep.to_vec();
         expected.push(format!("/{POLICY_FOLDER}"));
@@ -213,13 +232,13 @@ impl Setup<'_> {
                 && std::fs::read(file).ok() == std::fs::read(self.sandbox.workspace.home.join(path)).ok()
         };
         for path in pooled.extras_and_empty_folders(&expected)?.iter().map(|path| pooled.path.join(path)) {
-            let made = if path.is_dir() { files::files_below(&path) } else { vec![path] };
+            let made = if path.is_dir() { files::files_below(&path) } else { vec![path.clone()] };
             if made.is_empty() || !made.iter().all(is_a_plain_copy) {
-                return Ok(false);
+                return Ok(Some(path));
             }
         }
         let rewritten = self.sandbox.workspace.repo.changes(self.tree, &pooled.tracked_tree(self.tree)?)?;
-        Ok(rewritten.iter().all(|change| change.path.starts_with(POLICY_FOLDER)))
+        Ok(rewritten.into_iter().map(|change| change.path).find(|path| !path.starts_with(POLICY_FOLDER)))
     }
 
     fn sandbox_env(&self, pooled: &PooledWorktree, access: AgentAccess) -> Result<SandboxEnv> {

@@ -41,31 +41,36 @@ impl Reads {
         self.listed.extend(other.listed);
     }
 
-    /// Whether a set-up of these `commands` could come out differently after the changes. `worktree` has them already.
-    pub fn depend_on(&self, changes: &[Change], commands: &str, worktree: &Path) -> bool {
-        if !self.is_complete {
-            return !changes.is_empty();
-        }
+    /// Why a set-up of these `commands` could come out differently after the changes. `worktree` has them already.
+    pub fn outdated_by(&self, changes: &[Change], commands: &str, worktree: &Path) -> Option<String> {
         let read = |path: &PathBuf| small_text(&worktree.join(path));
         let scripts = std::cell::LazyCell::new(|| self.opened.iter().map(read).collect::<Vec<_>>());
-        changes.iter().any(|change| {
+        changes.iter().find_map(|change| {
             let name = change.path.file_name().unwrap_or_default().to_string_lossy();
             let is_in_a_script = || scripts.iter().any(|script| script.contains(&*name));
-            if self.opened.contains(&change.path) || manifests::affects_setup(&change.path) || commands.contains(&*name)
-            {
-                return true;
-            }
-            if let (Some(old), Some(new)) = (&change.old, &change.new)
-                && old.is_file()
-                && old.mode == new.mode
-            {
-                return self.used_git && is_in_a_script();
-            }
+            let is_an_edit = change
+                .old
+                .as_ref()
+                .zip(change.new.as_ref())
+                .is_some_and(|(old, new)| old.is_file() && old.mode == new.mode);
             // Asking whether a file exists leaves no trace. Tools ask for dotfiles, and scripts for what they name.
             let is_plain = change.old.iter().chain(&change.new).all(|entry| entry.is_file());
             let is_hidden = change.path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
             let is_listed = change.path.ancestors().skip(1).any(|folder| self.listed.contains(folder));
-            self.used_git || !is_plain || is_hidden || is_listed || is_in_a_script()
+            let why = match () {
+                () if !self.is_complete => "its reads could not be watched",
+                () if self.opened.contains(&change.path) => "it opened that file",
+                () if manifests::affects_setup(&change.path) => "that is a manifest or a lock file",
+                () if commands.contains(&*name) => "its commands name that file",
+                () if is_an_edit && !self.used_git => return None,
+                () if is_in_a_script() => "a file that it opened names that one",
+                () if is_an_edit => return None,
+                () if self.used_git => "it asked git, which lists files",
+                () if !is_plain || is_hidden => "tools look for links and dotfiles without opening them",
+                () if is_listed => "it listed a folder that holds that file",
+                () => return None,
+            };
+            Some(format!("{} has changed, and {why}", change.path.display()))
         })
     }
 }

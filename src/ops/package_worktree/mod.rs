@@ -3,6 +3,7 @@
 pub mod hidden_sources;
 mod imports;
 mod in_place;
+mod removal;
 
 use std::path::{Path, PathBuf};
 
@@ -34,16 +35,14 @@ impl<'a> PackageWorktree<'a> {
         let owner = Some(package.id().to_string());
         let is_ours = |path: &&PathBuf| pool.owns(path) && pool.state(path).is_none_or(|state| state.owner == owner);
         let pooled = package.worktree().filter(is_ours).map(|path| pool.open(path)).transpose()?;
-        if let (None, Some(path)) = (&pooled, package.worktree()) {
-            context.progress.warn(&format!(
-                "{} has gone; {} goes on from its last attempt",
-                path.display(),
-                package.id()
-            ));
-            package.record.work.place = None;
-            package.record.work.watch = None;
-        }
         let mut worktree = Self { context, pool, pooled, witness: None };
+        if worktree.pooled.is_none() {
+            worktree.forget(package);
+        }
+        // After `clean`, only a landed commit holds the attempt, and the user may have dropped that since.
+        if package.record.work.place.is_none() {
+            package.record.work.attempt.take_if(|attempt| !context.repo.has_tree(&attempt.tree));
+        }
         worktree.finish_switch(package)?;
         Ok(worktree)
     }
@@ -96,8 +95,7 @@ impl<'a> PackageWorktree<'a> {
         if let Some(pooled) = &self.pooled {
             return pooled.restore_git_state(&base, &base);
         }
-        let mut pooled = self.pool.claim(&package.id().to_string())?;
-        pooled.state.saved.iter().try_for_each(|saved| rescue(context.workspace(), self.pool, &pooled, saved))?;
+        let mut pooled = self.claim(package)?;
         let tree = self.tree(&package.record)?;
         pooled.state.switching = false;
         let just_snapshotted = pooled.state.saved.is_some();
@@ -105,6 +103,7 @@ impl<'a> PackageWorktree<'a> {
 
         let policy = context.policy_for(&package.record.target)?;
         context.workspace().copy_files(&policy.worktree, &pooled, &tree)?;
+        context.workspace().link_siblings(&policy, &pooled.path)?;
         let mut after = tree.clone();
         package.record.work.setup_made.clear();
         if !policy.worktree.setup.is_empty() {
@@ -128,6 +127,20 @@ impl<'a> PackageWorktree<'a> {
         Ok(())
     }
 
+    /// What was left in it is rescued. One that lacks the checkout's name makes way for one that has it.
+    fn claim(&self, package: &Package) -> Result<PooledWorktree<'a>> {
+        loop {
+            let mut pooled = self.pool.claim(&package.id().to_string())?;
+            if let Some(saved) = &pooled.state.saved {
+                rescue(self.context.workspace(), self.pool, &pooled, saved)?;
+            }
+            if !self.pool.is_outdated(&pooled.path) {
+                return Ok(pooled);
+            }
+            pooled.remove(self.pool)?;
+        }
+    }
+
     pub fn give_to_person(&mut self, package: &mut Package) -> Result<()> {
         package.record.work.ever_manual = true;
         self.pooled.as_mut().map_or(Ok(()), |pooled| {
@@ -144,6 +157,7 @@ impl<'a> PackageWorktree<'a> {
     /// Ends the watch and stores the files as an attempt. Returns what stops the files from becoming one.
     pub fn snapshot_attempt(&mut self, package: &mut Package) -> Result<Vec<Finding>> {
         let Some(base) = package.record.work.base.clone() else { return Ok(Vec::new()) };
+        self.forget_if_removed(package);
         if let Some(before) = package.record.work.watch.take() {
             let after = self.watch(&package.record)?;
             package.record.work.guard_findings.extend(before.compare(&after));
@@ -194,6 +208,7 @@ impl<'a> PackageWorktree<'a> {
 
     /// Makes the change from tree `from` to tree `to` in the files too, unless they were edited there meanwhile.
     pub fn apply(&mut self, package: &mut Package, from: &TreeId, to: &TreeId) -> Result<()> {
+        self.forget_if_removed(package);
         let checkout = package.record.is_in_place().then(|| self.checkout(package)).transpose()?;
         let Some(worktree) = checkout.as_ref().or(self.pooled.as_deref()) else { return Ok(()) };
         let files = worktree.snapshot(from)?;
@@ -256,26 +271,36 @@ impl<'a> PackageWorktree<'a> {
 
     /// What the agent made that git ignores, so that the gates never see it.
     pub fn ignored(&self) -> Result<Vec<PathBuf>> {
-        self.pooled.as_ref().map_or(Ok(Vec::new()), |pooled| pooled.extras(&self.pool.private))
+        let present = self.pooled.as_ref().filter(|pooled| pooled.path.is_dir());
+        present.map_or(Ok(Vec::new()), |pooled| pooled.extras(&self.pool.private))
     }
 }
 
 /// Stores `tree` as an attempt, unless it is the last one already, and returns its commit. Its ref holds no secret.
 pub fn keep_attempt(context: &Context, record: &mut Record, tree: &TreeId) -> Result<CommitId> {
     let base = record.base()?.clone();
-    if let Some(last) = record.work.attempt.as_ref().filter(|last| last.tree == *tree && last.base == base) {
+    let is_the_same = |last: &&Attempt| last.tree == *tree && last.base == base && context.repo.has_tree(&last.commit);
+    if let Some(last) = record.work.attempt.as_ref().filter(is_the_same) {
         return Ok(last.commit.clone());
     }
     let repo = &context.repo;
     let message = format!("{}: an attempt in round {}", record.id, record.life.round());
-    let commit = repo.record_commit(tree, Some(&base), &message)?;
+    let owner = attempt_trailer(&record.uid);
+    let commit = repo.record_commit(tree, Some(&base), &format!("{message}\n\n{owner}"))?;
     let kept = match scrub::without_secrets(repo, &base, tree)? {
-        Some(clean) => repo.record_commit(&clean, Some(&base), &format!("{message}, with its secrets redacted"))?,
+        Some(clean) => {
+            repo.record_commit(&clean, Some(&base), &format!("{message}, with its secrets redacted\n\n{owner}"))?
+        }
         None => commit.clone(),
     };
     let number = repo.keep(&record.id.to_string(), &kept)?;
     record.work.attempt = Some(Attempt { number, commit: commit.clone(), tree: tree.clone(), base });
     Ok(commit)
+}
+
+/// Tells whose an attempt is, since another package may have had the same number.
+pub fn attempt_trailer(uid: &str) -> String {
+    format!("Attempt-Of: {uid}")
 }
 
 /// What the set-up wrote, copies of the user's files, and a lock file that merely running a tool has made.

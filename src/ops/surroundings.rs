@@ -1,0 +1,136 @@
+//! Tries the user's own commit in a gate worktree. The first handoff, `init` and `doctor` all learn here what fails
+//! only in a worktree, which no agent can mend.
+
+use super::Context;
+use crate::config::{Grants, Policy};
+use crate::exec::{Command, Executor, Job, JobOutcome, LocalExecutor, Owner, Role, Run, RunCache, Subject};
+use crate::model::CommitId;
+use crate::seal::Hooks;
+use crate::sys::error::{Error, Kind, Result};
+use crate::worktree::{Pool, TRIAL_BRANCH};
+
+pub struct Trial<'a> {
+    pub context: &'a Context<'a>,
+    pub pool: &'a Pool<'a>,
+    pub policy: &'a Policy,
+    pub owner: Owner,
+    pub commit: &'a CommitId,
+}
+
+#[derive(Default)]
+pub struct Tried {
+    /// A set-up that failed, or each gate.
+    pub runs: Vec<Run>,
+    /// What fails for a cause in the worktree's surroundings. While there is one, no round starts.
+    pub obstacles: Vec<Error>,
+}
+
+impl Trial<'_> {
+    /// The gates' results, if all of them are known for this tree.
+    pub fn known(&self, gates: &[Command]) -> Result<Option<Vec<Run>>> {
+        let tree = self.context.repo.tree_of(self.commit)?;
+        let cache = self.cache()?;
+        gates.iter().map(|command| cache.get(&tree, command)).collect()
+    }
+
+    /// Runs the set-up and the gates.
+    pub fn gates(&self, subject: Subject, gates: &[Command]) -> Result<Tried> {
+        let mut executor = self.executor()?;
+        let runs = match executor.run(&Job::new(self.commit, subject, gates.to_vec())) {
+            Err(err) if is_an_obstacle(&err) => return Ok(Tried { runs: Vec::new(), obstacles: vec![err] }),
+            Err(err) => return Err(err),
+            Ok(JobOutcome::SetupFailed(failed)) => return Ok(Tried { runs: vec![*failed], obstacles: Vec::new() }),
+            Ok(JobOutcome::Ran(runs)) => runs,
+        };
+        let mut obstacles = Vec::new();
+        // On a base, the executor has stopped at the first.
+        for run in runs.iter().filter(|_| subject != Subject::Base) {
+            obstacles.extend(executor.obstacle_to(run)?);
+        }
+        if !obstacles.is_empty() {
+            return Ok(Tried { runs, obstacles });
+        }
+        if runs.iter().any(|run| !run.passed()) {
+            self.warn_of_what_was_withheld(&executor)?;
+        }
+        let tree = self.context.repo.tree_of(self.commit)?;
+        if executor.tree_left()? == tree {
+            let cache = self.cache()?;
+            runs.iter().try_for_each(|run| cache.put(&tree, run))?;
+        }
+        Ok(Tried { runs, obstacles })
+    }
+
+    /// Runs the pre-commit hook, unless that was done for this tree. A rejection with no known cause is only a warning,
+    /// since a hook may refuse a commit of nothing, or what a package is to mend.
+    pub fn hook(&self) -> Result<Option<Error>> {
+        let sandbox = self.context.sandbox()?;
+        let Some(key) = Hooks::fingerprint(sandbox, self.policy, self.commit)? else { return Ok(None) };
+        if sandbox.history.stored_run(&key)?.is_some() {
+            return Ok(None);
+        }
+        let mut executor = self.executor()?;
+        let Some(mut hooks) = Hooks::find(&mut executor, TRIAL_BRANCH)? else { return Ok(None) };
+        match hooks.try_on_base(self.commit) {
+            Err(err) if is_an_obstacle(&err) || err.kind == Kind::SetupFailed => Ok(Some(err)),
+            Err(err) => Err(err),
+            Ok(None) => sandbox.history.store_run(&key, "passed").map(|()| None),
+            Ok(Some(rejection)) => {
+                if rejection.obstacle.is_none() {
+                    self.context.progress.warn(&rejection.describe());
+                }
+                Ok(rejection.obstacle)
+            }
+        }
+    }
+
+    /// The set-up, each of the policy's gates and the hook, whatever is known of them.
+    pub fn everything(&self) -> Result<Tried> {
+        let gates: Vec<_> = self.policy.gates().map(Command::gate).collect();
+        let mut tried = self.gates(Subject::Trial, &gates)?;
+        if tried.failed_setup().is_none() && !tried.runs.is_empty() {
+            tried.obstacles.extend(self.hook()?);
+        }
+        Ok(tried)
+    }
+
+    fn warn_of_what_was_withheld(&self, executor: &LocalExecutor) -> Result<()> {
+        let withheld = executor.withheld_and_named()?;
+        if withheld != Grants::default() {
+            let cause =
+                format!("if the base passes for you, it may be that the guard withheld {}", withheld.describe());
+            self.context.progress.warn(&format!("{cause}; {}", withheld.hint()));
+        }
+        Ok(())
+    }
+
+    fn executor(&self) -> Result<LocalExecutor<'_>> {
+        LocalExecutor::new(self.context.sandbox()?, self.pool, self.policy, self.owner.clone())
+    }
+
+    fn cache(&self) -> Result<RunCache<'_>> {
+        Ok(RunCache { sandbox: self.context.sandbox()?, policy: self.policy, owner: &self.owner.uid })
+    }
+}
+
+impl Tried {
+    fn failed_setup(&self) -> Option<&Run> {
+        self.runs.iter().find(|run| run.command.role == Role::Setup)
+    }
+
+    /// What stops a handoff.
+    pub fn errors(&self) -> Vec<Error> {
+        self.obstacles.iter().cloned().chain(self.failed_setup().map(Run::setup_error)).collect()
+    }
+}
+
+/// As [`Trial::everything`], on the commit that the home checkout is at. `command` names the logs.
+pub fn try_checkout(context: &Context, policy: &Policy, command: &str) -> Result<Tried> {
+    let pool = context.workspace().pool(true)?;
+    let owner = Owner { name: command.to_owned(), uid: String::new() };
+    Trial { context, pool: &pool, policy, owner, commit: context.workspace().head }.everything()
+}
+
+fn is_an_obstacle(err: &Error) -> bool {
+    matches!(err.kind, Kind::Withheld | Kind::NotInWorktree)
+}
