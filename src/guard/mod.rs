@@ -5,6 +5,7 @@
 
 mod access;
 pub mod belongings;
+pub mod blind_git;
 mod fence;
 mod git_env;
 mod home;

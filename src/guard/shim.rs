@@ -5,9 +5,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use super::blind_git;
 use crate::git::Git;
 use crate::sys::error::{IoContext, Result};
-use crate::sys::process::Process;
 
 pub const COMMAND: &str = "__git";
 
@@ -53,7 +53,7 @@ impl Shim {
         let words: Vec<_> = self.arguments.iter().map(|argument| argument.to_string_lossy()).collect();
         let words: Vec<&str> = words.iter().map(|word| &**word).collect();
         let (globals, command) = words.split_at(count_globals(&words));
-        let git = Process::new(&self.real_git, Path::new(".")).with_inherited_git_location();
+        let git = blind_git::process(&self.real_git, command).with_inherited_git_location();
         match command {
             ["dual", ..] if self.changes(&Reach::Repository, globals) => {
                 "git dual cannot be used under its own guard. Finish, or leave this shell, first.".to_owned()

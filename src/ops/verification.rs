@@ -63,6 +63,8 @@ struct Candidate {
     findings: Vec<Finding>,
     /// The paths that a gate or a hook rewrote, if it is the result of that.
     rewritten: Option<Vec<PathBuf>>,
+    /// A hook gets its own rewrite, even after a gate has had one.
+    is_from_a_hook: bool,
 }
 
 impl Verification<'_> {
@@ -108,17 +110,19 @@ impl Verification<'_> {
         let inherited = inherited::checks(context, self.policy, package)?;
         let mut tree = worktree.tree(&package.record)?;
         let mut rewritten = None;
+        let mut is_from_a_hook = false;
         loop {
             let commit = keep_attempt(context, &mut package.record, &tree)?;
             context.store.save(&mut package.record)?;
             let changes = repo.changes(package.record.base()?, &tree)?;
             let mut commands = Command::for_changes(self.policy, &package.brief, &changes)?;
             Command::add_new(&mut commands, inherited.iter().cloned());
-            let candidate = Candidate { tree, commit, changes, commands, findings: findings.to_vec(), rewritten };
+            let candidate =
+                Candidate { tree, commit, changes, commands, findings: findings.to_vec(), rewritten, is_from_a_hook };
 
             let verdict = self.judge(package, &candidate, executor, &worktree.pool.root)?;
             let outside_changes = outside_changes()?;
-            let has_reached_the_hooks = matches!(verdict, Verdict::Passed(_));
+            is_from_a_hook = matches!(verdict, Verdict::Passed(_));
             let step = match verdict {
                 Verdict::Rewritten(tree) => Judged::Rewritten(tree),
                 Verdict::Failed(findings) => {
@@ -139,7 +143,7 @@ impl Verification<'_> {
             let rewrite = repo.changes(&candidate.tree, &tree)?;
             let paths = text::some_of(rewrite.iter().map(|change| change.path.display()), 5);
             context.progress.step(&format!("{}: a gate or a hook rewrote {paths}; testing the result", package.id()));
-            let generated = if has_reached_the_hooks {
+            let generated = if is_from_a_hook {
                 hook_output::written_by_hook(executor, package, &candidate.commit, &tree)?
             } else {
                 written_on_base_too(context, package, executor, &candidate.commands, &rewrite)?
@@ -147,7 +151,8 @@ impl Verification<'_> {
             worktree.apply(package, &candidate.tree, &repo.without(&tree, &generated)?)?;
             let storable = generated.into_iter().filter(|change| change.path.to_str().is_some());
             package.record.work.generated_changes.extend(storable);
-            rewritten = Some(rewrite.into_iter().map(|change| change.path).collect());
+            let earlier = candidate.rewritten.into_iter().flatten();
+            rewritten = Some(earlier.chain(rewrite.into_iter().map(|change| change.path)).collect());
         }
     }
 
@@ -226,10 +231,10 @@ impl Verification<'_> {
 
         let base = package.record.base()?;
         let message = Message::of_seal(&context.home, package, tree)?;
-        let hooks_own = if candidate.rewritten.is_some() { hook_output::own_paths(package) } else { Vec::new() };
+        let hooks_own = if candidate.is_from_a_hook { hook_output::own_paths(package) } else { Vec::new() };
         let commit = match seal::commit(executor, passed, &candidate.commit, base, &message, &hooks_own)? {
             CommitOutcome::Made(commit) => commit,
-            CommitOutcome::Rewritten(left) if candidate.rewritten.is_none() => return Ok(Judged::Rewritten(left)),
+            CommitOutcome::Rewritten(left) if !candidate.is_from_a_hook => return Ok(Judged::Rewritten(left)),
             CommitOutcome::Rewritten(left) => return failed(rewrite_findings(repo, tree, &left, "a hook")?),
             CommitOutcome::Rejected(finding) => return failed(vec![*finding]),
         };

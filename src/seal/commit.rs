@@ -51,12 +51,12 @@ pub fn commit(
     };
 
     workspace.progress.activity(&hooks.executor.owner.name, "committing, with your hooks");
-    let mut result = try_commit(&mut hooks, attempt, &request)?;
+    let mut result = try_commit(&mut hooks, attempt, &request, hooks_own)?;
     // A hook may want a name such as `feature/ABC-12`, which the branch that the commit lands on has.
     if matches!(result, Err(Refusal::OfAnyChange(_))) && !target.is_empty() {
         hooks.branch.clone_from(target);
         let log = workspace.log_file(&hooks.executor.owner.name, "commit");
-        match try_commit(&mut hooks, attempt, &CommitRequest { log: &log, ..request })? {
+        match try_commit(&mut hooks, attempt, &CommitRequest { log: &log, ..request }, hooks_own)? {
             Err(Refusal::OfAnyChange(_)) => {}
             other => result = other,
         }
@@ -84,14 +84,20 @@ fn try_commit(
     hooks: &mut Hooks,
     attempt: &CommitId,
     request: &CommitRequest,
+    hooks_own: &[PathBuf],
 ) -> Result<std::result::Result<CommitId, Refusal>> {
     match hooks.commit(attempt, request)? {
         Committed::Made(commit) => Ok(Ok(commit)),
-        Committed::Rejected(rejection) => explain_rejection(hooks, request, rejection).map(Err),
+        Committed::Rejected(rejection) => explain_rejection(hooks, request, rejection, hooks_own).map(Err),
     }
 }
 
-fn explain_rejection(hooks: &mut Hooks, request: &CommitRequest, rejection: Rejection) -> Result<Refusal> {
+fn explain_rejection(
+    hooks: &mut Hooks,
+    request: &CommitRequest,
+    rejection: Rejection,
+    hooks_own: &[PathBuf],
+) -> Result<Refusal> {
     if !rejection.is_a_verdict() {
         let err = commit_error(&rejection.finished, rejection.hook);
         // A second try would only wait as long again.
@@ -101,7 +107,7 @@ fn explain_rejection(hooks: &mut Hooks, request: &CommitRequest, rejection: Reje
     sandbox.history.log_run(&hooks.executor.owner.uid, "the pre-commit hook rejected the commit", request.log)?;
     // Fixers rewrite files and then fail, to make a person look again.
     let left = hooks.executor.tree_left()?;
-    if left != *request.tree {
+    if sandbox.workspace.repo.changes(request.tree, &left)?.iter().any(|change| !hooks_own.contains(&change.path)) {
         return Ok(Refusal::OfTheChange(CommitOutcome::Rewritten(left)));
     }
     let output = hooks.plain(&rejection.finished.output);

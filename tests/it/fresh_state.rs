@@ -207,3 +207,13 @@ fn another_toolchain_behind_a_shim_runs_the_set_up_again() {
     assert_eq!(world.verdict(), "sealed");
     assert_eq!(gate_setups(&world), 2);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_set_up_that_only_asks_git_for_a_version_is_not_repeated() {
+    for (question, setups) in [("git describe --dirty --always; ls", 1), ("git describe --always; git ls-files", 2)] {
+        let world = project(&format!("({question}) > node_modules/answer"), "true", &[]);
+        assert_eq!(verdict_after(&world, "echo good > src/value; echo new > src/other"), "sealed");
+        assert_eq!(gate_setups(&world), setups, "{question}");
+    }
+}

@@ -65,6 +65,13 @@ fn a_file_that_a_hook_stages_lands_on_a_branch_that_has_moved() {
 }
 
 #[test]
+fn a_hook_may_stage_a_file_after_a_gate_has_rewritten_another() {
+    let world = with_hook("pre-commit", "echo $$ > export; git add export");
+    world.policy("", "fmt = 'echo tidy > src/value'");
+    seals_at_once(&world);
+}
+
+#[test]
 fn what_the_agents_code_writes_inside_a_hook_is_still_out_of_scope() {
     let world = with_hook("pre-commit", "test ! -e src/plugin || sh src/plugin; git add -u");
     world.hand_off("echo 'echo mine > README' > src/plugin");

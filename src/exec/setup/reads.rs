@@ -4,11 +4,14 @@
 //! where that is not possible, every file counts as read.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::guard::blind_git::{BLIND_GIT_ENDS, BLIND_GIT_STARTS};
 use crate::model::Change;
 use crate::rules::manifests;
 use crate::sys::files;
@@ -21,12 +24,20 @@ pub struct Reads {
     listed: BTreeSet<PathBuf>,
     /// It asked git, which lists files and gives their contents without opening them.
     used_git: bool,
+    /// The events at hand are those of a call of git that tells nothing about files.
+    #[serde(skip)]
+    #[cfg(target_os = "linux")]
+    is_in_blind_git: bool,
 }
 
 impl Reads {
     /// Runs `set_up` in `worktree`, whose tracked files are `tracked`.
     pub fn watch<T>(worktree: &Path, tracked: &[PathBuf], set_up: impl FnOnce() -> T) -> (T, Self) {
-        let (result, mut reads) = watcher::during(worktree, tracked, set_up);
+        let marks = [BLIND_GIT_STARTS, BLIND_GIT_ENDS].map(|name| worktree.join(".git").join(name));
+        // Without the marks, every call of git counts as a read.
+        marks.iter().for_each(|mark| drop(std::fs::write(mark, "")));
+        let (result, mut reads) = trusting_file_times(worktree, || watcher::during(worktree, tracked, set_up));
+        marks.iter().for_each(|mark| drop(files::remove(mark)));
         // A hard link takes a file's content without opening it.
         let is_linked = |path: &&PathBuf| worktree.join(path).symlink_metadata().is_ok_and(|data| data.nlink() > 1);
         reads.opened.extend(tracked.iter().filter(is_linked).cloned());
@@ -56,7 +67,8 @@ impl Reads {
             // Asking whether a file exists leaves no trace. Tools ask for dotfiles, and scripts for what they name.
             let is_plain = change.old.iter().chain(&change.new).all(|entry| entry.is_file());
             let is_hidden = change.path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
-            let is_listed = change.path.ancestors().skip(1).any(|folder| self.listed.contains(folder));
+            // Folders further up list the same names as before, or the caller has found one that came or went.
+            let is_listed = change.path.parent().is_some_and(|folder| self.listed.contains(folder));
             let why = match () {
                 () if !self.is_complete => "its reads could not be watched",
                 () if self.opened.contains(&change.path) => "it opened that file",
@@ -67,12 +79,25 @@ impl Reads {
                 () if is_an_edit => return None,
                 () if self.used_git => "it asked git, which lists files",
                 () if !is_plain || is_hidden => "tools look for links and dotfiles without opening them",
-                () if is_listed => "it listed a folder that holds that file",
+                () if is_listed => "it listed that file's folder",
                 () => return None,
             };
             Some(format!("{} has changed, and {why}", change.path.display()))
         })
     }
+}
+
+/// Git reads each file that is as new as its index, in case it changed within that second. After a reset none has, and
+/// the reads of a `git describe --dirty` would pass for the set-up's own.
+fn trusting_file_times<T>(worktree: &Path, work: impl FnOnce() -> T) -> T {
+    let index = File::options().write(true).open(worktree.join(".git/index")).ok();
+    let written = index.as_ref().and_then(|index| index.metadata().ok()?.modified().ok());
+    // If this fails, the set-up merely runs more often.
+    let date = |later: Duration| index.as_ref().zip(written).map(|(index, time)| index.set_modified(time + later));
+    date(Duration::from_secs(1));
+    let result = work();
+    date(Duration::ZERO);
+    result
 }
 
 fn small_text(file: &Path) -> String {
@@ -102,7 +127,7 @@ mod watcher {
     use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
     use rustix::io::Errno;
 
-    use super::{Path, PathBuf, Reads};
+    use super::{BLIND_GIT_ENDS, BLIND_GIT_STARTS, Path, PathBuf, Reads};
 
     struct Watcher {
         events: OwnedFd,
@@ -166,7 +191,12 @@ mod watcher {
             };
             let name = event.file_name().map(|name| OsStr::from_bytes(name.to_bytes()));
             match name {
-                Some(name) if folder == Path::new(".git") => reads.used_git |= name == "index" || name == "packed-refs",
+                Some(name) if folder == Path::new(".git") => match name.to_str().unwrap_or_default() {
+                    BLIND_GIT_STARTS => reads.is_in_blind_git = true,
+                    BLIND_GIT_ENDS => reads.is_in_blind_git = false,
+                    "index" | "packed-refs" => reads.used_git |= !reads.is_in_blind_git,
+                    _ => {}
+                },
                 Some(_) if event.events().contains(ReadFlags::ISDIR) => {}
                 Some(name) => {
                     reads.opened.insert(folder.join(name));
