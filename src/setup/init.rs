@@ -37,7 +37,7 @@ pub fn init(context: &mut Context, agent: Option<&str>, try_gates: bool) -> Resu
     context.refuse_under_guard()?;
     let home = context.home.clone();
     let head = context.repo.head_of(&context.home)?;
-    let recipes = recognise(context, &head)?;
+    let stack::Project { recipes, without_gate } = recognise(context, &head)?;
     let chosen = match Agent::choose(agent, &context.config, &home) {
         Ok(found) => Some(found.name),
         Err(err) if err.kind == Kind::AgentMissing => {
@@ -53,6 +53,9 @@ pub fn init(context: &mut Context, agent: Option<&str>, try_gates: bool) -> Resu
         context.progress.warn(&format!("{CONFIG_FILE} exists and is kept, so set `agent` there yourself"));
     }
     let has_policy = home.join(POLICY_FILE).exists();
+    for notice in without_gate.iter().filter(|_| !has_policy) {
+        context.progress.warn(&format!("{notice}; add those that matter to {POLICY_FILE}"));
+    }
     let policy = if has_policy {
         context.policy()?
     } else {
@@ -102,7 +105,7 @@ pub fn install_hook(context: &Context) -> Option<PathBuf> {
 }
 
 /// Only committed files count, since only they reach a worktree.
-fn recognise(context: &Context, head: &CommitId) -> Result<Vec<Recipe>> {
+fn recognise(context: &Context, head: &CommitId) -> Result<stack::Project> {
     let repo = &context.repo;
     let tree = context.repo.tree_of(head)?;
     let read = |path: &Path| {

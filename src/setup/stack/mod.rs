@@ -3,6 +3,7 @@
 //! A new kind of project is one function and one row of [`STACKS`].
 
 mod compiled;
+mod linters;
 mod node;
 mod python;
 mod render;
@@ -63,8 +64,20 @@ pub struct Recipe {
     pub missing: Option<String>,
 }
 
+pub struct Project {
+    pub recipes: Vec<Recipe>,
+    /// Notices of checks that the project runs and that got no gate.
+    pub without_gate: Vec<String>,
+}
+
+pub fn recognise(root: &Sources) -> Project {
+    let mut recipes = stacks(root);
+    let without_gate = linters::add(root, &mut recipes);
+    Project { recipes, without_gate }
+}
+
 /// The root's kinds, then other kinds in its direct subfolders. Make counts where nothing at the root has tests.
-pub fn recognise(root: &Sources) -> Vec<Recipe> {
+fn stacks(root: &Sources) -> Vec<Recipe> {
     let mut recipes: Vec<_> = STACKS.iter().map(|detect| detect(root)).collect();
     let absent: Vec<_> =
         STACKS.iter().zip(&recipes).filter(|(_, found)| found.is_none()).map(|(detect, _)| detect).collect();

@@ -134,9 +134,7 @@ impl<'a> Python<'a> {
     }
 
     fn is_package(&self) -> bool {
-        self.project["build-system"].is_object()
-            || self.sources.has("setup.py")
-            || (self.project["project"].is_object() && self.has_folder("src"))
+        is_package(self.sources, &self.project)
     }
 
     fn has_folder(&self, name: &str) -> bool {
@@ -231,6 +229,12 @@ impl<'a> Python<'a> {
         }
         (recipe, ".venv/bin/")
     }
+}
+
+/// `project` is what `pyproject.toml` holds.
+pub fn is_package(sources: &Sources, project: &Value) -> bool {
+    let has_src = sources.below().any(|file| file.starts_with("src"));
+    project["build-system"].is_object() || sources.has("setup.py") || (project["project"].is_object() && has_src)
 }
 
 fn flags(lists: &BTreeSet<List>, group: &str, extra: &str) -> String {

@@ -20,8 +20,10 @@ pub fn policy_text(recipes: &[Recipe], timeout_seconds: u64) -> String {
                 folder.replace(|c: char| !c.is_ascii_alphanumeric(), "-")
             };
             let mut name = if folder.is_empty() { (*job).to_owned() } else { format!("{job}-{suffix}") };
-            while taken.contains(&name) {
-                name = format!("{name}-{}", recipe.name.to_lowercase());
+            if taken.contains(&name) {
+                let stem = format!("{name}-{}", recipe.name.to_lowercase());
+                let mut names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
+                name = names.find(|name| !taken.contains(name)).unwrap_or(stem);
             }
             // Only the bare names `lint` and `fmt` get a lower severity by themselves.
             let severity =

@@ -1,14 +1,20 @@
 use super::*;
 use crate::config::{Config, Policy};
 
-/// The gates as `name: command`, then the set-up, read back from the files that `init` would write.
-fn proposal(files: &[(&str, &str)], installed: bool) -> Vec<String> {
+/// The gates as `name: command`, then the set-up, read back from the files that `init` would write, then notices.
+pub(super) fn proposal(files: &[(&str, &str)], installed: bool) -> Vec<String> {
     let names: Vec<PathBuf> = files.iter().map(|(name, _)| name.into()).collect();
     let read = |path: &Path| files.iter().find(|(name, _)| Path::new(name) == path).map(|(_, text)| (*text).to_owned());
-    let recipes = recognise(&Sources { folder: Path::new(""), files: &names, read: &read, works: &|_| installed });
+    let Project { recipes, without_gate } =
+        recognise(&Sources { folder: Path::new(""), files: &names, read: &read, works: &|_| installed });
     let policy = Policy::parse(&policy_text(&recipes, 60)).unwrap();
     let config = Config::parse(&config_text(&recipes, None)).unwrap();
-    policy.gates().map(|gate| format!("{}: {}", gate.name, gate.run)).chain(config.worktree.setup).collect()
+    policy
+        .gates()
+        .map(|gate| format!("{}: {}", gate.name, gate.run))
+        .chain(config.worktree.setup)
+        .chain(without_gate)
+        .collect()
 }
 
 #[track_caller]
