@@ -49,6 +49,17 @@ pub fn read(path: &Path, context: &Context, options: &Options) -> Result<PlanInp
     }
 }
 
+/// The last line of a plan that has no package to run.
+pub fn why_nothing_runs(imported: Option<&Imported>) -> &'static str {
+    match imported {
+        Some(imported) if !imported.not_understood.is_empty() => {
+            "There is no package to run, but parts of the list were not understood. Start each task's line with `- [ ]`."
+        }
+        Some(imported) if !imported.deferred.is_empty() => "There is no package to run: the open tasks are deferred.",
+        _ => "Nothing is left to do.",
+    }
+}
+
 pub fn tell(imported: &Imported, out: &Out) {
     for list in &imported.lists {
         out.say(&format!("Read {} from {} ({}).", text::count(list.tasks, "task"), list.source, list.format));

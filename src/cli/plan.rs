@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::import::{PlanInput, read, tell};
+use super::import::{PlanInput, read, tell, why_nothing_runs};
 use super::{Exit, Out, json, views};
 use crate::model::{Id, Scope};
 use crate::ops::Context;
@@ -23,7 +23,7 @@ Examples:
   git dual plan --title \"Accept CSV\" --scope 'src/import/**' --check 'cargo test csv'
   git dual plan --workflow @bugfix --goal \"week 53 is rejected\"
   git dual plan TODO.md
-  git dual plan .    (spec-kit, Kiro, Task Master, Backlog.md, beads, spec-kitty or Ralph)
+  git dual plan .    (spec-kit, OpenSpec, Kiro, Task Master, Backlog.md, beads, spec-kitty or Ralph)
 
 A plan in YAML:
   request: Your own words, which the agent gets verbatim.
@@ -91,11 +91,11 @@ pub struct Answer {
 }
 
 #[derive(Serialize)]
-struct ImportAnswer {
+struct ImportAnswer<'a> {
     #[serde(flatten)]
     plan: Answer,
     #[serde(skip_serializing_if = "Option::is_none")]
-    import: Option<Imported>,
+    import: Option<&'a Imported>,
 }
 
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
@@ -128,14 +128,14 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     }
     show(context, &plan, args.title.is_none() && (args.goal.is_some() || args.split.is_some()), out);
     ask_about_waivers(context, &mut plan, out)?;
-    out.json(ImportAnswer { plan: answer(&plan), import: imported });
+    out.json(ImportAnswer { plan: answer(&plan), import: imported.as_ref() });
     if let Some(command) = command_to_accept(&plan) {
         out.next(&format!("{command}    (then `git dual run`)"));
         return Ok(0);
     }
     match plan.waves.first().and_then(|wave| plan.packages[&wave[0]].next_command()) {
         Some(command) => out.next(&format!("{command}    (or `git dual run` for the whole plan)")),
-        None => out.say("Nothing is left to do."),
+        None => out.say(why_nothing_runs(imported.as_ref())),
     }
     Ok(0)
 }

@@ -129,7 +129,10 @@ fn labelled<'a>(line: &'a str, spellings: &[[String; 4]]) -> Option<(usize, &'a 
         return None;
     }
     let name = fold(head.trim_start_matches(|c: char| !c.is_alphabetic()));
-    let label = spellings.iter().position(|known| known.contains(&name))?;
+    let label = spellings
+        .iter()
+        .position(|known| known.contains(&name))
+        .or_else(|| super::bilingual::position(head, spellings))?;
     let close = ["**", "__"].into_iter().find(|mark| head.matches(mark).count() % 2 == 1);
     Some((label, close.and_then(|mark| rest.strip_prefix(mark)).unwrap_or(rest).trim()))
 }
@@ -141,7 +144,7 @@ fn spellings(label: &Label) -> [String; 4] {
 }
 
 /// Only the letters and digits, in lower case and without Turkish marks.
-fn fold(text: &str) -> String {
+pub(super) fn fold(text: &str) -> String {
     let plain = |c| match c {
         'ı' => 'i',
         'ç' => 'c',

@@ -3,6 +3,7 @@
 mod admission;
 pub mod amend;
 mod answer;
+mod bilingual;
 mod brief;
 mod claim;
 pub mod criteria;

@@ -45,14 +45,16 @@ pub fn merge(draft: &mut Draft, imported: &Imported) -> Result<()> {
             .notices
             .push(format!("open in the list, but cancelled here: {cancelled}; `git dual reopen` brings one back"));
     }
-    for key in &imported.finished {
-        if let Some(package) = known.get(key).and_then(|id| draft.packages.get_mut(id)).filter(|p| is_unstarted(p)) {
+    let finished = imported.finished.iter().map(|key| (key, "finished"));
+    let left_out: Vec<_> = finished.chain(imported.deferred.iter().map(|key| (key, "deferred"))).collect();
+    for (key, state) in &left_out {
+        if let Some(package) = known.get(*key).and_then(|id| draft.packages.get_mut(id)).filter(|p| is_unstarted(p)) {
             observe(&mut package.record, Event::Cancelled);
             draft.withdrawn.push(package.id());
-            draft.notices.push(format!("{} is cancelled, since its task is finished in the list", package.id()));
+            draft.notices.push(format!("{} is cancelled, since its task is {state} in the list", package.id()));
         }
     }
-    let listed: HashSet<&str> = ids.keys().copied().chain(imported.finished.iter().map(String::as_str)).collect();
+    let listed: HashSet<&str> = ids.keys().copied().chain(left_out.iter().map(|(key, _)| key.as_str())).collect();
     let was_read = |key: &str| {
         imported
             .lists

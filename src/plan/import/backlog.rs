@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::markdown::labelled;
 use super::value::{front_matter, has_front_keys, id_of, ids, prose, words};
-use super::{Document, Item, List, is_closed, markdown, name_of};
+use super::{Document, Item, List, is_closed, markdown, name_of, progress};
 use crate::plan::yaml;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -17,7 +18,44 @@ use crate::text::pattern;
 const FORMAT: &str = "Backlog.md";
 
 fn is_task(document: &Document) -> bool {
-    has_front_keys(&document.text, &["id", "title", "status"])
+    let folder = document.path.as_deref().and_then(|path| path.ancestors().nth(2));
+    let is_in_backlog = folder.is_some_and(|folder| {
+        folder.ends_with("backlog") || folder.ends_with(".backlog") || folder.join("config.yml").is_file()
+    });
+    has_front_keys(&document.text, &["id", "title", "status"]) || (is_in_backlog && named(document).is_some())
+}
+
+/// The id and the title in a file name such as `task-7 - Add-a-page.md`.
+fn named(document: &Document) -> Option<(String, String)> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^((?:\p{L}+-)?[0-9]+(?:\.[0-9]+)*)(?:$|[\s_-]+(.*))"));
+    let name = document.path.as_deref()?.file_stem()?.to_string_lossy();
+    let found = NAME.captures(&name)?;
+    Some((found[1].to_owned(), found.get(2).map_or("", |title| title.as_str()).replace('-', " ")))
+}
+
+/// Two rules in a task's text are no front matter.
+fn has_front_matter(document: &Document) -> bool {
+    document.text.trim_start().starts_with("---") || has_front_keys(&document.text, &["id"])
+}
+
+/// What front matter would say, from a task's first heading and from lines or sections such as `Status: Done`.
+fn front_from_text(text: &str) -> Value {
+    static PREFIX: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(?:task\s*:|\p{L}+[ -][0-9][0-9.]*\s*[:–—-])\s*"));
+    static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{L}+-[0-9]+(?:\.[0-9]+)*"));
+    let sections = markdown::sections(text, 3);
+    let field = |label: &str| {
+        let in_line = sections.iter().take(2).flat_map(|(_, body)| body.lines()).find_map(|line| labelled(line, label));
+        let in_heading = sections.iter().find_map(|(heading, _)| labelled(heading, label));
+        let section = sections.iter().find(|(heading, _)| heading.eq_ignore_ascii_case(label));
+        in_line.or(in_heading).or(section.map(|(_, body)| &**body)).unwrap_or_default()
+    };
+    let status = field("status").lines().next().unwrap_or_default();
+    let needs = format!("{} {}", field("dependencies"), field("depends on"));
+    json!({
+        "title": markdown::sections(text, 1).get(1).map(|(heading, _)| PREFIX.replace(heading, "")),
+        "status": if progress::of_status(status) == Some('x') { "done" } else { status },
+        "dependencies": ID.find_iter(&needs).map(|id| id.as_str()).collect::<Vec<_>>(),
+    })
 }
 
 fn task_files(folder: &Path) -> Vec<PathBuf> {
@@ -41,9 +79,18 @@ pub fn read(folder: &Path, root: &Path) -> Result<Option<List>> {
     let mut list = List::new(FORMAT, &name_of(folder, root));
     let last_status = last_status(folder, root)?;
     for (document, is_completed) in &documents {
+        if !has_front_matter(document) && named(document).is_none() {
+            if !is_completed {
+                list.unread(document.place(1), "a file with neither front matter nor an id in its name");
+            }
+            continue;
+        }
         let mut item = item(document, &last_status)?;
         item.finished = item.finished.or_else(|| is_completed.then(|| "completed".to_owned()));
         list.items.push(item);
+    }
+    for path in files::children(&folder.join("tasks")).iter().flat_map(|inner| task_files(inner)) {
+        list.unread(name_of(&path, root), "a file in a folder below tasks/");
     }
     list.items.sort_by_cached_key(|item| numbers(&item.id));
     let by_number: HashMap<_, _> = list.items.iter().map(|item| (numbers(&item.id), item.id.clone())).collect();
@@ -96,7 +143,18 @@ fn quote_handles(line: &str) -> String {
 }
 
 fn item(document: &Document, last_status: &str) -> Result<Item> {
-    let (front, body) = front_matter(document, quote_handles)?;
+    let (mut front, body) = if has_front_matter(document) {
+        front_matter(document, quote_handles)?
+    } else {
+        (front_from_text(&document.text), document.text.clone())
+    };
+    if let (Some((id, title)), Some(fields)) = (named(document), front.as_object_mut()) {
+        for (key, value) in [("id", id), ("title", title)] {
+            if fields.get(key).is_none_or(|written| prose(written).is_empty()) {
+                fields.insert(key.to_owned(), value.into());
+            }
+        }
+    }
     let place = document.place(1);
     let is_last = |status: &String| !status.is_empty() && status.eq_ignore_ascii_case(last_status);
     let mut item = Item {

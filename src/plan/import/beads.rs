@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::value::{entries, id_of, prose};
@@ -52,6 +53,7 @@ pub fn read(document: &Document, values: &[(usize, Value)]) -> Result<List> {
         list.items.push(item);
     }
     inherit_blockers(&mut list.items, &children);
+    inherit_deferral(&mut list.items, &children);
     for position in epics {
         let epic = &mut list.items[position];
         if let Some(children) = children.remove(&epic.id) {
@@ -81,6 +83,34 @@ fn inherit_blockers(items: &mut [Item], children: &HashMap<String, Vec<String>>)
     }
 }
 
+/// To put off an epic is to put off its work.
+fn inherit_deferral(items: &mut [Item], children: &HashMap<String, Vec<String>>) {
+    let deferred = items.iter().filter(|item| item.finished.is_none() && item.deferred.is_some());
+    let mut open: Vec<_> = deferred.map(|item| (item.id.clone(), item.id.clone())).collect();
+    let mut causes = HashMap::new();
+    while let Some((id, cause)) = open.pop() {
+        for child in children.get(&id).into_iter().flatten() {
+            if causes.insert(child, cause.clone()).is_none() {
+                open.push((child.clone(), cause.clone()));
+            }
+        }
+    }
+    for item in items {
+        if let Some(cause) = causes.get(&item.id) {
+            item.deferred.get_or_insert_with(|| format!("part of {cause}, which is deferred"));
+        }
+    }
+}
+
+fn why_deferred(issue: &Value) -> Option<String> {
+    let until = prose(&issue["defer_until"]);
+    let time = until.parse::<Timestamp>().or_else(|_| format!("{until}T00:00:00Z").parse());
+    if time.is_ok_and(|time| time > Timestamp::now()) {
+        return Some(format!("deferred until {until}"));
+    }
+    prose(&issue["status"]).eq_ignore_ascii_case("deferred").then(|| "deferred".to_owned())
+}
+
 fn why_not_work(issue: &Value) -> Option<String> {
     let kind = prose(&issue["issue_type"]);
     let reason = match () {
@@ -99,6 +129,7 @@ fn item(issue: &Value, place: String) -> Result<Item> {
         title: prose(&issue["title"]),
         place,
         finished: Some(prose(&issue["status"])).filter(|status| is_closed(status)),
+        deferred: why_deferred(issue),
         goal: prose(&issue["description"]),
         criteria: markdown::criteria(&prose(&issue["acceptance_criteria"])),
         ..Item::default()

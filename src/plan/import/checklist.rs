@@ -10,9 +10,8 @@ pub fn read(document: &Document, outline: &Outline) -> List {
     let mut list = List::new("checklist", &document.name);
     let mut heading = "";
     let mut outer = None;
-    let mut plain = Vec::<usize>::new();
     let mut seen: HashMap<String, usize> = HashMap::new();
-    for block in &outline.blocks {
+    for (block, place) in outline.blocks.iter().zip(markdown::places(&outline.blocks)) {
         match (block, list.items.last_mut()) {
             (Block::Heading { text, .. }, _) => {
                 heading = text;
@@ -43,18 +42,14 @@ pub fn read(document: &Document, outline: &Outline) -> List {
             (Block::Text { text, .. }, Some(item)) if outer.is_some() && text.starts_with([' ', '\t']) => {
                 add_details(item, &[text.trim().to_owned()]);
             }
-            (Block::Text { line, text }, _) if !text.is_empty() => {
-                if markdown::is_bullet(text) {
-                    plain.push(*line);
+            (Block::Text { line, text, is_code }, _) if !text.is_empty() => {
+                if markdown::is_bullet(text) && !is_code && !place.is_finished && !place.is_commentary {
+                    list.unread(document.place(*line), text);
                 }
                 outer = None;
             }
             (Block::Text { .. }, _) => {}
         }
-    }
-    if !plain.is_empty() {
-        let lines = text::some_of(plain, 8);
-        list.notices.push(format!("{}: list items without a box are not tasks (line {lines})", document.name));
     }
     list
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 
-use super::{Document, List, Options, backlog, spec_kitty};
+use super::{Document, List, Options, backlog, openspec, spec_kitty};
 use crate::sys::error::Result;
 use crate::sys::files;
 
 const MISSIONS: &[&str] = &["", "kitty-specs/*"];
 const BACKLOGS: &[&str] = &["", "backlog", ".backlog"];
+const CHANGES: &[&str] = &["", "*", "changes/*", "openspec/changes/*"];
 const FILES: &[&str] = &[
     "specs/*/tasks.md",
     ".kiro/specs/*/tasks.md",
@@ -34,13 +35,16 @@ pub fn lists(folder: &Path, root: &Path, options: &Options) -> Result<Vec<List>>
     for place in matches(above, BACKLOGS) {
         lists.extend(backlog::read(&place, root)?);
     }
+    for change in matches(folder, CHANGES) {
+        lists.extend(openspec::read(&change, root)?);
+    }
     let mut unread = Vec::new();
     for patterns in [FILES, OTHER_FILES] {
         for path in matches(folder, patterns) {
             if let Some(document) = Document::open(&path, root)? {
                 let found = super::read(&document, options)?;
                 if found.is_empty() && patterns == FILES {
-                    unread.push(format!("{} holds no task list of a known format", document.name));
+                    unread.push(document.name.clone());
                 }
                 lists.extend(found);
             }
@@ -49,7 +53,12 @@ pub fn lists(folder: &Path, root: &Path, options: &Options) -> Result<Vec<List>>
             break;
         }
     }
-    lists.iter_mut().take(1).for_each(|list| list.notices.append(&mut unread));
+    if let Some(list) = lists.first_mut() {
+        for name in unread {
+            list.notices.push(format!("{name} holds no task list of a known format"));
+            list.unread(name, "the whole file");
+        }
+    }
     Ok(lists)
 }
 

@@ -30,6 +30,7 @@ pub fn read(document: &Document, outline: &Outline) -> Result<List> {
     let mut list = List { is_ordered: true, ..List::new("Kiro", &document.name) };
     let tasks = tasks(document, outline, &mut list);
     let by_number: HashMap<_, _> = tasks.iter().map(|task| (task.number, task)).collect();
+    note_unboxed(document, outline, &by_number, &mut list);
     let mut leaves_of: HashMap<&str, Vec<String>> = HashMap::new();
     let parents: HashSet<_> = tasks.iter().flat_map(|task| ancestors(task.number)).collect();
     let leaves: Vec<_> = tasks.iter().filter(|task| !parents.contains(task.number)).collect();
@@ -68,6 +69,17 @@ pub fn read(document: &Document, outline: &Outline) -> Result<List> {
     Ok(list)
 }
 
+/// A line such as `4. Write the docs` among the tasks, whose number no task has.
+fn note_unboxed(document: &Document, outline: &Outline, known: &HashMap<&str, &Task>, list: &mut List) {
+    for (block, place) in outline.blocks.iter().zip(markdown::places(&outline.blocks)) {
+        let Block::Text { line, text, is_code: false } = block else { continue };
+        let Some(found) = TASK.captures(text.strip_prefix("- ").unwrap_or(text)) else { continue };
+        if !place.is_commentary && !known.contains_key(found[2].trim_end_matches('.')) {
+            list.unread(document.place(*line), text);
+        }
+    }
+}
+
 fn ancestors(number: &str) -> impl Iterator<Item = &str> {
     number.match_indices('.').map(|(end, _)| &number[..end])
 }
@@ -89,12 +101,12 @@ fn tasks<'a>(document: &Document, outline: &'a Outline, list: &mut List) -> Vec<
                     is_below_task = true;
                 }
                 (None, Some(above)) if above.tick.is_ticked() && !tick.is_ticked() => {
-                    list.skip(&document.place(tick.line), &tick.text, "unnumbered, below a finished task")
+                    list.skip_box(document, tick, "unnumbered, below a finished task")
                 }
                 (None, Some(above)) => {
                     above.details.extend([format!("- {}", tick.text)].into_iter().chain(tick.details.clone()))
                 }
-                (None, None) => list.skip(&document.place(tick.line), &tick.text, "outside the numbered tasks"),
+                (None, None) => list.skip_box(document, tick, "outside the numbered tasks"),
             },
             (Block::Text { text, .. }, Some(above)) if markdown::is_bullet(text) => {
                 above.details.push(text.trim().to_owned())

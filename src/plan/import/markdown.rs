@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Document, fault};
-use crate::plan::fields;
+use super::{Document, fault, progress};
 use crate::plan::written_scope::scope_patterns;
+use crate::plan::{bilingual, fields};
 use crate::sys::error::Result;
 use crate::text::markdown::{self, Heading, LineKind, indent};
 use crate::text::{self, pattern};
@@ -15,6 +15,20 @@ static BOX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^[\s>]*(?:[-*+•–]|[0-9]{1,9}[.)])?\s*\[\s*([xX~/>!?✓✔-]?)\s*\](\\?\*(?:\s|$))?\s*([^(\[:\s].*|[(\[].*|)$")
 });
 
+/// After a bullet, any one sign or a word for a status makes a box too. `[P]` and `[1]` do not.
+static ODD_BOX: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^[\s>]*(?:[-*+•–]|[0-9]{1,9}[.)])\s*\[\s*([^\w\s\]]\x{fe0f}?|[oO_]|(?i:to ?do|wip|doing|in.progress|blocked|pending|done))\s*\]\s+(.+)$",
+    )
+});
+pub static PHASE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*phase\s+([0-9]+(?:\.[0-9]+)*[a-z]?|[a-z])\b"));
+
+const KNOWN_MARKS: &str = " xX~/>!?✓✔-";
+/// The labels that also have a brief's name and a Turkish one.
+const OTHER_NAMES: [[&str; 3]; 3] =
+    [["scope", "write scope", "yazma kapsamı"], ["done when", "done when", "bitti kriteri"], ["goal", "goal", "hedef"]];
+
+#[derive(Clone)]
 pub struct TickBox {
     pub line: usize,
     pub indent: usize,
@@ -32,28 +46,85 @@ impl TickBox {
     }
 }
 
+#[derive(Clone)]
 pub enum Block {
     Heading { line: usize, level: usize, text: String },
     Box(TickBox),
-    Text { line: usize, text: String },
+    Text { line: usize, text: String, is_code: bool },
 }
 
-#[derive(Default)]
+impl Block {
+    pub fn line(&self) -> usize {
+        match self {
+            Self::Heading { line, .. } | Self::Text { line, .. } | Self::Box(TickBox { line, .. }) => *line,
+        }
+    }
+
+    pub fn as_box(&self) -> Option<&TickBox> {
+        if let Self::Box(found) = self { Some(found) } else { None }
+    }
+}
+
+/// What the headings above a block say of it.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    /// The line of its phase's heading.
+    pub phase: Option<usize>,
+    /// It stands under a heading such as "Dependencies", which talks about tasks.
+    pub is_commentary: bool,
+    pub is_finished: bool,
+}
+
+/// One for each block.
+pub fn places(blocks: &[Block]) -> Vec<Place> {
+    static COMMENTARY: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i)^[\W0-9]*(?:(?:task|phase|implementation|execution|progress) )?",
+            r"(?:dependencies(?:$| [&a(])|dependency (?:graph|notes|order)|parallel(?:ization| ex| opp)|notes|summary",
+            r"|strategy|execution (?:order|flow)|critical path|traceability)"
+        ))
+    });
+    let mut open: Vec<(usize, Place)> = Vec::new();
+    let mut places = Vec::new();
+    for block in blocks {
+        if let Block::Heading { line, level, text } = block {
+            open.retain(|(outer, _)| outer < level);
+            let mut place = open.last().map(|(_, place)| *place).unwrap_or_default();
+            // Within a phase, "Dependencies" is as likely to be a group of tasks.
+            place.is_commentary |= *level > 1 && place.phase.is_none() && COMMENTARY.is_match(text);
+            place.is_finished = progress::in_title(text).map_or(place.is_finished, |mark| mark == 'x');
+            if PHASE.is_match(text) {
+                place.phase = Some(*line);
+            }
+            open.push((*level, place));
+        }
+        places.push(open.last().map(|(_, place)| *place).unwrap_or_default());
+    }
+    places
+}
+
+#[derive(Clone, Default)]
 pub struct Outline {
     pub blocks: Vec<Block>,
+    /// The lines that are neither code nor a task, with their numbers.
+    pub prose: Vec<(usize, String)>,
     /// The lines of boxes inside fences and comments.
     hidden: Vec<usize>,
 }
 
 impl Outline {
     pub fn boxes(&self) -> impl Iterator<Item = &TickBox> {
-        self.blocks.iter().filter_map(|block| if let Block::Box(found) = block { Some(found) } else { None })
+        self.blocks.iter().filter_map(Block::as_box)
     }
 
-    pub fn notice(&self, document: &Document) -> Option<String> {
-        let lines = text::some_of(&self.hidden, 8);
-        (!lines.is_empty())
-            .then(|| format!("{}: boxes in code fences and comments are not tasks (line {lines})", document.name))
+    pub fn notices(&self, document: &Document) -> Vec<String> {
+        let odd = self.boxes().filter(|found| !KNOWN_MARKS.contains(found.mark)).map(|found| found.line);
+        let remarks = [
+            ("boxes in code fences and comments are not tasks", text::some_of(&self.hidden, 8)),
+            ("a box with an unknown mark counts as open", text::some_of(odd, 8)),
+        ];
+        let found = remarks.into_iter().filter(|(_, lines)| !lines.is_empty());
+        found.map(|(remark, lines)| format!("{}: {remark} (line {lines})", document.name)).collect()
     }
 }
 
@@ -74,6 +145,9 @@ pub fn outline(document: &Document) -> Result<Outline> {
             outline.hidden.push(line);
         }
         let found = if is_code { None } else { tick_box(line, visible) };
+        if !is_code && found.is_none() && !visible.is_empty() {
+            outline.prose.push((line, visible.to_owned()));
+        }
         let continues = std::mem::replace(&mut follows_box, found.is_some()) && !is_code && !is_bullet(visible);
         match (found, heading(visible, kind), outline.blocks.last_mut()) {
             (Some(found), ..) => outline.blocks.push(Block::Box(found)),
@@ -90,7 +164,7 @@ pub fn outline(document: &Document) -> Result<Outline> {
                 }
             }
             (.., Some(Block::Box(_))) if visible.is_empty() => {}
-            _ => outline.blocks.push(Block::Text { line, text: visible.to_owned() }),
+            _ => outline.blocks.push(Block::Text { line, text: visible.to_owned(), is_code }),
         }
     }
     if let Some(opened_at) = layout.unclosed.map(|index| index + 1)
@@ -103,7 +177,7 @@ pub fn outline(document: &Document) -> Result<Outline> {
 }
 
 fn tick_box(line: usize, text: &str) -> Option<TickBox> {
-    let found = BOX.captures(text)?;
+    let Some(found) = BOX.captures(text) else { return odd_box(line, text) };
     let rest = found.get(3)?;
     let is_link = text[..rest.start()].ends_with(']') && rest.as_str().starts_with(['(', '[']);
     (!is_link).then(|| TickBox {
@@ -112,6 +186,18 @@ fn tick_box(line: usize, text: &str) -> Option<TickBox> {
         mark: found[1].chars().next().unwrap_or(' '),
         is_starred: found.get(2).is_some(),
         text: rest.as_str().trim().to_owned(),
+        details: Vec::new(),
+    })
+}
+
+fn odd_box(line: usize, text: &str) -> Option<TickBox> {
+    let found = ODD_BOX.captures(text)?;
+    Some(TickBox {
+        line,
+        indent: indent(text),
+        mark: progress::of_status(&found[1]).or(found[1].chars().next())?,
+        is_starred: false,
+        text: found[2].trim().to_owned(),
         details: Vec::new(),
     })
 }
@@ -161,7 +247,13 @@ pub fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
     let name = head.trim_matches(|c: char| !c.is_alphanumeric());
     let mark = ["**", "_"].into_iter().find(|mark| head.matches(mark).count() % 2 == 1).unwrap_or_default();
     let value = value.strip_prefix(mark).or_else(|| value.trim_end().strip_suffix(mark)).unwrap_or(value);
-    text::one_line(name).eq_ignore_ascii_case(label).then_some(value.trim())
+    (text::one_line(name).eq_ignore_ascii_case(label) || is_other_name(name, label)).then_some(value.trim())
+}
+
+fn is_other_name(name: &str, label: &str) -> bool {
+    let Some(names) = OTHER_NAMES.iter().find(|names| names[0] == label) else { return false };
+    let spellings = names.map(fields::fold);
+    spellings.contains(&fields::fold(name)) || bilingual::position(name, &[spellings]).is_some()
 }
 
 /// The patterns that `Scope:` lines give, on the line or as bullets below it, and the other lines.

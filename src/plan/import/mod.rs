@@ -6,21 +6,27 @@ mod checklist;
 mod find;
 mod kiro;
 mod markdown;
+mod openspec;
+mod progress;
 mod ralph;
 mod resolve;
 mod spec_kit;
 mod spec_kitty;
 mod task_master;
+mod unboxed;
+mod unread;
 mod value;
 
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use self::markdown::{Outline, TickBox};
 use super::Brief;
 use super::native::{self, PLAN_LIMIT};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
+use crate::text::{self, secret};
 
 #[derive(Debug, Default)]
 pub struct Options {
@@ -48,8 +54,12 @@ pub struct Imported {
     /// The keys of the tasks that were skipped as finished.
     #[serde(skip)]
     pub finished: Vec<String>,
+    /// The keys of the tasks that are put off, or wait for one that is.
+    #[serde(skip)]
+    pub deferred: Vec<String>,
     pub lists: Vec<Origin>,
     pub skipped: Vec<Skipped>,
+    pub not_understood: Vec<Unread>,
     pub dangling: Vec<Dangling>,
     pub notices: Vec<String>,
 }
@@ -71,6 +81,13 @@ pub struct Skipped {
     pub reason: String,
 }
 
+/// What may be an open task, and is in no package.
+#[derive(Debug, Serialize)]
+pub struct Unread {
+    pub place: String,
+    pub text: String,
+}
+
 #[derive(Debug, Serialize)]
 pub struct Dangling {
     pub id: String,
@@ -87,6 +104,7 @@ struct List {
     is_ordered: bool,
     is_excerpt: bool,
     skipped: Vec<Skipped>,
+    unread: Vec<Unread>,
     notices: Vec<String>,
 }
 
@@ -98,6 +116,8 @@ struct Item {
     place: String,
     /// The source's word for it, if no work is left.
     finished: Option<String>,
+    /// Why it is not to be done yet, if it is put off.
+    deferred: Option<String>,
     after: Vec<String>,
     /// Dependencies that we infer, and that give way where they would close a cycle.
     rather_after: Vec<String>,
@@ -125,6 +145,18 @@ impl List {
 
     fn skip(&mut self, id: &str, title: &str, reason: &str) {
         self.skipped.push(Skipped { id: id.to_owned(), title: title.to_owned(), reason: reason.to_owned() });
+    }
+
+    fn unread(&mut self, place: String, line: &str) {
+        self.unread.push(Unread { place, text: text::clip(&text::one_line(&secret::redact(line)), 100) });
+    }
+
+    /// For a box that has no place in the format.
+    fn skip_box(&mut self, document: &Document, tick: &TickBox, reason: &str) {
+        self.skip(&document.place(tick.line), &tick.text, reason);
+        if !tick.is_ticked() {
+            self.unread(document.place(tick.line), &tick.text);
+        }
     }
 }
 
@@ -159,6 +191,10 @@ impl<'a> Document<'a> {
             .filter(|path| path.starts_with(self.root) && path.is_file() && !files::leaves_checkout(path))
             .map(|path| name_of(&path, self.root))
             .collect()
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        self.path.as_deref().and_then(Path::file_name).is_some_and(|own| own.eq_ignore_ascii_case(name))
     }
 
     fn place(&self, line: usize) -> String {
@@ -215,6 +251,9 @@ const STDIN: &str = "<stdin>";
 
 /// Chooses the importer by content.
 fn read(document: &Document, options: &Options) -> Result<Vec<List>> {
+    if let Some(list) = openspec::read_around(document)? {
+        return Ok(vec![list]);
+    }
     if !native::lists_in(&document.text).is_empty() {
         return Ok(Vec::new());
     }
@@ -231,15 +270,32 @@ fn read(document: &Document, options: &Options) -> Result<Vec<List>> {
     {
         return Ok(vec![list]);
     }
-    let outline = markdown::outline(document)?;
-    let boxes: Vec<_> = outline.boxes().collect();
-    let mostly = |fits: fn(&str) -> bool| boxes.iter().filter(|found| fits(&found.text)).count() * 2 > boxes.len();
-    let mut list = match () {
-        () if boxes.is_empty() => return Ok(Vec::new()),
-        () if mostly(spec_kit::is_task) => spec_kit::read(document, &outline),
-        () if mostly(kiro::is_task) => kiro::read(document, &outline)?,
-        () => checklist::read(document, &outline),
-    };
-    list.notices.extend(outline.notice(document));
-    Ok(vec![list])
+    Ok(read_markdown(document)?.into_iter().collect())
 }
+
+fn read_markdown(document: &Document) -> Result<Option<List>> {
+    let mostly = |outline: &Outline, fits: fn(&str) -> bool| {
+        outline.boxes().filter(|found| fits(&found.text)).count() * 2 > outline.boxes().count()
+    };
+    let mut outline = markdown::outline(document)?;
+    let mut promoted = outline.clone();
+    let unboxed = unboxed::promote(&mut promoted, &spec_kit::IDS);
+    // The boxes of a closing checklist may outnumber the tasks.
+    let has_unboxed_tasks = unboxed > 1 && !mostly(&promoted, kiro::is_task) && !document.is_named("TODO.md");
+    let mut list = if has_unboxed_tasks || mostly(&promoted, spec_kit::is_task) {
+        outline = promoted;
+        spec_kit::read(document, &outline)
+    } else if outline.boxes().next().is_none() {
+        return Ok(None);
+    } else if mostly(&outline, kiro::is_task) {
+        kiro::read(document, &outline)?
+    } else {
+        checklist::read(document, &outline)
+    };
+    unread::note(document, &outline, &mut list);
+    list.notices.extend(outline.notices(document));
+    Ok(Some(list))
+}
+
+#[cfg(test)]
+mod tests;

@@ -11,10 +11,12 @@ use crate::sys::error::Result;
 use crate::text::{self, secret};
 
 const LONGEST_TITLE: usize = 200;
+const MOST_NAMED: usize = 8;
 
-pub fn all(lists: Vec<List>, options: &Options) -> Result<Imported> {
+pub fn all(mut lists: Vec<List>, options: &Options) -> Result<Imported> {
     let mut imported = Imported::default();
-    let is_open = |item: &&Item| options.include_done || item.finished.is_none();
+    lists.iter_mut().for_each(|list| spread_deferral(&mut list.items));
+    let is_open = |item: &&Item| is_wanted(item, options);
     let open: Vec<_> = lists.iter().flat_map(|list| &list.items).filter(is_open).collect();
     if let Some(item) = open.get(MOST_PACKAGES) {
         return Err(fault(&item.place, &format!("a plan has at most {MOST_PACKAGES} packages"), "import it in parts"));
@@ -33,6 +35,49 @@ pub fn all(lists: Vec<List>, options: &Options) -> Result<Imported> {
     Ok(imported)
 }
 
+fn is_wanted(item: &Item, options: &Options) -> bool {
+    if item.finished.is_some() { options.include_done } else { item.deferred.is_none() }
+}
+
+/// What waits for a deferred task cannot run either.
+fn spread_deferral(items: &mut [Item]) {
+    let mut waiting: HashMap<String, Vec<usize>> = HashMap::new();
+    let mut pending = Vec::new();
+    for (position, item) in items.iter().enumerate().filter(|(_, item)| item.finished.is_none()) {
+        for id in item.after.iter().chain(&item.rather_after) {
+            waiting.entry(id.to_lowercase()).or_default().push(position);
+        }
+        if item.deferred.is_some() {
+            pending.push((item.id.clone(), item.id.clone()));
+        }
+    }
+    while let Some((id, cause)) = pending.pop() {
+        for position in waiting.remove(&id.to_lowercase()).unwrap_or_default() {
+            items[position].deferred.get_or_insert_with(|| format!("waits for {cause}, which is deferred"));
+            pending.push((items[position].id.clone(), cause.clone()));
+        }
+    }
+}
+
+/// Those that are listed as skipped are named again only where the list would otherwise pass for finished.
+fn name_unread(list: &mut List, has_open_tasks: bool) {
+    let mut seen = HashSet::new();
+    list.unread.retain(|line| seen.insert(line.place.clone()));
+    let skipped: HashSet<_> = list.skipped.iter().map(|task| &task.id).collect();
+    let untold: Vec<_> = list.unread.iter().filter(|line| !has_open_tasks || !skipped.contains(&line.place)).collect();
+    if untold.is_empty() {
+        return;
+    }
+    let mut notice = "these may be open tasks, and were not understood:".to_owned();
+    for line in untold.iter().take(MOST_NAMED) {
+        notice += &format!("\n  {}: {}", line.place, line.text);
+    }
+    if untold.len() > MOST_NAMED {
+        notice += &format!("\n  and {} more, which --json lists", untold.len() - MOST_NAMED);
+    }
+    list.notices.push(notice);
+}
+
 fn add(imported: &mut Imported, mut list: List, options: &Options) -> Result<()> {
     let mut positions = HashMap::new();
     for (position, item) in list.items.iter_mut().enumerate() {
@@ -44,7 +89,8 @@ fn add(imported: &mut Imported, mut list: List, options: &Options) -> Result<()>
         let words = [&item.title, &item.goal, &item.id].map(|words| text::one_line(words));
         item.title = words.into_iter().find(|words| !words.is_empty()).unwrap_or_default();
     }
-    let is_kept: Vec<_> = list.items.iter().map(|item| options.include_done || item.finished.is_none()).collect();
+    let is_kept: Vec<_> = list.items.iter().map(|item| is_wanted(item, options)).collect();
+    name_unread(&mut list, is_kept.contains(&true));
     let mut needs: Vec<_> = (0..list.items.len())
         .map(|position| needs(&list, position, &positions, &is_kept, &mut imported.dangling))
         .collect();
@@ -68,6 +114,9 @@ fn add(imported: &mut Imported, mut list: List, options: &Options) -> Result<()>
                 place: item.place.clone(),
                 brief: brief(item, &list)?,
             });
+        } else if let (None, Some(reason)) = (&item.finished, &item.deferred) {
+            imported.skipped.push(Skipped { id: item.id.clone(), title: item.title.clone(), reason: reason.clone() });
+            imported.deferred.push(key(item));
         } else {
             let reason = item.finished.clone().unwrap_or_default().to_lowercase();
             imported.skipped.push(Skipped { id: item.id.clone(), title: item.title.clone(), reason });
@@ -82,6 +131,7 @@ fn add(imported: &mut Imported, mut list: List, options: &Options) -> Result<()>
         is_whole,
     });
     imported.skipped.append(&mut list.skipped);
+    imported.not_understood.append(&mut list.unread);
     imported.notices.append(&mut list.notices);
     Ok(())
 }

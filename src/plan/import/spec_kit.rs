@@ -5,12 +5,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::markdown::{Block, Outline, TickBox, labelled};
+use super::markdown::{Block, Outline, PHASE, TickBox, labelled};
+use super::unboxed::Ids;
 use super::{Document, Item, List, put_in_order};
 use crate::text::pattern;
 
-static TASK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[*_`\[]*(T[0-9]+[a-z]?)\b"));
-static PHASE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*phase\s+([0-9]+(?:\.[0-9]+)*[a-z]?|[a-z])\b"));
+static TASK: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^[*_`\[]*(?:Task )?(T-?[0-9]+[a-zA-Z]?(?:\.[0-9]+)*)(?-u:\b)"));
+pub static IDS: Ids = Ids { pattern: &TASK, headings_group_boxes: false };
 
 #[derive(Default)]
 struct Phase<'a> {
@@ -31,7 +33,7 @@ pub fn read(document: &Document, outline: &Outline) -> List {
         .into_iter()
         .partition(|phase| phase.tasks.iter().any(|task| PHASE.is_match(phase.heading) || is_task(&task.text)));
     for stray in others.iter().flat_map(|section| &section.tasks) {
-        list.skip(&document.place(stray.line), &stray.text, "outside the phases");
+        list.skip_box(document, stray, "outside the phases");
     }
     let mut homes = HashMap::new();
     for phase in &phases {
@@ -40,7 +42,7 @@ pub fn read(document: &Document, outline: &Outline) -> List {
     let companions = document.companions(&["spec.md", "plan.md"]);
     for phase in &phases {
         let mut item = Item { read: companions.clone(), ..item(document, phase, &mut list) };
-        for needed in phase.tasks.iter().flat_map(|task| named_dependencies(&task.text)) {
+        for needed in phase.tasks.iter().flat_map(|task| named_dependencies(task)) {
             let home = homes.get(&needed.to_uppercase()).cloned().unwrap_or(needed);
             if home != item.id {
                 item.rather_after.push(home);
@@ -113,8 +115,11 @@ fn item(document: &Document, phase: &Phase, list: &mut List) -> Item {
     item
 }
 
-fn named_dependencies(task: &str) -> Vec<String> {
+fn named_dependencies(task: &TickBox) -> Vec<String> {
     static CLAUSE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bdepends on:?([^)]*)"));
-    static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bT[0-9]+[a-z]?\b"));
-    CLAUSE.find_iter(task).flat_map(|clause| ID.find_iter(clause.as_str())).map(|id| id.as_str().to_owned()).collect()
+    static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bT-?[0-9]+[a-zA-Z]?(?:\.[0-9]+)*\b"));
+    let inline = CLAUSE.find_iter(&task.text).map(|clause| clause.as_str());
+    let labels = ["depends on", "depends", "dependencies"];
+    let below = task.details.iter().filter_map(|line| labels.iter().find_map(|label| labelled(line, label)));
+    inline.chain(below).flat_map(|clause| ID.find_iter(clause)).map(|id| id.as_str().to_owned()).collect()
 }

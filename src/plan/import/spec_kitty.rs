@@ -18,6 +18,7 @@ use crate::text::pattern;
 const FORMAT: &str = "spec-kitty";
 
 static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bWP-?[0-9]+\b"));
+static OWNER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*(?:work package\W+)?(WP-?[0-9]+)\b"));
 
 /// Old missions keep a folder for each lane.
 fn prompts(mission: &Path) -> Vec<PathBuf> {
@@ -61,6 +62,7 @@ pub fn read(mission: &Path, root: &Path) -> Result<Option<List>> {
     }
     let overview = Document::open(&mission.join("tasks.md"), root)?;
     let mut declared = overview.as_ref().map(|overview| declared_dependencies(&overview.text)).unwrap_or_default();
+    let announced = overview.as_ref().map(announced).unwrap_or_default();
     let companions = overview.map(|overview| overview.companions(&["spec.md", "plan.md"])).unwrap_or_default();
     let lanes = lanes(mission, root)?;
     let mut list = List::new(FORMAT, &name_of(mission, root));
@@ -74,8 +76,20 @@ pub fn read(mission: &Path, root: &Path) -> Result<Option<List>> {
         }
         list.items.push(item);
     }
+    for (id, place, heading) in announced {
+        if !list.items.iter().any(|item| item.id == id) {
+            list.unread(place, &heading);
+        }
+    }
     list.items.sort_by_cached_key(|item| item.id.parse::<Id>().ok());
     Ok(Some(list))
+}
+
+/// The id, place and text of each heading of `tasks.md` that names a work package.
+fn announced(overview: &Document) -> Vec<(String, String, String)> {
+    let headings = (1..).zip(overview.text.lines()).filter(|(_, text)| text.starts_with('#'));
+    let named = headings.filter_map(|(line, text)| Some((OWNER.captures(text)?, line, text)));
+    named.map(|(found, line, text)| (spelled(&found[1]), overview.place(line), text.to_owned())).collect()
 }
 
 /// `wps.yaml` fills in what a prompt's front matter lacks, and may name packages that have no prompt yet.
@@ -152,7 +166,6 @@ fn lanes(mission: &Path, root: &Path) -> Result<HashMap<String, String>> {
 
 /// What `tasks.md` says of each package's dependencies.
 fn declared_dependencies(overview: &str) -> BTreeMap<String, Vec<String>> {
-    static OWNER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*(?:work package\W+)?(WP-?[0-9]+)\b"));
     static CLAUSE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(?:depends on|dependencies)\W*(WP.*)"));
     static ASIDE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^)]*\)|[.;]\s.*"));
     let mut declared: BTreeMap<String, Vec<String>> = BTreeMap::new();

@@ -30,6 +30,15 @@ pub fn read(document: &Document, top: &Value, only: Option<&str>) -> Result<Vec<
         }
         lists.push(list);
     }
+    if let (Some(first), None) = (lists.first_mut(), only) {
+        let is_misshapen = |tag: &Value| tag.is_array() || !(tag["tasks"].is_null() || tag["tasks"].is_array());
+        for (name, _) in
+            top.as_object().into_iter().flatten().filter(|(name, tag)| *name != "tasks" && is_misshapen(tag))
+        {
+            let line = document.text.find(&format!("\"{name}\"")).map_or(1, |at| text::line_at(&document.text, at));
+            first.unread(document.place(line), &format!("the tag `{name}`, which has no list named `tasks`"));
+        }
+    }
     match (lists.first_mut(), only) {
         (None, only) => {
             let cause = format!("there is no tag `{}`", only.unwrap_or_default());
@@ -51,6 +60,7 @@ fn item(task: &Value, place: String) -> Result<Item> {
         title: prose(&task["title"]),
         place,
         finished: is_closed(&status).then(|| status.clone()),
+        deferred: status.eq_ignore_ascii_case("deferred").then(|| "deferred".to_owned()),
         goal: prose(&task["description"]),
         criteria: words(&task["acceptanceCriteria"]).iter().flat_map(|text| markdown::criteria(text)).collect(),
         ..Item::default()
