@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::Context;
 use super::package_worktree::PackageWorktree;
+use crate::model::{Finding, Rule};
 use crate::prompts::Correction;
 use crate::store::Package;
 use crate::sys::error::{Kind, Result};
@@ -21,8 +22,7 @@ pub fn current_packet(context: &Context, package: &Package) -> PathBuf {
 /// Writes the package's findings and feedback as its current correction, and returns the text.
 pub fn write_packet(context: &Context, package: &Package, worktree: Option<&PackageWorktree>) -> Result<String> {
     let life = &package.record.life;
-    let for_the_agent: Vec<_> =
-        life.findings().iter().filter(|finding| !finding.rule.is_for_the_user()).cloned().collect();
+    let for_the_agent: Vec<_> = life.findings().iter().filter(|finding| is_for_the_agent(finding)).cloned().collect();
     let ignored = worktree.map(PackageWorktree::ignored).transpose()?.unwrap_or_default();
     let correction = Correction {
         id: package.id(),
@@ -35,6 +35,12 @@ pub fn write_packet(context: &Context, package: &Package, worktree: Option<&Pack
     let text = correction.render(&context.home)?;
     files::write(&current_packet(context, package), &text)?;
     Ok(text)
+}
+
+/// Most notes are for the user, and an agent that reads one would act on it.
+fn is_for_the_agent(finding: &Finding) -> bool {
+    let helpful_notes = [Rule::BASELINE_FAILURE, Rule::FLAKY, Rule::LEFT_OUT, Rule::REPORT_MISMATCH, Rule::REVIEW];
+    if finding.blocks() { !finding.rule.is_for_the_user() } else { helpful_notes.contains(&finding.rule) }
 }
 
 /// The file is read, so that the user can add to it. It is written again if `git clean` took it.

@@ -100,7 +100,8 @@ fn tests_that_fail_on_the_base_block_unless_tolerated() {
     ] {
         let world = World::new();
         world.policy(settings, red);
-        world.hand_off(edit).says("already on the base, gate suite");
+        let warnings = world.hand_off(edit).stderr;
+        assert_eq!(warnings.contains("already on the base, gate suite"), settings.is_empty(), "{warnings}");
         assert_holds(&world.read("packets/WP-1/strategy.md"), "old_failure");
         assert_eq!(world.verdict(), expected);
     }
