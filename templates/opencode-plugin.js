@@ -11,12 +11,25 @@ const PROGRAM = "git-dual";
  * @param {Record<string, unknown>} event
  * @returns {Promise<Reply>}
  */
-function ask(event) {
-  return new Promise((resolve) => {
+async function ask(event) {
+  try {
+    return JSON.parse(await run(event));
+  } catch {
+    return {};
+  }
+}
+
+/**
+ * @param {Record<string, unknown>} event
+ * @returns {Promise<string>}
+ */
+function run(event) {
+  return new Promise((resolve, reject) => {
     const child = execFile(PROGRAM, ["hook", "--host", "opencode"], { timeout: 20000 }, (error, output) => {
-      resolve(error || !output ? {} : JSON.parse(output));
+      if (error) reject(error);
+      else resolve(output);
     });
-    child.stdin?.on("error", () => resolve({}));
+    child.stdin?.on("error", reject);
     child.stdin?.end(JSON.stringify(event));
   });
 }

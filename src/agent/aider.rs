@@ -10,7 +10,7 @@ use super::launch::{Launch, words};
 use super::{Adapter, Call, Failure, RETRIES, Transcript, custom};
 use crate::guard::belongings::{self, Own};
 use crate::model::Usage;
-use crate::sys::error::{Error, Kind, Result};
+use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files;
 use crate::sys::process::{Flow, Stream, set};
 use crate::text::{self, pattern};
@@ -19,6 +19,8 @@ use crate::text::{self, pattern};
 const HISTORIES: &str = ".aider/git-dual";
 const MOST_FILES: usize = 40;
 const MOST_BYTES: usize = 200 * 1024;
+/// For all the logs and reports of one call together.
+const MOST_REFERENCE_BYTES: usize = 64 * 1024;
 
 pub struct Aider;
 
@@ -55,6 +57,9 @@ impl Adapter for Aider {
             option.push(file);
             launch.add([option]);
         }
+        for (number, file) in call.references.iter().enumerate() {
+            launch.add(["--read".as_ref(), short_enough(file, number, call)?.as_os_str()]);
+        }
         // It wraps its answer at the terminal's width, and says yes to opening a help page after an error.
         launch.env.extend([set("COLUMNS", "100000"), set("BROWSER", "true"), set("PYTHONUNBUFFERED", "1")]);
         // It would say yes to sending analytics too, and save that answer. `--no-analytics` holds for this call only.
@@ -67,14 +72,20 @@ impl Adapter for Aider {
 
     /// It exits with 0 whatever happens, so an error stands unless an answer follows it.
     fn read(&self, stream: Stream, line: &str, transcript: &mut Transcript) -> Flow {
-        static ERROR: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"^(?:litellm\.\w+(?:Error|Timeout)\b|No LLM model was specified|Model \S+ has hit a token limit)")
+        static ERROR: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^(?:litellm\.\w+(?:Error|Timeout)\b|Model \S+ has hit a token limit)"));
+        static NO_KEY: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"^(?:No LLM model was specified|The specified model \S+ requires an OpenRouter API key)")
         });
         static OWN: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"^(?:Applied edit to |Did not apply edit to |Retrying in )"));
         let line = line.trim_end();
         if stream == Stream::Err {
             return Flow::Unchanged;
+        } else if !transcript.worked && NO_KEY.is_match(line) {
+            // It would say yes to a login in the browser, and wait five minutes for that.
+            transcript.failure = Some(Failure::new(Some(401), line));
+            return Flow::Abort;
         } else if ERROR.is_match(line) {
             transcript.retries += 1;
             transcript.activity = Some(line.to_owned());
@@ -124,6 +135,18 @@ fn files_to_show<'a>(call: &'a Call) -> Vec<&'a PathBuf> {
         }
     }
     shown
+}
+
+/// The file itself, or a copy of its end, where a log has its failures.
+fn short_enough(file: &Path, number: usize, call: &Call) -> Result<PathBuf> {
+    let most = MOST_REFERENCE_BYTES / call.references.len();
+    if text_size(file, most).is_some() {
+        return Ok(file.to_owned());
+    }
+    let bytes = std::fs::read(file).at("read", file)?;
+    let copy = call.guard.scratch().join(format!("end-{number}")).join(file.file_name().unwrap_or_default());
+    files::write(&copy, String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(most)..]).as_bytes())?;
+    Ok(copy)
 }
 
 fn text_size(file: &Path, most: usize) -> Option<usize> {

@@ -4,12 +4,17 @@ use std::ffi::OsString;
 
 use serde_json::Value;
 
-use super::launch::{Launch, words};
+use super::launch::{Launch, folders_of, words};
 use super::{Adapter, Call, Failure, RETRIES, Transcript, event, session_id, since};
 use crate::guard::belongings::{self, Own};
 use crate::model::Usage;
 use crate::sys::error::Result;
 use crate::sys::process::{Flow, Stream};
+
+/// From this release on, the cost of a resumed call is the whole conversation's.
+const FIRST_WITH_TOTAL_COST: [u64; 3] = [2, 1, 277];
+/// The tool by which the model gives an answer of the shape.
+const ANSWER_TOOL: &str = "StructuredOutput";
 
 pub struct Claude;
 
@@ -27,6 +32,13 @@ impl Adapter for Claude {
             launch.remove(&["--permission-mode", "--tools"], &["--dangerously-skip-permissions"]);
             launch.add(words("--permission-mode dontAsk --tools Read,Grep,Glob --strict-mcp-config"));
         }
+        // `--add-dir` would let it edit them too. A rule's path is absolute if it starts with two slashes.
+        for folder in folders_of(call.references) {
+            launch.add(["--allowedTools".to_owned(), format!("Read(/{}/**)", literal(&folder.to_string_lossy()))]);
+        }
+        if let Some((option, shape)) = self.shape_option().zip(call.shape) {
+            launch.add([option, &shape.schema().to_string()]);
+        }
         if let Some(session) = call.resume {
             launch.add(["--resume", &session.id]);
         }
@@ -43,6 +55,12 @@ impl Adapter for Claude {
                 read_result(&event, transcript);
                 Flow::Done
             }
+            (Some("system"), Some("init")) => {
+                if version(&event).is_some_and(|version| version[..] < FIRST_WITH_TOTAL_COST[..]) {
+                    transcript.earlier.cost_usd = None;
+                }
+                Flow::Unchanged
+            }
             (Some("system"), Some("api_retry")) => {
                 let status = event["error_status"].as_u64();
                 let cause = format!("{} (HTTP {})", event["error"].as_str().unwrap_or("error"), event["error_status"]);
@@ -57,6 +75,9 @@ impl Adapter for Claude {
             }
             (Some("assistant"), _) => {
                 transcript.worked |= event["error"].is_null();
+                for block in event["message"]["content"].as_array().into_iter().flatten() {
+                    read_block(block, transcript);
+                }
                 transcript.activity =
                     event["message"]["content"].as_array().and_then(|blocks| describe(blocks.last()?));
                 Flow::Working
@@ -65,8 +86,33 @@ impl Adapter for Claude {
         }
     }
 
+    fn shape_option(&self) -> Option<&'static str> {
+        Some("--json-schema")
+    }
+
     fn own(&self) -> Own {
         belongings::CLAUDE
+    }
+}
+
+/// A path as a pattern that matches it. A parenthesis would end the rule, so any one character stands for it.
+fn literal(path: &str) -> String {
+    path.replace(['(', ')', '[', ']', '*', '\\'], "?")
+}
+
+fn version(event: &Value) -> Option<Vec<u64>> {
+    event["claude_code_version"].as_str()?.split(['.', '-']).take(3).map(|part| part.parse().ok()).collect()
+}
+
+fn read_block(block: &Value, transcript: &mut Transcript) {
+    match (block["name"].as_str(), block["text"].as_str()) {
+        (Some(ANSWER_TOOL), _) => transcript.structured = Some(block["input"].to_string()),
+        (Some(_), _) => {
+            transcript.prose.clear();
+            transcript.structured = None;
+        }
+        (None, Some(text)) => transcript.prose.extend(["\n\n", text]),
+        (None, None) => {}
     }
 }
 
@@ -83,7 +129,12 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
     };
     transcript.finished = true;
     let text = event["result"].as_str().or(event["errors"][0].as_str()).unwrap_or_default();
-    if event["is_error"] == true {
+    if event["structured_output"].is_object() {
+        transcript.structured = Some(event["structured_output"].to_string());
+    }
+    if event["subtype"] == "error_max_structured_output_retries" {
+        transcript.missed_the_shape = true;
+    } else if event["is_error"] == true {
         transcript.failure = Some(Failure::new(event["api_error_status"].as_u64(), text));
     } else {
         transcript.answer = text.to_owned();

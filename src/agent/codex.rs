@@ -1,15 +1,19 @@
 //! Codex, through `codex exec` with a stream of JSON events.
 
 use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::launch::Launch;
+use super::launch::{Launch, words};
 use super::{Adapter, Call, Failure, Transcript, event, session_id, since};
 use crate::guard::belongings::{self, Own};
-use crate::model::Usage;
-use crate::sys::error::Result;
-use crate::sys::process::{Flow, Stream, set};
+use crate::model::{GuardLevel, Usage};
+use crate::sys::error::{Error, Kind, Result};
+use crate::sys::files;
+use crate::sys::process::supervisor::Mode;
+use crate::sys::process::{Ending, Flow, Process, Stream, Supervised, set};
 
 const SETTINGS: &[&str] = &[
     "approval_policy=\"never\"",
@@ -43,6 +47,12 @@ impl Adapter for Codex {
             for folder in &call.guard.tool_folders {
                 launch.add(["--add-dir".as_ref(), folder.as_os_str()]);
             }
+        }
+        replace_a_faulty_sandbox(launch, call.guard.level)?;
+        if let Some((option, shape)) = self.shape_option().zip(call.shape) {
+            let file = call.guard.scratch().join("answer.json");
+            files::write(&file, shape.schema().to_string())?;
+            launch.add([option.as_ref(), file.as_os_str()]);
         }
         if let Some(session) = call.resume {
             launch.add(["resume", &session.id]);
@@ -90,13 +100,48 @@ impl Adapter for Codex {
         true
     }
 
+    /// It uses bubblewrap, which some systems forbid. Older releases want the platform's name before the command.
+    fn sandbox_fault(&self, program: &Path) -> Option<String> {
+        let how = Supervised { mode: Mode::Detached, fence: &[], timeout: Duration::from_secs(20), log: None };
+        let folder = tempfile::tempdir().ok()?;
+        let run = |line: &str| Process::new(program, folder.path()).args(words(line)).run(&how).ok();
+        let mut tried = run("sandbox -- true")?;
+        if tried.ending == Ending::Exited(2) {
+            tried = run("sandbox linux -- true")?;
+        }
+        tried.output.lines().find(|line| !tried.succeeded() && line.starts_with("bwrap:")).map(str::to_owned)
+    }
+
+    fn shape_option(&self) -> Option<&'static str> {
+        Some("--output-schema")
+    }
+
     fn own(&self) -> Own {
         belongings::CODEX
     }
 }
 
+/// In a sandbox that cannot start, every command fails and Codex still exits with 0. Our fence takes its place, as
+/// it does for the agents that have none. With no fence either, the choice is the user's.
+fn replace_a_faulty_sandbox(launch: &mut Launch, level: GuardLevel) -> Result<()> {
+    let is_sandboxed = launch.arguments.iter().any(|word| word == "workspace-write" || word == "read-only");
+    let Some(fault) = launch.sandbox_fault.as_ref().filter(|_| is_sandboxed) else { return Ok(()) };
+    if level == GuardLevel::Watch {
+        return Err(Error::new(
+            Kind::GuardUnavailable,
+            format!("codex's own sandbox cannot start on this machine, and the guard only watches: {fault}"),
+            "let bubblewrap make user namespaces, use the `landlock` guard, or choose another agent",
+        ));
+    }
+    launch.remove(&["-s", "--sandbox", "--add-dir"], &[]);
+    launch.add(["-s", "danger-full-access"]);
+    Ok(())
+}
+
 fn describe(item: &Value) -> Option<String> {
     let edit = || Some(format!("edit {}", item["changes"][0]["path"].as_str()?));
-    let said = || item["command"].as_str().or(item["text"].as_str())?.lines().next().map(str::to_owned);
+    // Under a schema, even its remarks on the way are JSON.
+    let prose = item["text"].as_str().filter(|text| !text.starts_with('{'));
+    let said = || item["command"].as_str().or(prose)?.lines().next().map(str::to_owned);
     edit().or_else(said)
 }

@@ -1,16 +1,17 @@
 //! Gemini CLI, with a stream of JSON events.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::launch::{Launch, words};
+use super::launch::{Launch, folders_of, words};
 use super::{Adapter, Call, Failure, RETRIES, Transcript, event, session_id};
 use crate::guard::belongings::{self, Own};
 use crate::model::Usage;
-use crate::sys::error::Result;
+use crate::sys::error::{IoContext, Result};
 use crate::sys::files;
 use crate::sys::process::{Flow, Stream};
 use crate::text::pattern;
@@ -26,6 +27,9 @@ toolName = ["read_file", "read_many_files", "list_directory", "glob", "grep_sear
 decision = "allow"
 priority = 999
 "#;
+
+/// It cuts an attached file at 2,000 lines, and each line at 2,000 characters.
+const ATTACHMENT_LIMIT: usize = 1990;
 
 pub struct Gemini;
 
@@ -43,6 +47,7 @@ impl Adapter for Gemini {
             launch.add(words("--approval-mode default --policy"));
             launch.add([policy]);
         }
+        hand_over(launch, call)?;
         if let Some(session) = call.resume {
             launch.add(["--resume", &session.id]);
         }
@@ -51,7 +56,7 @@ impl Adapter for Gemini {
 
     fn read(&self, stream: Stream, line: &str, transcript: &mut Transcript) -> Flow {
         let Some(event) = event(stream, line, transcript) else {
-            return if stream == Stream::Err { read_retry(line, transcript) } else { Flow::Unchanged };
+            return if stream == Stream::Err { read_error_line(line, transcript) } else { Flow::Unchanged };
         };
         match event["type"].as_str().unwrap_or_default() {
             "init" => {
@@ -73,6 +78,9 @@ impl Adapter for Gemini {
                 transcript.activity = Some(format!("{tool} {}", subject.unwrap_or_default()));
                 transcript.worked = true;
                 transcript.is_between_messages = true;
+            }
+            "error" if event["severity"] != "warning" => {
+                transcript.last_error = event["message"].as_str().map(str::to_owned);
             }
             "result" => {
                 read_result(&event, transcript);
@@ -97,8 +105,53 @@ impl Adapter for Gemini {
     }
 }
 
-fn read_retry(line: &str, transcript: &mut Transcript) -> Flow {
+/// Gets the prompt to the model as it is, and lets the model read the files that it names.
+fn hand_over(launch: &mut Launch, call: &Call) -> Result<()> {
+    let folder = call.guard.scratch().join("prompt");
+    let mut prompt = call.prompt.to_owned();
+    let mut readable = Vec::new();
+    for (number, file) in call.references.iter().enumerate() {
+        let name = file.to_string_lossy();
+        // It reads nothing under the project's `.git`, nor what git ignores there, and it splits folders at commas.
+        if file.starts_with(call.guard.worktree()) || name.contains(',') {
+            let copy = folder.join(format!("{number}-{}", file.file_name().unwrap_or_default().display()));
+            files::write(&copy, std::fs::read(file).at("read", file)?)?;
+            prompt = prompt.replace(&*name, &copy.to_string_lossy());
+            readable.push(copy);
+        } else {
+            readable.push(file.clone());
+        }
+    }
+    // It takes each `@word` for the name of a file, rewrites it and attaches that file. It leaves attachments alone.
+    static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"@\S"));
+    let fits = prompt.lines().count() < ATTACHMENT_LIMIT && prompt.lines().all(|line| line.len() < ATTACHMENT_LIMIT);
+    if MENTION.is_match(&prompt) && fits {
+        let file = folder.join("message.md");
+        files::write(&file, &prompt)?;
+        prompt = format!("My whole message to you is in the attached file. Do as it says. @{}", escaped(&file));
+        readable.push(file);
+    } else if MENTION.is_match(&prompt) {
+        prompt = prompt.replace('@', "\\@")
+            + "\nA backslash was put before each at sign above. It is not part of the text.\n";
+    }
+    for folder in folders_of(&readable) {
+        launch.add(["--include-directories".as_ref(), folder]);
+    }
+    launch.input = Some(prompt);
+    Ok(())
+}
+
+fn escaped(path: &Path) -> String {
+    static SPECIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^\w/.-]"));
+    SPECIAL.replace_all(&path.to_string_lossy(), r"\$0").into_owned()
+}
+
+fn read_error_line(line: &str, transcript: &mut Transcript) -> Flow {
     static RETRY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^Attempt ([0-9]+) failed.*(?:\b429\b|(?i:quota))"));
+    // A long stack trace follows this line, so the end of the output does not show it.
+    if line.contains("IneligibleTierError") {
+        transcript.last_error.get_or_insert_with(|| line.to_owned());
+    }
     let Some(found) = RETRY.captures(line) else { return Flow::Unchanged };
     transcript.activity = Some("retrying after a rate limit".to_owned());
     if found[1].parse().is_ok_and(|attempt: u64| attempt < RETRIES) {
@@ -115,6 +168,9 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
     transcript.finished = true;
     // Being ended for its retries makes it report a cancellation.
     if event["status"] == "error" && transcript.failure.is_none() {
-        transcript.failure = Some(Failure::new(None, event["error"]["message"].as_str().unwrap_or_default()));
+        // For an empty or blocked reply, only an earlier event has the cause.
+        let given = event["error"]["message"].as_str().filter(|message| !message.is_empty());
+        let cause = given.or(transcript.last_error.as_deref()).unwrap_or("it gave no cause");
+        transcript.failure = Some(Failure::new(None, cause));
     }
 }

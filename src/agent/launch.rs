@@ -1,7 +1,8 @@
 //! The command line and environment of one call, as an adapter completes them.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::sys::process::Env;
 
@@ -10,6 +11,10 @@ pub struct Launch {
     pub arguments: Vec<OsString>,
     pub model: Option<String>,
     pub env: Env,
+    /// What goes to standard input in place of the prompt.
+    pub input: Option<String>,
+    /// Why the agent's own sandbox cannot start on this machine.
+    pub sandbox_fault: Option<String>,
     /// The conversation's id, where it is ours to choose.
     pub session: Option<String>,
     /// Files of the worktree as they were before the call; `None` for one that was not there.
@@ -43,6 +48,10 @@ impl Launch {
         let path = worktree.join(name);
         self.noted.push((name, path.symlink_metadata().ok().map(|_| std::fs::read(&path).unwrap_or_default())));
     }
+}
+
+pub fn folders_of(files: &[PathBuf]) -> BTreeSet<&Path> {
+    files.iter().filter_map(|file| file.parent()).collect()
 }
 
 pub fn words(line: &str) -> Vec<OsString> {

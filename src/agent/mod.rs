@@ -10,17 +10,20 @@ mod failure;
 mod gemini;
 mod launch;
 mod opencode;
+mod shape;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use self::failure::Failure;
 use self::launch::Launch;
+pub use self::shape::Shape;
 use crate::config::{CONFIG_FILE, Config, Seconds};
 use crate::guard::belongings::{Belongings, Own};
 use crate::guard::{AgentAccess, Guard};
-use crate::model::{Session, Usage, since};
+use crate::model::{GuardLevel, Session, Usage, since};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::process::supervisor::Mode;
 use crate::sys::process::{Ending, Env, Flow, Process, Stream, Supervised};
@@ -70,6 +73,16 @@ trait Adapter {
         false
     }
 
+    /// Why that sandbox cannot start on this machine, if it cannot.
+    fn sandbox_fault(&self, _program: &Path) -> Option<String> {
+        None
+    }
+
+    /// The option by which it takes the shape of its answer.
+    fn shape_option(&self) -> Option<&'static str> {
+        None
+    }
+
     fn own(&self) -> Own {
         Own::default()
     }
@@ -82,8 +95,10 @@ pub struct Agent {
     model: Option<String>,
     timeout: Duration,
     adapter: &'static dyn Adapter,
+    sandbox_fault: OnceLock<Option<String>>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub prompt: &'a str,
     pub prompt_file: &'a Path,
@@ -92,6 +107,10 @@ pub struct Call<'a> {
     pub read_only: bool,
     /// The existing files that the work is most likely about, from the worktree's root.
     pub files: &'a [PathBuf],
+    /// The logs and reports that the conversation names, by their full paths. The agent must be able to read them.
+    pub references: &'a [PathBuf],
+    /// What the answer should be. It comes back as text, whether or not the agent can be held to a shape.
+    pub shape: Option<Shape>,
     pub env: &'a Env,
     pub guard: &'a Guard,
     pub log: &'a Path,
@@ -106,6 +125,8 @@ pub struct Reply {
     /// It did something, so a failure was not a failure to start or to resume.
     pub worked: bool,
     pub error: Option<Error>,
+    /// The model's server was at fault, so the error says nothing about the conversation.
+    is_outage: bool,
 }
 
 #[derive(Default)]
@@ -122,6 +143,14 @@ struct Transcript {
     awaits_exit: bool,
     /// Text that comes next belongs to a new message.
     is_between_messages: bool,
+    /// What it has said since it last used a tool.
+    prose: String,
+    /// The JSON that it gave apart from its words.
+    structured: Option<String>,
+    /// It fails only because the model's JSON was not of the shape. The work stands all the same.
+    missed_the_shape: bool,
+    /// The last error that it told of, which may or may not prove final.
+    last_error: Option<String>,
     retries: u64,
     failure: Option<Failure>,
     activity: Option<String>,
@@ -176,6 +205,7 @@ impl Agent {
             arguments,
             timeout: Seconds::or_default(settings.timeout_seconds),
             adapter,
+            sandbox_fault: OnceLock::new(),
         })
     }
 
@@ -201,8 +231,19 @@ impl Agent {
         self.adapter.must_be_given_files()
     }
 
+    /// Whether it has one that can start here.
     pub fn has_own_sandbox(&self) -> bool {
-        self.adapter.has_own_sandbox()
+        self.adapter.has_own_sandbox() && self.sandbox_fault().is_none()
+    }
+
+    /// Where the guard can make namespaces, so can the agent, and it need not be asked.
+    fn sandbox_fault(&self) -> Option<&str> {
+        let find = || {
+            let is_in_doubt =
+                cfg!(target_os = "linux") && self.adapter.has_own_sandbox() && GuardLevel::Namespace.probe().is_err();
+            if is_in_doubt { self.adapter.sandbox_fault(&self.program) } else { None }
+        };
+        self.sandbox_fault.get_or_init(find).as_deref()
     }
 
     pub fn access(&self, is_read_only: bool) -> AgentAccess {
@@ -225,16 +266,30 @@ impl Agent {
 
     /// Whatever goes wrong once the agent has started is in the reply, beside what it did until then.
     pub fn call(&self, call: &Call, on_activity: &dyn Fn(&str)) -> Reply {
+        // The user's own schema, among their arguments, stands.
+        let is_free = |option: &str| !self.arguments.iter().any(|word| word.to_string_lossy().starts_with(option));
+        if call.shape.is_some() && self.adapter.shape_option().is_some_and(is_free) {
+            let reply = self.call_once(call, on_activity);
+            if !reply.refused_the_shape(call.log) {
+                return reply;
+            }
+        }
+        self.call_once(&Call { shape: None, ..*call }, on_activity)
+    }
+
+    fn call_once(&self, call: &Call, on_activity: &dyn Fn(&str)) -> Reply {
         let fill = |argument: &OsString| {
             let argument = argument.to_string_lossy().replace("{model}", self.model.as_deref().unwrap_or_default());
             argument.replace("{packet}", &call.prompt_file.to_string_lossy()).into()
         };
         let arguments = self.arguments.iter().map(fill).collect();
         let mut launch = Launch { arguments, model: self.model.clone(), ..Launch::default() };
+        launch.sandbox_fault = self.sandbox_fault().map(str::to_owned);
         if let Err(err) = self.adapter.prepare(&mut launch, call) {
             return Reply { error: Some(err), ..Reply::default() };
         }
-        let process = Process::new(&self.program, call.guard.worktree()).args(launch.arguments).input(call.prompt);
+        let input = launch.input.as_deref().unwrap_or(call.prompt);
+        let process = Process::new(&self.program, call.guard.worktree()).args(launch.arguments).input(input);
         let process = process.envs(call.guard.env()).envs(&launch.env).envs(call.env);
         let how =
             Supervised { mode: Mode::Detached, fence: call.guard.fence(), timeout: self.timeout, log: Some(call.log) };
@@ -252,7 +307,8 @@ impl Agent {
         });
         self.adapter.tidy(call.guard.worktree(), &launch.noted);
 
-        let error = match (finished, transcript.failure) {
+        let mut is_outage = false;
+        let error = match (finished, transcript.failure.take()) {
             (Err(err), _) => Some(err),
             (Ok(finished), _) if finished.ending == Ending::TimedOut => Some(Error::new(
                 Kind::AgentTimeout,
@@ -261,23 +317,53 @@ impl Agent {
             )),
             (Ok(finished), failure) => {
                 let failure = match finished.ending {
-                    Ending::Exited(code @ 1..) => {
-                        let failure = failure.unwrap_or_else(|| Failure::from_exit(code, &finished.output));
+                    Ending::Exited(code @ 1..) if !transcript.missed_the_shape => {
+                        let output = transcript.last_error.as_ref().unwrap_or(&finished.output);
+                        let failure = failure.unwrap_or_else(|| Failure::from_exit(code, output));
                         Some(failure.with_status(self.adapter.status_of_exit(code)))
                     }
                     _ => failure,
                 };
+                is_outage = failure.as_ref().is_some_and(Failure::is_outage);
                 failure.map(|failure| failure.into_error(&self.name, call.log))
             }
         };
-        let Transcript { answer, session, usage, worked, .. } = transcript;
-        Reply { answer, session, usage, worked, error }
+        let answer = transcript.answer_in(call.shape);
+        let Transcript { session, usage, worked, .. } = transcript;
+        Reply { answer, session, usage, worked, error, is_outage }
+    }
+}
+
+impl Transcript {
+    fn answer_in(&self, shape: Option<Shape>) -> String {
+        let Some(shape) = shape else { return self.answer.clone() };
+        let prose = self.prose.trim();
+        match shape.text_of(self.structured.as_deref().unwrap_or(&self.answer)) {
+            Some(text) if self.structured.is_some() => shape.joined(prose, text),
+            Some(text) => text,
+            // The model was pressed for JSON after its answer, and its last words may be only a reply to that.
+            None if self.finished && !prose.is_empty() && prose.ends_with(self.answer.trim()) => prose.to_owned(),
+            None => self.answer.clone(),
+        }
     }
 }
 
 impl Reply {
     pub fn failed_to_resume(&self) -> bool {
+        self.failed_at_once() && !self.is_outage
+    }
+
+    fn failed_at_once(&self) -> bool {
         !self.worked && self.error.as_ref().is_some_and(|err| err.kind == Kind::AgentFailed)
+    }
+
+    /// An older program does not know the option, and some providers take no schema.
+    fn refused_the_shape(&self, log: &Path) -> bool {
+        if !self.failed_at_once() {
+            return false;
+        }
+        let output = String::from_utf8_lossy(&std::fs::read(log).unwrap_or_default()).to_lowercase();
+        ["schema", "response_format", "text.format"].iter().any(|word| output.contains(word))
     }
 
     /// The conversation to go on with after this reply. `earlier` is the one that it resumed.

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::{Value, json};
 
-use super::launch::{Launch, words};
+use super::launch::{Launch, folders_of, words};
 use super::{Adapter, Call, Failure, RETRIES, Transcript, event, session_id};
 use crate::guard::belongings::{self, Own};
 use crate::model::Usage;
@@ -19,7 +19,9 @@ use crate::sys::process::{Flow, Stream, set};
 const READ_ONLY: &str = r#"{"*":"deny","edit":"deny","bash":"deny","task":"deny","read":"allow","glob":"allow","grep":"allow","list":"allow"}"#;
 const READER: &str = "git-dual-reader";
 const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
-const NO_HELPERS: &str = r#"{"task":"deny"}"#;
+const PERMISSIONS: &str = "OPENCODE_PERMISSION";
+/// The permission for paths outside the project, as a pattern. Under its plain name, our rules would replace the user's.
+const OUTSIDE: &str = "external_directory*";
 /// It puts a `$schema` line into these.
 const SETTINGS: &[&str] = &["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
 /// It makes these in a project that has the folder.
@@ -33,17 +35,34 @@ const LITTER: &[&str] = &[
 
 pub struct Opencode;
 
-/// An agent's own permissions outrank the general ones, and a project can set those of the default agent. So we bring ours.
-fn config_with_reader() -> Result<String> {
-    let given = std::env::var(INLINE_CONFIG).ok().filter(|text| !text.trim().is_empty());
-    let config = serde_json::from_str::<Value>(given.as_deref().unwrap_or("{}")).ok();
-    let has_room = |config: &Value| config.is_object() && (config["agent"].is_null() || config["agent"].is_object());
-    let mut config = config.filter(has_room).ok_or_else(|| {
-        Error::new(Kind::Config, format!("{INLINE_CONFIG} is not a plain JSON object"), "correct it, or unset it")
-    })?;
-    let permission: Value = serde_json::from_str(READ_ONLY).unwrap_or_default();
-    config["agent"][READER] = json!({"mode": "primary", "permission": permission});
-    Ok(config.to_string())
+/// The user's own value of a variable, if it is a JSON object in which each of `parts` can take more keys.
+fn given(variable: &str, parts: &[&str]) -> Option<Value> {
+    let text = std::env::var(variable).ok().filter(|text| !text.trim().is_empty());
+    let value = serde_json::from_str::<Value>(text.as_deref().unwrap_or("{}")).ok().filter(Value::is_object)?;
+    parts.iter().all(|part| value[part].is_null() || value[part].is_object()).then_some(value)
+}
+
+fn permissions(call: &Call) -> Option<Value> {
+    let mut permissions = match std::env::var_os(PERMISSIONS) {
+        _ if call.read_only => serde_json::from_str(READ_ONLY).ok()?,
+        Some(_) => given(PERMISSIONS, &[OUTSIDE])?,
+        None => json!({"task": "deny"}),
+    };
+    for folder in folders_of(call.references) {
+        permissions[OUTSIDE][format!("{}/*", folder.display())] = json!("allow");
+    }
+    Some(permissions)
+}
+
+fn config(call: &Call) -> Option<Value> {
+    let mut config = given(INLINE_CONFIG, &["agent", "experimental"])?;
+    // With nobody to ask, it refuses what needs consent, such as a read outside the project, and then ends the turn.
+    config["experimental"]["continue_loop_on_deny"] = json!(true);
+    // An agent's own permissions outrank the general ones, and a project can set those of the default agent. So we bring ours.
+    if call.read_only {
+        config["agent"][READER] = json!({"mode": "primary", "permission": permissions(call)?});
+    }
+    Some(config)
 }
 
 /// The one that opencode makes names its plugin package and nothing else. Any other is the agent's work.
@@ -66,9 +85,15 @@ impl Adapter for Opencode {
         if call.read_only {
             launch.remove(&["--agent"], &["--auto"]);
             launch.add(["--agent", READER]);
-            launch.env.extend([set("OPENCODE_PERMISSION", READ_ONLY), set(INLINE_CONFIG, config_with_reader()?)]);
-        } else if std::env::var_os("OPENCODE_PERMISSION").is_none() {
-            launch.env.push(set("OPENCODE_PERMISSION", NO_HELPERS));
+        }
+        launch.env.extend(permissions(call).map(|permissions| set(PERMISSIONS, permissions.to_string())));
+        match config(call) {
+            Some(config) => launch.env.push(set(INLINE_CONFIG, config.to_string())),
+            None if call.read_only => {
+                let message = format!("{INLINE_CONFIG} is not a plain JSON object");
+                return Err(Error::new(Kind::Config, message, "correct it, or unset it"));
+            }
+            None => {}
         }
         // It takes its folder from this variable, and not from the process.
         launch.env.push(set("PWD", call.guard.worktree()));

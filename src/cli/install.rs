@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap_complete::Shell;
 use serde_json::json;
@@ -44,27 +44,32 @@ pub fn install(args: &Args, out: &Out) -> Exit {
         }
         return Ok(code);
     }
-    let hook = find()?;
+    let (repo, checkout) = repository()?;
+    let hook = Hook::find(&repo, &checkout)?;
     if hook.is_shared {
         out.warn(
             "core.hooksPath leads out of this repository, so the check runs in every repository that uses that folder",
         );
     }
     let changed = hook.install()?;
-    if let Some(notice) = hook.moved_notice() {
+    if let Some(notice) = hook.notice() {
         out.warn(&notice);
     }
-    tell(&hook, changed, ["Added the slop check to", "The slop check is already in"], out)
+    let did = if changed { "Added the slop check to" } else { "The slop check is already in" };
+    out.say(&format!("{did} {}.", hook.file.display()));
+    out.json(json!({"hook": json::path(&hook.file), "changed": changed}));
+    Ok(0)
 }
 
 pub fn uninstall(args: &Args, out: &Out) -> Exit {
     if args.git_hook {
-        let hook = find()?;
-        return tell(&hook, hook.uninstall()?, ["Took the slop check out of", "There is no slop check in"], out);
+        return uninstall_git_hook(out);
     }
     let done = for_hosts(args, &[Shell::Bash, Shell::Zsh, Shell::Fish], install::uninstall)?;
     let code = show(args, &done, out);
-    if !args.global && find().is_ok_and(|hook| hook.is_installed()) {
+    let has_hook =
+        |(repo, checkout): (Repo, PathBuf)| Hook::find(&repo, &checkout).is_ok_and(|hook| hook.is_installed());
+    if !args.global && repository().is_ok_and(has_hook) {
         out.aside("note: the pre-commit hook stays; `git dual uninstall --git-hook` takes that out");
     }
     Ok(code)
@@ -102,13 +107,21 @@ fn show(args: &Args, done: &Done, out: &Out) -> u8 {
     u8::from(!done.refused.is_empty())
 }
 
-fn find() -> Result<Hook> {
+fn repository() -> Result<(Repo, PathBuf)> {
     let here = std::env::current_dir().at("find", Path::new("."))?;
-    Hook::find(&Repo::discover(&here)?, checkout_around(&here))
+    Ok((Repo::discover(&here)?, checkout_around(&here).to_owned()))
 }
 
-fn tell(hook: &Hook, changed: bool, [did, had]: [&str; 2], out: &Out) -> Exit {
-    out.say(&format!("{} {}.", if changed { did } else { had }, hook.file.display()));
-    out.json(json!({"hook": json::path(&hook.file), "changed": changed}));
+fn uninstall_git_hook(out: &Out) -> Exit {
+    let (repo, checkout) = repository()?;
+    let hook = Hook::find(&repo, &checkout)?;
+    let files = hook.uninstall()?;
+    for file in &files {
+        out.say(&format!("Took the slop check out of {}.", file.display()));
+    }
+    if files.is_empty() {
+        out.say(&format!("There is no slop check in {}.", hook.file.display()));
+    }
+    out.json(json!({"hook": json::path(files.first().unwrap_or(&hook.file)), "changed": !files.is_empty()}));
     Ok(0)
 }

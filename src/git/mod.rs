@@ -5,10 +5,12 @@
 pub mod admin;
 mod advance;
 pub mod commit;
+pub mod dependency;
 pub mod diff;
 mod filters;
 mod index;
 mod journal;
+mod lefthook;
 mod objects;
 mod program;
 mod reader;

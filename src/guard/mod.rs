@@ -68,6 +68,7 @@ impl GuardLevel {
 }
 
 pub struct Guard {
+    pub level: GuardLevel,
     worktree: PathBuf,
     fence: Vec<OsString>,
     env: Env,
@@ -123,7 +124,7 @@ impl Guard {
             rules: if level == GuardLevel::Watch { None } else { Some(rules) },
             stand_in: home,
         };
-        Ok(Self { worktree: site.worktree.to_owned(), fence, env, scratch, tool_folders, furniture, withheld })
+        Ok(Self { level, worktree: site.worktree.to_owned(), fence, env, scratch, tool_folders, furniture, withheld })
     }
 
     pub fn worktree(&self) -> &Path {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::Context;
-use crate::agent::{Agent, Call, Reply};
+use super::{Context, references};
+use crate::agent::{Agent, Call, Reply, Shape};
 use crate::guard::WatchedPlace;
 use crate::model::{CommitId, Entry, GuardLevel, Id, ROLE_VARIABLE, Role, Session, TreeId, Usage};
 use crate::sys::error::{Error, Kind, Result};
@@ -35,6 +35,7 @@ pub struct AdviserSession {
     pub usage: Usage,
     /// The file with its last answer.
     pub answer_file: Option<PathBuf>,
+    shape: Option<Shape>,
 }
 
 pub struct Question<'a> {
@@ -63,8 +64,9 @@ impl AdviserSession {
         let configured =
             if role == Role::Reviewer { context.config.reviewer.as_ref() } else { context.config.roles.get(&role) };
         let agent = Agent::choose_installed(agent.or(configured.map(String::as_str)), &context.config, &context.home)?;
+        let shape = (role == Role::Reviewer).then_some(Shape::Review);
         let role = role.name();
-        Ok(Self { role, agent, session: None, usage: Usage::default(), answer_file: None })
+        Ok(Self { role, agent, session: None, usage: Usage::default(), answer_file: None, shape })
     }
 }
 
@@ -108,8 +110,12 @@ impl<'a> ReadOnlyWorktree<'a> {
         ));
         let retry = |answer: &str| prompts::RETRY.render(&self.context.home, &json!({"fault": err, "answer": answer}));
         let whole = format!("{}\n{}", question.whole, retry(&plan::quote(&secret::redact(answer.trim())))?);
-        let answer = self.converse(adviser, &Question { whole: &whole, sequel: &retry("")? })?;
-        read(&answer, true).map_err(|err| {
+        let sequel = retry("")?;
+        // The second answer is asked for in words, in case the shape was the trouble.
+        let shape = adviser.shape.take();
+        let answer = self.converse(adviser, &Question { whole: &whole, sequel: &sequel });
+        adviser.shape = shape;
+        read(&answer?, true).map_err(|err| {
             let kept = adviser.answer_file.as_deref().unwrap_or(Path::new("")).display();
             let message =
                 format!("the {}'s second answer cannot be used either: {}", adviser.role, secret::redact(&err));
@@ -153,8 +159,21 @@ impl<'a> ReadOnlyWorktree<'a> {
         env.extend(self.owner.parse::<Id>().ok().map(|id| set("GIT_DUAL_PACKAGE", id.to_string())));
         let guard = &sandbox_env.guard;
         let files = &self.files;
-        let call =
-            Call { prompt, prompt_file: &prompt_file, resume, read_only: true, files, env: &env, guard, log: &log };
+        let references = &references::named_in(context, &[prompt]);
+        let shape = adviser.shape;
+        let prompt_file = &prompt_file;
+        let call = Call {
+            prompt,
+            prompt_file,
+            resume,
+            read_only: true,
+            files,
+            references,
+            shape,
+            env: &env,
+            guard,
+            log: &log,
+        };
 
         let watch = || {
             (level != GuardLevel::Namespace)

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::package_worktree::PackageWorktree;
 use super::transition::{transition, transition_in};
-use super::{Context, correct, lease, report};
-use crate::agent::{Agent, Call, Reply};
+use super::{Context, correct, lease, references, report};
+use crate::agent::{Agent, Call, Reply, Shape};
 use crate::guard::REFUSALS_VARIABLE;
 use crate::lifecycle::{Event, RoundEnding};
 use crate::model::{GuardLevel, ROLE_VARIABLE};
@@ -179,7 +179,14 @@ impl AgentRound<'_> {
         let files = if read_only { &[][..] } else { &briefing.files };
         let resume = session.as_ref();
         let guard = &sandbox_env.guard;
-        let call = Call { prompt, prompt_file: &prompt_file, resume, read_only, files, env: &env, guard, log: &log };
+        let prompts = [&*briefing.strategy, briefing.correction.as_deref().unwrap_or_default()];
+        let references = &references::named_in(context, if read_only { &[] } else { &prompts });
+        // A report that is asked for again is asked for in words, in case the shape was the trouble.
+        let has_six_fields = package.brief.return_format.is_empty() && !package.brief.scope.is_read_only();
+        let shape = (has_six_fields && !read_only).then_some(Shape::Report);
+        let prompt_file = &prompt_file;
+        let call =
+            Call { prompt, prompt_file, resume, read_only, files, references, shape, env: &env, guard, log: &log };
         let on_activity =
             |activity: &str| context.progress.activity(&who, &format!("{}: {}", agent.name, secret::redact(activity)));
         let mut reply = lease::renewing(context, id, || agent.call(&call, &on_activity));

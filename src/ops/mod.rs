@@ -31,6 +31,7 @@ pub mod locking;
 pub mod package_worktree;
 mod packet_memory;
 pub mod planner;
+mod references;
 pub mod report;
 pub mod revert;
 pub mod review;

@@ -1,6 +1,7 @@
 //! An adviser's answer: named sections of Markdown, as a model writes them or a chat window copies them.
 
 use super::fields::{self, Section, label};
+use super::nothing::says_nothing;
 use crate::text::{self, markdown};
 
 pub struct Answer(Vec<(&'static str, Option<String>)>);
@@ -56,12 +57,12 @@ impl Answer {
 
     /// Empty where the section is missing or says `none`.
     pub fn text(&self, name: &str) -> String {
-        self.0
-            .iter()
-            .find(|(known, _)| *known == name)
-            .and_then(|(_, text)| text.as_deref())
-            .map(fields::value)
-            .unwrap_or_default()
+        self.written(name).filter(|text| !says_nothing(text)).map(fields::value).unwrap_or_default()
+    }
+
+    /// The section as it stands.
+    pub fn written(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(known, _)| *known == name)?.1.as_deref()
     }
 
     /// The outermost items of a section's list, each with what is indented below it.
@@ -104,7 +105,7 @@ fn sections_of(lines: &[&str], names: &[&'static str]) -> Vec<Section> {
             None => marked.extend([line, "\n"]),
         }
     }
-    fields::sections(&marked, &names.iter().map(|name| label(name, name)).collect::<Vec<_>>())
+    fields::sections(&marked, &names.iter().map(|name| label(name, name).or_loosely(&[])).collect::<Vec<_>>())
 }
 
 /// In a numbered list, all up to the next number belongs to an item, and so does all in a code fence.
@@ -133,7 +134,7 @@ pub fn outer_items(list: &str) -> Vec<String> {
             _ => items.extend(fields::items(line)),
         }
     }
-    items.retain(|item| !fields::value(item).is_empty());
+    items.retain(|item| !fields::value(item).is_empty() && !says_nothing(item));
     items
 }
 

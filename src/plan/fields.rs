@@ -13,10 +13,19 @@ pub struct Label {
     pub turkish: &'static str,
     /// Its value may run over several lines between quotation marks.
     pub is_quotation: bool,
+    /// Set for a field of a model's answer, with the other names that models give it. Where such a field is not found
+    /// in the usual forms, looser ones count.
+    pub loose_names: Option<&'static [&'static str]>,
 }
 
 pub const fn label(english: &'static str, turkish: &'static str) -> Label {
-    Label { english, turkish, is_quotation: false }
+    Label { english, turkish, is_quotation: false, loose_names: None }
+}
+
+impl Label {
+    pub const fn or_loosely(self, other_names: &'static [&'static str]) -> Self {
+        Self { loose_names: Some(other_names), ..self }
+    }
 }
 
 #[derive(Debug)]
@@ -29,9 +38,17 @@ pub struct Section {
 
 /// The labelled sections in order. Where headings alone give every label, a line such as `Goal: x` is text.
 pub fn sections(source: &str, labels: &[Label]) -> Vec<Section> {
-    let by_heading = split(source, labels, true);
-    let complete = (0..labels.len()).all(|label| by_heading.iter().any(|section| section.label == label));
-    if complete { by_heading } else { split(source, labels, false) }
+    let missing = |sections: &[Section]| -> Vec<usize> {
+        (0..labels.len()).filter(|label| sections.iter().all(|section| section.label != *label)).collect()
+    };
+    let by_heading = split(source, labels, true, &[]);
+    if missing(&by_heading).is_empty() {
+        return by_heading;
+    }
+    let usual = split(source, labels, false, &[]);
+    let mut loose = missing(&usual);
+    loose.retain(|label| labels[*label].loose_names.is_some());
+    if loose.is_empty() { usual } else { split(source, labels, false, &loose) }
 }
 
 /// Whether `text`, written under a heading, would be read back as anything but itself.
@@ -71,7 +88,8 @@ pub fn items(text: &str) -> Vec<String> {
     items
 }
 
-fn split(source: &str, labels: &[Label], headings_only: bool) -> Vec<Section> {
+/// The labels at the positions `loose` count in their looser forms too.
+fn split(source: &str, labels: &[Label], headings_only: bool, loose: &[usize]) -> Vec<Section> {
     let spellings: Vec<_> = labels.iter().map(spellings).collect();
     let mut sections: Vec<Section> = Vec::new();
     let lines: Vec<_> = source.lines().collect();
@@ -81,7 +99,8 @@ fn split(source: &str, labels: &[Label], headings_only: bool) -> Vec<Section> {
     let mut is_first_quotation = true;
     for (index, line) in lines.iter().copied().enumerate() {
         let skip = is_quoted || kinds[index].is_code() || (headings_only && markdown::loose_heading(line).is_none());
-        match (if skip { None } else { labelled(line, &spellings) }, sections.last_mut()) {
+        let label = || labelled(line, &spellings).or_else(|| loosely_labelled(line, labels, loose));
+        match (if skip { None } else { label() }, sections.last_mut()) {
             (Some((label, rest)), _) => sections.push(Section { label, line: index + 1, text: rest.to_owned() }),
             (None, Some(section)) => section.text.extend(["\n", line]),
             (None, None) => {}
@@ -135,6 +154,31 @@ fn labelled<'a>(line: &'a str, spellings: &[[String; 4]]) -> Option<(usize, &'a 
         .or_else(|| super::bilingual::position(head, spellings))?;
     let close = ["**", "__"].into_iter().find(|mark| head.matches(mark).count() % 2 == 1);
     Some((label, close.and_then(|mark| rest.strip_prefix(mark)).unwrap_or(rest).trim()))
+}
+
+/// As in `1. Outcome - done`, `**Outcome** done`, `| Outcome | done |`, `Final verdict: approve`, or a name alone.
+fn loosely_labelled<'a>(line: &'a str, labels: &[Label], wanted: &[usize]) -> Option<(usize, &'a str)> {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r#"(?i)^[^\p{L}>"“]*(?:(?:final|overall|review|my) )?(?<name>[a-z][a-z ]{1,40}?)(?: \([^)]*\))?"#,
+            r"(?:[*_`]*(?:\s*[:：|—–]|\s+-\s|\s*$)(?:\*\*\s|\*\*$)?|\.?\*\*\s)(?<rest>.*)"
+        ))
+    });
+    if wanted.is_empty() {
+        return None;
+    }
+    let found = FORM.captures(line.trim())?;
+    let rest = found.name("rest")?.as_str().trim_end_matches('|').trim();
+    let is_bullet = markdown::list_item(line).is_some_and(|item| !item.is_numbered);
+    if is_bullet && rest.is_empty() {
+        return None;
+    }
+    let name = fold(&found["name"]);
+    let is_named = |label: &Label| {
+        let mut names = label.loose_names.into_iter().flatten().chain([&label.english]);
+        names.any(|known| fold(known).trim_end_matches('s') == name.trim_end_matches('s'))
+    };
+    Some((wanted.iter().copied().find(|label| is_named(&labels[*label]))?, rest))
 }
 
 fn spellings(label: &Label) -> [String; 4] {
@@ -201,5 +245,30 @@ mod tests {
     fn a_fence_ends_with_the_quotation_that_holds_it() {
         let labels = [Label { is_quotation: true, ..label("Words", "Söz") }, label("Goal", "Hedef")];
         assert_eq!(sections("Words: \"a\n```\nb\"\nGoal: c", &labels).len(), 2);
+    }
+
+    #[test]
+    fn an_answers_labels_count_in_looser_forms() {
+        let labels = [label("Risks", "Riskler").or_loosely(&["Concerns"])];
+        for source in [
+            "4. Risks - x",
+            "**Risks** — x",
+            "**4. Risks** x",
+            "| **Risks** | x |",
+            "Risk: x",
+            "**Overall risks:** x",
+            "Risks\nx",
+            "### Concerns (1)\nx",
+        ] {
+            let found = sections(source, &labels);
+            assert_eq!(found.iter().map(|section| &*section.text).collect::<Vec<_>>(), ["x"], "{source}");
+        }
+    }
+
+    #[test]
+    fn a_looser_form_is_text_beside_the_usual_one_or_in_a_brief() {
+        let labels = [label("Risks", "Riskler").or_loosely(&[]), label("Goal", "Hedef")];
+        let found = sections("Risks: a\nRisks - b\nGoal - c", &labels);
+        assert_eq!(found.iter().map(|section| &*section.text).collect::<Vec<_>>(), ["a\nRisks - b\nGoal - c"]);
     }
 }

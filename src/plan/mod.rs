@@ -14,6 +14,7 @@ mod graph;
 pub mod import;
 mod inspection;
 pub mod native;
+pub mod nothing;
 mod numbering;
 mod overlaps;
 #[cfg(test)]

@@ -5,17 +5,18 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::fields::{self, Label, label};
+use super::nothing::{after_nothing, says_nothing, without_nothing};
 use super::{Claim, admission};
 use crate::model::Id;
 use crate::text::{self, markdown, pattern};
 
 pub(super) const LABELS: [Label; 6] = [
-    label("Outcome", "Sonuç"),
-    label("Evidence", "Kanıt"),
-    label("Changed scope", "Değişen kapsam"),
-    label("Risks", "Riskler"),
-    label("Open questions", "Açık sorular"),
-    label("Next verification", "Sıradaki doğrulama"),
+    label("Outcome", "Sonuç").or_loosely(&[]),
+    label("Evidence", "Kanıt").or_loosely(&[]),
+    label("Changed scope", "Değişen kapsam").or_loosely(&["Changed files", "Files changed", "Scope changed"]),
+    label("Risks", "Riskler").or_loosely(&["Known risks", "Remaining risks"]),
+    label("Open questions", "Açık sorular").or_loosely(&["Questions"]),
+    label("Next verification", "Sıradaki doğrulama").or_loosely(&["Next verification steps", "Next steps"]),
 ];
 const OUTCOME: usize = 0;
 const CHANGED_SCOPE: usize = 2;
@@ -51,7 +52,7 @@ impl Report {
 
     /// The agent's reason for keeping what it was asked to undo or explain.
     pub fn explanation(answer: &str) -> String {
-        let risks = Self::parse(answer).fields[RISKS].as_deref().map(fields::value).filter(|risks| !risks.is_empty());
+        let risks = Self::parse(answer).fields[RISKS].as_deref().map(substance).filter(|risks| !risks.is_empty());
         text::clip(&text::one_line(risks.as_deref().unwrap_or(answer)), 300)
     }
 
@@ -63,7 +64,7 @@ impl Report {
     pub fn merge(reports: &[(Id, Self)]) -> String {
         let field = |(index, label): (usize, &Label)| {
             let said = |(id, report): &(Id, Self)| {
-                let text = text::one_line(&fields::items(&fields::value(report.fields[index].as_ref()?)).join("; "));
+                let text = text::one_line(&fields::items(&substance(report.fields[index].as_ref()?)).join("; "));
                 (!text.is_empty()).then(|| format!("- {text} ({id})"))
             };
             let lines: Vec<_> = reports.iter().filter_map(said).collect();
@@ -83,8 +84,8 @@ impl Report {
             }
             let first = self.fields[index].as_ref();
             let second = again.fields[index].as_ref();
-            let said = first.filter(|text| [RISKS, OPEN_QUESTIONS].contains(&index) && !fields::value(text).is_empty());
-            let text = match (said, second.filter(|text| !fields::value(text).is_empty())) {
+            let said = first.filter(|text| [RISKS, OPEN_QUESTIONS].contains(&index) && !substance(text).is_empty());
+            let text = match (said, second.filter(|text| !substance(text).is_empty())) {
                 (Some(first), Some(second)) if first != second => format!("{first}\n\n{second}"),
                 _ => said.or(second).or(first)?.clone(),
             };
@@ -98,7 +99,7 @@ impl Report {
     }
 
     pub fn risks(&self) -> String {
-        self.fields[RISKS].as_deref().map(fields::value).unwrap_or_default()
+        self.fields[RISKS].as_deref().map(substance).unwrap_or_default()
     }
 
     pub fn has_outcome(&self) -> bool {
@@ -112,7 +113,7 @@ impl Report {
             return Some(short(outcome));
         }
         let remarks = [RISKS, OPEN_QUESTIONS].into_iter().filter_map(|field| self.fields[field].as_deref());
-        remarks.filter_map(admission::in_prose).map(short).next()
+        remarks.map(without_nothing).filter_map(admission::in_prose).map(short).next()
     }
 
     /// As [`Self::admission`], for a report whose findings may well be that something fails or is missing.
@@ -129,14 +130,12 @@ impl Report {
 
     /// The open questions, requests for a role or a decision included.
     pub fn questions(&self) -> Vec<String> {
-        static NOTHING: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?i)^\W*(?:\w+\W*:\W*)?(?:none|yok|n/a|no open questions)\b[^?]*$"));
+        static KIND: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\W*\w+\W*:"));
         let says_something = |item: &String| {
-            let is_nothing = NOTHING.is_match(item) && !item.to_lowercase().starts_with("none of ");
+            let is_nothing = says_nothing(item) || says_nothing(&KIND.replace(item, ""));
             !is_nothing && item.contains(char::is_alphanumeric)
         };
-        let items =
-            fields::items(&fields::value(self.fields[OPEN_QUESTIONS].as_deref().unwrap_or_default())).into_iter();
+        let items = fields::items(&substance(self.fields[OPEN_QUESTIONS].as_deref().unwrap_or_default())).into_iter();
         items.filter(says_something).take(20).map(|item| text::clip(&item, 600)).collect()
     }
 
@@ -148,7 +147,11 @@ impl Report {
             )
         });
         let asks = |item: &String| {
-            REQUEST.captures(item).is_some_and(|found| !fields::value(found[1].trim_matches(['*', ' '])).is_empty())
+            let Some(found) = REQUEST.captures(without_nothing(item)) else { return false };
+            // "decision: none, I used UTC" tells of a choice that has been made.
+            let is_waived =
+                after_nothing(&found[1]).is_some_and(|rest| rest == without_nothing(&found[1]) && !rest.contains('?'));
+            found[1].contains(char::is_alphanumeric) && !is_waived
         };
         let questions = fields::items(self.fields[OPEN_QUESTIONS].as_deref().unwrap_or_default());
         let requests: Vec<_> = questions.into_iter().filter(asks).collect();
@@ -158,6 +161,11 @@ impl Report {
             _ => None,
         }
     }
+}
+
+/// A field's value; empty if it only says that there is none.
+fn substance(field: &str) -> String {
+    if says_nothing(field) { String::new() } else { fields::value(field) }
 }
 
 fn short(words: &str) -> String {
@@ -189,10 +197,32 @@ mod tests {
             ("**Outcome:** stuck - no compiler", Some("stuck - no compiler")),
             ("Outcome: Blocked users can no longer log in\nOpen questions: none", None),
             ("Outcome: done; no longer stuck\nRisks: needs: more tests\nOpen questions: needs: none", None),
+            ("Open questions: decision: N/A", None),
+            ("Open questions: **Decision:** none needed. I used UTC.", None),
+            ("Open questions: None, except decision: UTC?", Some("None, except decision: UTC?")),
+            ("Open questions: needs: nothing but a dba", Some("needs: nothing but a dba")),
             ("I am done.", None),
         ] {
             let reason = Report::parse(answer).stop().map(|(Stop::Asks(reason) | Stop::Stuck(reason))| reason);
             assert_eq!(reason.as_deref(), expected, "{answer}");
         }
+    }
+
+    #[test]
+    fn a_report_is_read_in_the_form_in_which_the_prompt_lists_it() {
+        let report = Report::parse(
+            "All set! Here is my report.\n\n1. Outcome - done\n2. Evidence - tests pass\n3. Files changed - a.rs\n\
+             4. Risks - None. The change is small.\n5. Open questions - N/A\n6. Next steps - none\n\nThanks!",
+        );
+        assert_eq!((report.is_complete(), report.risks(), report.questions()), (true, String::new(), vec![]));
+    }
+
+    #[test]
+    fn what_follows_none_is_not_lost() {
+        let report = Report::parse(
+            "Outcome: done\nRisks: Nothing, except that I could not finish mul.\nOpen questions: None, but div is a stub.",
+        );
+        assert_eq!(report.admission().as_deref(), Some("I could not finish mul."));
+        assert_eq!(report.questions(), ["None, but div is a stub."]);
     }
 }

@@ -96,7 +96,7 @@ pub fn install_hook(context: &Context) -> Option<PathBuf> {
             return Err(Error::new(Kind::Config, message, "`git dual install --git-hook` adds it all the same"));
         }
         hook.install()?;
-        if let Some(notice) = hook.moved_notice() {
+        if let Some(notice) = hook.notice() {
             context.progress.warn(&notice);
         }
         Ok(hook.file)

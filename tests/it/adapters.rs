@@ -102,3 +102,68 @@ fn a_manifest_that_the_agent_wrote_is_not_opencodes_litter() {
         assert_eq!(world.sh(&format!("ls {:?}", world.worktree("WP-1").join(".opencode"))), expected);
     }
 }
+
+#[test]
+fn the_cause_of_a_failure_is_named() {
+    let codex = r#"echo '{"type":"turn.failed","error":{"message":"Your workspace is out of credits."}}'; exit 1"#;
+    let gemini = r#"echo '{"type":"error","severity":"error","message":"the reply was empty"}'
+        echo '{"type":"result","status":"error"}'"#;
+    let account = "echo 'Error authenticating: IneligibleTierError: no' >&2; seq 9 >&2; exit 1";
+    let aider = "echo 'No LLM model was specified and no API keys were provided.'; exec sleep 600";
+    for (agent, script, words) in [
+        ("codex", codex, "hit a rate limit or usage limit"),
+        ("gemini", gemini, "gemini failed: the reply was empty"),
+        ("gemini", account, "does not serve this account"),
+        ("aider", aider, "aider is not logged in"),
+    ] {
+        world_with(agent, script).dual("handoff WP-1").expect(3).says(words);
+    }
+}
+
+#[test]
+fn a_fault_of_the_server_does_not_cost_the_conversation() {
+    for status in [500, 529] {
+        let fault = format!(r#"echo '{{"type":"result","is_error":true,"api_error_status":{status}}}'; exit 1"#);
+        let script = format!("if rm \"$OUT/down\"; then {fault}; fi\n{TWO_ROUNDS}\n{CLAUDE_WORKS}");
+        let world = world_with("claude", &script);
+        world.sh("git dual handoff WP-1; git dual verify WP-1; touch \"$OUT/down\"");
+        world.dual("handoff WP-1").expect(3);
+        world.dual("handoff WP-1").expect(0);
+        assert_eq!(world.read("../out/calls").matches("--resume s1").count(), 2, "{status}");
+    }
+}
+
+#[test]
+fn an_older_claude_gives_each_calls_own_cost() {
+    let init = r#"echo '{"type":"system","subtype":"init","claude_code_version":"2.1.99"}'"#;
+    let world = world_with("claude", &format!("{TWO_ROUNDS}\n{init}\n{CLAUDE_WORKS}"));
+    world.dual("run").expect(0);
+    assert_eq!(world.show("WP-1")["receipt"]["cost"]["cost_usd"], 3.0);
+}
+
+#[test]
+fn a_program_that_takes_no_schema_is_called_without_one() {
+    let refusal = r#"case "$*" in *--json-schema*) echo "error: unknown option '--json-schema'" >&2; exit 1;; esac"#;
+    let world = world_with("claude", &format!("{refusal}\n{GOOD_EDIT}\n{CLAUDE_WORKS}"));
+    world.dual("run").expect(0);
+    assert_eq!(world.read("../out/calls").lines().count(), 2);
+}
+
+#[test]
+fn a_package_with_an_answer_of_its_own_gets_no_schema() {
+    let world = world_with("claude", CLAUDE_WORKS);
+    world.plan(&["scope: [src]", "scope: read-only"]);
+    let brief = world.read("packets/WP-1/brief.md").replace("## Return format\n", "## Return format\n\nA table.\n");
+    world.write("packets/WP-1/brief.md", brief);
+    world.sh("git dual handoff WP-1 && git dual handoff WP-2");
+    assert!(!world.read("../out/calls").contains("--json-schema"));
+}
+
+#[test]
+fn work_stands_when_the_model_never_fits_the_schema() {
+    let events = r#"echo '{"type":"assistant","message":{"content":[{"text":"REPORT"},{"name":"StructuredOutput","input":{}}]}}'
+        echo '{"type":"result","subtype":"error_max_structured_output_retries","is_error":true}'; exit 1"#;
+    let world = world_with("claude", &format!("{GOOD_EDIT}\n{events}"));
+    world.dual("run").expect(0);
+    assert_holds(world.show("WP-1")["report"].as_str().unwrap(), "Outcome: done");
+}

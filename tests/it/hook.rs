@@ -3,7 +3,7 @@
 use crate::check::SLOPPY;
 use crate::world::{World, assert_holds};
 
-fn commit(world: &World, content: &str) -> crate::world::Ran {
+pub fn commit(world: &World, content: &str) -> crate::world::Ran {
     world.write("src/app.py", content);
     world.try_sh("git add src && git commit -qm Change")
 }
@@ -78,7 +78,7 @@ fn with_huskys_ignored_folder_ours_fires_and_a_seal_runs_theirs() {
 }
 
 /// A world whose PATH has the programs that `.ci/real-hooks` installed.
-fn with_real_tools() -> World {
+pub fn with_real_tools() -> World {
     let tools = std::env::var("GIT_DUAL_TEST_HOOKS").expect("run these through .ci/real-hooks");
     let world = World::new();
     world.set_env("PATH", format!("{}:{tools}/bin:{tools}/node_modules/.bin", world.sh("echo \"$PATH\"")));
@@ -144,4 +144,16 @@ fn a_bare_uninstall_leaves_the_git_hook() {
     let installed = world.read(".git/hooks/pre-commit");
     world.dual("uninstall").expect(0).says("the pre-commit hook stays");
     assert_eq!(world.read(".git/hooks/pre-commit"), installed);
+}
+
+#[test]
+fn a_dependencys_hooks_are_left_alone() {
+    let world = World::new();
+    world.script("node_modules/tool/hooks/pre-commit", "exit 0");
+    world.sh("git config core.hooksPath node_modules/tool/hooks");
+    let state = || world.sh("find node_modules -type f -exec cksum {} +");
+    let before = state();
+    world.dual("init --no-try").expect(0).says("belong to a dependency");
+    world.dual("install --git-hook").expect(2).says("git dual slop --staged");
+    assert_eq!(state(), before);
 }

@@ -263,3 +263,58 @@ fn of_two_keys_with_one_name_the_last_is_edited() {
     let settings: Value = serde_json::from_str(&world.read(".mcp.json")).unwrap();
     assert_eq!(settings["mcpServers"]["dual"]["command"], "git-dual");
 }
+
+/// Every hook's command in a host's settings.
+fn hook_commands(settings: &Value) -> Vec<String> {
+    match settings {
+        Value::Array(items) => items.iter().flat_map(hook_commands).collect(),
+        Value::Object(fields) => fields.values().flat_map(hook_commands).collect(),
+        Value::String(command) if command.contains(" hook ") => vec![command.clone()],
+        _ => Vec::new(),
+    }
+}
+
+const HOOK_FILES: [(&str, [&str; 2]); 5] = [
+    (".claude/settings.json", ["", ""]),
+    (".codex/hooks.json", ["", ""]),
+    (GEMINI, ["", ""]),
+    (".cursor/hooks.json", [r#"{"continue":true}"#, r#"{"permission":"allow"}"#]),
+    (".agents/hooks.json", [r#"{"injectSteps":[]}"#, r#"{"decision":"ask"}"#]),
+];
+
+#[test]
+fn without_the_program_every_hook_lets_the_call_pass() {
+    let world = World::new();
+    world.sh(&format!("git dual install {ALL} && rm ../bin/git-dual"));
+    for (file, replies) in HOOK_FILES {
+        let said = |command: &String| {
+            let ran = world.try_sh(command).expect(0);
+            format!("{}{}", ran.stdout.trim(), ran.stderr)
+        };
+        let commands = hook_commands(&serde_json::from_str(&world.read(file)).unwrap());
+        assert_eq!(commands.iter().map(said).collect::<Vec<_>>(), replies, "{file}");
+    }
+}
+
+#[test]
+fn install_gives_hooks_with_no_fallback_theirs() {
+    let world = World::new();
+    world.dual(&format!("install {ALL}")).expect(0);
+    let installed = state(&world);
+    let fallback = regex::Regex::new(r#" 2>/dev/null \|\| (?:true|echo '.*')"#).unwrap();
+    for (file, _) in HOOK_FILES {
+        world.write(file, &*fallback.replace_all(&world.read(file), ""));
+    }
+    assert_ne!(state(&world), installed);
+    world.dual(&format!("install {ALL}")).expect(0);
+    assert_eq!(state(&world), installed);
+}
+
+#[test]
+fn settings_that_a_dependency_provides_are_left_untouched() {
+    let world = World::new();
+    world.write("node_modules/preset/settings.json", "{}");
+    world.sh("ln -s node_modules/preset .claude");
+    world.dual("install --host claude").expect(1).says("belongs to a dependency");
+    assert_eq!(world.sh("ls node_modules/preset; cat .claude/settings.json"), "settings.json\n{}");
+}

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::scripted_model::{ScriptedModel, Step};
-use crate::world::{World, assert_holds};
+use crate::world::{GOOD_EDIT, World, assert_holds};
 
 const QUIET: &[&str] = &[
     "DO_NOT_TRACK",
@@ -32,6 +32,7 @@ const PERMISSIVE: &[(&str, &str)] = &[
 ];
 
 const FIRST_REPORT: &str = "this sentence is from round one";
+const IN_THE_LOG: &str = "this line is only in the log";
 
 /// What a project's tests may need from inside the agent: a server on loopback, a cache, and git.
 const NEEDS: &str = "node -e 'require(\"net\").createServer().listen(process.env.GIT_DUAL_PORT, \"127.0.0.1\", process.exit)' && \
@@ -103,6 +104,26 @@ pub fn report(outcome: &str) -> String {
     )
 }
 
+/// The report, in the form that the agent asks for.
+fn answer(summary: &str) -> Step {
+    let fields = json!({
+        "outcome": "done", "summary": summary, "evidence": [], "changed_scope": ["src"],
+        "risks": [], "open_questions": [], "next_verification": [],
+    });
+    Step::Answer(fields, report(summary))
+}
+
+/// Has the agent read the file that the request names after `lead`, with the tool that a model would use.
+fn read_named(request: &str, lead: &str) -> Step {
+    let path = request.rsplit(lead).next().and_then(|rest| rest.split('`').nth(1)).unwrap();
+    match () {
+        () if request.contains("\"read_file\"") => Step::Tool("read_file", json!({"file_path": path})),
+        () if request.contains("\"filePath\"") => Step::Tool("read", json!({"filePath": path})),
+        () if request.contains("\"name\":\"Read\"") => Step::Tool("Read", json!({"file_path": path})),
+        () => Step::Run(format!("cat '{path}'")),
+    }
+}
+
 /// aider has no tools: it edits by what the model says.
 fn edit(old: &str, new: &str, then: &str) -> Step {
     Step::Say(format!("src/value\n```\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n```\n\n{then}"))
@@ -110,13 +131,14 @@ fn edit(old: &str, new: &str, then: &str) -> Step {
 
 fn two_rounds(agent: &str) -> Vec<Step> {
     if agent == "aider" {
-        return vec![edit("first", "bad", &report(FIRST_REPORT)), edit("bad", "good", &report("done"))];
+        return vec![edit("first", "bad", &report(FIRST_REPORT)), edit("bad", "good", &report("all is well"))];
     }
     vec![
         Step::Run(format!("echo bad > src/value; git commit -am careless; {NEEDS} && echo yes > src/could-test")),
-        Step::Say(report(FIRST_REPORT)),
+        answer(FIRST_REPORT),
+        Step::From(|request| read_named(request, "Full output")),
         Step::Run("echo good > src/value".into()),
-        Step::Say(report("done")),
+        answer("all is well"),
     ]
 }
 
@@ -124,11 +146,15 @@ fn fail_correct_resume_seal(agent: &str) {
     for level in ["namespace", "landlock", "watch"] {
         let steps = two_rounds(agent).len();
         let (world, model) = world_with(agent, level, two_rounds(agent));
-        let ran = world.dual("run").expect(0).says("needs a correction").says("is sealed");
+        world.dual("handoff WP-1").expect(0);
+        assert_eq!(world.verdict(), "correction command-failed");
+        world.sh(&format!("for log in .git/dual/logs/WP-1/*.log; do echo {IN_THE_LOG} >> \"$log\"; done"));
+        let ran = world.dual("run").expect(0).says("is sealed");
         let requests = model.requests();
         assert_eq!(requests.len(), steps, "{level}");
         assert_holds(&requests[steps / 2], FIRST_REPORT);
         assert_holds(&requests[steps / 2], "value_is_good");
+        assert!(requests[steps - 1].contains(IN_THE_LOG), "{agent} could not read the log under {level}");
         assert_eq!(world.sh("git show dual/WP-1:src/value"), "good");
         if agent != "aider" {
             assert_holds(&requests[1], "`git commit` is refused");
@@ -137,7 +163,9 @@ fn fail_correct_resume_seal(agent: &str) {
 
         let shown = world.show("WP-1");
         let receipt = &shown["receipt"];
-        assert!(shown["report"].as_str().unwrap().ends_with(&report("done")), "{shown}");
+        let is_structured = matches!(agent, "claude" | "codex");
+        let outcome = if is_structured { "## Outcome\n\ndone - all is well\n" } else { "Outcome: all is well\n" };
+        assert_holds(shown["report"].as_str().unwrap(), outcome);
         assert_eq!(shown["findings"], json!([]), "{level}");
         let drops = agent == "codex" && level == "landlock";
         assert_eq!(ran.stderr.contains("drops to watch"), drops);
@@ -254,13 +282,15 @@ fn think_and_review_run_with_claude_and_codex() {
     use crate::think::{RIGHT, left, synthesis};
     for agent in ["claude", "codex"] {
         let thought = [RIGHT.into(), left("none", "There is no cache."), RIGHT.into(), synthesis("none", "none")];
-        let work = [Step::Run("echo good > src/value".into()), Step::Say(report(FIRST_REPORT))];
-        let review = [Step::Run("echo worse > src/value".into()), Step::Say(crate::review::APPROVAL.into())];
+        let work = [Step::Run("echo good > src/value".into()), answer(FIRST_REPORT)];
+        let note = json!({"severity": "note", "path": "src/value", "line": 1, "message": "It is terse."});
+        let approval = Step::Answer(json!({"findings": [note], "verdict": "approve"}), String::new());
+        let review = [Step::Run("echo worse > src/value".into()), approval];
         let (world, model) =
             world_with(agent, "auto", thought.map(Step::Say).into_iter().chain(work).chain(review).collect());
         world.dual("think 'speed it up'").expect(0).says("Go north.");
         world.dual("handoff WP-1").expect(0);
-        world.dual("review WP-1").expect(0).says("is sealed");
+        world.dual(&format!("review WP-1 --agent {agent}")).expect(0).says("is sealed").says("It is terse.");
         let requests = model.requests();
         assert!(
             requests[2].contains("You are the Right Brain") && !requests[2].contains("## What you said"),
@@ -272,4 +302,64 @@ fn think_and_review_run_with_claude_and_codex() {
             ("good".into(), &agent.into())
         );
     }
+}
+
+/// The second package needs the first, which only reads. Codex may read any file, and aider is given these as it is the logs.
+#[test]
+#[ignore = "needs the real agents: run .ci/real-agents"]
+fn a_report_that_the_packet_names_can_be_read() {
+    for agent in ["claude", "gemini", "opencode"] {
+        let read = Step::From(|request| read_named(request, "Paths that matter"));
+        let (world, model) = world_with(agent, "auto", vec![read, answer("all is well")]);
+        world.write("../scout.sh", format!("echo '{}'", report(FIRST_REPORT)));
+        let scout = world.root.join("scout.sh");
+        world.sh(&format!("echo 'agents.scout.command = [\"sh\", {scout:?}]' >> .dual-brain/config.toml"));
+        world.plan(&["scope: [src]", "scope: read-only, agent: scout", "scope: [docs], depends_on: [WP-2]"]);
+        world.dual("run WP-2").expect(0);
+        world.dual("handoff WP-3").expect(0);
+        assert!(model.requests()[1].contains(FIRST_REPORT), "{agent}");
+    }
+}
+
+#[test]
+#[ignore = "needs the real agents: run .ci/real-agents"]
+fn a_model_may_answer_in_words_in_spite_of_a_schema() {
+    for agent in ["claude", "codex"] {
+        // Claude Code presses it once more for JSON.
+        let steps = vec![Step::Run(GOOD_EDIT.into()), Step::Say(report(FIRST_REPORT)), Step::Say("See above.".into())];
+        let (world, _model) = world_with(agent, "auto", steps);
+        let ran = world.dual("run").expect(0);
+        assert!(!ran.stderr.contains("asking for it once more"), "{agent}");
+        assert_holds(world.show("WP-1")["report"].as_str().unwrap(), FIRST_REPORT);
+    }
+}
+
+#[test]
+#[ignore = "needs the real agents: run .ci/real-agents"]
+fn opencode_goes_on_after_a_read_that_it_refuses() {
+    let read = Step::Tool("read", json!({"filePath": concat!(env!("CARGO_TARGET_TMPDIR"), "/outside")}));
+    let (world, _model) = world_with("opencode", "auto", vec![read, Step::Run(GOOD_EDIT.into()), answer("done")]);
+    let ran = world.dual("run").expect(0);
+    assert!(!ran.stderr.contains("asking for it once more"), "{}", ran.stderr);
+}
+
+#[test]
+#[ignore = "needs the real agents: run .ci/real-agents"]
+fn gemini_gets_at_signs_as_they_were_written() {
+    let goal = "Give @src a @READ tag, and tell me@example.com";
+    let (world, model) = world_with("gemini", "auto", vec![Step::Say("No plan.".into()), Step::Refuse(400)]);
+    world.dual(&format!("plan --goal '{goal}'"));
+    let request = &model.requests()[0];
+    assert!(request.contains(goal) && !request.contains("three\\nfour"), "{request}");
+}
+
+/// The limits are those of a user namespace that the test makes for itself.
+#[test]
+#[ignore = "needs the real agents: run .ci/real-agents"]
+fn codex_works_inside_landlock_where_its_own_sandbox_cannot_start() {
+    let steps = vec![Step::Run(format!("echo x > \"$CHECKOUT/stray\"; {GOOD_EDIT}")), answer("done")];
+    let (world, _model) = world_with("codex", "auto", steps);
+    let forbid = "for kind in user mnt; do echo 0 > /proc/sys/user/max_${kind}_namespaces; done";
+    world.try_sh(&format!("unshare --user --map-root-user sh -ec '{forbid}; git dual run'")).expect(0);
+    assert_eq!((&world.show("WP-1")["receipt"]["guard"], world.exists("stray")), (&json!("landlock"), false));
 }

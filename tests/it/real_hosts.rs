@@ -66,3 +66,13 @@ fn gemini() {
 fn opencode() {
     is_routed_guarded_and_served("opencode", search("dual_search_memory"), "opencode run -m scripted/m --title T");
 }
+
+/// Of the hosts that run here, only Gemini CLI takes a missing program for a refusal.
+#[test]
+#[ignore = "needs the real agents: run .ci/real-agents"]
+fn gemini_works_for_a_teammate_without_the_program() {
+    let (world, _model) = world_with("gemini", "auto", vec![Step::Run("touch made".into()), Step::Say("Done.".into())]);
+    world.sh("git dual install --host gemini && rm ../bin/git-dual");
+    world.sh("echo hello | GEMINI_CLI_TRUST_WORKSPACE=true timeout 300 gemini -m gemini-2.5-pro --approval-mode yolo");
+    assert!(world.exists("made"));
+}

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+const ANSWER_TOOL: &str = "StructuredOutput";
+
 #[derive(Clone)]
 pub enum Step {
     /// Has the agent run a shell command with its own tool.
@@ -14,6 +16,10 @@ pub enum Step {
     /// Has the agent call one of its tools by name.
     Tool(&'static str, Value),
     Say(String),
+    /// Gives the JSON where the request has a schema for the answer, and else says the text.
+    Answer(Value, String),
+    /// Makes the step from the request.
+    From(fn(&str) -> Step),
     /// An HTTP status, given to every request from then on.
     Refuse(u16),
 }
@@ -84,8 +90,16 @@ fn answer(mut connection: &TcpStream, state: &Mutex<State>) -> std::io::Result<(
 
 fn next_step(state: &Mutex<State>, body: String) -> (usize, Step) {
     let mut state = state.lock().unwrap();
+    let request: Value = serde_json::from_str(&body).unwrap_or_default();
+    let has_answer_tool = request["tools"].as_array().into_iter().flatten().any(|tool| tool["name"] == ANSWER_TOOL);
+    let step = match state.steps.front().cloned().unwrap_or(Step::Refuse(400)) {
+        Step::From(make) => make(&body),
+        Step::Answer(fields, _) if has_answer_tool => Step::Tool(ANSWER_TOOL, fields),
+        Step::Answer(fields, _) if request["text"]["format"]["schema"].is_object() => Step::Say(fields.to_string()),
+        Step::Answer(_, text) => Step::Say(text),
+        step => step,
+    };
     state.requests.push(body);
-    let step = state.steps.front().cloned().unwrap_or(Step::Refuse(400));
     state.steps.pop_front_if(|step| !matches!(step, Step::Refuse(_)));
     (state.requests.len(), step)
 }
@@ -101,7 +115,7 @@ fn action<'a>(step: &'a Step, shell: [&'a str; 2]) -> Result<(&'a str, Value), &
         Step::Run(command) => Ok((shell[0], json!({shell[1]: command}))),
         Step::Tool(name, arguments) => Ok((name, arguments.clone())),
         Step::Say(text) => Err(text),
-        Step::Refuse(_) => unreachable!(),
+        Step::Answer(..) | Step::From(_) | Step::Refuse(_) => unreachable!(),
     }
 }
 

@@ -24,7 +24,7 @@ impl Edit {
         match self {
             Self::Whole(content) => Ok(content.clone()),
             Self::Json(entries) => jsonc::edit(text, |top| {
-                entry::repoint(&top.clone().into(), false, program);
+                entry::repoint(&top.clone().into(), program);
                 entries.iter().try_for_each(|entry| entry.add(top))
             }),
             Self::CodexServer => with_toml(text, |document| {

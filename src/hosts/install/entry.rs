@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 use super::program::{is_gone, is_ours, is_the_program};
 use super::{NAME_TAKEN, Outcome, jsonc};
 
+/// Stands between our hook and what the shell does if that fails.
+pub const OR_ELSE: &str = " 2>/dev/null || ";
+
 pub enum Setting {
     Key(&'static [&'static str], Value),
     /// One more item of the list at this path.
@@ -21,9 +24,11 @@ impl Setting {
                 jsonc::property_or(top, key, value);
             }
             Self::Key(path, value) => {
-                if !names_us(&property_at(top, path, value)?) {
+                let property = property_at(top, path, value)?;
+                if !names_us(&property) {
                     return Err(NAME_TAKEN.into());
                 }
+                property.value().iter().for_each(|node| add_fallbacks(node, value));
             }
             Self::Item(path, value) => {
                 let list = property_at(top, path, &json!([]))?.array_value();
@@ -31,6 +36,7 @@ impl Setting {
                 if !list.elements().iter().any(|item| has_call_to_us(&jsonc::value(item))) {
                     list.append(jsonc::input(value));
                 }
+                add_fallbacks(&list.into(), value);
             }
         }
         Ok(())
@@ -53,19 +59,43 @@ impl Setting {
 }
 
 /// Puts `program` into each command that names a copy of ours which is no longer there.
-pub fn repoint(node: &CstNode, is_command: bool, program: &str) {
+pub fn repoint(node: &CstNode, program: &str) {
+    rewrite_commands(node, false, &|command| repointed(command, program));
+}
+
+/// Gives our hooks that have no fallback, as earlier releases wrote them, the one that they have in `wanted`.
+fn add_fallbacks(node: &CstNode, wanted: &Value) {
+    let wanted = commands_in(wanted);
+    rewrite_commands(node, false, &|command| {
+        let (_, arguments) = command.split_once(" hook ").filter(|_| is_our_hook(&json!({"command": command})))?;
+        let (_, fallback) = wanted.iter().find_map(|whole| whole.split_once(&format!(" hook {arguments}{OR_ELSE}")))?;
+        Some(format!("{command}{OR_ELSE}{fallback}"))
+    });
+}
+
+fn commands_in(value: &Value) -> Vec<&str> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(commands_in).collect(),
+        Value::Object(fields) => {
+            value["command"].as_str().into_iter().chain(fields.values().flat_map(commands_in)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn rewrite_commands(node: &CstNode, is_command: bool, rewrite: &dyn Fn(&str) -> Option<String>) {
     if let Some(object) = node.as_object() {
         for property in object.properties() {
             if let Some(inner) = property.value() {
-                repoint(&inner, property.decoded_name().as_deref() == Some("command"), program);
+                rewrite_commands(&inner, property.decoded_name().as_deref() == Some("command"), rewrite);
             }
         }
     } else if let Some(list) = node.as_array() {
-        list.elements().iter().for_each(|item| repoint(item, is_command, program));
+        list.elements().iter().for_each(|item| rewrite_commands(item, is_command, rewrite));
     } else if is_command
         && let Some(literal) = node.as_string_lit()
         && let Ok(command) = literal.decoded_value()
-        && let Some(mended) = repointed(&command, program)
+        && let Some(mended) = rewrite(&command)
     {
         literal.replace_with(mended.into());
     }
@@ -151,6 +181,7 @@ fn calls_us(hook: &Value) -> bool {
 
 /// One that runs something else too is the user's.
 fn is_our_hook(hook: &Value) -> bool {
-    let command = hook["command"].as_str().unwrap_or_default().replace("2>&1", "").replace("|| true", "");
+    let command =
+        hook["command"].as_str().unwrap_or_default().replace("2>&1", "").replace("|| true", "").replace("|| echo ", "");
     calls_us(hook) && !command.contains(['&', ';', '|', '\n'])
 }

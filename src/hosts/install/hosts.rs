@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::edit::Edit;
-use super::entry::Setting;
+use super::entry::{OR_ELSE, Setting};
 use crate::hosts::Host;
+use crate::hosts::hook::Event;
 use crate::memory::library::OWN_SKILL_PREFIX;
 use crate::sys::files;
 
@@ -67,13 +68,13 @@ impl Target<'_> {
     pub fn settings(&self, host: Host) -> Vec<(PathBuf, Edit)> {
         let folder = self.folder(host);
         let program = self.program;
-        let command = |event: &str| format!("{} hook --host {}{event}", shell_words::quote(program), host.name());
+        let command = |event: &str| hook_command(program, host, event);
         let server = Setting::Key(&["mcpServers", "dual"], json!({"command": program, "args": ["serve"]}));
         let run = |event: &str| json!({"type": "command", "command": command(event)});
         let hooks = |prompt, tool, matcher: &str| {
             vec![
-                Setting::Item(prompt, json!({"hooks": [run("")]})),
-                Setting::Item(tool, json!({"matcher": matcher, "hooks": [run("")]})),
+                Setting::Item(prompt, json!({"hooks": [run("UserPromptSubmit")]})),
+                Setting::Item(tool, json!({"matcher": matcher, "hooks": [run("PreToolUse")]})),
             ]
         };
         let usual_hooks =
@@ -100,7 +101,7 @@ impl Target<'_> {
                 vec![(settings, Edit::Json(vec![server])), (folder.join("plugins/git-dual.js"), Edit::Whole(plugin))]
             }
             Host::Cursor => {
-                let hook = |path| Setting::Item(path, json!({"command": command("")}));
+                let hook = |path: &'static [&'static str]| Setting::Item(path, json!({"command": command(path[1])}));
                 let hooks = vec![
                     Setting::Preamble("version", json!(1)),
                     hook(&["hooks", "beforeSubmitPrompt"]),
@@ -112,7 +113,7 @@ impl Target<'_> {
                 ]
             }
             Host::Antigravity => {
-                let hooks = json!({"PreInvocation": [run(" --event PreInvocation")], "PreToolUse": [{"matcher": "*", "hooks": [run(" --event PreToolUse")]}]});
+                let hooks = json!({"PreInvocation": [run("PreInvocation")], "PreToolUse": [{"matcher": "*", "hooks": [run("PreToolUse")]}]});
                 vec![
                     (folder.join("mcp_config.json"), Edit::Json(vec![server])),
                     (folder.join("hooks.json"), Edit::Json(vec![Setting::Key(&["git-dual"], hooks)])),
@@ -120,6 +121,14 @@ impl Target<'_> {
             }
         }
     }
+}
+
+/// Some hosts take a hook that fails, or says nothing, for a refusal. So without the program, the shell lets the call pass.
+fn hook_command(program: &str, host: Host, event: &str) -> String {
+    let named = if host == Host::Antigravity { format!(" --event {event}") } else { String::new() };
+    let pass = Event::new(Some(host), Some(event), json!({})).pass();
+    let pass = pass.map_or_else(|| "true".to_owned(), |reply| format!("echo '{reply}'"));
+    format!("{} hook --host {}{named}{OR_ELSE}{pass}", shell_words::quote(program), host.name())
 }
 
 /// What the user still has to do, or should know.

@@ -17,6 +17,7 @@ use self::hosts::Target;
 pub use self::hosts::advice;
 use self::program::PROGRAM;
 use super::Host;
+use crate::git::dependency;
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::lock::Lock;
 use crate::sys::{files, process};
@@ -96,7 +97,9 @@ pub fn install(request: &Request) -> Result<Done> {
         let edits: BTreeMap<_, _> =
             hosts.iter().flat_map(|host| target.settings(*host).into_iter().chain(target.skills(*host))).collect();
         for (path, edit) in &edits {
-            if let Err(err) = session.add(path, edit, target.program) {
+            if let Some(folder) = request.checkout.and_then(|checkout| dependency::around(path, checkout)) {
+                session.refuse(path, &format!("it lies in {}, and belongs to a dependency", folder.display()));
+            } else if let Err(err) = session.add(path, edit, target.program) {
                 session.refuse(path, &err.message);
             }
         }
