@@ -5,7 +5,7 @@ use std::path::Path;
 use super::environment::SandboxEnv;
 use super::setup::Setup;
 use super::{Command, Executor, Job, JobOutcome, JobStep, Owner, Role, Run, Sandbox, Subject};
-use crate::config::{Grants, POLICY_FOLDER, Policy};
+use crate::config::{GateKind, Grants, POLICY_FOLDER, Policy};
 use crate::guard::{AgentAccess, Guard};
 use crate::model::{CommitId, TreeId};
 use crate::sys::error::{Error, Kind, Result};
@@ -71,12 +71,12 @@ impl<'a> LocalExecutor<'a> {
         setup.bring_up_to_date(&mut self.pooled)
     }
 
-    fn run_command(&self, command: &Command, guard: &Guard, is_base: bool) -> Result<Run> {
+    fn run_command(&self, command: &Command, guard: &Guard, is_base: bool, earlier: &[Run]) -> Result<Run> {
         let run = self.sandbox.execute(command, guard, &self.owner, if is_base { " on the base" } else { "" })?;
         // A brief's check is meant to fail on the base.
         if is_base
             && command.role == Role::Gate
-            && let Some(err) = self.obstacle(&run, guard)?
+            && let Some(err) = self.obstacle(&run, earlier, guard)?
         {
             return Err(err);
         }
@@ -84,16 +84,18 @@ impl<'a> LocalExecutor<'a> {
     }
 
     /// Why a run of the last job, on the user's own code, fails here and would not in their checkout.
-    pub fn obstacle_to(&self, run: &Run) -> Result<Option<Error>> {
-        self.sandbox_env.as_ref().map_or(Ok(None), |sandbox_env| self.obstacle(run, &sandbox_env.guard))
+    pub fn obstacle_to(&self, run: &Run, earlier: &[Run]) -> Result<Option<Error>> {
+        self.sandbox_env.as_ref().map_or(Ok(None), |sandbox_env| self.obstacle(run, earlier, &sandbox_env.guard))
     }
 
-    fn obstacle(&self, run: &Run, guard: &Guard) -> Result<Option<Error>> {
+    fn obstacle(&self, run: &Run, earlier: &[Run], guard: &Guard) -> Result<Option<Error>> {
         if run.passed() {
             return Ok(None);
         }
         match self.sandbox.blame_the_guard(run, guard) {
             Some(err) if !self.only_quotes_a_variable(run, guard)? => Ok(Some(err)),
+            // The checkout may still have the output of a build that is broken now, and mending that may be the job.
+            _ if earlier.iter().any(|run| run.command.kind == GateKind::Build && !run.passed()) => Ok(None),
             _ => self.sandbox.blame_the_worktree(self.policy, run, &self.pooled.path),
         }
     }
@@ -149,7 +151,7 @@ impl<'a> LocalExecutor<'a> {
         for step in &job.steps {
             match step {
                 JobStep::Run(command) => {
-                    runs.push(self.run_command(command, &sandbox_env.guard, job.subject == Subject::Base)?)
+                    runs.push(self.run_command(command, &sandbox_env.guard, job.subject == Subject::Base, &runs)?)
                 }
                 JobStep::Overwrite { path, content } => self.overwrite(path, content)?,
             }

@@ -44,8 +44,8 @@ impl Trial<'_> {
         };
         let mut obstacles = Vec::new();
         // On a base, the executor has stopped at the first.
-        for run in runs.iter().filter(|_| subject != Subject::Base) {
-            obstacles.extend(executor.obstacle_to(run)?);
+        for (index, run) in runs.iter().enumerate().filter(|_| subject != Subject::Base) {
+            obstacles.extend(executor.obstacle_to(run, &runs[..index])?);
         }
         if !obstacles.is_empty() {
             return Ok(Tried { runs, obstacles });
@@ -71,7 +71,17 @@ impl Trial<'_> {
         }
         let mut executor = self.executor()?;
         let Some(mut hooks) = Hooks::find(&mut executor, TRIAL_BRANCH)? else { return Ok(None) };
-        match hooks.try_on_base(self.commit) {
+        let mut tried = hooks.try_on_base(self.commit);
+        // A seal gets the same second try.
+        if matches!(&tried, Ok(Some(rejection)) if rejection.obstacle.is_none())
+            && let Ok(target) = self.context.default_target()
+        {
+            hooks.branch = target;
+            if hooks.try_on_base(self.commit)?.is_none() {
+                tried = Ok(None);
+            }
+        }
+        match tried {
             Err(err) if is_an_obstacle(&err) || err.kind == Kind::SetupFailed => Ok(Some(err)),
             Err(err) => Err(err),
             Ok(None) => sandbox.history.store_run(&key, "passed").map(|()| None),

@@ -148,6 +148,15 @@ fn what_only_a_worktree_lacks_is_told_alike_by_all_commands() {
 }
 
 #[test]
+fn a_broken_builds_missing_output_is_left_to_the_agent() {
+    let world = with_gate("cat ignored/out");
+    let build = "grep -q good src/value && mkdir ignored && touch ignored/out";
+    world.write(".verify/verify.toml", format!("[verify.commands]\nbuild = '{build}'\ntest = 'sh test.sh'"));
+    world.write("ignored/out", "from an earlier build");
+    seals_at_once(&world);
+}
+
+#[test]
 fn a_granted_sibling_is_there() {
     let world = with_gate("cat \"$DATA\"");
     world.set_env("DATA", "../data/a");
