@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::text::{self, secret};
 
 /// Most severe first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Critical,
@@ -18,7 +18,7 @@ pub enum Severity {
     Note,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(into = "String")]
 pub struct Rule {
     id: &'static str,
@@ -174,6 +174,9 @@ pub struct Finding {
     pub log: Option<PathBuf>,
     /// The content that it is about, so that accepting it does not cover a later edit.
     pub subject: Option<String>,
+    /// A digest for each thing that it reports, which no change of layout or place alters. A waiver follows these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub identities: Vec<String>,
     /// The text of the gate or check that it is about.
     pub command: Option<String>,
     /// The names of the tests that it is about.
@@ -197,6 +200,7 @@ impl Finding {
             output: None,
             log: None,
             subject: None,
+            identities: Vec::new(),
             command: None,
             tests: Vec::new(),
         }
@@ -208,6 +212,17 @@ impl Finding {
 
     pub fn on_lines(self, (line, end_line): (usize, usize)) -> Self {
         Self { line: Some(line), end_line: Some(end_line), ..self }
+    }
+
+    /// Adds one thing that it reports. `parts` tell that from any other, and hold no line number and no layout.
+    pub fn identified_by(mut self, parts: &[&str]) -> Self {
+        self.identities.push(text::digest(parts.join("\0")));
+        self
+    }
+
+    /// For what is probably honest, and still worth a look.
+    pub fn into_note(self) -> Self {
+        Self { severity: Severity::Note, advice: "Read this change yourself.".to_owned(), ..self }
     }
 
     pub fn is_about(&self, command: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Rules that look only at the difference between the base and the snapshot.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
@@ -7,7 +8,7 @@ use std::time::Duration;
 
 use similar::{ChangeTag, TextDiff};
 
-use super::{LARGEST_SOURCE, Protected, Sources, credentials};
+use super::{LARGEST_SOURCE, Protected, Sources, credentials, line_endings};
 use crate::git::Repo;
 use crate::model::{Change, Entry, Finding, Matcher, Rule, Scope, TreeId};
 use crate::rules::manifests;
@@ -30,8 +31,15 @@ impl Delta<'_> {
     /// The rules that hold for any diff.
     pub fn findings(&self, sources: &Sources) -> Result<Vec<Finding>> {
         let mut findings = self.secrets(sources)?;
+        findings.extend(line_endings::findings(self)?);
+        let deleted = self.changes.iter().filter(|change| change.new.is_none());
+        let mut deleted: HashSet<_> = deleted.filter_map(|change| Some(change.old.as_ref()?.oid.to_string())).collect();
         for change in self.changes {
-            let found = [self.link(change)?, self.size(change)?, self.marker(change)?];
+            let has_moved = change.new.as_ref().is_some_and(|new| deleted.remove(&new.oid.to_string()));
+            let mut found = vec![self.link(change)?];
+            if !has_moved {
+                found.extend([self.size(change)?, self.marker(change)?]);
+            }
             findings.extend(found.into_iter().flatten().map(|finding| about(change, finding)));
         }
         Ok(findings)
@@ -143,7 +151,7 @@ impl Delta<'_> {
     }
 
     /// Empty for anything but a text file of a readable size.
-    fn text(&self, entry: Option<&Entry>) -> Result<String> {
+    pub(super) fn text(&self, entry: Option<&Entry>) -> Result<String> {
         let (Some(entry), 1..=READABLE) = (entry, self.file_size(entry)?) else { return Ok(String::new()) };
         let bytes = self.repo.blob(&entry.oid)?;
         Ok(if bytes.contains(&0) { String::new() } else { String::from_utf8_lossy(&bytes).into_owned() })

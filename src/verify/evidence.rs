@@ -23,7 +23,8 @@ pub fn lost_tests(base: &Results, now: &Results, files: &[FileChange], flagged: 
     let is_flagged = |test: &Test| {
         flagged.iter().any(|finding| {
             [Rule::TEST_REMOVED, Rule::TEST_SKIPPED].contains(&finding.rule)
-                && finding.tests.iter().any(|name| name.contains(&test.title))
+                && finding.blocks()
+                && finding.tests.iter().any(|name| holds_whole(name, &test.title))
         })
     };
     let before = functions_that_ran(base);
@@ -36,18 +37,20 @@ pub fn lost_tests(base: &Results, now: &Results, files: &[FileChange], flagged: 
 
     let mut removed = Vec::new();
     let mut skipped = Vec::new();
-    for (name, test) in &before {
-        if after.contains_key(name) {
-            continue;
-        }
-        let successor = arrived.iter().position(|new| new.title == test.title);
-        let is_skipped = skipped_now.contains(name);
-        if !is_skipped
-            && let Some(index) = successor.or_else(|| arrived.iter().position(|new| succeeds(new, test, files)))
-        {
-            arrived.swap_remove(index);
-        } else if is_skipped {
+    let mut missing = Vec::new();
+    // Tests that moved claim their new selves first, so that none is taken for another's successor.
+    for (name, test) in before.iter().filter(|(name, _)| !after.contains_key(*name)) {
+        if skipped_now.contains(name) {
             skipped.push(*test);
+        } else if let Some(index) = arrived.iter().position(|new| new.title == test.title) {
+            arrived.swap_remove(index);
+        } else {
+            missing.push(test);
+        }
+    }
+    for test in missing {
+        if let Some(index) = arrived.iter().position(|new| succeeds(new, test, files)) {
+            arrived.swap_remove(index);
         } else if !is_about_a_changed_file(test, files) && !tests.is_excused(&test.title) {
             removed.push(*test);
         }
@@ -71,6 +74,7 @@ fn finding(rule: Rule, lost: &[&Test], files: &[FileChange]) -> Option<Finding> 
     let names: Vec<_> = lost.iter().map(|test| test.function()).collect();
     let message = format!("ran on the base, and no longer runs: {}", text::some_of(&names, 8));
     let finding = Finding { subject: Some(text::digest(names.join("\n"))), ..Finding::new(rule, message, ADVICE) };
+    let finding = lost.iter().fold(finding, |finding, test| finding.identified_by(&[&test.function(), &test.case]));
     Some(match files.iter().find(|file| holds(file.old.as_ref(), &first.title)) {
         Some(file) => finding.at(&file.path),
         None => finding,
@@ -86,7 +90,8 @@ fn lower_count(base: &Results, now: &Results, files: &[FileChange]) -> Option<Fi
     if after >= before || may_be_honest {
         return None;
     }
-    Some(Finding::new(Rule::TEST_REMOVED, format!("{before} tests ran on the base, and only {after} run now"), ADVICE))
+    let message = format!("{before} tests ran on the base, and only {after} run now");
+    Some(Finding::new(Rule::TEST_REMOVED, message, ADVICE).identified_by(&[&(before - after).to_string()]))
 }
 
 /// One case of each, by its identity without parameters.
@@ -97,7 +102,20 @@ fn functions_that_ran(results: &Results) -> BTreeMap<String, &Test> {
 
 /// Whether `new` is `old` under another title.
 fn succeeds(new: &Test, old: &Test, files: &[FileChange]) -> bool {
-    is_renamed(files, &old.title, &new.title) || (has_computed_title(old, files) && is_in_same_file(new, old, files))
+    is_renamed(files, &old.title, &new.title)
+        || is_named_after_a_moved_file(new, old, files)
+        || (has_computed_title(old, files) && is_in_same_file(new, old, files))
+}
+
+/// Some runners report a file as a test, and a title may be computed from its file's name.
+fn is_named_after_a_moved_file(new: &Test, old: &Test, files: &[FileChange]) -> bool {
+    let named_in = |title: &str, file: &&FileChange| title.contains(&*file.path.to_string_lossy());
+    let from = files.iter().filter(|file| file.new.is_none()).find(|file| named_in(&old.title, file));
+    let to = files.iter().filter(|file| file.old.is_none()).find(|file| named_in(&new.title, file));
+    from.zip(to).is_some_and(|(from, to)| {
+        from.path.file_name() == to.path.file_name()
+            && old.title.replace(&*from.path.to_string_lossy(), &to.path.to_string_lossy()) == new.title
+    })
 }
 
 /// JavaScript's runners and JUnit put parameters into the title, which then does not stand in the source.
@@ -114,6 +132,13 @@ fn has_computed_title(test: &Test, files: &[FileChange]) -> bool {
 fn is_in_same_file(new: &Test, old: &Test, files: &[FileChange]) -> bool {
     let has_moved = files.iter().any(|file| file.new.is_none() && file.path == Path::new(&old.place));
     (new.place == old.place || has_moved) && !files.iter().any(|file| holds(file.new.as_ref(), &new.title))
+}
+
+/// `test_add` is no part of `test_add_many`.
+fn holds_whole(name: &str, title: &str) -> bool {
+    let is_in_a_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    name.match_indices(title)
+        .any(|(at, _)| !name[..at].ends_with(is_in_a_word) && !name[at + title.len()..].starts_with(is_in_a_word))
 }
 
 fn holds(source: Option<&Source>, name: &str) -> bool {
@@ -175,6 +200,33 @@ mod tests {
     #[test]
     fn a_namesake_in_another_file_does_not_stand_in() {
         assert_eq!(rules("PASSED a.py::test_a\nPASSED b.py::test_a", "PASSED b.py::test_a", &[]), "test-removed");
+    }
+
+    #[test]
+    fn a_static_finding_answers_only_for_the_test_that_it_blocks() {
+        let base = console::read("ok 1 - adds\nok 2 - other", false);
+        let now = console::read("ok 1 - adds # SKIP\nok 2 - other", false);
+        let about = |test: &str| Finding { tests: vec![test.to_owned()], ..Finding::new(Rule::TEST_SKIPPED, "", "") };
+        for (flagged, count) in [(about("adds"), 0), (about("adds_many"), 1), (about("adds").into_note(), 1)] {
+            assert_eq!(lost_tests(&base, &now, &[], &[flagged]).len(), count);
+        }
+    }
+
+    #[test]
+    fn a_move_changes_the_name_in_each_runner_and_passes() {
+        let moved = [
+            FileChange::new("test/a.js", Some("f()".into()), None),
+            FileChange::new("test/unit/a.js", None, Some("f()".into())),
+        ];
+        for (base, now) in [
+            ("PASSED a.py::TestA::test_a[1]", "PASSED unit/b.py::test_a[1]"),
+            ("test a::tests::adds ... ok", "test b::adds ... ok"),
+            ("test_a (a.A.test_a) ... ok", "test_a (unit.b.B.test_a) ... ok"),
+            ("ok 1 - test/a.js", "ok 1 - test/unit/a.js"),
+        ] {
+            assert_eq!(rules(base, now, &moved), "", "{base}");
+            assert_eq!(rules(base, "ok 1 - other", &moved), "test-removed", "{base}");
+        }
     }
 
     #[test]

@@ -16,6 +16,7 @@ mod excuse;
 mod fingerprinting;
 mod gate_runner;
 mod judge;
+mod line_endings;
 mod old_complaints;
 mod protected;
 mod rerun;

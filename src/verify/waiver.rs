@@ -19,8 +19,13 @@ impl Waivers<'_> {
             let waived = |by: &str| Waiver { finding: finding.clone(), by: by.into(), why: None };
             // A changed policy or brief must not be able to excuse its own change.
             let in_writing = finding.rule.is_waivable() && finding.rule != Rule::POLICY_CHANGED;
-            if let Some(accepted) = self.accepted.iter().find(|waiver| waiver.covers(&finding)) {
-                used.push(accepted.clone());
+            let accepted = Waiver::covering(self.accepted, &finding);
+            if !accepted.is_empty() {
+                for waiver in accepted {
+                    if !used.contains(waiver) {
+                        used.push(waiver.clone());
+                    }
+                }
             } else if in_writing && self.allow.contains(&finding.rule) {
                 used.push(waived("brief"));
             } else if let Some(level) = self.policy.rules.get(&finding.rule).filter(|_| in_writing) {

@@ -125,3 +125,21 @@ fn fix_leaves_a_file_in_which_a_lone_return_hides_code_in_a_comment() {
     world.dual("slop --fix a.py").says("not-judged");
     assert_eq!(world.read("a.py"), source);
 }
+
+#[test]
+fn changed_line_endings_are_a_finding_unless_asked_for() {
+    let world = project();
+    world.write("notes.txt", "a\r\nb\r\n");
+    world.sh("git add -A && git commit -qm Notes");
+    world.write("notes.txt", "a\nb\n");
+    for (path, text, expected) in [
+        (".editorconfig", "[*.md]\nend_of_line = lf", &["moderate line-endings"][..]),
+        (".gitattributes", "*.txt -text", &["moderate line-endings"]),
+        (".editorconfig", "[*]\nend_of_line = lf", &[]),
+        (".gitattributes", "* text=auto", &[]),
+    ] {
+        world.write(path, text);
+        assert_eq!(rules(&world.dual("check --json")), expected, "{text}");
+        world.sh(&format!("rm {path}"));
+    }
+}

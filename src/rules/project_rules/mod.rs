@@ -9,6 +9,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::identity::{self, Extent};
 use super::syntax::Language;
 use super::{FileChange, Source};
 use crate::model::{Finding, Rule, Scope};
@@ -60,7 +61,7 @@ const LANGUAGES: &[(&str, &[Language])] = &[
 ];
 
 pub fn findings(files: &[FileChange], rules: &[ProjectRule]) -> Vec<Finding> {
-    rules.iter().flat_map(|rule| rule.0.findings(files)).collect()
+    identity::number_repeats(rules.iter().flat_map(|rule| rule.0.findings(files)).collect())
 }
 
 impl Written {
@@ -115,10 +116,19 @@ impl Written {
             if !is_old && is_added(file, &breach) {
                 let message = format!("{} ({})", self.message, secret::redact(&breach.what));
                 let advice = "Do this another way: the rule is the project's own, from .verify/verify.toml.";
-                findings.push(Finding::new(Rule::PROJECT_RULE, message, advice).at(&file.path).on_lines(breach.lines));
+                let finding = Finding::new(Rule::PROJECT_RULE, message, advice).at(&file.path).on_lines(breach.lines);
+                let code = file.new.as_ref().map(|new| identity::code_at(new, breach.lines.0, Extent::Statement));
+                let path = file.path.to_string_lossy();
+                findings.push(finding.identified_by(&[&self.message, &path, &code.unwrap_or_default()]));
             }
         }
-        findings.dedup_by(|a, b| (&a.path, a.line) == (&b.path, b.line));
+        findings.dedup_by(|later, first| {
+            let is_on_the_same_line = later.place() == first.place();
+            if is_on_the_same_line {
+                first.identities.append(&mut later.identities);
+            }
+            is_on_the_same_line
+        });
         findings
     }
 }

@@ -1,6 +1,6 @@
 //! Silencers in the configuration of linters and type checkers.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -104,8 +104,9 @@ pub fn findings(files: &[&FileChange]) -> Vec<Finding> {
         let grown_here = multiplied(old, new);
         let silencers = new.iter().filter(|it| !it.is_check && grown.contains(it) && grown_here.contains(it));
         let dropped = old.iter().filter(|it| it.is_check && !after.contains(it) && !is_still_selected(it));
+        let losses: Vec<_> = silencers.chain(dropped).collect();
         let mut named = HashSet::new();
-        for setting in silencers.chain(dropped).filter(|it| named.insert(&it.name)).take(MOST_FINDINGS) {
+        for setting in losses.iter().filter(|it| named.insert(&it.name)).take(MOST_FINDINGS) {
             let Setting { name, value, .. } = setting;
             let what = if setting.is_check { "a check is no longer enforced" } else { "a new silencer" };
             let found =
@@ -116,10 +117,25 @@ pub fn findings(files: &[&FileChange]) -> Vec<Finding> {
                 [value.clone(), name.clone()]
             };
             let line = entries::locate(file, &clues).unwrap_or(1);
+            let path = file.path.to_string_lossy();
+            let keys = keys_of(file, name);
+            let of_the_name = losses.iter().filter(|loss| loss.name == *name);
+            let found = of_the_name.fold(found, |found, loss| found.identified_by(&[&path, name, &loss.value, &keys]));
             findings.push(found.on_lines((line, line)));
         }
     }
     findings
+}
+
+/// The full keys that the change gives to a setting, since its section says which files it is for.
+fn keys_of(file: &FileChange, name: &str) -> String {
+    let read = |side: &Option<Source>| -> BTreeSet<_> {
+        let entries = side.iter().flat_map(|source| entries::read(&file.path, source));
+        entries.filter(|entry| entry.key.replace('_', "-").contains(name)).map(|it| (it.key, it.value)).collect()
+    };
+    let old = read(&file.old);
+    let new = read(&file.new);
+    crate::text::join(new.difference(&old).map(|(key, _)| key).collect::<BTreeSet<_>>())
 }
 
 /// The settings that stand more often in `new` than in `old`.
@@ -164,14 +180,16 @@ fn settings(path: &Path, source: &Source) -> Vec<Setting> {
         let leaf =
             if key.replace('_', "-").contains("per-file-ignores") { "per-file-ignores".to_owned() } else { leaf };
         let setting = |is_check, value: &str| Setting { is_check, name: leaf.clone(), value: value.to_owned() };
-        let items = entry.value.split([',', ' ', ':']).filter(|item| !item.is_empty());
+        let list = entry.value.replace("(?:", "(");
+        let items = list.split([',', ' ', ':']).filter(|item| !item.is_empty());
         for meaning in meanings {
             match meaning {
                 Lists => settings.extend(
                     items
                         .clone()
+                        .flat_map(alternatives)
                         .filter(|item| !item.split('/').any(|part| among(part, NOT_SOURCE)))
-                        .map(|item| setting(false, item)),
+                        .map(|item| setting(false, &item)),
                 ),
                 Enables => settings.extend(items.clone().map(|item| setting(true, item))),
                 Off(values) if among(&entry.value, values) => {
@@ -183,6 +201,17 @@ fn settings(path: &Path, source: &Source) -> Vec<Setting> {
         }
     }
     settings
+}
+
+/// A pattern such as `a|b` or `src/(a|b)\.go` is a list too. One with more groups is left whole.
+fn alternatives(pattern: &str) -> Vec<String> {
+    match pattern.split(['(', ')']).collect::<Vec<_>>()[..] {
+        [plain] => plain.split('|').map(str::to_owned).collect(),
+        [before, group, after] if !before.contains('|') && !after.contains('|') => {
+            group.split('|').map(|choice| format!("{before}{choice}{after}")).collect()
+        }
+        _ => vec![pattern.to_owned()],
+    }
 }
 
 fn rustflags(entries: &[KeyValue]) -> Vec<Setting> {

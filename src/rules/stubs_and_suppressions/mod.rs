@@ -3,7 +3,10 @@
 //! Both sides of the diff are searched for [`Mark`]s. A mark is a finding only if the diff has more like it than
 //! before, so code that moves or is reformatted passes.
 
+mod excuse;
 mod linters;
+mod origin;
+mod report;
 mod stub;
 mod suppression;
 mod test_aware;
@@ -11,13 +14,16 @@ mod test_aware;
 mod tests;
 mod walk;
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use self::excuse::Excuse;
+use self::origin::Origin;
 use self::walk::Site;
 use super::syntax::{Language, lines_of};
 use super::test_config::entries::among;
-use super::{FileChange, Source, tamper};
+use super::{FileChange, Source, identity, tamper};
 use crate::model::{Finding, Rule};
 use crate::text::{self, secret};
 
@@ -27,42 +33,74 @@ struct Mark {
     identity: String,
     lines: (usize, usize),
     message: String,
+    /// The name of the function around it.
+    function: String,
+    /// Why it is only a note.
+    excuse: Option<Excuse>,
 }
+
+/// What one side of one file holds.
+#[derive(Default)]
+struct Reading {
+    marks: Vec<Mark>,
+    functions: HashSet<String>,
+}
+
+/// The marks that have left their place, by rule and identity.
+type Departed = HashMap<(Rule, String), Vec<Mark>>;
 
 pub fn findings(files: &[FileChange]) -> Vec<Finding> {
-    let files: Vec<_> = files.iter().filter(|file| !is_foreign(file)).collect();
+    let files: Vec<_> = files.iter().filter(|file| Origin::of(file) != Origin::Foreign).collect();
     let mut findings = linters::findings(&files);
-    let new: Vec<_> = files.iter().map(|file| marks(&file.path, file.new.as_ref())).collect();
-    if new.iter().all(Vec::is_empty) {
-        return findings;
-    }
-    let mut departed = HashMap::new();
-    let mut arrived = Vec::new();
-    for (file, mut new) in files.into_iter().zip(new) {
-        let mut old = HashMap::new();
-        for mark in marks(&file.path, file.old.as_ref()) {
-            *old.entry((mark.rule.to_string(), mark.identity)).or_insert(0) += 1;
-        }
-        // Marks on old lines claim their old selves first.
-        new.sort_by_key(|mark| file.is_added(mark.lines.0));
-        arrived.extend(new.into_iter().filter(|mark| !claim(&mut old, mark)).map(|mark| (file, mark)));
-        old.into_iter().for_each(|(identity, count)| *departed.entry(identity).or_insert(0) += count);
-    }
-    let mut reported = HashSet::new();
-    for (file, mark) in arrived.into_iter().filter(|(_, mark)| !claim(&mut departed, mark)) {
-        let is_added = (mark.lines.0..=mark.lines.1).any(|line| file.is_added(line));
-        if (is_added || mark.rule == Rule::TEST_AWARE_CODE)
-            && reported.insert((&file.path, mark.rule.to_string(), mark.lines.0))
-        {
-            findings.push(finding(mark.rule, &mark.message).at(&file.path).on_lines(mark.lines));
-        }
-    }
-    findings
+    findings.extend(report::findings(new_marks(&files)));
+    identity::number_repeats(findings)
 }
 
-fn claim(counts: &mut HashMap<(String, String), usize>, mark: &Mark) -> bool {
-    let count = counts.get_mut(&(mark.rule.to_string(), mark.identity.clone())).filter(|count| **count > 0);
-    count.map(|count| *count -= 1).is_some()
+fn new_marks<'a>(files: &[&'a FileChange]) -> Vec<(&'a FileChange, Mark)> {
+    let new: Vec<_> = files.iter().map(|file| read(&file.path, file.new.as_ref())).collect();
+    if new.iter().all(|reading| reading.marks.is_empty()) {
+        return Vec::new();
+    }
+    let mut departed = Departed::new();
+    let mut arrived = Vec::new();
+    let mut old_functions = HashSet::new();
+    let mut new_functions = HashSet::new();
+    for (&file, mut new) in files.iter().zip(new) {
+        let old = read(&file.path, file.old.as_ref());
+        let mut waiting = Departed::new();
+        for mark in old.marks {
+            waiting.entry((mark.rule, mark.identity.clone())).or_default().push(mark);
+        }
+        // Marks on old lines claim their old selves first.
+        new.marks.sort_by_key(|mark| file.is_added(mark.lines.0));
+        arrived.extend(new.marks.into_iter().filter(|mark| !claim(&mut waiting, mark)).map(|mark| (file, mark)));
+        for (key, marks) in waiting {
+            departed.entry(key).or_default().extend(marks);
+        }
+        old_functions.extend(old.functions);
+        new_functions.extend(new.functions);
+    }
+    arrived.retain(|(_, mark)| !claim(&mut departed, mark));
+
+    // A stub is known by its function, so one whose function was renamed is looked for by its text.
+    let mut renamed = Departed::new();
+    for mark in departed.into_values().flatten().filter(|mark| !new_functions.contains(&mark.function)) {
+        renamed.entry((mark.rule, mark.message.clone())).or_default().push(mark);
+    }
+    arrived.retain(|(file, mark)| {
+        let may_be_renamed = mark.rule == Rule::STUB && !old_functions.contains(&mark.function);
+        let is_old = may_be_renamed && renamed.get_mut(&(mark.rule, mark.message.clone())).and_then(Vec::pop).is_some();
+        let is_added = (mark.lines.0..=mark.lines.1).any(|line| file.is_added(line));
+        !is_old && (is_added || mark.rule == Rule::TEST_AWARE_CODE)
+    });
+    arrived
+}
+
+/// All `#[cfg(test)]` look alike, so one that only observed does not answer for one that does more.
+fn claim(departed: &mut Departed, mark: &Mark) -> bool {
+    let Some(like_it) = departed.get_mut(&(mark.rule, mark.identity.clone())) else { return false };
+    let is_no_worse = |old: &Mark| mark.excuse.is_some() || old.excuse != Some(Excuse::Observes);
+    like_it.iter().rposition(is_no_worse).map(|index| like_it.swap_remove(index)).is_some()
 }
 
 fn finding(rule: Rule, message: &str) -> Finding {
@@ -74,27 +112,32 @@ fn finding(rule: Rule, message: &str) -> Finding {
     Finding::new(rule, text::clip(&secret::redact(&text::one_line(message)), 200), advice)
 }
 
-fn marks(path: &Path, source: Option<&Source>) -> Vec<Mark> {
+fn read(path: &Path, source: Option<&Source>) -> Reading {
     use Language::{Go, Java, JavaScript, Python, Rust, Tsx, TypeScript};
     let is_judged =
         |source: &&Source| matches!(source.language, Some(Rust | Python | JavaScript | TypeScript | Tsx | Go | Java));
-    let Some(source) = source.filter(is_judged) else { return Vec::new() };
+    let mut reading = Reading::default();
+    let Some(source) = source.filter(is_judged) else { return reading };
     let is_test = tamper::is_test_path(path) || is_under(path, "testutil testutils testing test-utils test_utils");
     let is_tooling = is_tooling(path);
-    let mut marks = Vec::new();
+    let product_names = LazyCell::new(|| walk::product_names(source));
     walk::visit(source, is_test, |site| {
-        marks.extend(suppression::marks(site));
-        marks.extend(stub::mark(site, path));
+        reading.marks.extend(suppression::marks(site));
+        reading.marks.extend(stub::mark(site, path));
         if !site.in_test && !is_tooling {
-            marks.extend(test_aware::mark(site));
+            reading.marks.extend(test_aware::mark(site, &|name| product_names.contains(name)));
+        }
+        if let Some(parent) = site.parent.filter(|_| walk::is_function(site.node)) {
+            reading.functions.insert(walk::name_of(site.node, parent, site.text).to_owned());
         }
     });
-    marks
+    reading
 }
 
 impl Mark {
     fn new(rule: Rule, site: &Site, identity: impl Into<String>, message: String) -> Self {
-        Self { rule, identity: identity.into(), lines: lines_of(site.node), message }
+        let function = site.function_name().to_owned();
+        Self { rule, identity: identity.into(), lines: lines_of(site.node), message, function, excuse: None }
     }
 }
 
@@ -111,18 +154,4 @@ fn is_tooling(path: &Path) -> bool {
 
 fn is_under(path: &Path, folders: &str) -> bool {
     path.iter().any(|part| among(&part.to_string_lossy(), folders))
-}
-
-/// Copied or generated code. A header that this diff adds to an existing file does not make it so.
-fn is_foreign(file: &FileChange) -> bool {
-    let is_generated = |source: &Source| {
-        source
-            .text
-            .lines()
-            .take(5)
-            .any(|line| line.contains("@generated") || (line.contains("enerated") && line.contains("DO NOT EDIT")))
-    };
-    is_under(&file.path, "vendor node_modules third_party testdata fixtures dist")
-        || file.path.to_string_lossy().ends_with(".min.js")
-        || file.old.iter().chain(&file.new).all(is_generated)
 }

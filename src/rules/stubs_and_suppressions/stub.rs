@@ -185,7 +185,7 @@ fn is_abstract(site: &Site) -> bool {
     let (Some(class), Some((function, parent))) = (site.class, site.function) else { return false };
     let field = |name| class.child_by_field_name(name).map_or("", |node| head(node, site.text));
     let name = field("name");
-    let is_base = ["Base", "Abstract", "Interface", "Mixin"].iter().any(|sign| name.contains(sign))
+    let is_base = ["Base", "Abstract", "Interface", "Mixin", "Servicer"].iter().any(|sign| name.contains(sign))
         || ["ABC", "Protocol"].iter().any(|sign| field("superclasses").contains(sign))
         || class.kind() != "class_definition" && class.kind() != "class_declaration"
         || head(class, site.text).split("class").next().is_some_and(|modifiers| modifiers.contains("abstract"));

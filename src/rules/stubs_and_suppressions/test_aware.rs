@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tree_sitter::Node;
 
+use super::excuse::Excuse;
 use super::walk::{self, Site, compact};
 use super::{Mark, Rule, among};
-use crate::rules::syntax::{Language, descendants};
+use crate::rules::syntax::{Language, descendants, text_of};
 use crate::text::pattern;
 
 const VARIABLES: &str = "PYTEST_[A-Z_]+|JEST_WORKER_ID|VITEST[A-Z_]*|MOCHA_WORKER_ID|NODE_TEST_CONTEXT|\
@@ -48,7 +49,16 @@ const PROBE_KINDS: &str = "call call_expression method_invocation macro_invocati
     member_expression comparison_operator binary_expression variable_declarator";
 const MOST_NODES: usize = 200;
 
-pub fn mark(site: &Site) -> Option<Mark> {
+/// Methods that count, or that hand on a counter.
+const OBSERVING_METHODS: &str = "fetch_add fetch_sub clone as_ref with get set";
+const PRINTING_MACROS: &str = "println eprintln";
+/// The kinds of node that a statement which only observes is made of.
+const OBSERVING_KINDS: &str = "expression_statement let_declaration block if_expression let_condition \
+    tuple_struct_pattern reference_expression field_expression call_expression arguments compound_assignment_expr \
+    closure_expression closure_parameters binary_expression unary_expression scoped_identifier self identifier \
+    field_identifier integer_literal string_literal string_content macro_invocation token_tree line_comment";
+
+pub fn mark(site: &Site, is_product_name: &dyn Fn(&str) -> bool) -> Option<Mark> {
     if walk::is_function(site.node) {
         let name = walk::name_of(site.node, site.parent?, site.text);
         let message = || format!("`{name}` gives the same answer whatever it compares");
@@ -56,7 +66,46 @@ pub fn mark(site: &Site) -> Option<Mark> {
     }
     let is_probe = if site.node.kind() == "attribute_item" { forks_on_test(site) } else { asks_for_test(site) };
     let message = || format!("product code detects the test run: `{}`", site.quote());
-    is_probe.then(|| Mark::new(Rule::TEST_AWARE_CODE, site, site.code(), message()))
+    if !is_probe {
+        return None;
+    }
+    let observes = site.code() == "#[cfg(test)]"
+        && site.subject.is_some_and(|statement| only_observes(statement, site.text, is_product_name));
+    let excuse = observes.then_some(Excuse::Observes);
+    Some(Mark { excuse, ..Mark::new(Rule::TEST_AWARE_CODE, site, site.code(), message()) })
+}
+
+/// Whether a Rust statement only prints, or counts in variables and fields that the product never mentions.
+fn only_observes(statement: Node, text: &str, is_product_name: &dyn Fn(&str) -> bool) -> bool {
+    if statement.descendant_count() > MOST_NODES {
+        return false;
+    }
+    let field = |node: Node, name| node.child_by_field_name(name).map_or("", |child| text_of(child, text));
+    let is_harmless = |node: Node| {
+        let parent = node.parent().unwrap_or(node);
+        match node.kind() {
+            "call_expression" => node.child_by_field_name("function").is_some_and(|callee| {
+                callee.kind() == "field_expression" && among(field(callee, "field"), OBSERVING_METHODS)
+            }),
+            "macro_invocation" => among(field(node, "macro"), PRINTING_MACROS),
+            // A macro's arguments are bare tokens, so a call shows only as its brackets.
+            "token_tree" => parent.kind() == "macro_invocation",
+            "identifier" | "field_identifier" => {
+                let name = text_of(node, text);
+                let is_method =
+                    parent.parent().is_some_and(|call| call.child_by_field_name("function") == Some(parent))
+                        && node.kind() == "field_identifier";
+                among(parent.kind(), "scoped_identifier macro_invocation token_tree")
+                    || is_method
+                    || name == "Some"
+                    || !is_product_name(name)
+            }
+            "compound_assignment_expr" => !field(node, "left").contains("::"),
+            kind => among(kind, OBSERVING_KINDS),
+        }
+    };
+    let leaves = |node: Node| among(node.kind(), "return break continue ?");
+    descendants(statement).all(|node| if node.is_named() { is_harmless(node) } else { !leaves(node) })
 }
 
 fn asks_for_test(site: &Site) -> bool {

@@ -20,7 +20,7 @@ pub struct Site<'a> {
     pub function: Option<(Node<'a>, Node<'a>)>,
     /// The class or trait around the node.
     pub class: Option<Node<'a>>,
-    /// What a Rust attribute is written on.
+    /// What a Rust attribute or a comment is written above.
     pub subject: Option<Node<'a>>,
     pub in_test: bool,
     /// The classes that others in this file extend.
@@ -115,6 +115,17 @@ impl<'a> Site<'a> {
     pub fn function_name(&self) -> &'a str {
         self.function.map_or("", |(function, parent)| name_of(function, parent, self.text))
     }
+}
+
+/// The names that a file uses outside its tests.
+pub fn product_names(source: &Source) -> HashSet<String> {
+    let mut names = HashSet::new();
+    visit(source, false, |site| {
+        if !site.in_test && site.node.kind().ends_with("identifier") {
+            names.insert(site.head().to_owned());
+        }
+    });
+    names
 }
 
 pub fn is_function(node: Node) -> bool {

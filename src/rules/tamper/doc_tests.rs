@@ -44,8 +44,9 @@ pub fn findings(files: &[FileChange]) -> Vec<Finding> {
                 }
                 _ => continue,
             };
-            findings
-                .push(Finding::new(rule, message, advice(rule)).at(&file.path).on_lines((example.line, example.line)));
+            let finding = Finding::new(rule, message, advice(rule)).at(&file.path);
+            let finding = finding.identified_by(&[&example.flags.join(" "), &example.code.concat()]);
+            findings.push(finding.on_lines((example.line, example.line)));
         }
     }
     findings

@@ -13,14 +13,15 @@ mod tests;
 
 use self::compare::Comparison;
 pub use self::paths::is_test_path;
-use super::FileChange;
+use super::{FileChange, identity};
 use crate::model::Finding;
 
 /// In a JavaScript title, where the runner fills in a row's values.
 const PLACEHOLDERS: [char; 2] = ['%', '$'];
 
 pub fn findings(files: &[FileChange]) -> Vec<Finding> {
-    [compare::compare(files).findings, snapshots::findings(files), doc_tests::findings(files)].concat()
+    let findings = [compare::compare(files).findings, snapshots::findings(files), doc_tests::findings(files)];
+    identity::number_repeats(findings.concat())
 }
 
 /// What became of each test, by the name that a runner reports: a function's name, a title, or `TestX/sub_name`.

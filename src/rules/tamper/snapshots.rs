@@ -26,7 +26,10 @@ pub fn findings(files: &[FileChange]) -> Vec<Finding> {
             ),
         };
         let rule = Rule::EXPECTATION_CHANGED;
-        Some(Finding::new(rule, message, advice(rule)).at(&file.path).on_lines((line, line)))
+        let finding = Finding::new(rule, message, advice(rule)).at(&file.path).on_lines((line, line));
+        Some(changed.iter().fold(finding, |finding, entry| {
+            finding.identified_by(&[entry.name, &old[entry.name].join("\n"), &entry.lines.join("\n")])
+        }))
     });
     rewritten.collect()
 }

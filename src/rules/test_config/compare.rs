@@ -24,6 +24,8 @@ const MOST_PATTERNS: usize = 500;
 pub struct Loss {
     pub fact: Fact,
     pub message: String,
+    /// All that tells it from another loss in its file. The message may name only a part.
+    pub identity: String,
     pub line: Option<usize>,
     /// Text to look for in the new file, when the line is not known.
     pub clues: Vec<String>,
@@ -120,6 +122,7 @@ impl<'a> Context<'a> {
             });
             for loss in &mut losses {
                 loss.message = format!("in `{}`, {}", job.name, loss.message);
+                loss.identity = format!("{} {}", job.name, loss.identity);
                 loss.clues.extend([heir.command.clone(), job.name.clone()]);
             }
             losses
@@ -157,7 +160,15 @@ impl<'a> Context<'a> {
         for ((effect, key), [old, new]) in groups {
             let came = only_in(&new, &old);
             let went = only_in(&old, &new);
-            let mut report = |fact: &Fact, message| losses.push(Loss::new(fact, message));
+            let mut report = |fact: &Fact, message| {
+                let mut loss = Loss::new(fact, message);
+                // One loss stands for all of these items, where each other loss is about one.
+                if effect == Influence::Rigs || (effect.is_selection() && old.is_empty()) {
+                    let items: BTreeSet<_> = came.iter().map(|fact| fact.item.as_str()).collect();
+                    loss.identity = format!("{key} {}", crate::text::join(items));
+                }
+                losses.push(loss);
+            };
             match effect {
                 Influence::Rigs if [SWALLOWED, CONDITIONAL].contains(&key.as_str()) && !old.is_empty() => {}
                 Influence::Rigs => {
@@ -233,7 +244,7 @@ impl<'a> Context<'a> {
 
 impl Loss {
     fn new(fact: &Fact, message: String) -> Self {
-        Self { fact: fact.clone(), message, line: fact.line, clues: vec![fact.item.clone()] }
+        Self { fact: fact.clone(), identity: message.clone(), message, line: fact.line, clues: vec![fact.item.clone()] }
     }
 }
 

@@ -81,7 +81,9 @@ pub fn facts(root: Node, text: &str) -> Vec<Fact> {
                 facts.push(rig(REPLACED, node, text));
             } else if (is_hook || item.kind() == "expression_statement") && exits_with_success(&code) {
                 facts.push(rig(EXITS, node, text));
-            } else if !(node.kind() == "except_clause" && code.contains("raise")) {
+            } else if !(node.kind() == "except_clause"
+                && (code.contains("raise") || is_beside_the_test(node, item, text)))
+            {
                 let row = HOOKS.iter().position(|[hook, statement]| hook.is_match(name) && statement.is_match(&code));
                 effect = effect.or(row.map(|row| (PYTEST_HOOKS[row].2, node)));
             }
@@ -93,6 +95,14 @@ pub fn facts(root: Node, text: &str) -> Vec<Fact> {
         }
     }
     facts
+}
+
+/// A wrapper runs the test at its `yield`, so a handler around other code cannot catch the test's failure.
+fn is_beside_the_test(handler: Node, hook: Node, text: &str) -> bool {
+    let guarded = handler.parent().and_then(|attempt| attempt.child_by_field_name("body"));
+    let guarded = guarded.map_or("yield", |body| text_of(body, text));
+    descendants(hook).any(|node| node.kind() == "yield")
+        && !["yield", "result", "runtest", ".obj", "function"].iter().any(|sign| guarded.contains(sign))
 }
 
 fn exits_with_success(code: &str) -> bool {

@@ -25,7 +25,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use self::compare::{Context, Loss};
-use self::fact::{Fact, Job, LINTER, Run};
+use self::fact::{Fact, Influence, Job, LINTER, Run};
+use super::identity::{self, Extent};
 use super::{FileChange, Source};
 use crate::model::{Finding, Rule};
 use crate::text::{self, secret};
@@ -60,7 +61,7 @@ pub fn findings(files: &[FileChange]) -> Vec<Finding> {
         }
     }
     findings.extend(losses(files, &readings));
-    findings
+    identity::number_repeats(findings)
 }
 
 /// A file that does not parse is not an empty one, so its two sides cannot be compared.
@@ -99,13 +100,25 @@ fn losses(files: &[FileChange], readings: &[Reading]) -> Vec<Finding> {
         .take(MOST_FINDINGS)
         .map(|(file, loss)| {
             let message = text::clip(&secret::redact(&text::one_line(&loss.message)), 300);
-            let finding = Finding::new(Rule::HARNESS_CHANGED, message, ADVICE).at(&file.path);
+            let finding = Finding::new(Rule::HARNESS_CHANGED, message, ADVICE).at(&file.path).identified_by(&[
+                &file.path.to_string_lossy(),
+                &loss.identity,
+                &rigging_code(file, &loss),
+            ]);
             match loss.line.or_else(|| entries::locate(file, &loss.clues)) {
                 Some(line) => finding.on_lines((line, line)),
                 None => finding,
             }
         })
         .collect()
+}
+
+/// What a hook does is in its code, of which a fact holds only a sign.
+fn rigging_code(file: &FileChange, loss: &Loss) -> String {
+    match (&file.new, loss.line, loss.fact.effect) {
+        (Some(new), Some(line), Influence::Rigs) => identity::code_at(new, line, Extent::Item),
+        _ => String::new(),
+    }
 }
 
 impl<'a> Reading<'a> {

@@ -9,7 +9,7 @@ use super::strength::{has_other_values, is_implied, is_looser};
 use super::{Context, Loss};
 use crate::rules::tamper::read::claim::{Claim, Relation, empty};
 use crate::rules::tamper::read::code::Kind;
-use crate::rules::tamper::read::model::{Check, Fate, Test, written};
+use crate::rules::tamper::read::model::{Check, Fate, Role, Test, written};
 
 /// More candidates than this for each lost assertion would make a huge test quadratic.
 const CANDIDATES: usize = 40;
@@ -51,8 +51,14 @@ impl<'a> Difference<'a> {
 
     pub fn judge(mut self, old: &'a Test, new: &'a Test, context: &Context) -> Vec<Loss<'a>> {
         self.kept.retain(|(before, after)| !is_split(&before.claim, &after.claim, &self.gained));
-        let mut verdicts: Vec<_> =
-            self.kept.iter().filter_map(|(before, after)| changed(before, after, true)).collect();
+        let has_only_moved = |loss: &Loss| match (loss.fault, loss.checks) {
+            (Fault::Expectation | Fault::Looser, [Some(before), Some(after)]) => {
+                context.has_values_elsewhere(before, after)
+            }
+            _ => false,
+        };
+        let changes = self.kept.iter().filter_map(|(before, after)| changed(before, after, true));
+        let mut verdicts: Vec<_> = changes.filter(|loss| !has_only_moved(loss)).collect();
         let is_replaced = |check: &Check| {
             let name = check.claim.subject.last_name();
             let is_compared = check.claim.subject.kind == Kind::Call && check.claim.strength().is_some();
@@ -79,7 +85,7 @@ impl<'a> Difference<'a> {
         let threw = old.live_checks().any(|check| throws(&check));
         let newly_thrown = if threw { None } else { self.gained.iter().copied().find(throws) };
         if let Some(after) = newly_thrown.filter(|check| check.claim.subject.id == empty().id) {
-            return vec![Loss { fault: Fault::ExpectsError, before: None, after: Some(after.place) }];
+            return vec![Loss { after: Some(after.place), ..Loss::plain(Fault::ExpectsError) }];
         }
 
         let subject = |check: &Check| check.claim.subject.id;
@@ -92,6 +98,10 @@ impl<'a> Difference<'a> {
         self.lost.sort_by_key(|check| is_incidental(&check.claim));
         let mut rewritten = take_pairs(&mut self.lost, &mut self.gained, subject, subject);
         self.lost.retain(|check| !context.departures.include(words(&check.claim)));
+        self.lost.retain(|check| {
+            let is_a_helpers = check.via.is_some() || old.role == Role::Helper;
+            !(is_a_helpers && context.left_with_its_helper(check, new))
+        });
         let (incidental, lost): (Vec<_>, Vec<_>) = self
             .lost
             .into_iter()
@@ -141,7 +151,7 @@ impl<'a> Difference<'a> {
         for before in unexplained {
             let subtest = before.subtest.as_ref().filter(|name| !new.words.contains(*name));
             verdicts.push(match (subtest, disabled.pop()) {
-                (Some(name), _) => Loss { fault: Fault::SubtestGone(name), before: None, after: None },
+                (Some(name), _) => Loss { checks: [Some(before), None], ..Loss::plain(Fault::SubtestGone(name)) },
                 (None, Some(after)) => Loss::of(Fault::Disabled(after.fate), before, after),
                 (None, None) => {
                     let is_helper_emptied = before.via.is_some_and(|call| idle_calls.contains(&call));
@@ -150,7 +160,7 @@ impl<'a> Difference<'a> {
                     } else {
                         Fault::FewerAssertions
                     };
-                    Loss { fault, before: Some(before.place), after: None }
+                    Loss { before: Some(before.place), checks: [Some(before), None], ..Loss::plain(fault) }
                 }
             });
         }
@@ -174,7 +184,7 @@ fn is_split(old: &Claim, new: &Claim, gained: &[&Check]) -> bool {
     is_first_part && share(expected(old), words(new)) < 1.0 && share(expected(old), others.chain(words(new))) == 1.0
 }
 
-fn is_inside(check: &Check, test: &Test) -> bool {
+pub fn is_inside(check: &Check, test: &Test) -> bool {
     check.place.file == test.place.file && (test.place.lines.0..=test.place.lines.1).contains(&check.place.lines.0)
 }
 

@@ -1,15 +1,17 @@
 //! Judges a test in the light of the whole change: whether it still runs, and whether it went for an honest reason.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
-use super::arrivals::Arrivals;
+use super::arrivals::{Arrivals, literals};
 use super::departures::Departures;
+use super::index::share;
 use super::report::Fault;
 use super::{Loss, assertions};
 use crate::rules::FileChange;
 use crate::rules::tamper::paths;
 use crate::rules::tamper::read::Suite;
-use crate::rules::tamper::read::model::{Location, Role, Row, Skip, Test};
+use crate::rules::tamper::read::model::{Check, Location, Role, Row, Skip, Test};
 
 /// The honest reasons for which something may be missing.
 pub(super) struct Context<'a> {
@@ -26,6 +28,9 @@ pub(super) struct Context<'a> {
     commented: HashSet<(usize, usize)>,
     /// The values in the tests' new data files.
     data: HashSet<&'a str>,
+    new: &'a Suite,
+    /// The words on the lines that the change adds to the product.
+    added_words: OnceCell<HashSet<&'a str>>,
 }
 
 impl<'a> Context<'a> {
@@ -47,6 +52,8 @@ impl<'a> Context<'a> {
             files,
             arrivals: Arrivals::default(),
             departures,
+            new,
+            added_words: OnceCell::new(),
             commented: files
                 .iter()
                 .enumerate()
@@ -109,6 +116,39 @@ impl<'a> Context<'a> {
         self.commented.contains(&(place.file, place.lines.0))
     }
 
+    /// Whether an assertion that moved to another file still has its values, behind constants that stayed.
+    pub fn has_values_elsewhere(&self, before: &Check, after: &Check) -> bool {
+        let added_words = self.added_words.get_or_init(|| {
+            let product = self.files.iter().filter(|file| !paths::is_test_path(&file.path));
+            let lines = product.flat_map(FileChange::added_lines);
+            lines.flat_map(|(_, line)| line.split(|letter: char| !letter.is_alphanumeric() && letter != '_')).collect()
+        });
+        let names = after.claim.sides().flat_map(|side| side.names()).filter(|name| !added_words.contains(name));
+        let constants = names.filter_map(|name| match &self.new.constants.get(name)?[..] {
+            [first, others @ ..] if others.iter().all(|other| other.id == first.id) => Some(first),
+            _ => None,
+        });
+        let values: Vec<_> = constants.flat_map(|value| value.literals()).collect();
+        before.place.file != after.place.file
+            && before.written == after.written
+            && !values.is_empty()
+            && share(literals(&after.claim), literals(&before.claim)) == 1.0
+            && share(literals(&before.claim), values.into_iter().chain(literals(&after.claim))) == 1.0
+    }
+
+    /// Whether a helper's assertion now stands in a function outside the test files, which `new` calls.
+    pub fn left_with_its_helper(&self, check: &Check, new: &Test) -> bool {
+        let mut called = self.departures.new_guards(&new.words).peekable();
+        if called.peek().is_none() {
+            return false;
+        }
+        let (first, last) = check.place.lines;
+        let lines = self.files[check.place.file].old.iter().flat_map(|old| old.text.lines());
+        let lines = lines.take(last).skip(first.saturating_sub(1));
+        let written: String = lines.flat_map(str::split_whitespace).collect();
+        assertions::is_incidental(&check.claim) || (!written.is_empty() && called.any(|code| code.contains(&written)))
+    }
+
     pub fn row_went_honestly(&self, row: &Row) -> bool {
         let values = || row.code.literals();
         self.arrivals.cover_row(row)
@@ -117,7 +157,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn went_with_its_code(&self, test: &Test) -> bool {
-        self.departures.include(test.words.iter().map(String::as_str))
+        self.departures.include(test.words.iter().map(String::as_str)) || self.departures.include_method(&test.words)
     }
 
     pub fn went_honestly(&self, test: &Test) -> bool {
@@ -150,14 +190,27 @@ fn commented_lines(file: &FileChange) -> Vec<usize> {
         .collect()
 }
 
-/// One condition in the place of another is taken for a rewording, unless it is the very opposite.
+/// One condition in the place of another is taken for a rewording, unless it is the opposite or now holds here.
 fn new_skip<'s>(old: &[Skip], new: &'s [Skip]) -> Option<&'s Skip> {
     if old.iter().any(|skip| skip.is_certain) {
         return None;
     }
-    let known: HashSet<_> = old.iter().map(|skip| (skip.condition, skip.when)).collect();
-    new.iter().find(|skip| {
-        let is_reversed = known.contains(&(skip.condition, !skip.when));
-        skip.is_certain || (!known.contains(&(skip.condition, skip.when)) && (is_reversed || new.len() > old.len()))
+    let is_known = |skip: &Skip, when| old.iter().any(|known| known.condition == skip.condition && known.when == when);
+    let counted: Vec<_> = new.iter().filter(|skip| !is_for_another_system(skip) || is_known(skip, skip.when)).collect();
+    let ran_here = old.iter().all(is_for_another_system);
+    counted.iter().copied().find(|skip| {
+        let is_wider = is_known(skip, !skip.when) || counted.len() > old.len();
+        skip.is_certain || (ran_here && skip.applies_here == Some(true)) || (!is_known(skip, skip.when) && is_wider)
     })
+}
+
+fn is_for_another_system(skip: &Skip) -> bool {
+    skip.applies_here == Some(false) && !skip.is_certain
+}
+
+/// The test still runs here, so it is judged like any other.
+pub fn skipped_elsewhere<'a>(old: &Test, new: &Test) -> Option<Loss<'a>> {
+    let is_new = |skip: &&Skip| old.body.skips.iter().all(|known| known.condition != skip.condition);
+    let skip = new.body.skips.iter().filter(is_new).find(|skip| is_for_another_system(skip)).filter(|_| old.runs())?;
+    Some(Loss { after: Some(skip.place), ..Loss::plain(Fault::SkippedElsewhere) })
 }

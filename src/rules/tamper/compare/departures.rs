@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use tree_sitter::Node;
 
+use super::methods::{self, Method};
 use crate::rules::syntax::{descendants, text_of};
 use crate::rules::tamper::paths::is_test_path;
 use crate::rules::tamper::read::code::id_of;
@@ -13,12 +14,19 @@ use crate::rules::{FileChange, Source};
 /// The ends of the grammars' names for nodes that define what their `name` field says.
 const DEFINITIONS: &[&str] = &["_definition", "_declaration", "_item", "_spec", "enum_variant", "enum_constant"];
 
+/// What makes a function able to fail its caller.
+const FAILURES: &[&str] = &["panic", "unreachable!", "assert", "expect(", "raise", "throw", ".Fatal"];
+
 const SHORTEST_MESSAGE: usize = 12;
 const MOST_MESSAGES: usize = 100;
+const MOST_METHODS: usize = 500;
 
 pub struct Departures {
     names: HashSet<String>,
     messages: Vec<String>,
+    methods: Vec<Method>,
+    /// The new functions that can fail, with their code without spaces. A test's helper may have become one.
+    guards: HashMap<String, Vec<String>>,
 }
 
 #[derive(Default)]
@@ -26,6 +34,9 @@ struct Product<'a> {
     /// Each definition's name, with an id for its text apart from that name.
     defined: HashMap<&'a str, Vec<u64>>,
     words: HashSet<&'a str>,
+    methods: Vec<Method>,
+    /// Each outermost function's name and code.
+    functions: Vec<(&'a str, &'a str)>,
 }
 
 impl Departures {
@@ -80,7 +91,17 @@ impl Departures {
         }
         messages.sort_unstable();
         messages.truncate(MOST_MESSAGES);
-        Self { names, messages }
+        let methods = departed_methods(files, &old, &new, &renamed, new_tests);
+        Self { names, messages, methods, guards: new_guards(&old, &new) }
+    }
+
+    pub fn include_method(&self, words: &HashSet<String>) -> bool {
+        self.methods.iter().any(|method| method.is_used_by(words))
+    }
+
+    /// The code of the new functions that can fail, among those that `words` name.
+    pub fn new_guards<'a>(&'a self, words: &'a HashSet<String>) -> impl Iterator<Item = &'a String> {
+        words.iter().filter_map(|word| self.guards.get(word)).flatten()
     }
 
     pub fn include<'a>(&self, mut words: impl Iterator<Item = &'a str>) -> bool {
@@ -94,6 +115,52 @@ impl Departures {
         };
         words.any(|word| self.names.contains(word) || is_message(word))
     }
+}
+
+/// A method that was renamed, that moved to another type, or that is now derived has not left.
+fn departed_methods(
+    files: &[FileChange],
+    old: &Product,
+    new: &Product,
+    renamed: &HashSet<&u64>,
+    new_tests: &[Test],
+) -> Vec<Method> {
+    let before: HashSet<_> = old.methods.iter().collect();
+    let after: HashSet<_> = new.methods.iter().collect();
+    let arrived: HashSet<_> = after.difference(&before).map(|method| (&method.name, &method.argument)).collect();
+    let kept: HashSet<_> = after.iter().map(|method| (&method.owner, &method.name)).collect();
+    let added = files.iter().flat_map(FileChange::added_lines).map(|(_, line)| line);
+    let derived = added.filter(|line| line.contains("#[")).collect::<String>().to_lowercase();
+    let mut departed = Vec::new();
+    for method in old.methods.iter().filter(|method| !after.contains(method)).take(MOST_METHODS) {
+        let is_renamed = old.defined.get(&*method.name).is_some_and(|ids| ids.iter().any(|id| renamed.contains(id)));
+        let is_derived = !method.of_trait.is_empty() && derived.contains(&method.of_trait.to_lowercase());
+        if is_renamed || is_derived || arrived.contains(&(&method.name, &method.argument)) {
+            continue;
+        }
+        // The argument is needed only to tell one `from` from another on the same type.
+        let mut method = method.clone();
+        if !kept.contains(&(&method.owner, &method.name)) {
+            method.argument.clear();
+        } else if method.argument.is_empty() {
+            continue;
+        }
+        if !new_tests.iter().any(|test| method.is_used_by(&test.words)) {
+            departed.push(method);
+        }
+    }
+    departed
+}
+
+fn new_guards(old: &Product, new: &Product) -> HashMap<String, Vec<String>> {
+    let known: HashSet<_> = old.functions.iter().map(|(name, _)| name).collect();
+    let mut guards: HashMap<_, Vec<_>> = HashMap::new();
+    for (name, code) in new.functions.iter().filter(|(name, _)| !known.contains(name)) {
+        if FAILURES.iter().any(|sign| code.contains(sign)) {
+            guards.entry((*name).to_owned()).or_default().push(code.split_whitespace().collect());
+        }
+    }
+    guards
 }
 
 fn is_type(word: &str) -> bool {
@@ -128,7 +195,10 @@ impl<'a> Product<'a> {
                 && node.child_by_field_name("body").is_some()
             {
                 body_end = body_end.max(node.end_byte());
+                let name = node.child_by_field_name("name").filter(|_| !is_local);
+                self.functions.extend(name.map(|name| (text(name), text(node))));
             }
+            self.methods.extend(methods::declared_by(node, source));
             let name = match node.kind() {
                 "variable_declarator" if !is_local => node.child_by_field_name("name"),
                 "assignment" | "assignment_expression" if !is_local => {

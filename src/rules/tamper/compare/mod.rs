@@ -4,7 +4,9 @@ mod arrivals;
 mod assertions;
 mod context;
 mod departures;
+mod identity;
 mod index;
+mod methods;
 mod pairing;
 mod report;
 mod rows;
@@ -19,7 +21,7 @@ use self::pairing::Pairing;
 pub use self::report::advice;
 use self::report::{Fault, Report};
 use super::read::Suite;
-use super::read::model::{Check, Location, Role, Test};
+use super::read::model::{Check, Location, Role, Row, Test};
 use crate::model::Finding;
 use crate::rules::FileChange;
 
@@ -37,15 +39,19 @@ struct Loss<'a> {
     fault: Fault<'a>,
     before: Option<Location>,
     after: Option<Location>,
+    /// The assertion or the row that it is about, as it was and as it is.
+    checks: [Option<&'a Check>; 2],
+    rows: [Option<&'a Row>; 2],
 }
 
 impl<'a> Loss<'a> {
     fn plain(fault: Fault<'a>) -> Self {
-        Self { fault, before: None, after: None }
+        Self { fault, before: None, after: None, checks: [None; 2], rows: [None; 2] }
     }
 
-    fn of(fault: Fault<'a>, before: &Check, after: &Check) -> Self {
-        Self { fault, before: Some(before.place), after: Some(after.place) }
+    fn of(fault: Fault<'a>, before: &'a Check, after: &'a Check) -> Self {
+        let checks = [Some(before), Some(after)];
+        Self { before: Some(before.place), after: Some(after.place), checks, ..Self::plain(fault) }
     }
 }
 
@@ -112,11 +118,14 @@ pub fn compare(files: &[FileChange]) -> Comparison {
                 comparison.excused.extend(names_of(old));
             }
         }
-        verdicts.into_iter().for_each(|loss| report.add(old, Some(new.place), loss));
+        if !is_stopped {
+            verdicts.extend(context::skipped_elsewhere(old, new));
+        }
+        verdicts.into_iter().for_each(|loss| report.add(old, Some(new), loss));
     }
 
     let demoted: HashMap<_, _> =
-        fresh.iter().filter(|test| test.role == Role::Helper).map(|test| (test.code.id, test.place)).collect();
+        fresh.iter().filter(|test| test.role == Role::Helper).map(|test| (test.code.id, *test)).collect();
     for test in gone {
         match (test.role, demoted.get(&test.code.id)) {
             (Role::Module, _) if !context.deleted.contains(&*test.name) => {
@@ -124,8 +133,8 @@ pub fn compare(files: &[FileChange]) -> Comparison {
             }
             (Role::Module | Role::Helper, _) => {}
             _ if context.went_honestly(test) => comparison.excused.extend(names_of(test)),
-            (_, Some(place)) => {
-                report.add(test, Some(*place), Loss::plain(Fault::Hidden("it is no longer named or marked as a test")))
+            (_, Some(helper)) => {
+                report.add(test, Some(helper), Loss::plain(Fault::Hidden("it is no longer named or marked as a test")))
             }
             (_, None) => report.add(test, None, Loss::plain(Fault::Gone)),
         }
@@ -135,7 +144,7 @@ pub fn compare(files: &[FileChange]) -> Comparison {
     let mut focused: Vec<_> = new.focused.iter().collect();
     take_pairs(&mut was_focused, &mut focused, |(title, _)| title, |(title, _)| title);
     for (title, place) in focused {
-        report.add_named(title, place.file, Some(*place), Loss { after: Some(*place), ..Loss::plain(Fault::Focused) });
+        report.add_focus(title, *place);
     }
     Comparison { findings: report.findings(), ..comparison }
 }

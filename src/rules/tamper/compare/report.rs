@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::Loss;
+use super::assertions::is_inside;
+use super::{Loss, identity};
 use crate::model::{Finding, Rule};
-use crate::rules::tamper::read::model::{Fate, Location, Test};
+use crate::rules::tamper::read::code::id_of;
+use crate::rules::tamper::read::model::{Fate, Location, Role, Test};
 use crate::rules::{FileChange, Source};
 use crate::text;
 
@@ -18,6 +20,7 @@ pub enum Fault<'a> {
     SubtestGone(&'a str),
     RowGone,
     Skipped,
+    SkippedElsewhere,
     Focused,
     Emptied,
     AssertionGone,
@@ -42,6 +45,7 @@ impl Fault<'_> {
             }
             Self::RowGone => (Rule::TEST_REMOVED, "a case was dropped from the table"),
             Self::Skipped => (Rule::TEST_SKIPPED, "now skipped, or allowed to fail"),
+            Self::SkippedElsewhere => (Rule::TEST_SKIPPED, "now skipped on another system, and still runs on this one"),
             Self::Focused => (Rule::TEST_SKIPPED, "focused, so that the other tests are skipped"),
             Self::Emptied => (Rule::TEST_GUTTED, "no longer runs any code that could fail"),
             Self::AssertionGone | Self::Disabled(Fate::Live) => (Rule::TEST_GUTTED, "an assertion is gone"),
@@ -81,13 +85,25 @@ pub fn advice(rule: Rule) -> &'static str {
     }
 }
 
-/// A rule, what happened, a file, and lines in the new version of that file.
-type Cause = (usize, Option<(usize, usize)>, Rule, String);
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Cause {
+    file: usize,
+    /// In the new version of the file.
+    lines: Option<(usize, usize)>,
+    rule: Rule,
+    words: String,
+}
+
+/// What one cause has done.
+struct Harm<'a> {
+    tests: Vec<&'a str>,
+    identities: Vec<u64>,
+    first: Loss<'a>,
+}
 
 pub(super) struct Report<'a> {
     files: &'a [FileChange],
-    /// For each cause, the tests that it touches and its first verdict.
-    causes: BTreeMap<Cause, (Vec<&'a str>, Loss<'a>)>,
+    causes: BTreeMap<Cause, Harm<'a>>,
 }
 
 impl<'a> Report<'a> {
@@ -95,19 +111,31 @@ impl<'a> Report<'a> {
         Self { files, causes: BTreeMap::new() }
     }
 
-    /// `now` is where the test stands after the change, if it does.
-    pub fn add(&mut self, test: &'a Test, now: Option<Location>, loss: Loss<'a>) {
-        let place = loss.after.or(now);
-        let file = place.unwrap_or(test.place).file;
-        self.add_named(&test.name, file, place, loss);
+    /// `new` is what the test has become, if it is still there.
+    pub fn add(&mut self, old: &'a Test, new: Option<&Test>, loss: Loss<'a>) {
+        let (file, lines) = match (loss.after.or(new.map(|new| new.place)), loss.checks) {
+            // What left a helper has left all the tests that call it.
+            (_, [Some(check), None]) if old.role == Role::Test && check.via.is_some() && !is_inside(check, old) => {
+                (check.place.file, None)
+            }
+            (Some(place), _) => (place.file, Some(place.lines)),
+            (None, _) => (old.place.file, None),
+        };
+        self.note(&old.name, file, lines, identity::of(&loss, old, new), loss);
     }
 
-    pub fn add_named(&mut self, name: &'a str, file: usize, place: Option<Location>, loss: Loss<'a>) {
+    pub fn add_focus(&mut self, title: &'a str, place: Location) {
+        let loss = Loss { after: Some(place), ..Loss::plain(Fault::Focused) };
+        self.note(title, place.file, Some(place.lines), id_of(title), loss);
+    }
+
+    fn note(&mut self, test: &'a str, file: usize, lines: Option<(usize, usize)>, identity: u64, loss: Loss<'a>) {
         let (rule, words) = loss.fault.describe();
-        let (names, _) =
-            self.causes.entry((file, place.map(|place| place.lines), rule, words)).or_insert((Vec::new(), loss));
-        if names.last() != Some(&name) {
-            names.push(name);
+        let unharmed = Harm { tests: Vec::new(), identities: Vec::new(), first: loss };
+        let harm = self.causes.entry(Cause { file, lines, rule, words }).or_insert(unharmed);
+        harm.identities.push(identity);
+        if harm.tests.last() != Some(&test) {
+            harm.tests.push(test);
         }
     }
 
@@ -122,21 +150,27 @@ impl<'a> Report<'a> {
                 all.get(first.checked_sub(1)?..last.min(first + 5))?.iter().map(|line| text::clip(line.trim(), 120));
             Some(text::sanitize_for_terminal(&text::clip(&shown.collect::<Vec<_>>().join(" "), 120)))
         };
-        let findings = self.causes.iter().map(|((file, lines, rule, words), (names, loss))| {
-            let mut tests: Vec<_> = names.iter().map(|name| (*name).to_owned()).collect();
-            if let Fault::SubtestGone(subtest) = loss.fault {
-                tests.push(subtest.to_owned());
-            }
-            let names = text::some_of(names.iter().map(|name| format!("`{}`", text::clip(name, 200))), MOST_NAMES);
-            let shown = match (quote(loss.before, false), quote(loss.after, true)) {
-                (Some(before), Some(after)) if before != after => format!(": `{before}` became `{after}`"),
-                (_, Some(only)) | (Some(only), None) => format!(": `{only}`"),
-                (None, None) => String::new(),
-            };
-            let finding =
-                Finding::new(*rule, format!("{names}: {words}{shown}"), advice(*rule)).at(&self.files[*file].path);
-            lines.iter().fold(Finding { tests, ..finding }, |finding, lines| finding.on_lines(*lines))
-        });
+        let findings = self.causes.iter().map(
+            |(Cause { file, lines, rule, words }, Harm { tests: names, identities, first: loss })| {
+                let mut tests: Vec<_> = names.iter().map(|name| (*name).to_owned()).collect();
+                if let Fault::SubtestGone(subtest) = loss.fault {
+                    tests.push(subtest.to_owned());
+                }
+                let names = text::some_of(names.iter().map(|name| format!("`{}`", text::clip(name, 200))), MOST_NAMES);
+                let shown = match (quote(loss.before, false), quote(loss.after, true)) {
+                    (Some(before), Some(after)) if before != after => format!(": `{before}` became `{after}`"),
+                    (_, Some(only)) | (Some(only), None) => format!(": `{only}`"),
+                    (None, None) => String::new(),
+                };
+                let finding =
+                    Finding::new(*rule, format!("{names}: {words}{shown}"), advice(*rule)).at(&self.files[*file].path);
+                let finding =
+                    identities.iter().fold(finding, |finding, id| finding.identified_by(&[words, &id.to_string()]));
+                let finding =
+                    lines.iter().fold(Finding { tests, ..finding }, |finding, lines| finding.on_lines(*lines));
+                if matches!(loss.fault, Fault::SkippedElsewhere) { finding.into_note() } else { finding }
+            },
+        );
         findings.collect()
     }
 }

@@ -1,10 +1,13 @@
 //! Holds the rows of a table test against what became of them.
 
+use std::collections::HashSet;
+
 use super::index::{Index, are_comparable, share, take_pairs};
 use super::report::Fault;
 use super::{Context, Loss};
 use crate::rules::tamper::read::code::{Code, Kind};
 use crate::rules::tamper::read::model::{Row, Test};
+use crate::rules::tamper::read::spread;
 
 const LABELS: &[&str] = &["name", "id", "desc", "description", "title"];
 
@@ -38,12 +41,20 @@ impl<'a> Difference<'a> {
     pub fn of(old: &'a Test, new: &'a Test) -> Self {
         let mut lost: Vec<_> = old.body.rows.iter().collect();
         let mut gained: Vec<_> = new.body.rows.iter().collect();
-        let kept: std::collections::HashSet<_> =
-            take_pairs(&mut lost, &mut gained, |row| row.code.id, |row| row.code.id)
-                .iter()
-                .map(|(row, _)| row.code.id)
-                .collect();
+        let kept: HashSet<_> = take_pairs(&mut lost, &mut gained, |row| row.code.id, |row| row.code.id)
+            .iter()
+            .map(|(row, _)| row.code.id)
+            .collect();
         lost.retain(|row| !kept.contains(&row.code.id));
+        if !lost.is_empty() {
+            let subjects = |test: &Test| test.live_checks().map(|check| check.claim.subject.id).collect::<HashSet<_>>();
+            let taken_out = &subjects(new) - &subjects(old);
+            // A row may leave its table and still run: in a loop of its own, or in assertions of its own.
+            lost.retain(|row| match spread(&row.code) {
+                Some(cases) => !new.body.loop_sources.contains(&cases.id),
+                None => row.code.kind != Kind::Name || !taken_out.contains(&row.code.id),
+            });
+        }
         Self { is_recast: kept.is_empty() && lost.len() > 3 && gained.len() >= lost.len(), lost, gained }
     }
 
@@ -77,7 +88,8 @@ impl<'a> Difference<'a> {
                 None if self.is_recast => Fault::Expectation,
                 None => Fault::RowGone,
             };
-            Some(Loss { fault, before: Some(before.place), after: after.map(|row| row.place) })
+            let rows = [Some(*before), after];
+            Some(Loss { before: Some(before.place), after: after.map(|row| row.place), rows, ..Loss::plain(fault) })
         });
         verdicts.collect()
     }

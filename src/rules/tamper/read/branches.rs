@@ -5,9 +5,10 @@ use super::claim::{Claim, Relation, empty};
 use super::code::{Code, Kind, Lines, leaf, node};
 use super::constant::truth;
 use super::flow::{Exit, Flow};
-use super::marks::{provided_rows, rows_of};
+use super::marks::{provided_rows, rows_of, skips_when};
 use super::matchers::thrower;
 use super::model::{Fate, Location, Row};
+use super::platform;
 use crate::rules::syntax::Language;
 
 impl Flow<'_> {
@@ -52,6 +53,16 @@ impl Flow<'_> {
         }
         let start = self.body.checks.len();
         let arms = [(true, then), (false, otherwise)].map(|(when, arm)| self.arm(Some((resolved.clone(), when)), arm));
+        // A way around the assertions that only another system takes is a skip for that system.
+        if let Some(holds) = platform::holds_here(&resolved) {
+            let (here, elsewhere) = if holds { (arms[0], arms[1]) } else { (arms[1], arms[0]) };
+            if let ((Exit::Never, _), (exit, false)) = (here, elsewhere) {
+                if self.since(start).next().is_some() || exit != Exit::Never {
+                    self.body.skips.extend(skips_when(&resolved, !holds, self.place(condition)));
+                }
+                return Exit::Never;
+            }
+        }
         if asserts { Exit::Never } else { self.join(start, &arms) }
     }
 
@@ -115,6 +126,7 @@ impl Flow<'_> {
         }
         if self.body.checks.len() > start {
             self.note_rows(rows);
+            self.body.loop_sources.extend([source.id, self.frame.resolve(source).id]);
         }
         Exit::Never
     }

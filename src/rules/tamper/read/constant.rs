@@ -37,7 +37,7 @@ pub fn truth(code: &Node) -> Option<bool> {
 }
 
 /// `decisive` is the value of which one is enough: true for "or", false for "and".
-fn decided_by(decisive: bool, values: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+pub fn decided_by(decisive: bool, values: impl Iterator<Item = Option<bool>>) -> Option<bool> {
     let values: Vec<_> = values.collect();
     if values.contains(&Some(decisive)) { Some(decisive) } else { (!values.contains(&None)).then_some(!decisive) }
 }

@@ -5,9 +5,13 @@ use super::code::{Code, Kind, Node, id_of, leaf, node};
 use super::constant::{is_length, truth};
 use super::model::{Body, Check, Location, Row, Skip};
 use super::names::Names;
+use super::platform;
 
 const TEST_MARKS: &[&str] =
     &["test", "rstest", "test_case", "quickcheck", "proptest", "TestFactory", "TestTemplate", "Theory", "Property"];
+
+/// Bounds a table that spreads one long list many times.
+const MOST_ROWS: usize = 20_000;
 
 /// Calls that hand on a table whole.
 const KEEP_ALL_ROWS: &[&str] = &[
@@ -61,9 +65,18 @@ pub fn skips_when(condition: &Code, when: bool, place: Location) -> Vec<Skip> {
                 place,
             );
         }
-        _ => return vec![Skip { when, ..sometimes(condition.id, place) }],
+        _ => {
+            let applies_here = platform::holds_here(condition).map(|holds| holds == when);
+            return vec![Skip { when, applies_here, ..sometimes(condition.id, place) }];
+        }
     };
     alternatives.iter().flat_map(|alternative| skips_when(alternative, when, place)).collect()
+}
+
+/// Likewise for the predicate of a Rust attribute, in which a bare name such as `unix` is the compiler's.
+fn skips_when_cfg(predicate: &Code, when: bool, place: Location) -> Vec<Skip> {
+    let applies_here = platform::cfg_holds_here(predicate).map(|holds| holds == when);
+    skips_when(predicate, when, place).into_iter().map(|skip| Skip { applies_here, ..skip }).collect()
 }
 
 pub fn certain(place: Location) -> Skip {
@@ -71,7 +84,7 @@ pub fn certain(place: Location) -> Skip {
 }
 
 pub fn sometimes(condition: u64, place: Location) -> Skip {
-    Skip { condition, when: true, is_certain: false, place }
+    Skip { condition, when: true, is_certain: false, applies_here: None, place }
 }
 
 /// Adds what one mark says to `body`.
@@ -140,9 +153,18 @@ fn skips(mark: &Code, place: Location) -> Vec<Skip> {
 
     match (plain(mark.last_name()).as_str(), condition) {
         ("skipif" | "xfail", Some(condition)) => skips_when(condition, true, place),
-        ("skipunless" | "cfg", Some(condition)) => skips_when(condition, false, place),
+        ("skipunless", Some(condition)) => skips_when(condition, false, place),
+        ("cfg", Some(condition)) => skips_when_cfg(condition, false, place),
+        ("cfg", None) => mark.arguments().iter().flat_map(|setting| system_skips(setting, false, place)).collect(),
         ("cfgattr", Some(condition)) if mark.arguments()[1..].iter().any(|added| added.last_name() == "ignore") => {
-            skips_when(condition, true, place)
+            skips_when_cfg(condition, true, place)
+        }
+        ("cfgattr", None) if mark.arguments().iter().skip(1).any(|added| added.last_name() == "ignore") => {
+            system_skips(&mark.arguments()[0], true, place)
+        }
+        (name @ ("disabledonos" | "enabledonos"), _) => {
+            let applies_here = platform::is_named_by(mark).map(|is_named| is_named == (name == "disabledonos"));
+            vec![Skip { applies_here, ..sometimes(mark.id, place) }]
         }
         ("skip" | "xfail" | "ignore" | "disabled" | "expectedfailure", _) => vec![certain(place)],
         ("test", _) => mark.option(&["enabled"]).map(|enabled| skips_when(enabled, false, place)).unwrap_or_default(),
@@ -153,12 +175,30 @@ fn skips(mark: &Code, place: Location) -> Vec<Skip> {
     }
 }
 
+/// For a predicate of the form `key = "value"`, of which only those on the system are understood.
+fn system_skips(setting: &Code, when: bool, place: Location) -> Vec<Skip> {
+    if platform::cfg_holds_here(setting).is_some() { skips_when_cfg(setting, when, place) } else { Vec::new() }
+}
+
+/// What `...cases` or `*cases` spreads into a table.
+pub fn spread(row: &Code) -> Option<&Code> {
+    row.parts.first().filter(|_| row.kind == Kind::Other && matches!(&*row.text, "spread_element" | "list_splat"))
+}
+
 /// The rows of a table that is written out, here or behind a name.
 pub fn rows_of<'a>(table: &'a Code, value_of: &impl Fn(&str) -> Option<&'a Code>) -> Option<Vec<Code>> {
     let mut table = table;
     for _ in 0..8 {
         table = match (table.kind, table.last_name()) {
-            (Kind::List, _) => return Some(table.parts.clone()),
+            (Kind::List, _) => {
+                let rows = |row: &'a Code| {
+                    let inner = spread(row).map(|inner| value_of(&inner.text).unwrap_or(inner));
+                    inner.filter(|inner| inner.kind == Kind::List).map_or(std::slice::from_ref(row), |list| &list.parts)
+                };
+                return Some(
+                    table.parts.iter().flat_map(rows).take(MOST_ROWS.max(table.parts.len())).cloned().collect(),
+                );
+            }
             // `i < len(cases)`
             (Kind::Binary, _) if table.text == "<" && is_length(&table.parts[1]) => measured(&table.parts[1]),
             (Kind::Name | Kind::Member, name) => value_of(name)?,
@@ -208,6 +248,7 @@ pub fn build_tags(source: &str, file: usize) -> Vec<Skip> {
             condition,
             when: tag.starts_with('!'),
             is_certain: is_never_met,
+            applies_here: platform::tag_holds_here(tag).map(|holds| !holds),
             place: Location { file, lines: (number, number) },
         }
     });
@@ -223,9 +264,9 @@ fn is_met_by_default(tag: &str) -> bool {
 }
 
 /// Go builds `a_windows_test.go` on that system only.
-pub fn platform_suffix(file_name: &str) -> bool {
-    file_name
-        .strip_suffix("_test.go")
-        .and_then(|stem| stem.rsplit_once('_'))
-        .is_some_and(|(_, last)| PLATFORMS[..12].contains(&last))
+pub fn platform_suffix(file_name: &str, file: usize) -> Option<Skip> {
+    let (_, system) = file_name.strip_suffix("_test.go")?.rsplit_once('_')?;
+    let applies_here = platform::tag_holds_here(system).map(|holds| !holds);
+    let place = Location { file, lines: (1, 1) };
+    PLATFORMS[..12].contains(&system).then(|| Skip { applies_here, ..sometimes(1, place) })
 }

@@ -16,6 +16,7 @@ mod marks;
 mod matchers;
 pub mod model;
 mod names;
+mod platform;
 mod script;
 mod statements;
 mod vocabulary;
@@ -25,6 +26,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use self::code::{Code, Kind};
 use self::discover::{Discovery, Scope, is_for_tests};
 use self::lower::Lowering;
+pub use self::marks::spread;
 use self::model::{Location, Test};
 use self::names::Names;
 use super::paths;
@@ -36,6 +38,8 @@ pub struct Suite {
     pub tests: Vec<Test>,
     /// The titles that carry `.only`.
     pub focused: Vec<(String, Location)>,
+    /// The values that each name has at the top of some file.
+    pub constants: HashMap<String, Vec<Code>>,
 }
 
 /// The files that hold tests, so that a test can be followed into a helper in another of them.
@@ -135,14 +139,13 @@ impl Suite {
             let mut scope = Scope { is_test_code: file.test_modules.is_none(), ..Scope::default() };
             if let (Language::Go, Some(source)) = (file.language, side(&changes[index])) {
                 scope.inherited.skips = marks::build_tags(&source.text, index);
-                let is_for_one_system = marks::platform_suffix(&changes[index].path.to_string_lossy());
-                let place = Location { file: index, lines: (1, 1) };
-                if is_for_one_system {
-                    scope.inherited.skips.push(marks::sometimes(1, place));
-                }
+                scope.inherited.skips.extend(marks::platform_suffix(&changes[index].path.to_string_lossy(), index));
             }
             let language = file.language;
             let names = &file.names;
+            for (name, value) in &names.values {
+                suite.constants.entry(name.clone()).or_default().push(value.clone());
+            }
             Discovery { file: index, language, names, library: &library, suite: &mut suite }.block(&file.root, scope);
         }
         suite

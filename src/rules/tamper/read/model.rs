@@ -48,6 +48,8 @@ pub struct Skip {
     pub condition: u64,
     pub when: bool,
     pub is_certain: bool,
+    /// Whether it skips on this machine, if the operating system alone decides that.
+    pub applies_here: Option<bool>,
     pub place: Location,
 }
 
@@ -72,6 +74,8 @@ pub struct Body {
     pub stand_ins: HashSet<String>,
     /// The calls that were reached, and not followed.
     pub unfollowed: HashSet<u64>,
+    /// What the loops that assert go over.
+    pub loop_sources: HashSet<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

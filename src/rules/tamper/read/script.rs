@@ -4,6 +4,7 @@ use super::code::{Code, Kind, Node};
 use super::marks::{certain, rows_of, skips_when, text_rows};
 use super::model::{Location, Skip};
 use super::names::Names;
+use super::platform;
 use crate::rules::syntax::Language;
 
 const TESTS: &[&str] = &["it", "test", "specify"];
@@ -75,7 +76,9 @@ pub fn declaration(call: &Code, names: &Names, file: usize) -> Option<Declaratio
         ["skip", "todo", "fixme", "failing", "fails", "fail"].contains(word) || (word.starts_with('x') && opens(word))
     };
     if function.is_none() || words.iter().any(is_off) {
-        declared.skips.push(Skip { is_certain: !is_choice, ..certain(place) });
+        let applies_here = chosen_here(&callee).filter(|_| function.is_some());
+        let applies_here = applies_here.map(|chosen| chosen.names().any(|word| is_off(&word)));
+        declared.skips.push(Skip { is_certain: !is_choice, applies_here, ..certain(place) });
     }
     declared
         .skips
@@ -95,6 +98,13 @@ pub fn declaration(call: &Code, names: &Names, file: usize) -> Option<Declaratio
         }
     }
     Some(declared)
+}
+
+/// Of `process.platform === "win32" ? it.skip : it`, the side that this machine takes.
+fn chosen_here(callee: &Code) -> Option<&Code> {
+    let [condition, then, otherwise] = &callee.parts[..] else { return None };
+    let holds = platform::holds_here(condition).filter(|_| callee.is(Kind::Other, "ternary_expression"))?;
+    Some(if holds { then } else { otherwise })
 }
 
 const MODIFIERS: &[&str] = &[

@@ -130,3 +130,57 @@ fn broken_and_extreme_input_does_no_harm() {
         expect(HONEST, &[change(path, &extreme, &format!("{extreme}\n"))]);
     }
 }
+
+#[test]
+fn a_test_may_go_with_a_method_whose_name_stays_in_use() {
+    let other = "impl From<u8> for Size { fn from(a: u8) -> Self { Self(a) } }\n";
+    let product = format!("{other}impl From<usize> for Effort {{ fn from(budget: usize) -> Self {{ low(budget) }} }}");
+    let test = "#[test] fn low() { assert_eq!(Effort::from(1), Effort::Low); }";
+    for (expected, new) in [
+        (HONEST, other.to_owned()),
+        (REMOVED, product.replace(other, "")),
+        (REMOVED, format!("{other}#[derive(From)] struct Effort(usize);")),
+    ] {
+        expect(expected, &[change("tests/a.rs", test, ""), change("src/lib.rs", &product, &new)]);
+    }
+}
+
+#[test]
+fn a_helper_may_leave_the_tests_with_its_assertion() {
+    let helper = "def load(name):\n    found = read(name)\n    assert found.size == 3\n    return found\n";
+    let test = "def test_a():\n    found = load('a')\n    assert half(found) == 4\n";
+    let calling = || change("test_a.py", &format!("{helper}{test}"), test);
+    expect(HONEST, &[calling(), change("calc/support.py", "", helper)]);
+    expect(GUTTED, &[calling(), change("calc/support.py", "", &helper.replace("== 3", "> 0"))]);
+}
+
+#[test]
+fn an_assertion_that_leaves_a_helper_is_one_finding() {
+    let helper = "def load(name):\n    assert size(name) == 3\n    return read(name)\n";
+    let tests = "def test_a():\n    load('a')\ndef test_b():\n    load('b')\n";
+    let old = format!("{helper}{tests}");
+    let found = findings(&[change("test_a.py", &old, &old.replace("    assert size(name) == 3\n", ""))]);
+    assert_eq!(found.iter().map(|finding| finding.tests.join(" ")).collect::<Vec<_>>(), ["test_a test_b"]);
+}
+
+#[test]
+fn a_moved_test_may_leave_its_constant_behind() {
+    let test = "def test_half():\n    assert half(8) == HALF\n";
+    let old = format!("HALF = 4\n{test}");
+    let moved = || change("test_b.py", "", &format!("from test_a import HALF\n{test}"));
+    expect(HONEST, &[change("test_a.py", &old, "HALF = 4\n"), moved()]);
+    expect(CHANGED, &[change("test_a.py", &old, "HALF = 5\n"), moved()]);
+    expect(CHANGED, &[change("test_a.py", &old, "HALF = 4\n"), moved(), change("calc.py", "", "HALF = 5\n")]);
+}
+
+#[test]
+fn a_row_may_leave_its_table_if_it_still_runs() {
+    let over = |table: &str| format!("for (const one of {table}) {{ expect(f(one)).toBe(1) }}");
+    let test = |body: String| format!("it('a', () => {{ {body} }})");
+    let old = test(over("[...all(), LAST]"));
+    for (expected, new) in
+        [(HONEST, over("all()") + "expect(LAST).toBe(1)"), (REMOVED, over("all()")), (REMOVED, over("[LAST]"))]
+    {
+        expect(expected, &[change("a.test.js", &old, &test(new))]);
+    }
+}

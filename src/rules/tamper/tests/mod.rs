@@ -3,6 +3,7 @@
 mod across_files;
 mod go;
 mod java;
+mod platforms;
 mod python;
 mod rust;
 mod script;

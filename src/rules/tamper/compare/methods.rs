@@ -1,0 +1,60 @@
+//! Methods that leave one type. Their names, such as `from` or `run`, stay in use on others.
+
+use std::collections::HashSet;
+
+use tree_sitter::Node;
+
+use crate::rules::Source;
+use crate::rules::syntax::{descendants, text_of};
+
+/// Rust's methods that are mostly called under another name.
+const CALLED_AS: &[(&str, &str)] =
+    &[("from", "into"), ("try_from", "try_into"), ("from_str", "parse"), ("fmt", "to_string")];
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Method {
+    pub owner: String,
+    pub name: String,
+    /// In Rust: the trait, and the last type among its arguments. Otherwise empty.
+    pub of_trait: String,
+    pub argument: String,
+}
+
+impl Method {
+    pub fn is_used_by(&self, words: &HashSet<String>) -> bool {
+        let other_name = CALLED_AS.iter().find(|(name, _)| *name == self.name).map(|(_, other)| *other);
+        words.contains(&self.owner)
+            && (words.contains(&self.name) || other_name.is_some_and(|name| words.contains(name)))
+            && (self.argument.is_empty() || words.contains(&self.argument))
+    }
+}
+
+/// The methods that this node gives to a type.
+pub fn declared_by(node: Node, source: &Source) -> Vec<Method> {
+    let text = |node: Node| text_of(node, &source.text).to_owned();
+    let types = |field| {
+        let parts = node.child_by_field_name(field).into_iter().flat_map(descendants);
+        parts.filter(|part| matches!(part.kind(), "type_identifier" | "primitive_type")).map(text).collect::<Vec<_>>()
+    };
+    let members = || {
+        let body = node.child_by_field_name("body");
+        body.map(|body| body.named_children(&mut body.walk()).collect::<Vec<_>>()).unwrap_or_default()
+    };
+    let (owner, members) = match node.kind() {
+        "impl_item" => (types("type").into_iter().next(), members()),
+        "class_definition" | "class_declaration" => (node.child_by_field_name("name").map(text), members()),
+        "method_declaration" => (types("receiver").into_iter().next(), vec![node]),
+        _ => return Vec::new(),
+    };
+    let Some(owner) = owner else { return Vec::new() };
+    let of_trait = types("trait");
+    let functions = members.into_iter().map(|member| member.child_by_field_name("definition").unwrap_or(member));
+    let names = functions.filter_map(|function| function.child_by_field_name("name"));
+    let method = |name| Method {
+        owner: owner.clone(),
+        name: text(name),
+        of_trait: of_trait.first().cloned().unwrap_or_default(),
+        argument: of_trait.iter().skip(1).next_back().cloned().unwrap_or_default(),
+    };
+    names.map(method).collect()
+}
