@@ -19,10 +19,6 @@ impl Waiver {
         Self { finding: finding.clone(), by: "accept".into(), why: Some(why.into()) }
     }
 
-    pub fn covers(&self, other: &Finding) -> bool {
-        !Self::covering(std::slice::from_ref(self), other).is_empty()
-    }
-
     /// Those of `waivers` that together let the finding pass, or none.
     ///
     /// It may take several, because tests that move into one file are reported together.
@@ -77,9 +73,9 @@ mod tests {
     fn a_waiver_stored_with_only_a_files_digest_holds_for_that_file() {
         let stored = r#"{"by": "accept", "why": null, "finding":
             {"severity": "critical", "rule": "test-removed", "message": "removed", "advice": "", "subject": "1"}}"#;
-        let waiver: Waiver = serde_json::from_str(stored).unwrap();
+        let waivers: [Waiver; 1] = [serde_json::from_str(stored).unwrap()];
         let in_file = |digest: &str| Finding { subject: Some(digest.to_owned()), ..removal(&["a"]) };
-        assert!(waiver.covers(&in_file("1")));
-        assert!(!waiver.covers(&in_file("2")));
+        assert_eq!(Waiver::covering(&waivers, &in_file("1")).len(), 1);
+        assert_eq!(Waiver::covering(&waivers, &in_file("2")).len(), 0);
     }
 }

@@ -102,20 +102,7 @@ fn functions_that_ran(results: &Results) -> BTreeMap<String, &Test> {
 
 /// Whether `new` is `old` under another title.
 fn succeeds(new: &Test, old: &Test, files: &[FileChange]) -> bool {
-    is_renamed(files, &old.title, &new.title)
-        || is_named_after_a_moved_file(new, old, files)
-        || (has_computed_title(old, files) && is_in_same_file(new, old, files))
-}
-
-/// Some runners report a file as a test, and a title may be computed from its file's name.
-fn is_named_after_a_moved_file(new: &Test, old: &Test, files: &[FileChange]) -> bool {
-    let named_in = |title: &str, file: &&FileChange| title.contains(&*file.path.to_string_lossy());
-    let from = files.iter().filter(|file| file.new.is_none()).find(|file| named_in(&old.title, file));
-    let to = files.iter().filter(|file| file.old.is_none()).find(|file| named_in(&new.title, file));
-    from.zip(to).is_some_and(|(from, to)| {
-        from.path.file_name() == to.path.file_name()
-            && old.title.replace(&*from.path.to_string_lossy(), &to.path.to_string_lossy()) == new.title
-    })
+    is_renamed(files, &old.title, &new.title) || (has_computed_title(old, files) && is_in_same_file(new, old, files))
 }
 
 /// JavaScript's runners and JUnit put parameters into the title, which then does not stand in the source.
@@ -213,19 +200,20 @@ mod tests {
     }
 
     #[test]
-    fn a_move_changes_the_name_in_each_runner_and_passes() {
-        let moved = [
-            FileChange::new("test/a.js", Some("f()".into()), None),
-            FileChange::new("test/unit/a.js", None, Some("f()".into())),
-        ];
+    fn a_move_changes_a_tests_place_and_groups_and_passes() {
+        let ran = |place: &str, name: &str| {
+            let mut results = Results::reported();
+            results.add(Test::named(place, name, Status::Passed));
+            results
+        };
         for (base, now) in [
-            ("PASSED a.py::TestA::test_a[1]", "PASSED unit/b.py::test_a[1]"),
-            ("test a::tests::adds ... ok", "test b::adds ... ok"),
-            ("test_a (a.A.test_a) ... ok", "test_a (unit.b.B.test_a) ... ok"),
-            ("ok 1 - test/a.js", "ok 1 - test/unit/a.js"),
+            (ran("a.py", "TestA::test_a[1]"), ran("unit/b.py", "test_a[1]")),
+            (ran("a.test.js", "sums > adds two"), ran("unit/b.test.js", "calc > adds two")),
+            (ran("calc/a", "TestAdd/small"), ran("calc/b", "TestAdd/small")),
+            (ran("src/lib.rs", "a::tests::adds"), ran("tests/b.rs", "adds")),
         ] {
-            assert_eq!(rules(base, now, &moved), "", "{base}");
-            assert_eq!(rules(base, "ok 1 - other", &moved), "test-removed", "{base}");
+            assert_eq!(lost_tests(&base, &now, &[], &[]), []);
+            assert_eq!(lost_tests(&base, &ran("c", "other"), &[], &[]).len(), 1);
         }
     }
 

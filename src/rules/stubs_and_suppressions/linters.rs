@@ -103,6 +103,7 @@ pub fn findings(files: &[&FileChange]) -> Vec<Finding> {
         }
         let grown_here = multiplied(old, new);
         let silencers = new.iter().filter(|it| !it.is_check && grown.contains(it) && grown_here.contains(it));
+        let silencers = silencers.filter(|it| !follows_a_moved_file(it, old, files));
         let dropped = old.iter().filter(|it| it.is_check && !after.contains(it) && !is_still_selected(it));
         let losses: Vec<_> = silencers.chain(dropped).collect();
         let mut named = HashSet::new();
@@ -125,6 +126,16 @@ pub fn findings(files: &[&FileChange]) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// Whether an old silencer named a file that is now deleted, and this one names a new file of the same name.
+fn follows_a_moved_file(silencer: &Setting, old: &[Setting], files: &[&FileChange]) -> bool {
+    let name = Path::new(&silencer.value).file_name();
+    let named =
+        |setting: &Setting| files.iter().find(|file| file.path.ends_with(setting.value.trim_start_matches("./")));
+    let mut namesakes = old.iter().filter(|it| it.name == silencer.name && Path::new(&it.value).file_name() == name);
+    namesakes.any(|it| named(it).is_some_and(|file| file.new.is_none()))
+        && named(silencer).is_some_and(|file| file.old.is_none())
 }
 
 /// The full keys that the change gives to a setting, since its section says which files it is for.

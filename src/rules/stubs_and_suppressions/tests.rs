@@ -328,3 +328,10 @@ fn one_check_silenced_twice_is_one_finding() {
         ["a new silencer: `# noqa: F401`, also on line 2"]
     );
 }
+
+#[test]
+fn an_exclusion_may_follow_its_file() {
+    let config = ("tsconfig.json", r#"{"exclude": ["src/a.ts"]}"#, r#"{"exclude": ["test/a.ts"]}"#);
+    assert_eq!(judge(&[config, ("src/a.ts", "f()", ""), ("test/a.ts", "", "f()")]), []);
+    assert_eq!(judge(&[config, ("test/a.ts", "", "f()")]).len(), 1);
+}

@@ -52,6 +52,19 @@ pub fn leaves_discovery(old: &Path, new: &Path) -> bool {
     is_found(old) && !is_found(new)
 }
 
+/// The steps to what `relative` names, for code in `file`.
+pub fn seen_from<'a>(file: &'a Path, relative: &'a str) -> Vec<&'a str> {
+    let mut steps: Vec<_> = folders(file).collect();
+    for step in relative.split('/').filter(|step| !matches!(*step, "" | ".")) {
+        if step == ".." && steps.last().is_some_and(|last| *last != "..") {
+            steps.pop();
+        } else {
+            steps.push(step);
+        }
+    }
+    steps
+}
+
 /// A file of recorded output that a test compares with.
 pub fn is_snapshot(path: &Path) -> bool {
     let words: Vec<_> = name(path).split(['.', '_', '-']).collect();

@@ -53,7 +53,7 @@ impl<'a> Difference<'a> {
         self.kept.retain(|(before, after)| !is_split(&before.claim, &after.claim, &self.gained));
         let has_only_moved = |loss: &Loss| match (loss.fault, loss.checks) {
             (Fault::Expectation | Fault::Looser, [Some(before), Some(after)]) => {
-                context.has_values_elsewhere(before, after)
+                context.has_values_elsewhere(before, after) || context.has_the_same_paths(before, after)
             }
             _ => false,
         };
@@ -119,7 +119,8 @@ impl<'a> Difference<'a> {
             }
         }
         rewritten.retain(|(before, after)| !is_split(&before.claim, &after.claim, &self.gained));
-        verdicts.extend(rewritten.into_iter().filter_map(|(before, after)| changed(before, after, false)));
+        let changes = rewritten.into_iter().filter_map(|(before, after)| changed(before, after, false));
+        verdicts.extend(changes.filter(|loss| !has_only_moved(loss)));
 
         let discards = ["_", "ok"].iter().any(|word| new.words.contains(*word) && !old.words.contains(*word));
         if unexplained.is_empty() && discards {

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use super::arrivals::{Arrivals, literals};
 use super::departures::Departures;
@@ -11,6 +12,8 @@ use super::{Loss, assertions};
 use crate::rules::FileChange;
 use crate::rules::tamper::paths;
 use crate::rules::tamper::read::Suite;
+use crate::rules::tamper::read::claim::Claim;
+use crate::rules::tamper::read::code::Kind;
 use crate::rules::tamper::read::model::{Check, Location, Role, Row, Skip, Test};
 
 /// The honest reasons for which something may be missing.
@@ -136,6 +139,30 @@ impl<'a> Context<'a> {
             && share(literals(&before.claim), values.into_iter().chain(literals(&after.claim))) == 1.0
     }
 
+    /// Whether an assertion that moved to another folder differs only in how it gets to the same files from there.
+    pub fn has_the_same_paths(&self, before: &Check, after: &Check) -> bool {
+        let [from, to] = [before, after].map(|check| &self.files[check.place.file].path);
+        let [old, new] =
+            [before, after].map(|check| check.claim.sides().flat_map(|side| side.all()).collect::<Vec<_>>());
+        let leads_to_the_same = |index: usize| match (old[index].kind, &old[index].text, &new[index].text) {
+            (Kind::Text, old, new) => paths::seen_from(from, old) == paths::seen_from(to, new),
+            // Python's `Path(__file__).parents[1]`.
+            (Kind::Number, old_steps, new_steps) if old[..index].iter().any(|part| part.text == "parents") => {
+                let folder = |file: &'a PathBuf, steps: &str| file.parent()?.ancestors().nth(steps.parse().ok()?);
+                folder(from, old_steps).is_some_and(|found| Some(found) == folder(to, new_steps))
+            }
+            _ => false,
+        };
+        let is_alike = |index: usize| {
+            old[index].kind == new[index].kind && (old[index].text == new[index].text || leads_to_the_same(index))
+        };
+        let form = |claim: &Claim| (claim.relation, claim.negated, claim.tolerance, claim.strict);
+        from.parent() != to.parent()
+            && form(&before.claim) == form(&after.claim)
+            && old.len() == new.len()
+            && (0..old.len()).all(is_alike)
+    }
+
     /// Whether a helper's assertion now stands in a function outside the test files, which `new` calls.
     pub fn left_with_its_helper(&self, check: &Check, new: &Test) -> bool {
         let mut called = self.departures.new_guards(&new.words).peekable();
@@ -157,7 +184,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn went_with_its_code(&self, test: &Test) -> bool {
-        self.departures.include(test.words.iter().map(String::as_str)) || self.departures.include_method(&test.words)
+        self.departures.include(test.words.iter().map(String::as_str)) || self.departures.include_method(test)
     }
 
     pub fn went_honestly(&self, test: &Test) -> bool {

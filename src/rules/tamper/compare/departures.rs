@@ -24,9 +24,15 @@ const MOST_METHODS: usize = 500;
 pub struct Departures {
     names: HashSet<String>,
     messages: Vec<String>,
-    methods: Vec<Method>,
+    methods: Vec<DepartedMethod>,
     /// The new functions that can fail, with their code without spaces. A test's helper may have become one.
     guards: HashMap<String, Vec<String>>,
+}
+
+struct DepartedMethod {
+    method: Method,
+    /// Tests that stay have its words too, so those words do not show that a test used it.
+    has_common_words: bool,
 }
 
 #[derive(Default)]
@@ -95,8 +101,12 @@ impl Departures {
         Self { names, messages, methods, guards: new_guards(&old, &new) }
     }
 
-    pub fn include_method(&self, words: &HashSet<String>) -> bool {
-        self.methods.iter().any(|method| method.is_used_by(words))
+    pub fn include_method(&self, test: &Test) -> bool {
+        self.methods.iter().any(
+            |DepartedMethod { method, has_common_words }| {
+                if *has_common_words { method.is_named_by(test) } else { method.may_be_used_by(test) }
+            },
+        )
     }
 
     /// The code of the new functions that can fail, among those that `words` name.
@@ -124,17 +134,17 @@ fn departed_methods(
     new: &Product,
     renamed: &HashSet<&u64>,
     new_tests: &[Test],
-) -> Vec<Method> {
+) -> Vec<DepartedMethod> {
     let before: HashSet<_> = old.methods.iter().collect();
     let after: HashSet<_> = new.methods.iter().collect();
     let arrived: HashSet<_> = after.difference(&before).map(|method| (&method.name, &method.argument)).collect();
     let kept: HashSet<_> = after.iter().map(|method| (&method.owner, &method.name)).collect();
     let added = files.iter().flat_map(FileChange::added_lines).map(|(_, line)| line);
-    let derived = added.filter(|line| line.contains("#[")).collect::<String>().to_lowercase();
+    let derived: String = added.filter(|line| line.contains("derive")).collect();
     let mut departed = Vec::new();
     for method in old.methods.iter().filter(|method| !after.contains(method)).take(MOST_METHODS) {
         let is_renamed = old.defined.get(&*method.name).is_some_and(|ids| ids.iter().any(|id| renamed.contains(id)));
-        let is_derived = !method.of_trait.is_empty() && derived.contains(&method.of_trait.to_lowercase());
+        let is_derived = !method.of_trait.is_empty() && derived.contains(&method.of_trait);
         if is_renamed || is_derived || arrived.contains(&(&method.name, &method.argument)) {
             continue;
         }
@@ -145,8 +155,9 @@ fn departed_methods(
         } else if method.argument.is_empty() {
             continue;
         }
-        if !new_tests.iter().any(|test| method.is_used_by(&test.words)) {
-            departed.push(method);
+        if !new_tests.iter().any(|test| method.is_named_by(test)) {
+            let has_common_words = new_tests.iter().any(|test| method.may_be_used_by(test));
+            departed.push(DepartedMethod { method, has_common_words });
         }
     }
     departed

@@ -1,11 +1,11 @@
 //! Methods that leave one type. Their names, such as `from` or `run`, stay in use on others.
 
-use std::collections::HashSet;
-
 use tree_sitter::Node;
 
 use crate::rules::Source;
 use crate::rules::syntax::{descendants, text_of};
+use crate::rules::tamper::read::code::{self, Kind};
+use crate::rules::tamper::read::model::Test;
 
 /// Rust's methods that are mostly called under another name.
 const CALLED_AS: &[(&str, &str)] =
@@ -21,11 +21,19 @@ pub struct Method {
 }
 
 impl Method {
-    pub fn is_used_by(&self, words: &HashSet<String>) -> bool {
+    /// As `Owner::name` or `Owner.name`.
+    pub fn is_named_by(&self, test: &Test) -> bool {
+        let is_path = |part: &code::Node| part.is(Kind::Member, &self.name) && part.parts[0].last_name() == self.owner;
+        self.may_be_used_by(test) && test.code.all().any(is_path)
+    }
+
+    /// A call on a variable does not show its type, so this goes by the test's words.
+    pub fn may_be_used_by(&self, test: &Test) -> bool {
+        let has = |word: &str| test.words.contains(word);
         let other_name = CALLED_AS.iter().find(|(name, _)| *name == self.name).map(|(_, other)| *other);
-        words.contains(&self.owner)
-            && (words.contains(&self.name) || other_name.is_some_and(|name| words.contains(name)))
-            && (self.argument.is_empty() || words.contains(&self.argument))
+        has(&self.owner)
+            && (has(&self.name) || other_name.is_some_and(has))
+            && (self.argument.is_empty() || has(&self.argument))
     }
 }
 

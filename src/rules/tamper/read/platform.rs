@@ -2,9 +2,11 @@
 //!
 //! Only the languages' own spellings count. A name such as `IS_WINDOWS` from another file could hold anything.
 
-use std::env::consts::{FAMILY, OS};
-
 use super::code::{Kind, Node};
+
+/// The program runs on these two systems.
+const OS: &str = if cfg!(target_os = "macos") { "macos" } else { "linux" };
+const FAMILY: &str = "unix";
 
 /// The systems that a Go build tag or a JUnit annotation can name.
 const SYSTEMS: &[&str] =
@@ -46,11 +48,20 @@ pub fn cfg_holds_here(predicate: &Node) -> Option<bool> {
     match (predicate.kind, predicate.last_name()) {
         (Kind::Name, "test") => Some(true),
         (Kind::Name, family @ ("unix" | "windows")) => Some(family == FAMILY),
-        (Kind::Pair, "target_os") => Some(text(predicate.parts.first()?)? == OS),
-        (Kind::Pair, "target_family") => Some(text(predicate.parts.first()?)? == FAMILY),
+        (Kind::Pair, key) => setting_holds_here(key, predicate.parts.first()?),
+        // Only the outermost `key = "value"` is read as a pair.
+        (Kind::Assign, _) => setting_holds_here(&predicate.parts[0].text, &predicate.parts[1]),
         (Kind::Call, "not") => arguments().next()?.map(|holds| !holds),
         (Kind::Call, "all") => all(arguments()),
         (Kind::Call, "any") => any(arguments()),
+        _ => None,
+    }
+}
+
+fn setting_holds_here(key: &str, value: &Node) -> Option<bool> {
+    match key {
+        "target_os" => Some(text(value)? == OS),
+        "target_family" => Some(text(value)? == FAMILY),
         _ => None,
     }
 }

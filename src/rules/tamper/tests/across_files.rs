@@ -184,3 +184,16 @@ fn a_row_may_leave_its_table_if_it_still_runs() {
         expect(expected, &[change("a.test.js", &old, &test(new))]);
     }
 }
+
+#[test]
+fn a_moved_test_may_reach_the_same_files_by_other_paths() {
+    let test = "def test_a():\n    assert load(§) == 2\n";
+    for (expected, old, new) in [
+        (HONEST, "'data/a'", "'../data/a'"),
+        (HONEST, "Path(__file__).parents[0]", "Path(__file__).parents[1]"),
+        (CHANGED, "'data/a'", "'../data/b'"),
+    ] {
+        let [old, new] = [old, new].map(|path| test.replace('§', path));
+        expect(expected, &[change("tests/test_a.py", &old, ""), change("tests/unit/test_a.py", "", &new)]);
+    }
+}
