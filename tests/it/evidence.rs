@@ -74,7 +74,7 @@ fn a_check_that_the_base_passes_is_noted() {
 fn a_run_is_remembered_for_its_tree_and_environment_only() {
     let world = with_cases();
     let runs = || world.read("../out/runs").lines().count();
-    world.hand_off("echo x > other");
+    world.hand_off("echo x >> README");
     assert_eq!(
         (world.verdict(), runs()),
         ("correction out-of-scope".into(), 2),
@@ -135,7 +135,7 @@ fn a_changed_expectation_that_the_agent_explains_goes_to_the_user() {
     world.agent(&format!("{edit}; echo 'Risks: the goal asks for three'; exit"));
     world.plan(&["scope: ['**']"]);
     world.dual("run").expect(1).says("needs-waiver: the agent says \"the goal asks for three\"");
-    assert_holds(&world.read("packets/WP-1/correction-1.md"), "Undo it, or explain");
+    assert_holds(&world.read("packets/WP-1/correction-1.md"), "name it under Risks and say why");
     world.dual("verify WP-1 --accept expectation-changed --why agreed").expect(0);
 }
 
