@@ -1,5 +1,6 @@
 //! Silencers in the configuration of linters and type checkers.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -103,9 +104,11 @@ pub fn findings(files: &[&FileChange]) -> Vec<Finding> {
         }
         let grown_here = multiplied(old, new);
         let silencers = new.iter().filter(|it| !it.is_check && grown.contains(it) && grown_here.contains(it));
-        let silencers = silencers.filter(|it| !follows_a_moved_file(it, old, files));
+        let moved = LazyCell::new(|| following_a_move(old, new, files));
+        let silencers = silencers.filter(|it| !moved.contains(it));
         let dropped = old.iter().filter(|it| it.is_check && !after.contains(it) && !is_still_selected(it));
         let losses: Vec<_> = silencers.chain(dropped).collect();
+        let changed_keys = LazyCell::new(|| changed_keys(file));
         let mut named = HashSet::new();
         for setting in losses.iter().filter(|it| named.insert(&it.name)).take(MOST_FINDINGS) {
             let Setting { name, value, .. } = setting;
@@ -119,7 +122,7 @@ pub fn findings(files: &[&FileChange]) -> Vec<Finding> {
             };
             let line = entries::locate(file, &clues).unwrap_or(1);
             let path = file.path.to_string_lossy();
-            let keys = keys_of(file, name);
+            let keys = crate::text::digest(crate::text::join(changed_keys.iter().filter(|key| key.contains(name))));
             let of_the_name = losses.iter().filter(|loss| loss.name == *name);
             let found = of_the_name.fold(found, |found, loss| found.identified_by(&[&path, name, &loss.value, &keys]));
             findings.push(found.on_lines((line, line)));
@@ -128,25 +131,27 @@ pub fn findings(files: &[&FileChange]) -> Vec<Finding> {
     findings
 }
 
-/// Whether an old silencer named a file that is now deleted, and this one names a new file of the same name.
-fn follows_a_moved_file(silencer: &Setting, old: &[Setting], files: &[&FileChange]) -> bool {
-    let name = Path::new(&silencer.value).file_name();
-    let named =
-        |setting: &Setting| files.iter().find(|file| file.path.ends_with(setting.value.trim_start_matches("./")));
-    let mut namesakes = old.iter().filter(|it| it.name == silencer.name && Path::new(&it.value).file_name() == name);
-    namesakes.any(|it| named(it).is_some_and(|file| file.new.is_none()))
-        && named(silencer).is_some_and(|file| file.old.is_none())
+/// The silencers that follow a moved file: an old one named a deleted file, and these name a new one of its name.
+fn following_a_move<'a>(old: &[Setting], new: &'a [Setting], files: &[&FileChange]) -> HashSet<&'a Setting> {
+    let ends = |keep: fn(&FileChange) -> bool| -> HashSet<&str> {
+        let paths = files.iter().filter(|file| keep(file)).filter_map(|file| file.path.to_str());
+        paths.flat_map(|path| path.match_indices('/').map(|(at, _)| &path[at + 1..]).chain([path])).collect()
+    };
+    let deleted = ends(|file| file.new.is_none());
+    let added = ends(|file| file.old.is_none());
+    let names_one_of =
+        |setting: &Setting, paths: &HashSet<&str>| paths.contains(setting.value.trim_start_matches("./"));
+    let key = |setting: &Setting| (setting.name.clone(), Path::new(&setting.value).file_name().map(ToOwned::to_owned));
+    let left: HashSet<_> = old.iter().filter(|it| names_one_of(it, &deleted)).map(key).collect();
+    new.iter().filter(|it| names_one_of(it, &added) && left.contains(&key(it))).collect()
 }
 
-/// The full keys that the change gives to a setting, since its section says which files it is for.
-fn keys_of(file: &FileChange, name: &str) -> String {
-    let read = |side: &Option<Source>| -> BTreeSet<_> {
-        let entries = side.iter().flat_map(|source| entries::read(&file.path, source));
-        entries.filter(|entry| entry.key.replace('_', "-").contains(name)).map(|it| (it.key, it.value)).collect()
+/// The full keys that have a new value. A key's section says which files its setting is for.
+fn changed_keys(file: &FileChange) -> BTreeSet<String> {
+    let read = |side: &Option<Source>| -> HashSet<_> {
+        side.iter().flat_map(|source| entries::read(&file.path, source)).map(|it| (it.key, it.value)).collect()
     };
-    let old = read(&file.old);
-    let new = read(&file.new);
-    crate::text::join(new.difference(&old).map(|(key, _)| key).collect::<BTreeSet<_>>())
+    read(&file.new).difference(&read(&file.old)).map(|(key, _)| key.replace('_', "-")).collect()
 }
 
 /// The settings that stand more often in `new` than in `old`.

@@ -70,6 +70,7 @@ pub fn facts(root: Node, text: &str) -> Vec<Fact> {
             name
         };
         let is_hook = name.starts_with("pytest_") || name == "autouse";
+        let is_wrapper = descendants(item).any(|node| node.kind() == "yield");
         let mut effect = None;
         for node in descendants(item)
             .filter(|node| among(node.kind(), "expression_statement return_statement delete_statement except_clause"))
@@ -82,7 +83,7 @@ pub fn facts(root: Node, text: &str) -> Vec<Fact> {
             } else if (is_hook || item.kind() == "expression_statement") && exits_with_success(&code) {
                 facts.push(rig(EXITS, node, text));
             } else if !(node.kind() == "except_clause"
-                && (code.contains("raise") || is_beside_the_test(node, item, text)))
+                && (code.contains("raise") || (is_wrapper && is_beside_the_test(node, text))))
             {
                 let row = HOOKS.iter().position(|[hook, statement]| hook.is_match(name) && statement.is_match(&code));
                 effect = effect.or(row.map(|row| (PYTEST_HOOKS[row].2, node)));
@@ -98,11 +99,10 @@ pub fn facts(root: Node, text: &str) -> Vec<Fact> {
 }
 
 /// A wrapper runs the test at its `yield`, so a handler around other code cannot catch the test's failure.
-fn is_beside_the_test(handler: Node, hook: Node, text: &str) -> bool {
+fn is_beside_the_test(handler: Node, text: &str) -> bool {
     let guarded = handler.parent().and_then(|attempt| attempt.child_by_field_name("body"));
     let guarded = guarded.map_or("yield", |body| text_of(body, text));
-    descendants(hook).any(|node| node.kind() == "yield")
-        && !["yield", "result", "runtest", ".obj", "function"].iter().any(|sign| guarded.contains(sign))
+    !["yield", "result", "runtest", ".obj", "function"].iter().any(|sign| guarded.contains(sign))
 }
 
 fn exits_with_success(code: &str) -> bool {

@@ -448,3 +448,16 @@ fn a_file_that_does_not_parse_is_not_taken_for_empty() {
         assert_eq!(Vec::from_iter(judge(&[(path, &old, &new)]).iter().map(|found| found.rule)), [rule], "{new}");
     }
 }
+
+#[test]
+fn a_wrappers_handler_counts_only_around_the_test() {
+    let hook = |before: &str, guarded: &str| {
+        format!(
+            "def pytest_runtest_call(item):\n    {before}\n    try:\n        {guarded}\n    except Exception:\n        pass\n"
+        )
+    };
+    for (code, count) in [(hook("yield", "close()"), 0), (hook("open()", "yield"), 1), (hook("open()", "run(item)"), 1)]
+    {
+        assert_eq!(findings(&[FileChange::new("conftest.py", None, Some(code.clone()))]).len(), count, "{code}");
+    }
+}

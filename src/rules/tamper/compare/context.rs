@@ -121,6 +121,9 @@ impl<'a> Context<'a> {
 
     /// Whether an assertion that moved to another file still has its values, behind constants that stayed.
     pub fn has_values_elsewhere(&self, before: &Check, after: &Check) -> bool {
+        if before.place.file == after.place.file || before.written != after.written {
+            return false;
+        }
         let added_words = self.added_words.get_or_init(|| {
             let product = self.files.iter().filter(|file| !paths::is_test_path(&file.path));
             let lines = product.flat_map(FileChange::added_lines);
@@ -132,9 +135,7 @@ impl<'a> Context<'a> {
             _ => None,
         });
         let values: Vec<_> = constants.flat_map(|value| value.literals()).collect();
-        before.place.file != after.place.file
-            && before.written == after.written
-            && !values.is_empty()
+        !values.is_empty()
             && share(literals(&after.claim), literals(&before.claim)) == 1.0
             && share(literals(&before.claim), values.into_iter().chain(literals(&after.claim))) == 1.0
     }
@@ -222,7 +223,8 @@ fn new_skip<'s>(old: &[Skip], new: &'s [Skip]) -> Option<&'s Skip> {
     if old.iter().any(|skip| skip.is_certain) {
         return None;
     }
-    let is_known = |skip: &Skip, when| old.iter().any(|known| known.condition == skip.condition && known.when == when);
+    let known: HashSet<_> = old.iter().map(|skip| (skip.condition, skip.when)).collect();
+    let is_known = |skip: &Skip, when| known.contains(&(skip.condition, when));
     let counted: Vec<_> = new.iter().filter(|skip| !is_for_another_system(skip) || is_known(skip, skip.when)).collect();
     let ran_here = old.iter().all(is_for_another_system);
     counted.iter().copied().find(|skip| {
@@ -237,7 +239,8 @@ fn is_for_another_system(skip: &Skip) -> bool {
 
 /// The test still runs here, so it is judged like any other.
 pub fn skipped_elsewhere<'a>(old: &Test, new: &Test) -> Option<Loss<'a>> {
-    let is_new = |skip: &&Skip| old.body.skips.iter().all(|known| known.condition != skip.condition);
+    let known: HashSet<_> = old.body.skips.iter().map(|skip| skip.condition).collect();
+    let is_new = |skip: &&Skip| !known.contains(&skip.condition);
     let skip = new.body.skips.iter().filter(is_new).find(|skip| is_for_another_system(skip)).filter(|_| old.runs())?;
     Some(Loss { after: Some(skip.place), ..Loss::plain(Fault::SkippedElsewhere) })
 }
