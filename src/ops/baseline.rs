@@ -37,7 +37,9 @@ pub fn failing_on_base(
     for run in runs.iter().filter(|run| !run.passed()) {
         let failure = run.summary();
         let consequence = match run.command.kind {
-            GateKind::Analysis if !run.command.required => "Only new complaints count, so leave the old ones.",
+            GateKind::Analysis if !run.command.required && run.results.abandoned.is_none() => {
+                "Only new complaints count, so leave the old ones."
+            }
             GateKind::Test if policy.tolerate_baseline && !run.command.required => {
                 "That is tolerated, so leave it unless the goal is about it."
             }

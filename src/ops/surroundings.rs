@@ -2,11 +2,12 @@
 //! only in a worktree, which no agent can mend.
 
 use super::Context;
-use crate::config::{Grants, Policy};
+use crate::config::{GateKind, Grants, Policy};
 use crate::exec::{Command, Executor, Job, JobOutcome, LocalExecutor, Owner, Role, Run, RunCache, Subject};
 use crate::model::CommitId;
 use crate::seal::Hooks;
 use crate::sys::error::{Error, Kind, Result};
+use crate::verify::why_unchecked;
 use crate::worktree::{Pool, TRIAL_BRANCH};
 
 pub struct Trial<'a> {
@@ -36,12 +37,16 @@ impl Trial<'_> {
     /// Runs the set-up and the gates.
     pub fn gates(&self, subject: Subject, gates: &[Command]) -> Result<Tried> {
         let mut executor = self.executor()?;
-        let runs = match executor.run(&Job::new(self.commit, subject, gates.to_vec())) {
+        let mut runs = match executor.run(&Job::new(self.commit, subject, gates.to_vec())) {
             Err(err) if is_an_obstacle(&err) => return Ok(Tried { runs: Vec::new(), obstacles: vec![err] }),
             Err(err) => return Err(err),
             Ok(JobOutcome::SetupFailed(failed)) => return Ok(Tried { runs: vec![*failed], obstacles: Vec::new() }),
             Ok(JobOutcome::Ran(runs)) => runs,
         };
+        // A remembered run has no output, so this is worked out now.
+        for run in runs.iter_mut().filter(|run| run.command.kind == GateKind::Analysis && !run.passed()) {
+            run.results.abandoned = why_unchecked(run);
+        }
         let mut obstacles = Vec::new();
         // On a base, the executor has stopped at the first.
         for (index, run) in runs.iter().enumerate().filter(|_| subject != Subject::Base) {

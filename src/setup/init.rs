@@ -59,7 +59,7 @@ pub fn init(context: &mut Context, agent: Option<&str>, try_gates: bool) -> Resu
     let policy = if has_policy {
         context.policy()?
     } else {
-        let proposed = Policy::parse(&stack::policy_text(&recipes, DEFAULT_TIMEOUT_SECONDS))?;
+        let proposed = Policy::parse(&stack::policy_text(&recipes, DEFAULT_TIMEOUT_SECONDS, &[]))?;
         let config = context.config.clone();
         Policy { files: PolicyFiles::read(&home)?, worktree: config.worktree, grant: config.grant, ..proposed }
     };
@@ -67,11 +67,20 @@ pub fn init(context: &mut Context, agent: Option<&str>, try_gates: bool) -> Resu
     let has_gates = policy.gates().next().is_some();
     let Tried { runs, obstacles } =
         if try_gates && has_gates { try_checkout(context, &policy, "init")? } else { Tried::default() };
+    // A linter that we only guessed at must not stop every package.
+    let is_broken = |run: &Run| {
+        let has_given_up = run.results.abandoned.is_some() && run.ending != Ending::TimedOut;
+        !has_policy && obstacles.is_empty() && run.command.kind == GateKind::Analysis && !run.passed() && has_given_up
+    };
+    let (broken, runs): (Vec<_>, Vec<_>) = runs.into_iter().partition(is_broken);
+    for run in &broken {
+        let fate = format!("it checks nothing, so it is only a comment in {POLICY_FILE}");
+        context.progress.warn(&format!("{}\n  {fate}; the log is {}", run.summary(), run.log.display()));
+    }
+    let broken: Vec<_> = broken.iter().map(|run| &*run.command.name).collect();
+    let policy_text = stack::policy_text(&recipes, timeout_for(&runs), &broken);
     let files = [
-        (
-            POLICY_FILE,
-            files::write_if_absent(&home.join(POLICY_FILE), &stack::policy_text(&recipes, timeout_for(&runs)))?,
-        ),
+        (POLICY_FILE, files::write_if_absent(&home.join(POLICY_FILE), &policy_text)?),
         (CONFIG_FILE, files::write_if_absent(&home.join(CONFIG_FILE), &config_text)?),
     ];
     context.register_home()?;

@@ -163,7 +163,7 @@ fn misses_its_coverage(run: &Run) -> bool {
 }
 
 /// Why a failed run of a linter has checked nothing, if that is so.
-fn why_unchecked(run: &Run) -> Option<String> {
+pub fn why_unchecked(run: &Run) -> Option<String> {
     if run.results.abandoned.is_some() {
         return run.results.abandoned.clone();
     }

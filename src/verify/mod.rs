@@ -28,6 +28,7 @@ mod waiver;
 pub use self::banners::pass_customary_banners;
 pub use self::blame::with_output;
 pub use self::brief_validation::validate;
+pub use self::excuse::why_unchecked;
 pub use self::fingerprinting::fingerprint;
 pub use self::gate_runner::{GateRunner, Side};
 pub use self::judge::{Passed, Verdict, VerifyInput, judge, rewrite_findings};

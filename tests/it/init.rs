@@ -74,3 +74,11 @@ fn the_demo_fails_once_then_seals_with_no_identity_or_agent() {
     );
     world.dual("demo sample").expect(2).says("is not empty");
 }
+
+#[test]
+fn a_linter_that_checks_nothing_is_no_gate() {
+    let world = committed(&[("Makefile", "test:\n\ttrue\nlint:\n\tgone\n")]);
+    world.script("../bin/make", "[ $1 = test ] || { echo 'no such script'; exit 1; }");
+    world.dual("init").expect(0).says("it checks nothing");
+    assert_holds(&world.read(".verify/verify.toml"), "\n# lint = ");
+}

@@ -3,7 +3,8 @@
 use super::Recipe;
 use crate::config::WorktreeSettings;
 
-pub fn policy_text(recipes: &[Recipe], timeout_seconds: u64) -> String {
+/// The gates that `broken` names are written as comments.
+pub fn policy_text(recipes: &[Recipe], timeout_seconds: u64, broken: &[&str]) -> String {
     let allow = list(recipes.iter().flat_map(|recipe| recipe.allow.iter().cloned()));
     let mut text = format!(
         "version = 1\n\n[verify]\ntimeout_seconds = {timeout_seconds}\n\
@@ -37,6 +38,7 @@ pub fn policy_text(recipes: &[Recipe], timeout_seconds: u64) -> String {
                 if keys.is_empty() { run.to_string() } else { format!("{{ run = {run}, {} }}", keys.join(", ")) };
             text += &match &recipe.missing {
                 Some(program) => format!("# {name} = {value}  # needs {program}\n"),
+                None if broken.contains(&&*name) => format!("# {name} = {value}  # failed without checking a file\n"),
                 None => format!("{name} = {value}\n"),
             };
             taken.push(name);

@@ -7,7 +7,7 @@ pub(super) fn proposal(files: &[(&str, &str)], installed: bool) -> Vec<String> {
     let read = |path: &Path| files.iter().find(|(name, _)| Path::new(name) == path).map(|(_, text)| (*text).to_owned());
     let Project { recipes, without_gate } =
         recognise(&Sources { folder: Path::new(""), files: &names, read: &read, works: &|_| installed });
-    let policy = Policy::parse(&policy_text(&recipes, 60)).unwrap();
+    let policy = Policy::parse(&policy_text(&recipes, 60, &[])).unwrap();
     let config = Config::parse(&config_text(&recipes, None)).unwrap();
     policy
         .gates()

@@ -115,6 +115,10 @@ impl Invocation {
         words.extend(tool.checking.split_whitespace().map(str::to_owned));
         if tool.program().ends_with("pyright") && !self.arguments.iter().any(|word| word.starts_with("--pythonpath")) {
             words.push(format!("--pythonpath {folder}/bin/python"));
+            // This mode finds the package only through the first Python on PATH.
+            if self.arguments.iter().any(|word| word == "--verifytypes") {
+                words.insert(0, format!("PATH=\"$PWD/{folder}/bin:$PATH\""));
+            }
         }
         let is_everything = |word: &str| tool.enters_venv && matches!(word, "." | "./");
         for word in &self.arguments {
