@@ -89,8 +89,9 @@ fn definitions(path: &Path, source: &str) -> Option<Vec<String>> {
     let mut names = Vec::new();
     let mut cursor = tree.walk();
     let items = tree.root_node().named_children(&mut cursor);
-    let is_an_import = |kind: &str| ["import", "package", "use_", "using_"].iter().any(|start| kind.starts_with(start));
-    for item in items.filter(|item| !is_an_import(item.kind())) {
+    let only_uses =
+        |kind: &str| kind.split('_').any(|word| ["import", "package", "use", "using", "command"].contains(&word));
+    for item in items.filter(|item| !only_uses(item.kind())) {
         let inner = std::iter::successors(Some(item), |node| {
             let wrapped = node.child_by_field_name("declaration").or(node.child_by_field_name("definition"));
             wrapped.or(node.named_child(0).filter(|_| node.kind().ends_with("_declaration")))
@@ -109,7 +110,10 @@ mod tests {
     #[test]
     fn definitions_are_found_in_each_language() {
         for (path, source) in [
-            ("a.py", "import os\nfrom x import y\n@cached\ndef parse(): pass\nclass Week:\n  def inner(self): pass\n"),
+            (
+                "a.py",
+                "import os\nfrom __future__ import annotations\n@cached\ndef parse(): pass\nclass Week:\n  def inner(self): pass\n",
+            ),
             ("a.ts", "import x from 'x';\nexport const parse = () => 1;\nexport default class Week {}\n"),
             ("a.go", "package a\nimport \"os\"\nfunc parse() {}\ntype Week struct{}\n"),
             ("a.rs", "use std::fmt;\npub fn parse() {}\nstruct Week;\n"),
