@@ -53,7 +53,8 @@ impl Life {
     /// `shown` holds the findings of the verdict before.
     fn compare_with_last_failure(&self, tree: TreeId, shown: &[Finding]) -> Failure {
         let for_the_agent = || self.blocking_findings().filter(|finding| !finding.rule.is_for_the_user());
-        let has_heard_any = for_the_agent().any(|finding| shown.iter().any(|old| old.rule == finding.rule));
+        let has_heard_any =
+            for_the_agent().any(|finding| shown.iter().any(|old| old.blocks() && old.rule == finding.rule));
         let has_explained_all = for_the_agent().all(|finding| was_left_on_purpose(finding, shown));
         let mut failure = Failure { round: self.round, tree, is_repeated: false, is_disputed: false };
         if let Some(earlier) = &self.last_failure {
@@ -70,7 +71,8 @@ impl Life {
 fn was_left_on_purpose(finding: &Finding, shown: &[Finding]) -> bool {
     // A reviewer may find something new in a file that was changed. One that was left alone is disputed.
     let is_the_same = |old: &Finding| {
-        old.rule == finding.rule
+        old.blocks()
+            && old.rule == finding.rule
             && old.path == finding.path
             && (old.rule != Rule::REVIEW || old.subject == finding.subject)
     };
