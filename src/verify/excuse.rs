@@ -41,7 +41,7 @@ impl VerifyInput<'_> {
         if old_complaints::located(&found) == 0 {
             return Ok(self.failure(run, &run.output));
         }
-        if now.output.lines().any(|line| line.starts_with("error: could not compile")) {
+        if now.output.lines().any(tells_of_a_broken_library) {
             return Err(run.gave_up_error("a crate does not compile, so those that use it are not checked"));
         }
         let went_on = now.ending == Ending::Exited(0);
@@ -150,6 +150,12 @@ fn thorough_runs(run: &Run, runner: &mut GateRunner) -> Result<Option<(Run, Run)
     let command = reporters::thorough(&run.command);
     let Some(now) = runner.alone(&command, Side::Candidate)? else { return Ok(None) };
     Ok(runner.alone(&command, Side::Base)?.map(|base| (now, base)))
+}
+
+/// Nothing is built on a bench, an example, a test or a program, such as one that needs a nightly compiler.
+fn tells_of_a_broken_library(line: &str) -> bool {
+    let is_a_leaf = [" (bench ", " (example ", " (test ", " (bin "].iter().any(|kind| line.contains(kind));
+    line.starts_with("error: could not compile") && !is_a_leaf
 }
 
 /// A runner tells of this only in its text and its exit code, and the old failures have that code already.

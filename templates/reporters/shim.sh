@@ -168,6 +168,18 @@ cargo_clippy() {
     if ! has_flag -- "$@"; then
         set -- "$@" --
     fi
+    # A target that does not compile must not keep the others from being checked. Cargo has this option since 1.74.
+    if ! has_flag --keep-going "$@" && cargo check --help | grep -q -e --keep-going; then
+        missing=--keep-going
+        for argument; do
+            shift
+            if [ "$argument" = -- ] && [ -n "$missing" ]; then
+                set -- "$@" "$missing"
+                missing=
+            fi
+            set -- "$@" "$argument"
+        done
+    fi
     if has_flag --message-format "$@"; then
         exec cargo "$@" --cap-lints=warn
     fi

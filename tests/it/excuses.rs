@@ -202,6 +202,20 @@ fn real_clippy_checks_the_crates_behind_an_old_complaint() {
 
 #[test]
 #[ignore = "needs the tools that .ci/real-runners installs"]
+fn real_clippy_checks_the_rest_beside_a_bench_that_needs_nightly() {
+    let files = [
+        ("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'"),
+        ("src/lib.rs", "pub fn one() -> u8 { return 1; }\n"),
+        ("src/main.rs", "fn main() { a::one(); }\n"),
+        ("benches/old.rs", "#![feature(test)]\n"),
+    ];
+    let world = linted(&files, "cargo clippy --all-targets -- -D warnings");
+    assert_verdict(&world, "src/main.rs", "fn main() { let spare = a::one(); }\n", "correction command-failed");
+    assert_verdict(&world, "src/main.rs", "fn main() { a::one(); a::one(); }\n", "sealed baseline-failure");
+}
+
+#[test]
+#[ignore = "needs the tools that .ci/real-runners installs"]
 fn real_go_vet() {
     let old = "package calc\n\nimport \"fmt\"\n\nfunc A() { fmt.Printf(\"%d\", \"a\") }\n";
     let world = linted(&[("go.mod", "module calc\n\ngo 1.19\n"), ("a.go", old)], "go vet ./...");
