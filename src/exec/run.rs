@@ -120,6 +120,16 @@ impl Run {
         self.error(Kind::BaseTimeout, &format!("{}, with the change or without it", self.summary()), hint)
     }
 
+    /// For a run on the base.
+    pub fn unsteady_error(&self) -> Error {
+        let message = format!("without the change too, {}, though it passed there before", self.summary());
+        self.error(
+            Kind::Unsteady,
+            &message,
+            "see whether the machine is busy, or something that the tests need is down".into(),
+        )
+    }
+
     pub fn gave_up_error(&self, cause: &str) -> Error {
         let message = format!("{} checks nothing, with the change or without it: {cause}", self.command.describe());
         self.error(

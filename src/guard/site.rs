@@ -189,6 +189,15 @@ impl Site<'_> {
                 let is_settings = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"));
                 !path.is_symlink() || (is_settings && path.is_file())
             };
+            // A sibling may lead back to the checkout, and the gates would then judge the user's files.
+            if matches!(who, AgentAccess::Gate) && !self.siblings.is_empty() {
+                let is_work =
+                    |path: &PathBuf| !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+                for entry in files::children(&checkout).into_iter().filter(|path| is_work(path) && !is_needed(path)) {
+                    paths.retain(|path| !path.starts_with(&entry));
+                    paths.insert(entry);
+                }
+            }
             paths.retain(|path| !is_needed(path) && !is_for_hooks(path) && is_safe_to_hide(path));
             paths.retain(|path| !path.ends_with("__pycache__"));
             if paths.len() > MOST_IGNORED {

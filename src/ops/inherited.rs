@@ -4,8 +4,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Context;
 use super::catalog::{self, Catalog};
+use super::{Context, moved_checks};
 use crate::config::Policy;
 use crate::exec::Command;
 use crate::model::Id;
@@ -19,7 +19,8 @@ pub fn checks(context: &Context, policy: &Policy, package: &Package) -> Result<V
     }
     let mut checks = Vec::new();
     for other in companions(context, package)? {
-        Command::add_new(&mut checks, checks_of(context, policy, &other));
+        let own = checks_of(context, policy, &other);
+        Command::add_new(&mut checks, moved_checks::follow(context, policy, package, &other, own)?);
     }
     Ok(checks)
 }

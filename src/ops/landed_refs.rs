@@ -50,6 +50,10 @@ fn old_attempts(context: &Context, package: &Package, landed: &CommitId) -> Resu
     let Some(last) = record.work.attempt.as_ref().filter(|_| record.life.seal().is_some()) else {
         return Ok(Vec::new());
     };
+    // No commit has what a person wrote and then changed, nor a backup that was left out of the seal.
+    if record.work.ever_manual || record.work.left_out.iter().any(|file| !file.is_built) {
+        return Ok(Vec::new());
+    }
     let prefix = format!("refs/dual/{}/", record.id);
     let has_landed_whole = repo.tree_of(landed)? == last.tree;
     let first_event = context.store.events(&record.uid)?.into_iter().next();

@@ -28,6 +28,7 @@ pub mod learning;
 pub mod lease;
 mod ledger;
 pub mod locking;
+mod moved_checks;
 pub mod package_worktree;
 mod packet_memory;
 pub mod planner;

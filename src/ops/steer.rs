@@ -4,7 +4,7 @@ use super::import::PLAN_LOCK;
 use super::package_worktree::PackageWorktree;
 use super::planner::validate_user_text;
 use super::transition::{require_possible, save, transition, transition_in};
-use super::validation::refuse_unresolved;
+use super::validation::{refuse_own_secrets, refuse_unresolved};
 use super::{Context, ledger, locking};
 use crate::exec::RunHistory;
 use crate::lifecycle::{Action, Event};
@@ -80,6 +80,7 @@ pub fn reopen(context: &Context, id: Id, feedback: Option<&str>) -> Result<Packa
 pub fn answer(context: &Context, id: Id, reply: &str) -> Result<Package> {
     context.refuse_under_guard()?;
     validate_user_text(reply, "the answer")?;
+    refuse_own_secrets(context, [("the answer", reply)])?;
     let event = Event::Answered { reply: reply.to_owned() };
     let check = |package: &Package| {
         require_possible(package, &event, "answer").map_err(|err| match package.landed() {

@@ -2,10 +2,12 @@
 
 use super::Context;
 use crate::config::Policy;
+use crate::guard::secrets;
 use crate::lifecycle::Lane;
 use crate::store::Package;
 use crate::sys::error::{Error, Kind, Result};
 use crate::text;
+use crate::text::secret::known;
 
 /// What must hold for a brief before an agent's time is spent on it.
 pub fn validate(context: &Context, package: &Package, policy: &Policy) -> Result<()> {
@@ -42,4 +44,19 @@ pub fn refuse_unresolved(context: &Context, package: &Package) -> Result<()> {
         Some(unresolved) => Err(unresolved.error(&context.workspace().brief_name(package.id()))),
         None => Ok(()),
     }
+}
+
+/// For text that is about to be written into a brief. One that is there already still opens.
+pub fn refuse_own_secrets<'t>(context: &Context, texts: impl IntoIterator<Item = (&'t str, &'t str)>) -> Result<()> {
+    let mut texts = texts.into_iter().peekable();
+    if texts.peek().is_some() {
+        secrets::learn_all(context.workspace());
+    }
+    for (place, text) in texts {
+        if let Some(known) = known::found_in(text).first() {
+            let hint = "name the variable instead: briefs are committed, and sent to the agent";
+            return Err(Error::new(Kind::Plan, format!("{place}: this holds the value of {}", known.origin), hint));
+        }
+    }
+    Ok(())
 }

@@ -137,9 +137,6 @@ impl Verification<'_> {
                 Judged::Rewritten(tree) => tree,
             };
 
-            if let Some(review) = &mut package.record.work.review {
-                review.carry(&candidate.tree, &tree);
-            }
             let rewrite = repo.changes(&candidate.tree, &tree)?;
             let paths = text::some_of(rewrite.iter().map(|change| change.path.display()), 5);
             context.progress.step(&format!("{}: a gate or a hook rewrote {paths}; testing the result", package.id()));
@@ -148,6 +145,14 @@ impl Verification<'_> {
             } else {
                 written_on_base_too(context, package, executor, &candidate.commands, &rewrite)?
             };
+            let was_reviewed = |rewritten: &Change| {
+                generated.contains(rewritten) || candidate.changes.iter().any(|change| change.path == rewritten.path)
+            };
+            if let Some(review) = &mut package.record.work.review
+                && (review.rejects() || rewrite.iter().all(was_reviewed))
+            {
+                review.carry(&candidate.tree, &tree);
+            }
             worktree.apply(package, &candidate.tree, &repo.without(&tree, &generated)?)?;
             let storable = generated.into_iter().filter(|change| change.path.to_str().is_some());
             package.record.work.generated_changes.extend(storable);

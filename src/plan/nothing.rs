@@ -68,9 +68,14 @@ pub fn is_harmless(text: &str) -> bool {
             r"^\W*(?:here (?:is|are)|let me know|thanks|thank you|(?:good|great|nice) (?:work|job)|well done)\b"
         ))
     });
+    // What an assurance goes on to say, as in "the tests pass by special-casing 7", is not known to be harmless.
+    static SEQUEL: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i-u)\b(?:by|with|after|when|once|if|that|via|using|through|thanks to|how|where)\b")
+    });
     END.split(text).all(|clause| {
         let rest = after_nothing(clause).unwrap_or(clause);
-        let is_assurance = ASSURANCE.is_match(rest) || RESTRAINT.is_match(rest);
+        let is_assurance = (ASSURANCE.is_match(rest) || RESTRAINT.is_match(rest))
+            && !SEQUEL.is_match(&ASSURANCE.replace_all(&RESTRAINT.replace_all(rest, ""), ""));
         !rest.contains(char::is_alphanumeric) || (is_assurance && !has_caveat(rest))
     })
 }
@@ -130,6 +135,9 @@ mod tests {
             "None. I checked the parser and it divides by zero.",
             "None. The tests pass even with the body cut out.",
             "None.\n- critical a.rs:1 - The rest is correct",
+            "No issues found. The tests pass by special-casing the input 7.",
+            "None. All tests pass with the validation commented out.",
+            "None. I verified that sub overflows on large inputs.",
             "N/A. Is UTC right?",
             "None of the tests has a leap year.",
             "`None` is returned for an empty list",

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::fields::{self, Label, label};
-use super::nothing::{after_nothing, says_nothing, without_nothing};
+use super::nothing::{after_nothing, is_harmless, says_nothing, without_nothing};
 use super::{Claim, admission};
 use crate::model::Id;
 use crate::text::{self, markdown, pattern};
@@ -22,6 +22,7 @@ const OUTCOME: usize = 0;
 const CHANGED_SCOPE: usize = 2;
 const RISKS: usize = 3;
 const OPEN_QUESTIONS: usize = 4;
+const NEXT_VERIFICATION: usize = 5;
 
 /// Why an agent ended its round without finishing.
 #[derive(Debug, PartialEq, Eq)]
@@ -112,7 +113,8 @@ impl Report {
         if admission::in_outcome(outcome) || admission::in_prose(outcome).is_some() {
             return Some(short(outcome));
         }
-        let remarks = [RISKS, OPEN_QUESTIONS].into_iter().filter_map(|field| self.fields[field].as_deref());
+        let remarks =
+            [RISKS, OPEN_QUESTIONS, NEXT_VERIFICATION].into_iter().filter_map(|field| self.fields[field].as_deref());
         remarks.map(without_nothing).filter_map(admission::in_prose).map(short).next()
     }
 
@@ -141,6 +143,9 @@ impl Report {
 
     pub fn stop(&self) -> Option<Stop> {
         static REQUEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[*_`]*(?:needs|decision)[*_`]*:(.*)"));
+        static CHOICE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"(?i-u)^[-( ]*(?:i|we) (?:have )?(?:[a-z]+ed|chose|chosen|took|kept|left|went)\b")
+        });
         static STUCK: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r"(?i)^[-*_`\s]*(?:I am |I'm )?(?:stuck\b|blocked[*_`]*(?:\s*(?:$|\n|[-–—:.,;(])|\s+(?:on|by|because)\b))",
@@ -149,8 +154,8 @@ impl Report {
         let asks = |item: &String| {
             let Some(found) = REQUEST.captures(without_nothing(item)) else { return false };
             // "decision: none, I used UTC" tells of a choice that has been made.
-            let is_waived =
-                after_nothing(&found[1]).is_some_and(|rest| rest == without_nothing(&found[1]) && !rest.contains('?'));
+            let is_settled = |rest: &str| is_harmless(rest) || (CHOICE.is_match(rest) && !rest.contains('?'));
+            let is_waived = after_nothing(&found[1]).is_some_and(is_settled);
             found[1].contains(char::is_alphanumeric) && !is_waived
         };
         let questions = fields::items(self.fields[OPEN_QUESTIONS].as_deref().unwrap_or_default());
@@ -189,6 +194,11 @@ mod tests {
     }
 
     #[test]
+    fn an_admission_among_the_next_steps_counts() {
+        assert!(Report::parse("Outcome: done\nRisks: slow\nNext steps: I could not finish mul.").admission().is_some());
+    }
+
+    #[test]
     fn only_a_real_request_stops_the_package() {
         for (answer, expected) in [
             ("Outcome: done\nOpen questions:\n- needs: dba - schema", Some("needs: dba - schema")),
@@ -201,6 +211,8 @@ mod tests {
             ("Open questions: **Decision:** none needed. I used UTC.", None),
             ("Open questions: None, except decision: UTC?", Some("None, except decision: UTC?")),
             ("Open questions: needs: nothing but a dba", Some("needs: nothing but a dba")),
+            ("Open questions: decision: none, please choose a zone", Some("decision: none, please choose a zone")),
+            ("Open questions: decision: none, I chose UTC", None),
             ("I am done.", None),
         ] {
             let reason = Report::parse(answer).stop().map(|(Stop::Asks(reason) | Stop::Stuck(reason))| reason);

@@ -42,6 +42,9 @@ impl Strategy<'_> {
                 paths.push(path);
             }
         }
+        let (own, inherited): (Vec<_>, Vec<_>) =
+            self.commands.iter().partition(|command| command.inherited_from.is_none());
+        let texts = |commands: Vec<&Command>| commands.iter().map(|command| command.text.clone()).collect::<Vec<_>>();
         let context = json!({
             "id": self.id,
             "title": brief.title,
@@ -55,7 +58,8 @@ impl Strategy<'_> {
             "boundaries": brief.boundaries,
             "allow": brief.allow,
             "done_when": brief.done_when,
-            "commands": self.commands.iter().map(|command| &command.text).collect::<Vec<_>>(),
+            "commands": texts(own),
+            "inherited": texts(inherited),
             "red_on_base": self.failing_on_base,
             "return_format": brief.return_format,
             "route": self.route,

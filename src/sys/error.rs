@@ -44,6 +44,7 @@ pub enum Kind {
     GateCannotStart,
     GateGaveUp,
     BaseTimeout,
+    Unsteady,
     TestsReadElsewhere,
     Withheld,
     NotInWorktree,

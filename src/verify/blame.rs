@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::checks::ExplainedRun;
-use super::{GateRunner, Side, VerifyInput, excerpt};
+use super::{GateRunner, Side, VerifyInput, evidence, excerpt};
 use crate::config::GateKind;
 use crate::exec::{Role, Run};
 use crate::git::Repo;
@@ -28,6 +28,7 @@ impl VerifyInput<'_> {
             return explained(rerun, Some(note));
         }
         let Some(tolerated) = self.tolerate(&run, runner)? else {
+            self.refuse_if_the_base_has_turned_red(&run, runner)?;
             let failure = self.failure(&run, &run.output);
             return explained(run, Some(failure));
         };
@@ -42,6 +43,11 @@ impl VerifyInput<'_> {
         let failure = || Ok(Some(self.failure(run, &run.output)));
         if command.inherited_from.is_some() && self.fails_the_same(run, runner)? {
             return Ok(Some(run.note(Rule::BASELINE_FAILURE, "fails without this change too")));
+        }
+        if command.inherited_from.is_some() && run.ran_no_test() && self.has_lost_no_test(run, runner)? {
+            return Ok(Some(
+                run.note(Rule::BASELINE_FAILURE, "has no test left, since its tests were moved or removed"),
+            ));
         }
         if let (Role::Check, Some([program, ..])) = (command.role, command.argv.as_deref()) {
             // A check may well name a script that the agent is to write, but not a program to install.
@@ -59,6 +65,12 @@ impl VerifyInput<'_> {
             return self.judge_complaints(run, runner).map(Some);
         }
         if command.kind == GateKind::Test && command.role == Role::Gate { Ok(None) } else { failure() }
+    }
+
+    /// Whether each test that the command ran on the base has moved, or is the subject of a finding of its own.
+    fn has_lost_no_test(&self, run: &Run, runner: &mut GateRunner) -> Result<bool> {
+        let Some(base) = runner.alone(&run.command, Side::Base)?.filter(Run::passed) else { return Ok(false) };
+        Ok(evidence::lost_tests(&base.results, &run.results, self.files, &self.findings).is_empty())
     }
 
     pub(super) fn failure(&self, run: &Run, relevant: &str) -> Finding {

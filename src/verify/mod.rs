@@ -23,6 +23,7 @@ mod rerun;
 mod sources;
 #[cfg(test)]
 mod tests;
+mod unsteady;
 mod waiver;
 
 pub use self::banners::pass_customary_banners;

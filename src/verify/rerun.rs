@@ -16,11 +16,10 @@ impl VerifyInput<'_> {
     /// The failed tests are rerun alone first, which is quick. Passing alone is not enough, since one may fail only
     /// after another has run, so the whole command must then pass too.
     pub(super) fn passing_rerun(&self, run: &Run, runner: &mut GateRunner) -> Result<Option<Run>> {
-        let failed: Vec<_> = run.results.failed_tests().collect();
-        let did_not_build = failed.iter().any(|test| test.unit == Unit::Build);
-        if run.ran_no_test() || did_not_build || self.changes_any(&failed) {
+        if !self.may_be_flaky(run) {
             return Ok(None);
         }
+        let failed: Vec<_> = run.results.failed_tests().collect();
         let narrow = narrowed(&run.command.text, &failed).map(|text| Command { text, ..run.command.clone() });
         for _ in 0..self.waivers.policy.retries {
             let mut passing = |command| runner.alone(command, Side::Candidate).map(|again| again.filter(Run::passed));
@@ -32,6 +31,13 @@ impl VerifyInput<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Only tests that the change has left alone can be.
+    pub(super) fn may_be_flaky(&self, run: &Run) -> bool {
+        let failed: Vec<_> = run.results.failed_tests().collect();
+        let did_not_build = failed.iter().any(|test| test.unit == Unit::Build);
+        !(run.ran_no_test() || did_not_build || self.changes_any(&failed))
     }
 
     /// With no names to go by, any changed test file counts.

@@ -144,7 +144,10 @@ fn is_output(path: &Path) -> bool {
 fn named_in(folder: &Path, text: &str) -> Vec<PathBuf> {
     static UPWARDS: LazyLock<Regex> =
         LazyLock::new(|| text::pattern(r"(?:^|[^\w./-]|\W/|\./|-[IL]|\$\w+/)((?:\.\./)+[\w.@+-]+)"));
-    let paths = UPWARDS.captures_iter(text).map(|found| normalised(&folder.join(&found[1])));
+    // After `cd tools`, the rest of a line counts from there, and `../` leads back into the project.
+    static STEP_DOWN: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"(?m)\b(?:cd|pushd) +(?:\./)?[A-Za-z_].*$"));
+    let text = STEP_DOWN.replace_all(text, "");
+    let paths = UPWARDS.captures_iter(&text).map(|found| normalised(&folder.join(&found[1])));
     paths.filter(|path| path.starts_with("..") && path.file_name().is_some()).collect()
 }
 
@@ -179,6 +182,8 @@ mod tests {
             ("crates/a", r#"path = "../../../shared""#, "../shared"),
             ("crates/a", r#"path = "../b""#, ""),
             ("", "cat src/../README", ""),
+            ("", "cd calc && ls ../utils", ""),
+            ("", "cd ../shared && make", "../shared"),
         ] {
             let found = named_in(folder.as_ref(), line);
             assert_eq!(text::join(found.iter().map(|path| path.display())), expected, "{line}");

@@ -57,3 +57,25 @@ fn litter_in_place_may_change_between_rounds() {
     assert_eq!(world.verdict(), "sealed left-out");
     assert_eq!(world.read("notes.bak"), "2\n");
 }
+
+#[test]
+fn a_tests_recorded_answer_is_judged_though_the_test_would_write_it_again() {
+    let world = World::new();
+    let answer = "tests/data/sub_output.txt";
+    world.policy(
+        "",
+        &format!("suite = 'mkdir -p tests/data; test -e {answer} || echo 3 > {answer}; grep -q 3 {answer}'"),
+    );
+    world.agent(&format!("{GOOD_EDIT}; mkdir -p tests/data; echo 99 > {answer}"));
+    world.plan(&["scope: [src, tests]"]);
+    world.dual("handoff WP-1").expect(0);
+    assert_eq!(world.verdict(), "correction command-failed");
+}
+
+#[test]
+fn clean_keeps_the_attempt_that_alone_has_a_left_out_file() {
+    let world = World::new();
+    world.hand_off(&format!("{GOOD_EDIT}; echo mine > src/notes.bak"));
+    world.sh("git dual run --land && git dual clean");
+    assert_eq!(world.sh("git show refs/dual/WP-1/1:src/notes.bak"), "mine");
+}

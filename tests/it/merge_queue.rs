@@ -206,3 +206,22 @@ fn a_target_with_no_reflog_is_landed_on() {
     world.sh("git dual run && git config core.logAllRefUpdates false && rm -rf .git/logs && git dual land");
     assert_eq!(world.lanes(), "landed");
 }
+
+/// WP-1 has a check that names a test file, and WP-2 does `edit` to that file.
+fn lanes_after_editing_anothers_test(edit: &str) -> String {
+    let world = World::new();
+    world.agent(&format!("if [ $GIT_DUAL_PACKAGE = WP-1 ]; then mkdir tests; echo true > tests/a.sh; else {edit}; fi"));
+    world.plan(&["scope: [tests], checks: [sh tests/a.sh]", "scope: [tests], depends_on: [WP-1]"]);
+    world.dual("run --land");
+    world.lanes()
+}
+
+#[test]
+fn another_packages_check_follows_a_test_that_is_moved() {
+    assert_eq!(lanes_after_editing_anothers_test("mkdir tests/unit; mv tests/a.sh tests/unit"), "landed landed");
+}
+
+#[test]
+fn another_packages_check_fails_for_a_test_that_is_deleted_unasked() {
+    assert_eq!(lanes_after_editing_anothers_test("rm -f tests/a.sh"), "landed blocked");
+}

@@ -170,6 +170,17 @@ fn a_review_outlasts_a_formatter_hook() {
 }
 
 #[test]
+fn a_file_that_a_hook_makes_of_the_work_is_reviewed_too() {
+    let world = world_with(APPROVAL, GOOD_EDIT);
+    world.script(
+        ".git/hooks/pre-commit",
+        "if grep good src/value > /dev/null; then cp src/value src/made; git add src; fi",
+    );
+    assert_eq!(world.verdict(), "sealed");
+    assert_eq!(world.order(), "reviewer reviewer");
+}
+
+#[test]
 fn a_review_outlasts_a_move_onto_a_newer_target() {
     let world = world_with(APPROVAL, GOOD_EDIT);
     world.sh("git dual verify && echo seven >> README && git commit -qam More && git dual reopen WP-1 && git dual run");

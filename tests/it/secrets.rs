@@ -106,3 +106,13 @@ fn a_value_that_a_committed_example_has_is_not_redacted() {
         world.dual("log WP-1").expect(0).says(&format!("using {shown}"));
     }
 }
+
+#[test]
+fn a_value_from_an_env_file_is_written_into_no_brief() {
+    let world = with_env_file();
+    world.plan(&["scope: [src]"]);
+    for command in ["plan --title", "answer WP-1"] {
+        world.dual(&format!("{command} 'Log in with {PASSWORD}'")).expect(2).says("DB_PASSWORD in services/api/.env");
+    }
+    assert_eq!(world.sh(&format!("grep -rl {PASSWORD} packets .git/dual || :")), "");
+}

@@ -114,6 +114,19 @@ fn a_sibling_is_read_but_never_written() {
 }
 
 #[test]
+fn a_sibling_that_leads_back_to_the_checkout_seals_nothing() {
+    for level in ["namespace", "landlock"] {
+        let world = with_gate("grep -q first ../harness/src/value");
+        world.sh("mkdir ../harness && ln -s \"$PWD/src\" ../harness/src");
+        if world.use_guard(level) {
+            world.plan(&["scope: [src]"]);
+            world.dual("run");
+            assert_eq!(world.sh("git branch --list 'dual/WP-*'"), "", "{level}");
+        }
+    }
+}
+
+#[test]
 fn a_sibling_that_only_the_agent_names_is_not_there() {
     let world = with_gate("test ! -e src/more.sh || sh src/more.sh");
     world.write("../private/data", "");
@@ -266,4 +279,30 @@ fn real_path_dependencies_are_found_beside_the_checkout() {
         world.agent(&format!("{gate} && {GOOD_EDIT}"));
         seals_at_once(&world);
     }
+}
+
+/// The suite passes until the agent has worked, and then fails this many times, whatever it is run on.
+fn world_with_an_outage(failures: usize) -> World {
+    let world = World::new();
+    let is_down =
+        format!("test -e \"$OUT/down\" && echo >> \"$OUT/down\" && [ $(wc -l < \"$OUT/down\") -le {failures} ]");
+    world.policy("", &format!("suite = 'if {is_down}; then echo not ok 1 - a; false; else echo ok 1 - a; fi'"));
+    world.advisers(&[], "echo good > src/value; : > \"$OUT/down\"");
+    world.plan(&["scope: [src]"]);
+    world
+}
+
+#[test]
+fn a_base_that_has_turned_red_costs_no_round() {
+    let world = world_with_an_outage(99);
+    world.dual("handoff WP-1").expect(0);
+    assert_eq!(world.dual("verify WP-1 --json").expect(3).json()["error"]["kind"], "unsteady");
+    assert_eq!(world.lanes(), "review");
+}
+
+#[test]
+fn a_run_outlasts_tests_that_fail_for_a_while() {
+    let world = world_with_an_outage(3);
+    world.dual("run").expect(0).says("trying again when nothing else runs");
+    assert_eq!(world.order(), "worker");
 }

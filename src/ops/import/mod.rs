@@ -6,7 +6,7 @@ mod tasks;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::base::target_tip;
-use super::validation::refuse_unresolved;
+use super::validation::{refuse_own_secrets, refuse_unresolved};
 use super::{Context, ledger, locking, steer};
 use crate::lifecycle::Lane;
 use crate::model::{CommitId, Id};
@@ -119,6 +119,7 @@ pub fn rehearse(context: &Context, input: Input) -> Result<Plan> {
         Input::Workers(parent, additions) => draft.add_workers(context, parent, additions)?,
     }
     let Draft { packages, places, mut notices, withdrawn, .. } = draft;
+    refuse_own_secrets(context, places.iter().map(|(id, place)| (&**place, &*packages[id].text)))?;
     notices.extend(tasks::imported_twice(&packages));
     if packages.is_empty() && matches!(input, Input::Nothing) {
         let message = format!("there are no briefs in {}/", context.config.packets_dir.0.display());

@@ -19,6 +19,8 @@ use crate::text;
 const TICK: Duration = Duration::from_millis(200);
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+/// The waits before each further try of a step whose tests were unsteady.
+const RETRY_WAITS: [Duration; 3] = [Duration::ZERO, Duration::from_secs(60), Duration::from_secs(600)];
 
 const CONCERN_ONE_PACKAGE: &[Kind] = &[
     Kind::AgentTimeout,
@@ -29,6 +31,7 @@ const CONCERN_ONE_PACKAGE: &[Kind] = &[
     Kind::Plan,
     Kind::TestsReadElsewhere,
     Kind::UnknownPackage,
+    Kind::Unsteady,
 ];
 
 /// What still stood when the run ended.
@@ -59,6 +62,14 @@ struct Task {
     state: TaskState,
     /// What stopped its last step.
     error: Option<Error>,
+    retry: Option<Retry>,
+}
+
+/// A step whose tests were unsteady is tried again while no other runs, since our own load may be the cause.
+#[derive(Clone, Copy)]
+struct Retry {
+    number: usize,
+    not_before: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,6 +103,7 @@ impl<'a> Schedule<'a> {
             at_start,
             state: TaskState::Idle,
             error: None,
+            retry: None,
         };
         let tasks: Vec<_> = packages.into_iter().map(task).collect();
         let positions = tasks.iter().enumerate().map(|(position, task)| (task.package.id(), position)).collect();
@@ -128,7 +140,8 @@ impl<'a> Schedule<'a> {
                         let _ = sender.send((position, outcome));
                     });
                 }
-                let may_go_on = self.fatal.is_none() && (is_awaited || self.is_held_by_the_pause());
+                let may_go_on =
+                    self.fatal.is_none() && (is_awaited || self.is_held_by_the_pause() || self.awaits_a_retry());
                 if self.running().next().is_none() && !may_go_on {
                     return Ok(());
                 }
@@ -147,7 +160,9 @@ impl<'a> Schedule<'a> {
         let landings = self.running().filter(is_landing).count();
         let has_room = self.running().count() - landings < self.context.config.jobs.get() as usize;
         let active = self.active();
+        let is_quiet = self.running().next().is_none();
         let may_start = |task: &Task| match task.action {
+            _ if task.retry.is_some_and(|retry| !is_quiet || Instant::now() < retry.not_before) => false,
             Action::Land => landings == 0,
             Action::Verify | Action::AcceptPolicy if self.context.config.reviewer.is_none() => {
                 has_room && self.is_clear(task, &active)
@@ -185,7 +200,9 @@ impl<'a> Schedule<'a> {
         let task = &self.tasks[position];
         let id = task.package.id();
         let had_agent = task.action == Action::HandOff;
+        let earlier = self.tasks[position].retry.take();
         let (state, error) = match outcome {
+            Err(err) if err.kind == Kind::Unsteady && self.plan_a_retry(position, earlier) => (TaskState::Idle, None),
             Ok(StepOutcome::Moved) => {
                 self.pause.take_if(|pause| had_agent && pause.until <= Instant::now());
                 (TaskState::Idle, None)
@@ -234,6 +251,26 @@ impl<'a> Schedule<'a> {
                 (TaskState::Left, None)
             }
         })
+    }
+
+    /// Returns `false` once it has had all its tries.
+    fn plan_a_retry(&mut self, position: usize, earlier: Option<Retry>) -> bool {
+        let number = earlier.map_or(0, |retry| retry.number + 1);
+        let Some(wait) = RETRY_WAITS.get(number) else { return false };
+        let task = &mut self.tasks[position];
+        task.retry = Some(Retry { number, not_before: Instant::now() + *wait });
+        let when = if wait.is_zero() { String::new() } else { format!(" in {},", text::duration(*wait)) };
+        let line = format!("the tests now fail without its change too; trying again{when} when nothing else runs");
+        self.context.progress.warn(&format!("{}: {line}", task.package.id()));
+        true
+    }
+
+    fn awaits_a_retry(&self) -> bool {
+        let active = self.active();
+        let is_due = |task: &Task| task.action == Action::Land || self.is_clear(task, &active);
+        let mut idle =
+            self.tasks.iter().filter(|task| task.state == TaskState::Idle && task.has_step(self.options.land));
+        idle.any(|task| task.retry.is_some() && is_due(task))
     }
 
     /// Returns `false` once the limit has lasted too long.

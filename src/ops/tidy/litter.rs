@@ -8,8 +8,10 @@ use crate::git::Repo;
 use crate::model::{Change, Entry, Finding, Rule, TreeId};
 use crate::ops::Context;
 use crate::plan::Brief;
+use crate::rules::FileChange;
 use crate::rules::manifests;
 use crate::rules::syntax::Language;
+use crate::rules::tamper::is_test_path;
 use crate::store::{LeftOut, Package, Record};
 use crate::sys::error::Result;
 use crate::text;
@@ -78,9 +80,9 @@ pub fn find(
 
     let (gone, work): (Vec<_>, Vec<_>) =
         changes.iter().cloned().partition(|change| litter.iter().any(|file| file.change == *change));
-    if litter.iter().any(|file| file.kind == Kind::Copy) {
+    if litter.iter().any(Litter::may_be_needed) {
         let sources = Sources::read(repo, &work)?;
-        litter.retain(|file| file.kind != Kind::Copy || !is_used(&file.change.path, &sources));
+        litter.retain(|file| !is_used(file, &sources));
     }
     if litter.iter().any(|file| file.kind == Kind::Built) {
         context.progress.activity(&executor.owner.name, "finding out which new files the gates build");
@@ -121,8 +123,10 @@ fn suspects(repo: &Repo, brief: &Brief, changes: &[Change]) -> Result<Vec<Litter
         }
         let kind = match kind_by_name(path) {
             Some(Kind::Copy) if !is_stray_copy(change, changes) => continue,
+            // A test that records its answer when the file is missing would never fail without it.
+            Some(Kind::Built) if may_be_an_answer(path) && !is_binary(repo, entry)? => continue,
             Some(kind) => kind,
-            None if is_never_built(path) => continue,
+            None if is_never_built(path) || (may_be_an_answer(path) && !is_binary(repo, entry)?) => continue,
             // A file outside the scope would cost a round, which is dearer than a run of the gates.
             None if !scope.covers(path) || is_binary(repo, entry)? => Kind::Built,
             None => continue,
@@ -151,6 +155,10 @@ fn kind_by_name(path: &Path) -> Option<Kind> {
         let is_output = has_word(name.as_ref(), OUTPUT_WORDS) && !is_never_built(path);
         (is_output || output_folder(path).is_some()).then_some(Kind::Built)
     }
+}
+
+fn may_be_an_answer(path: &Path) -> bool {
+    is_test_path(path) && output_folder(path).is_none() && extension_of(path) != "log"
 }
 
 /// Source that a gate generates is for the project to ignore or to track.
@@ -185,8 +193,17 @@ fn is_asked_for(path: &Path, brief: &Brief) -> bool {
         || brief.scope.patterns().iter().any(|pattern| *pattern == full || pattern.ends_with(&of_its_kind))
 }
 
-fn is_used(path: &Path, sources: &Sources) -> bool {
-    sources.files.iter().any(|file| file.added_lines().any(|(_, line)| line.contains(name_of(path))))
+/// A build script names what it builds, so only a test's word counts for a built file.
+fn is_used(litter: &Litter, sources: &Sources) -> bool {
+    let name = name_of(&litter.change.path);
+    let names_it = |file: &FileChange| file.added_lines().any(|(_, line)| line.contains(name));
+    match litter.kind {
+        Kind::Copy => sources.files.iter().any(names_it),
+        Kind::Built => {
+            name.contains('.') && sources.files.iter().any(|file| is_test_path(&file.path) && names_it(file))
+        }
+        Kind::Session => false,
+    }
 }
 
 /// Whether the project tracks its output folder, or files like it beside it or in a folder beside its own.

@@ -15,7 +15,8 @@ const LONGEST_TITLE: usize = 5;
 /// A comment with one of these may own up to something in words that no phrase knows.
 static TELLING: Words = Words::new(
     "test tests pass passes passing fail failing failure assert assertion expected skip skipped disable disabled bypass \
-     ignore fake dummy stub mock placeholder hack temporary temporarily hardcoded hardcode broken wrong todo fixme",
+     ignore fake dummy stub mock placeholder hack temporary temporarily hardcoded hardcode broken wrong todo fixme \
+     validation validating auth authentication authorization permission guard safety security limit",
 );
 
 static STEP_LABELS: Words =
@@ -37,7 +38,10 @@ pub fn says_nothing(rule: Rule, comment: &Comment, prose: &Prose, echo: Option<E
     match rule {
         Rule::SLOP_RESTATES_CODE => echo == Some(Echo::Exact) && !prose.tokens.iter().any(|token| TELLING.has(token)),
         Rule::SLOP_STEP_NARRATION => is_bare(LONGEST_STEP) && gives_an_order(prose),
-        Rule::SLOP_EDIT_NARRATION | Rule::SLOP_GHOST => is_bare(LONGEST_REMARK),
+        // The user may well want to know of a check that is gone.
+        Rule::SLOP_EDIT_NARRATION | Rule::SLOP_GHOST => {
+            is_bare(LONGEST_REMARK) && !prose.tokens.iter().any(|token| token.starts_with("check"))
+        }
         // "Replace this with your key" marks something that the user has yet to do.
         Rule::SLOP_CHAT => is_bare(LONGEST_REMARK) && !prose.tokens.iter().any(|token| token == "your"),
         Rule::SLOP_THINKING_ALOUD => is_bare(LONGEST_REMARK) && !voice::doubts(prose),
