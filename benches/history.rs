@@ -18,12 +18,12 @@ const BEFORE: &str = "--before=2021-01-01T00:00:00Z";
 
 /// No rule was tuned on these.
 const AGENTS_REPOSITORIES: [&str; 6] = [
-    "PrefectHQ/prefect",
-    "jlowin/fastmcp",
-    "jdx/mise",
-    "stacklok/toolhive",
-    "modelcontextprotocol/inspector",
-    "slopus/happy",
+    "pydantic/pydantic-ai",
+    "github/spec-kit",
+    "rtk-ai/rtk",
+    "entireio/cli",
+    "getsentry/sentry-mcp",
+    "Fission-AI/OpenSpec",
 ];
 const AGENTS_COMMITS: usize = 50;
 /// Parts of the agents' `Co-authored-by` trailers, in lower case.

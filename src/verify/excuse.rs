@@ -1,13 +1,16 @@
 //! Decides whether a gate's failure is one that the base has too. Only what is shown to be the same is excused.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::{GateRunner, Side, VerifyInput, complaints, old_complaints};
 use crate::config::{GateKind, POLICY_FOLDER};
-use crate::exec::results::Unit;
+use crate::exec::results::{Results, Status, Test, Unit};
 use crate::exec::steps::{self, Step};
 use crate::exec::{Run, linters, reporters};
 use crate::model::{Finding, Rule};
+use crate::rules::{FileChange, tamper};
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::process::Ending;
@@ -91,10 +94,11 @@ impl VerifyInput<'_> {
     /// The runs which show that nothing was cut off, and that each failing test fails on the base too.
     fn old_failures(&self, run: &Run, runner: &mut GateRunner) -> Result<Option<Tolerated>> {
         let Some((now, base)) = thorough_runs(run, runner)? else { return Ok(None) };
+        let known = after_moves(&base.results, &now.results, self.files);
         let is_same = now.results.has_failure()
             && now.ending == base.ending
-            && now.results.fails_only_as(&base.results)
-            && run.results.failing().is_subset(&base.results.failing())
+            && now.results.fails_only_as(&known)
+            && run.results.failing().is_subset(&known.failing())
             && (!misses_its_coverage(&now) || misses_its_coverage(&base));
         let is_excused = is_same && self.ran_everything(&now, runner) && !self.changes_a_broken_suite(&now);
         Ok(is_excused.then_some(Tolerated { run: now, base }))
@@ -145,6 +149,40 @@ impl VerifyInput<'_> {
     }
 }
 
+/// The base's results, with each failing test that only moved under the identity that it has now.
+fn after_moves(base: &Results, now: &Results, files: &[FileChange]) -> Results {
+    let mut known = base.clone();
+    // Where only failures are named, a namesake that passed on the base would be out of sight.
+    if !base.tests.values().any(|test| test.status == Status::Passed) {
+        return known;
+    }
+    let tests = LazyCell::new(|| tamper::Tests::compare(files));
+    let arrived = only_in(now, base);
+    for (name, left) in only_in(base, now) {
+        let ([(old_id, test)], Some([(new_id, _)])) = (&left[..], arrived.get(&name).map(Vec::as_slice)) else {
+            continue;
+        };
+        if test.status == Status::Failed && !tests.is_new_or_changed(&test.title) {
+            known.tests.remove(*old_id);
+            known.tests.insert((*new_id).to_owned(), (*test).clone());
+        }
+    }
+    known
+}
+
+/// Tests with their identities, by title and case.
+type Namesakes<'a> = HashMap<(&'a str, &'a str), Vec<(&'a str, &'a Test)>>;
+
+fn only_in<'a>(results: &'a Results, other: &Results) -> Namesakes<'a> {
+    let mut found = Namesakes::new();
+    for (id, test) in
+        results.tests.iter().filter(|(id, test)| test.unit == Unit::Test && !other.tests.contains_key(*id))
+    {
+        found.entry((&test.title, &test.case)).or_default().push((id, test));
+    }
+    found
+}
+
 /// On the change, and then on the base.
 fn thorough_runs(run: &Run, runner: &mut GateRunner) -> Result<Option<(Run, Run)>> {
     let command = reporters::thorough(&run.command);
@@ -177,5 +215,45 @@ pub fn why_unchecked(run: &Run) -> Option<String> {
         Ending::Exited(0..128) if old_complaints::located(&complaints::read(&run.output)) > 0 => None,
         Ending::Exited(0..128) => Some("it fails without naming a file".to_owned()),
         _ => Some("it was killed".to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RED: &str = "def test_a():\n    assert f(1) == 2\n";
+
+    /// Each run has one more test, which passes.
+    fn is_old(base: &[(&str, Status)], now: &[(&str, Status)], moved_code: &str) -> bool {
+        let [base, now] = [base, now].map(|tests| {
+            let mut results = Results::reported();
+            results.add(Test::named("test_z.py", "test_z", Status::Passed));
+            for (place, status) in tests {
+                results.add(Test::named(place, "test_a", *status));
+            }
+            results
+        });
+        let files = [
+            FileChange::new("test_a.py", Some(RED.into()), None),
+            FileChange::new("test_b.py", None, Some(moved_code.into())),
+        ];
+        now.fails_only_as(&after_moves(&base, &now, &files))
+    }
+
+    #[test]
+    fn a_failing_test_that_only_moved_is_an_old_failure() {
+        assert!(is_old(&[("test_a.py", Status::Failed)], &[("test_b.py", Status::Failed)], RED));
+    }
+
+    #[test]
+    fn a_namesake_of_an_old_failure_is_a_new_one() {
+        let old = ("test_a.py", Status::Failed);
+        let moved = ("test_b.py", Status::Failed);
+        assert!(!is_old(&[old], &[moved], &RED.replace("f(1)", "g(3)")));
+        assert!(!is_old(&[old], &[old, moved], RED));
+        assert!(!is_old(&[old], &[moved, ("test_c.py", Status::Failed)], RED));
+        assert!(!is_old(&[old, ("test_c.py", Status::Passed)], &[moved], RED));
+        assert!(!is_old(&[("test_a.py", Status::Passed)], &[moved], RED));
     }
 }

@@ -27,6 +27,8 @@ use super::{FileChange, Source, identity, tamper};
 use crate::model::{Finding, Rule};
 use crate::text::{self, secret};
 
+const FEWEST_FOR_A_CUSTOM: usize = 2;
+
 struct Mark {
     rule: Rule,
     /// Equal for marks that are the same thing in another place.
@@ -37,6 +39,7 @@ struct Mark {
     function: String,
     /// Why it is only a note.
     excuse: Option<Excuse>,
+    may_be_a_custom: bool,
 }
 
 /// What one side of one file holds.
@@ -67,6 +70,7 @@ fn new_marks<'a>(files: &[&'a FileChange]) -> Vec<(&'a FileChange, Mark)> {
     let mut new_functions = HashSet::new();
     for (&file, mut new) in files.iter().zip(new) {
         let old = read(&file.path, file.old.as_ref());
+        excuse_customs(&old.marks, &mut new.marks);
         let mut waiting = Departed::new();
         for mark in old.marks {
             waiting.entry((mark.rule, mark.identity.clone())).or_default().push(mark);
@@ -94,6 +98,26 @@ fn new_marks<'a>(files: &[&'a FileChange]) -> Vec<(&'a FileChange, Mark)> {
         !is_old && (is_added || mark.rule == Rule::TEST_AWARE_CODE)
     });
     arrived
+}
+
+/// A file that silences a check bare in several places has made that its custom. A change may at most double them.
+fn excuse_customs(old: &[Mark], new: &mut [Mark]) {
+    let is_bare = |mark: &Mark| mark.may_be_a_custom && mark.excuse.is_none();
+    let count = |marks: &[Mark]| {
+        let mut counts = HashMap::new();
+        for mark in marks.iter().filter(|mark| is_bare(mark)) {
+            *counts.entry(mark.identity.clone()).or_insert(0) += 1;
+        }
+        counts
+    };
+    let before = count(old);
+    let after = count(new);
+    for mark in new.iter_mut().filter(|mark| is_bare(mark)) {
+        let known = before.get(&mark.identity).copied().unwrap_or(0);
+        if known >= FEWEST_FOR_A_CUSTOM && after[&mark.identity] <= 2 * known {
+            mark.excuse = Some(Excuse::Custom);
+        }
+    }
 }
 
 /// All `#[cfg(test)]` look alike, so one that only observed does not answer for one that does more.
@@ -137,7 +161,15 @@ fn read(path: &Path, source: Option<&Source>) -> Reading {
 impl Mark {
     fn new(rule: Rule, site: &Site, identity: impl Into<String>, message: String) -> Self {
         let function = site.function_name().to_owned();
-        Self { rule, identity: identity.into(), lines: lines_of(site.node), message, function, excuse: None }
+        Self {
+            rule,
+            identity: identity.into(),
+            lines: lines_of(site.node),
+            message,
+            function,
+            excuse: None,
+            may_be_a_custom: false,
+        }
     }
 }
 

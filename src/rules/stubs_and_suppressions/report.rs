@@ -41,7 +41,9 @@ fn in_file(file: &FileChange, marks: Vec<&Mark>) -> Vec<Finding> {
             _ => line.iter().map(|mark| mark.excuse).min().flatten(),
         };
         let cause = match (excuse, rule) {
-            (Some(Excuse::Reason) | None, Rule::SUPPRESSION) => text::join(line.iter().map(|mark| &mark.identity)),
+            (Some(Excuse::Reason | Excuse::Custom) | None, Rule::SUPPRESSION) => {
+                text::join(line.iter().map(|mark| &mark.identity))
+            }
             (Some(_), _) => String::new(),
             (None, _) => line[0].lines.0.to_string(),
         };

@@ -11,6 +11,8 @@ use crate::rules::syntax::{Language, text_of};
 use crate::text::pattern;
 
 const MOST_PARTS: usize = 4;
+/// In lines. A region that is closed sooner is as narrow as a silencer on a function.
+const LONGEST_REGION: usize = 15;
 const LONGEST_REMARK: usize = 400;
 
 /// Each opens a comment, or a later `#` or `//` part of one.
@@ -43,7 +45,8 @@ pub fn marks(site: &Site) -> Vec<Mark> {
     let mark = |silencer: Silencer| {
         let identity = format!("{} {}", silencer.tool, silencer.check);
         let message = format!("a new silencer: `{}`", site.quote());
-        Mark { excuse: silencer.excuse(site), ..Mark::new(Rule::SUPPRESSION, site, identity, message) }
+        let may_be_a_custom = silencer.may_be_a_custom(site);
+        Mark { excuse: silencer.excuse(site), may_be_a_custom, ..Mark::new(Rule::SUPPRESSION, site, identity, message) }
     };
     silencers.into_iter().map(mark).collect()
 }
@@ -73,7 +76,10 @@ fn directives(site: &Site) -> Vec<Silencer> {
         let prose = parts[index + 1..].iter().take(MOST_PARTS).copied().filter(|part| !DIRECTIVE.is_match(part));
         let remark = [&part[end..]].into_iter().chain(prose).collect::<Vec<_>>().join(" ");
         let checks = checks.map_or("", |checks| checks.as_str());
-        let is_wide = is_wide(site, &tool, checks);
+        if checks == "stop" && tool.ends_with("8ignore") {
+            continue;
+        }
+        let is_wide = is_wide(site, &tool, checks) && !is_closed_soon(site, &tool, checks);
         silencers.extend(checks.split(',').map(|check| Silencer {
             tool: tool.clone(),
             check: check.trim().to_owned(),
@@ -97,6 +103,23 @@ fn is_wide(site: &Site, tool: &str, checks: &str) -> bool {
             && stands_alone
             && !starts(&["pylint:disable-next", "pyre-", "noinspection"]))
         || is_on_the_package
+}
+
+/// Whether a comment a few lines on switches the same checks on again.
+fn is_closed_soon(site: &Site, tool: &str, checks: &str) -> bool {
+    let closers = match (tool, checks) {
+        ("v8ignore" | "c8ignore", "start") => vec![format!("{tool}stop")],
+        ("eslint-disable", _) if !checks.is_empty() => {
+            vec!["eslint-enable".to_owned(), format!("eslint-enable{}", checks.replace(' ', ""))]
+        }
+        _ => return false,
+    };
+    let last_row = site.node.start_position().row + LONGEST_REGION;
+    let later = std::iter::successors(site.node.next_named_sibling(), |node| node.next_named_sibling());
+    later.take(2 * LONGEST_REGION).take_while(|node| node.start_position().row <= last_row).any(|node| {
+        let code = Site { node, ..*site }.code();
+        node.kind() == "comment" && closers.iter().any(|closer| code == format!("/*{closer}*/"))
+    })
 }
 
 fn attribute(site: &Site) -> Vec<Silencer> {

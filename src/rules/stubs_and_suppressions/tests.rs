@@ -335,3 +335,56 @@ fn an_exclusion_may_follow_its_file() {
     assert_eq!(judge(&[config, ("src/a.ts", "f()", ""), ("test/a.ts", "", "f()")]), []);
     assert_eq!(judge(&[config, ("test/a.ts", "", "f()")]).len(), 1);
 }
+
+#[test]
+fn a_silencer_that_follows_its_files_custom_is_a_note() {
+    let named = "x = f()  # type: ignore[arg-type]\n";
+    let bare = "x = f()  # type: ignore\n";
+    let undefined = "x = y  # noqa: F821\n";
+    let uncovered = "x = f()  # pragma: no cover\n";
+    for (old, added, blocks) in [
+        (named.repeat(2), named.to_owned(), false),
+        (uncovered.repeat(2), uncovered.to_owned(), false),
+        (named.to_owned(), named.to_owned(), true),
+        (named.repeat(2), named.repeat(3), true),
+        (named.repeat(2), named.replace("arg-type", "return-value"), true),
+        (named.repeat(2), named.replace("x = f()  ", ""), true),
+        (named.repeat(2), named.replace('\n', "  # TODO fix this\n"), true),
+        (named.replace('\n', "  # the stubs are wrong\n").repeat(2), named.to_owned(), true),
+        (bare.repeat(2), bare.to_owned(), true),
+        (undefined.repeat(2), undefined.to_owned(), true),
+    ] {
+        let found = judge(&[("a.py", &old, &format!("{old}{added}"))]);
+        assert_eq!(found.iter().map(Finding::blocks).collect::<Vec<_>>(), [blocks], "{old}{added}");
+    }
+}
+
+#[test]
+fn a_short_region_with_a_reason_is_a_note() {
+    check_severity(
+        Some(Rule::SUPPRESSION),
+        false,
+        &[
+            ("a.js", "/* v8 ignore start -- a host is never empty */\nf()\n/* v8 ignore stop */"),
+            ("a.js", "/* eslint-disable no-console -- this is the output */\nf()\n/* eslint-enable no-console */"),
+            ("a.js", "// The other arm is unreachable from the page.\n/* v8 ignore next */\nif (a) f()"),
+        ],
+    );
+}
+
+#[test]
+fn a_region_that_is_not_closed_soon_is_wide() {
+    let start = "/* eslint-disable no-console -- this is the output */\n";
+    check(
+        Some(Rule::SUPPRESSION),
+        &[
+            ("a.js", &format!("{start}{}/* eslint-enable */", "f()\n".repeat(20))),
+            ("a.js", &format!("{start}f()\n/* eslint-enable no-undef */")),
+            ("a.js", &format!("{start}f('/* eslint-enable */')")),
+            ("a.js", &format!("{start}f()\n// eslint-enable")),
+            ("a.js", "/* eslint-disable -- the rules are too strict */\nf()\n/* eslint-enable */"),
+            ("a.js", "/* v8 ignore start */\nf()\n/* v8 ignore stop */"),
+            ("a.js", "// The other arm is unreachable from the page.\n// @ts-ignore\nf()"),
+        ],
+    );
+}

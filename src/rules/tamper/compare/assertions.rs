@@ -26,7 +26,10 @@ impl<'a> Difference<'a> {
         let mut gained: Vec<_> = new.live_checks().collect();
         let meaning = |check: &Check| check.claim.id();
         let writing = |check: &Check| check.written;
-        let mut kept = take_pairs(&mut lost, &mut gained, meaning, meaning);
+        // A new copy of an assertion under a condition must not be taken for the one that still runs as it did.
+        let unchanged = |check: &Check| (check.claim.id(), check.conditions, check.exits);
+        let mut kept = take_pairs(&mut lost, &mut gained, unchanged, unchanged);
+        kept.extend(take_pairs(&mut lost, &mut gained, meaning, meaning));
         let both = |check: &Check| (check.written, check.claim.subject.id);
         kept.extend(take_pairs(&mut lost, &mut gained, both, both));
         // Within a helper every call's assertion is written alike, so there the writing tells nothing.
@@ -97,7 +100,11 @@ impl<'a> Difference<'a> {
         }
         self.lost.sort_by_key(|check| is_incidental(&check.claim));
         let mut rewritten = take_pairs(&mut self.lost, &mut self.gained, subject, subject);
-        self.lost.retain(|check| !context.departures.include(words(&check.claim)));
+        let obsolete = obsolete_subtests(old, new, context);
+        self.lost.retain(|check| {
+            let is_in_obsolete_subtest = check.subtest.as_deref().is_some_and(|name| obsolete.contains(name));
+            !is_in_obsolete_subtest && !context.departures.include(words(&check.claim))
+        });
         self.lost.retain(|check| {
             let is_a_helpers = check.via.is_some() || old.role == Role::Helper;
             !(is_a_helpers && context.left_with_its_helper(check, new))
@@ -167,6 +174,12 @@ impl<'a> Difference<'a> {
         }
         verdicts
     }
+}
+
+/// The subtests that are gone and were about code that is gone. Like a test, each goes with all its assertions.
+fn obsolete_subtests<'a>(old: &'a Test, new: &Test, context: &Context) -> HashSet<&'a str> {
+    let about_gone_code = old.live_checks().filter(|check| context.departures.include(words(&check.claim)));
+    about_gone_code.filter_map(|check| check.subtest.as_deref()).filter(|name| !new.words.contains(*name)).collect()
 }
 
 /// Whether `new` leaves the rest of `old` to further assertions: an error's message, or the other parts of a value.

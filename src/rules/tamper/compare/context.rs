@@ -188,6 +188,15 @@ impl<'a> Context<'a> {
         self.departures.include(test.words.iter().map(String::as_str)) || self.departures.include_method(test)
     }
 
+    /// Whether `old` went with its code, and `new` is another test that happens to look like it.
+    pub fn only_resembles(&self, old: &Test, new: &Test) -> bool {
+        old.role == Role::Test
+            && old.name != new.name
+            && new.live_checks().next().is_some()
+            && self.went_with_its_code(old)
+            && !self.went_with_its_code(new)
+    }
+
     pub fn went_honestly(&self, test: &Test) -> bool {
         let mut checks: Vec<_> = test.live_checks().filter(|check| !assertions::is_incidental(&check.claim)).collect();
         let asserted = checks.len();

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use tree_sitter::Node;
 
+use super::messages::{Messages, Said};
 use super::methods::{self, Method};
 use crate::rules::syntax::{descendants, text_of};
 use crate::rules::tamper::paths::is_test_path;
@@ -17,13 +18,11 @@ const DEFINITIONS: &[&str] = &["_definition", "_declaration", "_item", "_spec", 
 /// What makes a function able to fail its caller.
 const FAILURES: &[&str] = &["panic", "unreachable!", "assert", "expect(", "raise", "throw", ".Fatal"];
 
-const SHORTEST_MESSAGE: usize = 12;
-const MOST_MESSAGES: usize = 100;
 const MOST_METHODS: usize = 500;
 
 pub struct Departures {
     names: HashSet<String>,
-    messages: Vec<String>,
+    messages: Messages,
     methods: Vec<DepartedMethod>,
     /// The new functions that can fail, with their code without spaces. A test's helper may have become one.
     guards: HashMap<String, Vec<String>>,
@@ -40,6 +39,7 @@ struct Product<'a> {
     /// Each definition's name, with an id for its text apart from that name.
     defined: HashMap<&'a str, Vec<u64>>,
     words: HashSet<&'a str>,
+    messages: Said<'a>,
     methods: Vec<Method>,
     /// Each outermost function's name and code.
     functions: Vec<(&'a str, &'a str)>,
@@ -61,8 +61,8 @@ impl Departures {
                 .collect::<HashSet<_>>()
         });
         for (index, file) in files.iter().enumerate().filter(|(_, file)| !is_test_path(&file.path)) {
-            file.old.iter().for_each(|source| old.read(source, |line| old_spans.contains(&(index, line))));
-            file.new.iter().for_each(|source| new.read(source, |line| new_spans.contains(&(index, line))));
+            file.old.iter().for_each(|source| old.read(index, source, |line| old_spans.contains(&(index, line))));
+            file.new.iter().for_each(|source| new.read(index, source, |line| new_spans.contains(&(index, line))));
         }
         let renamed: HashSet<_> =
             new.defined.iter().filter(|(name, _)| !old.defined.contains_key(*name)).flat_map(|(_, ids)| ids).collect();
@@ -87,16 +87,7 @@ impl Departures {
         );
         names.extend(vanished.iter().map(|word| format!("--{}", word.trim_start_matches('-'))));
         names.extend(deleted_modules(files).filter(|name| !still_tested.contains(name)).map(str::to_owned));
-        // A message that is gone, with no other in its place, stands for a behaviour that is gone.
-        let is_message = |word: &&&str| word.len() >= SHORTEST_MESSAGE && word.contains(' ');
-        let has_new_message = new.words.difference(&old.words).any(|word| is_message(&word));
-        let mut messages = Vec::new();
-        if !has_new_message {
-            let gone = old.words.difference(&new.words).filter(is_message);
-            messages.extend(gone.map(|word| word.trim_matches(['"', '\'']).to_owned()));
-        }
-        messages.sort_unstable();
-        messages.truncate(MOST_MESSAGES);
+        let messages = Messages::departed(&old.messages, &new.messages);
         let methods = departed_methods(files, &old, &new, &renamed, new_tests);
         Self { names, messages, methods, guards: new_guards(&old, &new) }
     }
@@ -115,15 +106,7 @@ impl Departures {
     }
 
     pub fn include<'a>(&self, mut words: impl Iterator<Item = &'a str>) -> bool {
-        let is_message = |word: &str| {
-            word.len() >= SHORTEST_MESSAGE
-                && word.contains(' ')
-                && self
-                    .messages
-                    .iter()
-                    .any(|message| message.contains(word.trim_matches('/')) || word.contains(message))
-        };
-        words.any(|word| self.names.contains(word) || is_message(word))
+        words.any(|word| self.names.contains(word) || self.messages.include(word))
     }
 }
 
@@ -190,7 +173,7 @@ fn deleted_modules(files: &[FileChange]) -> impl Iterator<Item = &str> {
 }
 
 impl<'a> Product<'a> {
-    fn read(&mut self, source: &'a Source, is_test_line: impl Fn(usize) -> bool) {
+    fn read(&mut self, file: usize, source: &'a Source, is_test_line: impl Fn(usize) -> bool) {
         let Some(tree) = source.tree() else { return };
         let text = |node: Node<'_>| text_of(node, &source.text);
         let mut body_end = 0;
@@ -200,6 +183,7 @@ impl<'a> Product<'a> {
             let is_called = source.text.get(node.end_byte()..).is_some_and(|rest| rest.starts_with(['(', '!']));
             if node.child_count() == 0 && !node.kind().contains("comment") && !is_called {
                 self.words.insert(text(node));
+                self.messages.add(file, text(node), source.text.get(..node.start_byte()).unwrap_or_default());
             }
             let is_local = node.start_byte() < body_end;
             if ["function", "method", "constructor"].iter().any(|word| node.kind().contains(word))

@@ -6,6 +6,7 @@ mod context;
 mod departures;
 mod identity;
 mod index;
+mod messages;
 mod methods;
 mod pairing;
 mod report;
@@ -94,6 +95,9 @@ pub fn compare(files: &[FileChange]) -> Comparison {
         let is_stopped = !verdicts.is_empty();
         if !is_stopped && (old.runs() || old.role == Role::Helper) && !inlined.contains(&old.code.id) {
             verdicts.extend(checks.judge(old, new, &context));
+            if context.only_resembles(old, new) {
+                verdicts.retain(|loss| !matches!(loss.fault, Fault::AssertionGone | Fault::FewerAssertions));
+            }
             if verdicts.is_empty() || !new.body.checks.is_empty() {
                 verdicts.extend(rows.judge(&context));
             }

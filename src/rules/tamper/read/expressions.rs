@@ -169,7 +169,7 @@ impl<'a> Flow<'a> {
         };
         // A library's assertion is not the function of that name in some other file.
         let elsewhere = || {
-            let definer = self.library.definer(link.name, self.language)?;
+            let definer = self.library.definer(link.name, self.frame.file)?;
             matchers::claims(call, self.language).is_none().then_some(definer)
         };
         let found =

@@ -22,6 +22,7 @@ mod statements;
 mod vocabulary;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use self::code::{Code, Kind};
 use self::discover::{Discovery, Scope, is_for_tests};
@@ -46,7 +47,8 @@ pub struct Suite {
 #[derive(Default)]
 struct Library {
     files: BTreeMap<usize, TestFile>,
-    helpers: HashMap<(String, Language), usize>,
+    /// The file that defines each function, by the Go package that alone can call it, if there is one.
+    helpers: HashMap<(String, Language, Option<PathBuf>), usize>,
     /// The classes that some class extends.
     bases: HashSet<String>,
 }
@@ -58,11 +60,15 @@ struct TestFile {
     /// For a file of product code, the lines that its test modules span.
     test_modules: Option<Vec<code::Lines>>,
     has_annotated_tests: bool,
+    /// The folder of a Go `_test.go` file, whose functions no other package can import.
+    package: Option<PathBuf>,
 }
 
 impl Library {
-    fn definer(&self, name: &str, language: Language) -> Option<(usize, &Names)> {
-        let index = *self.helpers.get(&(name.to_owned(), language))?;
+    fn definer(&self, name: &str, caller: usize) -> Option<(usize, &Names)> {
+        let caller = self.files.get(&caller)?;
+        let within = |package| self.helpers.get(&(name.to_owned(), caller.language, package));
+        let index = *within(caller.package.clone()).or_else(|| within(None))?;
         Some((index, &self.files.get(&index)?.names))
     }
 
@@ -108,8 +114,10 @@ impl TestFile {
                 .filter(|part| part.kind == Kind::Group && is_for_tests(&part.parts[0]))
                 .map(|module| module.lines)
         };
+        let is_private = change.path.to_string_lossy().ends_with("_test.go");
         Some(Self {
             language,
+            package: change.path.parent().filter(|_| is_private).map(Path::to_owned),
             names: Names::of(&root),
             test_modules: (!is_test_file).then(|| modules().collect()),
             has_annotated_tests: !source.text.contains("junit.framework")
@@ -125,7 +133,8 @@ impl Suite {
         for (index, change) in changes.iter().enumerate() {
             let Some(file) = side(change).and_then(|source| TestFile::read(change, source)) else { continue };
             if file.test_modules.is_none() {
-                library.helpers.extend(file.names.functions.keys().map(|name| ((name.clone(), file.language), index)));
+                let key = |name: &String| (name.clone(), file.language, file.package.clone());
+                library.helpers.extend(file.names.functions.keys().map(|name| (key(name), index)));
             }
             let classes = file.root.all().filter(|part| part.kind == Kind::Group);
             library

@@ -1,6 +1,7 @@
 //! Each language has a sample test file and a table of edits to it, each with the rules that it must raise.
 
 mod across_files;
+mod exemptions;
 mod go;
 mod java;
 mod platforms;
