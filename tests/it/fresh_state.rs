@@ -94,7 +94,7 @@ fn a_cancelled_packages_edit_to_an_installed_file_is_undone() {
     world.agent("echo 'grep -q new node_modules/lib' > src/value");
     world.plan(&["scope: ['**']"; 2]);
     world.dual("handoff WP-2").expect(0);
-    world.dual("verify WP-2").expect(1).says("command-failed");
+    world.dual("verify WP-2").expect(3).says("gate service");
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn no_seal_rests_on_another_packages_run() {
     world.write("../out/upgraded", "");
     world.plan(&["scope: [src]"; 2]);
     world.sh("git dual cancel WP-1 && git dual handoff WP-2");
-    world.dual("verify WP-2").expect(1).says("command-failed");
+    world.dual("verify WP-2").expect(3).says("gate service");
 }
 
 /// A crate with a build script and a program, whose test gate notes what Cargo compiles.
