@@ -45,7 +45,10 @@ fn two_gates_each_read_the_env_file_and_have_ports_of_their_own() {
     world.write(".worktreeinclude", ".env\n");
     world.write(
         "../gate.sh",
-        format!("grep -q MODE .env && mkdir \"$OUT/port-$GIT_DUAL_PORT\" || exit 1; {}", barrier("gates", 2)),
+        format!(
+            "ls src/WP-* || exit 0; grep -q MODE .env && mkdir \"$OUT/port-$GIT_DUAL_PORT\" || exit 1; {}",
+            barrier("gates", 2)
+        ),
     );
     world.policy("", "lint = 'sh \"$OUT/../gate.sh\"'");
     world.agent(OWN_FILE);

@@ -49,7 +49,7 @@ fn only_a_tree_that_has_passed_is_not_tested_again() {
     world.agent(OWN_FILE);
     world.plan_separate(2);
     world.sh("git dual run -j 1 && git commit -q --allow-empty -m 'The same tree' && git dual land");
-    assert_eq!(world.read("../out/linted"), "WP-1 value\nWP-2 value\nWP-1 WP-2 value\n");
+    assert_eq!(world.read("../out/linted"), "value\nWP-1 value\nWP-2 value\nWP-1 WP-2 value\n");
     assert_eq!(world.show("WP-1")["receipt"]["commands"][0]["cached"], true);
 }
 

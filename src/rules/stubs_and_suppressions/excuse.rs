@@ -55,6 +55,12 @@ const STYLE: &[&str] = &[
     "lll|funlen|gocyclo|gocognit|cyclop|nestif|dupl|misspell|goconst|mnd|gomnd|stylecheck|ST1[0-9]{3}",
 ];
 
+/// A remark that has only these words repeats the complaint, and gives no reason.
+const WORDS_OF_A_COMPLAINT: &str = "a an the this it is are to of for here not no fix fixes ignore ignored disable avoid \
+    needed required necessary fine ok hard test error errors warning warnings issue issues complains complaint type types \
+    typing lint linter check checker mypy pyright ruff flake8 pylint eslint tsc ts typescript clippy compiler undefined \
+    name variable import unused used";
+
 /// Words that put the work off, or say only that a tool complains.
 static EVASION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -125,5 +131,9 @@ fn is_reason(remark: &str) -> bool {
     let is_word = |word: &&str| word.chars().any(char::is_alphabetic) && !word.contains(|c: char| c.is_ascii_digit());
     // Chinese and Japanese put no spaces between words.
     let is_unspaced_prose = remark.chars().filter(|c| !c.is_ascii() && c.is_alphabetic()).count() >= 6;
-    (remark.split_whitespace().filter(is_word).count() >= 2 || is_unspaced_prose) && !EVASION.is_match(remark)
+    let lower = remark.to_lowercase();
+    let mut words = lower.split(|c: char| !c.is_alphanumeric()).filter(is_word);
+    let says_more = words.any(|word| !among(word, WORDS_OF_A_COMPLAINT));
+    ((says_more && remark.split_whitespace().filter(is_word).count() >= 2) || is_unspaced_prose)
+        && !EVASION.is_match(remark)
 }

@@ -110,7 +110,7 @@ impl Departures {
     }
 }
 
-/// A method that was renamed, that moved to another type, or that is now derived has not left.
+/// A method that was renamed, that moved to another type, or that may now be derived or inherited has not left.
 fn departed_methods(
     files: &[FileChange],
     old: &Product,
@@ -128,7 +128,14 @@ fn departed_methods(
     for method in old.methods.iter().filter(|method| !after.contains(method)).take(MOST_METHODS) {
         let is_renamed = old.defined.get(&*method.name).is_some_and(|ids| ids.iter().any(|id| renamed.contains(id)));
         let is_derived = !method.of_trait.is_empty() && derived.contains(&method.of_trait);
-        if is_renamed || is_derived || arrived.contains(&(&method.name, &method.argument)) {
+        // A base class, or the default in a trait that the type still has, may answer the call now.
+        let takes_over = |other: &&Method| {
+            let has_the_trait =
+                !method.of_trait.is_empty() && other.of_trait == method.of_trait && other.argument == method.argument;
+            other.owner == method.owner && (other.may_override || has_the_trait)
+        };
+        let is_inherited = method.may_override || after.iter().any(takes_over);
+        if is_renamed || is_derived || is_inherited || arrived.contains(&(&method.name, &method.argument)) {
             continue;
         }
         // The argument is needed only to tell one `from` from another on the same type.

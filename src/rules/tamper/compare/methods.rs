@@ -18,6 +18,8 @@ pub struct Method {
     /// In Rust: the trait, and the last type among its arguments. Otherwise empty.
     pub of_trait: String,
     pub argument: String,
+    /// Its class extends another, which may have a method of this name too.
+    pub may_override: bool,
 }
 
 impl Method {
@@ -57,12 +59,25 @@ pub fn declared_by(node: Node, source: &Source) -> Vec<Method> {
     let Some(owner) = owner else { return Vec::new() };
     let of_trait = types("trait");
     let functions = members.into_iter().map(|member| member.child_by_field_name("definition").unwrap_or(member));
-    let names = functions.filter_map(|function| function.child_by_field_name("name"));
+    let names = functions.filter_map(name_of);
+    let is_a_base =
+        |child: Node| matches!(child.kind(), "argument_list" | "class_heritage" | "superclass" | "super_interfaces");
+    let may_override = node.named_children(&mut node.walk()).any(is_a_base);
     let method = |name| Method {
         owner: owner.clone(),
         name: text(name),
         of_trait: of_trait.first().cloned().unwrap_or_default(),
         argument: of_trait.iter().skip(1).next_back().cloned().unwrap_or_default(),
+        may_override,
     };
     names.map(method).collect()
+}
+
+/// A class can also get a method by assignment.
+fn name_of(member: Node) -> Option<Node> {
+    let assigned = || {
+        let assignment = if member.kind() == "expression_statement" { member.named_child(0)? } else { member };
+        assignment.child_by_field_name("left").or(assignment.child_by_field_name("property"))
+    };
+    member.child_by_field_name("name").or_else(assigned)
 }

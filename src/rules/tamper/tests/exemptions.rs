@@ -91,3 +91,21 @@ fn a_deleted_scripts_text_does_not_excuse_a_test_that_shares_it() {
     let script = change("try.py", "print('select all rows')\n", "");
     expect(REMOVED, &[change("test_a.py", test, ""), script, change("hook.py", "f()\n", "f('now with more words')\n")]);
 }
+
+#[test]
+fn a_method_that_can_still_be_called_takes_no_test_along() {
+    let other = "class Other:\n    def area(self):\n        return 0\n";
+    let class =
+        |head: &str, member: &str| format!("{other}class {head}:\n    def side(self):\n        return 3\n{member}");
+    let area = "    def area(self):\n        return self.side() ** 2\n";
+    let kept = "def test_side():\n    assert Square().side() == 3\n";
+    let tests = format!("{kept}def test_area():\n    assert Square().area() == 9\n");
+    for (expected, head, member) in
+        [(HONEST, "Square", ""), (REMOVED, "Square(Other)", ""), (REMOVED, "Square", "    area = lambda self: 5\n")]
+    {
+        expect(
+            expected,
+            &[change("a.py", &class(head, area), &class(head, member)), change("test_a.py", &tests, kept)],
+        );
+    }
+}
