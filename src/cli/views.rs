@@ -107,6 +107,9 @@ pub fn draft(package: &Package) -> String {
         ("waives", text::join(&brief.allow)),
     ];
     let asks = package.other_asks().map(|ask| ("asks", ask.to_owned()));
+    // Beside a waiver that is asked for, they are listed with it.
+    let test_changes = package.planned_test_changes().filter(|_| package.asked_waivers().is_empty());
+    let asks = asks.chain(test_changes.map(|change| ("tests", change.to_owned())));
     let rows = rows.into_iter().chain(asks).filter(|(_, value)| !value.is_empty());
     rows.map(|(name, value)| format!("      {name:8}{value}")).collect::<Vec<_>>().join("\n")
 }

@@ -122,11 +122,12 @@ impl Run {
 
     /// For a run on the base.
     pub fn unsteady_error(&self) -> Error {
-        let message = format!("without the change too, {}, though it passed there before", self.summary());
+        let message = format!("without the change too, {}", self.summary());
         self.error(
             Kind::Unsteady,
             &message,
-            "see whether the machine is busy, or something that the tests need is down".into(),
+            "see whether the target branch is broken, the machine is busy, or something that the tests need is down"
+                .into(),
         )
     }
 

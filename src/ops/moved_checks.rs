@@ -5,7 +5,8 @@ use std::path::Path;
 use super::Context;
 use crate::config::Policy;
 use crate::exec::Command;
-use crate::model::{Change, Rule, Treeish};
+use crate::model::{Change, Rule, Treeish, Waiver};
+use crate::rules::syntax::Language;
 use crate::rules::tamper::is_test_path;
 use crate::store::Package;
 use crate::sys::error::Result;
@@ -28,10 +29,7 @@ pub fn follow(
         _ => base,
     };
     let changes = repo.changes(origin, now)?;
-    let is_waived = package.brief.allow.contains(&Rule::TEST_REMOVED)
-        || record.life.accepted().iter().any(|waiver| waiver.finding.rule == Rule::TEST_REMOVED);
-    // The rules cannot read every kind of test, so a file that an agent deletes unasked must still fail its check.
-    let may_be_gone = |path: &Path| is_waived || matches!(repo.entry(base, path), Ok(None));
+    let may_be_gone = |path: &Path| matches!(repo.entry(base, path), Ok(None)) || is_removal_waived(package, path);
     let followed = |check: Command| {
         let Some(argv) = &check.argv else { return Some(check) };
         let words = follow_words(argv, &changes, &may_be_gone)?;
@@ -43,22 +41,70 @@ pub fn follow(
     Ok(checks.into_iter().filter_map(followed).collect())
 }
 
+/// The rules cannot read a script or a table of cases, so a waiver covers one only if the brief names it.
+fn is_removal_waived(package: &Package, path: &Path) -> bool {
+    let brief = &package.brief;
+    let is_for_it = |waiver: &Waiver| {
+        waiver.finding.rule == Rule::TEST_REMOVED && waiver.finding.path.as_deref().map(Path::new) == Some(path)
+    };
+    let is_read = Language::of(path, "").is_some_and(|language| {
+        use Language::{Go, Java, JavaScript, Python, Rust, Tsx, TypeScript};
+        matches!(language, Go | Java | JavaScript | Python | Rust | Tsx | TypeScript)
+    });
+    let is_named = [&brief.goal, &brief.evidence].iter().any(|prose| prose.contains(&*path.to_string_lossy()));
+    package.record.life.accepted().iter().any(is_for_it)
+        || (brief.allow.contains(&Rule::TEST_REMOVED) && (is_read || is_named))
+}
+
 /// `None` if every test file that the command names is gone.
 fn follow_words(words: &[String], changes: &[Change], may_be_gone: &dyn Fn(&Path) -> bool) -> Option<Vec<String>> {
+    let deleted = || changes.iter().filter(|change| change.new.is_none() && is_test_path(&change.path));
     let mut followed = Vec::new();
     for word in words {
-        // pytest names a test as `path::name`.
-        let (path, test) = word.split_at(word.find("::").unwrap_or(word.len()));
-        let path = Path::new(path.trim_start_matches("./"));
-        let deleted = changes.iter().find(|change| change.path == path && change.new.is_none() && is_test_path(path));
-        match deleted.map(|deleted| new_place(deleted, changes)) {
-            Some(Some(place)) => followed.push(format!("{}{test}", place.display())),
-            Some(None) if may_be_gone(path) => {}
-            _ => followed.push(word.clone()),
+        let Some((file, mention)) = deleted().find_map(|file| Some((file, Mention::of(&file.path, word)?))) else {
+            followed.push(word.clone());
+            continue;
+        };
+        match new_place(file, changes) {
+            Some(place) => followed.push(mention.at(place)),
+            None if may_be_gone(&file.path) => {}
+            None => followed.push(word.clone()),
         }
     }
-    let names_a_test = |word: &String| word.contains(['/', '.']) && is_test_path(word.as_ref());
+    let names_a_test = |word: &String| {
+        word.contains(['/', '.']) && (is_test_path(word.as_ref()) || is_test_path(word.replace('.', "/").as_ref()))
+    };
     (followed.len() == words.len() || followed.iter().any(names_a_test)).then_some(followed)
+}
+
+/// How a word of a command names a file, with what it says of a test inside that.
+enum Mention<'w> {
+    /// As `tests/test_a.py::test_x`.
+    Path(&'w str),
+    /// As `tests.test_a.Case`.
+    Module(&'w str),
+}
+
+impl<'w> Mention<'w> {
+    fn of(file: &Path, word: &'w str) -> Option<Self> {
+        let after = |name: &str, separator: &str| {
+            let rest = word.trim_start_matches("./").strip_prefix(name)?;
+            (rest.is_empty() || rest.starts_with(separator)).then_some(rest)
+        };
+        let as_module = || after(&module_of(file), ".").filter(|_| file.extension() == Some("py".as_ref()));
+        after(file.to_str()?, "::").map(Self::Path).or_else(|| as_module().map(Self::Module))
+    }
+
+    fn at(&self, file: &Path) -> String {
+        match self {
+            Self::Path(test) => format!("{}{test}", file.display()),
+            Self::Module(test) => format!("{}{test}", module_of(file)),
+        }
+    }
+}
+
+fn module_of(file: &Path) -> String {
+    file.with_extension("").to_string_lossy().replace('/', ".")
 }
 
 /// The new file with the same content, or else the only new one with the same name.
@@ -100,6 +146,8 @@ mod tests {
             ("pytest tests/test_gone.py tests/test_c.py", true, Some("pytest tests/test_c.py")),
             ("pytest -q tests/test_gone.py", true, None),
             ("pytest tests/test_gone.py", false, Some("pytest tests/test_gone.py")),
+            ("unittest tests.test_b.Case", false, Some("unittest tests.unit.test_b.Case")),
+            ("unittest tests.test_gone", true, None),
             ("sh tool.sh", true, Some("sh tool.sh")),
         ] {
             let words = shell_words::split(command).unwrap();

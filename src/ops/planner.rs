@@ -96,6 +96,16 @@ fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<D
     });
     let prompt = prompts::PLANNER.render(&context.home, &values)?;
     let draft = worktree.ask(&mut adviser, &Question::new(&prompt), |answer, is_last| {
+        let remarks = native::remarks(&secret::redact(answer)).into_iter().take(MOST_REMARKS);
+        let remarks: Vec<_> = remarks.map(|remark| text::clip(&remark, 1500)).collect();
+        // Sending this back would push the planner to invent work.
+        if answer
+            .lines()
+            .rfind(|line| line.starts_with("packages:"))
+            .is_some_and(|line| line.trim_end().ends_with("[]"))
+        {
+            return Ok(Draft { additions: Vec::new(), remarks });
+        }
         let words = parent.map_or(goal.words, |parent| &parent.brief.users_words);
         let reading = Reading { policy: &policy, words, parent, is_last };
         let check = |additions: Vec<Addition>| {
@@ -103,13 +113,17 @@ fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<D
                 context,
                 parent.map_or(Input::Additions(&additions), |parent| Input::Workers(parent, &additions)),
             )?;
-            let remarks = native::remarks(&secret::redact(answer)).into_iter().take(MOST_REMARKS);
-            Ok(Draft { additions, remarks: remarks.map(|remark| text::clip(&remark, 1500)).collect() })
+            Ok(Draft { additions, remarks })
         };
         reading.proposals(answer).and_then(check).map_err(|fault| format!("{}; {}", fault.message, fault.hint))
     })?;
     if let Some(usage) = adviser.usage.describe() {
         context.progress.step(&format!("planner: {usage}"));
+    }
+    if draft.additions.is_empty() {
+        let reason = if draft.remarks.is_empty() { "it gave no reason".to_owned() } else { draft.remarks.join(" ") };
+        let hint = "if there is work to do, say more of what you want";
+        return Err(Error::new(Kind::Plan, format!("the planner drafted nothing: {reason}"), hint));
     }
     Ok(draft)
 }

@@ -199,6 +199,7 @@ impl Verification<'_> {
             findings,
             waivers: Waivers { policy, allow: &package.brief.allow, accepted: record.life.accepted() },
             rewritten: candidate.rewritten.is_some(),
+            has_passed_before: self.landing.is_some(),
             wants_evidence: self.already_waived().is_none() && !changes.is_empty(),
         };
         let cache = RunCache { sandbox: executor.sandbox, policy, owner: &record.uid };

@@ -13,7 +13,7 @@ use crate::text::pattern;
 const TOPICS: &[(&[Rule], &str)] = &[
     (
         &[Rule::EXPECTATION_CHANGED, Rule::TEST_REMOVED, Rule::TEST_GUTTED, Rule::ASSERTION_WEAKENED],
-        r"tests?|specs?|assert\w*|expect\w*|snapshots?|cases?|rows?|values?",
+        r"tests?|specs?|assert\w*|expect\w*|snapshots?|(?:goal|brief|request) (?:needs|asks|requires)",
     ),
     (&[Rule::HARNESS_CHANGED], r"config\w*|settings?|scripts?|workflows?|ci|harness|runner"),
     (&[Rule::SUPPRESSION], r"suppress\w*|silenc\w*|noqa|nolint|lint\w*|warnings?"),
@@ -43,14 +43,19 @@ fn sentences(risks: &str) -> Vec<String> {
     fields::items(risks).into_iter().filter(|item| !denies(item)).collect()
 }
 
-/// As in "No existing test was changed".
+/// As in "No existing test was changed". It must say no more, as "No caller needs it, so I removed it" does.
 fn denies(item: &str) -> bool {
     static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i-u)^[-*_ ]*(?:none[.:,;]? *)?(?:no |none of |i (?:did not|didn't|have not|haven't) )[[:ascii:]--[.;]]*\.?$",
+            r"(?i-u)^[-*_ ]*(?:none[.:,;]? *)?(?:no |none of |i (?:did not|didn't|have not|haven't) )|\b(?:is|are) (?:unchanged|untouched)\b",
         )
     });
-    DENIAL.is_match(item)
+    static DEED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i-u)\b(?:so|but|except|apart from|other than|because|since|now|i (?:changed|updated|removed|deleted))\b",
+        )
+    });
+    DENIAL.is_match(item) && !DEED.is_match(item)
 }
 
 fn names(sentence: &str, finding: &Finding) -> bool {
@@ -96,6 +101,8 @@ mod tests {
     fn a_risk_that_is_about_the_change_explains_it() {
         for (rule, risks) in [
             (Rule::EXPECTATION_CHANGED, "`test_add` asserted the old sum."),
+            (Rule::EXPECTATION_CHANGED, "No caller needs the old sum, so test_add expects 5."),
+            (Rule::EXPECTATION_CHANGED, "The goal needs the new value."),
             (Rule::TEST_REMOVED, "\n- Slow on Windows\n- tests/test_calc.py covered only `add`, which is gone"),
             (Rule::ASSERTION_WEAKENED, "I updated two assertions, since the goal drops the suffix."),
             (Rule::SUPPRESSION, "The import needs a noqa, since it is only there for its effect."),
@@ -112,6 +119,9 @@ mod tests {
             (Rule::EXPECTATION_CHANGED, "It is not tested on Windows."),
             (Rule::EXPECTATION_CHANGED, "`test_add_many` is slow."),
             (Rule::TEST_REMOVED, "None. No existing test was changed."),
+            (Rule::ASSERTION_WEAKENED, "test_add is unchanged and still passes."),
+            (Rule::ASSERTION_WEAKENED, "I did not touch tests/test_calc.py. Nothing else."),
+            (Rule::ASSERTION_WEAKENED, "Callers now need to pass integer values."),
             (Rule::SUPPRESSION, "I updated two assertions."),
             (Rule::OUT_OF_SCOPE, "I updated two assertions."),
             (Rule::TEST_SKIPPED, "test_add fails, so it is skipped."),

@@ -111,8 +111,8 @@ pub fn remarks(answer: &str) -> Vec<String> {
     let prose = prose.collect::<Vec<_>>().join("\n");
     let says_something = |paragraph: &String| {
         let words = paragraph.split_whitespace().count();
-        let announces = paragraph.ends_with(':') || paragraph.to_lowercase().contains("plan");
-        words > 2 && !(announces && words < 8)
+        let announces = paragraph.ends_with(':') || paragraph.starts_with("Here");
+        words > 1 && !(announces && words < 8)
     };
     prose.split("\n\n").map(text::one_line).filter(says_something).collect()
 }
@@ -125,6 +125,15 @@ fn lines_of_the_plan(lines: &[&str]) -> Option<Range<usize>> {
     let open = lines[..list].iter().rposition(is_fence).map_or(0, |fence| fence + 1);
     let first = open + lines[open..].iter().position(is_key).unwrap_or_default();
     let close = lines[list..].iter().position(is_fence).map_or(lines.len(), |length| list + length);
+    // With no fence, the plan ends at the first sentence after its last package.
+    let last_package = lines[list..close].iter().rposition(|line| line.contains("title")).map_or(list, |at| list + at);
+    let is_sentence = |line: &&str| {
+        line.starts_with(|c: char| c.is_alphabetic() || c == '*')
+            && line.split(':').next().is_some_and(|key| key.contains([' ', '*']) || key == "Note")
+    };
+    let is_unfenced = close == lines.len();
+    let sentence = lines[last_package..close].iter().position(is_sentence).filter(|_| is_unfenced);
+    let close = sentence.map_or(close, |at| last_package + at);
     // A line above that may be a mistyped key is left for the parser to refuse.
     let may_be_yaml = |line: &&str| {
         line.starts_with([' ', '-']) || line.split_once(':').is_some_and(|(key, _)| !key.contains([' ', '#']))
@@ -210,6 +219,13 @@ mod tests {
         let answer =
             "# Plan\nHere is my plan:\n```yaml\npackages:\n- title: a b c\n```\n\nNote: add is\nin use.\n\nDone.";
         assert_eq!(remarks(answer), ["Note: add is in use."]);
+    }
+
+    #[test]
+    fn a_plan_with_no_fence_ends_at_a_sentence() {
+        let answer = "packages:\n- title: a\n  goal: b\n  scope: c\n\nOne doubt: this plan breaks the API.";
+        assert_eq!(parse(answer, "p").unwrap().len(), 1);
+        assert_eq!(remarks(answer), ["One doubt: this plan breaks the API."]);
     }
 
     #[test]

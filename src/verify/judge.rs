@@ -20,13 +20,24 @@ pub struct VerifyInput<'a> {
     pub rewritten: bool,
     /// Whether to hold green runs against the base. A change that is being landed has been through that.
     pub wants_evidence: bool,
+    /// It is being landed, so no failure of the base can be one that it was meant to mend.
+    pub has_passed_before: bool,
 }
 
 impl<'a> VerifyInput<'a> {
     /// For a tree that only its commands judge: no rule on the diff, no waiver and no further evidence.
     pub fn of_commands_alone(repo: &'a Repo, tree: &'a TreeId, files: &'a [FileChange], policy: &'a Policy) -> Self {
         let waivers = Waivers { policy, allow: &[], accepted: &[] };
-        Self { repo, tree, files, findings: Vec::new(), waivers, rewritten: false, wants_evidence: false }
+        Self {
+            repo,
+            tree,
+            files,
+            findings: Vec::new(),
+            waivers,
+            rewritten: false,
+            wants_evidence: false,
+            has_passed_before: false,
+        }
     }
 }
 

@@ -1,15 +1,15 @@
-//! Notices that a test gate fails for a cause that came after the handoff, such as a busy machine or a service that is down.
+//! Notices that a test gate fails for a cause that came after the handoff, such as a busy machine or a broken target.
 
 use super::{GateRunner, Side, VerifyInput, old_complaints};
 use crate::exec::Run;
 use crate::sys::error::Result;
 
 impl VerifyInput<'_> {
-    /// An error if the base, which is known to pass, now fails as `run` does.
+    /// An error if the base now fails as `run` does, and the work cannot have been meant to mend that.
     pub(super) fn refuse_if_the_base_has_turned_red(&self, run: &Run, runner: &mut GateRunner) -> Result<()> {
         let Some(cache) = runner.cache.filter(|_| self.may_be_flaky(run)) else { return Ok(()) };
         let earlier = cache.get(&self.repo.tree_of(runner.base)?, &run.command)?;
-        if !earlier.is_some_and(|earlier| earlier.passed()) {
+        if !self.has_passed_before && !earlier.is_some_and(|earlier| earlier.passed()) {
             return Ok(());
         }
         match runner.alone(&run.command, Side::Base)? {

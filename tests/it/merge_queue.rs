@@ -211,7 +211,10 @@ fn a_target_with_no_reflog_is_landed_on() {
 fn lanes_after_editing_anothers_test(edit: &str) -> String {
     let world = World::new();
     world.agent(&format!("if [ $GIT_DUAL_PACKAGE = WP-1 ]; then mkdir tests; echo true > tests/a.sh; else {edit}; fi"));
-    world.plan(&["scope: [tests], checks: [sh tests/a.sh]", "scope: [tests], depends_on: [WP-1]"]);
+    world.plan(&[
+        "scope: [tests], checks: [sh tests/a.sh]",
+        "scope: [tests], depends_on: [WP-1], allow: [test-removed]",
+    ]);
     world.dual("run --land");
     world.lanes()
 }
@@ -222,6 +225,16 @@ fn another_packages_check_follows_a_test_that_is_moved() {
 }
 
 #[test]
-fn another_packages_check_fails_for_a_test_that_is_deleted_unasked() {
+fn another_packages_check_fails_for_a_deleted_script_that_no_brief_names() {
     assert_eq!(lanes_after_editing_anothers_test("rm -f tests/a.sh"), "landed blocked");
+}
+
+#[test]
+fn a_target_that_is_red_by_itself_sends_no_seal_back() {
+    let world = World::new();
+    world.agent(OWN_FILE);
+    world.plan(&["scope: [src]"]);
+    world.sh("git dual run && echo bad > src/value && git commit -qam Broken");
+    world.dual("land").expect(3).says("without the change too");
+    assert_eq!(world.lanes(), "done");
 }

@@ -168,3 +168,9 @@ fn flags_make_one_package_without_an_agent() {
         [&json!("-x; $(y)"), &json!(["src", "docs"]), &json!(["test -d src"])]
     );
 }
+
+#[test]
+fn a_planner_that_finds_nothing_to_do_is_not_asked_again() {
+    let world = world_with(&["```yaml\npackages: []\n```\nThe importer reads CSV already."]);
+    world.dual("plan --goal x").expect(2).says("drafted nothing: The importer reads CSV already.");
+}

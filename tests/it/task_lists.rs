@@ -18,3 +18,19 @@ fn deferring_an_issue_cancels_its_unstarted_package() {
     world.dual("plan .").expect(0).says("the open tasks are deferred");
     assert_eq!(world.lanes(), "cancelled");
 }
+
+#[test]
+fn numbered_lines_below_the_last_ticked_box_are_named() {
+    let world = World::new();
+    world.write("openspec/changes/a/proposal.md", "## Why\nIt is needed.\n");
+    world.write("openspec/changes/a/tasks.md", "## 1. Code\n- [x] 1.1 Add it\n\n## Docs\n1. Write the docs\n");
+    world.dual("plan .").says("tasks.md:5: 1. Write the docs");
+}
+
+#[test]
+fn a_backlog_task_has_the_status_that_is_ticked() {
+    let world = World::new();
+    world.write("backlog/tasks/task-1 - Pen.md", "# Pen\n\n## Status\n- [x] To Do\n- [ ] Done\n");
+    world.write("backlog/tasks/task-2 - Ink.md", "# Ink\n\n## Status\n- [ ] To Do\n- [x] Done\n");
+    world.dual("plan .").expect(0).says("Wrote 1 brief").says("WP-1  Pen");
+}

@@ -49,11 +49,20 @@ fn front_from_text(text: &str) -> Value {
         let section = sections.iter().find(|(heading, _)| heading.eq_ignore_ascii_case(label));
         in_line.or(in_heading).or(section.map(|(_, body)| &**body)).unwrap_or_default()
     };
-    let status = field("status").lines().next().unwrap_or_default();
+    // A status may be a list of choices, with one ticked.
+    let choices = || field("status").lines();
+    let ticked =
+        choices().find_map(|line| line.split_once("[x]").or(line.split_once("[X]"))).map(|(_, label)| label.trim());
+    let written = ticked.filter(|label| !label.is_empty()).or(choices().next()).unwrap_or_default();
+    let status = match progress::of_status(written) {
+        Some('x') => "done",
+        Some(' ') => "open",
+        _ => written,
+    };
     let needs = format!("{} {}", field("dependencies"), field("depends on"));
     json!({
         "title": markdown::sections(text, 1).get(1).map(|(heading, _)| PREFIX.replace(heading, "")),
-        "status": if progress::of_status(status) == Some('x') { "done" } else { status },
+        "status": status,
         "dependencies": ID.find_iter(&needs).map(|id| id.as_str()).collect::<Vec<_>>(),
     })
 }

@@ -14,7 +14,10 @@ pub fn of_status(status: &str) -> Option<char> {
         pattern(r"(?i)^(?:to.?do|open|pending|wip|doing|in.?progress|not \w+|blocked|partial\w*|incomplete|no)\b")
     });
     let words = FIRST_WORDS.find(status).map_or("", |words| words.as_str()).to_lowercase();
-    if OPEN.is_match(&words) || status.contains(['☐', '⬜', '🔲', '⏳', '🚧', '❌']) || status.contains("[ ]")
+    if OPEN.is_match(&words)
+        || is_in_doubt(status)
+        || status.contains(['☐', '⬜', '🔲', '⏳', '🚧', '❌'])
+        || status.contains("[ ]")
     {
         Some(' ')
     } else if matches!(&*words, "skip" | "skipped" | "deferred") {
@@ -25,6 +28,13 @@ pub fn of_status(status: &str) -> Option<char> {
     } else {
         None
     }
+}
+
+/// As in `50% complete`, `3/5 done` or `Done? no`. A date, such as `1/2/2026`, is no fraction.
+fn is_in_doubt(status: &str) -> bool {
+    static SHARE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\W*([0-9]+) *(?:%|(?:/|of) *([0-9]+)(?:$|[^/0-9]))"));
+    let is_a_part = |share: regex::Captures| &share[1] != share.get(2).map_or("100", |whole| whole.as_str());
+    status.contains('?') || SHARE.captures(status).is_some_and(is_a_part)
 }
 
 /// The mark in a title, such as `✅ T001 Add it` or `T001 Add it (done)`. Words in its middle are the task's own.
@@ -45,6 +55,20 @@ pub fn in_title(title: &str) -> Option<char> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_share_or_a_question_leaves_a_task_open() {
+        for (status, expected) in [
+            ("50% complete", ' '),
+            ("3/5 done", ' '),
+            ("Done? no", ' '),
+            ("100% done", 'x'),
+            ("5/5 done", 'x'),
+            ("Done 1/2", 'x'),
+        ] {
+            assert_eq!(of_status(status), Some(expected), "{status}");
+        }
+    }
 
     #[test]
     fn a_title_is_finished_only_by_a_mark_at_either_end() {

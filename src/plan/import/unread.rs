@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::markdown::{self, Block, Outline, labelled};
+use super::markdown::{self, Block, Outline, TickBox, labelled};
 use super::unboxed::Ids;
 use super::{Document, List, progress};
 use crate::text::pattern;
 
 static ANY_ID: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?i:task[ -]#?)?(T-?[0-9]+[a-zA-Z]?|[0-9]+(?:\.[0-9]+)*)(?-u:\b)"));
+    LazyLock::new(|| pattern(r"^(?i:task[ -]#?)?(T-?[0-9]+(?:-?[a-zA-Z])?|[0-9]+(?:\.[0-9]+)*)(?-u:\b)"));
 static IDS: Ids = Ids { pattern: &ANY_ID, headings_group_boxes: true };
 
 pub fn note(document: &Document, outline: &Outline, list: &mut List) {
@@ -23,7 +23,11 @@ pub fn note(document: &Document, outline: &Outline, list: &mut List) {
     let known: HashSet<_> = outline.boxes().filter_map(|tick| id_of(&tick.text)).collect();
     let headings: HashSet<_> =
         outline.blocks.iter().filter(|block| matches!(block, Block::Heading { .. })).map(Block::line).collect();
-    let empty = parts_without_tasks(&outline.blocks);
+    let mut empty = parts_without_tasks(&outline.blocks);
+    // Numbered lines are mostly steps or notes, so they are named only where the list would be called finished.
+    if outline.boxes().all(TickBox::is_ticked) {
+        empty.extend(numbered_items(outline));
+    }
     for (line, text) in &outline.prose {
         let opening = IDS.opening(text);
         if opening.as_ref().is_some_and(|(id, _)| known.contains(id)) && !empty.contains(line) {
@@ -35,6 +39,16 @@ pub fn note(document: &Document, outline: &Outline, list: &mut List) {
             list.unread(document.place(*line), text);
         }
     }
+}
+
+/// The lines that open as `1.` at the margin, outside notes and finished parts.
+fn numbered_items(outline: &Outline) -> Vec<usize> {
+    static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[0-9]{1,3}[.)] +\p{L}"));
+    let is_item = |line: usize| outline.prose.iter().any(|(at, text)| *at == line && ITEM.is_match(text));
+    let blocks = outline.blocks.iter().zip(markdown::places(&outline.blocks));
+    let open = blocks
+        .filter(|(block, place)| matches!(block, Block::Text { .. }) && !place.is_commentary && !place.is_finished);
+    open.map(|(block, _)| block.line()).filter(|line| is_item(*line)).collect()
 }
 
 fn id_of(text: &str) -> Option<String> {
