@@ -94,7 +94,7 @@ fn a_cancelled_packages_edit_to_an_installed_file_is_undone() {
     world.agent("echo 'grep -q new node_modules/lib' > src/value");
     world.plan(&["scope: ['**']"; 2]);
     world.dual("handoff WP-2").expect(0);
-    world.dual("verify WP-2").expect(3).says("gate service");
+    world.dual("verify WP-2").expect(1).says("command-failed");
 }
 
 #[test]

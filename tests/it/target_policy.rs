@@ -64,7 +64,7 @@ fn a_receipt_names_the_policy_that_ran_though_it_was_edited_meanwhile() {
         (note["policy"].clone(), world.dual("land").code)
     };
     let (ran, _) = receipt_after("true");
-    assert_eq!(receipt_after("echo false > .verify/extra.sh"), (ran, 1));
+    assert_eq!(receipt_after("echo false > .verify/extra.sh"), (ran, 3));
 }
 
 #[test]
