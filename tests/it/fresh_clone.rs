@@ -156,12 +156,13 @@ impl History {
         is_sealed
     }
 
-    /// A conflict is a reason of its own not to land.
+    /// A conflict is a reason of its own not to land. Only a target that is red by itself may give exit 3.
     fn land(&mut self, id: &str, tally: &mut Tally) -> bool {
         let before = self.world.sh("git rev-parse main");
         let ran = self.world.dual(&format!("land {id}"));
         self.steps.push(format!("land {id}"));
-        assert!(ran.code <= 1, "{}{ran:#?}", self.story());
+        let is_the_targets_fault = || ran.code == 3 && !self.passes_fresh("main");
+        assert!(ran.code <= 1 || is_the_targets_fault(), "{}{ran:#?}", self.story());
         let has_landed = self.world.sh("git rev-parse main") != before;
         if has_landed {
             assert!(self.passes_fresh("main"), "{}{ran:#?}", self.story());
