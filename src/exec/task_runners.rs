@@ -17,6 +17,8 @@ pub fn environment(scratch: &Path, access: &AgentAccess) -> Env {
     // A flag or a remote cache can still lead elsewhere, and a task's declared inputs need not be all that it reads.
     if !matches!(access, AgentAccess::Agent { .. }) {
         env.extend([set("TURBO_FORCE", "true"), set("NX_SKIP_NX_CACHE", "true")]);
+        // The lines of one task would otherwise cut another's failure off from its message.
+        env.push(set("TURBO_LOG_ORDER", "grouped"));
         // Turborepo refuses to be told both.
         env.push(("TURBO_CACHE".into(), None));
     }
