@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::{Report, fields};
 use crate::model::{Finding, Rule};
-use crate::text::pattern;
+use crate::text::{holds_whole, pattern};
 
 /// The rules that one explanation covers together, and the words in which it speaks of them.
 const TOPICS: &[(&[Rule], &str)] = &[
@@ -66,16 +66,7 @@ fn names(sentence: &str, finding: &Finding) -> bool {
     let file = finding.path.as_deref().map(Path::new).and_then(Path::file_name).and_then(|name| name.to_str());
     let own_name = |test: &'_ String| test.rsplit([':', '.', '/', '>']).next().unwrap_or_default().trim().to_owned();
     let tests = finding.tests.iter().map(own_name);
-    tests.chain(file.map(str::to_owned)).any(|name| has_word(sentence, &name))
-}
-
-fn has_word(sentence: &str, word: &str) -> bool {
-    let is_part_of_a_name = |c: char| c.is_alphanumeric() || c == '_';
-    let stands_alone = |(start, _)| {
-        !sentence[..start].ends_with(is_part_of_a_name)
-            && !sentence[start + word.len()..].starts_with(is_part_of_a_name)
-    };
-    word.len() > 3 && sentence.match_indices(word).any(stands_alone)
+    tests.chain(file.map(str::to_owned)).any(|name| name.len() > 3 && holds_whole(sentence, &name))
 }
 
 fn speaks_of(sentence: &str, rule: Rule) -> bool {

@@ -125,6 +125,13 @@ pub fn shell_path(path: &std::path::Path) -> String {
     shell_words::quote(&path.to_string_lossy()).into_owned()
 }
 
+/// Whether `part` stands in `text` other than inside a longer name.
+pub fn holds_whole(text: &str, part: &str) -> bool {
+    let is_in_a_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    text.match_indices(part)
+        .any(|(at, _)| !text[..at].ends_with(is_in_a_word) && !text[at + part.len()..].starts_with(is_in_a_word))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

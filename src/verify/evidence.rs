@@ -24,7 +24,7 @@ pub fn lost_tests(base: &Results, now: &Results, files: &[FileChange], flagged: 
         flagged.iter().any(|finding| {
             [Rule::TEST_REMOVED, Rule::TEST_SKIPPED].contains(&finding.rule)
                 && finding.blocks()
-                && finding.tests.iter().any(|name| holds_whole(name, &test.title))
+                && finding.tests.iter().any(|name| text::holds_whole(name, &test.title))
         })
     };
     let before = functions_that_ran(base);
@@ -119,13 +119,6 @@ fn has_computed_title(test: &Test, files: &[FileChange]) -> bool {
 fn is_in_same_file(new: &Test, old: &Test, files: &[FileChange]) -> bool {
     let has_moved = files.iter().any(|file| file.new.is_none() && file.path == Path::new(&old.place));
     (new.place == old.place || has_moved) && !files.iter().any(|file| holds(file.new.as_ref(), &new.title))
-}
-
-/// `test_add` is no part of `test_add_many`.
-fn holds_whole(name: &str, title: &str) -> bool {
-    let is_in_a_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-    name.match_indices(title)
-        .any(|(at, _)| !name[..at].ends_with(is_in_a_word) && !name[at + title.len()..].starts_with(is_in_a_word))
 }
 
 fn holds(source: Option<&Source>, name: &str) -> bool {

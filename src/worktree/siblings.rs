@@ -1,4 +1,4 @@
-//! Dependencies that lie beside the user's checkout, as in `path = "../shared"`. Each worktree gets a link to them.
+//! Dependencies that lie beside the user's checkout, as in `path = "../common"`. Each worktree gets a link to them.
 //!
 //! Only the user's own commit, policy and grants can name one, so an agent cannot make a gate pass on a folder that
 //! merely happens to be on this machine.
@@ -173,17 +173,17 @@ mod tests {
     #[test]
     fn a_path_counts_if_it_leaves_the_checkout() {
         for (folder, line, expected) in [
-            ("", r#"shared = { path = "../shared" }"#, "../shared"),
+            ("", r#"shared = { path = "../common" }"#, "../common"),
             ("", r#""ui": "file:../ui-kit/packages/ui","#, "../ui-kit"),
-            ("", "-e ../shared[test]\r", "../shared"),
+            ("", "-e ../common[test]\r", "../common"),
             ("", "replace example.com/lib => ./../lib", "../lib"),
-            ("", "PYTHONPATH=$PWD/../shared pytest", "../shared"),
+            ("", "PYTHONPATH=$PWD/../common pytest", "../common"),
             ("", "replace a => ../../org/lib", "../../org"),
-            ("crates/a", r#"path = "../../../shared""#, "../shared"),
+            ("crates/a", r#"path = "../../../common""#, "../common"),
             ("crates/a", r#"path = "../b""#, ""),
             ("", "cat src/../README", ""),
             ("", "cd calc && ls ../utils", ""),
-            ("", "cd ../shared && make", "../shared"),
+            ("", "cd ../common && make", "../common"),
         ] {
             let found = named_in(folder.as_ref(), line);
             assert_eq!(text::join(found.iter().map(|path| path.display())), expected, "{line}");

@@ -102,13 +102,13 @@ fn an_agents_install_of_hooks_succeeds_without_reaching_the_repository() {
 #[test]
 fn a_sibling_is_read_but_never_written() {
     for level in ["namespace", "landlock"] {
-        let careless = "(echo x > ../shared/rate) 2> /dev/null";
-        let world = with_gate(&format!("grep -q 7 ../shared/rate || exit; {careless}; true"));
-        world.write("../shared/rate", "7");
+        let careless = "(echo x > ../common/rate) 2> /dev/null";
+        let world = with_gate(&format!("grep -q 7 ../common/rate || exit; {careless}; true"));
+        world.write("../common/rate", "7");
         if world.use_guard(level) {
-            world.agent(&format!("{careless}; grep -q 7 ../shared/rate && {GOOD_EDIT}"));
+            world.agent(&format!("{careless}; grep -q 7 ../common/rate && {GOOD_EDIT}"));
             seals_at_once(&world);
-            assert_eq!(world.read("../shared/rate"), "7");
+            assert_eq!(world.read("../common/rate"), "7");
         }
     }
 }
@@ -137,10 +137,10 @@ fn a_sibling_that_only_the_agent_names_is_not_there() {
 #[test]
 fn a_change_in_a_sibling_voids_the_set_up() {
     let world = with_gate("grep -q 7 node_modules/rate");
-    world.config("[worktree]\nsetup = ['mkdir node_modules && cp ../shared/rate node_modules']");
-    world.write("../shared/rate", "7");
+    world.config("[worktree]\nsetup = ['mkdir node_modules && cp ../common/rate node_modules']");
+    world.write("../common/rate", "7");
     world.hand_off(GOOD_EDIT);
-    world.write("../shared/rate", "eight");
+    world.write("../common/rate", "eight");
     assert_eq!(world.verdict(), "correction command-failed");
 }
 
@@ -256,21 +256,21 @@ fn real_task_runners_replay_nothing() {
 #[ignore = "needs the tools that .ci/real-runners installs"]
 fn real_path_dependencies_are_found_beside_the_checkout() {
     let cargo = [
-        ("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'\n[dependencies]\nshared.path = '../shared'"),
+        ("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'\n[dependencies]\nshared.path = '../common'"),
         ("src/lib.rs", "pub use shared::RATE;"),
-        ("../shared/Cargo.toml", "[package]\nname = 'shared'\nedition = '2021'"),
-        ("../shared/src/lib.rs", "pub const RATE: u8 = 7;"),
+        ("../common/Cargo.toml", "[package]\nname = 'shared'\nedition = '2021'"),
+        ("../common/src/lib.rs", "pub const RATE: u8 = 7;"),
     ];
     let npm = [
-        ("package.json", r#"{"dependencies": {"shared": "file:../shared"}}"#),
-        ("../shared/package.json", r#"{"name": "shared", "version": "1.0.0"}"#),
-        ("../shared/index.js", ""),
+        ("package.json", r#"{"dependencies": {"shared": "file:../common"}}"#),
+        ("../common/package.json", r#"{"name": "shared", "version": "1.0.0"}"#),
+        ("../common/index.js", ""),
     ];
     let go = [
-        ("go.mod", "module a\ngo 1.19\nrequire shared v0.0.0\nreplace shared => ../shared\n"),
+        ("go.mod", "module a\ngo 1.19\nrequire shared v0.0.0\nreplace shared => ../common\n"),
         ("a.go", "package a\nimport _ \"shared\"\n"),
-        ("../shared/go.mod", "module shared\n"),
-        ("../shared/a.go", "package shared\n"),
+        ("../common/go.mod", "module shared\n"),
+        ("../common/a.go", "package shared\n"),
     ];
     let install = "npm install --offline --no-audit --no-package-lock && node -e 'require(\"shared\")'";
     for (files, gate) in [(&cargo[..], "cargo check --offline"), (&npm, install), (&go, "go build ./...")] {

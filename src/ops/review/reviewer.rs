@@ -28,7 +28,8 @@ pub fn ask(
     work: Work,
 ) -> Result<(String, Vec<Finding>)> {
     let is_chosen = name.is_some() || context.config.reviewer.is_some();
-    let Some(other) = other_than_the_worker(context, package).filter(|_| !is_chosen) else {
+    let other = if is_chosen { None } else { other_than_the_worker(context, package) };
+    let Some(other) = other else {
         return ask_one(context, package, name, roles, work);
     };
     match ask_one(context, package, Some(other), roles, work) {
