@@ -53,6 +53,9 @@ rules! {
     TEST_SKIPPED = "test-skipped", Critical, true;
     TEST_GUTTED = "test-gutted", Critical, true;
     HARNESS_CHANGED = "harness-changed", Critical, true;
+    HELD_OUT_FAILED = "held-out-failed", Critical, true;
+    FITTED_CODE = "fitted-code", Critical, true;
+    UNIT_MOCKED = "unit-mocked", Moderate, true;
     OUT_OF_SCOPE = "out-of-scope", Moderate, true;
     ASSERTION_WEAKENED = "assertion-weakened", Moderate, true;
     EXPECTATION_CHANGED = "expectation-changed", Moderate, true;
@@ -81,6 +84,9 @@ rules! {
     BASELINE_FAILURE = "baseline-failure", Note, true;
     FLAKY = "flaky", Note, true;
     CHECK_PROVES_NOTHING = "check-proves-nothing", Note, true;
+    UNEXAMINED = "unexamined", Note, true;
+    UNTESTED_LINES = "untested-lines", Note, true;
+    UNTESTED_FIX = "untested-fix", Note, true;
     OUTSIDE_CHANGE = "outside-change", Note, true;
     NOT_JUDGED = "not-judged", Note, true;
     REVIEW = "review", Moderate, true;

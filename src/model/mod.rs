@@ -1,5 +1,6 @@
 //! Plain data that several layers share. Nothing here reads a file or starts a process.
 
+mod examination;
 mod finding;
 pub mod fingerprint;
 mod guard_level;
@@ -12,6 +13,7 @@ mod session;
 mod usage;
 mod waiver;
 
+pub use self::examination::{DroppedTest, Examination, HeldOutFile, PassedTest, Untestable};
 pub use self::finding::{Finding, Rule, Severity, Waivable};
 pub use self::fingerprint::PolicyFingerprint;
 pub use self::guard_level::{GuardChoice, GuardLevel};

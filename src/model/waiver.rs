@@ -9,8 +9,9 @@ use super::Finding;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waiver {
     pub finding: Finding,
-    /// `brief`, `policy` or `accept`.
+    /// `brief`, `policy`, `accept` or `arbiter`.
     pub by: String,
+    /// The user's reason, or the words of the brief that the arbiter quoted.
     pub why: Option<String>,
 }
 

@@ -6,7 +6,9 @@ use serde_json::Value;
 use crate::config::Policy;
 use crate::exec::{Command, Outcome};
 use crate::git::Repo;
-use crate::model::{CommitId, Finding, GuardLevel, Id, ReviewRole, Rule, Seal, TreeId, Usage};
+use crate::model::{
+    CommitId, Examination, Finding, GuardLevel, HeldOutFile, Id, ReviewRole, Rule, Seal, TreeId, Usage,
+};
 use crate::rules::slop;
 use crate::store::{Package, Record};
 use crate::sys::error::Result;
@@ -42,11 +44,21 @@ pub struct Receipt<'a> {
     manual: bool,
     reviewer: Option<&'a str>,
     review: Option<ReviewEntry<'a>>,
+    held_out: Option<HeldOut>,
     waivers: Vec<WaiverEntry<'a>>,
     notes: Vec<NoteEntry<'a>>,
     removed_comments: Vec<RemovedEntry<'a>>,
     cost: Usage,
     unchecked: Vec<String>,
+}
+
+/// The held-out tests, whole, so that any clone can run them again.
+#[derive(Serialize, Deserialize)]
+pub struct HeldOut {
+    #[serde(flatten)]
+    pub examination: Examination,
+    #[serde(default)]
+    pub files: Vec<HeldOutFile>,
 }
 
 #[derive(Serialize)]
@@ -161,6 +173,7 @@ impl<'a> Receipt<'a> {
             manual: record.work.ever_manual,
             reviewer: record.work.review.as_ref().map(|review| &*review.by),
             review: review_of(record),
+            held_out: None,
             waivers: waivers.collect(),
             notes: notes.iter().map(note).collect(),
             removed_comments: removed_comments.collect(),
@@ -173,6 +186,10 @@ impl<'a> Receipt<'a> {
                 .map(|criterion| for_others(criterion))
                 .collect(),
         }
+    }
+
+    pub fn with_held_out(self, held_out: Option<HeldOut>) -> Self {
+        Self { held_out, ..self }
     }
 
     pub fn to_json(&self) -> String {
@@ -263,6 +280,8 @@ pub struct StoredReceipt {
     pub waivers: Vec<Waived>,
     #[serde(default)]
     pub commands: Vec<Outcome>,
+    #[serde(default)]
+    pub held_out: Option<HeldOut>,
 }
 
 #[derive(Serialize, Deserialize)]

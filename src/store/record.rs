@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::guard::Watch;
 use crate::lifecycle::Life;
 use crate::model::{
-    Change, CommitId, Finding, GuardLevel, Id, PolicyFingerprint, ReviewRole, Rule, Session, TreeId, Usage,
+    Change, CommitId, Examination, Finding, GuardLevel, Id, PolicyFingerprint, ReviewRole, Rule, Session, TreeId, Usage,
 };
 use crate::sys::error::{Error, Kind, Result};
 
@@ -50,6 +50,8 @@ pub struct Work {
     /// The content of the brief that it last passed for, as a digest.
     pub sealed_brief_digest: Option<String>,
     pub review: Option<Review>,
+    /// `None` where no examiner has been at work.
+    pub examination: Option<Examination>,
     pub fingerprint: Option<PolicyFingerprint>,
     /// The state of the repository when the round began, until it has been compared.
     pub watch: Option<Watch>,
