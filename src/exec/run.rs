@@ -38,6 +38,9 @@ pub struct Outcome {
     seconds: f64,
     tests: Option<usize>,
     cached: bool,
+    /// The tool that measured which changed lines this gate's tests ran. With none, they were not measured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<String>,
 }
 
 impl Run {
@@ -168,6 +171,7 @@ impl Run {
         Outcome {
             tests: self.results.ran,
             cached: self.cached,
+            coverage: None,
             name: self.command.name.clone(),
             command: self.command.text.clone(),
             role: format!("{:?}", self.command.role).to_lowercase(),
