@@ -3,6 +3,7 @@
 //! A new agent is one [`Adapter`], one row of [`BUILT_IN`], and its entry in `guard/belongings.rs`.
 
 mod aider;
+mod budget;
 mod claude;
 mod codex;
 mod custom;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
+pub use self::budget::Budget;
 use self::failure::Failure;
 use self::launch::Launch;
 pub use self::shape::Shape;
@@ -111,6 +113,8 @@ pub struct Call<'a> {
     pub references: &'a [PathBuf],
     /// What the answer should be. It comes back as text, whether or not the agent can be held to a shape.
     pub shape: Option<Shape>,
+    /// The call is charged to it, and is stopped or not started once it is spent.
+    pub budget: Option<&'a Budget>,
     pub env: &'a Env,
     pub guard: &'a Guard,
     pub log: &'a Path,
@@ -278,6 +282,9 @@ impl Agent {
     }
 
     fn call_once(&self, call: &Call, on_activity: &dyn Fn(&str)) -> Reply {
+        if let Some(budget) = call.budget.filter(|budget| budget.is_spent()) {
+            return Reply { error: Some(budget.error(&format!("{} was not started", self.name))), ..Reply::default() };
+        }
         let fill = |argument: &OsString| {
             let argument = argument.to_string_lossy().replace("{model}", self.model.as_deref().unwrap_or_default());
             argument.replace("{packet}", &call.prompt_file.to_string_lossy()).into()
@@ -306,6 +313,10 @@ impl Agent {
             flow
         });
         self.adapter.tidy(call.guard.worktree(), &launch.noted);
+
+        if let Some((budget, cost_usd)) = call.budget.zip(transcript.usage.cost_usd) {
+            budget.charge(cost_usd);
+        }
 
         let mut is_outage = false;
         let error = match (finished, transcript.failure.take()) {

@@ -1,11 +1,12 @@
 //! Asks an agent that may only read: the planner, a brain or a reviewer. What it says is a proposal, and changes nothing.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::json;
 
 use super::{Context, references};
-use crate::agent::{Agent, Call, Reply, Shape};
+use crate::agent::{Agent, Budget, Call, Reply, Shape};
 use crate::guard::WatchedPlace;
 use crate::model::{CommitId, Entry, GuardLevel, Id, ROLE_VARIABLE, Role, Session, TreeId, Usage};
 use crate::sys::error::{Error, Kind, Result};
@@ -35,6 +36,8 @@ pub struct AdviserSession {
     pub usage: Usage,
     /// The file with its last answer.
     pub answer_file: Option<PathBuf>,
+    /// That of the package which pays for its calls.
+    pub budget: Option<Arc<Budget>>,
     shape: Option<Shape>,
 }
 
@@ -66,7 +69,7 @@ impl AdviserSession {
         let agent = Agent::choose_installed(agent.or(configured.map(String::as_str)), &context.config, &context.home)?;
         let shape = (role == Role::Reviewer).then_some(Shape::Review);
         let role = role.name();
-        Ok(Self { role, agent, session: None, usage: Usage::default(), answer_file: None, shape })
+        Ok(Self { role, agent, session: None, usage: Usage::default(), answer_file: None, budget: None, shape })
     }
 }
 
@@ -170,6 +173,7 @@ impl<'a> ReadOnlyWorktree<'a> {
             files,
             references,
             shape,
+            budget: adviser.budget.as_deref(),
             env: &env,
             guard,
             log: &log,

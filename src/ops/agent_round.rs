@@ -7,7 +7,7 @@ use serde_json::json;
 use super::package_worktree::PackageWorktree;
 use super::transition::{transition, transition_in};
 use super::{Context, correct, lease, references, report};
-use crate::agent::{Agent, Call, Reply, Shape};
+use crate::agent::{Agent, Budget, Call, Reply, Shape};
 use crate::guard::REFUSALS_VARIABLE;
 use crate::lifecycle::{Event, RoundEnding};
 use crate::model::{GuardLevel, ROLE_VARIABLE};
@@ -44,13 +44,14 @@ pub fn work(
     agent: &Agent,
     level: GuardLevel,
     briefing: &Briefing,
+    budget: Option<&Budget>,
 ) -> Result<()> {
     let id = package.id();
     let started = std::time::Instant::now();
     let mut reply = worktree.outlasting_removal(package, |worktree, package| {
-        AgentRound { context, worktree, agent, level, briefing }.converse(package)
+        AgentRound { context, worktree, agent, level, briefing, budget }.converse(package)
     })?;
-    let round = AgentRound { context, worktree, agent, level, briefing };
+    let round = AgentRound { context, worktree, agent, level, briefing, budget };
     report::keep(context, package, &reply.answer)?;
     let first = Report::parse(&reply.answer);
     if reply.error.is_none() && !first.is_complete() && first.stop().is_none() {
@@ -88,6 +89,7 @@ struct AgentRound<'a> {
     agent: &'a Agent,
     level: GuardLevel,
     briefing: &'a Briefing,
+    budget: Option<&'a Budget>,
 }
 
 impl AgentRound<'_> {
@@ -185,8 +187,19 @@ impl AgentRound<'_> {
         let has_six_fields = package.brief.return_format.is_empty() && !package.brief.scope.is_read_only();
         let shape = (has_six_fields && !read_only).then_some(Shape::Report);
         let prompt_file = &prompt_file;
-        let call =
-            Call { prompt, prompt_file, resume, read_only, files, references, shape, env: &env, guard, log: &log };
+        let call = Call {
+            prompt,
+            prompt_file,
+            resume,
+            read_only,
+            files,
+            references,
+            shape,
+            budget: self.budget,
+            env: &env,
+            guard,
+            log: &log,
+        };
         let on_activity =
             |activity: &str| context.progress.activity(&who, &format!("{}: {}", agent.name, secret::redact(activity)));
         let mut reply = lease::renewing(context, id, || agent.call(&call, &on_activity));

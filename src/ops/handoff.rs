@@ -6,7 +6,7 @@ use super::agent_round::{Briefing, work};
 use super::base::{Base, finished_dependencies, fresh_base, target_tip};
 use super::baseline::failing_on_base;
 use super::package_worktree::PackageWorktree;
-use super::transition::{require_possible, transition, transition_in};
+use super::transition::{budget_of, require_possible, transition, transition_in};
 use super::validation::validate;
 use super::{Context, agent_fallback, catalog, correct, friction, inherited, lease, locking, packet_memory, workers};
 use crate::agent::Agent;
@@ -164,6 +164,7 @@ fn hand_over(context: &Context, mut package: Package, round: &Round) -> Result<H
     }
 
     let guard = if in_place || agent.is_none() { GuardLevel::Watch } else { level };
+    let budget = budget_of(context, &package.record);
     std::thread::scope(|threads| {
         if package.record.life.round() == 0 {
             let twin = context.clone_for_thread();
@@ -175,7 +176,9 @@ fn hand_over(context: &Context, mut package: Package, round: &Round) -> Result<H
             }
         }
         begin_round(context, &mut package, &mut worktree, policy, agent, guard)?;
-        agent.map_or(Ok(()), |agent| work(context, &mut package, &mut worktree, agent, level, &briefing))
+        agent.map_or(Ok(()), |agent| {
+            work(context, &mut package, &mut worktree, agent, level, &briefing, budget.as_deref())
+        })
     })?;
     let packet = correct::current_packet(context, &package);
     Ok(Handed { package: context.package(package.id())?, worktree: worktree.path().to_owned(), packet, guard })

@@ -1,7 +1,10 @@
 //! The one way in which an operation changes a package's life: apply an event, carry out its effects, store both.
 
+use std::sync::Arc;
+
 use super::package_worktree::PackageWorktree;
 use super::{Context, agent_fallback, correct, lease, locking};
+use crate::agent::Budget;
 use crate::lifecycle::Blocker;
 use crate::lifecycle::{self, Effect, Event, Limits, Overspending, Refused};
 use crate::model::Id;
@@ -36,6 +39,14 @@ pub fn observe(record: &mut Record, event: Event) {
 /// Saves a change that leaves the package's life as it is, with a line for its history.
 pub fn save(context: &Context, package: &mut Package, line: &str) -> Result<()> {
     context.store.save_event(&mut package.record, "noted", line)
+}
+
+/// A new meter that starts at the record's cost. Calls that run at the same time must share one.
+///
+/// It stores nothing, so the caller still adds each reply's usage to the record.
+pub fn budget_of(context: &Context, record: &Record) -> Option<Arc<Budget>> {
+    let spent_usd = record.work.usage.cost_usd.unwrap_or(0.0);
+    context.config.budget_usd.map(|limit_usd| Arc::new(Budget::new(limit_usd, spent_usd)))
 }
 
 pub fn overspending(context: &Context, record: &Record) -> Option<Overspending> {

@@ -40,6 +40,7 @@ pub enum Kind {
     AgentTimeout,
     AgentFailed,
     BadAnswer,
+    OverBudget,
     SetupFailed,
     GateCannotStart,
     GateGaveUp,

@@ -8,6 +8,7 @@ use crate::agent::Agent;
 use crate::exec::Outcome;
 use crate::model::{CommitId, Finding, ReviewRole, Role, Rule, Severity, TreeId, Waiver};
 use crate::ops::adviser::{AdviserSession, Question, ReadOnlyWorktree};
+use crate::ops::transition::budget_of;
 use crate::ops::{Context, agent_fallback, inspect, lease};
 use crate::plan::quote;
 use crate::prompts;
@@ -66,6 +67,7 @@ fn ask_one(
     let id = package.id();
     let base = package.record.base()?.clone();
     let mut adviser = AdviserSession::new(context, Role::Reviewer, name)?;
+    adviser.budget = budget_of(context, &package.record);
     let mut worktree = ReadOnlyWorktree::open(context, &id.to_string(), &base, tree)?;
     let changes = context.repo.changes(&base, tree)?;
     let deleted: Vec<_> =
