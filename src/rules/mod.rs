@@ -1,6 +1,7 @@
 //! Rules on source text. They are pure: the old and new text of files go in, and findings come out.
 
 mod identity;
+pub mod interface;
 pub mod manifests;
 pub mod project_rules;
 pub mod slop;
