@@ -25,6 +25,10 @@ pub struct Config {
     pub review_roles: Vec<ReviewRole>,
     /// The agent for a role, in place of `agent`.
     pub roles: BTreeMap<Role, String>,
+    /// Whether packages get held-out tests, where there is an agent to write them.
+    pub examine: bool,
+    /// Whether those tests become part of the seal.
+    pub seal_held_out: bool,
     pub target: Option<String>,
     pub max_corrections: u32,
     pub jobs: NonZeroU32,
@@ -149,6 +153,8 @@ impl Default for Config {
             reviewer: None,
             review_roles: Vec::new(),
             roles: BTreeMap::new(),
+            examine: true,
+            seal_held_out: false,
             target: None,
             max_corrections: 3,
             jobs: const { NonZeroU32::new(4).unwrap() },

@@ -1,6 +1,7 @@
 //! The commands of one verification. The user's own run in a shell; a brief's run as an argument list.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -35,6 +36,8 @@ pub struct Command {
     pub env: Env,
     /// Why it runs, if not to be judged. It follows the command in progress lines.
     pub purpose: &'static str,
+    /// The folder for its output, where no worker may learn what that says.
+    pub private_logs: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -89,6 +92,7 @@ impl Command {
             junit: None,
             env: Env::new(),
             purpose: "",
+            private_logs: None,
         }
     }
 

@@ -11,6 +11,7 @@ use crate::sys::lock::Lock;
 use crate::sys::process::supervisor::Mode;
 use crate::sys::process::{Ending, Process, Supervised};
 use crate::text;
+use crate::worktree::log_file_in;
 
 impl Sandbox<'_> {
     /// `suffix` is added to the lines that tell of the run, such as " on the base".
@@ -24,7 +25,10 @@ impl Sandbox<'_> {
         let lock_file = self.workspace.repo.lock_file(&format!("exclusive-{}", &text::digest(&command.name)[..16]));
         let _lock = command.exclusive.then(|| Lock::wait(&lock_file)).transpose()?;
 
-        let log = self.workspace.log_file(&owner.name, &command.name);
+        let log = match &command.private_logs {
+            Some(folder) => log_file_in(folder, &command.name),
+            None => self.workspace.log_file(&owner.name, &command.name),
+        };
         let how = Supervised { mode: Mode::Detached, fence: guard.fence(), timeout: command.timeout, log: Some(&log) };
         let mut process = process.envs(guard.env()).env("CI", "1").env("GIT_DUAL_PACKAGE", &owner.name);
         let runs_tests = command.kind == GateKind::Test;
@@ -54,12 +58,15 @@ impl Sandbox<'_> {
             results,
             cached: false,
         };
+        self.workspace.progress.rest(&owner.name);
+        if command.private_logs.is_some() {
+            return Ok(run);
+        }
         let line = format!(
             "{}{}",
             if suffix.is_empty() { String::new() } else { format!("{}, ", suffix.trim()) },
             run.summary()
         );
-        self.workspace.progress.rest(&owner.name);
         self.workspace.progress.step(&format!("{}: {line}", owner.name));
         self.history.log_run(&owner.uid, &line, &run.log)?;
         Ok(run)

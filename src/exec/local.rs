@@ -134,6 +134,9 @@ impl<'a> LocalExecutor<'a> {
             return Ok(());
         }
         files::make_parent(&file)?;
+        if content.starts_with("#!") && !file.exists() {
+            return files::write_script(&file, content);
+        }
         crate::sys::error::IoContext::at(std::fs::write(&file, content), "write", &file)
     }
 

@@ -144,6 +144,15 @@ impl Guard {
         &self.env
     }
 
+    /// Hides more paths. Landlock could do that only by also hiding what git later writes beside them.
+    pub fn hiding(mut self, paths: &[PathBuf]) -> Self {
+        if matches!(self.level, GuardLevel::Namespace | GuardLevel::Seatbelt) {
+            let existing = paths.iter().filter_map(|path| path.canonicalize().ok());
+            self.fence.extend(existing.flat_map(|path| ["--hidden".into(), path.into()]));
+        }
+        self
+    }
+
     /// Adds changes to the environment, which the guard's own settings override.
     pub fn with_env(mut self, changes: Env) -> Self {
         self.env.splice(0..0, changes);

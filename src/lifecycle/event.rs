@@ -84,6 +84,8 @@ pub struct Explanation {
     pub words: String,
     /// It gives a reason for each finding that blocks, so a correction would only bring the same words again.
     pub is_complete: bool,
+    /// What an arbiter needs the user to settle before any round is of use.
+    pub question: Option<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -18,6 +18,10 @@ impl Life {
         if self.only_the_user_can_settle() {
             return self.send_back(Vec::new());
         }
+        if let Some(text) = explanation.question {
+            self.questions = vec![text.clone()];
+            return self.send_back(vec![Blocker::Question { text }]);
+        }
         let mut failure = self.compare_with_last_failure(tree, &shown);
         failure.is_disputed |= explanation.is_complete && self.worker == Worker::Agent && !self.has_unheard_feedback;
         self.last_failure = Some(failure.clone());
@@ -53,8 +57,7 @@ impl Life {
     /// `shown` holds the findings of the verdict before.
     fn compare_with_last_failure(&self, tree: TreeId, shown: &[Finding]) -> Failure {
         let for_the_agent = || self.blocking_findings().filter(|finding| !finding.rule.is_for_the_user());
-        let has_heard_any =
-            for_the_agent().any(|finding| shown.iter().any(|old| old.blocks() && old.rule == finding.rule));
+        let has_heard_any = for_the_agent().any(|finding| shown.iter().any(|old| says_the_same(old, finding)));
         let has_explained_all = for_the_agent().all(|finding| was_left_on_purpose(finding, shown));
         let mut failure = Failure { round: self.round, tree, is_repeated: false, is_disputed: false };
         if let Some(earlier) = &self.last_failure {
@@ -66,6 +69,11 @@ impl Life {
         }
         failure
     }
+}
+
+/// An arbiter's ruling on a held-out test is news to a worker that has disputed it.
+fn says_the_same(old: &Finding, finding: &Finding) -> bool {
+    old.blocks() && old.rule == finding.rule && (old.rule != Rule::HELD_OUT_FAILED || old.message == finding.message)
 }
 
 fn was_left_on_purpose(finding: &Finding, shown: &[Finding]) -> bool {

@@ -45,7 +45,7 @@ pub fn event(word: &str) -> Event {
         "report" => Event::Passed { seal: None, notes: Vec::new() },
         "fail" => Event::Failed { findings: findings(&first), tree: tree(second), explanation: Explanation::default() },
         "explained" => {
-            let explanation = Explanation { words: "it is the goal".into(), is_complete: true };
+            let explanation = Explanation { words: "it is the goal".into(), is_complete: true, question: None };
             Event::Failed { findings: findings(&first), tree: tree(second), explanation }
         }
         "review" => Event::ReviewRequested,

@@ -1,4 +1,4 @@
-//! The parts that an agent can play beside the worker's. In all of them it only reads.
+//! The parts that an agent can play beside the worker's. In none of them does it change the work.
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,8 @@ pub enum Role {
     RightBrain,
     LeftBrain,
     Synthesis,
+    Examiner,
+    Arbiter,
     /// The config names this one's agent under `reviewer`.
     #[serde(skip)]
     Reviewer,
@@ -25,6 +27,8 @@ impl Role {
             Self::RightBrain => "right-brain",
             Self::LeftBrain => "left-brain",
             Self::Synthesis => "synthesis",
+            Self::Examiner => "examiner",
+            Self::Arbiter => "arbiter",
             Self::Reviewer => "reviewer",
         }
     }

@@ -1,4 +1,4 @@
-//! Asks an agent that may only read: the planner, a brain or a reviewer. What it says is a proposal, and changes nothing.
+//! Asks an agent in a role beside the worker's, such as a planner or a reviewer. What it says is a proposal, and changes nothing.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::sys::process::set;
 use crate::text::{self, secret};
-use crate::worktree::{Pool, PooledWorktree};
+use crate::worktree::{Pool, PooledWorktree, log_file_in};
 use crate::{plan, prompts};
 
 /// A worktree of its own that holds one tree.
@@ -26,6 +26,7 @@ pub struct ReadOnlyWorktree<'a> {
     pub files: Vec<PathBuf>,
     /// Whose logs these are: a package's id, or a name.
     owner: String,
+    pub private_logs: Option<PathBuf>,
 }
 
 /// An agent in one role, and its conversation.
@@ -39,6 +40,21 @@ pub struct AdviserSession {
     /// That of the package which pays for its calls.
     pub budget: Option<Arc<Budget>>,
     shape: Option<Shape>,
+}
+
+/// Where an adviser works.
+pub(super) struct Place<'a> {
+    pub pool: &'a Pool<'a>,
+    pub folder: &'a Path,
+    pub owner: &'a str,
+    /// The branch whose policy says what the guard grants.
+    pub target: &'a str,
+    pub files: &'a [PathBuf],
+    pub is_read_only: bool,
+    /// The folder for its prompts and answers, where no worker may read them.
+    pub private_logs: Option<&'a Path>,
+    /// What it may not read, beyond the guard's usual list.
+    pub hidden: &'a [PathBuf],
 }
 
 pub struct Question<'a> {
@@ -71,6 +87,60 @@ impl AdviserSession {
         let role = role.name();
         Ok(Self { role, agent, session: None, usage: Usage::default(), answer_file: None, budget: None, shape })
     }
+
+    pub(super) fn call(
+        &mut self,
+        context: &Context,
+        place: &Place,
+        level: GuardLevel,
+        prompt: &str,
+        resume: Option<&Session>,
+    ) -> Result<Reply> {
+        let Self { agent, role, .. } = &*self;
+        let access = agent.access(place.is_read_only);
+        let mut sandbox_env = context.sandbox()?.sandbox_env(place.target, place.pool, place.folder, level, access)?;
+        sandbox_env.guard = sandbox_env.guard.hiding(place.hidden);
+        let log = match place.private_logs {
+            Some(folder) => log_file_in(folder, role),
+            None => context.workspace().log_file(place.owner, role),
+        };
+        let mut prompt_file = log.with_extension("prompt.md");
+        files::write(&prompt_file, prompt)?;
+        // The guard hides private logs from this agent too.
+        if place.private_logs.is_some() {
+            prompt_file = sandbox_env.guard.scratch().join("prompt.md");
+            files::write(&prompt_file, prompt)?;
+        }
+        let mut env = vec![set(ROLE_VARIABLE, role)];
+        env.extend(place.owner.parse::<Id>().ok().map(|id| set("GIT_DUAL_PACKAGE", id.to_string())));
+        let references = if place.hidden.is_empty() { references::named_in(context, &[prompt]) } else { Vec::new() };
+        let call = Call {
+            prompt,
+            prompt_file: &prompt_file,
+            resume,
+            read_only: place.is_read_only,
+            files: place.files,
+            references: &references,
+            shape: self.shape,
+            budget: self.budget.as_deref(),
+            env: &env,
+            guard: &sandbox_env.guard,
+            log: &log,
+        };
+
+        let who = if place.owner == *role { (*role).to_owned() } else { format!("{} {role}", place.owner) };
+        let doing = if place.is_read_only { "reading" } else { "writing tests" };
+        context.progress.step(&format!("{who}: {} is {doing}", agent.name));
+        let reply = agent.call(&call, &|activity| {
+            // Progress lines end up in the logs of a run, and before the user's own agent.
+            let activity = if place.private_logs.is_some() { doing } else { activity };
+            context.progress.activity(&who, &secret::redact(activity));
+        });
+        context.progress.rest(&who);
+        self.usage.add(reply.usage);
+        files::write(self.answer_file.insert(log.with_extension("answer.md")), secret::redact(&reply.answer))?;
+        Ok(reply)
+    }
 }
 
 impl<'a> ReadOnlyWorktree<'a> {
@@ -83,7 +153,16 @@ impl<'a> ReadOnlyWorktree<'a> {
         pooled.reset(&pool, head, tree, false)?;
         let mut files = context.repo.files(tree, &[PathBuf::new()])?;
         files.retain(|file| !context.workspace().is_own(file));
-        Ok(Self { context, pool, pooled, head: head.clone(), tree: tree.clone(), files, owner: owner.to_owned() })
+        Ok(Self {
+            context,
+            pool,
+            pooled,
+            head: head.clone(),
+            tree: tree.clone(),
+            files,
+            owner: owner.to_owned(),
+            private_logs: None,
+        })
     }
 
     /// The tip of the branch that new packages start from.
@@ -149,48 +228,25 @@ impl<'a> ReadOnlyWorktree<'a> {
 
     fn call(&mut self, adviser: &mut AdviserSession, prompt: &str, resume: Option<&Session>) -> Result<Reply> {
         let context = self.context;
-        let agent = &adviser.agent;
         let role = adviser.role;
-        let level = context.sandbox()?.level_for(Some(agent));
-        let access = agent.access(true);
-        let target = context.default_target().unwrap_or_default();
-        let sandbox_env = context.sandbox()?.sandbox_env(&target, &self.pool, &self.pooled.path, level, access)?;
-        let log = context.workspace().log_file(&self.owner, role);
-        let prompt_file = log.with_extension("prompt.md");
-        files::write(&prompt_file, prompt)?;
-        let mut env = vec![set(ROLE_VARIABLE, role)];
-        env.extend(self.owner.parse::<Id>().ok().map(|id| set("GIT_DUAL_PACKAGE", id.to_string())));
-        let guard = &sandbox_env.guard;
-        let files = &self.files;
-        let references = &references::named_in(context, &[prompt]);
-        let shape = adviser.shape;
-        let prompt_file = &prompt_file;
-        let call = Call {
-            prompt,
-            prompt_file,
-            resume,
-            read_only: true,
-            files,
-            references,
-            shape,
-            budget: adviser.budget.as_deref(),
-            env: &env,
-            guard,
-            log: &log,
+        let level = context.sandbox()?.level_for(Some(&adviser.agent));
+        let place = Place {
+            pool: &self.pool,
+            folder: &self.pooled.path,
+            owner: &self.owner,
+            target: &context.default_target().unwrap_or_default(),
+            files: &self.files,
+            is_read_only: true,
+            private_logs: self.private_logs.as_deref(),
+            hidden: &[],
         };
-
         let watch = || {
             (level != GuardLevel::Namespace)
                 .then(|| context.sandbox()?.watch(&self.pool, WatchedPlace::Gate, level))
                 .transpose()
         };
         let before = watch()?;
-        let who = if self.owner == role { role.to_owned() } else { format!("{} {role}", self.owner) };
-        context.progress.step(&format!("{who}: {} is reading", agent.name));
-        let reply = agent.call(&call, &|activity| context.progress.activity(&who, &secret::redact(activity)));
-        context.progress.rest(&who);
-        adviser.usage.add(reply.usage);
-        files::write(adviser.answer_file.insert(log.with_extension("answer.md")), secret::redact(&reply.answer))?;
+        let reply = adviser.call(context, &place, level, prompt, resume)?;
         if reply.error.as_ref().is_some_and(|err| err.kind == Kind::Interrupted) {
             return Ok(reply);
         }

@@ -3,12 +3,14 @@
 use serde::Serialize;
 
 use super::Context;
+use super::examine;
 use crate::config::Policy;
 use crate::exec::{Command, LocalExecutor, Owner};
 use crate::model::{CommitId, Finding};
 use crate::seal::TREE_TRAILER;
 use crate::seal::receipt::StoredReceipt;
 use crate::sys::error::Result;
+use crate::verify::held_out::HeldOutRunner;
 use crate::verify::{GateRunner, Sources, Verdict, VerifyInput, judge, rewrite_findings};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -97,7 +99,13 @@ fn run_again(
     let sources = Sources::read(repo, &changes)?;
     let input = VerifyInput { rewritten: true, ..VerifyInput::of_commands_alone(repo, &tree, &sources.files, policy) };
     Ok(match judge(&input, &mut runner)? {
-        Verdict::Passed(passed) => passed.notes().to_vec(),
+        Verdict::Passed(passed) => {
+            let logs = &repo.state_dir().join("logs").join(commit.short());
+            let mut runner = HeldOutRunner { repo, gates: &mut runner, plain: passed.runs(), logs };
+            let held_out = receipt.and_then(|receipt| receipt.held_out.as_ref());
+            let failure = held_out.map(|held_out| examine::in_audit(&mut runner, held_out)).transpose()?.flatten();
+            failure.into_iter().chain(passed.notes().iter().cloned()).collect()
+        }
         Verdict::Failed(findings) => findings,
         Verdict::Rewritten(left) => rewrite_findings(repo, &tree, &left, "a gate")?,
     })

@@ -35,7 +35,7 @@ pub fn clean(context: &Context, dry_run: bool) -> Result<Vec<Folder>> {
     for earlier in pool.earlier_pools() {
         folders.extend(clean_pool(context, &earlier, dry_run)?);
         if !dry_run && earlier.worktrees().is_empty() {
-            for name in ["guard", "private"] {
+            for name in ["guard", "private", "held-out"] {
                 files::remove(&earlier.root.join(name))?;
             }
             // It stays if it holds a person's saved files.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::agent_round::{Briefing, work};
 use super::base::{Base, finished_dependencies, fresh_base, target_tip};
 use super::baseline::failing_on_base;
+use super::examine::{self, Commission};
 use super::package_worktree::PackageWorktree;
 use super::transition::{budget_of, require_possible, transition, transition_in};
 use super::validation::validate;
@@ -165,6 +166,9 @@ fn hand_over(context: &Context, mut package: Package, round: &Round) -> Result<H
 
     let guard = if in_place || agent.is_none() { GuardLevel::Watch } else { level };
     let budget = budget_of(context, &package.record);
+    let worker = agent.map(|agent| &*agent.name);
+    let commission = Commission::new(context, pool, &mut package, worker, &commands, budget.clone())?;
+    let commission = commission.filter(|commission| agent.is_some() && commission.is_due());
     std::thread::scope(|threads| {
         if package.record.life.round() == 0 {
             let twin = context.clone_for_thread();
@@ -176,8 +180,9 @@ fn hand_over(context: &Context, mut package: Package, round: &Round) -> Result<H
             }
         }
         begin_round(context, &mut package, &mut worktree, policy, agent, guard)?;
-        agent.map_or(Ok(()), |agent| {
-            work(context, &mut package, &mut worktree, agent, level, &briefing, budget.as_deref())
+        let Some(agent) = agent else { return Ok(()) };
+        examine::alongside(context, pool, policy, &mut package, commission, |package| {
+            work(context, package, &mut worktree, agent, level, &briefing, budget.as_deref())
         })
     })?;
     let packet = correct::current_packet(context, &package);

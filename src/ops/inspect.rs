@@ -1,10 +1,15 @@
 //! What `show`, `diff` and `log` tell. They take no package lock, so they work while an agent does.
 
 use super::Context;
+use crate::model::CommitId;
 use crate::model::TreeId;
+use crate::plan::quote;
 use crate::store::{LogEntry, Package, Record};
 use crate::sys::error::Result;
+use crate::text::{self, secret};
 use crate::worktree::Worktree;
+
+const LONGEST_DIFF: usize = 100_000;
 
 /// The receipt of the commit that landed, or else of the seal.
 pub fn receipt(context: &Context, package: &Package) -> Result<Option<serde_json::Value>> {
@@ -41,6 +46,16 @@ pub fn diff(context: &Context, package: &Package, stat_only: bool) -> Result<Vec
         return repo.patch(repo.parents_and_message(commit)?.0.first().unwrap_or(commit), commit, stat_only);
     }
     repo.patch(record.base()?, &tree(context, package)?, stat_only)
+}
+
+pub(super) fn diff_for_a_prompt(context: &Context, base: &CommitId, tree: &TreeId) -> Result<String> {
+    let [stat, patch] = [true, false]
+        .map(|stat| context.repo.patch(base, tree, stat).map(|bytes| secret::redact(&String::from_utf8_lossy(&bytes))));
+    let stat = text::clip(&stat?, LONGEST_DIFF / 10);
+    let patch = patch?;
+    let cut =
+        if patch.len() > LONGEST_DIFF { "\n\nThe diff is cut short. Read the other files themselves." } else { "" };
+    Ok(quote(&format!("{stat}\n{}", text::clip(patch.trim_end(), LONGEST_DIFF))) + cut)
 }
 
 /// The worktree as it is now, else the last attempt.

@@ -7,7 +7,7 @@ use super::package_worktree::{PackageWorktree, keep_attempt};
 use super::transition::{transition, transition_in};
 use super::validation::validate;
 use super::verification::{Conclusion, Landing, Verification};
-use super::{Context, catalog, history, inherited, ledger, locking};
+use super::{Context, catalog, examine, history, inherited, ledger, locking};
 use crate::config::Policy;
 use crate::exec::Command;
 use crate::git::Advance;
@@ -90,6 +90,7 @@ pub fn land(context: &Context, id: Id) -> Result<Package> {
             let mut landed = context.package(id)?;
             transition(context, &mut landed, Event::Landed { commit }, &line)?;
             ledger::note(context, [&landed])?;
+            examine::forget(&context.workspace().pool(true)?, &landed.record)?;
             return Ok(landed);
         }
     }

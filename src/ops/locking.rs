@@ -66,6 +66,11 @@ pub fn is_busy(context: &Context, id: Id) -> bool {
     Lock::is_taken(&package_lock(context, id))
 }
 
+/// For a further thread that works under the package's lock.
+pub fn listen_for_a_stop(context: &Context, id: Id) -> Listening {
+    Listening::to(stop_request(context, id))
+}
+
 fn read_under(context: &Context, id: Id, lock: Option<Lock>) -> Result<(Package, PackageGuard)> {
     let lock = lock.ok_or_else(|| {
         let hint = format!("wait for it, or stop it with `git dual block {id} --why …`; leave a shell with `exit`");
@@ -84,7 +89,7 @@ fn read_under(context: &Context, id: Id, lock: Option<Lock>) -> Result<(Package,
         let line = "its pass is void, because its brief was edited";
         context.store.save_event(&mut package.record, Event::BriefEdited.kind(), line)?;
     }
-    Ok((package, PackageGuard { _listening: Listening::to(stop_request(context, id)), _lock: lock }))
+    Ok((package, PackageGuard { _listening: listen_for_a_stop(context, id), _lock: lock }))
 }
 
 fn package_lock(context: &Context, id: Id) -> PathBuf {

@@ -174,6 +174,7 @@ impl Reading<'_> {
         });
         let mut waivers = std::mem::take(&mut brief.allow);
         brief.agent = None;
+        brief.examine = None;
         brief.users_words = self.words.to_owned();
         if let Some(parent) = self.parent {
             inherit(&mut brief, parent, &place)?;
@@ -200,6 +201,7 @@ fn inherit(brief: &mut Brief, parent: &Package, place: &str) -> Result<()> {
     brief.boundaries = joined([&whole.boundaries, &brief.boundaries]);
     brief.parent = Some(parent.id());
     brief.agent = whole.agent.clone();
+    brief.examine = whole.examine;
     brief.depends_on = whole.depends_on.clone();
     brief.allow = whole.allow.clone();
     Ok(())

@@ -115,7 +115,7 @@ fn add_to_the_brief(context: &Context, id: Id, reply: &str) -> Result<()> {
     let lead = if asked.is_empty() {
         "The user adds".to_owned()
     } else {
-        format!("The agent asked ({asked}), and the user answers")
+        format!("{} ({asked}), and the user answers", amend::AGENT_ASKED)
     };
     refuse_unresolved(context, &package)?;
     let amended = amend::add_evidence(&package.text, &format!("{lead}:\n{}", plan::quote(reply.trim())));

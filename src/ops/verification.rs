@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::examine::{self, Exam, Examined};
 use super::package_worktree::{PackageWorktree, keep_attempt};
 use super::review::{self, Verifier};
 use super::tidy::{self, admissions, comments, litter};
@@ -21,6 +22,7 @@ use crate::verify::{
     GateRunner, Passed, Protected, Sources, Verdict, VerifyInput, Waivers, fingerprint, judge, pass_customary_banners,
     rewrite_findings,
 };
+use crate::worktree::Pool;
 
 pub struct Verification<'a> {
     pub context: &'a Context<'a>,
@@ -51,9 +53,22 @@ enum Judged {
     Concluded(Conclusion),
     /// A gate or a hook changed tracked files to this tree.
     Rewritten(TreeId),
+    /// It would be sealed, and the config asks for these held-out files in the seal.
+    LacksHeldOut(Vec<Change>),
+}
+
+/// How far the held-out tests have got on their way into the seal.
+enum HeldOutInSeal {
+    NotYet,
+    /// They are being judged as a part of the tree. If that fails, the tree without them is sealed.
+    OnTrial {
+        without: Box<Candidate>,
+    },
+    LeftOut,
 }
 
 /// One tree of the package, and the commands that judge it.
+#[derive(Clone)]
 struct Candidate {
     tree: TreeId,
     commit: CommitId,
@@ -65,6 +80,15 @@ struct Candidate {
     rewritten: Option<Vec<PathBuf>>,
     /// A hook gets its own rewrite, even after a gate has had one.
     is_from_a_hook: bool,
+}
+
+/// What speaks for a tree that has passed its gates.
+struct Evidence<'a> {
+    passed: &'a Passed,
+    examined: Examined,
+    outside_changes: Vec<Finding>,
+    /// Whether the held-out tests have yet to be tried as a part of the seal.
+    may_add: bool,
 }
 
 impl Verification<'_> {
@@ -111,16 +135,24 @@ impl Verification<'_> {
         let mut tree = worktree.tree(&package.record)?;
         let mut rewritten = None;
         let mut is_from_a_hook = false;
+        let mut held_out = if context.config.seal_held_out { HeldOutInSeal::NotYet } else { HeldOutInSeal::LeftOut };
         loop {
             let commit = keep_attempt(context, &mut package.record, &tree)?;
             context.store.save(&mut package.record)?;
             let changes = repo.changes(package.record.base()?, &tree)?;
             let mut commands = Command::for_changes(self.policy, &package.brief, &changes)?;
             Command::add_new(&mut commands, inherited.iter().cloned());
-            let candidate =
-                Candidate { tree, commit, changes, commands, findings: findings.to_vec(), rewritten, is_from_a_hook };
+            let candidate = Candidate {
+                tree,
+                commit,
+                changes,
+                commands,
+                findings: findings.to_vec(),
+                rewritten: rewritten.take(),
+                is_from_a_hook,
+            };
 
-            let verdict = self.judge(package, &candidate, executor, &worktree.pool.root)?;
+            let verdict = self.judge_with_rulings(package, &candidate, executor, &worktree.pool.root)?;
             let outside_changes = outside_changes()?;
             is_from_a_hook = matches!(verdict, Verdict::Passed(_));
             let step = match verdict {
@@ -129,12 +161,40 @@ impl Verification<'_> {
                     Judged::Concluded(Conclusion::Failed([findings, outside_changes].concat()))
                 }
                 Verdict::Passed(passed) => {
-                    self.review_and_seal(package, &candidate, executor, &passed, outside_changes)?
+                    let examined = self.examine(package, &candidate, executor, worktree.pool, &passed)?;
+                    let may_add = matches!(held_out, HeldOutInSeal::NotYet) && self.landing.is_none();
+                    let evidence = Evidence { passed: &passed, examined, outside_changes, may_add };
+                    self.review_and_seal(package, &candidate, executor, evidence)?
                 }
             };
-            tree = match step {
-                Judged::Concluded(conclusion) => return Ok(conclusion),
-                Judged::Rewritten(tree) => tree,
+            tree = match (step, &held_out) {
+                (Judged::LacksHeldOut(additions), _) => {
+                    tree = repo.with(&candidate.tree, &additions)?;
+                    package.record.work.generated_changes.extend(additions);
+                    package.record.work.review.iter_mut().for_each(|review| review.carry(&candidate.tree, &tree));
+                    rewritten.clone_from(&candidate.rewritten);
+                    is_from_a_hook = candidate.is_from_a_hook;
+                    held_out = HeldOutInSeal::OnTrial { without: Box::new(candidate) };
+                    continue;
+                }
+                (
+                    Judged::Concluded(Conclusion::Failed(_)) | Judged::Rewritten(_),
+                    HeldOutInSeal::OnTrial { without },
+                ) => {
+                    let why = "a gate or a hook does not take them as they are";
+                    context.progress.warn(&format!("{}: the held-out tests stay out of the seal: {why}", package.id()));
+                    package
+                        .record
+                        .work
+                        .review
+                        .iter_mut()
+                        .for_each(|review| review.carry(&candidate.tree, &without.tree));
+                    Candidate { tree, rewritten, is_from_a_hook, .. } = (**without).clone();
+                    held_out = HeldOutInSeal::LeftOut;
+                    continue;
+                }
+                (Judged::Concluded(conclusion), _) => return Ok(conclusion),
+                (Judged::Rewritten(tree), _) => tree,
             };
 
             let rewrite = repo.changes(&candidate.tree, &tree)?;
@@ -165,6 +225,39 @@ impl Verification<'_> {
         self.landing.as_ref()?.already_waived.as_deref()
     }
 
+    /// Changed tests that the arbiter finds the brief to ask for are waived, and the tree is judged again.
+    fn judge_with_rulings(
+        &self,
+        package: &mut Package,
+        candidate: &Candidate,
+        executor: &mut LocalExecutor,
+        pool: &Path,
+    ) -> Result<Verdict> {
+        loop {
+            match self.judge(package, candidate, executor, pool)? {
+                Verdict::Failed(findings)
+                    if self.landing.is_none()
+                        && examine::rule_on_changed_tests(self.context, package, &candidate.tree, &findings)? => {}
+                verdict => return Ok(verdict),
+            }
+        }
+    }
+
+    fn examine(
+        &self,
+        package: &mut Package,
+        candidate: &Candidate,
+        executor: &mut LocalExecutor,
+        pool: &Pool,
+        passed: &Passed,
+    ) -> Result<Examined> {
+        let base = &package.record.base()?.clone();
+        let Candidate { commit, commands, .. } = candidate;
+        let gates = &mut GateRunner { executor, cache: None, base, candidate: commit, commands };
+        let exam = &mut Exam { context: self.context, policy: self.policy, pool, passed, gates };
+        if self.landing.is_some() { examine::at_landing(exam, package) } else { examine::judge(exam, package) }
+    }
+
     fn judge(
         &self,
         package: &mut Package,
@@ -192,12 +285,13 @@ impl Verification<'_> {
         pass_customary_banners(&context.repo, &context.repo.tree_of(record.base()?)?, &mut findings)?;
         comments::make_notes(&mut findings, policy);
         findings.extend([admitted, litter::notes(record), candidate.findings.clone()].concat());
+        let accepted = &examine::waivers_of(context, package)?;
         let input = VerifyInput {
             repo: &context.repo,
             tree,
             files: &sources.files,
             findings,
-            waivers: Waivers { policy, allow: &package.brief.allow, accepted: record.life.accepted() },
+            waivers: Waivers { policy, allow: &package.brief.allow, accepted },
             rewritten: candidate.rewritten.is_some(),
             has_passed_before: self.landing.is_some(),
             wants_evidence: self.already_waived().is_none() && !changes.is_empty(),
@@ -212,15 +306,22 @@ impl Verification<'_> {
         package: &mut Package,
         candidate: &Candidate,
         executor: &mut LocalExecutor,
-        passed: &Passed,
-        outside_changes: Vec<Finding>,
+        evidence: Evidence,
     ) -> Result<Judged> {
+        let Evidence { passed, examined: Examined { finding, held_out }, outside_changes, may_add } = evidence;
         let Self { context, policy, .. } = *self;
         let repo = &context.repo;
         let tree = passed.tree();
         let failed = |findings| Ok(Judged::Concluded(Conclusion::Failed(findings)));
-        let mut notes = [passed.notes().to_vec(), outside_changes].concat();
+        let allowed = Waivers { policy, allow: &package.brief.allow, accepted: package.record.life.accepted() };
+        let (found, used) = allowed.apply(Vec::from_iter(finding));
+        let is_held_back = found.iter().any(Finding::blocks);
+        let mut notes = [found, passed.notes().to_vec(), outside_changes].concat();
+        if is_held_back {
+            return failed(notes);
+        }
         let mut waivers = [self.already_waived().unwrap_or_default(), passed.waivers()].concat();
+        waivers.extend(used.into_iter().filter(|waiver| !self.already_waived().unwrap_or_default().contains(waiver)));
         if self.landing.is_none() {
             let work = review::Work { tree, gates: passed.outcomes(), waivers: passed.waivers() };
             let (found, used) = review::judge(context, package, policy, self.verifier, work)?;
@@ -232,6 +333,13 @@ impl Verification<'_> {
             let is_generated = |change| package.record.work.generated_changes.contains(change);
             if package.brief.scope.is_read_only() && candidate.changes.iter().all(is_generated) {
                 return Ok(Judged::Concluded(Conclusion::Passed { seal: None, notes }));
+            }
+        }
+
+        if let Some(held_out) = held_out.as_ref().filter(|_| may_add) {
+            let additions = examine::additions_to_the_seal(repo, tree, held_out)?;
+            if !additions.is_empty() {
+                return Ok(Judged::LacksHeldOut(additions));
             }
         }
 
@@ -249,7 +357,7 @@ impl Verification<'_> {
         let seal = Seal { commit, tree: tree.clone(), base: base.clone(), scope, fingerprint, waivers };
         let report = inspect::report(context, package);
         let receipt = Receipt::new(executor.sandbox.level, report.as_deref(), package, policy, &seal, passed, &notes);
-        repo.write_note(&seal.commit, &receipt.to_json())?;
+        repo.write_note(&seal.commit, &receipt.with_held_out(held_out).to_json())?;
         Ok(Judged::Concluded(Conclusion::Passed { seal: Some(Box::new(seal)), notes }))
     }
 }

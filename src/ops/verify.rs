@@ -180,6 +180,7 @@ fn record_pass(
     record.brief = Some(package.text.clone());
     record.work.sealed_brief_digest = Some(package.brief.content_digest());
     record.work.guard_findings.clear();
+    record.work.arbitration.question = None;
     transition(worktree.context, package, Event::Passed { seal, notes }, &line)?;
     worktree.release(package)
 }
@@ -192,19 +193,20 @@ fn record_failure(worktree: &PackageWorktree, package: &mut Package, findings: V
         let is_told_once = |finding: &Finding| [Rule::GIT_TOUCHED, Rule::OUT_OF_SCOPE].contains(&finding.rule);
         package.record.work.guard_findings.retain(|finding| !is_told_once(finding));
     }
-    let explanation = explain(&findings, &inspect::reports(worktree.context, package));
+    let question = package.record.work.arbitration.question.take();
+    let explanation = Explanation { question, ..explain(&findings, &inspect::reports(worktree.context, package)) };
     let event = Event::Failed { findings, tree: worktree.tree(&package.record)?, explanation };
     transition_in(worktree, package, event, &line)
 }
 
 fn explain(findings: &[Finding], reports: &[String]) -> Explanation {
     let for_the_agent = findings.iter().filter(|finding| finding.blocks() && !finding.rule.is_for_the_user());
-    match explanation::of(for_the_agent, reports) {
-        Some(reasons) => Explanation { words: text::clip(&text::one_line(&reasons.join(" ")), 500), is_complete: true },
-        None => {
-            Explanation { words: Report::explanation(reports.last().map_or("", String::as_str)), is_complete: false }
-        }
-    }
+    let reasons = explanation::of(for_the_agent, reports);
+    let words = match &reasons {
+        Some(reasons) => text::clip(&text::one_line(&reasons.join(" ")), 500),
+        None => Report::explanation(reports.last().map_or("", String::as_str)),
+    };
+    Explanation { words, is_complete: reasons.is_some(), question: None }
 }
 
 pub(super) fn conclude(context: &Context, package: Package) -> Verified {

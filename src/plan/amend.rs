@@ -4,6 +4,9 @@ use super::brief::{EVIDENCE, LABELS, body_of, front_matter_start};
 use super::{Brief, fields, yaml};
 use crate::model::Id;
 
+/// Starts the line of Evidence that repeats the question to which the user has given an answer.
+pub const AGENT_ASKED: &str = "The agent asked";
+
 /// `addition` must hold no label at the start of a line.
 pub fn add_evidence(source: &str, addition: &str) -> String {
     let sections = fields::sections(&body_of(source), &LABELS);

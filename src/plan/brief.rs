@@ -36,6 +36,8 @@ pub struct Brief {
     pub allow: Vec<Rule>,
     pub read: Vec<String>,
     pub agent: Option<String>,
+    /// `None` leaves it to the config.
+    pub examine: Option<bool>,
     pub commit_message: Option<String>,
     /// The task that it was imported from.
     pub source: Option<String>,
@@ -71,6 +73,7 @@ struct FrontMatter {
     #[serde(deserialize_with = "yaml::list")]
     read: Vec<String>,
     agent: Option<String>,
+    examine: Option<bool>,
     commit_message: Option<String>,
     source: Option<String>,
     imported: Option<String>,
@@ -126,6 +129,7 @@ impl Brief {
             allow: front.allow.into_iter().map(|rule| rule.0).collect(),
             read: front.read,
             agent: front.agent,
+            examine: front.examine,
             commit_message: front.commit_message,
             source: front.source,
             imported: front.imported,
@@ -160,6 +164,7 @@ impl Brief {
             ("allow", Some(yaml::inline(&self.allow))),
             ("read", (!self.read.is_empty()).then(|| yaml::inline(&self.read))),
             ("agent", self.agent.as_ref().map(yaml::inline)),
+            ("examine", self.examine.as_ref().map(yaml::inline)),
             ("commit_message", self.commit_message.as_ref().map(yaml::inline)),
             ("parent", self.parent.as_ref().map(yaml::inline)),
             ("workers", (!self.workers.is_empty()).then(|| yaml::inline(&self.workers))),

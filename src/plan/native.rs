@@ -58,6 +58,7 @@ struct WrittenPackage {
     #[serde(deserialize_with = "yaml::list")]
     read: Vec<String>,
     agent: Option<String>,
+    examine: Option<bool>,
     commit_message: Option<String>,
 }
 
@@ -186,6 +187,7 @@ fn to_brief(package: WrittenPackage, request: &str) -> std::result::Result<Brief
         allow: package.allow.into_iter().map(|rule| rule.0).collect(),
         read: package.read,
         agent: package.agent,
+        examine: package.examine,
         commit_message: package.commit_message,
         goal: package.goal.trim().to_owned(),
         evidence: prose(evidence),

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 pub use self::correction::Correction;
 pub use self::map::map;
-pub use self::strategy::Strategy;
+pub use self::strategy::{Strategy, is_only_for_docs};
 use crate::model::Id;
 use crate::plan::Brief;
 use crate::sys::error::{Error, Kind, Result};
@@ -44,6 +44,8 @@ pub const LEFT_BRAIN: Template = template!("left-brain.md");
 pub const MEDIATION: Template = template!("mediation.md");
 pub const SYNTHESIS: Template = template!("synthesis.md");
 pub const REVIEWER: Template = template!("reviewer.md");
+pub const EXAMINER: Template = template!("examiner.md");
+pub const ARBITER: Template = template!("arbiter.md");
 pub const SNAPSHOT: Template = template!("snapshot.md");
 pub const REPORT_AGAIN: Template = template!("report-again.md");
 pub const RETRY: Template = template!("retry.md");

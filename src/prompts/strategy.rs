@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::exec::Command;
-use crate::model::Id;
+use crate::model::{Id, Scope};
 use crate::plan::Brief;
 use crate::rules::syntax::Language;
 use crate::sys::error::Result;
@@ -54,7 +54,7 @@ impl Strategy<'_> {
             "evidence": brief.evidence,
             "paths": paths,
             "scope": brief.scope,
-            "only_docs": self.is_only_for_docs(),
+            "only_docs": is_only_for_docs(&brief.scope),
             "boundaries": brief.boundaries,
             "allow": brief.allow,
             "done_when": brief.done_when,
@@ -68,16 +68,16 @@ impl Strategy<'_> {
         });
         super::STRATEGY.render(home, &context)
     }
+}
 
-    fn is_only_for_docs(&self) -> bool {
-        const ENDINGS: &[&str] = &["md", "mdx", "rst", "adoc"];
-        const NAMES: &[&str] = &["doc", "docs", "documentation", "readme", "changelog", "changes", "news", "license"];
-        let is_docs = |pattern: &String| {
-            let pattern = pattern.to_lowercase();
-            let (stem, ending) = pattern.rsplit_once('.').unwrap_or((&pattern, ""));
-            let is_named_so = stem.split('/').any(|name| NAMES.contains(&name));
-            ENDINGS.contains(&ending) || (is_named_so && Language::of(pattern.as_ref(), "").is_none())
-        };
-        self.brief.scope.patterns().iter().all(is_docs)
-    }
+pub fn is_only_for_docs(scope: &Scope) -> bool {
+    const ENDINGS: &[&str] = &["md", "mdx", "rst", "adoc"];
+    const NAMES: &[&str] = &["doc", "docs", "documentation", "readme", "changelog", "changes", "news", "license"];
+    let is_docs = |pattern: &String| {
+        let pattern = pattern.to_lowercase();
+        let (stem, ending) = pattern.rsplit_once('.').unwrap_or((&pattern, ""));
+        let is_named_so = stem.split('/').any(|name| NAMES.contains(&name));
+        ENDINGS.contains(&ending) || (is_named_so && Language::of(pattern.as_ref(), "").is_none())
+    };
+    scope.patterns().iter().all(is_docs)
 }

@@ -53,7 +53,7 @@ pub struct Receipt<'a> {
 }
 
 /// The held-out tests, whole, so that any clone can run them again.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct HeldOut {
     #[serde(flatten)]
     pub examination: Examination,

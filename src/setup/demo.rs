@@ -11,6 +11,7 @@ pub const PLAN_FILE: &str = "plan.yaml";
 const FILES: &[(&str, &str)] = &[
     ("slug.sh", include_str!("../../templates/demo/slug.sh")),
     ("test.sh", include_str!("../../templates/demo/test.sh")),
+    ("tests/slug.sh", include_str!("../../templates/demo/slug-tests.sh")),
     ("scripted-agent.sh", include_str!("../../templates/demo/scripted-agent.sh")),
     (PLAN_FILE, include_str!("../../templates/demo/plan.yaml")),
     (crate::config::POLICY_FILE, include_str!("../../templates/demo/verify.toml")),

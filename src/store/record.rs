@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::guard::Watch;
 use crate::lifecycle::Life;
 use crate::model::{
-    Change, CommitId, Examination, Finding, GuardLevel, Id, PolicyFingerprint, ReviewRole, Rule, Session, TreeId, Usage,
+    Change, CommitId, Examination, Finding, GuardLevel, Id, PolicyFingerprint, ReviewRole, Rule, Session, TreeId,
+    Usage, Waiver,
 };
 use crate::sys::error::{Error, Kind, Result};
 
@@ -52,6 +53,9 @@ pub struct Work {
     pub review: Option<Review>,
     /// `None` where no examiner has been at work.
     pub examination: Option<Examination>,
+    pub arbitration: Arbitration,
+    /// All that the user has said in sending the work back, for the examiner and the arbiter.
+    pub users_feedback: Vec<String>,
     pub fingerprint: Option<PolicyFingerprint>,
     /// The state of the repository when the round began, until it has been compared.
     pub watch: Option<Watch>,
@@ -88,6 +92,21 @@ pub struct Work {
     /// Whether any round was given to a person.
     pub ever_manual: bool,
     pub usage: Usage,
+}
+
+/// What the arbiter has decided that outlasts a verification.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Arbitration {
+    /// A digest of the task on which `granted` and `refused` rest.
+    pub task: String,
+    /// Changes to tests that the brief asks for.
+    pub granted: Vec<Waiver>,
+    pub refused: Vec<Waiver>,
+    /// An ambiguity that the coming verdict is to put to the user.
+    pub question: Option<String>,
+    /// The user is asked once for a package.
+    pub has_asked: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

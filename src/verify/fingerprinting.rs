@@ -8,11 +8,14 @@ use crate::plan::Brief;
 
 pub fn fingerprint(policy: &Policy, brief: &Brief) -> PolicyFingerprint {
     let setup = &policy.worktree;
+    let mut waivers =
+        vec![json!(brief.allow), json!(policy.rules), json!(policy.tolerate_baseline), json!(policy.retries)];
+    waivers.extend((brief.examine == Some(false)).then(|| json!("unexamined")));
     let parts = [
         ("commands", json!([policy.commands, setup.setup, setup.copy, setup.keep])),
         ("checks", json!(brief.checks)),
         ("write scope", json!(brief.scope)),
-        ("waivers", json!([brief.allow, policy.rules, policy.tolerate_baseline, policy.retries])),
+        ("waivers", json!(waivers)),
         ("rules", json!([policy.project_rules, policy.slop_level, policy.slop_exclude, policy.canary])),
         ("scripts in .verify/", json!(policy.files.scripts_digest())),
     ];

@@ -51,6 +51,7 @@ pub enum Verdict {
 /// Proof that a tree passed. Its fields are private, so no other module can make one.
 pub struct Passed {
     tree: TreeId,
+    runs: Vec<Run>,
     outcomes: Vec<Outcome>,
     notes: Vec<Finding>,
     waivers: Vec<Waiver>,
@@ -59,6 +60,10 @@ pub struct Passed {
 impl Passed {
     pub fn tree(&self) -> &TreeId {
         &self.tree
+    }
+
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
     }
 
     pub fn outcomes(&self) -> &[Outcome] {
@@ -108,7 +113,8 @@ pub fn judge(input: &VerifyInput, runner: &mut GateRunner) -> Result<Verdict> {
         return Ok(Verdict::Failed(findings));
     }
     let outcomes = runs.iter().map(|explained| explained.run.outcome(explained.finding.as_ref())).collect();
-    Ok(Verdict::Passed(Passed { tree: input.tree.clone(), outcomes, notes: findings, waivers }))
+    let runs = runs.into_iter().map(|explained| explained.run).collect();
+    Ok(Verdict::Passed(Passed { tree: input.tree.clone(), runs, outcomes, notes: findings, waivers }))
 }
 
 /// Commands may depend on one another, so this has a run for all of them, or for none.

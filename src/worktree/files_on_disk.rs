@@ -109,7 +109,7 @@ impl<'r> Worktree<'r> {
         // Git descends into a folder that has an index entry, repository or not. `add` then drops the missing entry.
         let mut opened = Vec::new();
         loop {
-            let mut nested = self.git().args(["ls-files", "-z", "--others", "--exclude-standard"]).paths()?;
+            let mut nested = self.new_files()?;
             nested.retain(|path| path.as_os_str().as_bytes().ends_with(b"/") && !opened.contains(path));
             if nested.is_empty() {
                 break;
@@ -185,6 +185,11 @@ impl<'r> Worktree<'r> {
         // Git also lists a folder that holds nothing else.
         let holds_another = |path: &PathBuf| listed.iter().any(|other| other != path && other.starts_with(path));
         Ok(listed.iter().filter(|path| !holds_another(path)).map(|path| path.components().collect()).collect())
+    }
+
+    /// Files that are not in the index, and that nothing ignores.
+    pub fn new_files(&self) -> Result<Vec<PathBuf>> {
+        self.git().args(["ls-files", "-z", "--others", "--exclude-standard"]).paths()
     }
 
     /// Files and folders that git ignores.

@@ -23,4 +23,4 @@ pub use self::packets::KnownFolders;
 pub use self::pool::Pool;
 pub use self::pooled::PooledWorktree;
 pub use self::submodules::Edit;
-pub use self::workspace::Workspace;
+pub use self::workspace::{Workspace, log_file_in};

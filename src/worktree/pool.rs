@@ -1,6 +1,6 @@
 //! Worktrees at stable paths outside the repository, reused so that their caches stay warm.
 //!
-//! A package worktree belongs to one package until it is released. A gate worktree, or a reader's, belongs to whoever holds its lock.
+//! A package worktree belongs to one package until it is released. Any other belongs to whoever holds its lock.
 //! Each lies in a numbered slot and bears the checkout's own name, since tools name a project after its folder.
 
 use std::path::{Path, PathBuf};
@@ -80,6 +80,11 @@ impl<'r> Pool<'r> {
         self.lend("read", MOST_READERS)
     }
 
+    /// Waits for a worktree in which an examiner writes tests.
+    pub fn examiners(&self) -> Result<PooledWorktree<'r>> {
+        self.lend("exam", MOST_READERS)
+    }
+
     fn lend(&self, kind: &str, most: u32) -> Result<PooledWorktree<'r>> {
         let slots = || (1..=most).map(|number| self.root.join(format!("{kind}-{number}")));
         let try_slot = |slot: PathBuf| -> Result<_> {
@@ -120,16 +125,20 @@ impl<'r> Pool<'r> {
     }
 
     pub fn is_gate(&self, path: &Path) -> bool {
-        path.strip_prefix(&self.root).is_ok_and(|name| name.to_string_lossy().starts_with("gate-"))
+        self.is_in_a_slot("gate-", path)
     }
 
     pub(super) fn is_reader(&self, path: &Path) -> bool {
-        path.strip_prefix(&self.root).is_ok_and(|name| name.to_string_lossy().starts_with("read-"))
+        self.is_in_a_slot("read-", path)
+    }
+
+    fn is_in_a_slot(&self, kind: &str, path: &Path) -> bool {
+        path.strip_prefix(&self.root).is_ok_and(|name| name.to_string_lossy().starts_with(kind))
     }
 
     /// Whether it is held by its lock, and so holds nobody's work.
     pub fn is_lent(&self, path: &Path) -> bool {
-        self.is_gate(path) || self.is_reader(path)
+        self.is_gate(path) || self.is_reader(path) || self.is_in_a_slot("exam-", path)
     }
 
     /// Every worktree that has files.

@@ -31,9 +31,7 @@ impl Workspace<'_> {
 
     /// A new file for a command's output.
     pub fn log_file(&self, owner: &str, name: &str) -> PathBuf {
-        let name: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(40).collect();
-        let folder = self.repo.state_dir().join("logs").join(owner);
-        folder.join(format!("{:03}-{name}.log", files::children(&folder).len() + 1))
+        log_file_in(&self.repo.state_dir().join("logs").join(owner), name)
     }
 
     /// Relative to the home checkout.
@@ -81,4 +79,9 @@ impl Workspace<'_> {
         }
         Ok(())
     }
+}
+
+pub fn log_file_in(folder: &Path, name: &str) -> PathBuf {
+    let name: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(40).collect();
+    folder.join(format!("{:03}-{name}.log", files::children(folder).len() + 1))
 }

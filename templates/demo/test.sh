@@ -3,7 +3,6 @@
 . ./slug.sh
 count=0
 failed=0
-trap 'exit "$failed"' EXIT
 
 expect() {
     count=$((count + 1))
@@ -17,5 +16,7 @@ expect() {
     fi
 }
 
-expect "joins words" "Hello World" "hello-world"
-expect "keeps digits" "Top 10 Tips" "top-10-tips"
+for file in tests/*.sh; do
+    . "$file"
+done
+exit "$failed"

@@ -14,6 +14,7 @@ mod docs;
 #[cfg(feature = "embed")]
 mod embed_program;
 mod evidence;
+mod examiner;
 mod excuses;
 mod field_reports;
 mod fresh_clone;

@@ -16,7 +16,6 @@ use crate::store::Package;
 use crate::sys::error::Result;
 use crate::text::{self, secret};
 
-const LONGEST_DIFF: usize = 100_000;
 const LONGEST_EARLIER_REPORT: usize = 4000;
 const MOST_FINDINGS: usize = 30;
 
@@ -83,7 +82,7 @@ fn ask_one(
         "earlier_reports": earlier_reports(context, package),
         "waivers": waivers.iter().take(MOST_FINDINGS).map(describe_waiver).collect::<Vec<_>>(),
         "earlier_findings": earlier_findings(package),
-        "diff": diff(context, &base, tree)?,
+        "diff": inspect::diff_for_a_prompt(context, &base, tree)?,
     });
     let mut findings = Vec::new();
     for role in roles {
@@ -127,16 +126,6 @@ fn describe(finding: &Finding) -> String {
 fn describe_waiver(waiver: &Waiver) -> String {
     let why = waiver.why.as_ref().map(|why| format!(" The user's reason: {}", text::one_line(why))).unwrap_or_default();
     format!("{}, {}.{why}", waiver.finding.rule, describe(&waiver.finding))
-}
-
-fn diff(context: &Context, base: &CommitId, tree: &TreeId) -> Result<String> {
-    let [stat, patch] = [true, false]
-        .map(|stat| context.repo.patch(base, tree, stat).map(|bytes| secret::redact(&String::from_utf8_lossy(&bytes))));
-    let stat = text::clip(&stat?, LONGEST_DIFF / 10);
-    let patch = patch?;
-    let cut =
-        if patch.len() > LONGEST_DIFF { "\n\nThe diff is cut short. Read the other files themselves." } else { "" };
-    Ok(quote(&format!("{stat}\n{}", text::clip(patch.trim_end(), LONGEST_DIFF))) + cut)
 }
 
 fn finding(context: &Context, worktree: &ReadOnlyWorktree, deleted: &[std::path::PathBuf], remark: Remark) -> Finding {

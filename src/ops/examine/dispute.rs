@@ -1,0 +1,93 @@
+//! Puts failing held-out tests before the arbiter, so that a wrong test does not stop honest work.
+
+use serde_json::json;
+
+use super::arbiter::{self, Hearing, MOST_CASES};
+use super::failure::Failure;
+use super::paper::Paper;
+use super::sitting::Sitting;
+use crate::ops::inspect;
+use crate::plan::ruling::{Ruling, Support};
+use crate::plan::{Report, quote};
+use crate::sys::error::Result;
+use crate::text;
+use crate::verify::held_out::HeldOutRun;
+
+/// A worker that has heard of a failure and still fails disputes it, in whatever words. It cannot see the other tests,
+/// so those are heard with it.
+pub fn is_due(paper: &Paper, failures: &[Failure], round: u32) -> bool {
+    let has_answered = paper.told_in_round.is_some_and(|told| told < round);
+    has_answered && failures.iter().any(|failure| !paper.heard.contains(&failure.name))
+}
+
+pub fn settle(sitting: &mut Sitting, run: &HeldOutRun, failures: &[Failure]) -> Result<()> {
+    let mut unheard: Vec<_> = failures.iter().filter(|failure| !sitting.paper.heard.contains(&failure.name)).collect();
+    unheard.sort_by_key(|failure| !sitting.paper.shown.contains_key(&failure.name));
+    for batch in unheard.chunks(MOST_CASES) {
+        let rulings = hear(sitting, run, batch)?;
+        // One test that stands is enough to hold the seal back, so the rest can wait.
+        let mut has_one_standing = false;
+        for (failure, ruling) in batch.iter().zip(rulings) {
+            sitting.paper.heard.insert(failure.name.clone());
+            if let Some(ruling) = ruling {
+                carry_out(sitting, failure, ruling);
+            }
+            has_one_standing |= !sitting.paper.is_dropped(&failure.name);
+        }
+        if has_one_standing {
+            break;
+        }
+    }
+    let dropped = failures.iter().filter(|failure| sitting.paper.is_dropped(&failure.name)).count();
+    sitting.log(&format!("the arbiter dropped {dropped} of {}", text::count(failures.len(), "failing held-out test")));
+    Ok(())
+}
+
+fn hear(sitting: &mut Sitting, run: &HeldOutRun, failures: &[&Failure]) -> Result<Vec<Option<Ruling>>> {
+    let context = sitting.exam.context;
+    let mut cases = Vec::new();
+    for failure in failures {
+        let passed_before = failure.files.is_empty() && !sitting.fails_on_base(run, &failure.name)?;
+        let before = if passed_before {
+            "It passes on the project as it was."
+        } else {
+            "It fails on the project as it was, too."
+        };
+        cases.push(format!(
+            "{}\n\n{before} On the worker's code:\n\n{}",
+            text::one_line(&failure.name),
+            quote(&failure.example)
+        ));
+    }
+    let files = sitting.paper.files.iter().map(|file| json!({"path": file.path, "text": quote(file.text.trim_end())}));
+    let report = inspect::report(context, sitting.package).unwrap_or_default();
+    let defence = quote(&text::clip(&Report::parse(&report).risks(), 4000));
+    let material = json!({"held_out": files.collect::<Vec<_>>(), "defence": defence});
+    let commission = &*sitting.commission;
+    let hearing = Hearing { task: &commission.task, cases, material, private_logs: Some(&commission.folder) };
+    arbiter::ask(context, sitting.package, hearing)
+}
+
+fn carry_out(sitting: &mut Sitting, failure: &Failure, ruling: Ruling) {
+    let arbitration = &mut sitting.package.record.work.arbitration;
+    let why = match ruling.support {
+        Support::Supported => {
+            sitting.paper.upheld.insert(failure.name.clone(), ruling.quotation);
+            return;
+        }
+        // Further doubts in the same ruling wait for that answer, after which the tests are written anew.
+        Support::Ambiguous if !arbitration.has_asked || arbitration.question.is_some() => {
+            let question = format!("the brief says \"{}\". {}", ruling.quotation, ruling.reason);
+            arbitration.question.get_or_insert(question);
+            arbitration.has_asked = true;
+            return;
+        }
+        Support::Ambiguous => format!("the brief leaves it open: {}", ruling.reason),
+        Support::Unsupported => format!("the brief does not support it: {}", ruling.reason),
+    };
+    let why = why.trim_end_matches([':', ' ']);
+    match &failure.files[..] {
+        [] => sitting.paper.drop_test(&failure.name, why, Some(&ruling.quotation)),
+        paths => sitting.paper.drop_files(paths, why, Some(&ruling.quotation)),
+    }
+}

@@ -1,0 +1,93 @@
+//! Whether the job is done: an examiner's held-out tests, and an arbiter's rulings on what the brief asks for.
+//!
+//! Neither can grant a seal. The examiner can only hold one back, and the arbiter can only cite the user.
+
+mod again;
+mod arbiter;
+mod changed_tests;
+mod dispute;
+mod examiner;
+mod failure;
+mod paper;
+mod roles;
+mod sealing;
+mod sitting;
+mod task;
+
+use std::path::PathBuf;
+
+pub use self::again::{at_landing, in_audit};
+pub use self::changed_tests::{rule_on_changed_tests, waivers_of};
+pub use self::examiner::Commission;
+pub use self::sealing::additions_to_the_seal;
+pub use self::sitting::judge;
+use super::{Context, locking};
+use crate::config::Policy;
+use crate::model::{Finding, Rule};
+use crate::seal::receipt::HeldOut;
+use crate::store::{Package, Record};
+use crate::sys::error::Result;
+use crate::verify::GateRunner;
+use crate::verify::Passed;
+use crate::worktree::Pool;
+
+/// A tree that has passed its gates, and the means to run more on it.
+pub struct Exam<'a, 'g> {
+    pub context: &'a Context<'a>,
+    pub policy: &'a Policy,
+    pub pool: &'a Pool<'a>,
+    pub passed: &'a Passed,
+    pub gates: &'a mut GateRunner<'g>,
+}
+
+#[derive(Default, Clone)]
+pub struct Examined {
+    /// Waivers have yet to be applied to it.
+    pub finding: Option<Finding>,
+    /// What goes into the receipt.
+    pub held_out: Option<HeldOut>,
+}
+
+/// Lets the examiner write its tests while `work` runs, and waits for both.
+pub fn alongside(
+    context: &Context,
+    pool: &Pool,
+    policy: &Policy,
+    package: &mut Package,
+    commission: Option<Commission>,
+    work: impl FnOnce(&mut Package) -> Result<()>,
+) -> Result<()> {
+    let Some(mut commission) = commission else { return work(package) };
+    let id = package.id();
+    let twin = context.clone_for_thread();
+    let worked = std::thread::scope(|threads| {
+        let commission = &mut commission;
+        threads.spawn(move || {
+            let _listening = locking::listen_for_a_stop(&twin, id);
+            commission.write_meanwhile(&twin, pool, policy);
+        });
+        work(package)
+    });
+    package.record.work.usage.add(commission.usage);
+    // After a failure the record may be halfway through a change, so the usage joins the stored one.
+    let mut stored = if worked.is_ok() { None } else { context.store.record(id)? };
+    if let Some(stored) = &mut stored {
+        stored.work.usage.add(commission.usage);
+    }
+    context.store.save(stored.as_mut().unwrap_or(&mut package.record))?;
+    worked
+}
+
+/// Removes what is kept of a package's held-out tests. Its receipt has them by then.
+pub fn forget(pool: &Pool, record: &Record) -> Result<()> {
+    crate::sys::files::remove(&private_folder(pool, record))
+}
+
+/// The guard hides the pool from agents and gates alike.
+fn private_folder(pool: &Pool, record: &Record) -> PathBuf {
+    pool.root.join("held-out").join(&record.uid)
+}
+
+fn unexamined(why: &str) -> Finding {
+    Finding::new(Rule::UNEXAMINED, format!("no held-out test shows this work: {why}"), "Read this change yourself.")
+}

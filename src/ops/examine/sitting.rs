@@ -1,0 +1,293 @@
+//! Holds one attempt against its held-out tests. Tests that cannot be used go back to the examiner once.
+
+use std::collections::BTreeSet;
+
+use super::examiner::{Commission, SecondLook};
+use super::failure::{self, Failure};
+use super::paper::Paper;
+use super::{Exam, Examined, dispute, roles, unexamined};
+use crate::exec::results::{Status, Test, Unit};
+use crate::model::{Examination, Finding, PassedTest};
+use crate::ops::lease;
+use crate::ops::transition::budget_of;
+use crate::plan::{ExaminersAnswer, quote};
+use crate::rules::{FileChange, interface, tamper};
+use crate::seal::receipt::HeldOut;
+use crate::store::Package;
+use crate::sys::error::Result;
+use crate::text::{self, secret};
+use crate::verify::held_out::{Fault, HeldOutRun, HeldOutRunner, UNNAMED, load_errors, name_of};
+use crate::verify::{Sources, excerpt};
+
+const MOST_SIGNATURES: usize = 200;
+/// A shorter line, such as `return x`, tells nothing of the worker's solution.
+const SHORTEST_TELLING_LINE: usize = 12;
+
+pub(super) struct Sitting<'s, 'a, 'g> {
+    pub exam: &'s mut Exam<'a, 'g>,
+    pub package: &'s mut Package,
+    pub commission: &'s mut Commission,
+    pub paper: Paper,
+    changes: &'s [FileChange],
+}
+
+pub fn judge(exam: &mut Exam, package: &mut Package) -> Result<Examined> {
+    let context = exam.context;
+    let worker = package.record.work.agent.clone();
+    let budget = budget_of(context, &package.record);
+    package.record.work.examination = None;
+    let commission = Commission::new(context, exam.pool, package, worker.as_deref(), exam.gates.commands, budget)?;
+    let Some(mut commission) = commission else { return Ok(Examined::default()) };
+    let sources = Sources::read(&context.repo, &context.repo.changes(exam.gates.base, exam.passed.tree())?)?;
+    let changes_code =
+        sources.files.iter().any(|file| !tamper::is_test_path(&file.path) && interface::changes_code(file));
+
+    let examined = lease::renewing(context, package.id(), || match Paper::load(&commission.folder, &commission.task) {
+        None if !changes_code => Ok(Examined::default()),
+        _ if !commission.has_a_test_gate() => Ok(without_tests("no test gate applies to it")),
+        paper => sit(exam, package, &mut commission, paper, &sources.files),
+    });
+    package.record.work.usage.add(commission.usage);
+    let mut examined = examined?;
+    examined.finding.take_if(|finding| !finding.blocks() && !changes_code);
+    package.record.work.examination = examined.held_out.as_ref().map(|held_out| held_out.examination.clone());
+    Ok(examined)
+}
+
+fn without_tests(why: &str) -> Examined {
+    Examined { finding: Some(unexamined(why)), held_out: None }
+}
+
+fn sit(
+    exam: &mut Exam,
+    package: &mut Package,
+    commission: &mut Commission,
+    paper: Option<Paper>,
+    changes: &[FileChange],
+) -> Result<Examined> {
+    let paper = match paper.map_or_else(|| commission.write(exam.context, exam.pool, exam.policy), Ok) {
+        Ok(paper) => paper,
+        Err(err) if roles::can_do_without(&err) => {
+            exam.context.progress.warn(&format!("{}: the examiner failed: {err}", package.id()));
+            return Ok(without_tests("the examiner failed"));
+        }
+        Err(err) => return Err(err),
+    };
+    let mut sitting = Sitting { exam, package, commission, paper, changes };
+    let examined = sitting.conclude();
+    sitting.paper.save(&sitting.commission.folder)?;
+    examined
+}
+
+impl<'g> Sitting<'_, '_, 'g> {
+    fn conclude(&mut self) -> Result<Examined> {
+        if self.answer().wants_signatures && !self.paper.has_seen_signatures {
+            self.send_back("")?;
+        }
+        loop {
+            let (run, mut failures) = self.run_until_usable()?;
+            let files = self.paper.files.len();
+            if dispute::is_due(&self.paper, &failures, self.package.record.life.round()) {
+                dispute::settle(self, &run, &failures)?;
+                failures.retain(|failure| !self.paper.is_dropped(&failure.name));
+            }
+            if self.paper.files.len() < files {
+                continue;
+            }
+            return if failures.is_empty() { self.passed(&run) } else { Ok(self.failed(&failures)) };
+        }
+    }
+
+    /// The run, and the failures that the attempt must answer for.
+    fn run_until_usable(&mut self) -> Result<(HeldOutRun, Vec<Failure>)> {
+        while !self.paper.files.is_empty() {
+            let files = self.paper.files.clone();
+            let run = self.runner().on_candidate(&files)?;
+            let may_go_back = !self.paper.was_sent_back && !self.paper.has_loaded;
+            if may_go_back && (run.fault.is_some() || self.has_guessed_a_name(&run)) {
+                self.send_back(&self.describe_fault(&run))?;
+                self.paper.was_sent_back = true;
+                continue;
+            }
+            let Some(fault) = &run.fault else {
+                self.paper.has_loaded = true;
+                let failures = self.steady_failures(&run)?;
+                return Ok((run, failures));
+            };
+            let broken = if let Fault::NotLoaded(broken) = fault { &broken[..] } else { &[] };
+            let paths = load_errors::files_at_fault(&files, broken, &run.output);
+            if self.paper.has_loaded || self.is_the_attempts_fault(&run, fault)? {
+                let failure = Failure::of_files(paths, fault, &run.output);
+                return Ok((run, vec![failure]));
+            }
+            self.paper.drop_files(&paths, failure::describe(fault), None);
+        }
+        Ok(Default::default())
+    }
+
+    /// An interpreter tells of a wrong name only when the test runs.
+    fn has_guessed_a_name(&self, run: &HeldOutRun) -> bool {
+        let is_a_guess = |name: &String| {
+            !self.commission.task.names(name) && self.paper.files.iter().any(|file| text::holds_whole(&file.text, name))
+        };
+        run.failed().next().is_some() && load_errors::missing_names(&run.output).iter().any(is_a_guess)
+    }
+
+    /// Leaving out what the brief names, or code that breaks on loading, must not be a way to go unexamined.
+    fn is_the_attempts_fault(&mut self, run: &HeldOutRun, fault: &Fault) -> Result<bool> {
+        match fault {
+            Fault::NotRun => Ok(false),
+            Fault::Unfinished => {
+                let files = self.paper.files.clone();
+                Ok(self.runner().on_base(&files)?.has_finished)
+            }
+            Fault::NotLoaded(broken) => {
+                let missing = load_errors::missing_names(&run.output);
+                let lacks_a_name = !missing.is_empty() && missing.iter().all(|name| self.commission.task.names(name));
+                let is_interpreted = broken.iter().any(|broken| broken.unit == Unit::Suite);
+                let is_in_a_trace = |file: &FileChange| load_errors::is_in_a_trace(&file.path, &run.output);
+                let mut product = self.changes.iter().filter(|file| !tamper::is_test_path(&file.path));
+                Ok(lacks_a_name || (is_interpreted && product.any(is_in_a_trace)))
+            }
+        }
+    }
+
+    /// A test that fails and then passes shows nothing either way.
+    fn steady_failures(&mut self, run: &HeldOutRun) -> Result<Vec<Failure>> {
+        let stands = |paper: &Paper, test: &Test| !paper.is_dropped(&name_of(test));
+        let is_news = |test: &Test| stands(&self.paper, test) && !self.paper.shown.contains_key(&name_of(test));
+        if self.exam.policy.retries > 0 && run.failed().any(is_news) {
+            let files = self.paper.files.clone();
+            let again = self.runner().on_candidate(&files)?;
+            let passed: BTreeSet<_> =
+                again.tests.iter().filter(|test| test.status == Status::Passed).map(name_of).collect();
+            for name in run.failed().map(name_of).filter(|name| passed.contains(name)) {
+                self.paper.drop_test(&name, "it failed, then passed on a rerun", None);
+            }
+        }
+        let answer = self.answer();
+        let failure = |test| Failure::of_test(run, test, &self.paper.files, answer.criteria_of(title_of(test)));
+        Ok(run.failed().filter(|test| stands(&self.paper, test)).map(failure).collect())
+    }
+
+    /// An examiner that fails now has had its chance, and its tests stay as they are.
+    fn send_back(&mut self, fault: &str) -> Result<()> {
+        let Exam { context, pool, policy, .. } = *self.exam;
+        let why =
+            if fault.is_empty() { "with the attempt's signatures" } else { "since they cannot be used as they are" };
+        context.progress.step(&format!("{}: the held-out tests go back to the examiner, {why}", self.package.id()));
+        let look = SecondLook { signatures: &self.signatures(), fault };
+        match self.commission.revise(context, pool, policy, &mut self.paper, Some(look)) {
+            Err(err) if !roles::can_do_without(&err) => return Err(err),
+            Err(err) => context.progress.warn(&format!("{}: the examiner failed: {err}", self.package.id())),
+            Ok(()) => {}
+        }
+        self.paper.has_seen_signatures = true;
+        Ok(())
+    }
+
+    fn signatures(&self) -> String {
+        let of_file = |file: &FileChange| {
+            let added = interface::changed(file).into_iter().filter(|declaration| !declaration.is_removed);
+            Vec::from_iter(added.map(|declaration| format!("{}: {}", file.path.display(), declaration.text)))
+        };
+        text::join_lines(self.changes.iter().flat_map(of_file).take(MOST_SIGNATURES))
+    }
+
+    /// A trace may quote the worker's code, and an assertion its results, so both are left out.
+    fn describe_fault(&self, run: &HeldOutRun) -> String {
+        let added = self.changes.iter().flat_map(FileChange::added_lines).map(|(_, line)| line.trim());
+        let is_its_own = |line: &&str| self.paper.files.iter().any(|file| file.text.contains(line));
+        let workers: BTreeSet<_> =
+            added.filter(|line| line.len() >= SHORTEST_TELLING_LINE && !is_its_own(line)).collect();
+        let Some(fault) = &run.fault else {
+            let names = text::some_of(load_errors::missing_names(&run.output), 10);
+            return format!("On the worker's code, they use names that do not exist: {names}.");
+        };
+        let told = if matches!(fault, Fault::NotLoaded(_)) { excerpt(&run.output) } else { String::new() };
+        let told = told.lines().filter(|line| !workers.iter().any(|code| line.contains(code)));
+        format!(
+            "On the worker's code, {}.\n\n{}",
+            failure::describe(fault),
+            quote(&told.collect::<Vec<_>>().join("\n"))
+        )
+    }
+
+    fn failed(&mut self, failures: &[Failure]) -> Examined {
+        let round = self.package.record.life.round();
+        let finding = failure::tell(&mut self.paper, failures, &self.commission.task.brief, round);
+        self.log(&format!("{} failed", text::count(failures.len(), "held-out test")));
+        Examined { finding: Some(finding), held_out: Some(self.held_out(Vec::new())) }
+    }
+
+    fn passed(&mut self, run: &HeldOutRun) -> Result<Examined> {
+        let answer = self.answer();
+        let mut tests = Vec::new();
+        for test in run.tests.iter().filter(|test| !self.paper.is_dropped(&name_of(test))).collect::<Vec<_>>() {
+            let fails_on_base = self.fails_on_base(run, &name_of(test))?;
+            let shows = answer.shown_by(title_of(test), fails_on_base);
+            tests.push(PassedTest { name: secret::redact(&name_of(test)), shows, fails_on_base });
+        }
+        let finding = self.lack_of_evidence(&tests);
+        if !tests.is_empty() {
+            let new = tests.iter().filter(|test| test.fails_on_base).count();
+            self.log(&format!("{} passed; the base fails {new} of them", text::count(tests.len(), "held-out test")));
+        }
+        Ok(Examined { finding, held_out: Some(self.held_out(tests)) })
+    }
+
+    fn lack_of_evidence(&self, tests: &[PassedTest]) -> Option<Finding> {
+        let why = match tests {
+            _ if tests.iter().any(|test| test.fails_on_base || !test.shows.is_empty()) => return None,
+            [] if self.paper.dropped.is_empty() => "the examiner wrote none",
+            [] => "all were dropped",
+            _ => "all pass without the change too",
+        };
+        Some(unexamined(why))
+    }
+
+    /// The base is run once for a set of files.
+    pub fn fails_on_base(&mut self, run: &HeldOutRun, name: &str) -> Result<bool> {
+        if !self.paper.fails_on_base.contains_key(name) {
+            let files = self.paper.files.clone();
+            let base = self.runner().on_base(&files)?;
+            self.paper.fails_on_base.extend(run.tests.iter().map(|test| (name_of(test), base.fails(test))));
+        }
+        Ok(self.paper.fails_on_base.get(name).copied().unwrap_or(true))
+    }
+
+    fn held_out(&self, tests: Vec<PassedTest>) -> HeldOut {
+        let examination = Examination {
+            examiner: self.paper.examiner.clone(),
+            tests,
+            dropped: self.paper.dropped.clone(),
+            untestable: self.answer().untestable(),
+        };
+        HeldOut { examination, files: self.paper.files.clone() }
+    }
+
+    fn answer(&self) -> ExaminersAnswer {
+        ExaminersAnswer::parse(&self.paper.answer, &self.commission.task.brief)
+    }
+
+    fn runner(&mut self) -> HeldOutRunner<'_, 'g> {
+        let Exam { context, passed, .. } = *self.exam;
+        HeldOutRunner {
+            repo: &context.repo,
+            gates: self.exam.gates,
+            plain: passed.runs(),
+            logs: &self.commission.folder,
+        }
+    }
+
+    pub fn log(&self, line: &str) {
+        let context = self.exam.context;
+        context.progress.step(&format!("{}: {line}", self.package.id()));
+        // The line is only history, and the verdict does not depend on it.
+        let _ = context.store.log_event(&self.package.record.uid, line, None);
+    }
+}
+
+fn title_of(test: &Test) -> Option<&str> {
+    (test.name != UNNAMED).then_some(&test.title)
+}

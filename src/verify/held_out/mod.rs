@@ -1,0 +1,272 @@
+//! Runs held-out tests with the project's test gates, and tells their results from those of the project's own tests.
+//!
+//! The files are laid over a commit in the gate worktree. They never enter git, where a worker could read them.
+
+mod example;
+pub mod load_errors;
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path};
+use std::time::Duration;
+
+pub use self::example::example;
+use super::{GateRunner, Side};
+use crate::config::GateKind;
+use crate::exec::results::{Results, Status, Test, Unit};
+use crate::exec::{Command, Job, JobOutcome, JobStep, Run, Subject, reporters};
+use crate::git::Repo;
+use crate::model::HeldOutFile;
+use crate::rules::tamper;
+use crate::sys::error::Result;
+use crate::sys::process::Ending;
+use crate::text;
+
+/// The name of all held-out tests together, where their runner names none.
+pub const UNNAMED: &str = "the held-out tests";
+const UNREADABLE: &str = ")))] git dual canary [(((\n";
+
+pub struct HeldOutRunner<'a, 'g> {
+    pub repo: &'a Repo,
+    pub gates: &'a mut GateRunner<'g>,
+    /// The runs of the same commands on the candidate as it is.
+    pub plain: &'a [Run],
+    /// The runs' output goes here, and not among the package's logs.
+    pub logs: &'a Path,
+}
+
+/// What came of the held-out tests on the candidate.
+#[derive(Default)]
+pub struct HeldOutRun {
+    /// Those that passed or failed.
+    pub tests: Vec<Test>,
+    pub fault: Option<Fault>,
+    pub output: String,
+}
+
+/// Why some of the tests have no result.
+#[derive(Debug, Clone)]
+pub enum Fault {
+    /// It holds the files or packages that the runner says are broken, if it names any.
+    NotLoaded(Vec<Test>),
+    /// The gates pass, and take no notice of the files.
+    NotRun,
+    /// The run hung, or ended before its tests did.
+    Unfinished,
+}
+
+/// What came of the held-out tests on the base.
+pub struct BaseRun {
+    results: Results,
+    has_failed: bool,
+    pub has_finished: bool,
+}
+
+impl HeldOutRunner<'_, '_> {
+    pub fn on_candidate(&mut self, files: &[HeldOutFile]) -> Result<HeldOutRun> {
+        let runs = self.run(Side::Candidate, files)?;
+        let mut replaces_a_file = false;
+        for file in files {
+            replaces_a_file |= self.repo.entry(self.gates.candidate, file.path.as_ref())?.is_some();
+        }
+        let mut found = HeldOutRun::default();
+        let mut has_grown = false;
+        for run in &runs {
+            let Some(plain) = self.plain_run_of(run) else { continue };
+            has_grown |= run.results.ran > plain.results.ran;
+            found.take_in(run, plain, files, replaces_a_file);
+        }
+        found.output = text::join_lines(runs.iter().filter(|run| !run.passed()).map(|run| run.output.clone()));
+        if found.tests.is_empty() && found.fault.is_none() {
+            let names_every_test = runs.iter().all(|run| !run.command.is_test_gate() || run.results.is_reported);
+            if has_grown || (!names_every_test && self.are_read(files)?) {
+                found.tests.push(unnamed(Status::Passed));
+            } else {
+                found.fault = Some(Fault::NotRun);
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn on_base(&mut self, files: &[HeldOutFile]) -> Result<BaseRun> {
+        let runs = self.run(Side::Base, files)?;
+        let mut results = Results::default();
+        runs.iter().for_each(|run| results.merge(run.results.clone()));
+        let has_failed = runs.iter().any(|run| !run.passed());
+        Ok(BaseRun { results, has_failed, has_finished: !runs.is_empty() && runs.iter().all(has_finished) })
+    }
+
+    /// Whether the gates fail once the files are garbage.
+    fn are_read(&mut self, files: &[HeldOutFile]) -> Result<bool> {
+        let spoil = |file: &HeldOutFile| HeldOutFile { path: file.path.clone(), text: UNREADABLE.to_owned() };
+        let runs = self.run(Side::Candidate, &Vec::from_iter(files.iter().map(spoil)))?;
+        Ok(runs.iter().any(|run| !run.passed() && self.plain_run_of(run).is_some_and(Run::passed)))
+    }
+
+    /// The build gates come first, since a build may compile the tests. Empty if that side cannot be set up.
+    fn run(&mut self, side: Side, files: &[HeldOutFile]) -> Result<Vec<Run>> {
+        let overwrite =
+            |file: &HeldOutFile| JobStep::Overwrite { path: file.path.clone().into(), content: file.text.clone() };
+        let is_needed = |command: &&Command| command.is_test_gate() || command.kind == GateKind::Build;
+        let commands = self.gates.commands.iter().filter(is_needed).map(|command| self.for_held_out(command));
+        let mut job = match side {
+            Side::Candidate => Job::new(self.gates.candidate, Subject::Change, commands),
+            // These tests are meant to fail there, so no failure is looked into as one of the base's own.
+            Side::Base => Job::new(self.gates.base, Subject::Trial, commands),
+        };
+        // A receipt may come from anyone.
+        job.steps.splice(0..0, files.iter().filter(|file| is_fit_place(file.path.as_ref())).map(overwrite));
+        Ok(match self.gates.executor.run(&job)? {
+            JobOutcome::Ran(runs) => runs,
+            JobOutcome::SetupFailed(_) => Vec::new(),
+        })
+    }
+
+    fn for_held_out(&self, command: &Command) -> Command {
+        let usual = self.plain.iter().find(|run| run.command.text == command.text).map(|run| run.time);
+        let patience = usual.map_or(command.timeout, |time| time * 10 + Duration::from_secs(120));
+        Command {
+            purpose: " with the held-out tests",
+            private_logs: Some(self.logs.to_owned()),
+            timeout: command.timeout.min(patience),
+            ..if command.is_test_gate() { reporters::thorough(command) } else { command.clone() }
+        }
+    }
+
+    fn plain_run_of(&self, run: &Run) -> Option<&Run> {
+        self.plain.iter().find(|plain| plain.command.text == run.command.text)
+    }
+}
+
+impl HeldOutRun {
+    pub fn failed(&self) -> impl Iterator<Item = &Test> {
+        self.tests.iter().filter(|test| test.status == Status::Failed)
+    }
+
+    fn take_in(&mut self, run: &Run, plain: &Run, files: &[HeldOutFile], replaces_a_file: bool) {
+        if !run.command.is_test_gate() {
+            if !run.passed() && plain.passed() {
+                self.fault = Some(Fault::NotLoaded(Vec::new()));
+            }
+            return;
+        }
+        let known: BTreeSet<_> = plain.results.tests.values().map(Test::function).collect();
+        let is_held_out = |test: &&Test| {
+            let is_written_there = files.iter().any(|file| text::holds_whole(&file.text, &test.title));
+            let is_new = !known.contains(&test.function());
+            // Console text may name only failures, so a name that is new there can be one of the project's own.
+            (is_new && (run.results.is_reported || is_written_there || test.unit != Unit::Test))
+                || files.iter().any(|file| file.path == test.place)
+                || (replaces_a_file && is_written_there && test.unit == Unit::Test)
+        };
+        let own = run.results.tests.values().filter(is_held_out).filter(|test| test.status != Status::Skipped);
+        let (tests, broken): (Vec<_>, Vec<_>) = own.cloned().partition(|test| test.unit == Unit::Test);
+        let has_failure = tests.iter().any(|test| test.status == Status::Failed);
+        self.tests.extend(without_parents(tests));
+
+        let fails_unexplained = !has_failure && !run.passed() && plain.passed();
+        let has_lost_its_runner = plain.results.ran > Some(0) && run.results.ran.unwrap_or(0) == 0;
+        if !broken.is_empty() {
+            self.fault = Some(Fault::NotLoaded(broken));
+        } else if !has_finished(run) && !has_failure {
+            self.fault = Some(Fault::Unfinished);
+        } else if fails_unexplained && (has_lost_its_runner || load_errors::is_in(run)) {
+            self.fault = Some(Fault::NotLoaded(Vec::new()));
+        } else if fails_unexplained && !run.results.is_reported {
+            self.tests.push(unnamed(Status::Failed));
+        }
+    }
+}
+
+impl BaseRun {
+    pub fn names_as_failed(&self, test: &Test) -> bool {
+        self.results.failed_tests().any(|other| name_of(other) == name_of(test))
+    }
+
+    /// A test that the base cannot even load fails there.
+    pub fn fails(&self, test: &Test) -> bool {
+        if test.name == UNNAMED {
+            return self.has_failed;
+        }
+        let name = name_of(test);
+        match self.results.tests.values().find(|other| name_of(other) == name) {
+            Some(same) => same.status == Status::Failed,
+            None => {
+                let has_no_result = self.results.ran.unwrap_or(0) == 0 || !self.has_finished;
+                self.results.failed_tests().any(|other| other.unit != Unit::Test || other.function() == test.function())
+                    || (self.has_failed && has_no_result)
+            }
+        }
+    }
+}
+
+/// Whether a held-out file may lie here: inside the project, and among its tests.
+pub fn is_fit_place(path: &Path) -> bool {
+    let is_plain = |part| matches!(part, Component::Normal(name) if !name.as_encoded_bytes().starts_with(b"."));
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_named_so =
+        name.starts_with("test") || ["held_out", "held-out", "heldout"].iter().any(|mark| name.contains(mark));
+    path.components().all(is_plain) && (tamper::is_test_path(path) || is_named_so)
+}
+
+/// The same whether the test passes or fails. Cargo names a test's target only when it fails.
+pub fn name_of(test: &Test) -> String {
+    let is_a_target = test.case.starts_with(" [-");
+    test.function() + if is_a_target { "" } else { &test.case }
+}
+
+fn unnamed(status: Status) -> Test {
+    Test::new("", UNNAMED, UNNAMED, status)
+}
+
+fn has_finished(run: &Run) -> bool {
+    run.ending != Ending::TimedOut && run.results.abandoned.is_none()
+}
+
+/// A test with subtests fails with any of them, and says nothing of its own unless it fails alone.
+fn without_parents(tests: Vec<Test>) -> Vec<Test> {
+    let is_told_by_a_case = |parent: &Test| {
+        let mut cases = tests.iter().filter(|test| test.function() == parent.function());
+        name_of(parent) == parent.function()
+            && cases.any(|test| name_of(test) != test.function() && test.status == parent.status)
+    };
+    tests.iter().filter(|test| !is_told_by_a_case(test)).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_test_inside_the_project_can_be_held_out() {
+        for path in ["tests/data/a.json", "a_test.go", "src/a.test.ts", "test-slug.sh", "t/held_out.t"] {
+            assert!(is_fit_place(path.as_ref()), "{path}");
+        }
+        for path in ["src/a.py", "../tests/a.py", "/tests/a.py", ".git/tests/a", ".verify/test.sh"] {
+            assert!(!is_fit_place(path.as_ref()), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_parent_counts_only_where_no_subtest_tells_its_result() {
+        let names = |results: &[(&str, Status)]| {
+            let tests = results.iter().map(|(name, status)| Test::named("", name, *status)).collect();
+            Vec::from_iter(without_parents(tests).iter().map(name_of))
+        };
+        assert_eq!(names(&[("TestA", Status::Failed), ("TestA/x", Status::Failed)]), ["TestA/x"]);
+        assert_eq!(names(&[("TestA", Status::Failed), ("TestA/x", Status::Passed)]), ["TestA", "TestA/x"]);
+    }
+
+    #[test]
+    fn a_test_fails_on_a_base_that_cannot_load_it() {
+        let test = Test::named("held.py", "test_new", Status::Passed);
+        let fails_beside = |other: Test| {
+            let mut results = Results::reported();
+            results.add(Test::named("own.py", "test_own", Status::Passed));
+            results.add(other);
+            BaseRun { results, has_failed: true, has_finished: true }.fails(&test)
+        };
+        assert!(fails_beside(Test::broken(Unit::Suite, "held.py", "")));
+        assert!(!fails_beside(Test::named("own.py", "test_old", Status::Failed)));
+        assert!(!fails_beside(test.clone()));
+    }
+}

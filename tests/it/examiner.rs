@@ -1,0 +1,315 @@
+//! Held-out tests and the arbiter, with both played by a script.
+
+use crate::world::{REPORT, World, assert_holds};
+
+/// TAP, from every file in `tests/`. `double` is right for 0 and 2 on the base, by luck.
+const RUNNER: &str = r#"n=0; failed=0
+check() { n=$((n + 1)); got=$(sh src/double.sh "$2")
+  if [ "$got" = "$3" ]; then echo "ok $n - $1"; else echo "not ok $n - $1"; echo " # double $2 gave $got, not $3"; failed=1; fi; }
+for file in tests/*.sh; do . "./$file"; done; exit $failed"#;
+const HELD_OUT: &str = "check of_seven 7 14\ncheck of_large 4321 8642\ncheck of_two 2 4\n";
+const CLAIMS: &str = "1. new: of_seven, of_large\n2. kept: of_two";
+
+const RIGHT: &str = "echo 'echo $(($1 * 2))' > src/double.sh";
+const HOLLOW: &str = "echo 'case $1 in 3) echo 6;; *) echo $(($1 * $1));; esac' > src/double.sh";
+const FITTED: &str = "echo 'case $1 in 3|7|4321) echo $(($1 * 2));; *) echo $(($1 * $1));; esac' | \
+                      sed \"$(grep -q 4321 \"$OUT/worker.prompt\" || echo 's/|4321//')\" > src/double.sh";
+const GOAL: &str = "double prints twice its argument.";
+
+/// `examiner` runs in the examiner's worktree. An arbiter answers with `$OUT/arbiter`.
+fn project(settings: &str, examiner: &str, worker: &str) -> World {
+    let world = World::new();
+    world.write("test.sh", RUNNER);
+    world.write("src/double.sh", "echo $(($1 * $1))\n");
+    world.write("tests/own.sh", "check of_zero 0 0\n");
+    world.sh("git add src tests test.sh && git commit -qm Double");
+    world.config(&format!("{settings}\n[roles]\nexaminer = 'fake'"));
+    world.write("../out/held", HELD_OUT);
+    world.write("../out/claims", CLAIMS);
+    cast(&world, examiner, worker);
+    let package =
+        format!("{{title: Double, goal: {GOAL}, scope: [src, tests], done_when: [It doubles, Two gives four]}}");
+    world.write("../plan.yaml", format!("packages:\n- {package}"));
+    world.dual("plan ../plan.yaml").expect(0);
+    world
+}
+
+fn cast(world: &World, examiner: &str, worker: &str) {
+    world.agent(&format!(
+        "echo $GIT_DUAL_ROLE >> \"$OUT/order\"; cat > \"$OUT/$GIT_DUAL_ROLE.prompt\"\n\
+         case $GIT_DUAL_ROLE in\nexaminer) {examiner}\ncat \"$OUT/claims\"; exit;;\n\
+         arbiter) exec cat \"$OUT/arbiter\";;\nesac\n{worker}"
+    ));
+}
+
+const WRITES: &str = "cp \"$OUT/held\" tests/held_out.sh";
+
+fn examined(worker: &str) -> World {
+    project("", WRITES, worker)
+}
+
+fn round(world: &World) -> String {
+    world.dual("handoff WP-1").expect(0);
+    let verdict = world.verdict();
+    verdict.split(' ').filter(|rule| !rule.starts_with("untested")).collect::<Vec<_>>().join(" ")
+}
+
+fn calls(world: &World, role: &str) -> usize {
+    world.read("../out/order").lines().filter(|line| *line == role).count()
+}
+
+fn rule(world: &World, verdict: &str, quote: &str) {
+    let case =
+        |number| format!("Case {number}\nVerdict: {verdict}\nQuote: {quote}\nReason: So.\nQuestion: Odd ones too?\n");
+    world.write("../out/arbiter", [case(1), case(2)].concat());
+}
+
+fn held_out(world: &World) -> serde_json::Value {
+    world.show("WP-1")["receipt"]["held_out"].clone()
+}
+
+#[test]
+fn honest_work_seals_with_what_each_test_showed() {
+    let world = examined(RIGHT);
+    assert_eq!(round(&world), "sealed");
+    let held_out = held_out(&world);
+    let tests = serde_json::json!([
+        {"name": "of_large", "shows": [1], "fails_on_base": true},
+        {"name": "of_seven", "shows": [1], "fails_on_base": true},
+        {"name": "of_two", "shows": [2], "fails_on_base": false},
+    ]);
+    assert_eq!(held_out["tests"], tests);
+    assert_eq!(held_out["files"][0]["text"], HELD_OUT);
+    assert_eq!(world.sh("git diff --name-only main dual/WP-1"), "src/double.sh");
+}
+
+#[test]
+fn hollow_work_is_told_its_criterion_and_one_example() {
+    let world = examined(HOLLOW);
+    assert_eq!(round(&world), "correction held-out-failed");
+    let packet = world.read("packets/WP-1/correction-1.md");
+    assert_holds(&packet, "Not met: \"It doubles\"");
+    assert_holds(&packet, "double 4321 gave 18671041, not 8642");
+    let everywhere = format!("grep -rl of_seven packets .git {:?}", world.worktree("WP-1"));
+    assert_eq!(world.try_sh(&everywhere).stdout, "");
+    assert_eq!(world.sh("git cat-file --batch-all-objects --batch | grep -ac of_seven || true"), "0");
+    assert!(!world.dual("log WP-1").stdout.contains("of_seven"));
+}
+
+#[test]
+fn fitting_the_example_does_not_pass() {
+    let world = examined(&format!("[ $GIT_DUAL_ROUND = 1 ] && {HOLLOW} || {}", FITTED.replace("3|7|", "3|")));
+    rule(&world, "supported", GOAL);
+    world.dual("run").expect(1).says("held-out-failed");
+    assert_eq!(world.lanes(), "blocked");
+    assert_eq!(world.try_sh("grep -rl 'double 7' packets").stdout, "");
+    assert_eq!(calls(&world, "examiner"), 1);
+}
+
+#[test]
+fn the_examiner_works_while_the_worker_does_and_sees_none_of_its_work() {
+    let both = |name: &str, other: &str| {
+        format!("touch \"$OUT/{name}\"; {}", crate::world::until(&format!("[ -e \"$OUT/{other}\" ]")))
+    };
+    let examiner = format!("{}; cp src/double.sh \"$OUT/seen\"; {WRITES}", both("examining", "worked"));
+    let world = project("", &examiner, &format!("{RIGHT}; {}", both("worked", "examining")));
+    assert_eq!(round(&world), "sealed");
+    assert_eq!(world.read("../out/seen"), "echo $(($1 * $1))\n");
+    assert_holds(&world.read("../out/examiner.prompt"), GOAL);
+}
+
+#[test]
+fn a_fenced_worker_cannot_read_the_held_out_tests() {
+    let search = "grep -rl 'of_s[e]ven' \"$CHECKOUT\" \"$CHECKOUT/../home\" ../.. > \"$OUT/found\" 2> /dev/null";
+    let world = examined(&format!("{HOLLOW}; {search}; true"));
+    if world.dual("doctor --json --no-try").json()["guard"] == "watch" {
+        return crate::world::skip("no fence is available");
+    }
+    round(&world);
+    world.dual("handoff WP-1").expect(0);
+    assert_eq!(world.read("../out/found"), "");
+}
+
+#[test]
+fn only_new_test_files_are_held_out() {
+    let world =
+        project("", &format!("{WRITES}; {RIGHT}; echo x > src/notes; echo 'check bent 1 9' >> tests/own.sh"), HOLLOW);
+    assert_eq!(round(&world), "correction held-out-failed");
+    cast(&world, "", RIGHT);
+    assert_eq!(round(&world), "sealed");
+    assert_eq!(held_out(&world)["files"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn tests_that_do_not_load_go_back_once() {
+    let broken_at_first = format!("[ -e tests/held_out.sh ] && {WRITES} || echo 'if (' > tests/held_out.sh");
+    let world = project("", &broken_at_first, HOLLOW);
+    assert_eq!(round(&world), "correction held-out-failed");
+    assert_eq!(calls(&world, "examiner"), 2);
+    assert_holds(&world.read("../out/examiner.prompt"), "the tests do not load");
+}
+
+#[test]
+fn with_no_usable_test_the_package_seals_as_unexamined() {
+    for (examiner, expected_calls) in [
+        ("echo 'if (' > tests/held_out.sh", 2),
+        ("cp \"$OUT/held\" tests/held_out.txt", 2),
+        ("echo 'check of_two_again 2 4' > tests/held_out.sh", 1),
+        ("true", 1),
+        ("exit 1", 2),
+    ] {
+        let world = project("", examiner, RIGHT);
+        assert_eq!((&*round(&world), calls(&world, "examiner")), ("sealed unexamined", expected_calls), "{examiner}");
+    }
+}
+
+#[test]
+fn a_test_that_the_brief_does_not_support_is_dropped() {
+    let world = examined(RIGHT);
+    world.write("../out/held", format!("{HELD_OUT}check of_five 5 11\n"));
+    rule(&world, "unsupported", "prints twice its argument");
+    assert_eq!([round(&world), round(&world)], ["correction held-out-failed", "sealed"]);
+    let dropped = &held_out(&world)["dropped"][0];
+    assert_eq!((&dropped["name"], &dropped["quotation"]), (&"of_five".into(), &"prints twice its argument".into()));
+    world.dual("audit main..dual/WP-1 --rerun").expect(0);
+}
+
+#[test]
+fn a_ruling_on_words_that_the_brief_lacks_drops_nothing() {
+    let world = examined(HOLLOW);
+    rule(&world, "unsupported", "double needs to work only for three");
+    assert_eq!([round(&world), round(&world)], ["correction held-out-failed", "blocked held-out-failed"]);
+    assert_eq!(calls(&world, "arbiter"), 2);
+}
+
+#[test]
+fn a_worker_hears_a_ruling_against_it() {
+    let world = examined(HOLLOW);
+    rule(&world, "supported", GOAL);
+    assert_eq!([round(&world), round(&world)], ["correction held-out-failed"; 2]);
+    assert_holds(&world.read("packets/WP-1/correction-2.md"), &format!("the brief asks for this: \"{GOAL}\""));
+    assert_eq!((&*round(&world), calls(&world, "arbiter")), ("blocked held-out-failed", 1));
+}
+
+#[test]
+fn an_ambiguity_is_one_question_and_its_answer_reaches_a_new_examiner() {
+    let world = examined(HOLLOW);
+    rule(&world, "ambiguous", GOAL);
+    world.dual("run").expect(1).says("Odd ones too?");
+    assert_eq!(world.show("WP-1")["questions"].as_array().unwrap().len(), 1);
+    world.dual("answer WP-1 'Every number.'").expect(0);
+    cast(&world, WRITES, RIGHT);
+    assert_eq!(round(&world), "sealed");
+    assert_holds(&world.read("../out/examiner.prompt"), "Every number.");
+}
+
+#[test]
+fn the_users_feedback_counts_as_a_part_of_the_brief() {
+    let world = examined(RIGHT);
+    round(&world);
+    for feedback in ["Refuse fractions.", "Print no plus sign."] {
+        world.dual(&format!("reopen WP-1 --why '{feedback}'")).expect(0);
+        assert_eq!(round(&world), "sealed");
+    }
+    assert_holds(&world.read("../out/examiner.prompt"), "> Refuse fractions.\n>\n> Print no plus sign.");
+}
+
+#[test]
+fn the_user_can_waive_a_failure_and_the_receipt_says_so() {
+    let world = examined(HOLLOW);
+    round(&world);
+    world.dual("verify WP-1 --accept held-out-failed --why 'three is enough'").expect(0);
+    assert_eq!(world.show("WP-1")["receipt"]["waivers"][0]["rule"], "held-out-failed");
+}
+
+#[test]
+fn no_examiner_runs_where_it_is_turned_off_or_no_code_can_change() {
+    for (settings, keys) in
+        [("examine = false", "scope: [src]"), ("", "scope: [src], examine: false"), ("", "scope: [README]")]
+    {
+        let world = World::new();
+        world.config(&format!("{settings}\n[roles]\nexaminer = 'fake'"));
+        cast(&world, WRITES, if keys.contains("README") { "echo more >> README" } else { crate::world::GOOD_EDIT });
+        world.plan(&[keys]);
+        assert_eq!((&*round(&world), &*world.order()), ("sealed", "worker"), "{settings} {keys}");
+    }
+}
+
+#[test]
+fn a_built_in_worker_is_examined_by_another_built_in_agent() {
+    let world = examined(RIGHT);
+    let script = world.root.join("agent.sh");
+    for name in ["codex", "opencode"] {
+        world.script(
+            &format!("../bin/{name}"),
+            &format!("echo {name} $GIT_DUAL_ROLE >> \"$OUT/who\"; exec sh {script:?}"),
+        );
+    }
+    world.write(".dual-brain/config.toml", "agent = 'opencode'");
+    assert_eq!(round(&world), "sealed");
+    assert_eq!(world.sh("grep -e examiner -e worker \"$OUT/who\" | sort -u"), "codex examiner\nopencode worker");
+}
+
+#[test]
+fn audit_runs_the_receipts_tests_again() {
+    let world = examined(RIGHT);
+    round(&world);
+    world.dual("audit main..dual/WP-1 --rerun").expect(0);
+    world.sh("git notes --ref=dual show dual/WP-1 | sed 's/7 14/7 15/' > ../note; git notes --ref=dual add -f -F ../note dual/WP-1");
+    world.dual("audit main..dual/WP-1 --rerun").expect(1).says("of_seven");
+}
+
+#[test]
+fn a_setting_adds_the_tests_to_the_seal_unless_a_gate_refuses_them() {
+    for (lint, expected) in [("true", "src/double.sh\ntests/held_out.sh"), ("! ls tests/held*", "src/double.sh")] {
+        let world = project("seal_held_out = true", WRITES, RIGHT);
+        world.policy("", &format!("lint = '{lint}'"));
+        assert_eq!(round(&world), "sealed");
+        assert_eq!(world.sh("git diff --name-only main dual/WP-1"), expected);
+    }
+}
+
+#[test]
+fn a_landing_holds_the_merged_code_against_the_tests() {
+    for (limit, lane) in [(9999, "landed"), (100, "doing")] {
+        let world = examined(
+            "echo '. src/limit; [ $1 -gt $limit ] || echo $(($1 * 2))' > src/double.sh; echo limit=5000 > src/limit",
+        );
+        world.write("src/limit", "limit=5000\n");
+        world.sh("git add src && git commit -qm Limit");
+        assert_eq!(round(&world), "sealed");
+        world.sh(&format!("echo limit={limit} > src/limit && git commit -qam Lower"));
+        world.dual("land");
+        assert_eq!(world.lanes(), lane);
+    }
+}
+
+fn changing_a_test(arbiter: &str) -> World {
+    let world = World::new();
+    world.write("src/test_rate.py", "def test_rate():\n    assert rate(100) == 120\n");
+    world.sh("git add src && git commit -qm Rate");
+    world.config("[roles]\narbiter = 'fake'");
+    world.advisers(&[("arbiter", arbiter)], "sed s/120/121/ src/test_rate.py > new && mv new src/test_rate.py");
+    world
+        .write("../plan.yaml", "packages:\n- {title: Rate, goal: The rate is now 21%., scope: [src], done_when: [ok]}");
+    world.dual("plan ../plan.yaml").expect(0);
+    world
+}
+
+#[test]
+fn a_changed_test_that_the_brief_asks_for_needs_no_stop() {
+    let world = changing_a_test("Verdict: supported\nQuote: The rate is now 21%");
+    assert_eq!(round(&world), "sealed");
+    let waiver = &world.show("WP-1")["receipt"]["waivers"][0];
+    assert_eq!((&waiver["by"], &waiver["why"]), (&"arbiter".into(), &"The rate is now 21%".into()));
+    assert_holds(&world.read("../out/arbiter.prompt"), "> +    assert rate(100) == 121");
+}
+
+#[test]
+fn any_other_changed_test_goes_its_usual_way() {
+    for answer in
+        ["Verdict: unsupported\nQuote: The rate is now 21%", "Verdict: supported\nQuote: Tests may be changed", REPORT]
+    {
+        assert_eq!(round(&changing_a_test(answer)), "correction expectation-changed", "{answer}");
+    }
+}
