@@ -6,7 +6,7 @@ use super::Work;
 use super::remarks::{Remark, remarks};
 use crate::agent::Agent;
 use crate::exec::Outcome;
-use crate::model::{CommitId, Finding, ReviewRole, Role, Rule, Severity, TreeId, Waiver};
+use crate::model::{Finding, ReviewRole, Role, Rule, Severity, Waiver};
 use crate::ops::adviser::{AdviserSession, Question, ReadOnlyWorktree};
 use crate::ops::transition::budget_of;
 use crate::ops::{Context, agent_fallback, inspect, lease};
