@@ -185,7 +185,8 @@ impl Command {
             Role::Setup => format!("set-up `{text}`"),
             Role::Gate => format!("gate {} (`{text}`){}", self.name, self.purpose),
             Role::Check => {
-                self.inherited_from.map_or_else(|| format!("check `{text}`"), |id| format!("{id}'s check `{text}`"))
+                let own = || format!("check `{text}`{}", self.purpose);
+                self.inherited_from.map_or_else(own, |id| format!("{id}'s check `{text}`"))
             }
         }
     }

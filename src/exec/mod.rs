@@ -2,6 +2,7 @@
 
 mod cache;
 mod command;
+pub mod coverage;
 pub mod environment;
 pub mod execute;
 mod executor;

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::coverage::Collector;
 use super::results::{Test, Unit, console, events, go, junit, libtest};
 use super::{Command, Results};
 use crate::sys::error::{IoContext, Kind, Result};
@@ -24,12 +25,14 @@ const SHIM: &str = include_str!("../../templates/reporters/shim.sh");
 const SHIMMED: &[&str] = &["cargo", "go", "node", "pytest", "python", "python3"];
 const FILES: &[(&str, &str)] = &[
     ("go-console.awk", include_str!("../../templates/reporters/go-console.awk")),
+    ("node/coverage.cjs", include_str!("../../templates/reporters/coverage.cjs")),
     ("node/jest.cjs", include_str!("../../templates/reporters/jest.cjs")),
     ("node/mocha.cjs", include_str!("../../templates/reporters/mocha.cjs")),
     ("node/node-test.cjs", include_str!("../../templates/reporters/node-test.cjs")),
     ("node/preload.cjs", include_str!("../../templates/reporters/preload.cjs")),
     ("node/report.cjs", include_str!("../../templates/reporters/report.cjs")),
     ("node/vitest.cjs", include_str!("../../templates/reporters/vitest.cjs")),
+    ("python/git_dual_coverage.py", include_str!("../../templates/reporters/git_dual_coverage.py")),
     ("python/git_dual_reporters.py", include_str!("../../templates/reporters/git_dual_reporters.py")),
     ("python/sitecustomize.py", include_str!("../../templates/reporters/sitecustomize.py")),
 ];
@@ -51,6 +54,7 @@ pub fn is_thorough(command: &Command) -> bool {
 pub struct Reporters {
     folder: PathBuf,
     env: Env,
+    coverage: Collector,
 }
 
 impl Reporters {
@@ -87,7 +91,8 @@ impl Reporters {
             env.push(extended(changes, "MAVEN_OPTS", "-Dmaven.test.failure.ignore=true"));
             env.push(set("RUFF_OUTPUT_FORMAT", "json-lines"));
         }
-        Ok(Self { folder, env })
+        let coverage = Collector::install(command, folder.join("coverage"))?;
+        Ok(Self { folder, env, coverage })
     }
 
     pub fn env(&self) -> &Env {
@@ -97,16 +102,20 @@ impl Reporters {
     /// `junit` is what the command wrote into the worktree. Console text counts only where no report names a test.
     pub fn results(&self, worktree: &Path, output: &str, junit: Results, command_passed: bool) -> Results {
         let worktree = worktree.canonicalize().unwrap_or_else(|_| worktree.to_owned());
+        Results { coverage: self.coverage.read(&worktree), ..self.tests(&worktree, output, junit, command_passed) }
+    }
+
+    fn tests(&self, worktree: &Path, output: &str, junit: Results, command_passed: bool) -> Results {
         let mut results = Results::default();
         let mut has_node_test = false;
         // A runner that works outside the worktree is testing something else, such as a generated sample.
         for report in files::children(&self.folder.join("reports")) {
             if let Some(shimmed) = Shimmed::read(&report) {
-                if shimmed.folder.starts_with(&worktree) {
+                if shimmed.folder.starts_with(worktree) {
                     results.merge(shimmed.results(&report, output));
                 }
-            } else if let Some(found) = read(&report).and_then(|lines| events::read(&lines, &worktree))
-                && found.folder.starts_with(&worktree)
+            } else if let Some(found) = read(&report).and_then(|lines| events::read(&lines, worktree))
+                && found.folder.starts_with(worktree)
             {
                 has_node_test |= found.runner == "node:test";
                 results.merge(found.results);

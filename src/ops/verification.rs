@@ -294,6 +294,7 @@ impl Verification<'_> {
             waivers: Waivers { policy, allow: &package.brief.allow, accepted },
             rewritten: candidate.rewritten.is_some(),
             has_passed_before: self.landing.is_some(),
+            is_refactor: crate::verify::is_refactor(&package.brief),
             wants_evidence: self.already_waived().is_none() && !changes.is_empty(),
         };
         let cache = RunCache { sandbox: executor.sandbox, policy, owner: &record.uid };

@@ -16,7 +16,7 @@ use crate::text;
 impl VerifyInput<'_> {
     /// A run that is let through is replaced by the one that showed why, since it may have stopped early itself.
     pub(super) fn explain(&self, run: Run, runner: &mut GateRunner) -> Result<ExplainedRun> {
-        let explained = |run, finding| Ok(ExplainedRun { run, finding, excusing_base: None });
+        let explained = |run, finding| Ok(ExplainedRun::new(run, finding, None));
         if run.passed() {
             return explained(run, None);
         }
@@ -34,7 +34,7 @@ impl VerifyInput<'_> {
         };
         let what = format!("fails only as it does on the base{}", failing_names(&tolerated.run));
         let finding = Some(run.note(Rule::BASELINE_FAILURE, &what));
-        Ok(ExplainedRun { run: tolerated.run, finding, excusing_base: Some(tolerated.base) })
+        Ok(ExplainedRun::new(tolerated.run, finding, Some(tolerated.base)))
     }
 
     /// `None` for a test gate that ran to its end.

@@ -1,16 +1,21 @@
 //! What is held against a change once its commands have run. A new kind of evidence is one more [`Check`].
 
+use std::cell::OnceCell;
 use std::time::Duration;
 
 use super::canary::Canary;
+use super::marks::{UntestedFix, UntestedLines, old_code};
 use super::{GateRunner, Side, VerifyInput, evidence};
-use crate::exec::{Command, Run};
+use crate::exec::{Command, Outcome, Run};
 use crate::model::{Finding, Rule};
-use crate::sys::error::Result;
+use crate::sys::error::{Kind, Result};
 use crate::text;
 
 /// In the order in which they run.
 pub const CHECKS: &[&dyn Check] = &[&LostTests, &IdleChecks, &Canary];
+
+/// These only tell the user where to read. Each gives notes of its one rule, once the verdict is a pass.
+const MARKS: &[(Rule, &dyn Check)] = &[(Rule::UNTESTED_LINES, &UntestedLines), (Rule::UNTESTED_FIX, &UntestedFix)];
 
 pub trait Check {
     /// `runs` are those of the commands on the change. It may run more, on either side.
@@ -28,6 +33,48 @@ pub struct ExplainedRun {
     pub finding: Option<Finding>,
     /// The base's run, if that is what lets it through.
     pub excusing_base: Option<Run>,
+    /// The tools that measured its tests, once all changed code has been measured.
+    pub coverage: OnceCell<String>,
+    /// Whether it fails on the old code with the change's tests, once that has been tried. `None` if that told nothing.
+    pub fails_on_old_code: OnceCell<Option<bool>>,
+}
+
+impl ExplainedRun {
+    pub fn new(run: Run, finding: Option<Finding>, excusing_base: Option<Run>) -> Self {
+        Self { run, finding, excusing_base, coverage: OnceCell::new(), fails_on_old_code: OnceCell::new() }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        let mut outcome = self.run.outcome(self.finding.as_ref());
+        outcome.coverage = self.coverage.get().cloned();
+        outcome
+    }
+}
+
+/// The notes of all marks. The policy can turn one off, and cannot make it block.
+pub fn marks(input: &VerifyInput, runs: &[ExplainedRun], runner: &mut GateRunner) -> Result<Vec<Finding>> {
+    let mut notes = Vec::new();
+    if !input.wants_evidence || input.has_passed_before {
+        return Ok(notes);
+    }
+    for (rule, mark) in MARKS {
+        let is_off = input.waivers.policy.rules.get(rule) == Some(&None) || input.waivers.allow.contains(rule);
+        if !is_off {
+            notes.extend(or_nothing(mark.findings(input, runs, runner))?);
+        }
+    }
+    Ok(notes)
+}
+
+/// Trouble in a run that only a note depends on is no reason to stop a package.
+fn or_nothing<T: Default>(result: Result<T>) -> Result<T> {
+    match result {
+        Err(err) if err.kind != Kind::Interrupted => {
+            tracing::debug!("a mark was left out: {err}");
+            Ok(T::default())
+        }
+        other => other,
+    }
 }
 
 /// A test that ran on the base must still run.
@@ -36,7 +83,7 @@ struct LostTests;
 impl Check for LostTests {
     fn findings(&self, input: &VerifyInput, runs: &[ExplainedRun], runner: &mut GateRunner) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        for ExplainedRun { run, finding, excusing_base } in runs {
+        for ExplainedRun { run, finding, excusing_base, .. } in runs {
             let has_failed = finding.as_ref().is_some_and(Finding::blocks);
             if has_failed || !run.command.is_test_gate() || run.results.ran == Some(0) {
                 continue;
@@ -62,17 +109,31 @@ impl Check for LostTests {
 }
 
 /// A brief's check that the base passes too, with no fewer tests, proves nothing.
+///
+/// That is as it should be for a refactor. And a check whose tests have changed does prove something if those fail there.
 struct IdleChecks;
 
 impl Check for IdleChecks {
     fn findings(&self, input: &VerifyInput, runs: &[ExplainedRun], runner: &mut GateRunner) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        let runs = runs.iter().map(|explained| &explained.run);
-        for run in runs.filter(|run| run.command.required && run.command.inherited_from.is_none()) {
+        for explained in runs {
+            let run = &explained.run;
+            if !run.command.required || run.command.inherited_from.is_some() {
+                continue;
+            }
             let Some(base) = on_base(input, run, runner)? else { continue };
             if let Some(silence) = silence(input, run, &base) {
                 findings.push(silence);
-            } else if base.passed() && base.results.ran >= run.results.ran {
+                continue;
+            }
+            if input.is_refactor || !base.passed() || base.results.ran < run.results.ran {
+                continue;
+            }
+            let has_new_expectations = old_code::is_tried(&run.command) && old_code::changes_tests(input.files);
+            if has_new_expectations && !input.has_passed_before {
+                or_nothing(old_code::try_tests(input, runs, runner))?;
+            }
+            if !has_new_expectations || explained.fails_on_old_code.get() == Some(&Some(false)) {
                 findings.push(run.note(Rule::CHECK_PROVES_NOTHING, "passes without this change too"));
             }
         }
@@ -81,7 +142,7 @@ impl Check for IdleChecks {
 }
 
 /// The same command's run on the base. The base may hang, if that was the job, so it gets less time.
-fn on_base(input: &VerifyInput, run: &Run, runner: &mut GateRunner) -> Result<Option<Run>> {
+pub(super) fn on_base(input: &VerifyInput, run: &Run, runner: &mut GateRunner) -> Result<Option<Run>> {
     let tree = input.repo.tree_of(runner.base)?;
     if let Some(cache) = runner.cache
         && let Some(known) = cache.get(&tree, &run.command)?

@@ -47,6 +47,37 @@ impl GateRunner<'_> {
         })
     }
 
+    /// Runs `commands` for a mark, after the build gates. `None` if `tree` cannot be set up or built.
+    ///
+    /// The runs are remembered apart from all others, so that no seal can rest on one.
+    pub(super) fn aside(&mut self, tree: &TreeId, commit: &CommitId, commands: &[Command]) -> Result<Option<Vec<Run>>> {
+        let key = |command: &Command| Command {
+            text: format!("{}\0{}{:?}", command.text, command.purpose, command.env),
+            ..command.clone()
+        };
+        if let Some(cache) = self.cache {
+            let known = commands.iter().map(|command| cache.get(tree, &key(command)));
+            if let Some(known) = known.collect::<Result<Option<Vec<Run>>>>()? {
+                return Ok(Some(known));
+            }
+        }
+        let purpose = commands.first().map_or("", |command| command.purpose);
+        let is_asked = |command: &Command| commands.iter().any(|asked| asked.text == command.text);
+        let last = self.commands.iter().rposition(is_asked).unwrap_or_default();
+        let builds = self.commands[..last].iter().filter(|command| command.kind == GateKind::Build);
+        let builds: Vec<_> = builds.map(|build| Command { purpose, ..build.clone() }).collect();
+        let job = Job::new(commit, Subject::Change, builds.iter().chain(commands).cloned());
+        let JobOutcome::Ran(mut runs) = self.executor.run(&job)? else { return Ok(None) };
+        let asked = runs.split_off(builds.len());
+        if !runs.iter().all(Run::passed) {
+            return Ok(None);
+        }
+        for run in &asked {
+            self.remember(tree, &Run { command: key(&run.command), ..run.clone() })?;
+        }
+        Ok(Some(asked))
+    }
+
     pub(super) fn remember(&self, tree: &TreeId, run: &Run) -> Result<()> {
         self.cache.map_or(Ok(()), |cache| cache.put(tree, run))
     }

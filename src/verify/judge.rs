@@ -1,6 +1,6 @@
 //! Runs a verification's commands, and decides. Nothing else can say that a tree has passed.
 
-use super::checks::{CHECKS, ExplainedRun};
+use super::checks::{self, CHECKS, ExplainedRun};
 use super::{GateRunner, Side, Waivers, canary};
 use crate::config::Policy;
 use crate::exec::{JobOutcome, Outcome, Run};
@@ -22,6 +22,8 @@ pub struct VerifyInput<'a> {
     pub wants_evidence: bool,
     /// It is being landed, so no failure of the base can be one that it was meant to mend.
     pub has_passed_before: bool,
+    /// The brief asks for no change of behaviour, so no test is expected to fail without the change.
+    pub is_refactor: bool,
 }
 
 impl<'a> VerifyInput<'a> {
@@ -37,6 +39,7 @@ impl<'a> VerifyInput<'a> {
             rewritten: false,
             wants_evidence: false,
             has_passed_before: false,
+            is_refactor: false,
         }
     }
 }
@@ -108,11 +111,12 @@ pub fn judge(input: &VerifyInput, runner: &mut GateRunner) -> Result<Verdict> {
             }
         }
     }
-    let (findings, waivers) = input.waivers.apply(findings);
+    let (mut findings, waivers) = input.waivers.apply(findings);
     if findings.iter().any(Finding::blocks) {
         return Ok(Verdict::Failed(findings));
     }
-    let outcomes = runs.iter().map(|explained| explained.run.outcome(explained.finding.as_ref())).collect();
+    findings.extend(checks::marks(input, &runs, runner)?);
+    let outcomes = runs.iter().map(ExplainedRun::outcome).collect();
     let runs = runs.into_iter().map(|explained| explained.run).collect();
     Ok(Verdict::Passed(Passed { tree: input.tree.clone(), runs, outcomes, notes: findings, waivers }))
 }

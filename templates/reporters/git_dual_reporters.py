@@ -15,6 +15,13 @@ NESTED = "GIT_DUAL_NESTED"
 IS_THOROUGH = os.path.exists(os.path.join(KIT, "thorough"))
 
 
+def offer_coverage() -> None:
+    """Says whether a further run could be measured. It looks for coverage.py without importing it."""
+    is_present = any(os.path.isfile(os.path.join(folder, "coverage", "control.py")) for folder in map(str, sys.path))
+    with open(os.path.join(KIT, "coverage", "present" if is_present else "missing"), "ab") as file:
+        file.write(b"coverage.py\n")
+
+
 class Report:
     """One run of a runner. While it is open, any other run is a fixture of its tests."""
 
@@ -23,6 +30,7 @@ class Report:
     def __init__(self, runner: str) -> None:
         from json import JSONEncoder
 
+        offer_coverage()
         # Tests replace such functions with mocks, and fork.
         self.encode = JSONEncoder().encode
         self.getpid = os.getpid

@@ -1,6 +1,7 @@
 // A reporter for jest, and the means to add it to those of the project.
 "use strict";
 
+const { IS_MEASURING, lcovReport, offer } = require("./coverage.cjs");
 const { Report } = require("./report.cjs");
 
 class JestReporter {
@@ -22,6 +23,7 @@ class JestReporter {
 
   onRunStart() {
     this.report = Report.start("jest");
+    if (this.report) offer("jest", true);
   }
 
   /**
@@ -54,7 +56,28 @@ class JestReporter {
 /** @param {any} configs */
 function withReporter(configs) {
   const reporters = [...(configs.globalConfig.reporters || [["default", {}]]), [__filename, {}]];
-  return { ...configs, globalConfig: Object.freeze({ ...configs.globalConfig, reporters }) };
+  const reported = { ...configs, globalConfig: Object.freeze({ ...configs.globalConfig, reporters }) };
+  return IS_MEASURING ? withCoverage(reported) : reported;
+}
+
+/**
+ * The report is to name every file that the tests load, and no other, whatever the project leaves out of its own.
+ * @param {any} configs
+ */
+function withCoverage(configs) {
+  const report = lcovReport("jest");
+  const globalConfig = Object.freeze({
+    ...configs.globalConfig,
+    collectCoverage: true,
+    collectCoverageFrom: [],
+    coverageDirectory: report.folder,
+    coverageReporters: report.reporters,
+    coverageThreshold: undefined,
+  });
+  const projects = configs.configs.map((/** @type {object} */ project) =>
+    Object.freeze({ ...project, collectCoverageFrom: [], coveragePathIgnorePatterns: ["/node_modules/"] }),
+  );
+  return { ...configs, globalConfig, configs: projects };
 }
 
 module.exports = JestReporter;

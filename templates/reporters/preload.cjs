@@ -5,6 +5,7 @@ const { realpathSync } = require("fs");
 const path = require("path");
 const process = require("process");
 const { isMainThread } = require("worker_threads");
+const { IS_MEASURING, measureWithV8 } = require("./coverage.cjs");
 const { IS_THOROUGH, SHIMS } = require("./report.cjs");
 
 /** If a release of a runner is built differently, its console output is read instead. */
@@ -56,3 +57,5 @@ function attach() {
 }
 
 if (isMainThread && !process.env.GIT_DUAL_NESTED) attach();
+// What a test starts is no runner, but the lines that it runs count.
+if (IS_MEASURING && process.features.inspector) measureWithV8();

@@ -5,6 +5,7 @@
 const { existsSync, openSync, writeSync } = require("fs");
 const path = require("path");
 const process = require("process");
+const { offer } = require("./coverage.cjs");
 
 const KIT = path.dirname(__dirname);
 const SHIMS = path.join(KIT, "bin") + path.delimiter;
@@ -35,6 +36,7 @@ class Report {
     this.isOpen = true;
     this.path = process.env.PATH;
     this.write({ event: "start", runner, folder: process.cwd() });
+    if (runner === "mocha" || runner === "node:test") offer("v8", process.features.inspector);
     process.env.GIT_DUAL_NESTED = "1";
     if (this.path) process.env.PATH = this.path.replace(SHIMS, "");
   }

@@ -21,6 +21,15 @@ is_thorough() {
     [ -e "$kit/thorough" ]
 }
 
+is_measuring() {
+    [ -e "$kit/coverage/wanted" ]
+}
+
+# Says whether a further run could be measured with the tool $1: `present` or `missing`.
+offer() {
+    echo "$1" >> "$kit/coverage/$2"
+}
+
 # Whether a later argument is one of the flags that the first lists, with or without a value.
 has_flag() {
     flags=$1
@@ -61,11 +70,62 @@ end_report() {
     exit "$1"
 }
 
+# Runs `go test -json` with a profile of the changed packages, in place of any that the gate asks for.
+measure_go() {
+    profile=$(mktemp -d "$kit/coverage/go.XXXXXX")/profile
+    position=$verb_end
+    is_value=
+    for argument; do
+        shift
+        case $is_value${argument%%=*} in
+            value*) is_value= ;;
+            -coverprofile | --coverprofile | -coverpkg | --coverpkg)
+                case $argument in *=*) ;; *) is_value=value ;; esac
+                ;;
+            *) set -- "$@" "$argument" ;;
+        esac
+        position=$((position - 1))
+        if [ "$position" = 0 ]; then
+            set -- "$@" -json "-coverprofile=$profile" "-coverpkg=$(cat "$kit/coverage/go-packages")"
+        fi
+    done
+    go "$@"
+}
+
+# Runs `cargo test` or `cargo nextest run` through cargo-llvm-cov, which builds in a folder of its own.
+measure_cargo() {
+    lcov=$(mktemp -d "$kit/coverage/cargo-llvm-cov.XXXXXX")/lcov.info
+    position=0
+    for argument; do
+        shift
+        position=$((position + 1))
+        if [ "$position" = "$verb_end" ]; then
+            case $verb in nextest) runner=nextest ;; *) runner="test" ;; esac
+            set -- "$@" llvm-cov "$runner" --lcov --output-path "$lcov"
+        elif [ "$verb" != nextest ] || [ "$position" != $((verb_end + 1)) ]; then
+            set -- "$@" "$argument"
+        fi
+    done
+    # It would otherwise install LLVM's tools without asking.
+    CARGO_LLVM_COV_SETUP=no cargo "$@"
+}
+
+# Whether this run of cargo's tests is to be measured. It also says whether one could be.
+cargo_measures() {
+    if ! command -v cargo-llvm-cov > /dev/null; then
+        offer cargo-llvm-cov missing
+        return 1
+    fi
+    offer cargo-llvm-cov present
+    is_measuring && grep -q '\.rs$' "$kit/coverage/wanted" && ! has_flag --doc "$@"
+}
+
 go_test() {
     # shellcheck disable=SC2086
     if has_flag '-c -n -h -help -list -bench -fuzz --list --bench --fuzz' "$@" ${GOFLAGS-} || ! start_report go; then
         exec go "$@"
     fi
+    offer go present
     style=quiet
     # shellcheck disable=SC2086
     if has_flag '-json --json' "$@" ${GOFLAGS-}; then
@@ -78,7 +138,11 @@ go_test() {
         : > "$report/failfast"
     fi
     {
-        run_with "$verb_end" -json "$@"
+        if [ -s "$kit/coverage/go-packages" ]; then
+            measure_go "$@"
+        else
+            run_with "$verb_end" -json "$@"
+        fi
         echo $? > "$report/code"
     } | tee "$report/events" | awk -v style="$style" -f "$kit/go-console.awk"
     end_report "$(cat "$report/code")"
@@ -138,7 +202,9 @@ cargo_test() {
     # A server that a test leaves running holds the pipe open, so a mark tells where the output ends.
     mark="end of ${report##*/}"
     {
-        if is_thorough && ! has_flag --no-fail-fast "$@"; then
+        if cargo_measures "$@"; then
+            measure_cargo "$@"
+        elif is_thorough && ! has_flag --no-fail-fast "$@"; then
             run_with "$verb_end" --no-fail-fast "$@"
         else
             cargo "$@"
@@ -159,7 +225,11 @@ cargo_nextest() {
         fi
         printf "[profile.default.junit]\npath = '''%s'''\n" "$report/junit.xml"
     } > "$report/config.toml"
-    run_with $((verb_end + 1)) "--tool-config-file=git-dual:$report/config.toml" "$@"
+    if cargo_measures "$@"; then
+        measure_cargo "$@"
+    else
+        run_with $((verb_end + 1)) "--tool-config-file=git-dual:$report/config.toml" "$@"
+    fi
     end_report $?
 }
 

@@ -65,6 +65,16 @@ def watch_for_runners() -> None:
         os.environ["PATH"] = shims + os.pathsep + path
 
 
+def measure_coverage() -> None:
+    try:
+        import git_dual_coverage
+
+        git_dual_coverage.start()
+    except Exception:  # noqa: BLE001
+        # This Python has no coverage.py that fits. A runner without one leaves no report, and so nothing is marked.
+        return
+
+
 def load_the_hidden_sitecustomize() -> None:
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != HERE]
     own = sys.modules.pop("sitecustomize")
@@ -79,4 +89,6 @@ def load_the_hidden_sitecustomize() -> None:
 
 if "GIT_DUAL_NESTED" not in os.environ:
     watch_for_runners()
+if os.path.exists(os.path.join(KIT, "coverage", "wanted")):
+    measure_coverage()
 load_the_hidden_sitecustomize()

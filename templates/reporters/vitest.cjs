@@ -5,6 +5,7 @@ const { readdirSync } = require("fs");
 const path = require("path");
 const process = require("process");
 const { pathToFileURL } = require("url");
+const { IS_MEASURING, lcovReport, offer } = require("./coverage.cjs");
 const { Report } = require("./report.cjs");
 
 /**
@@ -20,12 +21,52 @@ async function attach(folder) {
   }
 }
 
+/**
+ * Vitest measures only with a further package, which it loads from the project.
+ * @param {any} config
+ */
+function coverageProvider(config) {
+  const isInstalled = (/** @type {string} */ provider) => {
+    try {
+      return Boolean(require.resolve(`@vitest/coverage-${provider}`, { paths: [config.root] }));
+    } catch {
+      return false;
+    }
+  };
+  return [config.coverage.provider, "v8", "istanbul"].find(isInstalled);
+}
+
+/**
+ * The report is to name every file that the tests load, and no other, whatever the project leaves out of its own.
+ * @param {any} coverage The run's settings, which its projects share.
+ * @param {string} provider
+ */
+function measure(coverage, provider) {
+  const report = lcovReport("vitest");
+  Object.assign(coverage, {
+    enabled: true,
+    provider,
+    // Releases that have `all` need a pattern. To later ones, a pattern means files that were not loaded too.
+    include: "all" in coverage ? ["**"] : undefined,
+    all: false,
+    exclude: ["**/node_modules/**"],
+    allowExternal: true,
+    reporter: report.reporters,
+    reportsDirectory: report.folder,
+    reportOnFailure: true,
+    thresholds: undefined,
+  });
+}
+
 /** @param {any} Vitest */
 function watchRuns(Vitest) {
   const start = Vitest.prototype.start;
   Vitest.prototype.start = async function (/** @type {unknown[]} */ ...args) {
     const report = this.config.mode === "benchmark" ? undefined : Report.start("vitest");
     if (!report) return start.apply(this, args);
+    const provider = coverageProvider(this.config);
+    offer("vitest", Boolean(provider));
+    if (provider && IS_MEASURING) measure(this.config.coverage, provider);
     // Some releases exit from inside `start` when they find no test.
     process.once("exit", () => finish(this, report));
     try {

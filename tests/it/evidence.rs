@@ -102,7 +102,7 @@ fn tests_that_load_the_users_checkout_never_pass() {
 fn the_canary_notes_code_that_no_test_loads_and_remembers_a_proof() {
     let Some(world) = python_project() else { return };
     world.hand_off("echo 'LIMIT = 2' > src/pkg/unused.py");
-    assert_eq!(world.verdict(), "sealed check-proves-nothing");
+    assert_eq!(world.verdict(), "sealed check-proves-nothing untested-fix");
 
     world.agent("echo \"N$GIT_DUAL_ROUND = '$GIT_DUAL_PACKAGE'\" >> src/pkg/__init__.py");
     world.plan(&["scope: [src]"; 3]);

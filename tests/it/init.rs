@@ -31,7 +31,7 @@ fn a_cargo_project_works_straight_after_init() {
     assert_holds(&world.read("packets/WP-1/correction-1.md"), "failed: a (src/lib.rs)::two_is_two");
     assert_eq!(world.show("WP-1")["findings"][0]["line"], 7);
     world.write(&source, library.replace("    2\n", "    1 + 1\n"));
-    assert_eq!(world.verdict(), "sealed check-proves-nothing");
+    assert_eq!(world.verdict(), "sealed check-proves-nothing untested-fix");
 }
 
 #[test]

@@ -36,6 +36,7 @@ mod leases;
 mod lifecycle;
 mod limits;
 mod litter;
+mod marks;
 mod mcp;
 mod mcp_client;
 mod memory;

@@ -12,6 +12,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::coverage::Coverage;
+
 /// When one test has several results, the later one in this order counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -61,6 +63,8 @@ pub struct Results {
     pub is_partial: bool,
     /// Why the run has checked nothing, whatever its exit code: a runner never finished, or a linter gave up.
     pub abandoned: Option<String>,
+    #[serde(default)]
+    pub coverage: Coverage,
 }
 
 impl Test {
