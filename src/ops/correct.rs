@@ -1,6 +1,6 @@
 //! The correction packet: what a package that was sent back is told.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Context;
 use super::package_worktree::PackageWorktree;
@@ -23,7 +23,9 @@ pub fn current_packet(context: &Context, package: &Package) -> PathBuf {
 pub fn write_packet(context: &Context, package: &Package, worktree: Option<&PackageWorktree>) -> Result<String> {
     let life = &package.record.life;
     let for_the_agent: Vec<_> = life.findings().iter().filter(|finding| is_for_the_agent(finding)).cloned().collect();
-    let ignored = worktree.map(PackageWorktree::ignored).transpose()?.unwrap_or_default();
+    let mut ignored = worktree.map(PackageWorktree::ignored).transpose()?.unwrap_or_default();
+    // The gates' own set-up makes these too.
+    ignored.retain(|path| !package.record.work.setup_made.iter().any(|made| path == Path::new(made)));
     let correction = Correction {
         id: package.id(),
         brief: &package.brief,

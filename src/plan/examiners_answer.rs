@@ -35,7 +35,8 @@ impl ExaminersAnswer {
         static OPEN_NAMES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^\W*names\W+open\b"));
         let mut claims: Vec<_> = brief.done_when.iter().map(|_| Claim::default()).collect();
         let mut last = None;
-        for line in answer.lines() {
+        // Prose may mention a criterion too, and counts only where the lines that were asked for are missing.
+        for line in answer.lines().skip(answer.lines().position(is_as_asked).unwrap_or(0)) {
             let continues = line.starts_with([' ', '\t', '-', '*']) && !OPEN_NAMES.is_match(line);
             let (index, words) = criterion_in(line, brief).unzip();
             last = index.or(last.filter(|_| continues));
@@ -49,18 +50,21 @@ impl ExaminersAnswer {
         Self { claims, wants_signatures: OPEN_NAMES.is_match(answer) }
     }
 
-    /// The criteria, from 1, for which the answer names this test. With no title, all for which it names any.
-    pub fn criteria_of(&self, title: Option<&str>) -> Vec<usize> {
-        let names_it = |claim: &Claim| match title {
-            Some(title) => holds_whole(&claim.words, title),
-            None => !claim.words.is_empty(),
-        };
-        self.numbers(|claim| claim.kind != Kind::Untestable && names_it(claim))
+    /// The criteria, from 1, for which the answer names this test.
+    ///
+    /// `names` are its title, then its groups from the inside out. With none, it stands for all tests.
+    pub fn criteria_of(&self, names: &[&str]) -> Vec<usize> {
+        let claiming =
+            |name: &str| self.numbers(|claim| claim.kind != Kind::Untestable && holds_whole(&claim.words, name));
+        if names.is_empty() {
+            return self.numbers(|claim| claim.kind != Kind::Untestable && !claim.words.is_empty());
+        }
+        names.iter().map(|name| claiming(name)).find(|criteria| !criteria.is_empty()).unwrap_or_default()
     }
 
     /// The criteria that a passing test is evidence for.
-    pub fn shown_by(&self, title: Option<&str>, fails_on_base: bool) -> Vec<usize> {
-        let mut criteria = self.criteria_of(title);
+    pub fn shown_by(&self, names: &[&str], fails_on_base: bool) -> Vec<usize> {
+        let mut criteria = self.criteria_of(names);
         let kept = self.numbers(|claim| claim.kind == Kind::Kept);
         if criteria.is_empty() && kept.len() == self.claims.len() && !fails_on_base {
             return kept;
@@ -82,6 +86,11 @@ impl ExaminersAnswer {
     fn numbers(&self, wanted: impl Fn(&Claim) -> bool) -> Vec<usize> {
         (1..).zip(&self.claims).filter(|(_, claim)| wanted(claim)).map(|(number, _)| number).collect()
     }
+}
+
+fn is_as_asked(line: &str) -> bool {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*[0-9]+\W+(?:new|kept|untestable)\b"));
+    FORM.is_match(line)
 }
 
 /// The index of the criterion that a line is about, and the rest of the line.
@@ -133,28 +142,29 @@ mod tests {
         for text in [
             "1. new: test_a\n2. new: test_b, test_c",
             "**2.** new\n  - `test_b`\n\nI also ran test_a.",
+            "For criterion 1, test_b is of no use.\n\n1. new: test_a\n2. new: test_b",
             "- test_a: criterion 1\n- test_b shows criterion 2",
             "1. FLAT5 takes 500 off: test_b\r\n",
             r#"{"test": "test_b", "criterion": 2}"#,
         ] {
             let answer = answer(text, &["SAVE10 works", "FLAT5 takes 500 off"]);
-            assert_eq!(answer.criteria_of(Some("test_b")), [2], "{text}");
-            assert_ne!(answer.criteria_of(Some("test_a")), [2], "{text}");
+            assert_eq!(answer.criteria_of(&["test_b"]), [2], "{text}");
+            assert_ne!(answer.criteria_of(&["test_a"]), [2], "{text}");
         }
     }
 
     #[test]
     fn new_behaviour_is_shown_only_by_a_test_that_fails_on_the_base() {
         let answer = answer("1. new: test_a\n2. kept: test_b", &["It rounds up", "It takes integers"]);
-        let shown = |title, fails_on_base| answer.shown_by(Some(title), fails_on_base);
+        let shown = |title, fails_on_base| answer.shown_by(&[title], fails_on_base);
         assert_eq!((shown("test_a", true), shown("test_a", false)), (vec![1], vec![]));
         assert_eq!((shown("test_b", true), shown("test_b", false)), (vec![], vec![2]));
     }
 
     #[test]
     fn any_test_that_passes_on_both_sides_shows_a_refactor() {
-        assert_eq!(answer("", &["No behaviour changes"]).shown_by(Some("test_a"), false), [1]);
-        assert!(answer("", &["It rounds up", "It is as before"]).shown_by(Some("test_a"), false).is_empty());
+        assert_eq!(answer("", &["No behaviour changes"]).shown_by(&["test_a"], false), [1]);
+        assert!(answer("", &["It rounds up", "It is as before"]).shown_by(&["test_a"], false).is_empty());
     }
 
     #[test]

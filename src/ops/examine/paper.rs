@@ -25,6 +25,8 @@ pub struct Paper {
     /// The files ran on an earlier attempt, so a later one on which they do not is at fault itself.
     pub has_loaded: bool,
     pub fails_on_base: BTreeMap<String, bool>,
+    /// The tests that have failed twice in a row, and so are not flaky.
+    pub steady: BTreeSet<String>,
     pub dropped: Vec<DroppedTest>,
     /// The tests that the worker was shown, each with its criterion.
     pub shown: BTreeMap<String, Option<usize>>,

@@ -7,7 +7,7 @@ use super::failure::{self, Failure};
 use super::paper::Paper;
 use super::{Exam, Examined, dispute, roles, unexamined};
 use crate::exec::results::{Status, Test, Unit};
-use crate::model::{Examination, Finding, PassedTest};
+use crate::model::{Examination, Finding, HeldOutFile, PassedTest};
 use crate::ops::lease;
 use crate::ops::transition::budget_of;
 use crate::plan::{ExaminersAnswer, quote};
@@ -16,7 +16,7 @@ use crate::seal::receipt::HeldOut;
 use crate::store::Package;
 use crate::sys::error::Result;
 use crate::text::{self, secret};
-use crate::verify::held_out::{Fault, HeldOutRun, HeldOutRunner, UNNAMED, load_errors, name_of};
+use crate::verify::held_out::{Fault, HeldOutRun, HeldOutRunner, UNNAMED, load_errors, name_of, written_title};
 use crate::verify::{Sources, excerpt};
 
 const MOST_SIGNATURES: usize = 200;
@@ -155,18 +155,24 @@ impl<'g> Sitting<'_, '_, 'g> {
     /// A test that fails and then passes shows nothing either way.
     fn steady_failures(&mut self, run: &HeldOutRun) -> Result<Vec<Failure>> {
         let stands = |paper: &Paper, test: &Test| !paper.is_dropped(&name_of(test));
-        let is_news = |test: &Test| stands(&self.paper, test) && !self.paper.shown.contains_key(&name_of(test));
+        let is_news = |test: &Test| stands(&self.paper, test) && !self.paper.steady.contains(&name_of(test));
         if self.exam.policy.retries > 0 && run.failed().any(is_news) {
             let files = self.paper.files.clone();
             let again = self.runner().on_candidate(&files)?;
             let passed: BTreeSet<_> =
                 again.tests.iter().filter(|test| test.status == Status::Passed).map(name_of).collect();
-            for name in run.failed().map(name_of).filter(|name| passed.contains(name)) {
-                self.paper.drop_test(&name, "it failed, then passed on a rerun", None);
+            for name in run.failed().map(name_of) {
+                if passed.contains(&name) && !self.paper.steady.contains(&name) {
+                    self.paper.drop_test(&name, "it failed, then passed on a rerun", None);
+                } else {
+                    self.paper.steady.insert(name);
+                }
             }
         }
         let answer = self.answer();
-        let failure = |test| Failure::of_test(run, test, &self.paper.files, answer.criteria_of(title_of(test)));
+        let failure = |test| {
+            Failure::of_test(run, test, &self.paper.files, answer.criteria_of(&names_of(test, &self.paper.files)))
+        };
         Ok(run.failed().filter(|test| stands(&self.paper, test)).map(failure).collect())
     }
 
@@ -225,7 +231,7 @@ impl<'g> Sitting<'_, '_, 'g> {
         let mut tests = Vec::new();
         for test in run.tests.iter().filter(|test| !self.paper.is_dropped(&name_of(test))).collect::<Vec<_>>() {
             let fails_on_base = self.fails_on_base(run, &name_of(test))?;
-            let shows = answer.shown_by(title_of(test), fails_on_base);
+            let shows = answer.shown_by(&names_of(test, &self.paper.files), fails_on_base);
             tests.push(PassedTest { name: secret::redact(&name_of(test)), shows, fails_on_base });
         }
         let finding = self.lack_of_evidence(&tests);
@@ -288,6 +294,11 @@ impl<'g> Sitting<'_, '_, 'g> {
     }
 }
 
-fn title_of(test: &Test) -> Option<&str> {
-    (test.name != UNNAMED).then_some(&test.title)
+/// What the examiner may have called a test: its title, and then its groups.
+fn names_of<'t>(test: &'t Test, files: &[HeldOutFile]) -> Vec<&'t str> {
+    if test.name == UNNAMED {
+        return Vec::new();
+    }
+    let groups = test.name.rsplit(" > ").flat_map(|part| part.rsplit("::")).skip(1);
+    [written_title(test, files)].into_iter().chain(groups).collect()
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{HeldOutRun, UNNAMED, name_of};
+use super::{HeldOutRun, UNNAMED, name_of, written_title};
 use crate::exec::results::Test;
 use crate::model::HeldOutFile;
 use crate::text::{self, holds_whole, pattern, secret};
@@ -26,12 +26,13 @@ pub fn example(run: &HeldOutRun, test: &Test, files: &[HeldOutFile]) -> String {
     let lines: Vec<_> = run.output.lines().collect();
     let mut told = if test.name == UNNAMED { first_failure(&lines) } else { part_about(test, run, &lines, files) };
     cut_at_a_repeat(&mut told, test, files);
-    let place = told.iter().filter_map(|line| place_in(line, files)).find(|(file, line)| is_inside(test, file, *line));
+    let title = if test.name == UNNAMED { "" } else { written_title(test, files) };
+    let place = told.iter().filter_map(|line| place_in(line, files)).find(|(file, line)| is_inside(title, file, *line));
     let source: HashSet<_> = files.iter().flat_map(|file| file.text.lines()).map(str::trim).collect();
     told.retain(|line| !quotes(line, &source));
     let mut parts = vec![excerpt(&told.join("\n"))];
     if let Some((file, line)) = place {
-        parts.insert(0, secret::redact(&failing_code(test, file, line)));
+        parts.insert(0, secret::redact(&failing_code(title, file, line)));
     }
     parts.join("\n\n").trim_matches('\n').to_owned()
 }
@@ -88,9 +89,8 @@ fn place_in<'f>(line: &str, files: &'f [HeldOutFile]) -> Option<(&'f HeldOutFile
 }
 
 /// Runners also point to the line that declares a test, and to its helpers.
-fn is_inside(test: &Test, file: &HeldOutFile, line: usize) -> bool {
-    let mut above = file.text.lines().take(line.saturating_sub(1));
-    test.name == UNNAMED || above.any(|above| above.contains(&test.title))
+fn is_inside(title: &str, file: &HeldOutFile, line: usize) -> bool {
+    file.text.lines().take(line.saturating_sub(1)).any(|above| above.contains(title))
 }
 
 /// Whether a line of output is one of the source, perhaps behind a line number or a marker.
@@ -103,12 +103,12 @@ fn quotes(line: &str, source: &HashSet<&str>) -> bool {
 }
 
 /// The statement at `line`, after the test's set-up if that is short and holds no other example.
-fn failing_code(test: &Test, file: &HeldOutFile, line: usize) -> String {
+fn failing_code(title: &str, file: &HeldOutFile, line: usize) -> String {
     static MANY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:for|while|each|foreach|map|cases|table)\b"));
     static ASSERTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)assert|expect|\bt\.(?:Error|Fatal)"));
     let lines: Vec<_> = file.text.lines().collect();
     let Some(at) = line.checked_sub(1).filter(|at| *at < lines.len()) else { return String::new() };
-    let start = lines[..at].iter().rposition(|line| line.contains(&test.title)).map_or(at, |title| title + 1);
+    let start = lines[..at].iter().rposition(|line| line.contains(title)).map_or(at, |declaration| declaration + 1);
     let set_up = &lines[start..at];
     let is_plain = !set_up.iter().any(|line| MANY.is_match(line) || ASSERTION.is_match(line));
     let set_up = if is_plain && set_up.len() <= MOST_LINES_OF_SET_UP { set_up } else { &[] };

@@ -214,6 +214,14 @@ pub fn name_of(test: &Test) -> String {
     test.function() + if is_a_target { "" } else { &test.case }
 }
 
+/// A test's title as the source has it. A runner may have filled a row's values into its end.
+pub fn written_title<'t>(test: &'t Test, files: &[HeldOutFile]) -> &'t str {
+    let title = &*test.title;
+    let starts = title.rmatch_indices(' ').map(|(space, _)| title[..space].trim_end_matches([' ', ':', '-', ',']));
+    let is_written = |start: &&str| !start.is_empty() && files.iter().any(|file| text::holds_whole(&file.text, start));
+    [title].into_iter().chain(starts).find(is_written).unwrap_or(title)
+}
+
 fn unnamed(status: Status) -> Test {
     Test::new("", UNNAMED, UNNAMED, status)
 }
@@ -244,6 +252,14 @@ mod tests {
         for path in ["src/a.py", "../tests/a.py", "/tests/a.py", ".git/tests/a", ".verify/test.sh"] {
             assert!(!is_fit_place(path.as_ref()), "{path}");
         }
+    }
+
+    #[test]
+    fn a_rows_values_are_no_part_of_the_written_title() {
+        let files =
+            [HeldOutFile { path: "a.test.js".into(), text: "it.each(rows)('keeps an escape: %s', check)".into() }];
+        let test = Test::new("a.test.js", "", "keeps an escape: /a b", Status::Passed);
+        assert_eq!(written_title(&test, &files), "keeps an escape");
     }
 
     #[test]
