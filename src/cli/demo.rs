@@ -34,7 +34,7 @@ pub fn run(args: &Args, out: &Out) -> Exit {
         text.lines().map(|line| format!("  | {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
     };
     out.say(&format!("A sample project is in {}.", folder.display()));
-    out.say("The agent is scripted: it replays two fixed edits. The worktrees, guard, gates and commits are real.");
+    out.say("The agent is scripted: it replays a hollow answer, a true one, and an examiner's tests. The worktrees, guard, gates and commits are real.");
 
     let context = Context::open(&folder, out)?;
     let text = read(&folder.join(demo::PLAN_FILE))?;

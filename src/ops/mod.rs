@@ -15,7 +15,7 @@ pub mod clean;
 mod conflicts;
 mod context;
 mod correct;
-mod examine;
+pub mod examine;
 mod friction;
 pub mod handoff;
 mod history;

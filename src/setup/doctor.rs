@@ -11,8 +11,11 @@ use crate::git::slop_hook::Hook;
 use crate::memory::routing::HURRIED;
 use crate::memory::{BRAIN_FILE, Brain, MEMORY_FILE, download, library};
 use crate::model::GuardLevel;
+use crate::model::Scope;
+use crate::ops::examine;
 use crate::ops::surroundings::try_checkout;
 use crate::ops::{Context, clean};
+use crate::plan::Brief;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::{git, text};
@@ -54,6 +57,9 @@ pub fn doctor(context: &Context, fix: bool, try_gates: bool) -> Vec<Check> {
     for name in context.config.agent.0.iter().skip(1) {
         let found = Agent::choose(Some(name), &context.config, home);
         checks.push(check("agent", found.map(|agent| format!("then {name} ({})", agent.program.display()))));
+    }
+    if let Ok(agent) = &agent {
+        checks.push(examiner(context, agent));
     }
     checks.push(check("guard", context.level().map(|level| format!("{level}: {}", promise(level)))));
     if let (Ok(agent), Ok(level)) = (&agent, context.level())
@@ -226,4 +232,16 @@ fn check(name: &'static str, result: Result<String>) -> Check {
 
 fn note(name: &'static str, detail: String) -> Check {
     Check { name, status: Status::Note, detail, error: None }
+}
+
+fn examiner(context: &Context, worker: &Agent) -> Check {
+    let brief = Brief { scope: Scope::everything(), ..Brief::default() };
+    match examine::examiners(context, &brief, Some(&worker.name)).first() {
+        Some(name) => check("examiner", Ok(format!("{name} writes held-out tests"))),
+        None if context.config.examine => note(
+            "examiner",
+            "none, so only the worker's own tests judge its work; name one as `examiner` under [roles]".into(),
+        ),
+        None => note("examiner", "none, since `examine` is false".into()),
+    }
 }

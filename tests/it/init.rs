@@ -59,14 +59,15 @@ fn an_unknown_project_gets_no_gate_that_cannot_fail() {
 }
 
 #[test]
-fn the_demo_fails_once_then_seals_with_no_identity_or_agent() {
+fn the_demo_catches_a_hollow_answer_then_seals_with_no_identity_or_agent() {
     let world = World::empty();
     world.write("../home/.gitconfig", "[commit]\ngpgSign = true\n");
     world
         .dual("demo sample")
         .expect(0)
         .says("The agent is scripted")
-        .says("no longer runs: keeps digits")
+        .says("held-out-failed")
+        .says("Links to pages whose slugs had punctuation will break.")
         .says("is sealed as");
     assert_eq!(
         world.sh("cd sample && sh test.sh | grep -c '^ok' && git log --format=%s"),

@@ -22,6 +22,7 @@ mod fresh_state;
 mod gates;
 mod guard;
 mod handoff;
+mod held_out_runners;
 mod home;
 mod hook;
 mod hosts;

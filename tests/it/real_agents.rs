@@ -88,7 +88,9 @@ pub fn world_with(agent: &str, level: &str, steps: Vec<Step>) -> (World, Scripte
     let models = "agents.gemini.model = 'gemini-2.5-pro'\nagents.opencode.model = 'scripted/m'\nagents.aider.model = 'openai/gpt-4o'";
     world.write(
         ".dual-brain/config.toml",
-        format!("agent = '{agent}'\nguard = '{level}'\nagents.{agent}.timeout_seconds = 120\n{models}\n"),
+        format!(
+            "agent = '{agent}'\nexamine = false\nguard = '{level}'\nagents.{agent}.timeout_seconds = 120\n{models}\n"
+        ),
     );
     let permissive = json!({"snapshot": false, "agent": {"build": {"permission": {"edit": "allow", "bash": "allow"}}}});
     world.write("opencode.json", format!("{permissive:#}\n"));
@@ -244,6 +246,34 @@ fn read_only_cannot_write(agent: &str, level: &str) {
     );
 }
 
+/// The worker is a script, since one scripted model cannot serve two conversations at once.
+fn examine_and_arbitrate(agent: &str) {
+    const TEST: &str = "grep -q better src/value || echo not ok 2 - it_is_better";
+    let claims = "1. new: it_is_better";
+    let mut steps = match agent {
+        "aider" => vec![Step::Say(format!(
+            "tests/held_out.sh\n```\n<<<<<<< SEARCH\n=======\n{TEST}\n>>>>>>> REPLACE\n```\n\n{claims}"
+        ))],
+        _ => vec![Step::Run(format!("mkdir -p tests; echo '{TEST}' > tests/held_out.sh")), Step::Say(claims.into())],
+    };
+    steps.push(Step::Say("Case 1\nVerdict: unsupported\nQuote: It works.\nReason: It need not be better.".into()));
+    let calls = steps.len();
+    let (world, model) = world_with(agent, "auto", steps);
+    world.sh("echo 'cat tests/*.sh 2> /dev/null | sh' >> test.sh && git commit -qam 'Run more'");
+    let config =
+        world.read(".dual-brain/config.toml").replace(&format!("agent = '{agent}'\nexamine = false"), "agent = 'fake'");
+    let script = world.root.join("agent.sh");
+    world.write(
+        ".dual-brain/config.toml",
+        format!("{config}roles.examiner = '{agent}'\nagents.fake.command = ['sh', {script:?}]\n"),
+    );
+    world.dual("run").expect(0).says("Not met: \"ok\"").says("is sealed");
+    let receipt = &world.show("WP-1")["receipt"];
+    assert_eq!(receipt["held_out"]["dropped"][0]["quotation"], "It works.");
+    assert_eq!(receipt["cost"]["input_tokens"], 100 * calls);
+    assert!(!model.requests()[calls - 1].contains("You are the examiner"), "{agent} arbitrates afresh");
+}
+
 macro_rules! for_each_agent {
     ($($agent:ident),*) => {$(
         mod $agent {
@@ -263,6 +293,12 @@ macro_rules! for_each_agent {
             #[ignore = "needs the real agents: run .ci/real-agents"]
             fn logged_out_and_rate_limited_are_exit_3() {
                 super::refusals_end_soon(stringify!($agent));
+            }
+
+            #[test]
+            #[ignore = "needs the real agents: run .ci/real-agents"]
+            fn examines_and_arbitrates() {
+                super::examine_and_arbitrate(stringify!($agent));
             }
 
             #[test]
