@@ -7,7 +7,7 @@ use super::Cli;
 const GROUPS: &[(&str, &str)] = &[
     ("Start", "init demo doctor"),
     ("Loop", "plan handoff verify run land revert"),
-    ("Look", "status show diff log board"),
+    ("Look", "digest status show diff log board"),
     ("Steer", "block cancel reopen answer renew shell clean"),
     ("Check", "check slop brief-check handoff-check audit"),
     ("Think", "think review second-opinion apply-critique"),
@@ -29,6 +29,9 @@ const EXAMPLES: &[&str] = &[
     "run WP-3 WP-4 -j 2",
     "land WP-3",
     "revert WP-3 --why \"it breaks the export\"",
+    "digest",
+    "digest WP-3 --markdown",
+    "digest --html digest.html",
     "status --json",
     "show WP-3",
     "diff WP-3 --stat",

@@ -6,6 +6,7 @@ mod check;
 mod clean;
 mod daemon;
 mod demo;
+mod digest;
 mod doctor;
 mod fields;
 mod formats;
@@ -80,6 +81,7 @@ enum Command {
     Run(run::Args),
     Land(land::Args),
     Revert(revert::Args),
+    Digest(digest::Args),
     #[command(flatten)]
     Look(look::Command),
     Board(board::Args),
@@ -197,6 +199,7 @@ fn dispatch(command: &Command, out: &Out, log: &Log) -> Exit {
         Command::ApplyCritique(args) => opinion::apply_critique(args, &open()?, out),
         Command::Land(args) => land::run(args, &open()?, out),
         Command::Revert(args) => revert::run(args, &open()?, out),
+        Command::Digest(args) => digest::run(args, &open()?, out),
         Command::Board(_) => board::run(&open()?, out),
         Command::Clean(args) => clean::run(args, &open()?, out),
         Command::Audit(args) => audit::run(args, &open()?, out),

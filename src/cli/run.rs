@@ -2,7 +2,7 @@ use std::num::NonZeroU32;
 
 use serde::Serialize;
 
-use super::{Exit, Out, json, views};
+use super::{Exit, Out, digest, json, views};
 use crate::lifecycle::Lane;
 use crate::model::{Id, Usage};
 use crate::ops::Context;
@@ -44,6 +44,7 @@ struct Answer<'a, More> {
     #[serde(flatten)]
     progress: json::ProgressJson,
     summary: SummaryJson<'a>,
+    digest: digest::DigestJson<'a>,
 }
 
 #[derive(Serialize)]
@@ -107,10 +108,15 @@ pub fn carry_out(
     if !steps.is_empty() {
         out.say(&format!("\nTo go on:\n  {}", steps.join("\n  ")));
     }
+    let digest = crate::ops::digest::of_run(context, &summary);
+    if let Some(short_form) = digest::short_form(&digest) {
+        out.say(&format!("\n{short_form}"));
+    }
 
     let Summary { rounds, time, usage, ref friction, .. } = summary;
     let summary_json = SummaryJson { rounds, seconds: time.as_secs_f64(), usage, friction };
-    let fields = Answer { more, progress: json::progress(packages), summary: summary_json };
+    let fields =
+        Answer { more, progress: json::progress(packages), summary: summary_json, digest: digest::json(&digest) };
     if let Some(err) = &summary.error {
         return Ok(out.fail(err, fields));
     }

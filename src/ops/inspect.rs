@@ -28,7 +28,7 @@ pub fn reports(context: &Context, package: &Package) -> Vec<String> {
     (1..=record.life.round()).filter_map(|round| report_of_round(context, record, round)).collect()
 }
 
-fn report_of_round(context: &Context, record: &Record, round: u32) -> Option<String> {
+pub(super) fn report_of_round(context: &Context, record: &Record, round: u32) -> Option<String> {
     let workspace = context.workspace();
     let copies = [workspace.report_file(record.id, round), workspace.kept_report_file(&record.uid, round)];
     let text = copies.iter().filter(|file| !file.is_symlink()).find_map(|file| std::fs::read(file).ok())?;

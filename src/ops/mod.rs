@@ -15,6 +15,7 @@ pub mod clean;
 mod conflicts;
 mod context;
 mod correct;
+pub mod digest;
 mod examine;
 mod friction;
 pub mod handoff;

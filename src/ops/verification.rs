@@ -6,7 +6,7 @@ use super::examine::{self, Exam, Examined};
 use super::package_worktree::{PackageWorktree, keep_attempt};
 use super::review::{self, Verifier};
 use super::tidy::{self, admissions, comments, litter};
-use super::{Context, hook_output, inherited, inspect, report};
+use super::{Context, digest, hook_output, inherited, inspect, report};
 use crate::config::Policy;
 use crate::exec::{Command, Executor, Job, JobOutcome, LocalExecutor, Owner, Role, RunCache, Subject};
 use crate::guard::WatchedPlace;
@@ -357,7 +357,8 @@ impl Verification<'_> {
         let fingerprint = fingerprint(policy, &package.brief);
         let seal = Seal { commit, tree: tree.clone(), base: base.clone(), scope, fingerprint, waivers };
         let report = inspect::report(context, package);
-        let receipt = Receipt::new(executor.sandbox.level, report.as_deref(), package, policy, &seal, passed, &notes);
+        let account = digest::account::of_seal(context, package, policy, &seal, passed, &notes)?;
+        let receipt = Receipt::new(executor.sandbox.level, report.as_deref(), package, policy, &seal, passed, account);
         repo.write_note(&seal.commit, &receipt.with_held_out(held_out).to_json())?;
         Ok(Judged::Concluded(Conclusion::Passed { seal: Some(Box::new(seal)), notes }))
     }

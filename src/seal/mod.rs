@@ -1,5 +1,6 @@
 //! Turns a tree that has passed into a commit with a receipt. A commit whose tree is any other is thrown away.
 
+pub mod account;
 mod commit;
 mod hooks;
 mod message;

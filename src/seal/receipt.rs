@@ -3,13 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use super::account::Waived;
+use super::account::{Account, Note};
 use crate::config::Policy;
 use crate::exec::{Command, Outcome};
 use crate::git::Repo;
-use crate::model::{
-    CommitId, Examination, Finding, GuardLevel, HeldOutFile, Id, ReviewRole, Rule, Seal, TreeId, Usage,
-};
-use crate::rules::slop;
+use crate::model::{CommitId, Examination, GuardLevel, HeldOutFile, Id, ReviewRole, Rule, Seal, TreeId, Usage};
 use crate::store::{Package, Record};
 use crate::sys::error::Result;
 use crate::text::{self, secret};
@@ -45,8 +44,8 @@ pub struct Receipt<'a> {
     reviewer: Option<&'a str>,
     review: Option<ReviewEntry<'a>>,
     held_out: Option<HeldOut>,
-    waivers: Vec<WaiverEntry<'a>>,
-    notes: Vec<NoteEntry<'a>>,
+    #[serde(flatten)]
+    account: Account,
     removed_comments: Vec<RemovedEntry<'a>>,
     cost: Usage,
     unchecked: Vec<String>,
@@ -77,29 +76,11 @@ struct Granted<'a> {
 }
 
 #[derive(Serialize)]
-struct WaiverEntry<'a> {
-    rule: Rule,
-    path: Option<&'a str>,
-    by: &'a str,
-    why: Option<&'a str>,
-}
-
-#[derive(Serialize)]
 struct ReviewEntry<'a> {
     by: &'static str,
     verdict: &'static str,
     roles: &'a [ReviewRole],
     tree: &'a TreeId,
-}
-
-#[derive(Serialize)]
-struct NoteEntry<'a> {
-    rule: Rule,
-    message: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    path: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    line: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -118,33 +99,16 @@ impl<'a> Receipt<'a> {
         policy: &'a Policy,
         seal: &'a Seal,
         passed: &'a Passed,
-        notes: &'a [Finding],
+        account: Account,
     ) -> Self {
         let record = &package.record;
         let guard = record.work.guard.unwrap_or(GuardLevel::Watch);
         let grants = &policy.grant;
-        let note = |finding: &'a Finding| NoteEntry {
-            rule: finding.rule,
-            message: match finding.rule {
-                Rule::OUTSIDE_CHANGE => "something outside the worktree changed meanwhile",
-                Rule::REVIEW => "the reviewer left a note",
-                Rule::REPORT_MISMATCH => "the report's Changed scope differs from the diff",
-                _ => &finding.message,
-            },
-            path: finding.path.as_deref().filter(|_| has_place_in_tree(finding)),
-            line: finding.line.filter(|_| has_place_in_tree(finding)),
-        };
         let removed_comments = record.work.removed_comments.iter().map(|comment| RemovedEntry {
             path: &comment.path,
             line: comment.line,
             rule: comment.rule,
             text: for_others(&comment.text),
-        });
-        let waivers = seal.waivers.iter().map(|waiver| WaiverEntry {
-            rule: waiver.finding.rule,
-            path: waiver.finding.path.as_deref(),
-            by: &waiver.by,
-            why: waiver.why.as_deref(),
         });
         Self {
             schema: SCHEMA,
@@ -174,8 +138,7 @@ impl<'a> Receipt<'a> {
             reviewer: record.work.review.as_ref().map(|review| &*review.by),
             review: review_of(record),
             held_out: None,
-            waivers: waivers.collect(),
-            notes: notes.iter().map(note).collect(),
+            account,
             removed_comments: removed_comments.collect(),
             cost: record.work.usage,
             unchecked: package
@@ -197,11 +160,6 @@ impl<'a> Receipt<'a> {
     }
 }
 
-/// The place of another note may be a path of this machine, or a reviewer's own words.
-fn has_place_in_tree(note: &Finding) -> bool {
-    slop::is_rule(note.rule) || [Rule::ADMITTED_SHORTCUT, Rule::LEFT_OUT].contains(&note.rule)
-}
-
 fn for_others(text: &str) -> String {
     text::sanitize_for_terminal(&secret::redact(text))
 }
@@ -213,14 +171,18 @@ fn review_of(record: &Record) -> Option<ReviewEntry<'_>> {
     Some(ReviewEntry { by, verdict: review.verdict(), roles: &review.roles, tree: &review.tree })
 }
 
-/// Names the record's review in the receipt of `commit`. Fields that a later release may have added stay.
-pub fn add_review(repo: &Repo, commit: &CommitId, record: &Record) -> Result<()> {
+/// Puts the record's review and its `notes` into the receipt of `commit`. Fields that a later release may have added stay.
+pub fn add_review(repo: &Repo, commit: &CommitId, record: &Record, notes: &[Note]) -> Result<()> {
     let note = repo.note(commit)?;
     let Some(Value::Object(mut receipt)) = note.and_then(|json| serde_json::from_str(&json).ok()) else {
         return Ok(());
     };
     receipt.insert("reviewer".into(), record.work.review.as_ref().map(|review| review.by.clone()).into());
     receipt.insert("review".into(), serde_json::to_value(review_of(record)).unwrap_or_default());
+    if let Some(Value::Array(all)) = receipt.get_mut("notes") {
+        all.retain(|note| note["rule"] != Rule::REVIEW.to_string());
+        all.extend(notes.iter().filter_map(|note| serde_json::to_value(note).ok()));
+    }
     repo.write_note(commit, &format!("{:#}", Value::Object(receipt)))
 }
 
@@ -284,14 +246,6 @@ pub struct StoredReceipt {
     pub held_out: Option<HeldOut>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Waived {
-    pub rule: String,
-    pub path: Option<String>,
-    pub by: String,
-    pub why: Option<String>,
-}
-
 impl StoredReceipt {
     /// `None` for a note that is no receipt of this schema.
     pub fn parse(note: &str) -> Option<Self> {
@@ -300,5 +254,36 @@ impl StoredReceipt {
 
     pub fn of(repo: &Repo, commit: &CommitId) -> Result<Option<Self>> {
         Ok(repo.note(commit)?.as_deref().and_then(Self::parse))
+    }
+}
+
+/// What a digest reads of a receipt. Like [`StoredReceipt`], it is anyone's text.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ReceiptForReader {
+    schema: u32,
+    pub title: String,
+    pub tree: String,
+    pub rounds: u32,
+    pub cost: Usage,
+    pub reviewer: Option<String>,
+    pub review: Option<StoredReview>,
+    /// Without the tests' files.
+    pub held_out: Option<Examination>,
+    pub unchecked: Vec<String>,
+    #[serde(flatten)]
+    pub account: Account,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct StoredReview {
+    pub verdict: String,
+}
+
+impl ReceiptForReader {
+    /// `None` for a note that is no receipt of this schema.
+    pub fn parse(note: &str) -> Option<Self> {
+        serde_json::from_str::<Self>(note).ok().filter(|receipt| receipt.schema == SCHEMA)
     }
 }

@@ -10,6 +10,7 @@ mod parsed;
 mod reason;
 mod record;
 mod runs;
+mod work_time;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;

@@ -10,6 +10,8 @@ mod board;
 mod check;
 mod comments;
 mod critique;
+mod digest;
+mod digest_page;
 mod docs;
 #[cfg(feature = "embed")]
 mod embed_program;

@@ -75,6 +75,15 @@ fn run() {
 }
 
 #[test]
+fn digest() {
+    let world = planned(&["Land", "Read only", "Silence a lint", "Ask", "Wait, depends_on: [WP-4]", "Be cancelled"]);
+    world.dual("cancel WP-6").expect(0);
+    world.dual("run -j 1 --land").expect(1);
+    world.dual("verify WP-3 --accept suppression --why Agreed").expect(0);
+    assert_transcripts("digest", &world, &world, &["digest"]);
+}
+
+#[test]
 fn status_of_every_lane_and_block() {
     let world = planned(&[
         "Land",

@@ -52,6 +52,17 @@ fn assert_lands(world: &World, id: &str, content: &str) {
 }
 
 #[test]
+fn an_old_receipt_gives_a_digest() {
+    let digest = old_repository().dual("digest --all --json").expect(0).json();
+    let sealed: Vec<_> = digest["packages"].as_array().unwrap().iter().filter(|it| it["commit"].is_string()).collect();
+    assert!(!sealed.is_empty());
+    for package in sealed {
+        assert_eq!(package["warnings"], serde_json::json!([]), "{package}");
+        assert!(package["criteria"][0]["text"].is_string() && package["lines_changed"] != 0, "{package}");
+    }
+}
+
+#[test]
 fn each_package_has_its_old_status() {
     let status = old_repository().dual("status --json").expect(0).json();
     let mut old = old_answer("status.json");

@@ -7,7 +7,7 @@ use super::package_worktree::PackageWorktree;
 use super::planner::validate_user_text;
 use super::transition::{save, transition, transition_in};
 use super::verify::{Request, Verified, conclude, verify};
-use super::{Context, inspect, learning, locking};
+use super::{Context, digest, inspect, learning, locking};
 use crate::config::Policy;
 use crate::exec::Outcome;
 use crate::lifecycle::{Event, Lane};
@@ -81,7 +81,12 @@ pub fn review(context: &Context, id: Id, verifier: Verifier) -> Result<Verified>
         learning::from_verdict(context, &package, &policy, None);
     } else {
         if let Some(seal) = &seal {
-            receipt::add_review(&context.repo, &seal.commit, &package.record)?;
+            receipt::add_review(
+                &context.repo,
+                &seal.commit,
+                &package.record,
+                &digest::account::notes(context, &findings),
+            )?;
         }
         transition(context, &mut package, Event::ReviewApproved { notes: findings }, "")?;
     }

@@ -24,6 +24,7 @@ mod tools;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
+pub use self::ci::is_pipeline;
 use self::compare::{Context, Loss};
 use self::fact::{Fact, Influence, Job, LINTER, Run};
 use super::identity::{self, Extent};
