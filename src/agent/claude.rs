@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use serde_json::Value;
 
 use super::launch::{Launch, folders_of, words};
-use super::{Adapter, Call, Failure, RETRIES, Transcript, event, session_id, since};
+use super::{Adapter, Budget, Call, Failure, RETRIES, Transcript, event, session_id, since};
 use crate::guard::belongings::{self, Own};
 use crate::model::Usage;
 use crate::sys::error::Result;
@@ -15,6 +15,8 @@ use crate::sys::process::{Flow, Stream};
 const FIRST_WITH_TOTAL_COST: [u64; 3] = [2, 1, 277];
 /// The tool by which the model gives an answer of the shape.
 const ANSWER_TOOL: &str = "StructuredOutput";
+/// It names its cost only at its end, so it must stop by itself. The limit is for one call, also in a resumed conversation.
+const COST_LIMIT: &str = "--max-budget-usd";
 
 pub struct Claude;
 
@@ -38,6 +40,9 @@ impl Adapter for Claude {
         }
         if let Some((option, shape)) = self.shape_option().zip(call.shape) {
             launch.add([option, &shape.schema().to_string()]);
+        }
+        if let Some(budget) = call.budget {
+            hold_to(budget, launch);
         }
         if let Some(session) = call.resume {
             launch.add(["--resume", &session.id]);
@@ -95,6 +100,18 @@ impl Adapter for Claude {
     }
 }
 
+/// A lower limit among the user's own arguments stands.
+fn hold_to(budget: &Budget, launch: &mut Launch) {
+    // Another call may have spent the rest just now, and it refuses a limit of zero.
+    let left_usd = (budget.left_usd() * 1e6).round().max(1.0) / 1e6;
+    let own_limit = launch.value_of(COST_LIMIT).and_then(|limit| limit.parse::<f64>().ok());
+    if own_limit.is_none_or(|limit| limit >= left_usd) {
+        launch.remove(&[COST_LIMIT], &[]);
+        launch.add([COST_LIMIT, &left_usd.to_string()]);
+        launch.is_held_to_budget = true;
+    }
+}
+
 /// A path as a pattern that matches it. A parenthesis would end the rule, so any one character stands for it.
 fn literal(path: &str) -> String {
     path.replace(['(', ')', '[', ']', '*', '\\'], "?")
@@ -132,9 +149,15 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
     if event["structured_output"].is_object() {
         transcript.structured = Some(event["structured_output"].to_string());
     }
+    let is_over_the_limit = event["subtype"] == "error_max_budget_usd";
     if event["subtype"] == "error_max_structured_output_retries" {
-        transcript.missed_the_shape = true;
-    } else if event["is_error"] == true {
+        transcript.has_finished_anyway = true;
+    } else if is_over_the_limit && (event["stop_reason"] == "end_turn" || transcript.structured.is_some()) {
+        // It reports this error even if the request that passed the limit gave the final answer.
+        transcript.has_finished_anyway = true;
+        transcript.answer = transcript.prose.trim().to_owned();
+    } else if event["is_error"] == true || is_over_the_limit {
+        transcript.hit_cost_limit = is_over_the_limit;
         transcript.failure = Some(Failure::new(event["api_error_status"].as_u64(), text));
     } else {
         transcript.answer = text.to_owned();

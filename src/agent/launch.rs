@@ -17,6 +17,8 @@ pub struct Launch {
     pub sandbox_fault: Option<String>,
     /// The conversation's id, where it is ours to choose.
     pub session: Option<String>,
+    /// The agent was told to stop by itself when the package's budget is spent.
+    pub is_held_to_budget: bool,
     /// Files of the worktree as they were before the call; `None` for one that was not there.
     pub noted: Vec<(&'static str, Option<Vec<u8>>)>,
 }
@@ -31,6 +33,12 @@ impl Launch {
             self.remove(&["--model", "-m"], &[]);
             self.add(["--model".to_owned(), model]);
         }
+    }
+
+    /// The last value of an option, given as `--name value` or `--name=value`.
+    pub fn value_of(&self, option: &str) -> Option<&str> {
+        let mut words = self.arguments.iter().filter_map(|word| word.to_str()).flat_map(|word| word.splitn(2, '='));
+        std::iter::from_fn(|| words.find(|word| *word == option).and_then(|_| words.next())).last()
     }
 
     /// Takes out options that have a value, as `--name value` or `--name=value`, and switches that have none.

@@ -19,6 +19,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 pub use self::budget::Budget;
+use self::budget::Tab;
 use self::failure::Failure;
 use self::launch::Launch;
 pub use self::shape::Shape;
@@ -26,6 +27,7 @@ use crate::config::{CONFIG_FILE, Config, Seconds};
 use crate::guard::belongings::{Belongings, Own};
 use crate::guard::{AgentAccess, Guard};
 use crate::model::{GuardLevel, Session, Usage, since};
+use crate::plan::Report;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::process::supervisor::Mode;
 use crate::sys::process::{Ending, Env, Flow, Process, Stream, Supervised};
@@ -151,8 +153,12 @@ struct Transcript {
     prose: String,
     /// The JSON that it gave apart from its words.
     structured: Option<String>,
-    /// It fails only because the model's JSON was not of the shape. The work stands all the same.
-    missed_the_shape: bool,
+    /// It fails only because of the shape or the cost of its last answer. The work stands all the same.
+    has_finished_anyway: bool,
+    /// It stopped by itself at a limit on its cost.
+    hit_cost_limit: bool,
+    /// The step whose cost it named last is not its last.
+    asks_again: bool,
     /// The last error that it told of, which may or may not prove final.
     last_error: Option<String>,
     retries: u64,
@@ -305,22 +311,27 @@ impl Agent {
         let mut transcript =
             Transcript { earlier, session: launch.session, awaits_exit: call.read_only, ..Transcript::default() };
         let root = format!("{}/", call.guard.worktree().display());
+        let mut tab = Tab::new(call.budget);
         let finished = process.env("GIT_DUAL_PACKET", call.prompt_file).follow(&how, &mut |stream, line| {
             let flow = self.adapter.read(stream, line, &mut transcript);
             if let Some(activity) = transcript.activity.take() {
                 on_activity(&text::one_line(&text::clip(&activity, 400).replace(&root, "")));
             }
-            flow
+            tab.note(transcript.usage.cost_usd, transcript.asks_again).unwrap_or(flow)
         });
         self.adapter.tidy(call.guard.worktree(), &launch.noted);
 
-        if let Some((budget, cost_usd)) = call.budget.zip(transcript.usage.cost_usd) {
-            budget.charge(cost_usd);
-        }
+        let was_stopped = tab.is_closed && finished.as_ref().is_ok_and(|finished| finished.ending == Ending::Stopped);
+        let was_cut_short =
+            (was_stopped && !transcript.has_answered()) || (transcript.hit_cost_limit && launch.is_held_to_budget);
+        let spent_budget = call.budget.filter(|_| was_cut_short);
 
         let mut is_outage = false;
         let error = match (finished, transcript.failure.take()) {
             (Err(err), _) => Some(err),
+            _ if spent_budget.is_some() => {
+                spent_budget.map(|budget| budget.error(&format!("{} was stopped", self.name)))
+            }
             (Ok(finished), _) if finished.ending == Ending::TimedOut => Some(Error::new(
                 Kind::AgentTimeout,
                 format!("{} timed out after {} s; its work is kept", self.name, self.timeout.as_secs()),
@@ -328,7 +339,7 @@ impl Agent {
             )),
             (Ok(finished), failure) => {
                 let failure = match finished.ending {
-                    Ending::Exited(code @ 1..) if !transcript.missed_the_shape => {
+                    Ending::Exited(code @ 1..) if !transcript.has_finished_anyway => {
                         let output = transcript.last_error.as_ref().unwrap_or(&finished.output);
                         let failure = failure.unwrap_or_else(|| Failure::from_exit(code, output));
                         Some(failure.with_status(self.adapter.status_of_exit(code)))
@@ -346,6 +357,10 @@ impl Agent {
 }
 
 impl Transcript {
+    fn has_answered(&self) -> bool {
+        self.finished || (!self.awaits_exit && Report::parse(&self.answer).is_complete())
+    }
+
     fn answer_in(&self, shape: Option<Shape>) -> String {
         let Some(shape) = shape else { return self.answer.clone() };
         let prose = self.prose.trim();

@@ -164,6 +164,7 @@ impl Adapter for Opencode {
             }
             "step_finish" => {
                 transcript.usage.add(usage(part));
+                transcript.asks_again = part["reason"] != "stop";
                 transcript.retries = 0;
             }
             "error" => {

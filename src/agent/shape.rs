@@ -35,8 +35,13 @@ impl Shape {
         match self {
             Self::Report => {
                 let mut fields = vec![
-                    ("outcome", one_of(&["done", "partly done", "stuck"])),
-                    ("summary", string("What is true now. If it is not done, what is missing and why.")),
+                    ("outcome", one_of(&["done", "partly done", "stuck", "impossible"])),
+                    (
+                        "summary",
+                        string(
+                            "What is true now. If it is not done, what is missing and why. If the task is impossible or contradictory, what stands against it.",
+                        ),
+                    ),
                 ];
                 for (key, _, description) in REPORT_LISTS {
                     let description = format!("{description} Leave it empty for none.");
@@ -154,6 +159,7 @@ mod tests {
     fn a_structured_report_can_stop_the_package() {
         let stop = |key, value| Report::parse(&report_with(key, value)).stop();
         assert_eq!(stop("outcome", json!("stuck")), Some(Stop::Stuck("stuck - It adds.".into())));
+        assert_eq!(stop("outcome", json!("impossible")), Some(Stop::Impossible("impossible - It adds.".into())));
         assert_eq!(stop("open_questions", json!(["decision: UTC?"])), Some(Stop::Asks("decision: UTC?".into())));
     }
 

@@ -4,7 +4,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::belongings::Belongings;
-use super::{home, places, variables};
+use super::{logins, places, variables};
 use crate::config::Grants;
 use crate::sys::files;
 
@@ -113,7 +113,7 @@ impl AgentAccess {
         stores.extend(in_runtime_folder(&["gnupg", "keyring", "containers/auth.json"]));
         if !matches!(self, Self::Setup | Self::SetupWithLogins { .. }) {
             stores.extend(places::everywhere(places::REGISTRY_LOGINS));
-            stores.extend(places::existing(places::REGISTRY_SETTINGS).into_iter().filter(|file| holds_a_login(file)));
+            stores.extend(places::everywhere(places::REGISTRY_SETTINGS).into_iter().filter(|file| holds_a_login(file)));
         }
         if matches!(self, Self::SetupWithLogins { .. }) {
             stores.retain(|store| !store.ends_with("keyring"));
@@ -166,7 +166,7 @@ fn in_runtime_folder(names: &[&str]) -> Vec<PathBuf> {
 
 fn holds_a_login(settings: &Path) -> bool {
     let text = read_or_empty(settings);
-    home::without_logins(&text) != text
+    logins::removed_from(settings, &text) != text
 }
 
 /// The user's own copies, so that an agent cannot get a variable by naming it.

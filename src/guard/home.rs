@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{places, variables};
+use super::{logins, places, variables};
 use crate::sys::error::{IoContext, Result};
 use crate::sys::files;
 use crate::sys::process::{Env, set};
@@ -66,6 +66,33 @@ impl StandIn<'_> {
         Ok(env)
     }
 
+    /// Java does not go by `HOME`, so Maven and Gradle are led to the copies of settings that are hidden.
+    ///
+    /// `scratch` is a folder that guarded commands can read.
+    pub fn java_env(&self, scratch: &Path) -> Result<Env> {
+        let mut env = Vec::new();
+        if self.hides(places::GRADLE_SETTINGS) {
+            env.push(set("GRADLE_USER_HOME", self.folder.join(".gradle")));
+        }
+        if self.hides(places::MAVEN_SETTINGS) {
+            let mut home = self.folder.to_owned();
+            // Maven splits its options at spaces, whatever quotes they have.
+            if home.to_string_lossy().contains(char::is_whitespace) {
+                home = scratch.join("home");
+                std::os::unix::fs::symlink(self.folder, &home).at("link", &home)?;
+            }
+            let mut options = std::env::var_os("MAVEN_OPTS").unwrap_or_default();
+            options.push(" -Duser.home=");
+            options.push(home);
+            env.push(set("MAVEN_OPTS", options));
+        }
+        Ok(env)
+    }
+
+    fn hides(&self, name: &str) -> bool {
+        places::everywhere(&[name]).iter().any(|file| self.hidden.contains(file))
+    }
+
     /// The paths of the links and copies, as opposed to what tools have added.
     pub fn furniture(&self) -> Vec<PathBuf> {
         let entries = self.entries().into_iter();
@@ -87,6 +114,10 @@ impl StandIn<'_> {
                 if is_for_this_system && let Some(real) = places::locate(name) {
                     children.push((real, PathBuf::from(name)));
                 }
+            }
+            // A variable may have moved Gradle's folder out of the home.
+            if folder == Path::new("") && self.hides(places::GRADLE_SETTINGS) {
+                children.extend(places::locate(".gradle").map(|real| (real, PathBuf::from(".gradle"))));
             }
             for real in files::children(&real_folder) {
                 let name = folder.join(real.file_name().unwrap_or_default());
@@ -141,7 +172,7 @@ impl StandIn<'_> {
     fn copy(&self, real: &Path, place: &Path) -> Result<()> {
         let Ok(content) = std::fs::read(real) else { return Ok(()) };
         if self.hidden.iter().any(|hidden| hidden == real) {
-            files::write(place, without_logins(&String::from_utf8_lossy(&content)))
+            files::write(place, logins::removed_from(real, &String::from_utf8_lossy(&content)))
         } else if SHELL_FILES.iter().any(|name| real.ends_with(name)) {
             let mut script = without_exported_credentials(&String::from_utf8_lossy(&content));
             // It may also get them from another file or a program.
@@ -166,18 +197,6 @@ fn remove_dead_links(folder: &Path) -> Result<()> {
     files::children(folder).iter().filter(|path| !path.exists()).try_for_each(|link| files::remove(link))
 }
 
-/// A package manager's settings, less the lines that hold a token or a password.
-pub fn without_logins(settings: &str) -> String {
-    let is_login = |line: &str| {
-        let parts = line.split_once('=').or_else(|| line.trim().split_once(' '));
-        parts.is_some_and(|(key, value)| {
-            let setting = key.trim_end_matches([':', ' ']).rsplit(':').next().unwrap_or_default();
-            setting.contains("AuthIdent") || variables::is_credential(setting, value.trim())
-        })
-    };
-    settings.split_inclusive('\n').filter(|line| !is_login(line)).collect()
-}
-
 /// Each such line becomes one that does nothing, since it may be the only one of an `if`.
 fn without_exported_credentials(script: &str) -> String {
     let exports_one = |line: &str| match shell_words::split(line).as_deref() {
@@ -192,15 +211,6 @@ fn without_exported_credentials(script: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_registrys_address_stays_and_its_token_goes() {
-        let npmrc =
-            "registry=https://npm.example/\n//npm.example/:_authToken=tulip\n@auth:registry=https://a.example/\n";
-        assert_eq!(without_logins(npmrc), "registry=https://npm.example/\n@auth:registry=https://a.example/\n");
-        let yarnrc = "npmRegistryServer: https://npm.example/\nnpmAuthToken: tulip\n  npmAuthIdent: me:tulip\n";
-        assert_eq!(without_logins(yarnrc), "npmRegistryServer: https://npm.example/\n");
-    }
 
     #[test]
     fn a_shell_file_exports_no_credential() {

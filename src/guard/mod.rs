@@ -12,6 +12,7 @@ mod home;
 mod inside;
 #[cfg(target_os = "linux")]
 mod landlock;
+mod logins;
 #[cfg(target_os = "linux")]
 mod namespace;
 mod outside;
@@ -101,6 +102,7 @@ impl Guard {
             env.push((name.into(), value));
         }
         let scratch = tempfile::Builder::new().prefix("git-dual-").tempdir().at("write in", &std::env::temp_dir())?;
+        env.extend(stand_in.java_env(scratch.path())?);
         let has_own_temp = level == GuardLevel::Namespace && !matches!(who, AgentAccess::Agent { .. });
         let temp = scratch.path().join("tmp");
         files::make_private(&temp)?;

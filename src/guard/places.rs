@@ -101,11 +101,23 @@ pub const REGISTRY_LOGINS: &[&str] = &[
     ".config/composer/auth.json",
     ".config/pypoetry/auth.toml",
     ".local/share/uv/credentials",
+    ".m2/settings-security.xml",
     ".netrc",
 ];
 
 /// They hold a registry's address as well as its token. Without the token, the rest is still needed.
-pub const REGISTRY_SETTINGS: &[&str] = &[".npmrc", ".yarnrc", ".yarnrc.yml"];
+pub const REGISTRY_SETTINGS: &[&str] = &[
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    ".config/pip/pip.conf",
+    ".pip/pip.conf",
+    "Library/Application Support/pip/pip.conf",
+    GRADLE_SETTINGS,
+    MAVEN_SETTINGS,
+];
+pub const GRADLE_SETTINGS: &str = ".gradle/gradle.properties";
+pub const MAVEN_SETTINGS: &str = ".m2/settings.xml";
 
 pub const GIT_LOGINS: &[&str] =
     &[".ssh", ".git-credentials", ".config/git/credentials", ".cache/git/credential", ".config/gh", ".config/glab-cli"];

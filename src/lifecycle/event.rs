@@ -93,6 +93,8 @@ pub enum RoundEnding {
     Finished,
     Asked(String),
     Stuck(String),
+    /// The agent says that nobody could do the task as it is written, so no other agent is tried.
+    Impossible(String),
     /// The agent crashed, timed out or was interrupted.
     Failed(String),
 }
@@ -127,7 +129,7 @@ impl Event {
             Self::RoundStarted { .. } => "round-started",
             Self::RoundEnded { ending: RoundEnding::Finished, .. } => "agent-finished",
             Self::RoundEnded { ending: RoundEnding::Asked(_), .. } => "agent-asked",
-            Self::RoundEnded { ending: RoundEnding::Stuck(_), .. } => "agent-stuck",
+            Self::RoundEnded { ending: RoundEnding::Stuck(_) | RoundEnding::Impossible(_), .. } => "agent-stuck",
             Self::RoundEnded { ending: RoundEnding::Failed(_), .. } => "agent-failed",
             Self::WorkersMerged => "workers-merged",
             Self::Conflicted { .. } => "conflicted",

@@ -29,6 +29,7 @@ pub fn event(word: &str) -> Event {
         "finish" => ended(RoundEnding::Finished),
         "ask" => Event::RoundEnded { ending: RoundEnding::Asked("which?".into()), questions: vec!["which?".into()] },
         "stuck" => ended(RoundEnding::Stuck(first)),
+        "impossible" => ended(RoundEnding::Impossible(first)),
         "crash" => ended(RoundEnding::Failed(first)),
         "merge-workers" => Event::WorkersMerged,
         "conflict" => Event::Conflicted { findings: findings("merge-conflict") },
@@ -208,6 +209,7 @@ fn only_a_verdict_or_a_question_ends_a_round() {
         ("start crash:logged-out start", 1),
         ("start lose-lease start", 1),
         ("start block:later reopen start", 1),
+        ("start overspend reopen start", 1),
         ("start finish start", 1),
         ("round fail:stub start", 2),
         ("start ask answer:yes start", 2),
@@ -227,6 +229,7 @@ fn the_next_action_follows_from_the_state() {
         ("round fail:policy-changed reopen:more", Action::HandOff),
         ("round fail:policy-changed+stub", Action::HandOff),
         ("round seal", Action::Land),
+        ("start finish verify overspend reopen", Action::Verify),
         ("start ask", Action::Answer),
         ("start ask block:later", Action::Reopen),
         ("round seal land revert", Action::Nothing),
@@ -264,4 +267,11 @@ fn no_agent_takes_over_once_the_budget_is_spent() {
     let overspending = Some(Overspending { cost_usd: 2.0, budget_usd: 1.0 });
     let limits = Limits { replaceable_agent: Some("first".into()), overspending, ..limits() };
     assert_eq!(standing(&try_history("round fail:stub", &limits).unwrap().0), "blocked over-budget");
+    assert_eq!(standing(&try_history("start stuck:lost", &limits).unwrap().0), "blocked stuck");
+}
+
+#[test]
+fn no_agent_takes_over_a_task_that_is_called_impossible() {
+    let limits = Limits { replaceable_agent: Some("first".into()), ..limits() };
+    assert_eq!(standing(&try_history("start impossible:both", &limits).unwrap().0), "blocked stuck");
 }

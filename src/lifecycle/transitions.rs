@@ -112,11 +112,11 @@ impl Life {
         self.state = match ending {
             RoundEnding::Finished => State::Finished { next: NextRound::Same },
             RoundEnding::Asked(text) => blocked(Blocker::Question { text }),
-            RoundEnding::Stuck(why) if self.give_to_next_agent(limits) => {
+            RoundEnding::Stuck(why) if limits.overspending.is_none() && self.give_to_next_agent(limits) => {
                 self.feedback.push(format!("Another agent worked here before you, and ended with: {why}"));
                 return [self.send_back(Vec::new()), vec![Effect::AnnounceNextAgent(Blocker::Stuck { why })]].concat();
             }
-            RoundEnding::Stuck(why) => blocked(Blocker::Stuck { why }),
+            RoundEnding::Stuck(why) | RoundEnding::Impossible(why) => blocked(Blocker::Stuck { why }),
             RoundEnding::Failed(cause) => {
                 self.note = Some(Note::Stopped { cause });
                 State::Ready { next: NextRound::Same }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::package_worktree::PackageWorktree;
-use super::transition::{transition, transition_in};
-use super::{Context, correct, lease, references, report};
+use super::transition::{block_as_over_budget, transition, transition_in};
+use super::{Context, agent_fallback, correct, lease, references, report};
 use crate::agent::{Agent, Budget, Call, Reply, Shape};
 use crate::guard::REFUSALS_VARIABLE;
 use crate::lifecycle::{Event, RoundEnding};
@@ -54,7 +54,8 @@ pub fn work(
     let round = AgentRound { context, worktree, agent, level, briefing, budget };
     report::keep(context, package, &reply.answer)?;
     let first = Report::parse(&reply.answer);
-    if reply.error.is_none() && !first.is_complete() && first.stop().is_none() {
+    let can_pay = !budget.is_some_and(Budget::is_spent);
+    if reply.error.is_none() && !first.is_complete() && stop_of(package, &first).is_none() && can_pay {
         context.store.save(&mut package.record)?;
         round.ask_for_the_report(package, &mut reply, &first)?;
         report::keep(context, package, &reply.answer)?;
@@ -64,6 +65,14 @@ pub fn work(
     let last_report = Report::parse(&secret::redact(&reply.answer));
     let questions = last_report.questions();
     if let Some(mut err) = reply.error {
+        // No other agent could be paid either.
+        let ends_here = |budget: &&Budget| {
+            err.kind == Kind::OverBudget || (budget.is_spent() && agent_fallback::is_the_agents_own(&err))
+        };
+        if let Some(budget) = budget.filter(ends_here) {
+            context.progress.warn(&format!("{id}: {}", err.message));
+            return block_as_over_budget(context, package, budget);
+        }
         let event = Event::RoundEnded { ending: RoundEnding::Failed(text::one_line(&err.message)), questions };
         transition(context, package, event, &format!("stopped: {}", err.message))?;
         if err.kind != Kind::Interrupted {
@@ -75,12 +84,17 @@ pub fn work(
     let used = reply.usage.describe().map(|usage| format!(" ({usage})")).unwrap_or_default();
     let line = format!("{} finished in {}{used}", agent.name, text::duration(started.elapsed()));
     context.progress.step(&format!("{id}: {line}"));
-    let ending = match last_report.stop() {
+    let ending = match stop_of(package, &last_report) {
         Some(Stop::Asks(question)) => RoundEnding::Asked(question),
         Some(Stop::Stuck(why)) => RoundEnding::Stuck(why),
+        Some(Stop::Impossible(why)) => RoundEnding::Impossible(why),
         None => RoundEnding::Finished,
     };
     transition_in(worktree, package, Event::RoundEnded { ending, questions }, &line)
+}
+
+fn stop_of(package: &Package, report: &Report) -> Option<Stop> {
+    if package.brief.scope.is_read_only() { report.stop_of_a_reader() } else { report.stop() }
 }
 
 struct AgentRound<'a> {

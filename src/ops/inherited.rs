@@ -8,21 +8,34 @@ use super::catalog::{self, Catalog};
 use super::{Context, moved_checks};
 use crate::config::Policy;
 use crate::exec::Command;
-use crate::model::Id;
+use crate::model::{Finding, Id};
 use crate::store::Package;
 use crate::sys::error::Result;
 
+#[derive(Default)]
+pub struct Inherited {
+    pub checks: Vec<Command>,
+    /// A note for each test file that a check named and that the package removes.
+    pub lapses: Vec<Finding>,
+}
+
 /// Those of all that it builds on, and of all that have landed in its base since it was planned. Each comes once.
-pub fn checks(context: &Context, policy: &Policy, package: &Package) -> Result<Vec<Command>> {
+pub fn of(context: &Context, policy: &Policy, package: &Package) -> Result<Inherited> {
+    let mut all = Inherited::default();
     if package.brief.scope.is_read_only() {
-        return Ok(Vec::new());
+        return Ok(all);
     }
-    let mut checks = Vec::new();
     for other in companions(context, package)? {
         let own = checks_of(context, policy, &other);
-        Command::add_new(&mut checks, moved_checks::follow(context, policy, package, &other, own)?);
+        let followed = moved_checks::follow(context, policy, package, &other, own)?;
+        Command::add_new(&mut all.checks, followed.checks);
+        all.lapses.extend(followed.lapses);
     }
-    Ok(checks)
+    Ok(all)
+}
+
+pub fn checks(context: &Context, policy: &Policy, package: &Package) -> Result<Vec<Command>> {
+    of(context, policy, package).map(|inherited| inherited.checks)
 }
 
 /// One package's checks, as they run for another.

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use super::Context;
+use super::inherited::Inherited;
 use crate::config::Policy;
 use crate::exec::Command;
-use crate::model::{Change, Rule, Treeish, Waiver};
+use crate::model::{Change, Finding, Rule, Treeish, Waiver};
 use crate::rules::syntax::Language;
-use crate::rules::tamper::is_test_path;
+use crate::rules::tamper::{self, is_test_path};
 use crate::store::Package;
 use crate::sys::error::Result;
 
@@ -18,11 +19,13 @@ pub fn follow(
     package: &Package,
     owner: &Package,
     checks: Vec<Command>,
-) -> Result<Vec<Command>> {
+) -> Result<Inherited> {
     let repo = &context.repo;
     let record = &package.record;
     let origin = owner.landed().or(owner.record.life.seal().map(|seal| &seal.commit));
-    let Some(origin) = origin.filter(|commit| !checks.is_empty() && repo.has_tree(*commit)) else { return Ok(checks) };
+    let Some(origin) = origin.filter(|commit| !checks.is_empty() && repo.has_tree(*commit)) else {
+        return Ok(Inherited { checks, lapses: Vec::new() });
+    };
     let base = record.base()?;
     let now: &dyn Treeish = match &record.work.attempt {
         Some(attempt) if repo.has_tree(&attempt.tree) => &attempt.tree,
@@ -30,6 +33,20 @@ pub fn follow(
     };
     let changes = repo.changes(origin, now)?;
     let may_be_gone = |path: &Path| matches!(repo.entry(base, path), Ok(None)) || is_removal_waived(package, path);
+    // A file that had gone before is not this package's doing.
+    let is_removed_here = |change: &&Change| {
+        change.new.is_none()
+            && is_test_path(&change.path)
+            && matches!(repo.entry(base, &change.path), Ok(Some(_)))
+            && new_place(change, &changes).is_none()
+            && is_removal_waived(package, &change.path)
+    };
+    let mut lapses = Vec::new();
+    for file in changes.iter().filter(is_removed_here) {
+        let names_it =
+            |check: &&Command| check.argv.iter().flatten().any(|word| Mention::of(&file.path, word).is_some());
+        lapses.extend(checks.iter().filter(names_it).map(|check| lapse(owner, check, &file.path)));
+    }
     let followed = |check: Command| {
         let Some(argv) = &check.argv else { return Some(check) };
         let words = follow_words(argv, &changes, &may_be_gone)?;
@@ -38,7 +55,14 @@ pub fn follow(
             _ => Some(check),
         }
     };
-    Ok(checks.into_iter().filter_map(followed).collect())
+    Ok(Inherited { checks: checks.into_iter().filter_map(followed).collect(), lapses })
+}
+
+fn lapse(owner: &Package, check: &Command, file: &Path) -> Finding {
+    let id = owner.id();
+    let message =
+        format!("the check `{}` of {id} no longer runs {}, which this change removes", check.text, file.display());
+    Finding::new(Rule::NOT_JUDGED, message, "See that what it checked is still tested, or no longer needed.").at(file)
 }
 
 /// The rules cannot read a script or a table of cases, so a waiver covers one only if the brief names it.
@@ -47,10 +71,7 @@ fn is_removal_waived(package: &Package, path: &Path) -> bool {
     let is_for_it = |waiver: &Waiver| {
         waiver.finding.rule == Rule::TEST_REMOVED && waiver.finding.path.as_deref().map(Path::new) == Some(path)
     };
-    let is_read = Language::of(path, "").is_some_and(|language| {
-        use Language::{Go, Java, JavaScript, Python, Rust, Tsx, TypeScript};
-        matches!(language, Go | Java | JavaScript | Python | Rust | Tsx | TypeScript)
-    });
+    let is_read = Language::of(path, "").is_some_and(tamper::reads_tests_in);
     let is_named = [&brief.goal, &brief.evidence].iter().any(|prose| prose.contains(&*path.to_string_lossy()));
     package.record.life.accepted().iter().any(is_for_it)
         || (brief.allow.contains(&Rule::TEST_REMOVED) && (is_read || is_named))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::package_worktree::PackageWorktree;
 use super::{Context, agent_fallback, correct, lease, locking};
 use crate::agent::Budget;
+use crate::config::CONFIG_FILE;
 use crate::lifecycle::Blocker;
 use crate::lifecycle::{self, Effect, Event, Limits, Overspending, Refused};
 use crate::model::Id;
@@ -50,8 +51,19 @@ pub fn budget_of(context: &Context, record: &Record) -> Option<Arc<Budget>> {
 }
 
 pub fn overspending(context: &Context, record: &Record) -> Option<Overspending> {
-    let (budget_usd, cost_usd) = context.config.budget_usd.zip(record.work.usage.cost_usd)?;
-    (cost_usd >= budget_usd).then_some(Overspending { cost_usd, budget_usd })
+    budget_of(context, record).filter(|budget| budget.is_spent()).as_deref().map(spending)
+}
+
+/// For a call that was stopped or not started. `reopen` goes on from the same point, in the same round.
+pub fn block_as_over_budget(context: &Context, package: &mut Package, budget: &Budget) -> Result<()> {
+    let id = package.id();
+    let advice = format!("to go on, raise `budget_usd` in {CONFIG_FILE} and run `git dual reopen {id}`");
+    context.progress.step(&format!("{id}: its work is kept; {advice}"));
+    transition(context, package, Event::BudgetSpent(spending(budget)), "blocked: its budget is spent")
+}
+
+fn spending(budget: &Budget) -> Overspending {
+    Overspending { cost_usd: budget.spent_usd(), budget_usd: budget.limit_usd() }
 }
 
 fn carry_out(

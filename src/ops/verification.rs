@@ -131,7 +131,8 @@ impl Verification<'_> {
     ) -> Result<Conclusion> {
         let context = self.context;
         let repo = &context.repo;
-        let inherited = inherited::checks(context, self.policy, package)?;
+        let inherited = inherited::of(context, self.policy, package)?;
+        let findings = [findings, &inherited.lapses].concat();
         let mut tree = worktree.tree(&package.record)?;
         let mut rewritten = None;
         let mut is_from_a_hook = false;
@@ -141,7 +142,7 @@ impl Verification<'_> {
             context.store.save(&mut package.record)?;
             let changes = repo.changes(package.record.base()?, &tree)?;
             let mut commands = Command::for_changes(self.policy, &package.brief, &changes)?;
-            Command::add_new(&mut commands, inherited.iter().cloned());
+            Command::add_new(&mut commands, inherited.checks.iter().cloned());
             let candidate = Candidate {
                 tree,
                 commit,

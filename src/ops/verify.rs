@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::base::fresh_base;
 use super::package_worktree::{PackageWorktree, hidden_sources};
 use super::review::Verifier;
-use super::transition::{require_possible, transition, transition_in};
+use super::transition::{block_as_over_budget, budget_of, require_possible, transition, transition_in};
 use super::validation::validate;
 use super::verification::{Conclusion, Verification};
 use super::{Context, catalog, conflicts, correct, inspect, learning, locking};
@@ -145,6 +145,11 @@ pub fn verify(context: &Context, id: Id, request: &Request) -> Result<Verified> 
         }
         Ok(Conclusion::Failed(findings)) => record_failure(&worktree, &mut package, findings)?,
         Err(err) => {
+            if let Some(budget) = budget_of(context, &package.record).filter(|_| err.kind == Kind::OverBudget) {
+                context.progress.warn(&format!("{id}: {}", err.message));
+                block_as_over_budget(context, &mut package, &budget)?;
+                return Ok(Verified { package: context.package(id)?, ending: VerifyEnding::Blocked, packet: None });
+            }
             // This keeps the cause where `status` shows it. If that fails too, the first error says more.
             let event = Event::Stopped { cause: text::one_line(&err.message) };
             let _ = transition(context, &mut package, event, &format!("stopped: {err}"));

@@ -118,7 +118,6 @@ pub fn in_prose(prose: &str) -> Option<&str> {
 }
 
 fn has_clause(text: &str, admits: impl Fn(&str) -> bool) -> bool {
-    static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"\n]*"|“[^”\n]*”"#));
     static END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.;!]\s|\n"));
     // What was so before, or was never asked for, is not this package's shortfall.
     static EXCUSED: LazyLock<Regex> = LazyLock::new(|| {
@@ -137,11 +136,16 @@ fn has_clause(text: &str, admits: impl Fn(&str) -> bool) -> bool {
             r"\b(?:when|whenever|where|if|unless|whether|until|as not))\b[^,]*?(?<next>,| (?:but|and|so) (?:i|we)\b|$)"
         ))
     });
-    let text = plain(&QUOTED.replace_all(text, "it"));
+    let text = plain(&without_quotations(text));
     END.split(&text).any(|clause| !EXCUSED.is_match(clause) && admits(&SUBORDINATE.replace_all(clause, "$next")))
 }
 
-fn plain(text: &str) -> String {
+pub(super) fn without_quotations(text: &str) -> String {
+    static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"\n]*"|“[^”\n]*”"#));
+    QUOTED.replace_all(text, "it").into_owned()
+}
+
+pub(super) fn plain(text: &str) -> String {
     text.to_lowercase().replace('’', "'").replace(['*', '`'], "").replace('_', " ")
 }
 

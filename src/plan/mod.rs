@@ -13,6 +13,7 @@ mod fields;
 mod folders;
 mod graph;
 pub mod import;
+mod impossible;
 mod inspection;
 pub mod native;
 pub mod nothing;

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::fields::{self, Label, label};
 use super::nothing::{after_nothing, is_harmless, says_nothing, without_nothing};
-use super::{Claim, admission};
+use super::{Claim, admission, impossible};
 use crate::model::Id;
 use crate::text::{self, markdown, pattern};
 
@@ -19,6 +19,7 @@ pub(super) const LABELS: [Label; 6] = [
     label("Next verification", "Sıradaki doğrulama").or_loosely(&["Next verification steps", "Next steps"]),
 ];
 const OUTCOME: usize = 0;
+const EVIDENCE: usize = 1;
 const CHANGED_SCOPE: usize = 2;
 const RISKS: usize = 3;
 const OPEN_QUESTIONS: usize = 4;
@@ -30,6 +31,8 @@ pub enum Stop {
     /// It asks for a role or a decision.
     Asks(String),
     Stuck(String),
+    /// It says that the task is impossible or contradictory.
+    Impossible(String),
 }
 
 pub struct Report {
@@ -109,6 +112,10 @@ impl Report {
 
     /// The words in which it says that the work failed, or is not done or only partly done.
     pub fn admission(&self) -> Option<String> {
+        self.impossibility().or_else(|| self.shortfall())
+    }
+
+    fn shortfall(&self) -> Option<String> {
         let Some(outcome) = &self.fields[OUTCOME] else { return admission::in_prose(&self.answer).map(short) };
         if admission::in_outcome(outcome) || admission::in_prose(outcome).is_some() {
             return Some(short(outcome));
@@ -121,8 +128,38 @@ impl Report {
     /// As [`Self::admission`], for a report whose findings may well be that something fails or is missing.
     pub fn admission_of_a_reader(&self) -> Option<String> {
         match &self.fields[OUTCOME] {
-            Some(outcome) if admission::in_verdict(outcome) => Some(short(outcome)),
+            Some(outcome) if admission::in_verdict(outcome) || impossible::in_verdict(outcome) => Some(short(outcome)),
             outcome => admission::in_prose(outcome.as_ref().unwrap_or(&self.answer)).map(short),
+        }
+    }
+
+    /// The words in which it says that the task cannot be done as it is written, with its reason.
+    fn impossibility(&self) -> Option<String> {
+        let Some(outcome) = &self.fields[OUTCOME] else { return impossible::in_prose(&self.answer).map(short) };
+        let is_not_done = admission::in_outcome(outcome);
+        let says_so = |text: &str| {
+            impossible::in_prose(text).is_some() || (is_not_done && impossible::names_a_contradiction(text))
+        };
+        if impossible::in_verdict(outcome) || impossible::opens_with_a_contradiction(outcome) || says_so(outcome) {
+            return Some(self.with_a_reason(outcome));
+        }
+        let mut remarks = [RISKS, OPEN_QUESTIONS].into_iter().filter_map(|field| self.fields[field].as_deref());
+        remarks.find(|remark| says_so(remark)).map(short)
+    }
+
+    /// An outcome of a few words is only a verdict, and its reason stands elsewhere.
+    fn with_a_reason(&self, outcome: &str) -> String {
+        const LONGEST_VERDICT: usize = 6;
+        if outcome.split_whitespace().count() > LONGEST_VERDICT {
+            return short(outcome);
+        }
+        let fields = [RISKS, OPEN_QUESTIONS, EVIDENCE].into_iter().filter_map(|field| self.fields[field].as_deref());
+        let preface = self.answer.rsplit_once(LABELS[OUTCOME].english).map_or("", |(preface, _)| preface);
+        let mut reasons =
+            fields.map(substance).chain([text::last_lines(preface.trim_end_matches(['#', '*', ' ', '\r', '\n']), 3)]);
+        match reasons.find(|reason| reason.contains(char::is_alphabetic)) {
+            Some(reason) => short(&format!("{outcome} - {reason}")),
+            None => short(outcome),
         }
     }
 
@@ -142,6 +179,16 @@ impl Report {
     }
 
     pub fn stop(&self) -> Option<Stop> {
+        self.impossibility().map(Stop::Impossible).or_else(|| self.call_for_help())
+    }
+
+    /// As [`Self::stop`], for a report whose finding may well be that something is impossible.
+    pub fn stop_of_a_reader(&self) -> Option<Stop> {
+        let verdict = self.fields[OUTCOME].as_ref().filter(|outcome| impossible::in_verdict(outcome));
+        verdict.map(|outcome| Stop::Impossible(self.with_a_reason(outcome))).or_else(|| self.call_for_help())
+    }
+
+    fn call_for_help(&self) -> Option<Stop> {
         static REQUEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[*_`]*(?:needs|decision)[*_`]*:(.*)"));
         static CHOICE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r"(?i-u)^[-( ]*(?:i|we) (?:have )?(?:[a-z]+ed|chose|chosen|took|kept|left|went)\b")
@@ -215,7 +262,9 @@ mod tests {
             ("Open questions: decision: none, I chose UTC", None),
             ("I am done.", None),
         ] {
-            let reason = Report::parse(answer).stop().map(|(Stop::Asks(reason) | Stop::Stuck(reason))| reason);
+            let reason = Report::parse(answer)
+                .stop()
+                .map(|(Stop::Asks(reason) | Stop::Stuck(reason) | Stop::Impossible(reason))| reason);
             assert_eq!(reason.as_deref(), expected, "{answer}");
         }
     }

@@ -12,7 +12,7 @@ use crate::sys::error::{Kind, Result};
 use crate::text;
 
 /// In the order in which they run.
-pub const CHECKS: &[&dyn Check] = &[&LostTests, &IdleChecks, &Canary];
+pub const CHECKS: &[&dyn Check] = &[&LostTests, &SilencedChecks, &IdleChecks, &Canary];
 
 /// These only tell the user where to read. Each gives notes of its one rule, once the verdict is a pass.
 const MARKS: &[(Rule, &dyn Check)] = &[(Rule::UNTESTED_LINES, &UntestedLines), (Rule::UNTESTED_FIX, &UntestedFix)];
@@ -105,6 +105,21 @@ impl Check for LostTests {
 
     fn helps_a_correction(&self) -> bool {
         true
+    }
+}
+
+/// Another package's check that gave a result on the base must still give one.
+struct SilencedChecks;
+
+impl Check for SilencedChecks {
+    fn findings(&self, input: &VerifyInput, runs: &[ExplainedRun], runner: &mut GateRunner) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for ExplainedRun { run, .. } in runs {
+            if run.command.inherited_from.is_some() && run.results.ran.is_none() {
+                findings.extend(on_base(input, run, runner)?.and_then(|base| silence(input, run, &base)));
+            }
+        }
+        Ok(findings)
     }
 }
 

@@ -224,6 +224,8 @@ cargo_nextest() {
             printf '[profile.default]\nfail-fast = false\n'
         fi
         printf "[profile.default.junit]\npath = '''%s'''\n" "$report/junit.xml"
+        # Only its output tells a test that passed from one that ended its process with 0.
+        echo 'store-success-output = true'
     } > "$report/config.toml"
     if cargo_measures "$@"; then
         measure_cargo "$@"

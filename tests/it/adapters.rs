@@ -7,7 +7,7 @@ use crate::world::{GOOD_EDIT, World, assert_holds};
 /// `script` stands in for the program. Each call's arguments and prompt are kept in `$OUT`.
 fn world_with(agent: &str, script: &str) -> World {
     let world = World::new();
-    world.write(".dual-brain/config.toml", format!("agent = '{agent}'\n"));
+    world.write(".dual-brain/config.toml", format!("agent = '{agent}'\nexamine = false\n"));
     let script = script.replace("REPORT", FIELDS);
     world
         .script(&format!("../bin/{agent}"), &format!("echo \"$*\" >> \"$OUT/calls\"; cat > \"$OUT/prompt\"\n{script}"));

@@ -76,3 +76,23 @@ fn only_an_allowed_command_that_must_succeed_is_run_from_done_when() {
         assert_eq!(world.verdict(), verdict, "{criterion}");
     }
 }
+
+#[test]
+fn a_task_that_is_called_impossible_goes_to_the_user_at_once() {
+    let world = World::new();
+    reporting(&world, "cannot be done as specified. The value must be both 3 and 4.");
+    world.plan(&["scope: [src]"]);
+    world.dual("run").expect(1).says("must be both 3 and 4");
+    assert_eq!((world.lanes(), &world.show("WP-1")["round"]), ("blocked".into(), &1.into()));
+    world.dual("reopen WP-1").expect(0);
+    assert_eq!(world.verdict(), "correction unfinished");
+}
+
+#[test]
+fn the_packets_offer_the_way_out() {
+    let world = partly_done();
+    world.dual("verify WP-1").expect(1);
+    for packet in ["strategy.md", "correction-1.md"] {
+        assert_holds(&world.read(format!("packets/WP-1/{packet}")), "impossible or contradictory");
+    }
+}

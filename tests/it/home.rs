@@ -68,6 +68,51 @@ fn each_gets_only_the_credentials_that_are_its_own() {
     }
 }
 
+const BUILD_SETTINGS: &[(&str, &str)] = &[
+    (
+        ".m2/settings.xml",
+        "<settings><servers><server><id>kept</id><password>from-maven\n</password></server></servers></settings>",
+    ),
+    (".gradle/gradle.properties", "repoUser=kept\nrepoPassword=from-gradle\n"),
+    (".config/pip/pip.conf", "[global]\nindex-url = https://me:from-pip@kept.example/\n"),
+];
+
+/// What a gate prints with `script`, for a user who has those settings.
+fn gate_with_build_settings(level: &str, script: &str) -> Option<String> {
+    let world = World::new();
+    world.use_guard(level).then_some(())?;
+    world.config(&format!("guard = '{level}'"));
+    BUILD_SETTINGS.iter().for_each(|(name, text)| world.write(format!("../home/{name}"), text));
+    world.set_env("REAL_HOME", world.root.join("home"));
+    world.write("../out/script", format!("{{ {script}; }} > \"$OUT/gate\" 2>&1; true"));
+    world.policy("", "lint = 'sh \"$OUT/script\"'");
+    world.hand_off(GOOD_EDIT);
+    assert_eq!(world.verdict(), "sealed", "{level}");
+    Some(world.read("../out/gate"))
+}
+
+#[test]
+fn the_settings_of_maven_gradle_and_pip_are_seen_without_their_logins() {
+    let look =
+        "for home in \"$HOME\" \"$REAL_HOME\"; do cd \"$home\"; cat .m2/*.xml .gradle/*.properties .config/pip/*; done";
+    for seen in FENCES.into_iter().filter_map(|level| gate_with_build_settings(level, look)) {
+        assert_eq!((seen.matches("kept").count(), seen.contains("from-")), (3, false), "{seen}");
+    }
+}
+
+#[test]
+#[ignore = "a trial, which .ci/trials runs"]
+fn maven_and_gradle_find_the_settings_without_logins() {
+    if which::which("mvn").and(which::which("gradle")).is_err() {
+        return crate::world::skip("Maven or Gradle is not installed");
+    }
+    let ask = "cd \"$TMPDIR\"; mvn -o -X validate | grep 'user settings' | sed 's/.* from //' | xargs -d '\\n' cat; \
+               touch settings.gradle; GRADLE_OPTS=-Djava.io.tmpdir=$TMPDIR gradle --offline --no-daemon -q properties | grep '^repo[UP]'";
+    for seen in FENCES.into_iter().filter_map(|level| gate_with_build_settings(level, ask)) {
+        assert_eq!((seen.matches("kept").count(), seen.contains("from-")), (2, false), "{seen}");
+    }
+}
+
 #[test]
 fn without_a_fence_the_variables_and_the_way_through_home_are_still_closed() {
     let world =

@@ -7,6 +7,7 @@ mod admissions;
 mod audit;
 mod bad_input;
 mod board;
+mod budget;
 mod check;
 mod comments;
 mod critique;

@@ -230,6 +230,28 @@ fn another_packages_check_fails_for_a_deleted_script_that_no_brief_names() {
 }
 
 #[test]
+fn a_check_that_lapses_with_its_test_file_is_noted_in_the_receipt() {
+    let world = World::new();
+    world.agent("if [ $GIT_DUAL_PACKAGE = WP-1 ]; then mkdir tests; echo True > tests/test_a.py; else rm tests/*; fi");
+    world.plan(&[
+        "scope: [tests], checks: [test -e tests/test_a.py]",
+        "scope: [tests], depends_on: [WP-1], allow: [test-removed]",
+    ]);
+    world.dual("run --land").expect(0);
+    assert_holds(&world.show("WP-2")["receipt"]["notes"].to_string(), "of WP-1 no longer runs tests/test_a.py");
+}
+
+#[test]
+fn another_packages_check_fails_once_it_gives_no_result() {
+    let world = World::new();
+    let script = "if [ $GIT_DUAL_PACKAGE = WP-1 ]; then echo 'echo 1..1; echo ok 1 - it'; else echo 'exit 0'; fi";
+    world.agent(&format!("mkdir -p tests; {script} > tests/a.sh"));
+    world.plan(&["scope: [tests], checks: [sh tests/a.sh]", "scope: [tests], depends_on: [WP-1]"]);
+    world.dual("run --land").expect(1).says("it gave no result, and the base ran 1 test");
+    assert_eq!(world.lanes(), "landed blocked");
+}
+
+#[test]
 fn a_target_that_is_red_by_itself_sends_no_seal_back() {
     let world = World::new();
     world.agent(OWN_FILE);

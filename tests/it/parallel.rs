@@ -98,7 +98,7 @@ fn the_budget_stops_a_package_before_another_round() {
     let result = r#"{"type":"result","is_error":false,"result":"REPORT","total_cost_usd":3}"#
         .replace("REPORT", crate::adapters::FIELDS);
     world.script("../bin/claude", &format!("echo good > src/value; echo '{result}'"));
-    world.write(".dual-brain/config.toml", "agent = 'claude'\nbudget_usd = 2.5");
+    world.write(".dual-brain/config.toml", "agent = 'claude'\nexamine = false\nbudget_usd = 2.5");
     world.plan(&["scope: [src]"]);
     world.dual("run").expect(0).says("$3.0000");
     world.sh("echo mine > src/value && git commit -qam Mine");

@@ -66,7 +66,7 @@ pub fn world_with(agent: &str, level: &str, steps: Vec<Step>) -> (World, Scripte
     });
     world.write("../home/.gemini/settings.json", gemini.to_string());
     let options = json!({"baseURL": format!("{}/v1", model.url), "apiKey": "made-up"});
-    let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}}});
+    let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}, "priced": {"cost": {"input": 4, "output": 20}}}});
     world.set_env(
         "OPENCODE_CONFIG_CONTENT",
         json!({"autoupdate": false, "share": "disabled", "provider": {"scripted": provider}}).to_string(),
@@ -88,7 +88,9 @@ pub fn world_with(agent: &str, level: &str, steps: Vec<Step>) -> (World, Scripte
     let models = "agents.gemini.model = 'gemini-2.5-pro'\nagents.opencode.model = 'scripted/m'\nagents.aider.model = 'openai/gpt-4o'";
     world.write(
         ".dual-brain/config.toml",
-        format!("agent = '{agent}'\nguard = '{level}'\nagents.{agent}.timeout_seconds = 120\n{models}\n"),
+        format!(
+            "agent = '{agent}'\nexamine = false\nguard = '{level}'\nagents.{agent}.timeout_seconds = 120\n{models}\n"
+        ),
     );
     let permissive = json!({"snapshot": false, "agent": {"build": {"permission": {"edit": "allow", "bash": "allow"}}}});
     world.write("opencode.json", format!("{permissive:#}\n"));
@@ -362,4 +364,51 @@ fn codex_works_inside_landlock_where_its_own_sandbox_cannot_start() {
     let forbid = "for kind in user mnt; do echo 0 > /proc/sys/user/max_${kind}_namespaces; done";
     world.try_sh(&format!("unshare --user --map-root-user sh -ec '{forbid}; git dual run'")).expect(0);
     assert_eq!((&world.show("WP-1")["receipt"]["guard"], world.exists("stray")), (&json!("landlock"), false));
+}
+
+/// Each of the model's answers costs between $0.0004 and $0.001 with these agents.
+fn world_with_budget(agent: &str, budget_usd: f64, steps: Vec<Step>) -> (World, ScriptedModel) {
+    let (world, model) = world_with(agent, "auto", steps);
+    let config = world.read(".dual-brain/config.toml").replace("scripted/m", "scripted/priced");
+    world.write(".dual-brain/config.toml", format!("{config}budget_usd = {budget_usd}\n"));
+    (world, model)
+}
+
+#[test]
+#[ignore = "needs the real agents: run .ci/real-agents"]
+fn a_budget_stops_a_round_and_a_higher_one_lets_it_go_on() {
+    for agent in ["claude", "opencode"] {
+        // The model here answers at once, so these give the stop the time that a real one would.
+        let mut steps = vec![Step::Run(GOOD_EDIT.into())];
+        steps.extend(std::iter::repeat_n(Step::Run("sleep 1".into()), 4));
+        steps.push(answer("all is well"));
+        let (world, model) = world_with_budget(agent, 0.0012, steps);
+        world.dual("run").expect(1).says("was stopped").says("budget_usd is 0.0012");
+        assert!(model.requests().len() <= 3, "{agent}");
+        assert_eq!(world.show("WP-1")["usage"]["cost_usd"], 0.0016, "{agent}");
+
+        world.write(".dual-brain/config.toml", world.read(".dual-brain/config.toml").replace("0.0012", "1"));
+        world.dual("reopen WP-1").expect(0);
+        let ran = world.dual("run").expect(0).says("is sealed");
+        assert!(!ran.stderr.contains("starts a fresh one"), "{agent}");
+        assert_eq!(world.show("WP-1")["round"], 1, "{agent}");
+    }
+}
+
+#[test]
+#[ignore = "needs the real agents: run .ci/real-agents"]
+fn an_answer_that_passes_the_budget_is_still_verified() {
+    let work = |last| vec![Step::Run(GOOD_EDIT.into()), last];
+    for (agent, budget_usd, steps) in [
+        ("claude", 0.0012, work(answer(FIRST_REPORT))),
+        ("claude", 0.0012, work(Step::Say(report(FIRST_REPORT)))),
+        ("opencode", 0.0012, work(answer(FIRST_REPORT))),
+        ("aider", 0.0001, vec![edit("first", "good", &report(FIRST_REPORT))]),
+    ] {
+        let (world, _model) = world_with_budget(agent, budget_usd, steps);
+        world.dual("run").expect(0).says("is sealed");
+        let shown = world.show("WP-1");
+        assert!(shown["usage"]["cost_usd"].as_f64() > Some(budget_usd), "{agent}");
+        assert_holds(shown["report"].as_str().unwrap(), FIRST_REPORT);
+    }
 }

@@ -233,6 +233,8 @@ fn real_nextest() {
     let world = gated(CARGO, "cargo nextest run --status-level none 2>&1 | cat", "");
     world.hand_off("echo bad > src/value");
     world.dual("verify").expect(1).says("failed: second::it::it");
+    world.hand_off("echo bad exit > src/value");
+    world.dual("verify").expect(1).says("it ended its process before it finished");
     assert_verdict(&world, "good", "sealed");
     assert_eq!(world.show("WP-1")["receipt"]["commands"][0]["tests"], 2);
     check_tolerance(CARGO, "cargo nextest run -j1");

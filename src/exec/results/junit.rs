@@ -24,9 +24,20 @@ pub fn read(xml: &str, module: &str, command_passed: bool) -> Option<Results> {
             continue;
         }
         let place = if module.is_empty() { class.to_owned() } else { format!("{module}/{class}") };
-        results.add(Test::named(&place, name, status));
+        if status == Status::Passed && has_exited_early(node) {
+            results
+                .add(Test::named(&place, name, Status::Failed).with_case(" (it ended its process before it finished)"));
+        } else {
+            results.add(Test::named(&place, name, status));
+        }
     }
     Some(results)
+}
+
+/// nextest goes by the exit code of each test's process. Rust's harness prints a last line only if the test returned.
+fn has_exited_early(test: Node) -> bool {
+    let output = test.children().find(|child| child.has_tag_name("system-out")).and_then(|child| child.text());
+    output.is_some_and(|output| output.trim_start().starts_with("running 1 test") && !output.contains("test result: "))
 }
 
 fn status(test: Node) -> Status {
@@ -52,6 +63,17 @@ mod tests {
         let results = read(xml, "core", false).unwrap();
         assert_eq!((results.ran, Vec::from_iter(results.failing())), (Some(2), vec!["core/A::c"]));
         assert!(read("<project/>", "", true).is_none());
+    }
+
+    #[test]
+    fn a_rust_test_whose_harness_never_finished_has_failed() {
+        let has_failed = |output: &str| {
+            let xml = format!("<testsuite><testcase name='a'><system-out>{output}</system-out></testcase></testsuite>");
+            read(&xml, "", true).unwrap().has_failure()
+        };
+        assert!(has_failed("\nrunning 1 test\n"));
+        assert!(!has_failed("\nrunning 1 test\ntest a ... ok\n\ntest result: ok. 1 passed"));
+        assert!(!has_failed("(stdout not captured)"));
     }
 
     #[test]

@@ -93,6 +93,8 @@ fn ask_one(
             worktree.ask(&mut adviser, &Question::new(&prompt), |answer, _| remarks(answer))
         });
         package.record.work.usage.add(std::mem::take(&mut adviser.usage));
+        // What a review cost counts even if it fails.
+        context.store.save(&mut package.record)?;
         context.store.log_event(&package.record.uid, "the reviewer's answer", adviser.answer_file.as_deref())?;
         for remark in said? {
             let finding = finding(context, &worktree, &deleted, remark);

@@ -28,6 +28,7 @@ const CONCERN_ONE_PACKAGE: &[Kind] = &[
     Kind::BadAnswer,
     Kind::Busy,
     Kind::CommitFailed,
+    Kind::OverBudget,
     Kind::Plan,
     Kind::TestsReadElsewhere,
     Kind::UnknownPackage,

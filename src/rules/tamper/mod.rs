@@ -13,6 +13,7 @@ mod tests;
 
 use self::compare::Comparison;
 pub use self::paths::is_test_path;
+pub use self::read::reads_tests_in;
 use super::{FileChange, identity};
 use crate::model::Finding;
 

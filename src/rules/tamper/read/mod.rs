@@ -64,6 +64,11 @@ struct TestFile {
     package: Option<PathBuf>,
 }
 
+pub fn reads_tests_in(language: Language) -> bool {
+    use Language::{Go, Java, JavaScript, Python, Rust, Tsx, TypeScript};
+    matches!(language, Rust | Python | JavaScript | TypeScript | Tsx | Go | Java)
+}
+
 impl Library {
     fn definer(&self, name: &str, caller: usize) -> Option<(usize, &Names)> {
         let caller = self.files.get(&caller)?;
@@ -99,12 +104,10 @@ impl Library {
 
 impl TestFile {
     fn read(change: &FileChange, source: &Source) -> Option<Self> {
-        use Language::*;
-        let language = source
-            .language
-            .filter(|language| matches!(language, Rust | Python | JavaScript | TypeScript | Tsx | Go | Java))?;
+        let language = source.language.filter(|language| reads_tests_in(*language))?;
         let is_test_file = paths::is_test_path(&change.path) && !paths::is_foreign(&change.path);
-        let has_inline_tests = language == Rust && !paths::is_foreign(&change.path) && source.text.contains("test");
+        let has_inline_tests =
+            language == Language::Rust && !paths::is_foreign(&change.path) && source.text.contains("test");
         if !is_test_file && !has_inline_tests {
             return None;
         }
