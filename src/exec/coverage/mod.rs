@@ -142,11 +142,13 @@ pub fn measuring(command: &Command, worktree: &Path, paths: &[&str]) -> Command 
     command
 }
 
+type ReportedFiles = BTreeMap<PathBuf, Option<Lines>>;
+
 /// What the Python and V8 reporters write.
 #[derive(Deserialize)]
 struct ProcessReport {
     tool: String,
-    files: BTreeMap<PathBuf, Option<Lines>>,
+    files: ReportedFiles,
 }
 
 /// The folder through which one run's reporters are asked for coverage, and answer.
@@ -202,10 +204,10 @@ impl Collector {
         coverage
     }
 
-    fn report(&self, report: &Path) -> Option<(Tool, Vec<(PathBuf, Option<Lines>)>)> {
+    fn report(&self, report: &Path) -> Option<(Tool, ReportedFiles)> {
         if report.is_file() {
             let report: ProcessReport = serde_json::from_str(&read(report)?).ok()?;
-            return Some((Tool::named(&report.tool)?, Vec::from_iter(report.files)));
+            return Some((Tool::named(&report.tool)?, report.files));
         }
         let tool = tool_of(report)?;
         let files = if tool == Tool::Go {
