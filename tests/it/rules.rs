@@ -100,7 +100,10 @@ fn a_read_only_package_changes_nothing_and_its_report_is_its_result() {
 fn each_way_to_waive_is_in_the_receipt() {
     let waivers = |world: &World| world.show("WP-1")["receipt"]["waivers"].to_string();
     let world = check("[src], allow: [out-of-scope]", "echo x > other", "sealed");
-    assert_eq!(waivers(&world), r#"[{"rule":"out-of-scope","path":"other","by":"brief","why":null,"message":"added, but the write scope is src"}]"#);
+    assert_eq!(
+        waivers(&world),
+        r#"[{"rule":"out-of-scope","path":"other","by":"brief","why":null,"message":"added, but the write scope is src"}]"#
+    );
 
     let world = World::new();
     world.policy("", "[verify.rules]\nout-of-scope = 'note'");

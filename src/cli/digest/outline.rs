@@ -2,7 +2,8 @@
 
 use super::rows;
 use crate::model::Usage;
-use crate::ops::digest::{Digest, Entry, Need, ShownBy, Stage};
+use crate::ops::digest::{Digest, Entry, Need, ShownBy};
+use crate::store::Package;
 use crate::text;
 
 pub struct Section<'a> {
@@ -82,7 +83,7 @@ pub fn closing(digest: &Digest) -> Vec<String> {
 pub fn first_step(digest: &Digest) -> Option<String> {
     let waiting = digest.entries.iter().filter(|entry| entry.need == Need::Act);
     let sealed: Vec<_> =
-        digest.entries.iter().filter(|entry| entry.stage == Stage::Sealed && entry.package.is_some()).collect();
+        digest.entries.iter().filter(|entry| entry.package.as_ref().is_some_and(Package::awaits_landing)).collect();
     let unread = text::some_of(sealed.iter().filter(|entry| entry.need == Need::Read).map(|entry| entry.id), 8);
     let caution = if unread.is_empty() { unread } else { format!("    (once you have read {unread})") };
     let landing = (!sealed.is_empty()).then(|| format!("git dual land{caution}"));

@@ -8,7 +8,7 @@ use super::{carry, remarks};
 use crate::config::Policy;
 use crate::exec::Command;
 use crate::model::{Finding, Rule, Seal, Waiver};
-use crate::ops::{Context, inspect, locking};
+use crate::ops::{Context, examine, inspect, locking};
 use crate::plan::criteria;
 use crate::seal::account::{Account, Criterion, Note, Waived};
 use crate::seal::receipt::ReceiptForReader;
@@ -76,8 +76,11 @@ pub fn of_seal(
 pub(super) fn so_far(context: &Context, package: &Package) -> Result<Account> {
     let life = &package.record.life;
     let notes: Vec<_> = life.findings().iter().filter(|finding| !finding.blocks()).cloned().collect();
-    let waivers = life.seal().map_or(life.accepted(), |seal| &seal.waivers);
-    gather(context, package, &PublicWords::new(context), &notes, waivers)
+    let waivers = match life.seal() {
+        Some(seal) => seal.waivers.clone(),
+        None => examine::waivers_of(context, package)?,
+    };
+    gather(context, package, &PublicWords::new(context), &notes, &waivers)
 }
 
 /// As a receipt has them.
