@@ -7,9 +7,12 @@ mod admissions;
 mod audit;
 mod bad_input;
 mod board;
+mod budget;
 mod check;
 mod comments;
 mod critique;
+mod digest;
+mod digest_page;
 mod docs;
 #[cfg(feature = "embed")]
 mod embed_program;
