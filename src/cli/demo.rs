@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::{Exit, Out, json, views};
 use crate::model::Id;
 use crate::ops::Context;
+use crate::ops::digest::{Selection, digest};
 use crate::ops::handoff::{Request, handoff};
 use crate::ops::import::{Input, PlanFile, plan};
 use crate::ops::land::land;
@@ -62,6 +63,7 @@ pub fn run(args: &Args, out: &Out) -> Exit {
     out.say("\n$ git dual land");
     let package = land(&context, id)?;
     out.say(&views::table([&package]));
+    out.say(&format!("\n$ git dual digest\n{}", super::digest::in_full(&digest(&context, &Selection::All)?)));
     out.json(Answer {
         directory: folder.display().to_string(),
         agent: "scripted",

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::package_worktree::PackageWorktree;
 use super::transition::{block_as_over_budget, transition, transition_in};
-use super::{Context, agent_fallback, correct, lease, references, report};
+use super::{Context, agent_fallback, correct, examine, lease, references, report};
 use crate::agent::{Agent, Budget, Call, Reply, Shape};
 use crate::guard::REFUSALS_VARIABLE;
 use crate::lifecycle::{Event, RoundEnding};
@@ -63,7 +63,7 @@ pub fn work(
     context.store.save(&mut package.record)?;
     worktree.snapshot_attempt(package)?;
     let last_report = Report::parse(&secret::redact(&reply.answer));
-    let questions = last_report.questions();
+    let mut questions = last_report.questions();
     if let Some(mut err) = reply.error {
         // No other agent could be paid either.
         let ends_here = |budget: &&Budget| {
@@ -85,6 +85,14 @@ pub fn work(
     let line = format!("{} finished in {}{used}", agent.name, text::duration(started.elapsed()));
     context.progress.step(&format!("{id}: {line}"));
     let ending = match stop_of(package, &last_report) {
+        Some(Stop::Asks(why) | Stop::Stuck(why) | Stop::Impossible(why))
+            if examine::is_a_dispute(&package.record, &why) =>
+        {
+            package.record.work.arbitration.disputed_in_round = Some(package.record.life.round());
+            package.record.work.admission = None;
+            questions.clear();
+            RoundEnding::Finished
+        }
         Some(Stop::Asks(question)) => RoundEnding::Asked(question),
         Some(Stop::Stuck(why)) => RoundEnding::Stuck(why),
         Some(Stop::Impossible(why)) => RoundEnding::Impossible(why),

@@ -61,7 +61,8 @@ pub(super) fn findings(context: &Context, package: &Package) -> Result<Vec<Findi
     let report = Report::parse(&inspect::report(context, package).unwrap_or_default());
     let attempt = package.record.work.attempt.as_ref();
     let mut findings = Vec::new();
-    if let Some(words) = admission(package, &report) {
+    let is_a_dispute = package.record.work.arbitration.disputed_in_round == Some(package.record.life.round());
+    if let Some(words) = admission(package, &report).filter(|_| !is_a_dispute) {
         let advice = "Finish the work, and report `done` only when all of it is. \
             If it cannot be finished, say `stuck` under Outcome, with the reason.";
         let finding =

@@ -105,6 +105,8 @@ pub struct Arbitration {
     pub refused: Vec<Waiver>,
     /// An ambiguity that the coming verdict is to put to the user.
     pub question: Option<String>,
+    /// The round whose report stops only over a held-out test, and so goes to the arbiter and not to the user.
+    pub disputed_in_round: Option<u32>,
     /// The user is asked once for a package.
     pub has_asked: bool,
 }

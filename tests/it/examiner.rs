@@ -175,6 +175,18 @@ fn a_test_that_the_brief_does_not_support_is_dropped() {
 }
 
 #[test]
+fn a_worker_that_stops_over_a_test_goes_to_the_arbiter_first() {
+    let gives_up = REPORT.replace("Outcome: done", "Outcome: impossible. The held-out test contradicts the brief.");
+    for (verdict, lane) in [("unsupported", "done"), ("supported", "blocked")] {
+        let world = examined(&format!("{RIGHT}; [ $GIT_DUAL_ROUND = 1 ] || {{ {gives_up}; exit; }}"));
+        world.write("../out/held", format!("{HELD_OUT}check of_five 5 11\n"));
+        rule(&world, verdict, GOAL);
+        world.dual("run");
+        assert_eq!((&*world.lanes(), calls(&world, "arbiter")), (lane, 1));
+    }
+}
+
+#[test]
 fn a_ruling_on_words_that_the_brief_lacks_drops_nothing() {
     let world = examined(HOLLOW);
     rule(&world, "unsupported", "double needs to work only for three");

@@ -41,6 +41,10 @@ pub struct Args {
     html: Option<PathBuf>,
 }
 
+pub fn in_full(digest: &Digest) -> String {
+    terminal::page(digest, Detail::Full)
+}
+
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     if args.markdown && out.is_json {
         return Err(Error::new(Kind::Usage, "--markdown and --json both print to stdout", "give one of them"));

@@ -11,7 +11,7 @@ use crate::model::{Finding, Rule, Seal, Waiver};
 use crate::ops::{Context, examine, inspect, locking};
 use crate::plan::criteria;
 use crate::seal::account::{Account, Criterion, Note, Waived};
-use crate::seal::receipt::ReceiptForReader;
+use crate::seal::receipt::{HeldOut, ReceiptForReader};
 use crate::store::Package;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -87,6 +87,16 @@ pub(super) fn so_far(context: &Context, package: &Package) -> Result<Account> {
 pub fn notes(context: &Context, findings: &[Finding]) -> Vec<Note> {
     let words = PublicWords::new(context);
     findings.iter().map(|finding| note(context, &words, finding)).collect()
+}
+
+/// The files stay as they are, since they must run again.
+pub fn in_public_words(context: &Context, mut held_out: HeldOut) -> HeldOut {
+    let words = PublicWords::new(context);
+    let dropped = held_out.examination.dropped.iter_mut().map(|dropped| &mut dropped.why);
+    for why in dropped.chain(held_out.examination.untestable.iter_mut().map(|untestable| &mut untestable.why)) {
+        *why = words.of(why);
+    }
+    held_out
 }
 
 fn gather(

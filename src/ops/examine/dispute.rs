@@ -1,17 +1,33 @@
 //! Puts failing held-out tests before the arbiter, so that a wrong test does not stop honest work.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::json;
 
 use super::arbiter::{self, Hearing, MOST_CASES};
 use super::failure::Failure;
 use super::paper::Paper;
 use super::sitting::Sitting;
+use crate::model::Rule;
 use crate::ops::inspect;
+use crate::plan::quote;
 use crate::plan::ruling::{Ruling, Support};
-use crate::plan::{Report, quote};
+use crate::store::Record;
 use crate::sys::error::Result;
-use crate::text;
+use crate::text::{self, pattern};
 use crate::verify::held_out::HeldOutRun;
+
+/// Whether a worker's reason for stopping is only that it takes a held-out test for wrong. That is the arbiter's to
+/// decide, once. The work must be that which the worker has already called done.
+pub fn is_a_dispute(record: &Record, reason: &str) -> bool {
+    static ABOUT_A_TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)held.?out|hidden|examiner|\btests?\b"));
+    let rules: Vec<_> = record.life.blocking_findings().map(|finding| finding.rule).collect();
+    rules == [Rule::HELD_OUT_FAILED]
+        && record.work.attempt.as_ref().map(|attempt| &attempt.tree) == record.life.last_failed_tree()
+        && record.work.arbitration.disputed_in_round.is_none()
+        && ABOUT_A_TEST.is_match(reason)
+}
 
 /// A worker that has heard of a failure and still fails disputes it, in whatever words. It cannot see the other tests,
 /// so those are heard with it.
@@ -61,7 +77,7 @@ fn hear(sitting: &mut Sitting, run: &HeldOutRun, failures: &[&Failure]) -> Resul
     }
     let files = sitting.paper.files.iter().map(|file| json!({"path": file.path, "text": quote(file.text.trim_end())}));
     let report = inspect::report(context, sitting.package).unwrap_or_default();
-    let defence = quote(&text::clip(&Report::parse(&report).risks(), 4000));
+    let defence = quote(&text::clip(&report, 4000));
     let material = json!({"held_out": files.collect::<Vec<_>>(), "defence": defence});
     let commission = &*sitting.commission;
     let hearing = Hearing { task: &commission.task, cases, material, private_logs: Some(&commission.folder) };

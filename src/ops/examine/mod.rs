@@ -18,6 +18,7 @@ use std::path::PathBuf;
 
 pub use self::again::{at_landing, in_audit};
 pub use self::changed_tests::{rule_on_changed_tests, waivers_of};
+pub use self::dispute::is_a_dispute;
 pub use self::examiner::Commission;
 pub use self::roles::examiners;
 pub use self::sealing::additions_to_the_seal;

@@ -17,7 +17,7 @@ use crate::store::Package;
 use crate::sys::error::Result;
 use crate::text::{self, secret};
 use crate::verify::held_out::{Fault, HeldOutRun, HeldOutRunner, UNNAMED, load_errors, name_of, written_title};
-use crate::verify::{Sources, excerpt};
+use crate::verify::{Sources, excerpt, is_refactor};
 
 const MOST_SIGNATURES: usize = 200;
 /// A shorter line, such as `return x`, tells nothing of the worker's solution.
@@ -247,6 +247,7 @@ impl<'g> Sitting<'_, '_, 'g> {
             _ if tests.iter().any(|test| test.fails_on_base || !test.shows.is_empty()) => return None,
             [] if self.paper.dropped.is_empty() => "the examiner wrote none",
             [] => "all were dropped",
+            _ if is_refactor(&self.commission.task.brief) => return None,
             _ => "all pass without the change too",
         };
         Some(unexamined(why))

@@ -1,0 +1,167 @@
+//! What follows once a tree has passed its gates: the held-out tests, the review, and the seal with its receipt.
+
+use super::{Candidate, Conclusion, Judged, Verification};
+use crate::exec::LocalExecutor;
+use crate::model::{CommitId, Finding, Rule, Seal, Waiver};
+use crate::ops::examine::{self, Exam, Examined};
+use crate::ops::package_worktree::keep_attempt;
+use crate::ops::{digest, hook_output, inspect, review};
+use crate::seal::receipt::{HeldOut, Receipt};
+use crate::seal::{self, CommitOutcome, Message};
+use crate::store::Package;
+use crate::sys::error::Result;
+use crate::verify::{GateRunner, Passed, Sources, Verdict, VerifyInput, Waivers, fingerprint, judge, rewrite_findings};
+use crate::worktree::Pool;
+
+/// What speaks for the work, and goes into its receipt.
+struct Evidence<'a> {
+    passed: &'a Passed,
+    notes: Vec<Finding>,
+    waivers: Vec<Waiver>,
+    held_out: Option<HeldOut>,
+}
+
+impl Verification<'_> {
+    pub(super) fn conclude(
+        &self,
+        package: &mut Package,
+        candidate: &Candidate,
+        executor: &mut LocalExecutor,
+        pool: &Pool,
+        passed: &Passed,
+        outside_changes: Vec<Finding>,
+    ) -> Result<Judged> {
+        let Self { context, policy, .. } = *self;
+        let Examined { finding, held_out } = self.examine(package, candidate, executor, pool, passed)?;
+        let allowed = Waivers { policy, allow: &package.brief.allow, accepted: package.record.life.accepted() };
+        let (found, mut used) = allowed.apply(Vec::from_iter(finding));
+        let is_held_back = found.iter().any(Finding::blocks);
+        let mut notes = [found, passed.notes().to_vec(), outside_changes].concat();
+        if is_held_back {
+            return failed(notes);
+        }
+        let already_waived = self.already_waived().unwrap_or_default();
+        used.retain(|waiver| !already_waived.contains(waiver));
+        let mut waivers = [already_waived, passed.waivers(), &used].concat();
+        if self.landing.is_none() {
+            let work = review::Work { tree: passed.tree(), gates: passed.outcomes(), waivers: passed.waivers() };
+            let (found, used) = review::judge(context, package, policy, self.verifier, work)?;
+            notes.splice(0..0, found);
+            waivers.extend(used);
+            if notes.iter().any(|finding| finding.rule == Rule::REVIEW && finding.blocks()) {
+                return failed(notes);
+            }
+            let is_generated = |change| package.record.work.generated_changes.contains(change);
+            if package.brief.scope.is_read_only() && candidate.changes.iter().all(is_generated) {
+                return Ok(Judged::Concluded(Conclusion::Passed { seal: None, notes }));
+            }
+        }
+        self.seal(package, candidate, executor, Evidence { passed, notes, waivers, held_out })
+    }
+
+    fn examine(
+        &self,
+        package: &mut Package,
+        candidate: &Candidate,
+        executor: &mut LocalExecutor,
+        pool: &Pool,
+        passed: &Passed,
+    ) -> Result<Examined> {
+        let base = &package.record.base()?.clone();
+        let Candidate { commit, commands, .. } = candidate;
+        let gates = &mut GateRunner { executor, cache: None, base, candidate: commit, commands };
+        let exam = &mut Exam { context: self.context, policy: self.policy, pool, passed, gates };
+        if self.landing.is_some() { examine::at_landing(exam, package) } else { examine::judge(exam, package) }
+    }
+
+    fn seal(
+        &self,
+        package: &mut Package,
+        candidate: &Candidate,
+        executor: &mut LocalExecutor,
+        evidence: Evidence,
+    ) -> Result<Judged> {
+        let Evidence { passed, notes, waivers, held_out } = evidence;
+        let Self { context, policy, .. } = *self;
+        let repo = &context.repo;
+        let mut commit = match self.commit(package, candidate, executor, passed, &candidate.commit)? {
+            CommitOutcome::Made(commit) => commit,
+            CommitOutcome::Rewritten(left) if !candidate.is_from_a_hook => return Ok(Judged::Rewritten(left)),
+            CommitOutcome::Rewritten(left) => return failed(rewrite_findings(repo, passed.tree(), &left, "a hook")?),
+            CommitOutcome::Rejected(finding) => return failed(vec![*finding]),
+        };
+        let mut with_tests = None;
+        if let Some(held_out) = held_out.as_ref().filter(|_| context.config.seal_held_out && self.landing.is_none())
+            && let Some((fuller, passed)) = self.commit_with(held_out, package, candidate, executor)?
+        {
+            commit = fuller;
+            with_tests = Some(passed);
+        }
+
+        let sealed = with_tests.as_ref().unwrap_or(passed);
+        let base = package.record.base()?.clone();
+        let scope = package.brief.scope.clone();
+        let fingerprint = fingerprint(policy, &package.brief);
+        let seal = Seal { commit, tree: sealed.tree().clone(), base, scope, fingerprint, waivers };
+        let report = inspect::report(context, package);
+        let account = digest::account::of_seal(context, package, policy, &seal, passed, &notes)?;
+        let receipt = Receipt::new(executor.sandbox.level, report.as_deref(), package, policy, &seal, sealed, account);
+        let held_out = held_out.map(|held_out| digest::account::in_public_words(context, held_out));
+        repo.write_note(&seal.commit, &receipt.with_held_out(held_out).to_json())?;
+        Ok(Judged::Concluded(Conclusion::Passed { seal: Some(Box::new(seal)), notes }))
+    }
+
+    /// `attempt` is a commit of the tree that has passed.
+    fn commit(
+        &self,
+        package: &Package,
+        candidate: &Candidate,
+        executor: &mut LocalExecutor,
+        passed: &Passed,
+        attempt: &CommitId,
+    ) -> Result<CommitOutcome> {
+        let message = Message::of_seal(&self.context.home, package, passed.tree())?;
+        let hooks_own = if candidate.is_from_a_hook { hook_output::own_paths(package) } else { Vec::new() };
+        seal::commit(executor, passed, attempt, package.record.base()?, &message, &hooks_own)
+    }
+
+    /// A commit of the work with its held-out tests. They are not the worker's, so `None` if a gate or a hook objects.
+    fn commit_with(
+        &self,
+        held_out: &HeldOut,
+        package: &mut Package,
+        candidate: &Candidate,
+        executor: &mut LocalExecutor,
+    ) -> Result<Option<(CommitId, Passed)>> {
+        let Self { context, policy, .. } = *self;
+        let repo = &context.repo;
+        let additions = examine::additions_to_the_seal(repo, &candidate.tree, held_out)?;
+        if additions.is_empty() {
+            return Ok(None);
+        }
+        let base = &package.record.base()?.clone();
+        let tree = repo.with(&candidate.tree, &additions)?;
+        let draft = repo.record_commit(&tree, Some(base), "The work with its held-out tests")?;
+        let sources = Sources::read(repo, &repo.changes(base, &tree)?)?;
+        let input = VerifyInput::of_commands_alone(repo, &tree, &sources.files, policy);
+        let commands = &candidate.commands;
+        if let Verdict::Passed(passed) =
+            judge(&input, &mut GateRunner { executor, cache: None, base, candidate: &draft, commands })?
+            && let CommitOutcome::Made(commit) = self.commit(package, candidate, executor, &passed, &draft)?
+        {
+            keep_attempt(context, &mut package.record, &tree)?;
+            package.record.work.generated_changes.extend(additions);
+            if let Some(review) = &mut package.record.work.review {
+                review.carry(&candidate.tree, &tree);
+            }
+            return Ok(Some((commit, passed)));
+        }
+        let why = "a gate or a hook does not take them as they are";
+        context.progress.warn(&format!("{}: the held-out tests stay out of the seal: {why}", package.id()));
+        Ok(None)
+    }
+}
+
+fn failed(findings: Vec<Finding>) -> Result<Judged> {
+    Ok(Judged::Concluded(Conclusion::Failed(findings)))
+}

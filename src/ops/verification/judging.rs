@@ -1,0 +1,109 @@
+//! Gathers all that the verdict on one tree rests on: the rules on its diff, its waivers and its commands.
+
+use std::path::{Path, PathBuf};
+
+use super::{Candidate, Verification};
+use crate::config::Policy;
+use crate::exec::{LocalExecutor, RunCache};
+use crate::model::{Change, Finding, GuardLevel, Rule, TreeId};
+use crate::ops::tidy::{admissions, comments, litter};
+use crate::ops::{Context, examine};
+use crate::rules::FileChange;
+use crate::store::Package;
+use crate::sys::error::Result;
+use crate::verify::delta::Delta;
+use crate::verify::{GateRunner, Protected, Sources, Verdict, VerifyInput, Waivers, judge, pass_customary_banners};
+
+impl Verification<'_> {
+    /// Changed tests that the arbiter finds the brief to ask for are waived, and the tree is judged again.
+    pub(super) fn judge_with_rulings(
+        &self,
+        package: &mut Package,
+        candidate: &Candidate,
+        executor: &mut LocalExecutor,
+        pool: &Path,
+    ) -> Result<Verdict> {
+        loop {
+            match self.judge(package, candidate, executor, pool)? {
+                Verdict::Failed(findings)
+                    if self.landing.is_none()
+                        && examine::rule_on_changed_tests(self.context, package, &candidate.tree, &findings)? => {}
+                verdict => return Ok(verdict),
+            }
+        }
+    }
+
+    fn judge(
+        &self,
+        package: &mut Package,
+        candidate: &Candidate,
+        executor: &mut LocalExecutor,
+        pool: &Path,
+    ) -> Result<Verdict> {
+        let Self { context, policy, .. } = *self;
+        let Candidate { tree, changes, commands, .. } = candidate;
+        let sources = Sources::read(&context.repo, changes)?;
+        let admitted = admissions::notes(&sources.files, policy, &mut package.record.work.admitted_shortcuts);
+        let record = &package.record;
+        let mut findings = static_findings(context, package, policy, tree, changes, &sources)?;
+        if executor.sandbox.level == GuardLevel::Watch {
+            findings.extend(paths_into(pool, &sources));
+        }
+        findings.retain(|finding| {
+            let is_about = |path: &PathBuf| finding.path.as_deref() == Some(&*path.to_string_lossy());
+            let is_judged = self.already_waived().is_none() || candidate.rewritten.iter().flatten().any(is_about);
+            let is_generated =
+                |change: &Change| is_about(&change.path) && record.work.generated_changes.contains(change);
+            is_judged && !changes.iter().any(is_generated)
+        });
+        findings.retain(|finding| finding.rule != Rule::ADMITTED_SHORTCUT);
+        pass_customary_banners(&context.repo, &context.repo.tree_of(record.base()?)?, &mut findings)?;
+        comments::make_notes(&mut findings, policy);
+        findings.extend([admitted, litter::notes(record), candidate.findings.clone()].concat());
+        let accepted = &examine::waivers_of(context, package)?;
+        let input = VerifyInput {
+            repo: &context.repo,
+            tree,
+            files: &sources.files,
+            findings,
+            waivers: Waivers { policy, allow: &package.brief.allow, accepted },
+            rewritten: candidate.rewritten.is_some(),
+            has_passed_before: self.landing.is_some(),
+            is_refactor: crate::verify::is_refactor(&package.brief),
+            wants_evidence: self.already_waived().is_none() && !changes.is_empty(),
+        };
+        let cache = RunCache { sandbox: executor.sandbox, policy, owner: &record.uid };
+        let base = record.base()?;
+        judge(&input, &mut GateRunner { executor, cache: Some(&cache), base, candidate: &candidate.commit, commands })
+    }
+}
+
+fn static_findings(
+    context: &Context,
+    package: &Package,
+    policy: &Policy,
+    tree: &TreeId,
+    changes: &[Change],
+    sources: &Sources,
+) -> Result<Vec<Finding>> {
+    let protected =
+        Protected::new(&context.workspace().own_folders(), &context.home, &context.repo.hooks_dir(&context.home)?);
+    let delta = Delta { repo: &context.repo, tree, changes };
+    if changes.is_empty() && !package.brief.workers.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok([delta.against_brief(&package.brief.scope, &protected)?, delta.findings(sources)?, sources.findings(policy)]
+        .concat())
+}
+
+/// Where no fence hides the agent's worktree and home from the gates, code could pass by reading what was left there.
+fn paths_into(pool: &Path, sources: &Sources) -> Vec<Finding> {
+    let pool = pool.to_string_lossy();
+    let finding = |file: &FileChange| {
+        let (line, _) = file.added_lines().find(|(_, text)| text.contains(&*pool))?;
+        let message = "this path leads into a worktree of this machine, which nobody else has";
+        let advice = "Use a path inside the project, and put what it leads to among the project's files.";
+        Some(Finding::new(Rule::WORKTREE_PATH, message, advice).at(&file.path).on_lines((line, line)))
+    };
+    sources.files.iter().filter_map(finding).collect()
+}

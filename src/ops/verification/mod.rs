@@ -1,0 +1,188 @@
+//! Takes one tree through the delta rules, the gates and the seal. `verify` and `land` both end here.
+
+mod concluding;
+mod judging;
+
+use std::path::PathBuf;
+
+use super::package_worktree::{PackageWorktree, keep_attempt};
+use super::review::Verifier;
+use super::{Context, hook_output, inherited, report, tidy};
+use crate::config::Policy;
+use crate::exec::{Command, Executor, Job, JobOutcome, LocalExecutor, Owner, Role, Subject};
+use crate::guard::WatchedPlace;
+use crate::model::{Change, CommitId, Finding, GuardLevel, Rule, Seal, TreeId, Waiver};
+use crate::store::Package;
+use crate::sys::error::Result;
+use crate::text;
+use crate::verify::{Verdict, delta};
+
+pub struct Verification<'a> {
+    pub context: &'a Context<'a>,
+    pub policy: &'a Policy,
+    /// Those that come from neither the diff nor a command.
+    pub findings: Vec<Finding>,
+    /// A landing always ends in a commit, since that is what marks the package as landed.
+    pub landing: Option<Landing>,
+    pub verifier: Option<Verifier<'a>>,
+}
+
+pub struct Landing {
+    /// The change has passed the delta rules, with these waivers. Only a rewrite is held to them again.
+    pub already_waived: Option<Vec<Waiver>>,
+}
+
+pub enum Conclusion {
+    /// A read-only package has no seal.
+    Passed {
+        seal: Option<Box<Seal>>,
+        notes: Vec<Finding>,
+    },
+    Failed(Vec<Finding>),
+}
+
+/// What came of judging one tree.
+enum Judged {
+    Concluded(Conclusion),
+    /// A gate or a hook changed tracked files to this tree.
+    Rewritten(TreeId),
+}
+
+/// One tree of the package, and the commands that judge it.
+struct Candidate {
+    tree: TreeId,
+    commit: CommitId,
+    changes: Vec<Change>,
+    commands: Vec<Command>,
+    /// Those that come from neither the diff nor a command.
+    findings: Vec<Finding>,
+    /// The paths that a gate or a hook rewrote, if it is the result of that.
+    rewritten: Option<Vec<PathBuf>>,
+    /// A hook gets its own rewrite, even after a gate has had one.
+    is_from_a_hook: bool,
+}
+
+impl Verification<'_> {
+    /// Judges the package's last attempt, tidied. What is being landed was tidied before its seal.
+    pub fn run(self, package: &mut Package, worktree: &mut PackageWorktree) -> Result<Conclusion> {
+        let context = self.context;
+        let sandbox = context.sandbox()?;
+        let pool = worktree.pool;
+        let owner = Owner::package(package.id(), &package.record.uid);
+        let mut executor = LocalExecutor::new(sandbox, pool, self.policy, owner)?;
+        // A namespace lets nothing through; under less, the gates run the agent's code with the user's rights.
+        let watch = || sandbox.watch(pool, WatchedPlace::Gate, sandbox.level);
+        let before = if sandbox.level == GuardLevel::Namespace { None } else { Some(watch()?) };
+        let outside_changes = || match &before {
+            Some(before) => Ok(Vec::from_iter(before.outside_changes(&watch()?, "a gate"))),
+            None => Ok(Vec::new()),
+        };
+        if self.landing.is_some() {
+            return self.judge_attempt(package, worktree, &mut executor, &self.findings, &outside_changes);
+        }
+        tidy::judge_tidied(self.policy, package, worktree, &mut executor, &|package, worktree, executor, is_tidied| {
+            let mut findings = self.findings.clone();
+            if is_tidied {
+                // These hold the report against the attempt, which is another one now.
+                findings.retain(|finding| ![Rule::UNFINISHED, Rule::REPORT_MISMATCH].contains(&finding.rule));
+                findings.extend(report::findings(context, package)?);
+            }
+            self.judge_attempt(package, worktree, executor, &findings, &outside_changes)
+        })
+    }
+
+    /// A rewrite by a gate or a hook becomes a new attempt, once.
+    fn judge_attempt(
+        &self,
+        package: &mut Package,
+        worktree: &mut PackageWorktree,
+        executor: &mut LocalExecutor,
+        findings: &[Finding],
+        outside_changes: &dyn Fn() -> Result<Vec<Finding>>,
+    ) -> Result<Conclusion> {
+        let context = self.context;
+        let repo = &context.repo;
+        let inherited = inherited::of(context, self.policy, package)?;
+        let findings = [findings, &inherited.lapses].concat();
+        let mut tree = worktree.tree(&package.record)?;
+        let mut rewritten = None;
+        let mut is_from_a_hook = false;
+        loop {
+            let commit = keep_attempt(context, &mut package.record, &tree)?;
+            context.store.save(&mut package.record)?;
+            let changes = repo.changes(package.record.base()?, &tree)?;
+            let mut commands = Command::for_changes(self.policy, &package.brief, &changes)?;
+            Command::add_new(&mut commands, inherited.checks.iter().cloned());
+            let candidate =
+                Candidate { tree, commit, changes, commands, findings: findings.to_vec(), rewritten, is_from_a_hook };
+
+            let verdict = self.judge_with_rulings(package, &candidate, executor, &worktree.pool.root)?;
+            let outside_changes = outside_changes()?;
+            is_from_a_hook = matches!(verdict, Verdict::Passed(_));
+            let step = match verdict {
+                Verdict::Rewritten(tree) => Judged::Rewritten(tree),
+                Verdict::Failed(findings) => {
+                    Judged::Concluded(Conclusion::Failed([findings, outside_changes].concat()))
+                }
+                Verdict::Passed(passed) => {
+                    self.conclude(package, &candidate, executor, worktree.pool, &passed, outside_changes)?
+                }
+            };
+            tree = match step {
+                Judged::Concluded(conclusion) => return Ok(conclusion),
+                Judged::Rewritten(tree) => tree,
+            };
+
+            let rewrite = repo.changes(&candidate.tree, &tree)?;
+            let paths = text::some_of(rewrite.iter().map(|change| change.path.display()), 5);
+            context.progress.step(&format!("{}: a gate or a hook rewrote {paths}; testing the result", package.id()));
+            let generated = if is_from_a_hook {
+                hook_output::written_by_hook(executor, package, &candidate.commit, &tree)?
+            } else {
+                written_on_base_too(context, package, executor, &candidate.commands, &rewrite)?
+            };
+            let was_reviewed = |rewritten: &Change| {
+                generated.contains(rewritten) || candidate.changes.iter().any(|change| change.path == rewritten.path)
+            };
+            if let Some(review) = &mut package.record.work.review
+                && (review.rejects() || rewrite.iter().all(was_reviewed))
+            {
+                review.carry(&candidate.tree, &tree);
+            }
+            worktree.apply(package, &candidate.tree, &repo.without(&tree, &generated)?)?;
+            let storable = generated.into_iter().filter(|change| change.path.to_str().is_some());
+            package.record.work.generated_changes.extend(storable);
+            let earlier = candidate.rewritten.into_iter().flatten();
+            rewritten = Some(earlier.chain(rewrite.into_iter().map(|change| change.path)).collect());
+        }
+    }
+
+    fn already_waived(&self) -> Option<&[Waiver]> {
+        self.landing.as_ref()?.already_waived.as_deref()
+    }
+}
+
+/// Rewrites outside the scope that the gates make on the base too, such as refreshing a stale lock file.
+/// They are the project's doing, so the agent is not sent after them.
+fn written_on_base_too(
+    context: &Context,
+    package: &Package,
+    executor: &mut LocalExecutor,
+    commands: &[Command],
+    rewrite: &[Change],
+) -> Result<Vec<Change>> {
+    let scope = package.brief.scope.matcher();
+    let stray: Vec<_> = rewrite.iter().filter(|change| !delta::in_scope(&change.path, &scope, rewrite)).collect();
+    if stray.is_empty() {
+        return Ok(Vec::new());
+    }
+    let base = package.record.base()?;
+    let gates = commands.iter().filter(|command| command.role == Role::Gate).cloned();
+    let job = Job { repeats_setup: true, ..Job::new(base, Subject::Base, gates) };
+    if let JobOutcome::SetupFailed(_) = executor.run(&job)? {
+        return Ok(Vec::new());
+    }
+    let mut on_base = context.repo.changes(base, &executor.tree_left()?)?;
+    on_base.retain(|same| stray.contains(&same));
+    Ok(on_base)
+}
