@@ -16,6 +16,7 @@ pub use self::terminal::short_form;
 use super::{Exit, Out};
 use crate::model::Id;
 use crate::ops::Context;
+use crate::ops::digest::Digest;
 use crate::ops::digest::{Selection, digest};
 use crate::sys::error::{Error, Kind};
 use crate::sys::files;

@@ -76,7 +76,7 @@ pub fn finding(failures: &[Failure], shown: Option<&Failure>, brief: &Brief) -> 
         _ => format!("{} held-out tests fail", failures.len()),
     };
     let example = match shown {
-        Some(shown) if shown.files.is_empty() => format!("One example is {}.", text::clip(&shown.name, 200)),
+        Some(shown) if shown.files.is_empty() => format!("One example is `{}`.", text::clip(&shown.name, 200)),
         Some(_) => String::new(),
         None => "The example that you were shown passes now, and no other is shown.".to_owned(),
     };

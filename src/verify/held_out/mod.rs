@@ -107,7 +107,7 @@ impl HeldOutRunner<'_, '_> {
         let overwrite =
             |file: &HeldOutFile| JobStep::Overwrite { path: file.path.clone().into(), content: file.text.clone() };
         let is_needed = |command: &&Command| command.is_test_gate() || command.kind == GateKind::Build;
-        let commands = self.gates.commands.iter().filter(is_needed).map(|command| self.for_held_out(command));
+        let commands = self.gates.commands.iter().filter(is_needed).map(|command| self.for_held_out(command, side));
         let mut job = match side {
             Side::Candidate => Job::new(self.gates.candidate, Subject::Change, commands),
             // These tests are meant to fail there, so no failure is looked into as one of the base's own.
@@ -121,11 +121,15 @@ impl HeldOutRunner<'_, '_> {
         })
     }
 
-    fn for_held_out(&self, command: &Command) -> Command {
+    fn for_held_out(&self, command: &Command, side: Side) -> Command {
         let usual = self.plain.iter().find(|run| run.command.text == command.text).map(|run| run.time);
         let patience = usual.map_or(command.timeout, |time| time * 10 + Duration::from_secs(120));
         Command {
-            purpose: " with the held-out tests",
+            purpose: if side == Side::Base {
+                " with the held-out tests on the base"
+            } else {
+                " with the held-out tests"
+            },
             private_logs: Some(self.logs.to_owned()),
             timeout: command.timeout.min(patience),
             ..if command.is_test_gate() { reporters::thorough(command) } else { command.clone() }
