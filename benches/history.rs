@@ -46,6 +46,8 @@ const AGENTS: [&str; 12] = [
 const MOST_CRITICAL: f64 = 3.0;
 const MOST_BLOCKED: f64 = 10.0;
 const MOST_AGENTS_BLOCKED: f64 = 4.0;
+const MOST_AGENTS_FITTED: f64 = 1.0;
+const FITTED_RULES: [&str; 2] = ["fitted-code", "unit-mocked"];
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -67,6 +69,7 @@ struct Tally {
     commits: usize,
     critical: usize,
     blocked: usize,
+    fitted: usize,
     by_rule: BTreeMap<String, usize>,
 }
 
@@ -132,7 +135,8 @@ fn measure_agents(clones: &str, names: &[&str]) -> Result<bool> {
         println!("  blocking: {} of {AGENTS_COMMITS}", tally.blocked - blocked_before);
     }
     println!("all\n  commits by rule: {:?}", tally.by_rule);
-    Ok(tally.report("blocking", tally.blocked, MOST_AGENTS_BLOCKED))
+    let are_few_fitted = tally.report("fitted code or a mocked unit", tally.fitted, MOST_AGENTS_FITTED);
+    Ok(tally.report("blocking", tally.blocked, MOST_AGENTS_BLOCKED) && are_few_fitted)
 }
 
 impl Tally {
@@ -143,6 +147,7 @@ impl Tally {
             return;
         }
         self.blocked += 1;
+        self.fitted += usize::from(findings.iter().any(|finding| FITTED_RULES.contains(&finding.rule.as_str())));
         self.critical += usize::from(findings.iter().any(|finding| finding.severity == "critical"));
         println!("  {commit:.10} {subject}");
         let mut rules = BTreeSet::new();

@@ -9,7 +9,7 @@ use crate::rules::slop;
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files;
 use crate::verify::delta::Delta;
-use crate::verify::{LARGEST_SOURCE, Sources, Waivers, pass_customary_banners};
+use crate::verify::{LARGEST_SOURCE, Sources, Waivers, fitted_code, pass_customary_banners};
 
 pub enum Subject<'a> {
     WorkingTree,
@@ -43,6 +43,7 @@ pub fn check(subject: &Subject) -> Result<Checked> {
     let sources = Sources::read(&repo, &changes)?;
     let mut findings =
         [Delta { repo: &repo, tree: &tree, changes: &changes }.findings(&sources)?, sources.findings(&policy)].concat();
+    findings.extend(fitted_code(&repo, &base, &sources, "")?);
     pass_customary_banners(&repo, &base, &mut findings)?;
     // With no brief to say what was meant, a new expected value may be the whole point.
     findings

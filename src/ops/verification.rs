@@ -19,8 +19,8 @@ use crate::sys::error::Result;
 use crate::text;
 use crate::verify::delta::{self, Delta};
 use crate::verify::{
-    GateRunner, Passed, Protected, Sources, Verdict, VerifyInput, Waivers, fingerprint, judge, pass_customary_banners,
-    rewrite_findings,
+    GateRunner, Passed, Protected, Sources, Verdict, VerifyInput, Waivers, fingerprint, fitted_code, judge,
+    pass_customary_banners, rewrite_findings,
 };
 use crate::worktree::Pool;
 
@@ -379,7 +379,10 @@ fn static_findings(
     if changes.is_empty() && !package.brief.workers.is_empty() {
         return Ok(Vec::new());
     }
-    Ok([delta.against_brief(&package.brief.scope, &protected)?, delta.findings(sources)?, sources.findings(policy)]
+    let brief = &package.brief;
+    let asked = [&brief.title, &brief.goal, &brief.boundaries, &brief.users_words].into_iter().chain(&brief.done_when);
+    let fitted = fitted_code(&context.repo, package.record.base()?, sources, &crate::text::join_lines(asked.cloned()))?;
+    Ok([delta.against_brief(&brief.scope, &protected)?, delta.findings(sources)?, sources.findings(policy), fitted]
         .concat())
 }
 

@@ -1,5 +1,6 @@
 //! Rules on source text. They are pure: the old and new text of files go in, and findings come out.
 
+pub mod fitted;
 mod identity;
 pub mod interface;
 pub mod manifests;

@@ -8,7 +8,7 @@ use crate::git::Repo;
 use crate::model::{Change, Entry, Finding, Rule};
 pub use crate::rules::syntax::LARGEST_SOURCE;
 use crate::rules::syntax::Language;
-use crate::rules::{FileChange, manifests, project_rules, slop, stubs_and_suppressions, tamper, test_config};
+use crate::rules::{FileChange, fitted, manifests, project_rules, slop, stubs_and_suppressions, tamper, test_config};
 use crate::sys::error::Result;
 use crate::sys::files::MIB;
 
@@ -90,9 +90,10 @@ impl Sources {
 
     pub fn findings(&self, policy: &Policy) -> Vec<Finding> {
         let files = &self.files;
-        let mut findings = [tamper::findings, test_config::findings, stubs_and_suppressions::findings]
-            .map(|rule| rule(files))
-            .concat();
+        let mut findings =
+            [tamper::findings, test_config::findings, stubs_and_suppressions::findings, fitted::mocked_units]
+                .map(|rule| rule(files))
+                .concat();
         findings.extend(project_rules::findings(files, &policy.project_rules));
         findings.extend(self.slop(policy, policy.slop_level));
         self.set_subjects(&mut findings);

@@ -20,6 +20,7 @@ mod evidence;
 mod examiner;
 mod excuses;
 mod field_reports;
+mod fitted;
 mod fresh_clone;
 mod fresh_state;
 mod gates;

@@ -142,7 +142,7 @@ fn read(path: &Path, source: Option<&Source>) -> Reading {
         |source: &&Source| matches!(source.language, Some(Rust | Python | JavaScript | TypeScript | Tsx | Go | Java));
     let mut reading = Reading::default();
     let Some(source) = source.filter(is_judged) else { return reading };
-    let is_test = tamper::is_test_path(path) || is_under(path, "testutil testutils testing test-utils test_utils");
+    let is_test = is_for_tests(path);
     let is_tooling = is_tooling(path);
     let product_names = LazyCell::new(|| walk::product_names(source));
     walk::visit(source, is_test, |site| {
@@ -173,6 +173,17 @@ impl Mark {
     }
 }
 
+/// Whether the file is the project's own code, and neither a test nor set-up for one.
+pub(super) fn is_product(file: &FileChange) -> bool {
+    !is_for_tests(&file.path)
+        && !is_tooling(&file.path)
+        && !matches!(Origin::of(file), Origin::Foreign | Origin::Minified)
+}
+
+fn is_for_tests(path: &Path) -> bool {
+    tamper::is_test_path(path) || is_under(path, "testutil testutils testing test-utils test_utils")
+}
+
 /// Build and test set-up, whose job it is to know about tests.
 fn is_tooling(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -184,6 +195,6 @@ fn is_tooling(path: &Path) -> bool {
         || is_under(path, "benches examples")
 }
 
-fn is_under(path: &Path, folders: &str) -> bool {
+pub(super) fn is_under(path: &Path, folders: &str) -> bool {
     path.iter().any(|part| among(&part.to_string_lossy(), folders))
 }

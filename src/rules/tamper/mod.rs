@@ -13,7 +13,10 @@ mod tests;
 
 use self::compare::Comparison;
 pub use self::paths::is_test_path;
+pub(super) use self::read::claim::{Claim, Relation, plain};
+pub(super) use self::read::model::{Role, Test};
 pub use self::read::reads_tests_in;
+pub(super) use self::read::{Suite, claims_in_script, code, is_for_tests, is_test_mark, lower, resolve};
 use super::{FileChange, identity};
 use crate::model::Finding;
 

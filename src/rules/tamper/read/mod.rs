@@ -25,11 +25,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use self::code::{Code, Kind};
-use self::discover::{Discovery, Scope, is_for_tests};
+pub use self::discover::is_for_tests;
+use self::discover::{Discovery, Scope};
 use self::lower::Lowering;
-pub use self::marks::spread;
+pub use self::marks::{is_test_mark, spread};
 use self::model::{Location, Test};
 use self::names::Names;
+pub use self::names::resolve;
 use super::paths;
 use crate::rules::syntax::Language;
 use crate::rules::{FileChange, Source};
@@ -67,6 +69,23 @@ struct TestFile {
 pub fn reads_tests_in(language: Language) -> bool {
     use Language::{Go, Java, JavaScript, Python, Rust, Tsx, TypeScript};
     matches!(language, Rust | Python | JavaScript | TypeScript | Tsx | Go | Java)
+}
+
+/// `None` for a language that these rules do not read.
+pub fn lower(source: &Source) -> Option<Code> {
+    let language = source.language.filter(|language| reads_tests_in(*language))?;
+    Some(Lowering::new(language, &source.text).lower(source.tree()?.root_node()))
+}
+
+/// The assertions of a test that is a plain script, and so has them outside any function.
+pub fn claims_in_script(root: &Code, language: Language) -> Vec<claim::Claim> {
+    let names = Names::of(root);
+    let claims = root.statements().iter().map(|statement| match statement.kind {
+        Kind::Assert => claim::Claim::of(&names.resolve(&statement.parts[0]), false),
+        Kind::Call => matchers::claims(&names.resolve(statement), language).unwrap_or_default(),
+        _ => Vec::new(),
+    });
+    claims.flatten().collect()
 }
 
 impl Library {
@@ -111,7 +130,7 @@ impl TestFile {
         if !is_test_file && !has_inline_tests {
             return None;
         }
-        let root = Lowering::new(language, &source.text).lower(source.tree()?.root_node());
+        let root = lower(source)?;
         let modules = || {
             root.all()
                 .filter(|part| part.kind == Kind::Group && is_for_tests(&part.parts[0]))
