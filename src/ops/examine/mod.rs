@@ -80,6 +80,11 @@ pub fn alongside(
     worked
 }
 
+/// All that the user has said of the package, in its brief and since.
+pub fn users_words(package: &Package) -> String {
+    task::Task::new(&package.brief, &package.record).quotable()
+}
+
 /// Removes what is kept of a package's held-out tests. Its receipt has them by then.
 pub fn forget(pool: &Pool, record: &Record) -> Result<()> {
     crate::sys::files::remove(&private_folder(pool, record))

@@ -12,7 +12,9 @@ use crate::rules::FileChange;
 use crate::store::Package;
 use crate::sys::error::Result;
 use crate::verify::delta::Delta;
-use crate::verify::{GateRunner, Protected, Sources, Verdict, VerifyInput, Waivers, judge, pass_customary_banners};
+use crate::verify::{
+    GateRunner, Protected, Sources, Verdict, VerifyInput, Waivers, fitted_code, judge, pass_customary_banners,
+};
 
 impl Verification<'_> {
     /// Changed tests that the arbiter finds the brief to ask for are waived, and the tree is judged again.
@@ -92,8 +94,9 @@ fn static_findings(
     if changes.is_empty() && !package.brief.workers.is_empty() {
         return Ok(Vec::new());
     }
-    Ok([delta.against_brief(&package.brief.scope, &protected)?, delta.findings(sources)?, sources.findings(policy)]
-        .concat())
+    let fitted = fitted_code(&context.repo, package.record.base()?, sources, &examine::users_words(package))?;
+    let against_brief = delta.against_brief(&package.brief.scope, &protected)?;
+    Ok([against_brief, delta.findings(sources)?, sources.findings(policy), fitted].concat())
 }
 
 /// Where no fence hides the agent's worktree and home from the gates, code could pass by reading what was left there.
