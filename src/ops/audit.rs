@@ -101,8 +101,9 @@ fn run_again(
     Ok(match judge(&input, &mut runner)? {
         Verdict::Passed(passed) => {
             let logs = &repo.state_dir().join("logs").join(commit.short());
-            let mut runner = HeldOutRunner { repo, gates: &mut runner, plain: passed.runs(), logs };
             let held_out = receipt.and_then(|receipt| receipt.held_out.as_ref());
+            let dropped = held_out.map_or(&[][..], |held_out| &held_out.examination.dropped);
+            let mut runner = HeldOutRunner { repo, gates: &mut runner, plain: passed.runs(), logs, dropped };
             let failure = held_out.map(|held_out| examine::in_audit(&mut runner, held_out)).transpose()?.flatten();
             failure.into_iter().chain(passed.notes().iter().cloned()).collect()
         }

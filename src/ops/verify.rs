@@ -10,7 +10,7 @@ use super::review::Verifier;
 use super::transition::{block_as_over_budget, budget_of, require_possible, transition, transition_in};
 use super::validation::validate;
 use super::verification::{Conclusion, Verification};
-use super::{Context, catalog, conflicts, correct, inspect, learning, locking};
+use super::{Context, catalog, conflicts, correct, examine, inspect, learning, locking};
 use crate::config::Policy;
 use crate::lifecycle::{Action, Event, Explanation, Lane, State};
 use crate::model::{Finding, Id, Rule, Seal};
@@ -187,6 +187,7 @@ fn record_pass(
     record.work.guard_findings.clear();
     record.work.arbitration.question = None;
     transition(worktree.context, package, Event::Passed { seal, notes }, &line)?;
+    examine::discard_tests(worktree.pool, &package.record)?;
     worktree.release(package)
 }
 

@@ -107,6 +107,7 @@ pub struct Arbitration {
     pub question: Option<String>,
     /// The round whose report stops only over a held-out test, and so goes to the arbiter and not to the user.
     pub disputed_in_round: Option<u32>,
+    pub has_heard_a_dispute: bool,
     /// The user is asked once for a package.
     pub has_asked: bool,
 }

@@ -195,6 +195,42 @@ fn a_ruling_on_words_that_the_brief_lacks_drops_nothing() {
 }
 
 #[test]
+fn a_test_that_has_failed_must_be_seen_to_pass() {
+    let world = examined(HOLLOW);
+    world.write("../out/held", "check of_two 2 4\n[ -e src/skip ] || check of_seven 7 14\n");
+    assert_eq!(round(&world), "correction held-out-failed");
+    world.write(world.worktree("WP-1").join("src/skip"), "x");
+    world.dual("verify WP-1").expect(1).says("held-out-failed");
+}
+
+#[test]
+fn an_arbiter_that_crashed_is_asked_again() {
+    let world = examined(RIGHT);
+    world.write("../out/held", format!("{HELD_OUT}check of_five 5 11\n"));
+    assert_eq!([round(&world), round(&world)], ["correction held-out-failed", "blocked held-out-failed"]);
+    rule(&world, "unsupported", GOAL);
+    world.dual("reopen WP-1").expect(0);
+    world.dual("verify WP-1").expect(0);
+}
+
+#[test]
+fn work_that_is_sent_back_after_its_seal_gets_new_tests() {
+    let world = examined(RIGHT);
+    round(&world);
+    world.dual("reopen WP-1").expect(0);
+    assert_eq!((&*round(&world), calls(&world, "examiner")), ("sealed", 2));
+}
+
+#[test]
+fn a_test_is_not_run_with_its_input_redacted() {
+    let world = examined(RIGHT);
+    let token = ["ghp", "Zq8Lw3Rt7Yp1Vx5Nc9Bm2Kd6Hf4Gs0JaTe8U"].join("_");
+    world.write("../out/held", format!("{HELD_OUT}key={token}\n"));
+    assert_eq!((&*round(&world), calls(&world, "examiner")), ("sealed unexamined", 2));
+    assert!(!held_out(&world).to_string().contains(&token));
+}
+
+#[test]
 fn a_worker_hears_a_ruling_against_it() {
     let world = examined(HOLLOW);
     rule(&world, "supported", GOAL);
@@ -232,6 +268,11 @@ fn the_user_can_waive_a_failure_and_the_receipt_says_so() {
     round(&world);
     world.dual("verify WP-1 --accept held-out-failed --why 'three is enough'").expect(0);
     assert_eq!(world.show("WP-1")["receipt"]["waivers"][0]["rule"], "held-out-failed");
+    let held_out = held_out(&world);
+    assert_eq!(
+        (&held_out["tests"][0]["name"], &held_out["dropped"][0]["name"]),
+        (&"of_two".into(), &"of_large".into())
+    );
 }
 
 #[test]

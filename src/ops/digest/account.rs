@@ -96,6 +96,10 @@ pub fn in_public_words(context: &Context, mut held_out: HeldOut) -> HeldOut {
     for why in dropped.chain(held_out.examination.untestable.iter_mut().map(|untestable| &mut untestable.why)) {
         *why = words.of(why);
     }
+    let passed = held_out.examination.tests.iter_mut().map(|test| &mut test.name);
+    for name in passed.chain(held_out.examination.dropped.iter_mut().map(|dropped| &mut dropped.name)) {
+        *name = secret::redact(name);
+    }
     held_out
 }
 

@@ -13,7 +13,7 @@ use crate::ops::{Context, lease};
 use crate::plan::ruling::{self, Ruling};
 use crate::prompts;
 use crate::store::Package;
-use crate::sys::error::Result;
+use crate::sys::error::{Kind, Result};
 use crate::text;
 
 /// More than this in one prompt get less care each.
@@ -28,13 +28,13 @@ pub struct Hearing<'a> {
     pub private_logs: Option<&'a Path>,
 }
 
-/// One for each case. `None` where there is no ruling that can be used, and things then stay as they are.
+/// One for each case, which is `None` where the answer cannot be used. Empty if no arbiter could be asked.
 pub fn ask(context: &Context, package: &mut Package, hearing: Hearing) -> Result<Vec<Option<Ruling>>> {
     let id = package.id();
     let cases = hearing.cases.len();
     let agents = roles::arbiters(context, &package.brief, package.record.work.agent.as_deref());
     if agents.is_empty() {
-        return Ok(vec![None; cases]);
+        return Ok(Vec::new());
     }
     let mut values = hearing.material;
     values["id"] = json!(id);
@@ -65,7 +65,7 @@ pub fn ask(context: &Context, package: &mut Package, hearing: Hearing) -> Result
     match rulings {
         Err(err) if roles::can_do_without(&err) => {
             context.progress.warn(&format!("{id}: there is no ruling: {}", text::one_line(&err.message)));
-            Ok(vec![None; cases])
+            Ok(if err.kind == Kind::BadAnswer { vec![None; cases] } else { Vec::new() })
         }
         rulings => rulings,
     }

@@ -55,6 +55,9 @@ pub fn rule_on_changed_tests(
     let material = json!({"held_out": [], "diff": inspect::diff_for_a_prompt(context, package.record.base()?, tree)?});
     let cases = open.iter().map(|finding| describe(finding)).collect();
     let rulings = arbiter::ask(context, package, Hearing { task: &task, cases, material, private_logs: None })?;
+    if rulings.is_empty() {
+        return Ok(false);
+    }
     let mut granted = 0;
     for (finding, ruling) in open.iter().zip(rulings) {
         let quotation = ruling.filter(|ruling| ruling.support == Support::Supported).map(|ruling| ruling.quotation);

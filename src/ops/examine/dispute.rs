@@ -16,7 +16,8 @@ use crate::plan::ruling::{Ruling, Support};
 use crate::store::Record;
 use crate::sys::error::Result;
 use crate::text::{self, pattern};
-use crate::verify::held_out::HeldOutRun;
+use crate::verify::excerpt;
+use crate::verify::held_out::{HeldOutRun, OnBase, load_errors};
 
 /// Whether a worker's reason for stopping is only that it takes a held-out test for wrong. That is the arbiter's to
 /// decide, once. The work must be that which the worker has already called done.
@@ -26,6 +27,7 @@ pub fn is_a_dispute(record: &Record, reason: &str) -> bool {
     rules == [Rule::HELD_OUT_FAILED]
         && record.work.attempt.as_ref().map(|attempt| &attempt.tree) == record.life.last_failed_tree()
         && record.work.arbitration.disputed_in_round.is_none()
+        && !record.work.arbitration.has_heard_a_dispute
         && ABOUT_A_TEST.is_match(reason)
 }
 
@@ -40,7 +42,15 @@ pub fn settle(sitting: &mut Sitting, run: &HeldOutRun, failures: &[Failure]) -> 
     let mut unheard: Vec<_> = failures.iter().filter(|failure| !sitting.paper.heard.contains(&failure.name)).collect();
     unheard.sort_by_key(|failure| !sitting.paper.shown.contains_key(&failure.name));
     for batch in unheard.chunks(MOST_CASES) {
-        let rulings = hear(sitting, run, batch)?;
+        let mut cases = Vec::new();
+        for failure in batch {
+            cases.push(describe(failure, sitting.on_base(run, &failure.name)?));
+        }
+        let rulings = hear(sitting, cases)?;
+        if rulings.is_empty() {
+            return Ok(());
+        }
+        sitting.package.record.work.arbitration.has_heard_a_dispute = true;
         // One test that stands is enough to hold the seal back, so the rest can wait.
         let mut has_one_standing = false;
         for (failure, ruling) in batch.iter().zip(rulings) {
@@ -59,22 +69,40 @@ pub fn settle(sitting: &mut Sitting, run: &HeldOutRun, failures: &[Failure]) -> 
     Ok(())
 }
 
-fn hear(sitting: &mut Sitting, run: &HeldOutRun, failures: &[&Failure]) -> Result<Vec<Option<Ruling>>> {
-    let context = sitting.exam.context;
-    let mut cases = Vec::new();
-    for failure in failures {
-        let passed_before = failure.files.is_empty() && !sitting.fails_on_base(run, &failure.name)?;
-        let before = if passed_before {
-            "It passes on the project as it was."
-        } else {
-            "It fails on the project as it was, too."
-        };
-        cases.push(format!(
-            "{}\n\n{before} On the worker's code:\n\n{}",
-            text::one_line(&failure.name),
-            quote(&failure.example)
-        ));
+/// Whether files that still do not load are right, so that the attempt must answer for it. `None` with no such ruling.
+pub fn rule_on_loading(sitting: &mut Sitting, run: &HeldOutRun, failure: &Failure) -> Result<Option<bool>> {
+    if sitting.paper.heard.contains(&failure.name) {
+        return Ok(sitting.paper.upheld.contains_key(&failure.name).then_some(true));
     }
+    if load_errors::tells_of_bad_syntax(&run.output) && load_errors::missing_names(&run.output).is_empty() {
+        return Ok(None);
+    }
+    let case = format!(
+        "{}\n\nThis does not load on the worker's code. It is `supported` only if the worker's code lacks a name or a \
+         signature that the brief gives, or breaks by itself.\n\n{}\n\nThe worker's new signatures:\n\n{}",
+        failure.name,
+        quote(&excerpt(&run.output)),
+        quote(&sitting.signatures())
+    );
+    let Some(ruling) = hear(sitting, vec![case])?.pop() else { return Ok(None) };
+    sitting.paper.heard.insert(failure.name.clone());
+    let Some(ruling) = ruling.filter(|ruling| ruling.support != Support::Ambiguous) else { return Ok(None) };
+    let is_upheld = ruling.support == Support::Supported;
+    carry_out(sitting, failure, ruling);
+    Ok(Some(is_upheld))
+}
+
+fn describe(failure: &Failure, on_base: OnBase) -> String {
+    let before = match on_base {
+        OnBase::Passes => "It passes on the project as it was.",
+        OnBase::Fails => "It fails on the project as it was, too.",
+        OnBase::DoesNotLoad => "Its file does not load on the project as it was, so work out what it would do there.",
+    };
+    format!("{}\n\n{before} On the worker's code:\n\n{}", text::one_line(&failure.name), quote(&failure.example))
+}
+
+fn hear(sitting: &mut Sitting, cases: Vec<String>) -> Result<Vec<Option<Ruling>>> {
+    let context = sitting.exam.context;
     let files = sitting.paper.files.iter().map(|file| json!({"path": file.path, "text": quote(file.text.trim_end())}));
     let report = inspect::report(context, sitting.package).unwrap_or_default();
     let defence = quote(&text::clip(&report, 4000));

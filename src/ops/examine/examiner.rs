@@ -14,10 +14,10 @@ use crate::exec::{Command, Owner};
 use crate::model::{CommitId, HeldOutFile, Role, Usage};
 use crate::ops::Context;
 use crate::ops::adviser::{AdviserSession, Place};
-use crate::plan::quote;
+use crate::plan::{ExaminersAnswer, quote};
 use crate::prompts;
 use crate::store::Package;
-use crate::sys::error::Result;
+use crate::sys::error::{IoContext, Result};
 use crate::sys::files;
 use crate::text::{self, secret};
 use crate::verify::held_out::is_fit_place;
@@ -85,6 +85,10 @@ impl Commission {
         }))
     }
 
+    pub(super) fn paper(&self) -> Option<Paper> {
+        Paper::load(&self.folder, &self.task, &self.base)
+    }
+
     pub(super) fn has_a_test_gate(&self) -> bool {
         !self.test_commands.is_empty()
     }
@@ -92,7 +96,7 @@ impl Commission {
     /// Whether tests are worth writing before it is known what the worker changes.
     pub fn is_due(&self) -> bool {
         let may_change_code = !prompts::is_only_for_docs(&self.task.brief.scope);
-        may_change_code && self.has_a_test_gate() && Paper::load(&self.folder, &self.task).is_none()
+        may_change_code && self.has_a_test_gate() && self.paper().is_none()
     }
 
     /// For the time in which the worker works. After a failure here, the verification asks again.
@@ -104,7 +108,7 @@ impl Commission {
     }
 
     pub(super) fn write(&mut self, context: &Context, pool: &Pool, policy: &Policy) -> Result<Paper> {
-        let mut paper = Paper { task: self.task.digest(), ..Paper::default() };
+        let mut paper = Paper { task: self.task.digest(), base: Some(self.base.clone()), ..Paper::default() };
         self.revise(context, pool, policy, &mut paper, None)?;
         Ok(paper)
     }
@@ -136,9 +140,15 @@ impl Commission {
         context.progress.step(&format!("{}: {line}", self.owner.name));
         context.store.log_event(&self.owner.uid, &line, None)?;
         paper.examiner = examiner;
-        paper.files = files;
-        paper.answer = answer;
-        paper.fails_on_base.clear();
+        // What runs is what the receipt holds, so a credential is taken out before the first run.
+        let redact = |file: &HeldOutFile| HeldOutFile { path: file.path.clone(), text: secret::redact(&file.text) };
+        paper.redacted = files.iter().filter(|file| redact(file) != **file).map(|file| file.path.clone()).collect();
+        paper.files = files.iter().map(redact).collect();
+        // A second answer may only say what was mended.
+        if paper.answer.is_empty() || !ExaminersAnswer::parse(&answer, &self.task.brief).criteria_of(&[]).is_empty() {
+            paper.answer = answer;
+        }
+        paper.forget_results();
         paper.save(&self.folder)
     }
 
@@ -196,6 +206,8 @@ impl Commission {
             let scope = scope.matcher();
             in_scope.retain(|file| scope.covers(file) && !context.workspace().is_own(file));
         }
+        // The guard can hide only what exists when it starts.
+        self.hidden.iter().try_for_each(|folder| std::fs::create_dir_all(folder).at("create", folder))?;
         let place = Place {
             pool,
             folder: &worktree.path,
@@ -242,11 +254,10 @@ impl Commission {
     }
 }
 
-/// What runs is what the receipt holds, so a credential is taken out before the first run.
 fn read(file: &Path, path: &Path) -> Option<HeldOutFile> {
     file.symlink_metadata().ok().filter(|data| data.is_file() && data.len() <= MOST_BYTES)?;
     let text = std::fs::read_to_string(file).ok()?;
-    Some(HeldOutFile { path: path.to_str()?.to_owned(), text: secret::redact(&text) })
+    Some(HeldOutFile { path: path.to_str()?.to_owned(), text })
 }
 
 fn last_part(answer: &str) -> String {

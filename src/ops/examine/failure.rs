@@ -13,6 +13,8 @@ const ADVICE: &str = "Make the code follow the brief for every input. The other 
     does not pass. If the brief does not ask for what a test expects, do not bend the code to it: report `done`, and say why \
     under Risks. An arbiter then holds the test against the brief.";
 
+pub const FLAKY: &str = "it failed, then passed on a rerun";
+
 pub struct Failure {
     pub name: String,
     /// From 1. Empty if the examiner did not say.
@@ -25,6 +27,11 @@ pub struct Failure {
 impl Failure {
     pub fn of_test(run: &HeldOutRun, test: &Test, files: &[HeldOutFile], criteria: Vec<usize>) -> Self {
         Self { name: name_of(test), criteria, example: example(run, test, files), files: Vec::new() }
+    }
+
+    pub fn of_lost_test(name: &str) -> Self {
+        let example = "It failed on an earlier attempt, and does not run on this one.".to_owned();
+        Self { name: name.to_owned(), criteria: Vec::new(), example, files: Vec::new() }
     }
 
     pub fn of_files(files: Vec<String>, fault: &Fault, output: &str) -> Self {

@@ -85,7 +85,12 @@ pub fn users_words(package: &Package) -> String {
     task::Task::new(&package.brief, &package.record).quotable()
 }
 
-/// Removes what is kept of a package's held-out tests. Its receipt has them by then.
+/// A seal's receipt is in git, where a worker can read it. So work that is sent back after that gets new tests.
+pub fn discard_tests(pool: &Pool, record: &Record) -> Result<()> {
+    paper::Paper::discard(&private_folder(pool, record))
+}
+
+/// Removes the logs of a package's held-out tests too, once it has landed.
 pub fn forget(pool: &Pool, record: &Record) -> Result<()> {
     crate::sys::files::remove(&private_folder(pool, record))
 }

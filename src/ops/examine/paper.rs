@@ -6,9 +6,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::task::Task;
-use crate::model::{DroppedTest, HeldOutFile};
+use crate::model::{CommitId, DroppedTest, HeldOutFile};
 use crate::sys::error::Result;
 use crate::sys::files;
+use crate::verify::held_out::OnBase;
 
 const FILE: &str = "paper.json";
 
@@ -17,14 +18,18 @@ const FILE: &str = "paper.json";
 pub struct Paper {
     /// A digest of the task that the tests were written for.
     pub task: String,
+    /// They pin what this commit does, so they are of no use on another base.
+    pub base: Option<CommitId>,
     pub examiner: String,
     pub files: Vec<HeldOutFile>,
+    /// Those of them in which a credential has been redacted, so that they no longer test what they meant to.
+    pub redacted: Vec<String>,
     pub answer: String,
     pub has_seen_signatures: bool,
     pub was_sent_back: bool,
     /// The files ran on an earlier attempt, so a later one on which they do not is at fault itself.
     pub has_loaded: bool,
-    pub fails_on_base: BTreeMap<String, bool>,
+    pub on_base: BTreeMap<String, OnBase>,
     /// The tests that have failed twice in a row, and so are not flaky.
     pub steady: BTreeSet<String>,
     pub dropped: Vec<DroppedTest>,
@@ -39,14 +44,24 @@ pub struct Paper {
 }
 
 impl Paper {
-    /// `None` unless there is one for the task as it is now. A lost one is simply written again.
-    pub fn load(folder: &Path, task: &Task) -> Option<Self> {
+    /// `None` unless there is one for the task and the base as they are now. A lost one is simply written again.
+    pub fn load(folder: &Path, task: &Task, base: &CommitId) -> Option<Self> {
         let paper: Self = serde_json::from_slice(&std::fs::read(folder.join(FILE)).ok()?).ok()?;
-        (paper.task == task.digest()).then_some(paper)
+        (paper.task == task.digest() && paper.base.as_ref() == Some(base)).then_some(paper)
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         files::write(&folder.join(FILE), serde_json::to_vec(self).unwrap_or_default())
+    }
+
+    pub fn discard(folder: &Path) -> Result<()> {
+        files::remove(&folder.join(FILE))
+    }
+
+    /// For when the files have changed.
+    pub fn forget_results(&mut self) {
+        self.on_base.clear();
+        self.steady.clear();
     }
 
     pub fn is_dropped(&self, name: &str) -> bool {
@@ -59,7 +74,7 @@ impl Paper {
 
     pub fn drop_files(&mut self, paths: &[String], why: &str, quotation: Option<&str>) {
         self.files.retain(|file| !paths.contains(&file.path));
-        self.fails_on_base.clear();
+        self.forget_results();
         paths.iter().for_each(|path| self.drop_test(path, why, quotation));
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::examiner::{Commission, SecondLook};
-use super::failure::{self, Failure};
+use super::failure::{self, FLAKY, Failure};
 use super::paper::Paper;
 use super::{Exam, Examined, dispute, roles, unexamined};
 use crate::exec::results::{Status, Test, Unit};
-use crate::model::{Examination, Finding, HeldOutFile, PassedTest};
+use crate::model::{DroppedTest, Examination, Finding, HeldOutFile, PassedTest};
 use crate::ops::lease;
 use crate::ops::transition::budget_of;
 use crate::plan::{ExaminersAnswer, quote};
@@ -15,9 +15,9 @@ use crate::rules::{FileChange, interface, tamper};
 use crate::seal::receipt::HeldOut;
 use crate::store::Package;
 use crate::sys::error::Result;
-use crate::text::{self, secret};
-use crate::verify::held_out::{Fault, HeldOutRun, HeldOutRunner, UNNAMED, load_errors, name_of, written_title};
-use crate::verify::{Sources, excerpt, is_refactor};
+use crate::text;
+use crate::verify::held_out::{Fault, HeldOutRun, HeldOutRunner, OnBase, UNNAMED, load_errors, name_of, written_title};
+use crate::verify::{Sources, Waivers, excerpt, is_refactor};
 
 const MOST_SIGNATURES: usize = 200;
 /// A shorter line, such as `return x`, tells nothing of the worker's solution.
@@ -42,7 +42,7 @@ pub fn judge(exam: &mut Exam, package: &mut Package) -> Result<Examined> {
     let changes_code =
         sources.files.iter().any(|file| !tamper::is_test_path(&file.path) && interface::changes_code(file));
 
-    let examined = lease::renewing(context, package.id(), || match Paper::load(&commission.folder, &commission.task) {
+    let examined = lease::renewing(context, package.id(), || match commission.paper() {
         None if !changes_code => Ok(Examined::default()),
         _ if !commission.has_a_test_gate() => Ok(without_tests("no test gate applies to it")),
         paper => sit(exam, package, &mut commission, paper, &sources.files),
@@ -84,6 +84,16 @@ impl<'g> Sitting<'_, '_, 'g> {
         if self.answer().wants_signatures && !self.paper.has_seen_signatures {
             self.send_back("")?;
         }
+        if !self.paper.redacted.is_empty() && !self.paper.was_sent_back {
+            let files = text::join(&self.paper.redacted);
+            self.send_back(&format!(
+                "{files}: a text that looks like a credential was redacted. Build it from parts."
+            ))?;
+        }
+        let redacted = std::mem::take(&mut self.paper.redacted);
+        if !redacted.is_empty() {
+            self.paper.drop_files(&redacted, "it holds a text that looks like a credential", None);
+        }
         loop {
             let (run, mut failures) = self.run_until_usable()?;
             let files = self.paper.files.len();
@@ -91,10 +101,12 @@ impl<'g> Sitting<'_, '_, 'g> {
                 dispute::settle(self, &run, &failures)?;
                 failures.retain(|failure| !self.paper.is_dropped(&failure.name));
             }
-            if self.paper.files.len() < files {
+            // A failure that is dropped now may have hidden that the run was cut short.
+            let may_hide_more = failures.is_empty() && run.is_cut_short && run.failed().next().is_some();
+            if self.paper.files.len() < files || may_hide_more {
                 continue;
             }
-            return if failures.is_empty() { self.passed(&run) } else { Ok(self.failed(&failures)) };
+            return if failures.is_empty() { self.passed(&run) } else { self.failed(&run, &failures) };
         }
     }
 
@@ -106,7 +118,6 @@ impl<'g> Sitting<'_, '_, 'g> {
             let may_go_back = !self.paper.was_sent_back && !self.paper.has_loaded;
             if may_go_back && (run.fault.is_some() || self.has_guessed_a_name(&run)) {
                 self.send_back(&self.describe_fault(&run))?;
-                self.paper.was_sent_back = true;
                 continue;
             }
             let Some(fault) = &run.fault else {
@@ -114,13 +125,14 @@ impl<'g> Sitting<'_, '_, 'g> {
                 let failures = self.steady_failures(&run)?;
                 return Ok((run, failures));
             };
-            let broken = if let Fault::NotLoaded(broken) = fault { &broken[..] } else { &[] };
-            let paths = load_errors::files_at_fault(&files, broken, &run.output);
-            if self.paper.has_loaded || self.is_the_attempts_fault(&run, fault)? {
-                let failure = Failure::of_files(paths, fault, &run.output);
+            let paths = load_errors::files_at_fault(&files, fault.broken(), &run.output);
+            let failure = Failure::of_files(paths, fault, &run.output);
+            if self.paper.has_loaded || self.is_the_attempts_fault(&run, fault, &failure)? {
                 return Ok((run, vec![failure]));
             }
-            self.paper.drop_files(&paths, failure::describe(fault), None);
+            if !failure.files.iter().all(|path| self.paper.is_dropped(path)) {
+                self.paper.drop_files(&failure.files, failure::describe(fault), None);
+            }
         }
         Ok(Default::default())
     }
@@ -134,7 +146,9 @@ impl<'g> Sitting<'_, '_, 'g> {
     }
 
     /// Leaving out what the brief names, or code that breaks on loading, must not be a way to go unexamined.
-    fn is_the_attempts_fault(&mut self, run: &HeldOutRun, fault: &Fault) -> Result<bool> {
+    ///
+    /// Whose signature is wrong takes an arbiter to tell. With no ruling, the error itself must show it.
+    fn is_the_attempts_fault(&mut self, run: &HeldOutRun, fault: &Fault, failure: &Failure) -> Result<bool> {
         match fault {
             Fault::NotRun => Ok(false),
             Fault::Unfinished => {
@@ -142,6 +156,9 @@ impl<'g> Sitting<'_, '_, 'g> {
                 Ok(self.runner().on_base(&files)?.has_finished)
             }
             Fault::NotLoaded(broken) => {
+                if let Some(is_upheld) = dispute::rule_on_loading(self, run, failure)? {
+                    return Ok(is_upheld);
+                }
                 let missing = load_errors::missing_names(&run.output);
                 let lacks_a_name = !missing.is_empty() && missing.iter().all(|name| self.commission.task.names(name));
                 let is_interpreted = broken.iter().any(|broken| broken.unit == Unit::Suite);
@@ -152,28 +169,26 @@ impl<'g> Sitting<'_, '_, 'g> {
         }
     }
 
-    /// A test that fails and then passes shows nothing either way.
+    /// A test that fails and then passes shows nothing either way. One that has failed must be seen to pass.
     fn steady_failures(&mut self, run: &HeldOutRun) -> Result<Vec<Failure>> {
-        let stands = |paper: &Paper, test: &Test| !paper.is_dropped(&name_of(test));
-        let is_news = |test: &Test| stands(&self.paper, test) && !self.paper.steady.contains(&name_of(test));
-        if self.exam.policy.retries > 0 && run.failed().any(is_news) {
+        let known = self.paper.steady.clone();
+        if self.exam.policy.retries > 0 && run.failed().any(|test| !known.contains(&name_of(test))) {
             let files = self.paper.files.clone();
-            let again = self.runner().on_candidate(&files)?;
-            let passed: BTreeSet<_> =
-                again.tests.iter().filter(|test| test.status == Status::Passed).map(name_of).collect();
-            for name in run.failed().map(name_of) {
-                if passed.contains(&name) && !self.paper.steady.contains(&name) {
-                    self.paper.drop_test(&name, "it failed, then passed on a rerun", None);
-                } else {
-                    self.paper.steady.insert(name);
-                }
-            }
+            let flaky = self.runner().flaky_among(run, &files)?;
+            flaky.iter().filter(|name| !known.contains(*name)).for_each(|name| self.paper.drop_test(name, FLAKY, None));
         }
+        let paper = &self.paper;
         let answer = self.answer();
-        let failure = |test| {
-            Failure::of_test(run, test, &self.paper.files, answer.criteria_of(&names_of(test, &self.paper.files)))
-        };
-        Ok(run.failed().filter(|test| stands(&self.paper, test)).map(failure).collect())
+        let failure =
+            |test| Failure::of_test(run, test, &paper.files, answer.criteria_of(&names_of(test, &paper.files)));
+        let mut failures: Vec<_> =
+            run.failed().map(failure).filter(|failure| !paper.is_dropped(&failure.name)).collect();
+        if failures.is_empty() {
+            let lost = known.iter().filter(|name| !run.has_run(name) && !paper.is_dropped(name));
+            failures.extend(lost.map(|name| Failure::of_lost_test(name)));
+        }
+        self.paper.steady.extend(failures.iter().map(|failure| failure.name.clone()));
+        Ok(failures)
     }
 
     /// An examiner that fails now has had its chance, and its tests stay as they are.
@@ -189,10 +204,11 @@ impl<'g> Sitting<'_, '_, 'g> {
             Ok(()) => {}
         }
         self.paper.has_seen_signatures = true;
+        self.paper.was_sent_back |= !fault.is_empty();
         Ok(())
     }
 
-    fn signatures(&self) -> String {
+    pub fn signatures(&self) -> String {
         let of_file = |file: &FileChange| {
             let added = interface::changed(file).into_iter().filter(|declaration| !declaration.is_removed);
             Vec::from_iter(added.map(|declaration| format!("{}: {}", file.path.display(), declaration.text)))
@@ -219,27 +235,43 @@ impl<'g> Sitting<'_, '_, 'g> {
         )
     }
 
-    fn failed(&mut self, failures: &[Failure]) -> Examined {
-        let round = self.package.record.life.round();
-        let finding = failure::tell(&mut self.paper, failures, &self.commission.task.brief, round);
+    /// Where the user has waived the failure, the tests that passed are evidence all the same.
+    fn failed(&mut self, run: &HeldOutRun, failures: &[Failure]) -> Result<Examined> {
+        let life = &self.package.record.life;
+        let finding = failure::tell(&mut self.paper, failures, &self.commission.task.brief, life.round());
+        let waivers = Waivers { policy: self.exam.policy, allow: &self.package.brief.allow, accepted: life.accepted() };
+        let is_waived = !waivers.apply(vec![finding.clone()]).0.iter().any(Finding::blocks);
         self.log(&format!("{} failed", text::count(failures.len(), "held-out test")));
-        Examined { finding: Some(finding), held_out: Some(self.held_out(Vec::new())) }
+        let mut held_out = self.held_out(Vec::new());
+        if is_waived && run.fault.is_none() {
+            let why = "it fails, and that was waived";
+            let waived =
+                |failure: &Failure| DroppedTest { name: failure.name.clone(), why: why.into(), quotation: None };
+            held_out.examination.tests = self.passed_tests(run)?;
+            held_out.examination.dropped.extend(failures.iter().map(waived));
+        }
+        Ok(Examined { finding: Some(finding), held_out: Some(held_out) })
     }
 
     fn passed(&mut self, run: &HeldOutRun) -> Result<Examined> {
-        let answer = self.answer();
-        let mut tests = Vec::new();
-        for test in run.tests.iter().filter(|test| !self.paper.is_dropped(&name_of(test))).collect::<Vec<_>>() {
-            let fails_on_base = self.fails_on_base(run, &name_of(test))?;
-            let shows = answer.shown_by(&names_of(test, &self.paper.files), fails_on_base);
-            tests.push(PassedTest { name: secret::redact(&name_of(test)), shows, fails_on_base });
-        }
-        let finding = self.lack_of_evidence(&tests);
+        let tests = self.passed_tests(run)?;
         if !tests.is_empty() {
             let new = tests.iter().filter(|test| test.fails_on_base).count();
             self.log(&format!("{} passed; the base fails {new} of them", text::count(tests.len(), "held-out test")));
         }
-        Ok(Examined { finding, held_out: Some(self.held_out(tests)) })
+        Ok(Examined { finding: self.lack_of_evidence(&tests), held_out: Some(self.held_out(tests)) })
+    }
+
+    fn passed_tests(&mut self, run: &HeldOutRun) -> Result<Vec<PassedTest>> {
+        let answer = self.answer();
+        let mut tests = Vec::new();
+        for test in run.tests.iter().filter(|test| test.status == Status::Passed) {
+            let name = name_of(test);
+            let fails_on_base = self.on_base(run, &name)? != OnBase::Passes;
+            let shows = answer.shown_by(&names_of(test, &self.paper.files), fails_on_base);
+            tests.push(PassedTest { name, shows, fails_on_base });
+        }
+        Ok(tests)
     }
 
     fn lack_of_evidence(&self, tests: &[PassedTest]) -> Option<Finding> {
@@ -254,13 +286,13 @@ impl<'g> Sitting<'_, '_, 'g> {
     }
 
     /// The base is run once for a set of files.
-    pub fn fails_on_base(&mut self, run: &HeldOutRun, name: &str) -> Result<bool> {
-        if !self.paper.fails_on_base.contains_key(name) {
+    pub fn on_base(&mut self, run: &HeldOutRun, name: &str) -> Result<OnBase> {
+        if !self.paper.on_base.contains_key(name) && run.has_run(name) {
             let files = self.paper.files.clone();
             let base = self.runner().on_base(&files)?;
-            self.paper.fails_on_base.extend(run.tests.iter().map(|test| (name_of(test), base.fails(test))));
+            self.paper.on_base.extend(run.tests.iter().map(|test| (name_of(test), base.result_of(test))));
         }
-        Ok(self.paper.fails_on_base.get(name).copied().unwrap_or(true))
+        Ok(self.paper.on_base.get(name).copied().unwrap_or(OnBase::DoesNotLoad))
     }
 
     fn held_out(&self, tests: Vec<PassedTest>) -> HeldOut {
@@ -284,6 +316,7 @@ impl<'g> Sitting<'_, '_, 'g> {
             gates: self.exam.gates,
             plain: passed.runs(),
             logs: &self.commission.folder,
+            dropped: &self.paper.dropped,
         }
     }
 

@@ -133,7 +133,7 @@ mod tests {
     /// The example for the first of `names`.
     fn shown(path: &str, source: &str, names: &[&str], output: &str) -> String {
         let tests: Vec<_> = names.iter().map(|name| Test::named(path, name, Status::Failed)).collect();
-        let run = HeldOutRun { tests, fault: None, output: output.to_owned() };
+        let run = HeldOutRun { tests, output: output.to_owned(), ..HeldOutRun::default() };
         example(&run, &run.tests[0], &[HeldOutFile { path: path.into(), text: source.into() }])
     }
 

@@ -56,8 +56,12 @@ pub fn is_in_a_trace(path: &Path, output: &str) -> bool {
 
 /// For a runner that names no test, and so does not tell a broken file from a failing one.
 pub(super) fn is_in(run: &Run) -> bool {
+    run.did_not_start() || tells_of_bad_syntax(&run.output)
+}
+
+pub fn tells_of_bad_syntax(output: &str) -> bool {
     static SYNTAX: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:syntax|parse) ?error\b"));
-    run.did_not_start() || SYNTAX.is_match(&run.output)
+    SYNTAX.is_match(output)
 }
 
 /// The paths of the files that the runner's complaints name. All of them if it names none.

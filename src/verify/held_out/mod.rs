@@ -9,13 +9,15 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::example::example;
 use super::{GateRunner, Side};
 use crate::config::GateKind;
 use crate::exec::results::{Results, Status, Test, Unit};
 use crate::exec::{Command, Job, JobOutcome, JobStep, Run, Subject, reporters};
 use crate::git::Repo;
-use crate::model::HeldOutFile;
+use crate::model::{DroppedTest, HeldOutFile};
 use crate::rules::tamper;
 use crate::sys::error::Result;
 use crate::sys::process::Ending;
@@ -32,13 +34,18 @@ pub struct HeldOutRunner<'a, 'g> {
     pub plain: &'a [Run],
     /// The runs' output goes here, and not among the package's logs.
     pub logs: &'a Path,
+    /// They stay in their files and still run, but count for nothing.
+    pub dropped: &'a [DroppedTest],
 }
 
 /// What came of the held-out tests on the candidate.
 #[derive(Default)]
 pub struct HeldOutRun {
-    /// Those that passed or failed.
+    /// Those that passed or failed, less the dropped ones.
     pub tests: Vec<Test>,
+    has_dropped_ones: bool,
+    /// It hung or ended early. That is a fault only where no test has failed.
+    pub is_cut_short: bool,
     pub fault: Option<Fault>,
     pub output: String,
 }
@@ -52,6 +59,14 @@ pub enum Fault {
     NotRun,
     /// The run hung, or ended before its tests did.
     Unfinished,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OnBase {
+    Passes,
+    Fails,
+    /// Its file needs something that the base lacks. For new behaviour, that counts as failing.
+    DoesNotLoad,
 }
 
 /// What came of the held-out tests on the base.
@@ -73,12 +88,13 @@ impl HeldOutRunner<'_, '_> {
         for run in &runs {
             let Some(plain) = self.plain_run_of(run) else { continue };
             has_grown |= run.results.ran > plain.results.ran;
-            found.take_in(run, plain, files, replaces_a_file);
+            found.take_in(run, plain, own_tests(run, plain, files, replaces_a_file), self.dropped);
         }
         found.output = text::join_lines(runs.iter().filter(|run| !run.passed()).map(|run| run.output.clone()));
-        if found.tests.is_empty() && found.fault.is_none() {
-            let names_every_test = runs.iter().all(|run| !run.command.is_test_gate() || run.results.is_reported);
-            if has_grown || (!names_every_test && self.are_read(files)?) {
+        if found.tests.is_empty() && found.fault.is_none() && !found.has_dropped_ones {
+            let gates = || runs.iter().filter(|run| run.command.is_test_gate());
+            let names_every_test = gates().all(|run| run.results.is_reported);
+            if gates().all(Run::passed) && (has_grown || (!names_every_test && self.are_read(files)?)) {
                 found.tests.push(unnamed(Status::Passed));
             } else {
                 found.fault = Some(Fault::NotRun);
@@ -87,12 +103,31 @@ impl HeldOutRunner<'_, '_> {
         Ok(found)
     }
 
+    /// A file that does not compile can keep the others from running, so those get a run without it.
     pub fn on_base(&mut self, files: &[HeldOutFile]) -> Result<BaseRun> {
-        let runs = self.run(Side::Base, files)?;
+        let mut runs = self.run(Side::Base, files)?;
+        let failed = runs.iter().flat_map(|run| run.results.failed_tests());
+        let broken: Vec<_> = failed.filter(|test| test.unit == Unit::Build).cloned().collect();
+        if !broken.is_empty() {
+            let output = text::join_lines(runs.iter().map(|run| run.output.clone()));
+            let at_fault = load_errors::files_at_fault(files, &broken, &output);
+            let others: Vec<_> = files.iter().filter(|file| !at_fault.contains(&file.path)).cloned().collect();
+            if !others.is_empty() {
+                runs.extend(self.run(Side::Base, &others)?);
+            }
+        }
         let mut results = Results::default();
         runs.iter().for_each(|run| results.merge(run.results.clone()));
         let has_failed = runs.iter().any(|run| !run.passed());
         Ok(BaseRun { results, has_failed, has_finished: !runs.is_empty() && runs.iter().all(has_finished) })
+    }
+
+    /// The names of the tests that failed in `run`, and pass in a second one.
+    pub fn flaky_among(&mut self, run: &HeldOutRun, files: &[HeldOutFile]) -> Result<Vec<String>> {
+        let again = self.on_candidate(files)?;
+        let passes =
+            |name: &String| again.tests.iter().any(|test| test.status == Status::Passed && name_of(test) == *name);
+        Ok(run.failed().map(name_of).filter(passes).collect())
     }
 
     /// Whether the gates fail once the files are garbage.
@@ -141,66 +176,82 @@ impl HeldOutRunner<'_, '_> {
     }
 }
 
+impl Fault {
+    pub fn broken(&self) -> &[Test] {
+        if let Self::NotLoaded(broken) = self { broken } else { &[] }
+    }
+}
+
 impl HeldOutRun {
     pub fn failed(&self) -> impl Iterator<Item = &Test> {
         self.tests.iter().filter(|test| test.status == Status::Failed)
     }
 
-    fn take_in(&mut self, run: &Run, plain: &Run, files: &[HeldOutFile], replaces_a_file: bool) {
+    /// Whether a test of this name has a result, or may have passed unnamed.
+    pub fn has_run(&self, name: &str) -> bool {
+        self.tests.iter().any(|test| test.name == UNNAMED || name_of(test) == name || test.function() == name)
+    }
+
+    fn take_in(&mut self, run: &Run, plain: &Run, own: Vec<Test>, dropped: &[DroppedTest]) {
         if !run.command.is_test_gate() {
             if !run.passed() && plain.passed() {
                 self.fault = Some(Fault::NotLoaded(Vec::new()));
             }
             return;
         }
-        let known: BTreeSet<_> = plain.results.tests.values().map(Test::function).collect();
-        let is_held_out = |test: &&Test| {
-            let is_written_there = files.iter().any(|file| text::holds_whole(&file.text, &test.title));
-            let is_new = !known.contains(&test.function());
-            // Console text may name only failures, so a name that is new there can be one of the project's own.
-            (is_new && (run.results.is_reported || is_written_there || test.unit != Unit::Test))
-                || files.iter().any(|file| file.path == test.place)
-                || (replaces_a_file && is_written_there && test.unit == Unit::Test)
-        };
-        let own = run.results.tests.values().filter(is_held_out).filter(|test| test.status != Status::Skipped);
-        let (tests, broken): (Vec<_>, Vec<_>) = own.cloned().partition(|test| test.unit == Unit::Test);
-        let has_failure = tests.iter().any(|test| test.status == Status::Failed);
-        self.tests.extend(without_parents(tests));
-
-        let fails_unexplained = !has_failure && !run.passed() && plain.passed();
+        let (tests, broken): (Vec<_>, Vec<_>) = own.into_iter().partition(|test| test.unit == Unit::Test);
+        let has_failure = |tests: &[Test]| tests.iter().any(|test| test.status == Status::Failed);
+        let fails_unexplained = !has_failure(&tests) && !run.passed() && plain.passed();
         let has_lost_its_runner = plain.results.ran > Some(0) && run.results.ran.unwrap_or(0) == 0;
+        let mut tests = without_parents(tests);
         if !broken.is_empty() {
             self.fault = Some(Fault::NotLoaded(broken));
-        } else if !has_finished(run) && !has_failure {
-            self.fault = Some(Fault::Unfinished);
-        } else if fails_unexplained && (has_lost_its_runner || load_errors::is_in(run)) {
+        } else if fails_unexplained && has_finished(run) && (has_lost_its_runner || load_errors::is_in(run)) {
             self.fault = Some(Fault::NotLoaded(Vec::new()));
-        } else if fails_unexplained && !run.results.is_reported {
-            self.tests.push(unnamed(Status::Failed));
+        } else if fails_unexplained && has_finished(run) && !run.results.is_reported {
+            tests.push(unnamed(Status::Failed));
         }
+        let all = tests.len();
+        tests.retain(|test| dropped.iter().all(|dropped| dropped.name != name_of(test)));
+        self.has_dropped_ones |= tests.len() < all;
+        self.is_cut_short |= !has_finished(run);
+        if !has_finished(run) && !has_failure(&tests) {
+            self.fault.get_or_insert(Fault::Unfinished);
+        }
+        self.tests.extend(tests);
     }
 }
 
 impl BaseRun {
-    pub fn names_as_failed(&self, test: &Test) -> bool {
-        self.results.failed_tests().any(|other| name_of(other) == name_of(test))
-    }
-
-    /// A test that the base cannot even load fails there.
-    pub fn fails(&self, test: &Test) -> bool {
+    pub fn result_of(&self, test: &Test) -> OnBase {
+        let fails_if = |has_failed| if has_failed { OnBase::Fails } else { OnBase::Passes };
         if test.name == UNNAMED {
-            return self.has_failed;
+            return fails_if(self.has_failed);
         }
         let name = name_of(test);
-        match self.results.tests.values().find(|other| name_of(other) == name) {
-            Some(same) => same.status == Status::Failed,
-            None => {
-                let has_no_result = self.results.ran.unwrap_or(0) == 0 || !self.has_finished;
-                self.results.failed_tests().any(|other| other.unit != Unit::Test || other.function() == test.function())
-                    || (self.has_failed && has_no_result)
-            }
+        if let Some(same) = self.results.tests.values().find(|other| name_of(other) == name) {
+            return fails_if(same.status == Status::Failed);
         }
+        let has_no_result = self.results.ran.unwrap_or(0) == 0 || !self.has_finished;
+        if self.results.failed_tests().any(|other| other.unit != Unit::Test) || (self.has_failed && has_no_result) {
+            return OnBase::DoesNotLoad;
+        }
+        fails_if(self.results.failed_tests().any(|other| other.function() == test.function()))
     }
+}
+
+/// The results of `run` that are those of the held-out files, less the skipped ones.
+fn own_tests(run: &Run, plain: &Run, files: &[HeldOutFile], replaces_a_file: bool) -> Vec<Test> {
+    let known: BTreeSet<_> = plain.results.tests.values().map(Test::function).collect();
+    let is_held_out = |test: &&Test| {
+        let is_written_there = files.iter().any(|file| text::holds_whole(&file.text, &test.title));
+        let is_new = !known.contains(&test.function());
+        // Console text may name only failures, so a name that is new there can be one of the project's own.
+        (is_new && (run.results.is_reported || is_written_there || test.unit != Unit::Test))
+            || files.iter().any(|file| file.path == test.place)
+            || (replaces_a_file && is_written_there && test.unit == Unit::Test)
+    };
+    run.results.tests.values().filter(is_held_out).filter(|test| test.status != Status::Skipped).cloned().collect()
 }
 
 /// Whether a held-out file may lie here: inside the project, and among its tests.
@@ -277,16 +328,16 @@ mod tests {
     }
 
     #[test]
-    fn a_test_fails_on_a_base_that_cannot_load_it() {
+    fn a_failure_on_the_base_is_told_from_a_file_that_does_not_load() {
         let test = Test::named("held.py", "test_new", Status::Passed);
-        let fails_beside = |other: Test| {
+        let beside = |other: Test| {
             let mut results = Results::reported();
             results.add(Test::named("own.py", "test_own", Status::Passed));
             results.add(other);
-            BaseRun { results, has_failed: true, has_finished: true }.fails(&test)
+            BaseRun { results, has_failed: true, has_finished: true }.result_of(&test)
         };
-        assert!(fails_beside(Test::broken(Unit::Suite, "held.py", "")));
-        assert!(!fails_beside(Test::named("own.py", "test_old", Status::Failed)));
-        assert!(!fails_beside(test.clone()));
+        assert_eq!(beside(Test::broken(Unit::Suite, "held.py", "")), OnBase::DoesNotLoad);
+        assert_eq!(beside(Test::named("held.py", "test_new", Status::Failed)), OnBase::Fails);
+        assert_eq!(beside(Test::named("own.py", "test_old", Status::Failed)), OnBase::Passes);
     }
 }
