@@ -137,12 +137,14 @@ impl<'g> Sitting<'_, '_, 'g> {
         Ok(Default::default())
     }
 
-    /// An interpreter tells of a wrong name only when the test runs.
+    /// An interpreter tells of a wrong name only when the test runs. With no new name, there was none to guess.
     fn has_guessed_a_name(&self, run: &HeldOutRun) -> bool {
         let is_a_guess = |name: &String| {
             !self.commission.task.names(name) && self.paper.files.iter().any(|file| text::holds_whole(&file.text, name))
         };
-        run.failed().next().is_some() && load_errors::missing_names(&run.output).iter().any(is_a_guess)
+        run.failed().next().is_some()
+            && load_errors::missing_names(&run.output).iter().any(is_a_guess)
+            && !self.signatures().is_empty()
     }
 
     /// Leaving out what the brief names, or code that breaks on loading, must not be a way to go unexamined.
