@@ -231,6 +231,14 @@ fn a_test_is_not_run_with_its_input_redacted() {
 }
 
 #[test]
+fn a_dropped_test_that_stops_the_runner_leaves_a_note() {
+    let world = examined(RIGHT);
+    world.write("../out/held", format!("check of_three 3 6\ncheck of_five 5 11\necho 'Bail out!'; exit 1\n{HELD_OUT}"));
+    rule(&world, "unsupported", GOAL);
+    assert_eq!([round(&world), round(&world)], ["correction held-out-failed", "sealed unexamined"]);
+}
+
+#[test]
 fn a_worker_hears_a_ruling_against_it() {
     let world = examined(HOLLOW);
     rule(&world, "supported", GOAL);

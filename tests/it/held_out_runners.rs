@@ -73,7 +73,7 @@ const PYTHON: Language = Language {
 #[test]
 #[ignore = "needs the real runners: run .ci/real-runners"]
 fn real_python() {
-    check(&PYTHON, "python3 -B -m pytest -x");
+    check(&PYTHON, "python3 -B -m pytest");
     check(&PYTHON, "python3 -B -m unittest");
 }
 

@@ -101,5 +101,5 @@ fn private_folder(pool: &Pool, record: &Record) -> PathBuf {
 }
 
 fn unexamined(why: &str) -> Finding {
-    Finding::new(Rule::UNEXAMINED, format!("no held-out test shows this work: {why}"), "Read this change yourself.")
+    Finding::new(Rule::UNEXAMINED, format!("held-out tests do not show this work: {why}"), "Read this change yourself.")
 }

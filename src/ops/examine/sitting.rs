@@ -261,7 +261,7 @@ impl<'g> Sitting<'_, '_, 'g> {
             let new = tests.iter().filter(|test| test.fails_on_base).count();
             self.log(&format!("{} passed; the base fails {new} of them", text::count(tests.len(), "held-out test")));
         }
-        Ok(Examined { finding: self.lack_of_evidence(&tests), held_out: Some(self.held_out(tests)) })
+        Ok(Examined { finding: self.lack_of_evidence(run, &tests), held_out: Some(self.held_out(tests)) })
     }
 
     fn passed_tests(&mut self, run: &HeldOutRun) -> Result<Vec<PassedTest>> {
@@ -276,8 +276,9 @@ impl<'g> Sitting<'_, '_, 'g> {
         Ok(tests)
     }
 
-    fn lack_of_evidence(&self, tests: &[PassedTest]) -> Option<Finding> {
+    fn lack_of_evidence(&self, run: &HeldOutRun, tests: &[PassedTest]) -> Option<Finding> {
         let why = match tests {
+            _ if run.is_cut_short => "the runner stops at a dropped test, so others may never have run",
             _ if tests.iter().any(|test| test.fails_on_base || !test.shows.is_empty()) => return None,
             [] if self.paper.dropped.is_empty() => "the examiner wrote none",
             [] => "all were dropped",

@@ -44,7 +44,7 @@ pub struct HeldOutRun {
     /// Those that passed or failed, less the dropped ones.
     pub tests: Vec<Test>,
     has_dropped_ones: bool,
-    /// It hung or ended early. That is a fault only where no test has failed.
+    /// It hung, ended early or stopped at a failure, so some tests may have no result.
     pub is_cut_short: bool,
     pub fault: Option<Fault>,
     pub output: String,
@@ -214,7 +214,7 @@ impl HeldOutRun {
         let all = tests.len();
         tests.retain(|test| dropped.iter().all(|dropped| dropped.name != name_of(test)));
         self.has_dropped_ones |= tests.len() < all;
-        self.is_cut_short |= !has_finished(run);
+        self.is_cut_short |= !has_finished(run) || run.results.is_partial;
         if !has_finished(run) && !has_failure(&tests) {
             self.fault.get_or_insert(Fault::Unfinished);
         }
