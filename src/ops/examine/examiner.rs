@@ -16,6 +16,7 @@ use crate::ops::Context;
 use crate::ops::adviser::{AdviserSession, Place};
 use crate::plan::{ExaminersAnswer, quote};
 use crate::prompts;
+use crate::rules::tamper;
 use crate::store::Package;
 use crate::sys::error::{IoContext, Result};
 use crate::sys::files;
@@ -26,6 +27,7 @@ use crate::worktree::{Pool, PooledWorktree};
 /// The files go into the receipt, and into the arbiter's prompt.
 const MOST_FILES: usize = 20;
 const MOST_BYTES: u64 = 200_000;
+const SAMPLE_TESTS: usize = 3;
 const LONGEST_ANSWER: usize = 20_000;
 
 /// All that the examiner's work needs, so that it can go on while the package's record changes.
@@ -199,13 +201,7 @@ impl Commission {
     ) -> Result<(Vec<HeldOutFile>, String)> {
         let mut adviser = AdviserSession::new(context, Role::Examiner, Some(name))?;
         adviser.budget.clone_from(&self.budget);
-        let mut in_scope = Vec::new();
-        if adviser.agent.must_be_given_files() {
-            let scope = &self.task.brief.scope;
-            in_scope = context.repo.files(&self.base, &scope.roots())?;
-            let scope = scope.matcher();
-            in_scope.retain(|file| scope.covers(file) && !context.workspace().is_own(file));
-        }
+        let to_show = if adviser.agent.must_be_given_files() { self.files_to_show(context)? } else { Vec::new() };
         // The guard can hide only what exists when it starts.
         self.hidden.iter().try_for_each(|folder| std::fs::create_dir_all(folder).at("create", folder))?;
         let place = Place {
@@ -213,7 +209,7 @@ impl Commission {
             folder: &worktree.path,
             owner: &self.owner.name,
             target: &self.target,
-            files: &in_scope,
+            files: &to_show,
             is_read_only: false,
             private_logs: Some(&self.folder),
             hidden: &self.hidden,
@@ -227,6 +223,20 @@ impl Commission {
             Some(err) if files.is_empty() || !roles::can_do_without(&err) => Err(err),
             _ => Ok((files, last_part(&secret::redact(&reply.answer)))),
         }
+    }
+
+    /// For an agent with no tools: the code in scope, and some tests to learn from.
+    ///
+    /// It can write only below the folder that all its files share, so one from the root comes first.
+    fn files_to_show(&self, context: &Context) -> Result<Vec<PathBuf>> {
+        let mut all = context.repo.files(&self.base, &[])?;
+        all.retain(|file| !context.workspace().is_own(file));
+        let scope = self.task.brief.scope.matcher();
+        let at_the_root = all.iter().find(|file| file.components().count() == 1);
+        let tests = all.iter().filter(|file| tamper::is_test_path(file)).take(SAMPLE_TESTS);
+        let chosen: Vec<_> = at_the_root.into_iter().chain(tests).collect();
+        let in_scope = all.iter().filter(|file| scope.covers(file) && !chosen.contains(file));
+        Ok(chosen.iter().copied().chain(in_scope).cloned().collect())
     }
 
     /// They are read from the folder, since a snapshot would put them among git's objects.
