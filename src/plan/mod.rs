@@ -24,6 +24,7 @@ mod properties;
 mod references;
 mod report;
 pub mod ruling;
+pub mod spelled_out;
 pub mod workflow;
 mod written_scope;
 pub mod yaml;

@@ -345,21 +345,23 @@ fn a_landing_holds_the_merged_code_against_the_tests() {
     }
 }
 
-fn changing_a_test(arbiter: &str) -> World {
+fn changing_a_test(arbiter: &str, criterion: &str) -> World {
     let world = World::new();
     world.write("src/test_rate.py", "def test_rate():\n    assert rate(100) == 120\n");
     world.sh("git add src && git commit -qm Rate");
     world.config("[roles]\narbiter = 'fake'");
     world.advisers(&[("arbiter", arbiter)], "sed s/120/121/ src/test_rate.py > new && mv new src/test_rate.py");
-    world
-        .write("../plan.yaml", "packages:\n- {title: Rate, goal: The rate is now 21%., scope: [src], done_when: [ok]}");
+    world.write(
+        "../plan.yaml",
+        format!("packages:\n- {{title: Rate, goal: The rate is now 21%., scope: [src], done_when: [{criterion}]}}"),
+    );
     world.dual("plan ../plan.yaml").expect(0);
     world
 }
 
 #[test]
 fn a_changed_test_that_the_brief_asks_for_needs_no_stop() {
-    let world = changing_a_test("Verdict: supported\nQuote: The rate is now 21%");
+    let world = changing_a_test("Verdict: supported\nQuote: The rate is now 21%", "ok");
     assert_eq!(round(&world), "sealed");
     let waiver = &world.show("WP-1")["receipt"]["waivers"][0];
     assert_eq!((&waiver["by"], &waiver["why"]), (&"arbiter".into(), &"The rate is now 21%".into()));
@@ -371,6 +373,13 @@ fn any_other_changed_test_goes_its_usual_way() {
     for answer in
         ["Verdict: unsupported\nQuote: The rate is now 21%", "Verdict: supported\nQuote: Tests may be changed", REPORT]
     {
-        assert_eq!(round(&changing_a_test(answer)), "correction expectation-changed", "{answer}");
+        assert_eq!(round(&changing_a_test(answer, "ok")), "correction expectation-changed", "{answer}");
     }
+}
+
+#[test]
+fn an_expectation_that_a_criterion_spells_out_needs_no_ruling() {
+    let world = changing_a_test("", "rate(100) is 121");
+    assert_eq!((&*round(&world), &*world.order()), ("sealed", "worker"));
+    assert_eq!(world.show("WP-1")["receipt"]["waivers"][0]["why"], "rate(100) is 121");
 }

@@ -8,8 +8,8 @@ use super::task::Task;
 use crate::model::{Finding, Rule, TreeId, Waiver};
 use crate::ops::transition::save;
 use crate::ops::{Context, inspect};
-use crate::plan::quote;
 use crate::plan::ruling::Support;
+use crate::plan::{quote, spelled_out};
 use crate::store::Package;
 use crate::sys::error::Result;
 use crate::text;
@@ -48,6 +48,11 @@ pub fn rule_on_changed_tests(
     }
     let heard = [&arbitration.granted[..], &arbitration.refused].concat();
     open.retain(|finding| Waiver::covering(&heard, finding).is_empty());
+    let stated: Vec<_> = open.iter().filter_map(|finding| stated_outright(context, &task, tree, finding)).collect();
+    if !stated.is_empty() {
+        arbitration.granted.extend(stated);
+        return Ok(true);
+    }
     if open.is_empty() {
         return Ok(false);
     }
@@ -73,6 +78,18 @@ pub fn rule_on_changed_tests(
     context.progress.step(&format!("{}: {line}", package.id()));
     save(context, package, &line)?;
     Ok(granted > 0)
+}
+
+/// A new expectation that a criterion spells out needs no ruling.
+fn stated_outright(context: &Context, task: &Task, tree: &TreeId, finding: &Finding) -> Option<Waiver> {
+    if finding.rule != Rule::EXPECTATION_CHANGED || finding.identities.len() != 1 {
+        return None;
+    }
+    let entry = context.repo.entry(tree, finding.path.as_ref()?.as_ref()).ok()??;
+    let source = String::from_utf8(context.repo.blob(&entry.oid).ok()?).ok()?;
+    let lines = source.lines().take(finding.end_line?).skip(finding.line?.checked_sub(1)?);
+    let criterion = spelled_out::criterion_for(&lines.collect::<Vec<_>>().join(" "), &task.brief.done_when)?;
+    Some(Waiver { finding: finding.clone(), by: "brief".into(), why: Some(criterion.clone()) })
 }
 
 /// The parts of a split package were drafted by an agent, so only the whole speaks for the user.
