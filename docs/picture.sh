@@ -19,7 +19,7 @@ git config user.email demo@example.com
 
 for command in "git dual plan plan.yaml" "git dual run --land" "git log --oneline"; do
     echo "\$ $command"
-    $command 2>&1 | grep -v '^WP-1: \(running\|scripted:\)\|^next:'
+    $command 2>&1 | grep -v '^WP-1: \(running\|scripted:\)\|examiner: writing\|^next:'
 done | sed "s|$scratch/project/||g; s/🔴 //; s/🟡 //; s/🟢 //" | fold -s -w 110 |
     sed 's/&/\&amp;/g; s/</\&lt;/g; s/>/\&gt;/g' | awk '
     {

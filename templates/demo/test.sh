@@ -1,5 +1,5 @@
 #!/bin/sh
-# shellcheck source=/dev/null
+# shellcheck disable=SC1090,SC1091,SC2317 # The files in tests/ call expect.
 . ./slug.sh
 count=0
 failed=0
