@@ -19,6 +19,9 @@ use crate::text::{self, pattern};
 use crate::verify::excerpt;
 use crate::verify::held_out::{HeldOutRun, OnBase, load_errors};
 
+/// For one verdict. A table can have thousands of rows.
+const MOST_HEARINGS: usize = 4;
+
 /// Whether a worker's reason for stopping is only that it takes a held-out test for wrong. That is the arbiter's to
 /// decide, once. The work must be that which the worker has already called done.
 pub fn is_a_dispute(record: &Record, reason: &str) -> bool {
@@ -35,13 +38,15 @@ pub fn is_a_dispute(record: &Record, reason: &str) -> bool {
 /// so those are heard with it.
 pub fn is_due(paper: &Paper, failures: &[Failure], round: u32) -> bool {
     let has_answered = paper.told_in_round.is_some_and(|told| told < round);
-    has_answered && failures.iter().any(|failure| !paper.heard.contains(&failure.name))
+    // One test that stands is enough to hold the seal back, so the rest can wait.
+    let has_one_upheld = failures.iter().any(|failure| paper.upheld.contains_key(&failure.name));
+    has_answered && !has_one_upheld && failures.iter().any(|failure| !paper.heard.contains(&failure.name))
 }
 
 pub fn settle(sitting: &mut Sitting, run: &HeldOutRun, failures: &[Failure]) -> Result<()> {
     let mut unheard: Vec<_> = failures.iter().filter(|failure| !sitting.paper.heard.contains(&failure.name)).collect();
     unheard.sort_by_key(|failure| !sitting.paper.shown.contains_key(&failure.name));
-    for batch in unheard.chunks(MOST_CASES) {
+    for batch in unheard.chunks(MOST_CASES).take(MOST_HEARINGS) {
         let mut cases = Vec::new();
         for failure in batch {
             cases.push(describe(failure, sitting.on_base(run, &failure.name)?));
@@ -51,7 +56,6 @@ pub fn settle(sitting: &mut Sitting, run: &HeldOutRun, failures: &[Failure]) -> 
             return Ok(());
         }
         sitting.package.record.work.arbitration.has_heard_a_dispute = true;
-        // One test that stands is enough to hold the seal back, so the rest can wait.
         let mut has_one_standing = false;
         for (failure, ruling) in batch.iter().zip(rulings) {
             sitting.paper.heard.insert(failure.name.clone());
