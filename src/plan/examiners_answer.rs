@@ -52,14 +52,15 @@ impl ExaminersAnswer {
 
     /// The criteria, from 1, for which the answer names this test.
     ///
-    /// `names` are its title, then its groups from the inside out. With none, it stands for all tests.
+    /// `names` are its title, then its groups from the inside out.
     pub fn criteria_of(&self, names: &[&str]) -> Vec<usize> {
         let claiming =
             |name: &str| self.numbers(|claim| claim.kind != Kind::Untestable && holds_whole(&claim.words, name));
-        if names.is_empty() {
-            return self.numbers(|claim| claim.kind != Kind::Untestable && !claim.words.is_empty());
-        }
         names.iter().map(|name| claiming(name)).find(|criteria| !criteria.is_empty()).unwrap_or_default()
+    }
+
+    pub fn has_claims(&self) -> bool {
+        self.claims.iter().any(|claim| !claim.words.is_empty())
     }
 
     /// The criteria that a passing test is evidence for.

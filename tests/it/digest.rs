@@ -126,7 +126,7 @@ fn the_examiners_and_the_arbiters_decisions_are_shown() {
         .dual("digest")
         .says("ok (held-out test: first)")
         .says("the goal at large (1 held-out test: wide)")
-        .says("held-out test strict: It asks too much. The brief says \"any order\"")
+        .says("held-out test strict: It asks too much. (the brief says \"any order\")")
         .says("by the arbiter, who quotes the brief: \"drop the flag\"");
 }
 

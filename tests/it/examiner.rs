@@ -101,7 +101,9 @@ fn fitting_the_example_does_not_pass() {
     let world = examined(&format!("[ $GIT_DUAL_ROUND = 1 ] && {HOLLOW} || {}", FITTED.replace("3|7|", "3|")));
     rule(&world, "supported", GOAL);
     world.dual("run").expect(1).says("held-out-failed");
-    assert_eq!(world.lanes(), "blocked");
+    let digest = world.dual("digest").stdout;
+    let output = digest.lines().find_map(|line| line.trim().strip_prefix("output")).unwrap();
+    assert_holds(&world.read(output.trim()), "double 7");
     assert_eq!(world.try_sh("grep -rl 'double 7' packets").stdout, "");
     assert_eq!(calls(&world, "examiner"), 1);
 }
@@ -382,4 +384,21 @@ fn an_expectation_that_a_criterion_spells_out_needs_no_ruling() {
     let world = changing_a_test("", "rate(100) is 121");
     assert_eq!((&*round(&world), &*world.order()), ("sealed", "worker"));
     assert_eq!(world.show("WP-1")["receipt"]["waivers"][0]["why"], "rate(100) is 121");
+}
+
+#[test]
+fn a_runner_that_names_no_test_shows_no_criterion_of_new_behaviour() {
+    let world = examined(RIGHT);
+    world.write(".verify/verify.toml", "[verify.commands]\ntest = 'sh test.sh > /dev/null'");
+    assert_eq!(round(&world), "sealed");
+    assert_eq!(
+        held_out(&world)["tests"],
+        serde_json::json!([{"name": "the held-out tests", "shows": [], "fails_on_base": true}])
+    );
+}
+
+#[test]
+fn a_run_ends_by_saying_what_went_unexamined() {
+    let ran = project("", "true", RIGHT).dual("run").expect(0);
+    assert_holds(ran.stdout.split("Digest of").nth(1).unwrap(), "[unexamined]");
 }

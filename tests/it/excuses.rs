@@ -196,7 +196,12 @@ fn real_clippy_checks_the_crates_behind_an_old_complaint() {
     let world = linted(&files, "cargo clippy -- -D warnings");
     assert_verdict(&world, "src/main.rs", "fn main() { let spare = a::one(); }\n", "correction command-failed");
     assert_holds(&world.show("WP-1")["findings"][0]["output"].to_string(), "src/main.rs:1: unused_variables");
-    assert_verdict(&world, "src/main.rs", "fn main() { a::one(); a::one(); }\n", "sealed baseline-failure");
+    assert_verdict(
+        &world,
+        "src/main.rs",
+        "fn main() { a::one(); a::one(); }\n",
+        "sealed baseline-failure untested-fix",
+    );
     assert_gives_up(&linted(&files, "cargo clippy --locked"), "--locked");
 }
 
@@ -211,7 +216,12 @@ fn real_clippy_checks_the_rest_beside_a_bench_that_needs_nightly() {
     ];
     let world = linted(&files, "cargo clippy --all-targets -- -D warnings");
     assert_verdict(&world, "src/main.rs", "fn main() { let spare = a::one(); }\n", "correction command-failed");
-    assert_verdict(&world, "src/main.rs", "fn main() { a::one(); a::one(); }\n", "sealed baseline-failure");
+    assert_verdict(
+        &world,
+        "src/main.rs",
+        "fn main() { a::one(); a::one(); }\n",
+        "sealed baseline-failure untested-fix",
+    );
 }
 
 #[test]

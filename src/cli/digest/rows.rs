@@ -71,7 +71,7 @@ pub fn of(entry: &Entry, detail: Detail) -> Vec<Row> {
     if entry.stage.has_passed() {
         rows.extend(evidence(entry, detail));
         rows.extend(reading(entry, detail));
-    } else if detail == Detail::Full {
+    } else if detail == Detail::Full && entry.stage != Stage::Cancelled {
         rows.extend(entry.criteria().iter().map(|shown| row("to show", Tone::Plain, shown.text)));
     }
     rows
@@ -98,13 +98,16 @@ fn waits(entry: &Entry) -> Vec<Row> {
     let mut rows = Vec::from_iter(entry.reason().map(|reason| row("why", Tone::Plain, reason)));
     let findings: Vec<_> = entry.package.iter().flat_map(|package| package.record.life.blocking_findings()).collect();
     if entry.need == Need::Act {
+        // The work may have changed since, where it has only stopped.
+        let label = if entry.stage == Stage::Blocked { "failing" } else { "earlier" };
         for finding in findings.iter().take(MOST_FINDINGS) {
             let place = finding.place().map(|place| format!(" {place}:")).unwrap_or_default();
-            rows.push(row("failing", Tone::Gap, format!("[{}]{place} {}", finding.rule, finding.message)));
+            rows.push(row(label, Tone::Gap, format!("[{}]{place} {}", finding.rule, finding.message)));
         }
         if let Some(more @ 1..) = findings.len().checked_sub(MOST_FINDINGS) {
-            rows.push(row("failing", Tone::Gap, format!("{more} more, which `git dual show {}` lists", entry.id)));
+            rows.push(row(label, Tone::Gap, format!("{more} more, which `git dual show {}` lists", entry.id)));
         }
+        rows.extend(entry.held_out_output.iter().map(|file| row("output", Tone::Plain, file.to_string_lossy())));
     }
     for (index, command) in commands(entry).iter().enumerate() {
         let first = if entry.stage == Stage::Reported { "result" } else { "run" };
@@ -128,9 +131,11 @@ pub fn admissions(entry: &Entry) -> Vec<Row> {
     rows.extend(entry.warnings.iter().map(|warning| row("WARNING", Tone::Grave, warning)));
     rows.extend(account.waivers.iter().map(|waiver| row("waived", Tone::Admission, waived(waiver))));
     for test in &entry.examination.dropped {
-        let quotation = text::join(test.quotation.iter().map(|words| format!(" The brief says \"{words}\"")));
+        let quotation = text::join(test.quotation.iter().map(|words| format!(" (the brief says \"{words}\")")));
         rows.push(row("dropped", Tone::Admission, format!("held-out test {}: {}{quotation}", test.name, test.why)));
     }
+    let unexamined = account.notes.iter().filter(|note| note.is(Rule::UNEXAMINED));
+    rows.extend(unexamined.map(|note| row("note", Tone::Gap, format!("[{}] {}", note.rule, note.words()))));
     let reason = entry.reason().unwrap_or_default();
     let questions = account.questions.iter().filter(|question| !reason.contains(&question.text));
     rows.extend(questions.map(|question| row("question", Tone::Admission, dated(question))));
@@ -167,7 +172,8 @@ fn placed(note: &Note) -> String {
 fn notes(entry: &Entry, detail: Detail) -> Vec<Row> {
     let is_marked = |note: &Note| entry.files.iter().any(|file| Some(&file.path) == note.path.as_ref());
     let has_a_row = |note: &Note| {
-        note.is(Rule::ADMITTED_SHORTCUT) || note.is(Rule::REVIEW) || (note.is(Rule::UNTESTED_LINES) && is_marked(note))
+        [Rule::ADMITTED_SHORTCUT, Rule::REVIEW, Rule::UNEXAMINED].iter().any(|rule| note.is(*rule))
+            || (note.is(Rule::UNTESTED_LINES) && is_marked(note))
     };
     let notes = entry.account.notes.iter().filter(|note| !has_a_row(note));
     let notes = notes.filter(|note| detail == Detail::Full || !is_minor(note));

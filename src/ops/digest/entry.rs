@@ -1,5 +1,7 @@
 //! All that a digest says of one package. Once it is sealed, that comes from its commit and its receipt.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 
 use super::account;
@@ -7,8 +9,8 @@ use super::diff::{self, FileDiff, Hunk};
 use super::find::Found;
 use super::need::{self, Need};
 use crate::lifecycle::{Action, Lane, State};
-use crate::model::{CommitId, Examination, Id, Usage};
-use crate::ops::{Context, locking};
+use crate::model::{CommitId, Examination, Id, Rule, Usage};
+use crate::ops::{Context, examine, locking};
 use crate::seal::account::{Account, Criterion};
 use crate::seal::receipt::ReceiptForReader;
 use crate::store::Package;
@@ -31,6 +33,8 @@ pub struct Entry {
     pub warnings: Vec<String>,
     pub account: Account,
     pub examination: Examination,
+    /// Where the held-out tests that hold it back have left their output.
+    pub held_out_output: Option<PathBuf>,
     /// The reviewer who approved it.
     pub approved_by: Option<String>,
     pub files: Vec<FileDiff>,
@@ -146,6 +150,9 @@ impl Entry {
             // They passed on work that has since been sent back.
             self.examination.tests.clear();
         }
+        if package.record.life.blocking_findings().any(|finding| finding.rule == Rule::HELD_OUT_FAILED) {
+            self.held_out_output = examine::last_output(&context.workspace().pool(true)?, &package.record);
+        }
         if package.awaits_landing() {
             self.warnings.extend(package.reason());
         }
@@ -234,6 +241,7 @@ impl Entry {
         package.reason().or_else(asks).or_else(|| match package.next_action() {
             Action::VerifyByHand => Some("it was handed to a person".into()),
             Action::AcceptPolicy => Some("the policy or its brief has changed since the handoff".into()),
+            Action::Verify if self.stage == Stage::Stopped => Some("its work has yet to be verified".into()),
             _ => None,
         })
     }
@@ -248,7 +256,8 @@ fn stage_of(context: &Context, found: &Found) -> Stage {
     let life = &package.record.life;
     let needs_a_person =
         matches!(package.next_action(), Action::VerifyByHand | Action::AcceptPolicy | Action::Retarget);
-    let has_stalled = package.reason().is_some() && !found.is_held_up && !locking::is_busy(context, package.id());
+    let is_left_over = package.reason().is_some() || package.next_action() == Action::Verify;
+    let has_stalled = is_left_over && !found.is_held_up && !locking::is_busy(context, package.id());
     match life.state() {
         State::Reported => Stage::Reported,
         State::Cancelled { .. } => Stage::Cancelled,

@@ -54,6 +54,14 @@ pub fn mark(file: &FileChange, account: &Account, lines: &mut [Line]) -> BTreeSe
         mark_finding(lines, Reason::Waived, waiver.line, waiver.end_line.or(waiver.line));
         of_the_file.insert(Reason::Waived);
     }
+    // These two have no place of their own, since they are about all of the code.
+    if !tamper::is_test_path(&file.path) && interface::changes_code(file) {
+        if account.waivers.iter().any(|waiver| waiver.rule.parse() == Ok(Rule::HELD_OUT_FAILED)) {
+            mark_where(lines, Reason::Waived, |_| true);
+        } else if account.notes.iter().any(|note| note.is(Rule::UNEXAMINED)) {
+            mark_where(lines, Reason::Noted, |_| true);
+        }
+    }
     if !lines.is_empty() {
         mark_changed_tests(file, lines);
         mark_interface(file, lines);
@@ -201,6 +209,7 @@ mod tests {
             (note("admitted-shortcut", 5, 5), "5-8 4 {AdmittedShortcut}"),
             (note("admitted-shortcut", 29, usize::MAX), "29-30 2 {AdmittedShortcut}"),
             (note("slop-banner", 5, 5), ""),
+            (serde_json::json!({"notes": [{"rule": "unexamined"}]}), "1-30 30 {Noted}"),
             (serde_json::json!({"waivers": [{"rule": "stub", "path": "a", "by": "brief"}]}), "1-30 30 {Waived}"),
         ] {
             assert_eq!(hunks("a", "", &new, account), expected);

@@ -125,7 +125,8 @@ fn carry_out(sitting: &mut Sitting, failure: &Failure, ruling: Ruling) {
         }
         // Further doubts in the same ruling wait for that answer, after which the tests are written anew.
         Support::Ambiguous if !arbitration.has_asked || arbitration.question.is_some() => {
-            let question = format!("the brief says \"{}\". {}", ruling.quotation, ruling.reason);
+            let question =
+                format!("an arbiter finds \"{}\" in the brief ambiguous: {}", ruling.quotation, ruling.reason);
             arbitration.question.get_or_insert(question);
             arbitration.has_asked = true;
             return;

@@ -147,7 +147,7 @@ impl Commission {
         paper.redacted = files.iter().filter(|file| redact(file) != **file).map(|file| file.path.clone()).collect();
         paper.files = files.iter().map(redact).collect();
         // A second answer may only say what was mended.
-        if paper.answer.is_empty() || !ExaminersAnswer::parse(&answer, &self.task.brief).criteria_of(&[]).is_empty() {
+        if paper.answer.is_empty() || ExaminersAnswer::parse(&answer, &self.task.brief).has_claims() {
             paper.answer = answer;
         }
         paper.forget_results();

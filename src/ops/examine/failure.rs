@@ -14,6 +14,7 @@ const ADVICE: &str = "Make the code follow the brief for every input. The other 
     under Risks. An arbiter then holds the test against the brief.";
 
 pub const FLAKY: &str = "it failed, then passed on a rerun";
+pub const WAIVED: &str = "it fails, and that was waived";
 
 pub struct Failure {
     pub name: String,
@@ -85,7 +86,7 @@ pub fn finding(failures: &[Failure], shown: Option<&Failure>, brief: &Brief) -> 
     let example = match shown {
         Some(shown) if shown.files.is_empty() => format!("One example is `{}`.", text::clip(&shown.name, 200)),
         Some(_) => String::new(),
-        None => "The example that you were shown passes now, and no other is shown.".to_owned(),
+        None => "The earlier example passes now, and the worker gets no other.".to_owned(),
     };
     let message =
         format!("{subject}; an examiner wrote them from the brief alone. {} {example}", not_met(failures, brief));

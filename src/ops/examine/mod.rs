@@ -29,6 +29,7 @@ use crate::model::{Finding, Rule};
 use crate::seal::receipt::HeldOut;
 use crate::store::{Package, Record};
 use crate::sys::error::Result;
+use crate::sys::files;
 use crate::verify::GateRunner;
 use crate::verify::Passed;
 use crate::worktree::Pool;
@@ -92,7 +93,16 @@ pub fn discard_tests(pool: &Pool, record: &Record) -> Result<()> {
 
 /// Removes the logs of a package's held-out tests too, once it has landed.
 pub fn forget(pool: &Pool, record: &Record) -> Result<()> {
-    crate::sys::files::remove(&private_folder(pool, record))
+    files::remove(&private_folder(pool, record))
+}
+
+/// The output of the last run of the held-out tests, for the user who must decide on a failure.
+pub fn last_output(pool: &Pool, record: &Record) -> Option<PathBuf> {
+    let is_of_a_run = |file: &PathBuf| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        name.ends_with(".log") && !name.ends_with("-examiner.log") && !name.ends_with("-arbiter.log")
+    };
+    files::children(&private_folder(pool, record)).into_iter().filter(is_of_a_run).max()
 }
 
 /// The guard hides the pool from agents and gates alike.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::examiner::{Commission, SecondLook};
-use super::failure::{self, FLAKY, Failure};
+use super::failure::{self, FLAKY, Failure, WAIVED};
 use super::paper::Paper;
 use super::{Exam, Examined, dispute, roles, unexamined};
 use crate::exec::results::{Status, Test, Unit};
@@ -246,9 +246,8 @@ impl<'g> Sitting<'_, '_, 'g> {
         self.log(&format!("{} failed", text::count(failures.len(), "held-out test")));
         let mut held_out = self.held_out(Vec::new());
         if is_waived && run.fault.is_none() {
-            let why = "it fails, and that was waived";
             let waived =
-                |failure: &Failure| DroppedTest { name: failure.name.clone(), why: why.into(), quotation: None };
+                |failure: &Failure| DroppedTest { name: failure.name.clone(), why: WAIVED.into(), quotation: None };
             held_out.examination.tests = self.passed_tests(run)?;
             held_out.examination.dropped.extend(failures.iter().map(waived));
         }
@@ -281,7 +280,7 @@ impl<'g> Sitting<'_, '_, 'g> {
             _ if run.is_cut_short => "the runner stops at a dropped test, so others may never have run",
             _ if tests.iter().any(|test| test.fails_on_base || !test.shows.is_empty()) => return None,
             [] if self.paper.dropped.is_empty() => "the examiner wrote none",
-            [] => "all were dropped",
+            [] => "some were dropped, and no other is known to have passed",
             _ if is_refactor(&self.commission.task.brief) => return None,
             _ => "all pass without the change too",
         };
@@ -332,6 +331,8 @@ impl<'g> Sitting<'_, '_, 'g> {
 }
 
 /// What the examiner may have called a test: its title, and then its groups.
+///
+/// Where the runner names no test, nothing shows that the one which the examiner claims for a criterion has run.
 fn names_of<'t>(test: &'t Test, files: &[HeldOutFile]) -> Vec<&'t str> {
     if test.name == UNNAMED {
         return Vec::new();

@@ -156,7 +156,10 @@ impl Verification<'_> {
             }
             return Ok(Some((commit, passed)));
         }
-        let why = "a gate or a hook does not take them as they are";
+        let why = match held_out.examination.dropped[..] {
+            [] => "a gate or a hook does not take them as they are",
+            _ => "a test that was dropped is still in them",
+        };
         context.progress.warn(&format!("{}: the held-out tests stay out of the seal: {why}", package.id()));
         Ok(None)
     }

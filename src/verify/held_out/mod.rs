@@ -165,7 +165,7 @@ impl HeldOutRunner<'_, '_> {
             } else {
                 " with the held-out tests"
             },
-            private_logs: Some(self.logs.to_owned()),
+            private_logs: Some(if side == Side::Base { self.logs.join("base") } else { self.logs.to_owned() }),
             timeout: command.timeout.min(patience),
             ..if command.is_test_gate() { reporters::thorough(command) } else { command.clone() }
         }

@@ -10,12 +10,13 @@ use crate::text::pattern;
 pub fn is_refactor(brief: &Brief) -> bool {
     static ASKS_FOR_BEHAVIOUR: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)(?:^\W*|\band )(?:fix|bug|bugfix|hotfix|feat|correct|repair)\b"));
+    // "Move deleted files to the trash" is a feature, so a verb counts only beside a word for a part of the code.
     static RESHAPES: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"(?i)\brefactor|^\W*(?:(?:perf|style|chore|docs|build|ci)(?:\([^)]*\))?:",
-            r"|(?:\S+: )?(?:rename|move|inline|simplify|tidy|clean ?up|reorgani[sz]e|restructure|de-?duplicate|reformat",
-            r"|consolidate|moderni[sz]e|speed up|optimi[sz]e|factor out|(?:extract|split|pull)\b.* (?:into|out|to)",
-            r"|(?:remove|delete|drop) (?:the )?(?:dead|unused|duplicated?))\b)",
+            r"(?i)\brefactor|^\W*(?:(?:perf|style|docs|build|ci)(?:\([^)]*\))?:",
+            r"|(?:\S+: )?(?:rename|move|inline|simplify|tidy|clean ?up|reorgani[sz]e|restructure|de-?duplicate",
+            r"|consolidate|factor out|extract|split|pull|(?:remove|delete|drop) (?:the )?(?:dead|unused))\b",
+            r".*\b(?:modules?|helpers?|functions?|methods?|class(?:es)?|crates?|traits?|imports?|code)\b)",
         ))
     });
     // "Other behaviour stays the same" is said of fixes, so the word must open its clause.
@@ -47,6 +48,8 @@ mod tests {
             ("Extract the retry loop into a helper", "", true),
             ("Use a table for the units", "It is shorter, with no behaviour change.", true),
             ("Use a table for the units", "It is shorter. Behavior stays the same.", true),
+            ("Move deleted files to the trash", "", false),
+            ("Deduplicate search results", "", false),
             ("Extract the year from a date", "", false),
             ("Round halves up", "Other behaviour stays the same.", false),
             ("Round halves up", "Behaviour is unchanged for whole numbers.", false),
