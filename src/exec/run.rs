@@ -41,6 +41,9 @@ pub struct Outcome {
     /// The tool that measured which changed lines this gate's tests ran. With none, they were not measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<String>,
+    /// It is a brief's check that tells the change from the old code, or a refactor's. A receipt has this in `checks`.
+    #[serde(skip)]
+    pub shows_the_change: bool,
 }
 
 impl Run {
@@ -172,6 +175,7 @@ impl Run {
             tests: self.results.ran,
             cached: self.cached,
             coverage: None,
+            shows_the_change: false,
             name: self.command.name.clone(),
             command: self.command.text.clone(),
             role: format!("{:?}", self.command.role).to_lowercase(),

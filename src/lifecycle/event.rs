@@ -1,7 +1,7 @@
 //! What can happen to a package, and what the caller must do when it has.
 
 use super::{Blocker, Overspending, TakenOut, Worker};
-use crate::model::{CommitId, Finding, Id, Rule, Seal, TreeId};
+use crate::model::{CommitId, Finding, Id, Rule, Seal, TreeId, Waiver};
 
 #[derive(Debug, Clone)]
 pub enum Event {
@@ -42,6 +42,8 @@ pub enum Event {
     ReviewRequested,
     ReviewApproved {
         notes: Vec<Finding>,
+        /// Those that let a rejection pass, and that the seal does not have yet.
+        waivers: Vec<Waiver>,
     },
     ReviewRejected {
         findings: Vec<Finding>,

@@ -50,7 +50,7 @@ pub fn event(word: &str) -> Event {
             Event::Failed { findings: findings(&first), tree: tree(second), explanation }
         }
         "review" => Event::ReviewRequested,
-        "approve" => Event::ReviewApproved { notes: Vec::new() },
+        "approve" => Event::ReviewApproved { notes: Vec::new(), waivers: Vec::new() },
         "reject" => Event::ReviewRejected { findings: findings("review"), tree: tree("a") },
         "edit-brief" => Event::BriefEdited,
         "unseal-dependency" => Event::DependencyUnsealed { dependency: Id::default() },

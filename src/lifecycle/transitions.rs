@@ -40,9 +40,12 @@ pub fn apply(life: &Life, event: Event, limits: &Limits) -> Result<(Life, Vec<Ef
             Ok(next.fail(findings, tree, explanation, limits))
         }
         (Event::ReviewRequested, _) => next.await_another_verdict(),
-        (Event::ReviewApproved { notes }, State::Sealed { .. } | State::Reported) => {
+        (Event::ReviewApproved { notes, waivers }, State::Sealed { .. } | State::Reported) => {
             next.findings.retain(|finding| finding.rule != Rule::REVIEW);
             next.findings.extend(notes);
+            if let State::Sealed { seal } = &mut next.state {
+                seal.waivers.extend(waivers);
+            }
             Ok(Vec::new())
         }
         (Event::ReviewRejected { findings, tree }, _) => next.reject(findings, tree),

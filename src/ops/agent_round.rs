@@ -52,6 +52,7 @@ pub fn work(
         AgentRound { context, worktree, agent, level, briefing, budget }.converse(package)
     })?;
     let round = AgentRound { context, worktree, agent, level, briefing, budget };
+    report::set_aside(context, package)?;
     report::keep(context, package, &reply.answer)?;
     let first = Report::parse(&reply.answer);
     let can_pay = !budget.is_some_and(Budget::is_spent);

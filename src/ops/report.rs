@@ -1,6 +1,6 @@
 //! A round's report as evidence: kept, and held against the diff.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Context, inspect};
 use crate::model::{Finding, Rule, TreeId};
@@ -14,6 +14,24 @@ use crate::verify::delta;
 pub(super) fn keep(context: &Context, package: &mut Package, answer: &str) -> Result<()> {
     package.record.work.admission = admission(package, &Report::parse(&secret::redact(answer)));
     write_copies(context, &package.record, package.record.life.round(), answer)
+}
+
+/// A round that goes on after a stop gets a new report. What the last one said is still for the user to read.
+pub(super) fn set_aside(context: &Context, package: &Package) -> Result<()> {
+    let Some(report) = inspect::report(context, package) else { return Ok(()) };
+    let free = files_set_aside(context, &package.record, package.record.life.round()).find(|file| !file.exists());
+    free.map_or(Ok(()), |file| files::write(&file, secret::redact(&report)))
+}
+
+/// All that the agent has reported in a round, oldest first.
+pub(super) fn all_of_round(context: &Context, record: &Record, round: u32) -> Vec<String> {
+    let earlier = files_set_aside(context, record, round).map_while(|file| std::fs::read_to_string(file).ok());
+    earlier.chain(inspect::report_of_round(context, record, round)).collect()
+}
+
+fn files_set_aside(context: &Context, record: &Record, round: u32) -> impl Iterator<Item = PathBuf> {
+    let kept = context.workspace().kept_report_file(&record.uid, round);
+    (1_u32..).map(move |number| kept.with_extension(format!("{number}.md")))
 }
 
 /// One copy goes beside the brief, and one where `git clean` cannot reach it.

@@ -4,6 +4,7 @@ mod admission;
 pub mod amend;
 mod answer;
 mod bilingual;
+pub mod breaking;
 mod brief;
 mod claim;
 pub mod criteria;

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::fields::{self, Label, label};
 use super::nothing::{after_nothing, is_harmless, says_nothing, without_nothing};
-use super::{Claim, admission, impossible};
+use super::{Claim, admission, breaking, impossible};
 use crate::model::Id;
 use crate::text::{self, markdown, pattern};
 
@@ -77,25 +77,35 @@ impl Report {
         LABELS.iter().enumerate().map(field).collect::<Vec<_>>().join("\n")
     }
 
-    /// This report, as given again. No admission, risk or question of the first is lost.
+    /// This report, as given again. No admission, risk, question or warning of a breaking change is lost.
     pub fn completed_by(&self, again: &Self) -> String {
-        let field = |(index, label): (usize, &Label)| {
+        let mut whole = self.fields_with(again);
+        let mut known = warnings(&written(&whole));
+        for warning in [&self.answer, &again.answer].into_iter().flat_map(|answer| warnings(answer)) {
+            if !known.contains(&warning) {
+                let risks = whole[RISKS].as_deref().map(substance).unwrap_or_default();
+                whole[RISKS] = Some(format!("{risks}\n\n- {warning}").trim_start().to_owned());
+                known.push(warning);
+            }
+        }
+        written(&whole)
+    }
+
+    fn fields_with(&self, again: &Self) -> [Option<String>; 6] {
+        std::array::from_fn(|index| {
             if index == OUTCOME
                 && let Some(admission) = self.admission()
             {
-                let outcome = self.fields[OUTCOME].as_ref().unwrap_or(&admission);
-                return Some(format!("## {}\n\n{outcome}\n", label.english));
+                return Some(self.fields[OUTCOME].clone().unwrap_or(admission));
             }
             let first = self.fields[index].as_ref();
             let second = again.fields[index].as_ref();
             let said = first.filter(|text| [RISKS, OPEN_QUESTIONS].contains(&index) && !substance(text).is_empty());
-            let text = match (said, second.filter(|text| !substance(text).is_empty())) {
-                (Some(first), Some(second)) if first != second => format!("{first}\n\n{second}"),
-                _ => said.or(second).or(first)?.clone(),
-            };
-            Some(format!("## {}\n\n{text}\n", label.english))
-        };
-        LABELS.iter().enumerate().filter_map(field).collect::<Vec<_>>().join("\n")
+            match (said, second.filter(|text| !substance(text).is_empty())) {
+                (Some(first), Some(second)) if first != second => Some(format!("{first}\n\n{second}")),
+                _ => said.or(second).or(first).cloned(),
+            }
+        })
     }
 
     pub fn missing(&self) -> Vec<&'static str> {
@@ -215,6 +225,21 @@ impl Report {
     }
 }
 
+fn written(fields: &[Option<String>; 6]) -> String {
+    let field =
+        |(label, text): (&Label, &Option<String>)| Some(format!("## {}\n\n{}\n", label.english, text.as_ref()?));
+    LABELS.iter().zip(fields).filter_map(field).collect::<Vec<_>>().join("\n")
+}
+
+/// Those of a breaking change, each without a label, which would start another field where it is written again.
+fn warnings(answer: &str) -> Vec<String> {
+    let bare = |line: String| {
+        let words = fields::sections(&line, &LABELS).pop().map_or(line, |section| section.text);
+        text::one_line(markdown::list_item(&words).map_or(&*words, |item| item.text))
+    };
+    breaking::warnings(answer).into_iter().map(bare).collect()
+}
+
 /// A field's value; empty if it only says that there is none.
 fn substance(field: &str) -> String {
     if says_nothing(field) { String::new() } else { fields::value(field) }
@@ -238,6 +263,20 @@ mod tests {
             (whole.risks(), whole.questions()),
             ("slow".into(), vec!["None of the tests has a leap year.".into()])
         );
+    }
+
+    #[test]
+    fn a_repeated_report_keeps_the_first_ones_warning() {
+        let again = Report::parse("Outcome: done\nEvidence: it passes\nRisks: none");
+        for (first, expected) in [
+            ("All set.\nBREAKING: add is gone", "- BREAKING: add is gone"),
+            ("Outcome: done. BREAKING: add is gone\nRisks: slow", "slow\n\n- done. BREAKING: add is gone"),
+            ("Breaking changes:\n- add is gone", "- Breaking changes: add is gone"),
+            ("Risks: BREAKING: add is gone", "BREAKING: add is gone"),
+            ("Breaking changes: none", ""),
+        ] {
+            assert_eq!(Report::parse(&Report::parse(first).completed_by(&again)).risks(), expected, "{first}");
+        }
     }
 
     #[test]

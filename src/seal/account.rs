@@ -13,7 +13,7 @@ pub struct Account {
     pub notes: Vec<Note>,
     /// `None` in a receipt that was written before receipts held criteria, risks and questions.
     pub criteria: Option<Vec<Criterion>>,
-    /// The brief's checks that passed, and that did not pass on the base too.
+    /// The brief's checks that passed and tell the change from the old code, or are a refactor's.
     pub checks: Vec<String>,
     pub risks: Vec<Remark>,
     pub questions: Vec<Remark>,

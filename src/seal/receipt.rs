@@ -11,7 +11,7 @@ use crate::git::Repo;
 use crate::model::{CommitId, Examination, GuardLevel, HeldOutFile, Id, ReviewRole, Rule, Seal, TreeId, Usage};
 use crate::store::{Package, Record};
 use crate::sys::error::Result;
-use crate::text::{self, secret};
+use crate::text;
 use crate::verify::Passed;
 
 const SCHEMA: u32 = 1;
@@ -92,9 +92,10 @@ struct RemovedEntry<'a> {
 }
 
 impl<'a> Receipt<'a> {
+    /// `for_others` takes out of a text what must not leave this machine.
     pub fn new(
         gate_guard: GuardLevel,
-        report: Option<&str>,
+        for_others: impl Fn(&str) -> String,
         package: &'a Package,
         policy: &'a Policy,
         seal: &'a Seal,
@@ -120,7 +121,7 @@ impl<'a> Receipt<'a> {
             tree: &seal.tree,
             base: &seal.base,
             brief: text::digest(package.file_text.as_ref().unwrap_or(&package.text)),
-            report: report.map(text::digest),
+            report: None,
             policy: policy.files.digest(),
             commands: passed.outcomes(),
             agent: record.work.agent.as_deref(),
@@ -151,6 +152,10 @@ impl<'a> Receipt<'a> {
         }
     }
 
+    pub fn with_report(self, report: Option<&str>) -> Self {
+        Self { report: report.map(text::digest), ..self }
+    }
+
     pub fn with_held_out(self, held_out: Option<HeldOut>) -> Self {
         Self { held_out, ..self }
     }
@@ -160,10 +165,6 @@ impl<'a> Receipt<'a> {
     }
 }
 
-fn for_others(text: &str) -> String {
-    text::sanitize_for_terminal(&secret::redact(text))
-}
-
 /// After a landing on a newer target, the tree that was reviewed is not the receipt's own.
 fn review_of(record: &Record) -> Option<ReviewEntry<'_>> {
     let review = record.work.review.as_ref()?;
@@ -171,8 +172,9 @@ fn review_of(record: &Record) -> Option<ReviewEntry<'_>> {
     Some(ReviewEntry { by, verdict: review.verdict(), roles: &review.roles, tree: &review.tree })
 }
 
-/// Puts the record's review and its `notes` into the receipt of `commit`. Fields that a later release may have added stay.
-pub fn add_review(repo: &Repo, commit: &CommitId, record: &Record, notes: &[Note]) -> Result<()> {
+/// Puts the record's review, its `notes` and `waivers`, and the cost so far into the receipt of `commit`.
+/// Fields that a later release may have added stay.
+pub fn add_review(repo: &Repo, commit: &CommitId, record: &Record, notes: &[Note], waivers: &[Waived]) -> Result<()> {
     let note = repo.note(commit)?;
     let Some(Value::Object(mut receipt)) = note.and_then(|json| serde_json::from_str(&json).ok()) else {
         return Ok(());
@@ -183,6 +185,10 @@ pub fn add_review(repo: &Repo, commit: &CommitId, record: &Record, notes: &[Note
         all.retain(|note| note["rule"] != Rule::REVIEW.to_string());
         all.extend(notes.iter().filter_map(|note| serde_json::to_value(note).ok()));
     }
+    if let Some(Value::Array(all)) = receipt.get_mut("waivers") {
+        all.extend(waivers.iter().filter_map(|waiver| serde_json::to_value(waiver).ok()));
+    }
+    receipt.insert("cost".into(), serde_json::to_value(record.work.usage).unwrap_or_default());
     repo.write_note(commit, &format!("{:#}", Value::Object(receipt)))
 }
 

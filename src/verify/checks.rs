@@ -1,6 +1,6 @@
 //! What is held against a change once its commands have run. A new kind of evidence is one more [`Check`].
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::time::Duration;
 
 use super::canary::Canary;
@@ -37,16 +37,26 @@ pub struct ExplainedRun {
     pub coverage: OnceCell<String>,
     /// Whether it fails on the old code with the change's tests, once that has been tried. `None` if that told nothing.
     pub fails_on_old_code: OnceCell<Option<bool>>,
+    /// See [`Outcome::shows_the_change`].
+    shows_the_change: Cell<bool>,
 }
 
 impl ExplainedRun {
     pub fn new(run: Run, finding: Option<Finding>, excusing_base: Option<Run>) -> Self {
-        Self { run, finding, excusing_base, coverage: OnceCell::new(), fails_on_old_code: OnceCell::new() }
+        Self {
+            run,
+            finding,
+            excusing_base,
+            coverage: OnceCell::new(),
+            fails_on_old_code: OnceCell::new(),
+            shows_the_change: Cell::new(false),
+        }
     }
 
     pub fn outcome(&self) -> Outcome {
         let mut outcome = self.run.outcome(self.finding.as_ref());
         outcome.coverage = self.coverage.get().cloned();
+        outcome.shows_the_change = self.shows_the_change.get();
         outcome
     }
 }
@@ -142,14 +152,19 @@ impl Check for IdleChecks {
                 continue;
             }
             if input.is_refactor || !base.passed() || base.results.ran < run.results.ran {
+                explained.shows_the_change.set(true);
                 continue;
             }
             let has_new_expectations = old_code::is_tried(&run.command) && old_code::changes_tests(input.files);
             if has_new_expectations && !input.has_passed_before {
                 or_nothing(old_code::try_tests(input, runs, runner))?;
             }
-            if !has_new_expectations || explained.fails_on_old_code.get() == Some(&Some(false)) {
-                findings.push(run.note(Rule::CHECK_PROVES_NOTHING, "passes without this change too"));
+            let fails_on_old_code =
+                if has_new_expectations { explained.fails_on_old_code.get().copied().flatten() } else { Some(false) };
+            match fails_on_old_code {
+                Some(true) => explained.shows_the_change.set(true),
+                Some(false) => findings.push(run.note(Rule::CHECK_PROVES_NOTHING, "passes without this change too")),
+                None => {}
             }
         }
         Ok(findings)

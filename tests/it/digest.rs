@@ -51,6 +51,55 @@ fn a_risk_that_only_the_first_round_names_reaches_the_user() {
 }
 
 #[test]
+fn a_round_that_goes_on_keeps_what_it_reported_before() {
+    let world = World::new();
+    world.write("../agent.sh", format!("echo 'Risks: {BREAKING}'; echo 'Open questions: Is UTC right?'; exit 1"));
+    world.plan(&["scope: [src]"]);
+    world.dual("handoff WP-1");
+    agent(&world, "echo good > src/value");
+    world.dual("run").expect(0);
+    let receipt = &world.show("WP-1")["receipt"];
+    assert_eq!(receipt["risks"], json!([{"round": 1, "text": BREAKING}]));
+    assert_eq!(receipt["questions"], json!([{"round": 1, "text": "Is UTC right?"}]));
+}
+
+/// Seals a package that has these `fields` beside its goal and scope.
+fn seal_with(world: &World, fields: &str) {
+    agent(world, "echo good > src/value");
+    world.write("../plan.yaml", format!("request: R\npackages: [{{goal: G, scope: [src], {fields}}}]"));
+    world.sh("git dual plan ../plan.yaml && git dual run");
+}
+
+#[test]
+fn an_idle_check_shows_nothing_even_with_its_note_waived() {
+    let world = World::new();
+    seal_with(&world, "title: T, allow: [check-proves-nothing], done_when: ['`test -e README` passes']");
+    assert_eq!(each(&packages(&world, "")[0]["criteria"], "shown_by"), json!(["nothing"]));
+}
+
+#[test]
+fn a_briefs_words_bring_no_path_of_this_machine_into_the_receipt() {
+    let world = World::new();
+    let words = format!("See {}/src", world.sh("pwd").trim());
+    seal_with(&world, &format!("title: '{words}', done_when: ['{words}']"));
+    let receipt = &world.show("WP-1")["receipt"];
+    assert_eq!((&receipt["title"], &receipt["unchecked"]), (&json!("See ./src"), &json!(["See ./src"])));
+}
+
+#[test]
+fn a_waived_rejection_after_the_seal_outlasts_a_landing_under_another_policy() {
+    let world = World::new();
+    seal_with(&world, "title: T, allow: [review], done_when: [It works]");
+    world.advisers(&[("reviewer", "## Findings\n- moderate src/value:1 - it never retries\n## Verdict\nreject")], "");
+    world.dual("review WP-1 --agent fake").expect(0);
+    let waived = || each(&world.show("WP-1")["receipt"]["waivers"], "rule");
+    assert_eq!(waived(), json!(["review"]));
+    world.sh("mkdir -p .verify && echo true > .verify/extra.sh && git add .verify && git commit -qm Script");
+    world.dual("land").expect(0);
+    assert_eq!(waived(), json!(["review"]));
+}
+
+#[test]
 fn packages_come_in_the_order_of_need() {
     let world = World::new();
     let remarks = format!("WP-2) risks='a bit slow';; WP-3) risks='{BREAKING}';; WP-4) questions='decision: UTC?';;");

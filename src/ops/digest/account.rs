@@ -8,7 +8,7 @@ use super::{carry, remarks};
 use crate::config::Policy;
 use crate::exec::Command;
 use crate::model::{Finding, Rule, Seal, Waiver};
-use crate::ops::{Context, examine, inspect, locking};
+use crate::ops::{Context, examine, locking, report};
 use crate::plan::criteria;
 use crate::seal::account::{Account, Criterion, Note, Waived};
 use crate::seal::receipt::{HeldOut, ReceiptForReader};
@@ -43,8 +43,10 @@ pub fn of_seal(
 
     let changes_something = repo.tree_of(&seal.base)? != seal.tree;
     let has_shown = |command: &String| {
+        let showed_at_the_seal = earlier.checks.contains(&words.of(command));
+        let mut runs = passed.outcomes().iter().filter(|outcome| outcome.command == *command);
         changes_something
-            && passed.outcomes().iter().any(|outcome| outcome.command == *command && outcome.result == "passed")
+            && runs.any(|outcome| outcome.result == "passed" && (outcome.shows_the_change || showed_at_the_seal))
             && !notes.iter().any(|note| note.rule == Rule::CHECK_PROVES_NOTHING && note.is_about(command))
     };
     let checks = Command::check_texts(&package.brief, policy);
@@ -89,12 +91,27 @@ pub fn notes(context: &Context, findings: &[Finding]) -> Vec<Note> {
     findings.iter().map(|finding| note(context, &words, finding)).collect()
 }
 
+/// As a receipt has them.
+pub fn waivers(context: &Context, waivers: &[Waiver]) -> Vec<Waived> {
+    let words = PublicWords::new(context);
+    waivers.iter().map(|waiver| waived(context, &words, waiver)).collect()
+}
+
+/// Gives a text as a receipt may have it.
+pub fn for_others(context: &Context) -> impl Fn(&str) -> String {
+    let words = PublicWords::new(context);
+    move |text| words.of(text)
+}
+
 /// The files stay as they are, since they must run again.
 pub fn in_public_words(context: &Context, mut held_out: HeldOut) -> HeldOut {
     let words = PublicWords::new(context);
     let dropped = held_out.examination.dropped.iter_mut().map(|dropped| &mut dropped.why);
     for why in dropped.chain(held_out.examination.untestable.iter_mut().map(|untestable| &mut untestable.why)) {
         *why = words.of(why);
+    }
+    for quotation in held_out.examination.dropped.iter_mut().filter_map(|dropped| dropped.quotation.as_mut()) {
+        *quotation = words.of(quotation);
     }
     let passed = held_out.examination.tests.iter_mut().map(|test| &mut test.name);
     for name in passed.chain(held_out.examination.dropped.iter_mut().map(|dropped| &mut dropped.name)) {
@@ -111,8 +128,9 @@ fn gather(
     waivers: &[Waiver],
 ) -> Result<Account> {
     let record = &package.record;
-    let report = |round| Some((round, words.of(&inspect::report_of_round(context, record, round)?)));
-    let reports: Vec<_> = (1..=record.life.round()).filter_map(report).collect();
+    let of_round =
+        |round| report::all_of_round(context, record, round).into_iter().map(move |text| (round, words.of(&text)));
+    let reports: Vec<_> = (1..=record.life.round()).flat_map(of_round).collect();
     let criterion = |text: &String| Criterion { text: words.of(text), checks: Vec::new() };
     let mut depends_on = Vec::new();
     for id in &package.brief.depends_on {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::plan::Report;
+use crate::plan::{Report, breaking};
 use crate::seal::account::Remark;
 use crate::text::{self, markdown, pattern};
 
@@ -15,11 +15,11 @@ const LONGEST: usize = 2000;
 pub fn risks(reports: &[(u32, String)], is_read_only: bool) -> Vec<Remark> {
     of_all_rounds(reports, |answer| {
         let report = Report::parse(answer);
-        let mut risks = items(&report.risks());
+        let mut risks = items(&breaking::with_headings_joined(&report.risks()));
         let admission = if is_read_only { report.admission_of_a_reader() } else { report.admission() };
         let questions = report.questions();
         // Agents put a warning under Outcome as readily as under Risks.
-        let elsewhere = answer.lines().filter(|line| warns_of_breaking(line)).flat_map(items);
+        let elsewhere = breaking::warnings(answer).into_iter().flat_map(|line| items(&line));
         for words in elsewhere.chain(admission) {
             let is_known = |known: &String| known.contains(&words) || (words.contains(known) && is_grave(known));
             if !risks.iter().chain(&questions).any(is_known) {
@@ -46,20 +46,7 @@ pub fn is_grave(risk: &str) -> bool {
             | no\ longer | not\ backwards?[\ -]compatible )\b",
         )
     });
-    is_affirmed(&GRAVE, risk)
-}
-
-fn warns_of_breaking(line: &str) -> bool {
-    static BREAKING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\bBREAKING\b|(?i-u:\bbreaking[ -]change)"));
-    is_affirmed(&BREAKING, line)
-}
-
-/// Whether the words stand in the text other than as in "no breaking changes".
-fn is_affirmed(words: &Regex, text: &str) -> bool {
-    static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i-u)(?:\b(?:no|not|non|never|nothing|without)|n't)[ -](?:(?:an?|any|known|is|should|will) )?$")
-    });
-    words.find_iter(text).any(|found| !DENIAL.is_match(&text[..found.start()]))
+    breaking::is_affirmed(&GRAVE, risk)
 }
 
 fn of_all_rounds(reports: &[(u32, String)], read: impl Fn(&str) -> Vec<String>) -> Vec<Remark> {
@@ -129,6 +116,24 @@ mod tests {
             (&["Outcome: done, with no breaking changes\nRisks: none"], &[]),
         ] {
             assert_eq!(risks_of(answers), expected, "{answers:?}");
+        }
+    }
+
+    #[test]
+    fn a_heading_of_breaking_changes_stands_for_what_is_under_it() {
+        let both = &["1 Breaking changes: a", "1 Breaking changes: b"][..];
+        for (answer, expected) in [
+            ("Breaking changes:\n- a\n- b\nRisks: none", both),
+            ("## Breaking changes\r\n\r\n- a\r\n\r\n- b\r\n\r\nThanks!", both),
+            ("Risks:\n- **Breaking changes:**\n  - a\n- slow", &["1 Breaking changes: a", "1 slow"]),
+            ("BREAKING:\nadd is\ngone\n\nThanks!", &["1 BREAKING: add is gone"]),
+            ("Breaking changes: none", &[]),
+            ("Outcome: done. **Breaking changes:** None.", &[]),
+            ("## Breaking changes\n\nNone.\n\n## Risks\n\nnone", &[]),
+            ("Risks:\n- Breaking changes: none\n- slow", &["1 slow"]),
+            ("Breaking changes: none, but add is gone", &["1 Breaking changes: none, but add is gone"]),
+        ] {
+            assert_eq!(risks_of(&[answer]), expected, "{answer}");
         }
     }
 

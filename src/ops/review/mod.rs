@@ -73,7 +73,8 @@ pub fn review(context: &Context, id: Id, verifier: Verifier) -> Result<Verified>
     };
     let waivers = seal.as_ref().map(|seal| &seal.waivers[..]).unwrap_or_default();
     let work = Work { tree: &tree, gates: &gates, waivers };
-    let (findings, _) = judge(context, &mut package, &policy, Some(verifier), work)?;
+    let (findings, mut used) = judge(context, &mut package, &policy, Some(verifier), work)?;
+    used.retain(|waiver| !waivers.contains(waiver));
     if is_rejection || findings.iter().any(Finding::blocks) {
         let pool = context.workspace().pool(package.record.is_in_place())?;
         let worktree = PackageWorktree::open(context, &pool, &mut package)?;
@@ -86,9 +87,10 @@ pub fn review(context: &Context, id: Id, verifier: Verifier) -> Result<Verified>
                 &seal.commit,
                 &package.record,
                 &digest::account::notes(context, &findings),
+                &digest::account::waivers(context, &used),
             )?;
         }
-        transition(context, &mut package, Event::ReviewApproved { notes: findings }, "")?;
+        transition(context, &mut package, Event::ReviewApproved { notes: findings, waivers: used }, "")?;
     }
     Ok(conclude(context, context.package(id)?))
 }

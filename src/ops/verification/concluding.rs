@@ -40,9 +40,9 @@ impl Verification<'_> {
         if is_held_back {
             return failed(notes);
         }
-        let already_waived = self.already_waived().unwrap_or_default();
+        let already_waived = self.waivers_of_the_seal(package);
         used.retain(|waiver| !already_waived.contains(waiver));
-        let mut waivers = [already_waived, passed.waivers(), &used].concat();
+        let mut waivers = [&already_waived, passed.waivers(), &used].concat();
         if self.landing.is_none() {
             let work = review::Work { tree: passed.tree(), gates: passed.outcomes(), waivers: passed.waivers() };
             let (found, used) = review::judge(context, package, policy, self.verifier, work)?;
@@ -57,6 +57,16 @@ impl Verification<'_> {
             }
         }
         self.seal(package, candidate, executor, Evidence { passed, notes, waivers, held_out })
+    }
+
+    /// Those that a landing keeps. Under a changed policy the rules judge anew, but nobody reviews or examines again.
+    fn waivers_of_the_seal(&self, package: &Package) -> Vec<Waiver> {
+        if let Some(all) = self.already_waived() {
+            return all.to_vec();
+        }
+        let seal = package.record.life.seal().filter(|_| self.landing.is_some());
+        let stays = |waiver: &&Waiver| [Rule::REVIEW, Rule::HELD_OUT_FAILED].contains(&waiver.finding.rule);
+        seal.iter().flat_map(|seal| &seal.waivers).filter(stays).cloned().collect()
     }
 
     fn examine(
@@ -105,7 +115,9 @@ impl Verification<'_> {
         let seal = Seal { commit, tree: sealed.tree().clone(), base, scope, fingerprint, waivers };
         let report = inspect::report(context, package);
         let account = digest::account::of_seal(context, package, policy, &seal, passed, &notes)?;
-        let receipt = Receipt::new(executor.sandbox.level, report.as_deref(), package, policy, &seal, sealed, account);
+        let for_others = digest::account::for_others(context);
+        let receipt = Receipt::new(executor.sandbox.level, for_others, package, policy, &seal, sealed, account)
+            .with_report(report.as_deref());
         let held_out = held_out.map(|held_out| digest::account::in_public_words(context, held_out));
         repo.write_note(&seal.commit, &receipt.with_held_out(held_out).to_json())?;
         Ok(Judged::Concluded(Conclusion::Passed { seal: Some(Box::new(seal)), notes }))

@@ -17,6 +17,8 @@ use crate::verify::checks::{Check, ExplainedRun};
 use crate::verify::{GateRunner, VerifyInput};
 
 const MOST_NOTES: usize = 20;
+/// The ranges past those get one note for each file, for this many files.
+const MOST_FILE_NOTES: usize = 100;
 /// Their names must fit into one variable of the environment.
 const MOST_FILES: usize = 500;
 const ADVICE: &str = "Read this yourself, or ask for a test that runs it.";
@@ -194,7 +196,7 @@ impl<'a> Changed<'a> {
     }
 }
 
-/// The largest ranges, in the order of the files, and then one note for all others.
+/// The largest ranges, in the order of the files, then one note for the rest of each file, and one for all others.
 fn notes(mut ranges: Vec<Range>) -> Vec<Finding> {
     ranges.sort_by_key(|range| std::cmp::Reverse(range.count));
     let others = ranges.split_off(ranges.len().min(MOST_NOTES));
@@ -207,6 +209,19 @@ fn notes(mut ranges: Vec<Range>) -> Vec<Finding> {
         Finding::new(Rule::UNTESTED_LINES, message, ADVICE).at(range.path).on_lines(range.lines)
     };
     let mut notes: Vec<_> = ranges.iter().map(note).collect();
+    let mut by_file: BTreeMap<&Path, Range> = BTreeMap::new();
+    for range in others {
+        let all = by_file.entry(range.path).or_insert(Range { count: 0, ..range });
+        all.lines = (all.lines.0.min(range.lines.0), all.lines.1.max(range.lines.1));
+        all.count += range.count;
+    }
+    let mut files: Vec<_> = by_file.into_values().collect();
+    files.sort_by_key(|file| std::cmp::Reverse(file.count));
+    let others = files.split_off(files.len().min(MOST_FILE_NOTES));
+    for file in &files {
+        let message = format!("no test ran {} here", text::count(file.count, "more changed line"));
+        notes.push(Finding::new(Rule::UNTESTED_LINES, message, ADVICE).at(file.path).on_lines(file.lines));
+    }
     if !others.is_empty() {
         let count = text::count(others.iter().map(|range| range.count).sum(), "more changed line");
         let paths: BTreeSet<_> = others.iter().map(|range| range.path.to_string_lossy()).collect();
@@ -245,10 +260,19 @@ mod tests {
     }
 
     #[test]
-    fn the_smallest_ranges_share_one_note() {
+    fn the_smallest_ranges_of_a_file_share_one_note_that_spans_them() {
         let range = |count| Range { path: Path::new("a.py"), lines: (count * 100, count * 101), count };
         let notes = notes((1..=MOST_NOTES + 2).map(range).collect());
         assert_eq!(notes.len(), MOST_NOTES + 1);
-        assert_eq!(notes[MOST_NOTES].message, "no test ran 3 more changed lines, in a.py");
+        let last = &notes[MOST_NOTES];
+        assert_eq!(last.message, "no test ran 3 more changed lines here");
+        assert_eq!((last.path.as_deref(), last.line, last.end_line), (Some("a.py"), Some(100), Some(202)));
+    }
+
+    #[test]
+    fn files_past_the_limit_are_only_counted() {
+        let paths: Vec<_> = (0..1000).map(|number| format!("{number}.py")).collect();
+        let notes = notes(paths.iter().map(|path| Range { path: Path::new(path), lines: (1, 1), count: 1 }).collect());
+        assert_eq!(notes.len(), MOST_NOTES + MOST_FILE_NOTES + 1);
     }
 }
