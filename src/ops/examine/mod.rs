@@ -13,6 +13,7 @@ mod roles;
 mod sealing;
 mod sitting;
 mod task;
+mod usable;
 
 use std::path::PathBuf;
 
@@ -30,8 +31,7 @@ use crate::seal::receipt::HeldOut;
 use crate::store::{Package, Record};
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::verify::GateRunner;
-use crate::verify::Passed;
+use crate::verify::{GateRunner, Passed};
 use crate::worktree::Pool;
 
 /// A tree that has passed its gates, and the means to run more on it.

@@ -1,34 +1,28 @@
-//! Holds one attempt against its held-out tests. Tests that cannot be used go back to the examiner once.
+//! Holds one attempt against its held-out tests, and says what they have shown.
 
-use std::collections::BTreeSet;
-
-use super::examiner::{Commission, SecondLook};
+use super::examiner::Commission;
 use super::failure::{self, FLAKY, Failure, WAIVED};
 use super::paper::Paper;
 use super::{Exam, Examined, dispute, roles, unexamined};
-use crate::exec::results::{Status, Test, Unit};
+use crate::exec::results::{Status, Test};
 use crate::model::{DroppedTest, Examination, Finding, HeldOutFile, PassedTest};
 use crate::ops::lease;
 use crate::ops::transition::budget_of;
-use crate::plan::{ExaminersAnswer, quote};
+use crate::plan::ExaminersAnswer;
 use crate::rules::{FileChange, interface, tamper};
 use crate::seal::receipt::HeldOut;
 use crate::store::Package;
 use crate::sys::error::Result;
 use crate::text;
-use crate::verify::held_out::{Fault, HeldOutRun, HeldOutRunner, OnBase, UNNAMED, load_errors, name_of, written_title};
-use crate::verify::{Sources, Waivers, excerpt, is_refactor};
-
-const MOST_SIGNATURES: usize = 200;
-/// A shorter line, such as `return x`, tells nothing of the worker's solution.
-const SHORTEST_TELLING_LINE: usize = 12;
+use crate::verify::held_out::{HeldOutRun, HeldOutRunner, OnBase, UNNAMED, name_of, written_title};
+use crate::verify::{Sources, Waivers, is_refactor};
 
 pub(super) struct Sitting<'s, 'a, 'g> {
     pub exam: &'s mut Exam<'a, 'g>,
     pub package: &'s mut Package,
     pub commission: &'s mut Commission,
     pub paper: Paper,
-    changes: &'s [FileChange],
+    pub changes: &'s [FileChange],
 }
 
 pub fn judge(exam: &mut Exam, package: &mut Package) -> Result<Examined> {
@@ -81,19 +75,7 @@ fn sit(
 
 impl<'g> Sitting<'_, '_, 'g> {
     fn conclude(&mut self) -> Result<Examined> {
-        if self.answer().wants_signatures && !self.paper.has_seen_signatures {
-            self.send_back("")?;
-        }
-        if !self.paper.redacted.is_empty() && !self.paper.was_sent_back {
-            let files = text::join(&self.paper.redacted);
-            self.send_back(&format!(
-                "{files}: a text that looks like a credential was redacted. Build it from parts."
-            ))?;
-        }
-        let redacted = std::mem::take(&mut self.paper.redacted);
-        if !redacted.is_empty() {
-            self.paper.drop_files(&redacted, "it holds a text that looks like a credential", None);
-        }
+        self.complete_the_tests()?;
         loop {
             let (run, mut failures) = self.run_until_usable()?;
             let files = self.paper.files.len();
@@ -110,69 +92,8 @@ impl<'g> Sitting<'_, '_, 'g> {
         }
     }
 
-    /// The run, and the failures that the attempt must answer for.
-    fn run_until_usable(&mut self) -> Result<(HeldOutRun, Vec<Failure>)> {
-        while !self.paper.files.is_empty() {
-            let files = self.paper.files.clone();
-            let run = self.runner().on_candidate(&files)?;
-            let may_go_back = !self.paper.was_sent_back && !self.paper.has_loaded;
-            if may_go_back && (run.fault.is_some() || self.has_guessed_a_name(&run)) {
-                self.send_back(&self.describe_fault(&run))?;
-                continue;
-            }
-            let Some(fault) = &run.fault else {
-                self.paper.has_loaded = true;
-                let failures = self.steady_failures(&run)?;
-                return Ok((run, failures));
-            };
-            let paths = load_errors::files_at_fault(&files, fault.broken(), &run.output);
-            let failure = Failure::of_files(paths, fault, &run.output);
-            if self.paper.has_loaded || self.is_the_attempts_fault(&run, fault, &failure)? {
-                return Ok((run, vec![failure]));
-            }
-            if !failure.files.iter().all(|path| self.paper.is_dropped(path)) {
-                self.paper.drop_files(&failure.files, failure::describe(fault), None);
-            }
-        }
-        Ok(Default::default())
-    }
-
-    /// An interpreter tells of a wrong name only when the test runs. With no new name, there was none to guess.
-    fn has_guessed_a_name(&self, run: &HeldOutRun) -> bool {
-        let is_a_guess = |name: &String| {
-            !self.commission.task.names(name) && self.paper.files.iter().any(|file| text::holds_whole(&file.text, name))
-        };
-        run.failed().next().is_some()
-            && load_errors::missing_names(&run.output).iter().any(is_a_guess)
-            && !self.signatures().is_empty()
-    }
-
-    /// Leaving out what the brief names, or code that breaks on loading, must not be a way to go unexamined.
-    ///
-    /// Whose signature is wrong takes an arbiter to tell. With no ruling, the error itself must show it.
-    fn is_the_attempts_fault(&mut self, run: &HeldOutRun, fault: &Fault, failure: &Failure) -> Result<bool> {
-        match fault {
-            Fault::NotRun => Ok(false),
-            Fault::Unfinished => {
-                let files = self.paper.files.clone();
-                Ok(self.runner().on_base(&files)?.has_finished)
-            }
-            Fault::NotLoaded(broken) => {
-                if let Some(is_upheld) = dispute::rule_on_loading(self, run, failure)? {
-                    return Ok(is_upheld);
-                }
-                let missing = load_errors::missing_names(&run.output);
-                let lacks_a_name = !missing.is_empty() && missing.iter().all(|name| self.commission.task.names(name));
-                let is_interpreted = broken.iter().any(|broken| broken.unit == Unit::Suite);
-                let is_in_a_trace = |file: &FileChange| load_errors::is_in_a_trace(&file.path, &run.output);
-                let mut product = self.changes.iter().filter(|file| !tamper::is_test_path(&file.path));
-                Ok(lacks_a_name || (is_interpreted && product.any(is_in_a_trace)))
-            }
-        }
-    }
-
     /// A test that fails and then passes shows nothing either way. One that has failed must be seen to pass.
-    fn steady_failures(&mut self, run: &HeldOutRun) -> Result<Vec<Failure>> {
+    pub fn steady_failures(&mut self, run: &HeldOutRun) -> Result<Vec<Failure>> {
         let known = self.paper.steady.clone();
         if self.exam.policy.retries > 0 && run.failed().any(|test| !known.contains(&name_of(test))) {
             let files = self.paper.files.clone();
@@ -191,50 +112,6 @@ impl<'g> Sitting<'_, '_, 'g> {
         }
         self.paper.steady.extend(failures.iter().map(|failure| failure.name.clone()));
         Ok(failures)
-    }
-
-    /// An examiner that fails now has had its chance, and its tests stay as they are.
-    fn send_back(&mut self, fault: &str) -> Result<()> {
-        let Exam { context, pool, policy, .. } = *self.exam;
-        let why =
-            if fault.is_empty() { "with the attempt's signatures" } else { "since they cannot be used as they are" };
-        context.progress.step(&format!("{}: the held-out tests go back to the examiner, {why}", self.package.id()));
-        let look = SecondLook { signatures: &self.signatures(), fault };
-        match self.commission.revise(context, pool, policy, &mut self.paper, Some(look)) {
-            Err(err) if !roles::can_do_without(&err) => return Err(err),
-            Err(err) => context.progress.warn(&format!("{}: the examiner failed: {err}", self.package.id())),
-            Ok(()) => {}
-        }
-        self.paper.has_seen_signatures = true;
-        self.paper.was_sent_back |= !fault.is_empty();
-        Ok(())
-    }
-
-    pub fn signatures(&self) -> String {
-        let of_file = |file: &FileChange| {
-            let added = interface::changed(file).into_iter().filter(|declaration| !declaration.is_removed);
-            Vec::from_iter(added.map(|declaration| format!("{}: {}", file.path.display(), declaration.text)))
-        };
-        text::join_lines(self.changes.iter().flat_map(of_file).take(MOST_SIGNATURES))
-    }
-
-    /// A trace may quote the worker's code, and an assertion its results, so both are left out.
-    fn describe_fault(&self, run: &HeldOutRun) -> String {
-        let added = self.changes.iter().flat_map(FileChange::added_lines).map(|(_, line)| line.trim());
-        let is_its_own = |line: &&str| self.paper.files.iter().any(|file| file.text.contains(line));
-        let workers: BTreeSet<_> =
-            added.filter(|line| line.len() >= SHORTEST_TELLING_LINE && !is_its_own(line)).collect();
-        let Some(fault) = &run.fault else {
-            let names = text::some_of(load_errors::missing_names(&run.output), 10);
-            return format!("On the worker's code, they use names that do not exist: {names}.");
-        };
-        let told = if matches!(fault, Fault::NotLoaded(_)) { excerpt(&run.output) } else { String::new() };
-        let told = told.lines().filter(|line| !workers.iter().any(|code| line.contains(code)));
-        format!(
-            "On the worker's code, {}.\n\n{}",
-            failure::describe(fault),
-            quote(&told.collect::<Vec<_>>().join("\n"))
-        )
     }
 
     /// Where the user has waived the failure, the tests that passed are evidence all the same.
@@ -307,11 +184,11 @@ impl<'g> Sitting<'_, '_, 'g> {
         HeldOut { examination, files: self.paper.files.clone() }
     }
 
-    fn answer(&self) -> ExaminersAnswer {
+    pub fn answer(&self) -> ExaminersAnswer {
         ExaminersAnswer::parse(&self.paper.answer, &self.commission.task.brief)
     }
 
-    fn runner(&mut self) -> HeldOutRunner<'_, 'g> {
+    pub fn runner(&mut self) -> HeldOutRunner<'_, 'g> {
         let Exam { context, passed, .. } = *self.exam;
         HeldOutRunner {
             repo: &context.repo,
