@@ -3,7 +3,7 @@
 //! In each project the change gives `sign` a branch that no test takes, and adds a file that no test loads.
 
 use crate::runners::{Files, has_python, project};
-use crate::world::{World, skip};
+use crate::world::World;
 
 /// Hands off one package, whose worker writes the files of `change`.
 fn changed(files: Files, change: Files, gate: &str, brief: &str) -> World {
@@ -109,15 +109,13 @@ fn inline_rust_tests_run_on_the_old_code() {
 #[test]
 #[ignore = "needs the tools that .ci/real-runners installs"]
 fn real_llvm_cov() {
-    if which::which("cargo-llvm-cov").is_err() {
-        return skip("cargo-llvm-cov is not installed");
-    }
+    let tools = std::env::var("GIT_DUAL_TEST_LLVM_COV").expect("run this through .ci/real-runners");
     let fix = rust_fix("assert_eq!(super::sign(2), 1)");
     for gate in ["cargo test --no-fail-fast", "cargo nextest run"] {
         let world = changed(RUST, &[("src/lib.rs", &fix)], gate, "title: Tidy up");
-        for name in ["LLVM_COV", "LLVM_PROFDATA"] {
-            std::env::var_os(name).inspect(|program| world.set_env(name, program));
-        }
+        world.set_env("PATH", format!("{}:{tools}", world.sh("echo \"$PATH\"")));
+        world.set_env("LLVM_COV", format!("{tools}/llvm-cov"));
+        world.set_env("LLVM_PROFDATA", format!("{tools}/llvm-profdata"));
         assert_eq!(untested(&world), "cargo-llvm-cov src/lib.rs:3-3", "{gate}");
     }
 }
