@@ -8,6 +8,7 @@ mod cli;
 mod config;
 mod daemon;
 mod exec;
+mod forge;
 mod git;
 mod guard;
 mod hosts;

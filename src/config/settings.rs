@@ -42,6 +42,29 @@ pub struct Config {
     pub agents: BTreeMap<String, AgentSettings>,
     pub worktree: WorktreeSettings,
     pub grant: Grants,
+    pub forge: ForgeSettings,
+}
+
+/// Where pull requests go. What is not set comes from git's remotes.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ForgeSettings {
+    pub kind: Option<ForgeKind>,
+    /// The web address of the server, or of the repository on it.
+    pub url: Option<String>,
+    /// The remote that branches are pushed to.
+    pub remote: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ForgeKind {
+    GitHub,
+    Gitea,
+    Forgejo,
+    GitLab,
+    /// Any remote that takes a push.
+    Git,
 }
 
 /// What agents, set-up, gates and hooks get beyond the guard's defaults.
@@ -167,6 +190,7 @@ impl Default for Config {
             agents: BTreeMap::new(),
             worktree: WorktreeSettings::default(),
             grant: Grants::default(),
+            forge: ForgeSettings::default(),
         }
     }
 }

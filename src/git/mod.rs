@@ -15,6 +15,7 @@ mod objects;
 mod program;
 mod reader;
 mod refs;
+mod remote;
 pub mod slop_hook;
 
 use std::collections::BTreeMap;
@@ -28,6 +29,7 @@ pub use self::commit::CommitRequest;
 pub use self::objects::Merged;
 pub use self::program::Git;
 use self::reader::GixAccess;
+pub use self::remote::{Push, Pushed, Remote};
 use crate::model::CommitId;
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files;

@@ -2,6 +2,7 @@
 
 pub mod account;
 mod commit;
+pub mod exchange;
 mod hooks;
 mod message;
 pub mod receipt;

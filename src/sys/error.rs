@@ -51,6 +51,11 @@ pub enum Kind {
     NotInWorktree,
     CommitFailed,
     CheckoutInTheWay,
+    ForgeUnreachable,
+    ForgeLoggedOut,
+    ForgeRateLimited,
+    ForgeRefused,
+    PushRejected,
     Interrupted,
 }
 
