@@ -200,6 +200,7 @@ fn inherit(brief: &mut Brief, parent: &Package, place: &str) -> Result<()> {
     ]);
     brief.boundaries = joined([&whole.boundaries, &brief.boundaries]);
     brief.parent = Some(parent.id());
+    brief.issue = whole.issue.clone();
     brief.agent = whole.agent.clone();
     brief.examine = whole.examine;
     brief.depends_on = whole.depends_on.clone();

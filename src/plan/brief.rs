@@ -43,6 +43,8 @@ pub struct Brief {
     pub source: Option<String>,
     /// Digests of what that task said, to tell the user's edits from the source's.
     pub imported: Option<String>,
+    /// The web address of the issue that it was planned from. Its prose then rests on anyone's word, not on the user's.
+    pub issue: Option<String>,
     /// The package that it is one part of.
     pub parent: Option<Id>,
     /// The packages that it was split into. They are among `depends_on` too.
@@ -77,6 +79,7 @@ struct FrontMatter {
     commit_message: Option<String>,
     source: Option<String>,
     imported: Option<String>,
+    issue: Option<String>,
     parent: Option<Id>,
     #[serde(deserialize_with = "yaml::list")]
     workers: Vec<Id>,
@@ -133,6 +136,7 @@ impl Brief {
             commit_message: front.commit_message,
             source: front.source,
             imported: front.imported,
+            issue: front.issue,
             parent: front.parent,
             workers: front.workers,
             goal,
@@ -170,6 +174,7 @@ impl Brief {
             ("workers", (!self.workers.is_empty()).then(|| yaml::inline(&self.workers))),
             ("source", self.source.as_ref().map(yaml::inline)),
             ("imported", self.imported.as_ref().map(yaml::inline)),
+            ("issue", self.issue.as_ref().map(yaml::inline)),
         ];
         let prose = |text: &str| if fields::needs_quoting(text) { fields::quote(text) } else { text.to_owned() };
         let bullets = |items: &[String], mark: &str| {
