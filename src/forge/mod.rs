@@ -3,6 +3,7 @@
 //! A [`Site`] is found from git's remotes. Everything that a forge says is anyone's text.
 
 mod api;
+mod github;
 pub mod gitlab;
 mod site;
 
