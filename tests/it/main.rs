@@ -24,6 +24,7 @@ mod fitted;
 mod fresh_clone;
 mod fresh_state;
 mod gates;
+mod gitea;
 mod guard;
 mod handoff;
 mod held_out_runners;
