@@ -2,10 +2,15 @@
 //!
 //! A [`Site`] is found from git's remotes. Everything that a forge says is anyone's text.
 
+mod address;
 mod api;
+mod detect;
+mod gitea;
 mod github;
 pub mod gitlab;
+mod remotes;
 mod site;
+mod web;
 
 pub use self::api::{
     Api, Check, CheckState, Comment, CommentPlace, Edit, Issue, IssueComment, Proposal, PullRequest, PullState, Status,

@@ -9,6 +9,7 @@ use regex::{Captures, Regex};
 
 use super::variables;
 use crate::text::pattern;
+use crate::text::secret::without_url_logins;
 
 /// The file's name tells its format.
 pub fn removed_from(file: &Path, settings: &str) -> String {
@@ -33,7 +34,8 @@ fn from_npm(settings: &str) -> String {
 
 /// The index keeps its address. Without that, pip would look for private names on the public one.
 fn from_pip(settings: &str) -> String {
-    let clean = |line: &str| if line.trim_start().starts_with("proxy") { line.to_owned() } else { from_urls(line) };
+    let clean =
+        |line: &str| if line.trim_start().starts_with("proxy") { line.to_owned() } else { without_url_logins(line) };
     settings.split_inclusive('\n').map(clean).collect()
 }
 
@@ -46,7 +48,7 @@ fn from_gradle(settings: &str) -> String {
         let is_withheld = !found["name"].contains(".proxy") && is_login(&found["name"], &found["value"]);
         if is_withheld { found["start"].to_owned() } else { found[0].to_owned() }
     };
-    PROPERTY.replace_all(&from_urls(settings), clean).into_owned()
+    PROPERTY.replace_all(&without_url_logins(settings), clean).into_owned()
 }
 
 /// It goes by the text and not by a parser, so that it also covers what is commented out.
@@ -68,12 +70,7 @@ fn from_maven(settings: &str) -> String {
             _ => found[0].to_owned(),
         }
     };
-    PART.replace_all(&from_urls(settings), clean).into_owned()
-}
-
-fn from_urls(text: &str) -> String {
-    static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(https?\\?://)[^\s/<>]+@"));
-    LOGIN.replace_all(text, "$1").into_owned()
+    PART.replace_all(&without_url_logins(settings), clean).into_owned()
 }
 
 /// `name` may join its words as `signingKey` does.

@@ -3,18 +3,16 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
-use std::sync::Arc;
 
-use ureq::tls::{RootCerts, TlsConfig};
-
-use crate::Result;
+use crate::{Result, tls};
 
 /// `report` is told the total after each piece.
 pub fn download(url: &str, path: &Path, most_bytes: u64, report: impl Fn(u64) -> Result<()>) -> Result<()> {
     let cannot_write = |cause| format!("cannot write {}: {cause}", path.display());
     // The parent makes the file and deletes it, so it must not be made again here.
     let mut file = File::options().write(true).open(path).map_err(cannot_write)?;
-    let mut body = agent().get(url).call()?.into_body().into_reader().take(most_bytes);
+    let agent = ureq::Agent::config_builder().tls_config(tls::config()).build().new_agent();
+    let mut body = agent.get(url).call()?.into_body().into_reader().take(most_bytes);
     let mut buffer = vec![0; 1 << 18];
     let mut received = 0;
     while let count @ 1.. = body.read(&mut buffer)? {
@@ -23,12 +21,4 @@ pub fn download(url: &str, path: &Path, most_bytes: u64, report: impl Fn(u64) ->
         report(received)?;
     }
     Ok(())
-}
-
-fn agent() -> ureq::Agent {
-    // The system's roots, since a company's proxy has its own.
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
-    #[expect(deprecated, reason = "it lacks post-quantum ciphers, which public files with a checksum do not need")]
-    let tls = tls.unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    ureq::Agent::config_builder().tls_config(tls.build()).build().new_agent()
 }

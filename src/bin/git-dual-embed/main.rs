@@ -7,6 +7,8 @@ mod download;
 mod model;
 #[path = "../../memory/embed_program/protocol.rs"]
 mod protocol;
+#[path = "../../sys/tls.rs"]
+mod tls;
 
 use std::io::{self, Write};
 use std::path::Path;

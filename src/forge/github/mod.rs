@@ -4,6 +4,7 @@ mod checks;
 mod client;
 mod comments;
 mod failure;
+mod fork;
 mod gh;
 mod issues;
 mod pulls;

@@ -127,7 +127,7 @@ impl Process {
         args.extend(["--".into(), self.program.clone()]);
         args.extend_from_slice(&self.args);
         let expression = self.expression(own_program()?.as_os_str(), &args);
-        Ok(if mode == Mode::Detached { own_group(&expression) } else { expression })
+        Ok(if mode.has_terminal() { expression } else { own_group(&expression) })
     }
 
     fn supervise(

@@ -33,6 +33,14 @@ pub enum Mode {
     Interactive,
     /// The user's signer, which may prompt, and may leave a key agent running.
     Trusted,
+    /// Git on the network. It has no terminal, and may leave a credential cache or a shared connection running.
+    Unattended,
+}
+
+impl Mode {
+    pub(super) fn has_terminal(self) -> bool {
+        matches!(self, Self::Interactive | Self::Trusted)
+    }
 }
 
 pub(super) fn arguments(mode: Mode) -> Vec<OsString> {
@@ -60,7 +68,7 @@ pub fn supervise(mode: Mode, parent: i32, program: &OsString, args: &[OsString])
     let mut command = Command::new(program);
     command.args(args);
     super::die_with_parent(&mut command, Signal::KILL);
-    if mode == Mode::Detached {
+    if !mode.has_terminal() {
         new_session(&mut command);
     }
     let child = Pid::from_child(&command.spawn()?);
@@ -85,7 +93,7 @@ pub fn supervise(mode: Mode, parent: i32, program: &OsString, args: &[OsString])
         }
     }
     let finished = code;
-    if finished.is_none() || mode != Mode::Trusted {
+    if finished.is_none() || !matches!(mode, Mode::Trusted | Mode::Unattended) {
         end_descendants(child);
     }
     Ok(finished.unwrap_or(128 + SIGTERM))

@@ -4,7 +4,7 @@ pub mod dotenv;
 pub mod known;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use regex::Regex;
 
@@ -173,6 +173,12 @@ pub fn redact(text: &str) -> String {
         done = done.max(span.end);
     }
     clean + &text[done..]
+}
+
+/// Takes the login out of each web address. A token may stand in the place of the user's name too.
+pub fn without_url_logins(text: &str) -> String {
+    static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(https?\\?://)[^\s/<>]+@"));
+    LOGIN.replace_all(text, "$1").into_owned()
 }
 
 struct Match {

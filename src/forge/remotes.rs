@@ -1,0 +1,128 @@
+//! Git's remotes: where each is, which one we push to, and which one the target follows.
+
+use std::net::IpAddr;
+use std::path::Path;
+
+use super::address::{Address, Transport};
+use crate::config::CONFIG_FILE;
+use crate::git::{Remote, Repo};
+use crate::sys::error::{Error, Kind, Result};
+use crate::text;
+
+pub struct Remotes<'a> {
+    repo: &'a Repo,
+    home: &'a Path,
+    names: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Located {
+    pub remote: Remote,
+    pub address: Address,
+}
+
+impl<'a> Remotes<'a> {
+    pub fn of(repo: &'a Repo, home: &'a Path) -> Result<Self> {
+        let names = repo.git_in(home).arg("remote").text()?.lines().map(str::to_owned).collect();
+        Ok(Self { repo, home, names })
+    }
+
+    /// Those that lead to another repository there.
+    pub fn others_on_the_forge_of(&self, own: &Located) -> Result<Vec<Located>> {
+        let mut others = Vec::new();
+        for name in self.names.iter().filter(|name| **name != own.remote.name) {
+            let other = self.locate(name)?;
+            if other.address.is_on_the_forge_of(&own.address) && !other.address.is_the_repository_of(&own.address) {
+                others.push(other);
+            }
+        }
+        Ok(others)
+    }
+
+    /// The one that gets our branches. `configured` is `[forge] remote`.
+    pub fn own(&self, configured: Option<&str>, target: &str) -> Result<Located> {
+        if self.names.is_empty() {
+            let hint = "add one with `git remote add origin URL`, or land here with `git dual land`";
+            return Err(Error::new(Kind::Config, "this repository has no remote", hint));
+        }
+        let not_settled = |message: String| {
+            let hint = format!("set `remote` under [forge] in {CONFIG_FILE} to one of {}", text::join(&self.names));
+            Error::new(Kind::Config, message, hint)
+        };
+        let name = match configured {
+            Some(name) => self.existing(name).ok_or_else(|| not_settled(format!("there is no remote {name}")))?,
+            None => self.usual(target)?.ok_or_else(|| not_settled("no remote is named origin".to_owned()))?,
+        };
+        let own = self.locate(&name)?;
+        self.require_one_repository(&own)?;
+        Ok(own)
+    }
+
+    /// The name of the one that this branch tracks.
+    pub fn tracked_by(&self, branch: &str) -> Result<Option<String>> {
+        self.named_by(&format!("branch.{branch}.remote"))
+    }
+
+    fn usual(&self, target: &str) -> Result<Option<String>> {
+        let only = self.names.first().filter(|_| self.names.len() == 1).cloned();
+        let name = self.named_by(&format!("branch.{target}.pushRemote"))?.or(self.named_by("remote.pushDefault")?);
+        Ok(name.or(self.existing("origin")).or(only).or(self.tracked_by(target)?))
+    }
+
+    /// People block pushes with a `pushRemote` that does not exist.
+    fn named_by(&self, key: &str) -> Result<Option<String>> {
+        Ok(self.setting(key)?.and_then(|name| self.existing(&name)))
+    }
+
+    fn existing(&self, name: &str) -> Option<String> {
+        self.names.iter().find(|known| *known == name).cloned()
+    }
+
+    fn setting(&self, key: &str) -> Result<Option<String>> {
+        self.repo.git_in(self.home).args(["config", "--get", "--", key]).answer()
+    }
+
+    /// After `insteadOf`.
+    fn addresses(&self, name: &str, flags: &[&str]) -> Result<Vec<Address>> {
+        let urls = self.repo.git_in(self.home).args(["remote", "get-url"]).args(flags).args(["--", name]).text()?;
+        Ok(urls.lines().map(Address::parse).collect())
+    }
+
+    fn locate(&self, name: &str) -> Result<Located> {
+        let remote = Remote::new(name, self.home);
+        let used = self.addresses(name, &[])?.pop().unwrap_or_default();
+        let written = self.setting(&format!("remote.{name}.url"))?.map(|url| Address::parse(&url));
+        // A web address that `insteadOf` turns into ssh or a path still names the forge best.
+        let address = match written {
+            Some(written) if written.transport == Transport::Web && used.transport != Transport::Web => written,
+            _ if used.transport == Transport::Ssh => self.behind_alias(&remote, used)?,
+            _ => used,
+        };
+        Ok(Located { remote, address })
+    }
+
+    fn behind_alias(&self, remote: &Remote, address: Address) -> Result<Address> {
+        // A server's certificate has its name, and not its number.
+        let is_a_name = |host: &String| host.parse::<IpAddr>().is_err() || !address.host.contains('.');
+        Ok(match self.repo.ssh_host(remote, &address.host)?.filter(is_a_name) {
+            Some(host) => address.over_ssh_to(&host),
+            None => address,
+        })
+    }
+
+    /// A branch is read through one address and written through the other, so the two must agree.
+    fn require_one_repository(&self, own: &Located) -> Result<()> {
+        let name = &own.remote.name;
+        let Some(fetched) = own.address.repository() else { return Ok(()) };
+        let pushed = self.addresses(name, &["--push", "--all"])?;
+        let is_elsewhere = |to: &Address| to.transport != Transport::Local && !to.has_repository(&fetched);
+        if own.address.transport == Transport::Local || !pushed.iter().all(is_elsewhere) {
+            return Ok(());
+        }
+        let pages = text::join(pushed.iter().map(Address::page));
+        let message = format!("the remote {name} fetches from {} and pushes to {pages}", own.address.page());
+        let hint =
+            format!("add the second as a remote of its own, and name it as `remote` under [forge] in {CONFIG_FILE}");
+        Err(Error::new(Kind::Config, message, hint))
+    }
+}
