@@ -4,6 +4,7 @@
 
 pub mod admin;
 mod advance;
+mod batch;
 pub mod commit;
 pub mod dependency;
 pub mod diff;
@@ -11,11 +12,14 @@ mod filters;
 mod index;
 mod journal;
 mod lefthook;
+mod listing;
+mod notes;
 mod objects;
 mod program;
 mod reader;
 mod refs;
 mod remote;
+pub mod signing;
 pub mod slop_hook;
 
 use std::collections::BTreeMap;
@@ -25,7 +29,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub use self::advance::Advance;
+pub use self::batch::TreePair;
 pub use self::commit::CommitRequest;
+pub use self::listing::{Listed, Listing};
+pub use self::notes::NOTES_REF;
 pub use self::objects::Merged;
 pub use self::program::Git;
 use self::reader::GixAccess;
@@ -278,6 +285,11 @@ pub fn git_program() -> Result<PathBuf> {
 pub fn git_version(program: &Path, folder: &Path) -> Result<String> {
     let output = Process::new(program, folder).arg("version").output()?;
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+/// Whether this is a whole id of SHA-1 or SHA-256, as git writes them.
+pub fn is_object_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 pub fn path_of(bytes: &[u8]) -> PathBuf {

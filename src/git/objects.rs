@@ -72,7 +72,11 @@ impl Repo {
 
     /// A commit for the tool's own bookkeeping: unsigned, and not in the user's name.
     pub fn record_commit(&self, tree: &TreeId, parent: Option<&CommitId>, message: &str) -> Result<CommitId> {
-        let parents = parent.into_iter().flat_map(|parent| ["-p", parent.as_str()]);
+        self.record_merge(tree, parent.as_slice(), message)
+    }
+
+    pub(super) fn record_merge(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
+        let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
         as_tool(self.git()).args(["commit-tree", "--no-gpg-sign"]).args(parents).arg(tree).input(message).oid()
     }
 

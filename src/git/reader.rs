@@ -82,6 +82,13 @@ impl Repo {
         let repo = self.gix.as_ref()?.repo.to_thread_local();
         Some(repo.find_commit(object_id(commit.as_str()).ok()?).ok()?.time().ok()?.seconds)
     }
+
+    /// A commit's parents, if they can be read without starting git.
+    pub fn known_parents(&self, commit: &CommitId) -> Option<Vec<CommitId>> {
+        let repo = self.gix.as_ref()?.repo.to_thread_local();
+        let commit = repo.find_commit(object_id(commit.as_str()).ok()?).ok()?;
+        Some(commit.parent_ids().map(|parent| parent.to_string().into()).collect())
+    }
 }
 
 struct Gix(gix::Repository);

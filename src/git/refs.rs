@@ -1,17 +1,15 @@
-//! Refs and notes. A ref moves only by compare-and-swap, so nothing that someone else put there is overwritten.
+//! Refs. A ref moves only by compare-and-swap, so nothing that someone else put there is overwritten.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::objects::as_tool;
 use super::{Git, Repo};
 use crate::model::{CommitId, TreeId};
 use crate::sys::error::Result;
 use crate::sys::files;
 
-const NOTES: &str = "--ref=refs/notes/dual";
-const OWN: [&str; 4] = ["refs/dual", "refs/dual-ledger", "refs/notes/dual", "refs/heads/dual"];
+const OWN: [&str; 5] = ["refs/dual", "refs/dual-ledger", "refs/dual-receipts", "refs/notes/dual", "refs/heads/dual"];
 const STALE: Duration = Duration::from_secs(2);
 const MOST_REFLOG_ENTRIES: usize = 1000;
 
@@ -183,16 +181,6 @@ impl Repo {
     pub fn is_kept(&self, commit: &CommitId) -> Result<bool> {
         let keepers = ["--not", "--branches", "--tags", "--remotes", "--glob=refs/dual"];
         Ok(self.git().args(["rev-list", "-1", commit.as_str()]).args(keepers).text()?.is_empty())
-    }
-
-    pub fn write_note(&self, commit: &CommitId, note: &str) -> Result<()> {
-        let _lock = self.lock()?;
-        self.clear_stale_lock(&self.common_dir.join("refs/notes/dual"))?;
-        as_tool(self.git()).tied().args(["notes", NOTES, "add", "-f", "-F", "-"]).arg(commit).input(note).run()
-    }
-
-    pub fn note(&self, commit: &CommitId) -> Result<Option<String>> {
-        self.git().args(["notes", NOTES, "show"]).arg(commit).answer()
     }
 }
 

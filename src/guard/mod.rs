@@ -84,7 +84,8 @@ pub struct Guard {
 impl Guard {
     /// `path` is the PATH to put behind the shim.
     pub fn new(level: GuardLevel, site: &Site, who: &AgentAccess, path: Vec<PathBuf>) -> Result<Self> {
-        let access = who.access(site.grants, site.checkout);
+        let mut access = who.access(site.grants, site.checkout);
+        access.hidden.extend(site.repo.signing_key_files(site.checkout)?);
         let remotes = git_env::remotes(site.repo)?;
         let mut env = git_env::install(site.repo, &site.shim_folder(), &remotes, path)?;
 

@@ -11,6 +11,7 @@ use crate::git::{Checkout, Repo};
 use crate::guard::{GUARDED_VARIABLE, secrets};
 use crate::memory::{BRAIN_FILE, ProjectMemory};
 use crate::model::{CommitId, GuardLevel, Id, ROLE_VARIABLE};
+use crate::seal::exchange;
 use crate::store::{Package, Packages, Store};
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files;
@@ -46,6 +47,10 @@ impl<'p> Context<'p> {
                 Ok(Some(branch)) => progress
                     .warn(&format!("a landing on {branch} was cut off; the branch and its files are in step again")),
                 Err(err) => progress.warn(&format!("a landing was cut off, and cannot be finished yet: {err}")),
+            }
+            // A repository that cannot be written can still be read.
+            if let Err(err) = exchange::notice_arrivals(&repo, &store) {
+                tracing::debug!("new receipts do not count yet: {err}");
             }
         }
         let checkouts = repo.checkouts()?;

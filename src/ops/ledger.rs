@@ -1,4 +1,4 @@
-//! What must outlive the board: each package's target, and whether it has ever landed there.
+//! What must outlive the board: each package's target, whether it has ever landed there, and what a forge merged it in.
 //!
 //! It is one JSON blob under a ref, by uid. A brief cannot hold this, since other clones have other branches.
 
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use crate::git::Repo;
+use crate::model::CommitId;
 use crate::store::Package;
 use crate::sys::error::{Error, Kind, Result};
 
@@ -20,6 +21,9 @@ pub struct LedgerEntry {
     pub target: String,
     #[serde(default)]
     pub has_landed: bool,
+    /// The commits that merged it, by a forge's word.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub merged_in: Vec<CommitId>,
 }
 
 pub fn read(repo: &Repo) -> Result<Ledger> {
@@ -35,17 +39,41 @@ pub fn note<'a>(context: &Context, packages: impl IntoIterator<Item = &'a Packag
         let earlier = ledger.get(&record.uid).filter(|entry| entry.target == record.target);
         let has_landed =
             package.landed().is_some() || package.was_taken_out || earlier.is_some_and(|entry| entry.has_landed);
-        let entry = LedgerEntry { target: record.target.clone(), has_landed };
-        if earlier != Some(&entry) {
+        if earlier.is_none_or(|entry| entry.has_landed != has_landed) {
+            let entry = LedgerEntry { target: record.target.clone(), has_landed, merged_in: Vec::new() };
             news.insert(record.uid.clone(), entry);
         }
     }
     if news.is_empty() {
         return Ok(());
     }
-    context.repo.edit_blob_ref(REF, |json| {
+    edit(&context.repo, |ledger| {
+        for (uid, entry) in news {
+            let merged_in = ledger.remove(&uid).map(|earlier| earlier.merged_in).unwrap_or_default();
+            ledger.insert(uid, LedgerEntry { merged_in, ..entry });
+        }
+    })
+}
+
+/// Stores a forge's word that `commit` merged these packages. History then reads it as if it had their trailers.
+pub fn note_merge(context: &Context, packages: &[&Package], commit: &CommitId) -> Result<()> {
+    edit(&context.repo, |ledger| {
+        for record in packages.iter().map(|package| &package.record) {
+            let new = || LedgerEntry { target: record.target.clone(), has_landed: false, merged_in: Vec::new() };
+            let entry = ledger.entry(record.uid.clone()).or_insert_with(new);
+            if !entry.merged_in.contains(commit) {
+                entry.merged_in.push(commit.clone());
+            }
+        }
+    })?;
+    // Also when the ledger had it already, since a kill may have come between the two.
+    context.store.outdate_searches()
+}
+
+fn edit(repo: &Repo, change: impl FnOnce(&mut Ledger)) -> Result<()> {
+    repo.edit_blob_ref(REF, |json| {
         let mut ledger = parse(json)?;
-        ledger.extend(news);
+        change(&mut ledger);
         Ok(serde_json::to_vec(&ledger).unwrap_or_default())
     })
 }
@@ -58,9 +86,4 @@ fn parse(json: &[u8]) -> Result<Ledger> {
         let hint = format!("run `git update-ref -d {REF}`, then `git dual plan`");
         Error::new(Kind::Board, format!("cannot read {REF}: {cause}"), hint)
     })
-}
-
-/// Stores a forge's word that `commit` merged these packages. History then reads it as if it had their trailers.
-pub fn note_merge(_context: &Context, _packages: &[&Package], _commit: &crate::model::CommitId) -> Result<()> {
-    Ok(())
 }

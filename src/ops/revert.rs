@@ -154,9 +154,10 @@ impl Revert<'_> {
         let message = Message::of_revert(original.lines().next().unwrap_or_default(), self.packages, self.why, tree);
         match seal::commit(&mut executor, &passed, &draft, tip, &message, &[])? {
             CommitOutcome::Made(commit) => {
-                repo.write_note(
+                RevertReceipt::new(&package.record, landed, tip, &policy, &passed).write(
+                    repo,
+                    &context.home,
                     &commit,
-                    &RevertReceipt::new(&package.record, landed, tip, &policy, &passed).to_json(),
                 )?;
                 Ok(Tested::Passed(commit))
             }

@@ -136,7 +136,7 @@ pub fn replaceable_tip(repo: &Repo, id: Id) -> Result<Option<CommitId>> {
         );
     }
     let Some(tip) = repo.branch_tip(&branch)? else { return Ok(None) };
-    if repo.note(&tip)?.is_none() {
+    if !repo.has_own_note(&tip)? {
         return refuse(
             format!("the branch {branch} holds a commit that is not a seal"),
             format!("rename it: `git branch -m {branch} my-{id}`"),

@@ -1,11 +1,15 @@
 //! Turns a tree that has passed into a commit with a receipt. A commit whose tree is any other is thrown away.
 
 pub mod account;
+mod change;
 mod commit;
+mod envelope;
 pub mod exchange;
 mod hooks;
+pub mod matching;
 mod message;
 pub mod receipt;
+pub mod signature;
 
 pub use self::commit::{CommitOutcome, commit, replaceable_tip};
 pub use self::hooks::Hooks;

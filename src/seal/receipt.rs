@@ -1,24 +1,32 @@
 //! The JSON note that says how a commit was verified. Receipts get pushed, so they hold no path of this machine.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use super::account::Waived;
 use super::account::{Account, Note};
+use super::change::{self, ChangeDigest};
+use super::envelope::{Envelope, Fields};
+use super::signature::Signer;
 use crate::config::Policy;
 use crate::exec::{Command, Outcome};
-use crate::git::Repo;
+use crate::git::{Repo, is_object_id};
 use crate::model::{CommitId, Examination, GuardLevel, HeldOutFile, Id, ReviewRole, Rule, Seal, TreeId, Usage};
 use crate::store::{Package, Record};
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Kind, Result};
 use crate::text;
 use crate::verify::Passed;
 
 const SCHEMA: u32 = 1;
 const TOOL: &str = concat!("git-dual ", env!("CARGO_PKG_VERSION"));
+const ENVELOPE: &str = "envelope";
 
 #[derive(Serialize)]
 pub struct Receipt<'a> {
+    #[serde(skip)]
+    target: &'a str,
     schema: u32,
     tool: &'static str,
     package: Id,
@@ -112,6 +120,7 @@ impl<'a> Receipt<'a> {
             text: for_others(&comment.text),
         });
         Self {
+            target: &record.target,
             schema: SCHEMA,
             tool: TOOL,
             package: record.id,
@@ -160,8 +169,9 @@ impl<'a> Receipt<'a> {
         Self { held_out, ..self }
     }
 
-    pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).unwrap_or_default()
+    pub fn write(&self, repo: &Repo, home: &Path, commit: &CommitId) -> Result<()> {
+        let changes = change::digests(repo, self.target, self.base, self.tree)?;
+        write(repo, home, commit, &WithChanges { receipt: self, changes })
     }
 }
 
@@ -174,11 +184,15 @@ fn review_of(record: &Record) -> Option<ReviewEntry<'_>> {
 
 /// Puts the record's review, its `notes` and `waivers`, and the cost so far into the receipt of `commit`.
 /// Fields that a later release may have added stay.
-pub fn add_review(repo: &Repo, commit: &CommitId, record: &Record, notes: &[Note], waivers: &[Waived]) -> Result<()> {
-    let note = repo.note(commit)?;
-    let Some(Value::Object(mut receipt)) = note.and_then(|json| serde_json::from_str(&json).ok()) else {
-        return Ok(());
-    };
+pub fn add_review(
+    repo: &Repo,
+    home: &Path,
+    commit: &CommitId,
+    record: &Record,
+    notes: &[Note],
+    waivers: &[Waived],
+) -> Result<()> {
+    let Some(mut receipt) = repo.note(commit)?.as_deref().and_then(fields) else { return Ok(()) };
     receipt.insert("reviewer".into(), record.work.review.as_ref().map(|review| review.by.clone()).into());
     receipt.insert("review".into(), serde_json::to_value(review_of(record)).unwrap_or_default());
     if let Some(Value::Array(all)) = receipt.get_mut("notes") {
@@ -189,12 +203,25 @@ pub fn add_review(repo: &Repo, commit: &CommitId, record: &Record, notes: &[Note
         all.extend(waivers.iter().filter_map(|waiver| serde_json::to_value(waiver).ok()));
     }
     receipt.insert("cost".into(), serde_json::to_value(record.work.usage).unwrap_or_default());
-    repo.write_note(commit, &format!("{:#}", Value::Object(receipt)))
+    write(repo, home, commit, &receipt)
+}
+
+/// Gives the receipt of `from` to another commit with the same tree. A signature names no commit, and so stays good.
+pub fn copy(repo: &Repo, from: &CommitId, to: &CommitId) -> Result<()> {
+    let tree = repo.tree_of(to)?;
+    let is_for_that_tree = |note: &String| StoredReceipt::parse(note).is_some_and(|receipt| receipt.tree == tree);
+    let note = repo.note(from)?.filter(is_for_that_tree).ok_or_else(|| {
+        let message = format!("{} has no receipt for the tree of {}", from.short(), to.short());
+        Error::new(Kind::CommitFailed, message, "run `git dual reopen` on its package, to seal it again")
+    })?;
+    repo.write_note(to, &note)
 }
 
 /// The receipt of a commit that takes a package off its target.
 #[derive(Serialize)]
 pub struct RevertReceipt<'a> {
+    #[serde(skip)]
+    target: &'a str,
     schema: u32,
     tool: &'static str,
     package: Id,
@@ -216,6 +243,7 @@ impl<'a> RevertReceipt<'a> {
         passed: &'a Passed,
     ) -> Self {
         Self {
+            target: &record.target,
             schema: SCHEMA,
             tool: TOOL,
             package: record.id,
@@ -229,9 +257,81 @@ impl<'a> RevertReceipt<'a> {
         }
     }
 
-    pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).unwrap_or_default()
+    pub fn write(&self, repo: &Repo, home: &Path, commit: &CommitId) -> Result<()> {
+        let changes = change::digests(repo, self.target, self.base, self.tree)?;
+        write(repo, home, commit, &WithChanges { receipt: self, changes })
     }
+}
+
+/// Says that `audit --rerun` has passed on a commit which had only the change of other receipts, and not their tree.
+#[derive(Serialize)]
+pub struct RerunReceipt<'a> {
+    schema: u32,
+    tool: &'static str,
+    package: &'a str,
+    time: String,
+    tree: &'a TreeId,
+    base: &'a CommitId,
+    /// The commits of those receipts.
+    rerun_of: Vec<&'a CommitId>,
+    policy: String,
+    commands: &'a [Outcome],
+}
+
+impl<'a> RerunReceipt<'a> {
+    pub fn new(
+        package: &'a str,
+        rerun_of: Vec<&'a CommitId>,
+        base: &'a CommitId,
+        policy: &Policy,
+        passed: &'a Passed,
+    ) -> Self {
+        Self {
+            schema: SCHEMA,
+            tool: TOOL,
+            package,
+            time: now(),
+            tree: passed.tree(),
+            base,
+            rerun_of,
+            policy: policy.files.digest(),
+            commands: passed.outcomes(),
+        }
+    }
+
+    pub fn write(&self, repo: &Repo, home: &Path, commit: &CommitId) -> Result<()> {
+        write(repo, home, commit, self)
+    }
+}
+
+#[derive(Serialize)]
+struct WithChanges<R> {
+    #[serde(flatten)]
+    receipt: R,
+    changes: Vec<ChangeDigest>,
+}
+
+/// Every receipt is written here, so that none is left unsigned.
+fn write(repo: &Repo, home: &Path, commit: &CommitId, receipt: &impl Serialize) -> Result<()> {
+    let mut receipt = serde_json::to_value(receipt).unwrap_or_default();
+    if let Some((signer, fields)) = Signer::find(repo, home)?.zip(receipt.as_object_mut()) {
+        let envelope = signer.sign(Envelope::around(fields))?;
+        fields.insert(ENVELOPE.into(), serde_json::to_value(envelope).unwrap_or_default());
+    }
+    repo.write_note(commit, &format!("{receipt:#}"))
+}
+
+/// Every receipt is read here. `None` for a note that is no receipt of this schema, or that differs from its envelope.
+fn open(note: &str) -> Option<(Fields, Option<Envelope>)> {
+    let mut fields: Fields = serde_json::from_str(note).ok()?;
+    let envelope: Option<Envelope> = fields.shift_remove(ENVELOPE).map(serde_json::from_value).transpose().ok()?;
+    let is_whole = envelope.as_ref().is_none_or(|envelope| envelope.holds(&fields));
+    (is_whole && *fields.get("schema")? == SCHEMA).then_some((fields, envelope))
+}
+
+/// All that a receipt says, without its envelope.
+pub fn fields(note: &str) -> Option<Fields> {
+    open(note).map(|(fields, _)| fields)
 }
 
 fn now() -> String {
@@ -239,11 +339,22 @@ fn now() -> String {
 }
 
 /// The part of a receipt that is read back. Anyone who can push can write one, so its words stay plain text.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct StoredReceipt {
-    schema: u32,
     pub package: String,
+    #[serde(default)]
+    pub uid: String,
+    #[serde(default)]
+    time: String,
     pub tree: TreeId,
+    pub base: Option<CommitId>,
+    /// Empty in the receipts of earlier releases.
+    #[serde(default)]
+    pub changes: Vec<ChangeDigest>,
+    reverts: Option<CommitId>,
+    rerun_of: Option<Vec<CommitId>>,
+    #[serde(skip)]
+    pub envelope: Option<Envelope>,
     #[serde(default)]
     pub waivers: Vec<Waived>,
     #[serde(default)]
@@ -255,7 +366,26 @@ pub struct StoredReceipt {
 impl StoredReceipt {
     /// `None` for a note that is no receipt of this schema.
     pub fn parse(note: &str) -> Option<Self> {
-        serde_json::from_str::<Self>(note).ok().filter(|receipt| receipt.schema == SCHEMA)
+        let (fields, envelope) = open(note)?;
+        let receipt = Self { envelope, ..serde_json::from_value(fields.into()).ok()? };
+        // These become git's arguments.
+        let has_ids =
+            is_object_id(receipt.tree.as_str()) && receipt.base.iter().all(|base| is_object_id(base.as_str()));
+        has_ids.then_some(receipt)
+    }
+
+    pub fn is_rerun(&self) -> bool {
+        self.rerun_of.is_some()
+    }
+
+    /// Whether it is for a package's work, and not for a revert or a rerun.
+    pub fn is_of_a_seal(&self) -> bool {
+        !self.uid.is_empty() && self.reverts.is_none() && !self.is_rerun()
+    }
+
+    /// When it was written, by its writer's clock.
+    pub fn second(&self) -> Option<i64> {
+        self.time.parse().ok().map(jiff::Timestamp::as_second)
     }
 
     pub fn of(repo: &Repo, commit: &CommitId) -> Result<Option<Self>> {
@@ -267,7 +397,6 @@ impl StoredReceipt {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ReceiptForReader {
-    schema: u32,
     pub title: String,
     pub tree: String,
     pub rounds: u32,
@@ -290,6 +419,6 @@ pub struct StoredReview {
 impl ReceiptForReader {
     /// `None` for a note that is no receipt of this schema.
     pub fn parse(note: &str) -> Option<Self> {
-        serde_json::from_str::<Self>(note).ok().filter(|receipt| receipt.schema == SCHEMA)
+        serde_json::from_value(fields(note)?.into()).ok()
     }
 }

@@ -11,6 +11,8 @@ use crate::sys::error::Result;
 const FIND: &str = "SELECT commit_id, standing FROM landed WHERE target = ? AND uid = ?";
 /// The uid under which the last searched tip is stored.
 const TIP: &str = "";
+/// No branch leads to such a tip, so the next search is a whole one. It is new each time, so none under way is stored.
+const OUTDATE: &str = "UPDATE landed SET commit_id = 'outdated-' || hex(randomblob(8)) WHERE uid = ?";
 
 /// What became of a package that was once on its target.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -94,6 +96,16 @@ impl Store {
             Ok(SearchStored::Yes)
         })?;
         Ok(stored.unwrap_or(SearchStored::NotNow))
+    }
+
+    /// Has every history searched again, since there is more to know its commits by.
+    pub fn outdate_searches(&self) -> Result<()> {
+        if self.exists() { self.connect()?.change(|db| db.execute(OUTDATE, [TIP]).map(drop)) } else { Ok(()) }
+    }
+
+    /// As [`Self::outdate_searches`], unless there is no board or another writer is at work. Returns whether it did.
+    pub fn outdate_searches_if_free(&self) -> Result<bool> {
+        Ok(self.exists() && self.connect()?.change_if_free(|db| db.execute(OUTDATE, [TIP]))?.is_some())
     }
 
     /// What [`Self::standings`] would give if the search had been stored.

@@ -69,6 +69,7 @@ mod scripted_model;
 mod seal;
 mod secrets;
 mod snapshots;
+mod squashes;
 mod steer;
 mod stored_formats;
 mod stress;

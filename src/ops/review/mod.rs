@@ -84,6 +84,7 @@ pub fn review(context: &Context, id: Id, verifier: Verifier) -> Result<Verified>
         if let Some(seal) = &seal {
             receipt::add_review(
                 &context.repo,
+                &context.home,
                 &seal.commit,
                 &package.record,
                 &digest::account::notes(context, &findings),

@@ -119,7 +119,7 @@ impl Verification<'_> {
         let receipt = Receipt::new(executor.sandbox.level, for_others, package, policy, &seal, sealed, account)
             .with_report(report.as_deref());
         let held_out = held_out.map(|held_out| digest::account::in_public_words(context, held_out));
-        repo.write_note(&seal.commit, &receipt.with_held_out(held_out).to_json())?;
+        receipt.with_held_out(held_out).write(repo, &context.home, &seal.commit)?;
         Ok(Judged::Concluded(Conclusion::Passed { seal: Some(Box::new(seal)), notes }))
     }
 

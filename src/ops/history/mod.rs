@@ -1,0 +1,142 @@
+//! Reads from a branch's history which packages have landed on it, and which of those were reverted.
+
+mod landing;
+mod merges;
+
+use std::collections::BTreeMap;
+
+pub use self::landing::Landing;
+use self::merges::{Merge, Merges, Searched};
+use crate::git::Repo;
+use crate::model::{CommitId, Seal};
+use crate::seal::{REVERT_LINE, REVERTED_TRAILER, UID_TRAILER, uids_in};
+use crate::store::{Record, Search, Standing};
+use crate::sys::error::Result;
+
+const SHORTEST_ID: usize = 7;
+
+/// By uid.
+type Found = BTreeMap<String, Standing>;
+
+enum Step<'a> {
+    Line(&'a str),
+    Merge(&'a Merge),
+}
+
+/// Searches the commits after `since`. A revert among them may be of any commit, so then all are searched.
+pub fn search(repo: &Repo, since: Option<&CommitId>, tip: &CommitId) -> Result<Search> {
+    let (mut search, unsettled) = search_once(repo, since, tip)?;
+    if unsettled.is_empty() {
+        return Ok(search);
+    }
+    // An earlier commit may have made the same change, so the search goes back to where that work began.
+    let bases: Vec<_> = unsettled.iter().map(|(_, base)| base).chain(since).collect();
+    let (mut wider, still_unsettled) = search_once(repo, repo.common_ancestor(&bases).as_ref(), tip)?;
+    if wider.is_whole {
+        return Ok(wider);
+    }
+    for (uid, _) in &unsettled {
+        if still_unsettled.iter().any(|(other, _)| other == uid) {
+            return self::search(repo, None, tip);
+        }
+        search.found.extend(wider.found.remove_entry(uid));
+    }
+    Ok(search)
+}
+
+/// Also returns [`Merges::unsettled`].
+fn search_once(repo: &Repo, since: Option<&CommitId>, tip: &CommitId) -> Result<(Search, Vec<(String, CommitId)>)> {
+    let starts = [&format!("{UID_TRAILER}:"), &format!("{REVERTED_TRAILER}:"), REVERT_LINE];
+    let lines = repo.message_lines(&starts, since, tip)?;
+    if since.is_some() && lines.iter().any(|(line, _)| line.starts_with(REVERT_LINE)) {
+        return search_once(repo, None, tip);
+    }
+    let mut steps: Vec<_> = lines.iter().map(|(line, commit)| (Step::Line(line), commit)).collect();
+    let mut found = follow(repo, &steps, &Merges::default())?;
+    let merges = Merges::find(&Searched { repo, since, tip, lines: &lines, found: &found })?;
+    if !merges.found.is_empty() {
+        steps.extend(merges.found.iter().map(|merge| (Step::Merge(merge), &merge.commit)));
+        steps.sort_by_cached_key(|(_, commit)| merges.listing.position(commit));
+        found = follow(repo, &steps, &merges)?;
+    }
+    Ok((Search { found, is_whole: since.is_none() }, merges.unsettled))
+}
+
+fn follow(repo: &Repo, steps: &[(Step, &CommitId)], merges: &Merges) -> Result<Found> {
+    let mut found = Found::new();
+    for (step, commit) in steps {
+        let commit = (*commit).clone();
+        match step {
+            Step::Line(line) => follow_line(repo, &mut found, line, commit, merges)?,
+            Step::Merge(merge) => {
+                if merge.is_the_head || !matches!(found.get(&merge.uid), Some(Standing::Landed(_))) {
+                    found.insert(merge.uid.clone(), Standing::Landed(commit));
+                }
+            }
+        }
+    }
+    Ok(found)
+}
+
+fn follow_line(repo: &Repo, found: &mut Found, line: &str, commit: CommitId, merges: &Merges) -> Result<()> {
+    if let Some(uid) = uids_in(line).next() {
+        found.insert(uid.to_owned(), Standing::Landed(commit));
+    } else if let Some(uid) = line.strip_prefix(REVERTED_TRAILER).and_then(|rest| rest.strip_prefix(':')) {
+        found.insert(uid.trim().to_owned(), Standing::Reverted(commit));
+    } else if let Some(rest) = line.strip_prefix(REVERT_LINE) {
+        let reverted = rest.split(|c: char| !c.is_ascii_hexdigit()).next().unwrap_or_default();
+        if reverted.len() >= SHORTEST_ID && !found.is_empty() {
+            follow_revert(repo, found, reverted, &commit, merges)?;
+        }
+    }
+    Ok(())
+}
+
+/// `reverted` is the id that `commit` names, which may be abbreviated. To revert a revert lands the work again.
+fn follow_revert(repo: &Repo, found: &mut Found, reverted: &str, commit: &CommitId, merges: &Merges) -> Result<()> {
+    let is_it = |earlier: &CommitId| earlier.as_str().starts_with(reverted);
+    let mut is_known = false;
+    for standing in found.values_mut() {
+        match standing {
+            Standing::Landed(earlier) if is_it(earlier) => *standing = Standing::Reverted(commit.clone()),
+            Standing::Reverted(earlier) if is_it(earlier) => *standing = Standing::Landed(commit.clone()),
+            _ => continue,
+        }
+        is_known = true;
+    }
+    if is_known {
+        return Ok(());
+    }
+    // It may be a merge that brought seals in, or a seal as it was before a rebase. This clone need not have it.
+    let old = CommitId::from(reverted.to_owned());
+    let parent = repo.parents_and_message(&old).ok().and_then(|(parents, _)| parents.into_iter().next());
+    let Some(parent) = parent else { return Ok(()) };
+    let Ok(trailers) = repo.trailers(UID_TRAILER, Some(&parent), &old) else { return Ok(()) };
+    for uid in trailers.into_iter().map(|(uid, _)| uid).chain(merges.brought_by(repo, &parent, &old)?) {
+        if let Some(standing @ Standing::Landed(_)) = found.get_mut(&uid) {
+            *standing = Standing::Reverted(commit.clone());
+        }
+    }
+    Ok(())
+}
+
+/// Whether the package was on its target at some time since the seal, and is not at `tip`. Only the reflog shows that.
+pub fn was_dropped(repo: &Repo, record: &Record, seal: &Seal, tip: &CommitId) -> Result<bool> {
+    let sealed_at = repo.commit_time(&seal.commit);
+    let is_since_the_seal = |second: i64| {
+        if record.life.may_land_again() {
+            // The landing that the user reopened may share its second with the new seal.
+            sealed_at.is_some_and(|sealed_at| second > sealed_at)
+        } else {
+            sealed_at.is_none_or(|sealed_at| second >= sealed_at)
+        }
+    };
+    let mut moves = repo.recent_tips(&record.target)?;
+    moves.retain(|(commit, second)| commit != tip && is_since_the_seal(*second));
+    let old_tips: Vec<_> = moves.into_iter().map(|(commit, _)| commit).collect();
+    if old_tips.is_empty() {
+        return Ok(false);
+    }
+    let messages = repo.dropped_messages(&record.uid, &old_tips, tip)?;
+    Ok(uids_in(&messages).any(|uid| uid == record.uid))
+}

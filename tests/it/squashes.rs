@@ -1,0 +1,189 @@
+//! Packages that were merged outside the tool, with or without their trailers.
+
+use serde_json::Value;
+
+use crate::world::{OWN_FILE, World};
+
+pub const MOVE: &str = "echo moved >> README && git commit -qam Moved";
+/// Moves the lines of `README`, which [`in_readme`] changes too.
+const MOVE_IN_THE_FILE: &str = "sed -i '1i zero' README && git commit -qam Moved";
+
+pub fn squash(branch: &str) -> String {
+    format!("git merge -q --squash {branch} && git commit -qm 'Squashed (#12)'")
+}
+
+/// WP-1 is sealed on the commit `start`.
+pub fn sealed() -> World {
+    let world = World::new();
+    world.plan(&["scope: [src]"]);
+    world.sh("git tag start && git dual run");
+    world
+}
+
+/// As [`sealed`], and WP-2 is sealed on top of WP-1.
+pub fn stacked() -> World {
+    let world = World::new();
+    world.agent(OWN_FILE);
+    world.plan(&["scope: [src/WP-1]", "scope: [src/WP-2], depends_on: [WP-1]"]);
+    world.sh("git tag start && git dual run");
+    world
+}
+
+/// As [`sealed`], and the branch `grown` has the first seal and a teammate's commit, with a receipt for both.
+pub fn grown() -> World {
+    let world = sealed();
+    world.sh("git branch grown dual/WP-1");
+    world.agent("echo theirs > src/more");
+    world.sh("git dual reopen WP-1 --why More && git dual run");
+    world.sh("git branch -f grown $(git commit-tree -p grown -m Theirs 'dual/WP-1^{tree}')");
+    world.sh("git notes --ref=dual copy dual/WP-1 grown");
+    world
+}
+
+fn in_readme() -> World {
+    let world = World::new();
+    world.agent("sed -i 's/five/FIVE/' README");
+    world.plan(&["scope: [README]"]);
+    world.sh("git tag start && git dual run");
+    world
+}
+
+pub fn edit_receipt(world: &World, commit: &str, edit: impl FnOnce(&mut Value)) {
+    let mut receipt = serde_json::from_str(&world.sh(&format!("git notes --ref=dual show {commit}"))).unwrap();
+    edit(&mut receipt);
+    world.write("../receipt", receipt.to_string());
+    world.sh(&format!("git notes --ref=dual add -f -F ../receipt {commit}"));
+}
+
+pub fn make_old(world: &World, commit: &str) {
+    edit_receipt(world, commit, |receipt| drop(receipt.as_object_mut().unwrap().remove("changes").unwrap()));
+}
+
+/// A clone that has the briefs and `main`, but no seal's objects and no receipts.
+pub fn clone_main(world: &World) {
+    world.sh("git add packets .verify .dual-brain && git commit -qm Briefs");
+    world.sh("git clone -q --no-local --single-branch . ../mate");
+}
+
+fn landed_in_the_clone(world: &World) -> Value {
+    let status = world.try_sh("cd ../mate && git dual status --json").expect(0).json();
+    status["packages"].as_array().unwrap().iter().map(|package| package["landed"].clone()).collect()
+}
+
+const FETCH: &str = "git -C ../mate fetch -q origin refs/notes/dual:refs/notes/dual";
+
+#[test]
+fn a_squash_lands_the_package() {
+    let world = sealed();
+    world.sh(&squash("dual/WP-1"));
+    assert_eq!(world.lanes(), "landed");
+}
+
+#[test]
+fn a_squash_onto_moved_lines_lands_the_package() {
+    for before in ["true", "git dual status"] {
+        let world = in_readme();
+        world.sh(&format!("{MOVE_IN_THE_FILE} && {before} && {}", squash("dual/WP-1")));
+        assert_eq!(world.lanes(), "landed", "after {before}");
+    }
+}
+
+#[test]
+fn another_change_to_the_same_file_lands_nothing() {
+    let world = in_readme();
+    world.sh(&format!("{MOVE_IN_THE_FILE} && sed -i 's/five/FIVE /' README && git commit -qam Alike"));
+    assert_eq!(world.lanes(), "done");
+}
+
+#[test]
+fn the_same_change_before_the_base_lands_nothing() {
+    let world = World::new();
+    world.sh("echo good > src/value && git commit -qam Good && git revert --no-edit HEAD");
+    world.sh(MOVE);
+    world.plan(&["scope: [src]"]);
+    world.sh("git dual run && git commit -q --allow-empty -m Empty && git revert --no-edit HEAD~1");
+    assert_eq!(world.lanes(), "done");
+}
+
+#[test]
+fn a_squash_of_a_chain_lands_all_of_it() {
+    for before in ["true", MOVE] {
+        let world = stacked();
+        world.sh(&format!("{before} && {}", squash("dual/WP-2")));
+        assert_eq!(world.lanes(), "landed landed", "after {before}");
+    }
+}
+
+#[test]
+fn stacked_seals_land_one_squash_at_a_time() {
+    let world = stacked();
+    world.sh(&format!("{MOVE} && {}", squash("dual/WP-1")));
+    assert_eq!(world.lanes(), "landed done");
+    world.sh(&squash("dual/WP-2"));
+    assert_eq!(world.lanes(), "landed landed");
+}
+
+#[test]
+fn one_squash_does_not_land_two_seals_with_the_same_change() {
+    let world = World::new();
+    world.agent("echo again >> README");
+    world.plan(&["scope: [README]", "scope: [README], depends_on: [WP-1]"]);
+    world.sh(&format!("git dual run && {MOVE_IN_THE_FILE} && {}", squash("dual/WP-1")));
+    assert_eq!(world.lanes(), "landed done");
+}
+
+#[test]
+fn an_old_receipt_goes_by_its_objects() {
+    let world = stacked();
+    make_old(&world, "dual/WP-1");
+    make_old(&world, "dual/WP-2");
+    world.sh(&format!("{MOVE} && {}", squash("dual/WP-2")));
+    assert_eq!(world.lanes(), "landed landed");
+}
+
+#[test]
+fn receipts_that_arrive_after_the_search_count_without_their_objects() {
+    let world = stacked();
+    world.sh(&format!("{MOVE} && {}", squash("dual/WP-2")));
+    clone_main(&world);
+    world.sh("cd ../mate && git dual plan");
+    assert_eq!(landed_in_the_clone(&world), serde_json::json!([false, false]));
+    world.sh(FETCH);
+    assert_eq!(landed_in_the_clone(&world), serde_json::json!([true, true]));
+}
+
+#[test]
+fn a_revert_of_a_squash_takes_the_package_out() {
+    for after in ["true", "GIT_COMMITTER_DATE=2001-01-01T00:00 git rebase -q --force-rebase HEAD~2"] {
+        let world = sealed();
+        world.sh(&format!("{MOVE} && {} && git revert --no-edit HEAD && {after}", squash("dual/WP-1")));
+        assert_eq!(world.lanes(), "cancelled", "after {after}");
+    }
+}
+
+#[test]
+fn a_side_branch_that_had_merged_the_package_does_not_undo_its_revert() {
+    let world = sealed();
+    world.sh(&squash("dual/WP-1"));
+    world.sh(&format!("git switch -qc side start && {MOVE} && git merge -q --no-edit main && git switch -q main"));
+    world.sh("git revert --no-edit HEAD && git merge -q --no-edit side");
+    assert_eq!(world.lanes(), "cancelled");
+}
+
+#[test]
+fn a_note_cannot_put_an_option_before_git() {
+    let world = sealed();
+    edit_receipt(&world, "dual/WP-1", |receipt| receipt["base"] = "--all".into());
+    world.sh(&squash("dual/WP-1"));
+    assert_eq!(world.lanes(), "done");
+}
+
+#[test]
+fn a_search_starts_no_git_for_each_commit() {
+    let count_after = |commits: u32| {
+        let world = sealed();
+        world.sh(&format!("for n in $(seq {commits}); do echo $n > src/value; git commit -qam $n; done"));
+        world.dual("status --verbose").expect(0).stderr.matches(" ran ").count()
+    };
+    assert_eq!(count_after(12), count_after(2));
+}
