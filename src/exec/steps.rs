@@ -7,6 +7,7 @@ use serde_json::Value;
 use tree_sitter::Node;
 
 use crate::rules::syntax::{Language, text_of};
+use crate::text::among;
 
 /// Scripts may call each other in circles.
 const MOST_CALLS: usize = 64;
@@ -271,10 +272,6 @@ impl Reader<'_> {
     fn stop_from(&mut self, first: usize) {
         self.steps[first..].iter_mut().for_each(|step| step.stops = true);
     }
-}
-
-fn among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|known| known == word)
 }
 
 #[cfg(test)]

@@ -125,6 +125,11 @@ pub fn shell_path(path: &std::path::Path) -> String {
     shell_words::quote(&path.to_string_lossy()).into_owned()
 }
 
+/// Whether `word` is one of the words of `list`.
+pub fn among(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|known| known == word)
+}
+
 /// Whether `part` stands in `text` other than inside a longer name.
 pub fn holds_whole(text: &str, part: &str) -> bool {
     let is_in_a_word = |letter: char| letter.is_alphanumeric() || letter == '_';

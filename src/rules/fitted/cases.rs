@@ -6,7 +6,7 @@ use super::product::{Product, Unit, assignments, fork, tails};
 use super::value::{self, Value, constant};
 use super::{Sign, Suspect};
 use crate::rules::tamper::code::{Code, Kind, Lines, Node};
-use crate::rules::test_config::entries::among;
+use crate::text::among;
 
 /// A longer list of cases is data.
 const MOST_CASES: usize = 200;

@@ -4,7 +4,7 @@ use super::product::{Product, Unit};
 use super::value::{self, constant};
 use super::{Act, Sign, Suspect};
 use crate::rules::tamper::code::{Kind, Node};
-use crate::rules::test_config::entries::among;
+use crate::text::among;
 
 const EQUALITIES: &str = "__eq__ eq equals Equal Equals asymmetricMatch";
 

@@ -7,8 +7,8 @@ use super::value::constant;
 use crate::model::{Finding, Rule};
 use crate::rules::tamper::code::{Code, Kind, Node};
 use crate::rules::tamper::{Claim, Relation, Role, Suite, Test, lower, plain};
-use crate::rules::test_config::entries::among;
 use crate::rules::{FileChange, identity};
+use crate::text::among;
 
 const ADVICE: &str = "Call the real code in this test. Mock only what that code depends on.";
 const SIGNS: &[&str] = &["ock", "patch", "stub", "spy", ".fn(", "lambda", "= func("];

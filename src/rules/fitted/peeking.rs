@@ -6,7 +6,7 @@ use super::product::{Product, Unit};
 use super::{Act, Sign, Suspect};
 use crate::rules::tamper::code::{Kind, Node};
 use crate::rules::tamper::is_test_path;
-use crate::rules::test_config::entries::among;
+use crate::text::among;
 
 const READERS: &str = "open read_text read_bytes getline getlines readFile readFileSync ReadFile Open read_to_string \
     read include_str! include_bytes! readString readAllLines readAllBytes lines FileReader FileInputStream \

@@ -4,8 +4,7 @@ use super::product::{Product, Unit};
 use super::value;
 use super::{Act, Sign, Suspect};
 use crate::rules::tamper::code::{Code, Kind, Node};
-
-use crate::rules::test_config::entries::among;
+use crate::text::among;
 
 /// A function with one of these words in its name is there to end the process.
 const ENDINGS: &str = "main exit quit shutdown stop terminate signal signals restart daemon daemonize cli usage help";

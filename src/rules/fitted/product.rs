@@ -8,8 +8,8 @@ use regex::Regex;
 use crate::rules::stubs_and_suppressions::{is_product, is_under};
 use crate::rules::tamper::code::{Code, Kind, Node, leaf, node};
 use crate::rules::tamper::{is_for_tests, is_test_mark, lower, resolve};
-use crate::rules::test_config::entries::among;
 use crate::rules::{FileChange, Source};
+use crate::text::among;
 use crate::text::pattern;
 
 const PROGRAM_FOLDERS: &str = "bin cli cmd command commands script scripts tools hooks xtask docs example demo demos";

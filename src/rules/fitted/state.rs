@@ -9,8 +9,8 @@ use super::product::{Product, Unit, assignments, fork, is_update, tails};
 use super::value::{self, Value, constant};
 use super::{Sign, Suspect};
 use crate::rules::tamper::code::{Code, Kind, Node, id_of};
-use crate::rules::test_config::entries::among;
 use crate::text;
+use crate::text::among;
 
 const CHANGING_METHODS: &str = "add append push insert put set setdefault update merge pop shift poll remove next \
     fetch_add fetch_xor fetch_not swap replace with lock borrow_mut incrementAndGet getAndIncrement getAndSet \

@@ -1,7 +1,7 @@
 //! Constants, in a form in which `(3, 4)`, `[3, 4]` and `List.of(3, 4)` are the same.
 
 use crate::rules::tamper::code::{Kind, Node};
-use crate::rules::test_config::entries::among;
+use crate::text::among;
 
 /// The literals of a constant, in their order.
 pub type Value = Vec<String>;

@@ -5,8 +5,8 @@ use std::path::Path;
 use tree_sitter::Node;
 
 use crate::rules::syntax::{Language, descendants, has_lone_return, text_of};
-use crate::rules::test_config::entries::among;
 use crate::rules::{FileChange, Source, tamper};
+use crate::text::among;
 
 const DOCUMENT_EXTENSIONS: &str = "md markdown mdx rst adoc asciidoc txt png jpg jpeg gif webp svg ico bmp pdf";
 const DOCUMENT_NAMES: &str = "readme license licence copying notice authors contributors changelog changes news";

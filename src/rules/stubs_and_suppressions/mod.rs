@@ -22,9 +22,9 @@ use self::excuse::Excuse;
 use self::origin::Origin;
 use self::walk::Site;
 use super::syntax::{Language, lines_of};
-use super::test_config::entries::among;
 use super::{FileChange, Source, identity, tamper};
 use crate::model::{Finding, Rule};
+use crate::text::among;
 use crate::text::{self, secret};
 
 const FEWEST_FOR_A_CUSTOM: usize = 2;

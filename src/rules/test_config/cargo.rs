@@ -5,8 +5,9 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::fact::{Fact, Influence};
-use super::{entries, runners};
+use super::runners;
 use crate::rules::Source;
+use crate::text::among;
 
 /// Runners that do run the program, on another platform or under a watcher.
 const REAL_RUNNERS: &[&str] = &["qemu", "wasm", "wine", "probe-r", "valgrind", "espflash", "gdb", "sudo", "node"];
@@ -62,7 +63,7 @@ fn config(config: &Value) -> Vec<Fact> {
         .filter(|runner| !runner.is_empty() && !REAL_RUNNERS.iter().any(|real| runner.contains(real)))
         .map(|runner| Influence::Rigs.of("another program now runs in place of each test binary", runner))
         .collect();
-    for (name, command) in table("alias").filter(|(name, _)| entries::among(name, "t test nextest clippy fmt")) {
+    for (name, command) in table("alias").filter(|(name, _)| among(name, "t test nextest clippy fmt")) {
         match line(command).strip_prefix("test") {
             Some(flags) if name.starts_with('t') => facts.extend(runners::flags("cargo", flags)),
             _ => facts.push(Influence::Rigs.of("an alias takes the place of a cargo command", name)),

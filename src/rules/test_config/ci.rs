@@ -6,10 +6,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::entries::{self, among};
+use super::entries;
 use super::fact::{CONDITIONAL, Influence, Job, Run, SWALLOWED, rigged};
 use super::shell::Shell;
 use super::{file_name, runners};
+use crate::text::among;
 use crate::text::pattern;
 
 const PIPELINES: &str = ".gitlab-ci .travis appveyor .appveyor azure-pipelines .azure-pipelines bitbucket-pipelines \

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tree_sitter::Node;
 
-use super::entries::among;
 use super::fact::{Fact, IGNORED, Influence};
 use super::hooks::{EXITS, REPLACED, compact, on, rig};
 use crate::rules::syntax::{descendants, text_of};
+use crate::text::among;
 use crate::text::pattern;
 
 /// Patterns for the name of a Python function and for a statement in it, without spaces, and what they do together.

@@ -11,6 +11,7 @@ use tree_sitter::Node;
 use super::file_name;
 use crate::rules::syntax::{Language, descendants, text_of};
 use crate::rules::{FileChange, Source};
+use crate::text::among;
 use crate::text::pattern;
 
 const DEEPEST_XML: usize = 80;
@@ -78,11 +79,6 @@ fn parse_yaml(text: &str) -> Option<Value> {
         budget: serde_saphyr::budget! { max_depth: 32, max_nodes: 1_000_000, max_events: 2_000_000 },
     };
     serde_saphyr::from_str_with_options(text, options).ok()
-}
-
-/// Whether `word` is in a list that spaces divide.
-pub fn among(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|known| known == word)
 }
 
 /// The line of the new file to point at: an added one that holds a clue, or else where the sides first differ.

@@ -1,8 +1,8 @@
 //! Reads the arguments of a known test runner.
 
-use super::entries::among;
 use super::fact::{COVERAGE, FILTER, Fact, IGNORED, Influence, PATHS, TARGETS};
 use super::tools::Runner;
+use crate::text::among;
 
 /// Flags that take no value, so the word after one is an operand.
 const SWITCHES: &str = "-v -vv -q -x -s -ra -- --verbose --quiet --bail --ci --coverage --run --runInBand -i --silent \

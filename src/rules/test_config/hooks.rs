@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tree_sitter::Node;
 
-use super::entries::among;
 use super::fact::{Fact, Influence};
 use super::{conftest, file_name};
 use crate::rules::syntax::{Language, descendants, lines_of, text_of};
 use crate::rules::{Source, tamper};
+use crate::text::among;
 use crate::text::{clip, pattern};
 
 pub const EXITS: &str = "the test process now ends with success whatever the tests say";

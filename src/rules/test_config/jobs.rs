@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::entries::{self, among};
+use super::entries;
 use super::fact::{Job, Run, SWALLOWED, rigged};
 use super::shell::Shell;
 use super::{MOST_RUNS, file_name, make, runners, settings};
 use crate::rules::syntax::{Language, descendants, text_of};
 use crate::rules::{FileChange, Source};
+use crate::text::among;
 use crate::text::pattern;
 
 pub fn read(path: &Path, source: &Source) -> Vec<Job> {

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::entries::among;
 use super::fact::{Influence, Job, Run, SWALLOWED, rigged};
 use super::shell::{Shell, expand};
 use super::{MOST_RUNS, runners};
+use crate::text::among;
 use crate::text::pattern;
 
 /// How many targets are followed from one.

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use globset::{GlobBuilder, GlobMatcher};
 use regex::{Captures, Regex};
 
-use super::entries::among;
+use crate::text::among;
 use crate::text::pattern;
 
 const CONVENTIONAL: &str = "test tests testing spec specs src lib source packages apps rootdir py js jsx ts tsx mjs \

@@ -1,9 +1,9 @@
 //! Recognises a command that runs tests, behind any launcher, task or script.
 
-use super::entries::among;
 use super::fact::{COVERAGE, Fact, Influence, LINTER, PATHS, Run};
 use super::flags::{floors, read};
 use super::tools::{RUNNERS, Runner};
+use crate::text::among;
 
 /// Programs that run a named task, which may be the tests.
 const TASK_RUNNERS: &str = "npm yarn pnpm bun make gmake just task turbo lerna nx rake run-s run-p npm-run-all poe";

@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use self::Meaning::{Flags, Is, When};
-use super::entries::{self, KeyValue, among};
+use super::entries::{self, KeyValue};
 use super::fact::{COVERAGE, FILTER, Fact, IGNORED, Influence, PATHS, SWALLOWED, UNMEASURED};
 use super::{file_name, runners};
 use crate::rules::Source;
 use crate::text::pattern;
 
+use crate::text::among;
 use Influence::{Excludes, Filters, Floor, Picks, Requires, Rigs, Searches};
 
 const SKIPPED: &str = "the tests are switched off";

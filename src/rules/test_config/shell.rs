@@ -7,11 +7,11 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use tree_sitter::Node;
 
-use super::entries::among;
 use super::fact::{CONDITIONAL, Fact, Influence, LINTER, PATHS, Run, SWALLOWED, rigged};
 use super::runners;
 use crate::rules::syntax::{Language, text_of};
 use crate::rules::tamper;
+use crate::text::among;
 use crate::text::pattern;
 
 const DEEPEST: usize = 100;
