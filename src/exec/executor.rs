@@ -13,6 +13,8 @@ pub struct Job {
     pub subject: Subject,
     /// The set-up runs even if its last run still holds.
     pub repeats_setup: bool,
+    /// It runs in a place of its own, since builds keep traces of what they have seen. No other job finds those.
+    pub has_held_out_tests: bool,
     pub steps: Vec<JobStep>,
 }
 
@@ -42,9 +44,9 @@ pub enum JobOutcome {
 /// Runs jobs in a place that the agent never had.
 pub trait Executor {
     fn run(&mut self, job: &Job) -> Result<JobOutcome>;
-    /// The tracked files as the last job left them.
+    /// The tracked files as the last job left them. One with held-out tests does not count.
     fn tree_left(&mut self) -> Result<TreeId>;
-    /// Where the last job's files are.
+    /// Where that job's files are.
     fn folder(&self) -> &Path;
     /// Whether this was shown to hold for the place, as it is set up now.
     fn is_proven(&self, claim: &str) -> bool;
@@ -54,6 +56,6 @@ pub trait Executor {
 impl Job {
     pub fn new(commit: &CommitId, subject: Subject, commands: impl IntoIterator<Item = Command>) -> Self {
         let steps = commands.into_iter().map(|command| JobStep::Run(Box::new(command))).collect();
-        Self { commit: commit.clone(), subject, repeats_setup: false, steps }
+        Self { commit: commit.clone(), subject, repeats_setup: false, has_held_out_tests: false, steps }
     }
 }

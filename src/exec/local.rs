@@ -1,4 +1,6 @@
 //! The gate worktree: agents never get it, and before each job it is made like a fresh clone.
+//!
+//! Held-out tests run in a second one, since workers' worktrees are seeded from the first.
 
 use std::path::Path;
 
@@ -25,13 +27,32 @@ pub struct LocalExecutor<'a> {
     loaded: Option<CommitId>,
     /// Made once the worktree exists, since the guard protects only what is there.
     sandbox_env: Option<SandboxEnv>,
+    /// Made for the first job with held-out tests.
+    for_held_out: Option<Box<Self>>,
 }
 
 impl<'a> LocalExecutor<'a> {
     pub fn new(sandbox: Sandbox<'a>, pool: &'a Pool<'a>, policy: &'a Policy, owner: Owner) -> Result<Self> {
         let pooled = pool.gate(sandbox.workspace.config.gate_jobs())?;
         let pool = Pool { keep: &policy.worktree.keep, ..pool.clone() };
-        Ok(Self { sandbox, pool, policy, owner, pooled, loaded: None, sandbox_env: None })
+        Ok(Self { sandbox, pool, policy, owner, pooled, loaded: None, sandbox_env: None, for_held_out: None })
+    }
+
+    fn for_held_out(&mut self) -> Result<&mut Self> {
+        let executor = match self.for_held_out.take() {
+            Some(executor) => executor,
+            None => Box::new(Self {
+                sandbox: self.sandbox,
+                pool: self.pool.clone(),
+                policy: self.policy,
+                owner: self.owner.clone(),
+                pooled: self.pool.for_held_out(&self.pooled, self.sandbox.workspace.config.gate_jobs())?,
+                loaded: None,
+                sandbox_env: None,
+                for_held_out: None,
+            }),
+        };
+        Ok(self.for_held_out.insert(executor))
     }
 
     /// Loads the commit with its own `.verify/`, and returns the environment for the hooks in `folder`.
@@ -162,10 +183,8 @@ impl<'a> LocalExecutor<'a> {
         self.sandbox_env = Some(sandbox_env);
         Ok(JobOutcome::Ran(runs))
     }
-}
 
-impl Executor for LocalExecutor<'_> {
-    fn run(&mut self, job: &Job) -> Result<JobOutcome> {
+    fn run_here(&mut self, job: &Job) -> Result<JobOutcome> {
         // A run in a worktree that was removed under it says nothing about the commit.
         for _ in 0..2 {
             let outcome = self.run_once(job);
@@ -176,6 +195,12 @@ impl Executor for LocalExecutor<'_> {
         }
         let message = format!("{} is removed whenever commands run in it", self.pooled.path.display());
         Err(Error::new(Kind::NoWorktree, message, "stop whatever removes it, then run this again"))
+    }
+}
+
+impl Executor for LocalExecutor<'_> {
+    fn run(&mut self, job: &Job) -> Result<JobOutcome> {
+        if job.has_held_out_tests { self.for_held_out()?.run_here(job) } else { self.run_here(job) }
     }
 
     fn tree_left(&mut self) -> Result<TreeId> {

@@ -109,7 +109,7 @@ pub fn is_slot(folder: &Path) -> bool {
     // A pool's own name ends in ten digits of a digest.
     let is_a_number = |text: &str| text.len() < 10 && text.parse::<u32>().is_ok();
     let parts = folder.file_name().and_then(|name| name.to_str()?.split_once('-'));
-    parts.is_some_and(|(kind, number)| ["work", "gate", "read", "exam"].contains(&kind) && is_a_number(number))
+    parts.is_some_and(|(kind, number)| ["work", "gate", "held", "read", "exam"].contains(&kind) && is_a_number(number))
 }
 
 /// Kept in the git directory, which the guard makes read-only. The digest tells equal names in two pools apart.

@@ -16,7 +16,7 @@ use crate::sys::process::set;
 use crate::text;
 
 /// A syntax error in every language that the tool knows.
-const POISON: &str = ")))] git dual canary [(((\n";
+pub(super) const POISON: &str = ")))] git dual canary [(((\n";
 /// Folders that hold several packages, each of which may be loaded from another place.
 const NESTS: &[&str] = &["src", "lib", "libs", "packages", "apps", "services"];
 /// Each costs a run of the tests. The others are proven by later packages.

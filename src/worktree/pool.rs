@@ -75,6 +75,15 @@ impl<'r> Pool<'r> {
         self.lend("gate", most)
     }
 
+    /// Waits for a worktree in which held-out tests run. A new one gets the caches of `gate`, which the caller holds.
+    pub fn for_held_out(&self, gate: &PooledWorktree, most: u32) -> Result<PooledWorktree<'r>> {
+        let pooled = self.lend("held", most)?;
+        if !pooled.path.exists() {
+            self.seed_from(gate, &pooled.path)?;
+        }
+        Ok(pooled)
+    }
+
     /// Waits for a worktree in which an agent only reads.
     pub fn reader(&self) -> Result<PooledWorktree<'r>> {
         self.lend("read", MOST_READERS)
@@ -90,7 +99,8 @@ impl<'r> Pool<'r> {
         let try_slot = |slot: PathBuf| -> Result<_> {
             let Some(lock) = Lock::try_take(&self.gate_lock(&slot))? else { return Ok(None) };
             let mut pooled = self.open(&self.worktree_in(&slot))?;
-            if self.is_outdated(&pooled.path) {
+            let may_hold_traces = self.gives_seeds(&slot) && pooled.path.exists() && !pooled.state.is_fit_to_seed;
+            if self.is_outdated(&pooled.path) || may_hold_traces {
                 pooled.remove(self)?;
                 pooled = self.open(&self.named_in(&slot))?;
             }
@@ -124,7 +134,12 @@ impl<'r> Pool<'r> {
         self.repo.lock_file(&slot_name(path))
     }
 
+    /// Whether gates run there, with held-out tests or without.
     pub fn is_gate(&self, path: &Path) -> bool {
+        self.gives_seeds(path) || self.is_in_a_slot("held-", path)
+    }
+
+    pub(super) fn gives_seeds(&self, path: &Path) -> bool {
         self.is_in_a_slot("gate-", path)
     }
 

@@ -52,6 +52,8 @@ pub struct PooledState {
     pub setup: Option<(String, TreeId)>,
     /// Digests of the test commands, environments and parts of the code for which the canary has held since that set-up.
     pub proofs: Vec<String>,
+    /// It is a gate worktree that has never seen held-out tests. An earlier release ran them there, and did not set this.
+    pub is_fit_to_seed: bool,
 }
 
 impl PooledState {
@@ -73,6 +75,7 @@ impl PooledWorktree<'_> {
         let is_attribute_file = |change: &Change| change.path.ends_with(".gitattributes");
         let changes = self.state.checked_out.take().and_then(|earlier| self.repo.changes(&earlier, tree).ok());
         self.state.saved = None;
+        self.state.is_fit_to_seed |= is_new && pool.gives_seeds(&self.path);
         self.save()?;
         // Git applies attributes to a file only as it writes it.
         if !is_new && changes.is_none_or(|changes| changes.iter().any(is_attribute_file)) {

@@ -1,11 +1,12 @@
 //! Gives a new worktree the build caches of an idle gate worktree. Never of a package worktree: an agent could write there.
+//! Nor of one in which held-out tests were written or run: its caches hold them, compiled.
 //!
 //! The caches come first and keep their times, so every tracked file is newer, and build tools look at it again.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Pool;
+use super::{Pool, PooledWorktree};
 use crate::git::admin::slot_of;
 use crate::sys::error::{IoContext, Result};
 use crate::sys::files;
@@ -19,26 +20,35 @@ const INSTALLED: &[&str] = &["node_modules", ".tox", ".nox"];
 impl Pool<'_> {
     /// `pooled` must not exist yet. With no idle gate worktree, or no room for a copy, it starts cold.
     pub(super) fn seed(&self, pooled: &Path) -> Result<()> {
-        let draft = slot_of(pooled).with_extension("seeding");
-        for gate in self.worktrees().iter().filter(|path| self.is_gate(path) && !self.is_reader(pooled)) {
+        for gate in self.worktrees().iter().filter(|path| self.gives_seeds(path) && !self.is_reader(pooled)) {
             let Some(_idle) = Lock::try_share(&self.gate_lock(gate))? else { continue };
-            files::remove(&draft)?;
-            let caches = self.caches_of(gate).unwrap_or_default();
-            let copy_one = |cache: &PathBuf| {
-                std::fs::create_dir_all(draft.join(cache).parent().unwrap_or(&draft))?;
-                copy(&gate.join(cache), &draft.join(cache), &self.root)
-            };
-            if !caches.is_empty() && caches.iter().try_for_each(copy_one).is_ok() {
-                files::make_parent(pooled)?;
-                return std::fs::rename(&draft, pooled).at("create", pooled);
+            let Ok(gate) = self.open(gate) else { continue };
+            if self.seed_from(&gate, pooled)? {
+                break;
             }
         }
-        files::remove(&draft)
+        Ok(())
     }
 
-    fn caches_of(&self, gate: &Path) -> Result<Vec<PathBuf>> {
-        let source = self.open(gate)?;
-        if source.state.saved.is_none() { Ok(Vec::new()) } else { source.untracked(self.keep) }
+    /// Returns whether `pooled` has got any caches. Nothing may run in `gate` meanwhile.
+    pub(super) fn seed_from(&self, gate: &PooledWorktree, pooled: &Path) -> Result<bool> {
+        if !gate.state.is_fit_to_seed || gate.state.saved.is_none() {
+            return Ok(false);
+        }
+        let draft = slot_of(pooled).with_extension("seeding");
+        files::remove(&draft)?;
+        let caches = gate.untracked(self.keep).unwrap_or_default();
+        let copy_one = |cache: &PathBuf| {
+            std::fs::create_dir_all(draft.join(cache).parent().unwrap_or(&draft))?;
+            copy(&gate.path.join(cache), &draft.join(cache), &self.root)
+        };
+        if caches.is_empty() || caches.iter().try_for_each(copy_one).is_err() {
+            files::remove(&draft)?;
+            return Ok(false);
+        }
+        files::make_parent(pooled)?;
+        std::fs::rename(&draft, pooled).at("create", pooled)?;
+        Ok(true)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Runs held-out tests with the project's test gates, and tells their results from those of the project's own tests.
 //!
-//! The files are laid over a commit in the gate worktree. They never enter git, where a worker could read them.
+//! The files are laid over a commit in a worktree of their own. They never enter git, where a worker could read them.
 
 mod example;
 pub mod load_errors;
@@ -12,6 +12,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::example::example;
+use super::canary::POISON;
 use super::{GateRunner, Side};
 use crate::config::GateKind;
 use crate::exec::results::{Results, Status, Test, Unit};
@@ -25,7 +26,6 @@ use crate::text;
 
 /// The name of all held-out tests together, where their runner names none.
 pub const UNNAMED: &str = "the held-out tests";
-const UNREADABLE: &str = ")))] git dual canary [(((\n";
 
 pub struct HeldOutRunner<'a, 'g> {
     pub repo: &'a Repo,
@@ -132,12 +132,12 @@ impl HeldOutRunner<'_, '_> {
 
     /// Whether the gates fail once the files are garbage.
     fn are_read(&mut self, files: &[HeldOutFile]) -> Result<bool> {
-        let spoil = |file: &HeldOutFile| HeldOutFile { path: file.path.clone(), text: UNREADABLE.to_owned() };
+        let spoil = |file: &HeldOutFile| HeldOutFile { path: file.path.clone(), text: POISON.to_owned() };
         let runs = self.run(Side::Candidate, &Vec::from_iter(files.iter().map(spoil)))?;
         Ok(runs.iter().any(|run| !run.passed() && self.plain_run_of(run).is_some_and(Run::passed)))
     }
 
-    /// The build gates come first, since a build may compile the tests. Empty if that side cannot be set up.
+    /// The build gates come first, since a build may compile the tests. Empty if the base cannot be set up.
     fn run(&mut self, side: Side, files: &[HeldOutFile]) -> Result<Vec<Run>> {
         let overwrite =
             |file: &HeldOutFile| JobStep::Overwrite { path: file.path.clone().into(), content: file.text.clone() };
@@ -148,12 +148,15 @@ impl HeldOutRunner<'_, '_> {
             // These tests are meant to fail there, so no failure is looked into as one of the base's own.
             Side::Base => Job::new(self.gates.base, Subject::Trial, commands),
         };
+        job.has_held_out_tests = true;
         // A receipt may come from anyone.
         job.steps.splice(0..0, files.iter().filter(|file| is_fit_place(file.path.as_ref())).map(overwrite));
-        Ok(match self.gates.executor.run(&job)? {
-            JobOutcome::Ran(runs) => runs,
-            JobOutcome::SetupFailed(_) => Vec::new(),
-        })
+        match self.gates.executor.run(&job)? {
+            JobOutcome::Ran(runs) => Ok(runs),
+            JobOutcome::SetupFailed(_) if side == Side::Base => Ok(Vec::new()),
+            // The candidate was set up for its gates, so neither it nor the tests are at fault.
+            JobOutcome::SetupFailed(failed) => Err(failed.setup_error()),
+        }
     }
 
     fn for_held_out(&self, command: &Command, side: Side) -> Command {
