@@ -114,6 +114,10 @@ impl Adapter for Aider {
         true
     }
 
+    fn names_its_cost(&self) -> bool {
+        true
+    }
+
     fn own(&self) -> Own {
         belongings::AIDER
     }

@@ -1,6 +1,9 @@
 //! The money that one package may still spend. All its calls share one meter, on whichever thread they run.
 //!
 //! Only what agents report is counted. There is no table of prices, so an agent that names no cost spends nothing here.
+//!
+//! Claude Code is promised all that is left and names its cost only at its end. So two calls that cost money must not
+//! run at the same time.
 
 use std::sync::{Mutex, PoisonError};
 

@@ -95,6 +95,10 @@ impl Adapter for Claude {
         Some("--json-schema")
     }
 
+    fn names_its_cost(&self) -> bool {
+        true
+    }
+
     fn own(&self) -> Own {
         belongings::CLAUDE
     }
@@ -102,7 +106,7 @@ impl Adapter for Claude {
 
 /// A lower limit among the user's own arguments stands.
 fn hold_to(budget: &Budget, launch: &mut Launch) {
-    // Another call may have spent the rest just now, and it refuses a limit of zero.
+    // What is left may round to zero, and it refuses that limit.
     let left_usd = (budget.left_usd() * 1e6).round().max(1.0) / 1e6;
     let own_limit = launch.value_of(COST_LIMIT).and_then(|limit| limit.parse::<f64>().ok());
     if own_limit.is_none_or(|limit| limit >= left_usd) {

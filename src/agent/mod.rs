@@ -72,6 +72,11 @@ trait Adapter {
         false
     }
 
+    /// Whether it says what a call has cost, so that the call counts towards a budget.
+    fn names_its_cost(&self) -> bool {
+        false
+    }
+
     /// Whether it makes namespaces for a sandbox of its own.
     fn has_own_sandbox(&self) -> bool {
         false
@@ -239,6 +244,10 @@ impl Agent {
 
     pub fn must_be_given_files(&self) -> bool {
         self.adapter.must_be_given_files()
+    }
+
+    pub fn names_its_cost(&self) -> bool {
+        self.adapter.names_its_cost()
     }
 
     /// Whether it has one that can start here.

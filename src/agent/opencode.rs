@@ -183,6 +183,10 @@ impl Adapter for Opencode {
         Flow::Unchanged
     }
 
+    fn names_its_cost(&self) -> bool {
+        true
+    }
+
     fn own(&self) -> Own {
         belongings::OPENCODE
     }

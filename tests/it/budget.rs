@@ -82,3 +82,44 @@ fn a_review_that_cannot_be_paid_holds_the_seal_back_until_it_can() {
     world.dual("run").expect(0);
     assert_eq!((world.read("../out/calls").lines().count(), world.order()), (1, "reviewer".into()));
 }
+
+/// Claude Code in both roles. Each call needs what `worker` or `examiner` says, and stops at the limit that it is given.
+///
+/// The worker pauses, so that an examiner beside it would start before its cost is known.
+fn claude_in_both_roles(worker: f64, examiner: f64) -> World {
+    let script = format!(
+        r#"limit=$(echo "$*" | sed 's/.*--max-budget-usd \([^ ]*\).*/\1/')
+        echo "$GIT_DUAL_ROLE $limit" >> "$OUT/limits"
+        if [ $GIT_DUAL_ROLE = worker ]; then need={worker}; {GOOD_EDIT}; sleep 1; else need={examiner}; fi
+        if awk "BEGIN {{ exit !($need > $limit) }}"; then
+            echo '{{"type":"result","subtype":"error_max_budget_usd","is_error":true,"total_cost_usd":'$limit'}}'; exit 1
+        fi
+        printf '%s\n' '{{"type":"result","subtype":"success","result":"REPORT","total_cost_usd":'$need'}}'"#
+    );
+    let world = world_with("claude", &script, "");
+    world.write(".dual-brain/config.toml", world.read(".dual-brain/config.toml").replace("examine = false", ""));
+    world
+}
+
+#[test]
+fn a_worker_and_its_examiner_do_not_both_spend_what_is_left() {
+    let world = claude_in_both_roles(1.5, 1.5);
+    world.dual("run");
+    assert_eq!((world.show("WP-1")["usage"]["cost_usd"].clone(), world.lanes()), (json!(2.0), "blocked".into()));
+}
+
+#[test]
+fn a_worker_may_use_most_of_the_budget_if_the_examiner_needs_little() {
+    let world = claude_in_both_roles(1.75, 0.125);
+    world.dual("run").expect(0).says("is sealed");
+    assert_eq!(world.read("../out/limits"), "worker 2\nexaminer 0.25\n");
+}
+
+#[test]
+fn an_examiner_that_names_no_cost_still_runs_beside_the_worker() {
+    let waits = crate::world::until("[ -e \"$OUT/examining\" ]");
+    let world = world_with("opencode", &format!("{waits}\n{GOOD_EDIT}\n{LAST_STEP}"), "roles.examiner = 'fake'");
+    world.write(".dual-brain/config.toml", world.read(".dual-brain/config.toml").replace("examine = false", ""));
+    world.agent("touch \"$OUT/examining\"");
+    world.dual("run").expect(0).says("is sealed");
+}

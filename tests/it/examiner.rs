@@ -402,3 +402,164 @@ fn a_run_ends_by_saying_what_went_unexamined() {
     let ran = project("", "true", RIGHT).dual("run").expect(0);
     assert_holds(ran.stdout.split("Digest of").nth(1).unwrap(), "[unexamined]");
 }
+
+#[test]
+fn an_examiner_that_fails_is_not_called_at_every_handoff() {
+    let world = project("", "exit 1", &format!("{RIGHT}; [ $GIT_DUAL_ROUND = 2 ] || echo 'echo 1' > src/double.sh"));
+    assert!(round(&world).starts_with("correction"));
+    assert_eq!((&*round(&world), calls(&world, "examiner")), ("sealed unexamined", 2));
+}
+
+#[test]
+fn an_examiner_that_has_failed_twice_is_not_called_at_a_further_verification() {
+    let world = project("", "exit 1", RIGHT);
+    world.script(".git/hooks/pre-commit", "! grep -q '\\* 2' src/double.sh || test -e \"$OUT/allowed\"");
+    assert!(round(&world).starts_with("correction"));
+    world.write("../out/allowed", "");
+    assert_eq!((&*round(&world), calls(&world, "examiner")), ("sealed unexamined", 2));
+}
+
+const NAMES_ITS_FOLDER: &str = "echo \"data='$PWD/tests'\" >> tests/held_out.sh";
+
+#[test]
+fn a_file_with_the_path_of_its_worktree_goes_back_to_the_examiner() {
+    let examiner = format!("if [ -e tests/held_out.sh ]; then {WRITES}; else {WRITES}; {NAMES_ITS_FOLDER}; fi");
+    let world = project("", &examiner, RIGHT);
+    assert_eq!(round(&world), "sealed");
+    assert_eq!(held_out(&world)["files"][0]["text"], HELD_OUT);
+}
+
+#[test]
+fn the_path_of_a_worktree_never_reaches_the_receipt() {
+    let always = format!("{WRITES}; {NAMES_ITS_FOLDER}");
+    let in_the_second_answer =
+        format!("if [ -e tests/held_out.sh ]; then {always}; else echo 'if (' > tests/held_out.sh; fi");
+    for examiner in [always, in_the_second_answer] {
+        let world = project("", &examiner, RIGHT);
+        assert_eq!(round(&world), "sealed unexamined");
+        assert!(!world.sh("git notes --ref=dual show dual/WP-1").contains("worktrees/"));
+    }
+}
+
+/// Its build keeps a copy of each test in `target`, as Cargo keeps a program. `$OUT/warm` names where it found an earlier build.
+fn with_a_build_cache() -> World {
+    let world = examined(HOLLOW);
+    let build = "[ ! -e target/debug/deps/own.sh ] || (cd .. && echo ${PWD##*/}) >> \"$OUT/warm\"\n\
+                 mkdir -p target/debug/deps; : > target/debug/.cargo-lock; cp tests/*.sh target/debug/deps";
+    world.write("test.sh", format!("{build}\n{RUNNER}"));
+    world.sh("git commit -qam Build");
+    assert_eq!(round(&world), "correction held-out-failed");
+    world
+}
+
+/// What the worker of a new package finds in its worktree, while WP-1 keeps the first one.
+fn seeded_files(world: &World) -> String {
+    world.dual("plan --title Other --scope README --check 'test -f README'").expect(0);
+    world.dual("handoff WP-2 --manual").expect(0);
+    world.sh(&format!("ls {:?} 2> /dev/null || true", world.worktree("WP-2").join("target/debug/deps")))
+}
+
+#[test]
+fn a_new_worker_gets_the_build_cache_without_the_held_out_tests() {
+    assert_eq!(seeded_files(&with_a_build_cache()), "own.sh");
+}
+
+#[test]
+fn no_held_out_test_that_cargo_has_built_reaches_a_new_worker() {
+    let world = project("", "cp \"$OUT/held\" tests/held_out.rs", "echo 'pub const TWO: u8 = 3;' > src/lib.rs");
+    world.write("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'");
+    world.write("src/lib.rs", "pub const TWO: u8 = 1;\n");
+    world.write("tests/own.rs", "#[test]\nfn is_positive() {\n    assert!(a::TWO > 0);\n}\n");
+    world.write("../out/held", "#[test]\nfn kept_from_the_worker() {\n    assert_eq!(a::TWO, 2);\n}\n");
+    world.write(
+        ".verify/verify.toml",
+        "[verify]\nretries = 0\ncanary = false\nallow = ['test *']\ncommands.test = 'cargo test --tests'",
+    );
+    world.use_cargo();
+    world.sh("cargo generate-lockfile --offline && git add Cargo.* src tests && git commit -qm Cargo");
+    assert_eq!(round(&world), "correction held-out-failed");
+    assert_holds(&seeded_files(&world), "own-");
+    assert_eq!(world.try_sh(&format!("grep -rl kept_from_the_worker {:?}", world.worktree("WP-2"))).stdout, "");
+}
+
+#[test]
+fn the_first_run_of_held_out_tests_has_a_warm_cache() {
+    let world = with_a_build_cache();
+    let runs = world.sh("ls ~/.local/state/git-dual/worktrees/*/held-out/*/*-test.log | wc -l | tr -d ' '");
+    assert_eq!(world.sh("grep -c held-1 \"$OUT/warm\""), runs);
+}
+
+#[test]
+fn a_gate_worktree_of_an_earlier_release_passes_no_trace_on() {
+    let world = with_a_build_cache();
+    world.sh("for gate in ~/.local/state/git-dual/worktrees/*/gate-1/*; do : > \"$gate/target/debug/deps/held_out.sh\"; done");
+    world.sh("sed -i.old 's/,\"is_fit_to_seed\":true//' .git/dual/slots/gate-1-*.json");
+    assert!(!seeded_files(&world).contains("held_out"));
+}
+
+#[test]
+fn a_set_up_that_fails_only_for_the_held_out_tests_drops_none_of_them() {
+    let world = project("worktree.setup = ['case $PWD in */held-1/*) test -e \"$OUT/online\";; esac']", WRITES, HOLLOW);
+    world.dual("handoff WP-1").expect(0);
+    world.dual("verify WP-1").expect(3).says("set-up");
+    world.write("../out/online", "");
+    world.dual("verify WP-1").expect(1).says("held-out-failed");
+}
+
+/// WP-1 is split into WP-2, which runs `first`, and WP-3, which runs `second`. Only the whole gets held-out tests.
+fn split(first: &str, second: &str) -> World {
+    let examiner = format!("[ $GIT_DUAL_PACKAGE = WP-1 ] || exit 0; cat src/* > \"$OUT/seen\"; {WRITES}");
+    let worker = format!("case $GIT_DUAL_PACKAGE in WP-1) {RIGHT};; WP-2) {first};; WP-3) {second};; esac");
+    let world = project("", &examiner, &worker);
+    for title in ["First", "Second"] {
+        world.dual(&format!("plan --title {title} --scope src --check 'test -d src'")).expect(0);
+    }
+    world.sh("sed -i.old 's/^uid:/workers: [WP-2, WP-3]\\\nuid:/' packets/WP-1/brief.md");
+    world
+}
+
+const OTHER_PART: &str = "echo 'echo part' > src/part.sh";
+const BEFORE_THE_PARTS: &str = "echo $(($1 * $1))\nfirst\n";
+
+#[test]
+fn hollow_parts_do_not_add_up_to_a_seal() {
+    let world = split(HOLLOW, OTHER_PART);
+    world.dual("run WP-2 WP-3").expect(0);
+    assert_eq!([round(&world), round(&world)], ["correction held-out-failed", "sealed"]);
+}
+
+#[test]
+fn the_tests_of_a_split_package_show_what_its_parts_have_changed() {
+    let world = split(RIGHT, OTHER_PART);
+    world.dual("run --land").expect(0);
+    assert_eq!(
+        held_out(&world)["tests"][0],
+        serde_json::json!({"name": "of_large", "shows": [1], "fails_on_base": true})
+    );
+    world.dual("audit main~1..main --rerun").expect(0);
+}
+
+#[test]
+fn the_examiner_of_a_split_package_sees_no_part_though_one_built_on_the_other() {
+    let world = split(RIGHT, HOLLOW);
+    world.sh("git dual run WP-3 && git dual run");
+    assert_eq!(world.read("../out/seen"), BEFORE_THE_PARTS);
+}
+
+#[test]
+fn the_examiner_of_a_split_package_sees_what_others_have_landed_since_its_parts() {
+    let world = split(RIGHT, OTHER_PART);
+    world.dual("run --land WP-2 WP-3").expect(0);
+    world.sh("echo later > src/value && echo 'echo $(($1 + $1))' > src/double.sh && git commit -qam Later");
+    assert_eq!(round(&world), "sealed");
+    assert_eq!(world.read("../out/seen"), BEFORE_THE_PARTS.replace("first", "later"));
+}
+
+#[test]
+fn a_split_package_is_examined_by_default_where_its_parts_had_a_built_in_agent() {
+    let world = split(HOLLOW, OTHER_PART);
+    world.script("../bin/opencode", &format!("exec sh {:?}", world.root.join("agent.sh")));
+    world.write(".dual-brain/config.toml", "agent = 'opencode'");
+    world.dual("run WP-2 WP-3").expect(0);
+    assert_eq!(round(&world), "correction held-out-failed");
+}

@@ -12,8 +12,8 @@ use crate::agent::{Agent, Budget};
 use crate::config::Policy;
 use crate::exec::{Command, Owner};
 use crate::model::{CommitId, HeldOutFile, Role, Usage};
-use crate::ops::Context;
 use crate::ops::adviser::{AdviserSession, Place};
+use crate::ops::{Context, workers};
 use crate::plan::{ExaminersAnswer, quote};
 use crate::prompts;
 use crate::rules::tamper;
@@ -29,15 +29,19 @@ const MOST_FILES: usize = 20;
 const MOST_BYTES: u64 = 200_000;
 const SAMPLE_TESTS: usize = 3;
 const LONGEST_ANSWER: usize = 20_000;
+/// For one task and base. A call that fails may have cost as much as one that does not.
+const MOST_FAILURES: u32 = 2;
 
 /// All that the examiner's work needs, so that it can go on while the package's record changes.
 pub struct Commission {
     pub(super) task: Task,
     pub(super) folder: PathBuf,
-    agents: Vec<String>,
+    pub(super) agents: Vec<String>,
     owner: Owner,
     target: String,
     base: CommitId,
+    /// The project before the work. That is the base, unless the base holds the parts of a split package.
+    pub(super) start: CommitId,
     test_commands: Vec<String>,
     /// The worker's reports and logs.
     hidden: Vec<PathBuf>,
@@ -80,6 +84,7 @@ impl Commission {
             owner: Owner::package(record.id, &record.uid),
             target: record.target.clone(),
             base: record.base()?.clone(),
+            start: workers::base_without_parts(context, package)?,
             test_commands: test_gates.map(|gate| gate.text.clone()).collect(),
             hidden: vec![state.join("logs"), state.join("reports"), packets],
             budget,
@@ -88,7 +93,26 @@ impl Commission {
     }
 
     pub(super) fn paper(&self) -> Option<Paper> {
-        Paper::load(&self.folder, &self.task, &self.base)
+        Some(self.paper_so_far()).filter(Paper::is_written)
+    }
+
+    fn paper_so_far(&self) -> Paper {
+        let blank = || Paper { task: self.task.digest(), base: Some(self.base.clone()), ..Paper::default() };
+        Paper::load(&self.folder, &self.task, &self.base).unwrap_or_else(blank)
+    }
+
+    pub(super) fn has_failed_for_good(&self) -> bool {
+        self.paper_so_far().failures >= MOST_FAILURES
+    }
+
+    /// Its first agents, as far as they can run beside `worker` without spending the same money.
+    pub(super) fn agents_beside(&self, context: &Context, worker: Option<&str>) -> Vec<String> {
+        let spends = |name: &str| {
+            self.budget.is_some()
+                && Agent::choose(Some(name), &context.config, &context.home).is_ok_and(|agent| agent.names_its_cost())
+        };
+        let worker_spends = worker.is_some_and(spends);
+        self.agents.iter().take_while(|name| !(worker_spends && spends(name))).cloned().collect()
     }
 
     pub(super) fn has_a_test_gate(&self) -> bool {
@@ -96,13 +120,16 @@ impl Commission {
     }
 
     /// Whether tests are worth writing before it is known what the worker changes.
+    ///
+    /// After a failure, the last try is kept for work that has passed its gates.
     pub fn is_due(&self) -> bool {
         let may_change_code = !prompts::is_only_for_docs(&self.task.brief.scope);
-        may_change_code && self.has_a_test_gate() && self.paper().is_none()
+        let paper = self.paper_so_far();
+        may_change_code && self.has_a_test_gate() && !paper.is_written() && paper.failures == 0
     }
 
-    /// For the time in which the worker works. After a failure here, the verification asks again.
-    pub fn write_meanwhile(&mut self, context: &Context, pool: &Pool, policy: &Policy) {
+    /// For a handoff. After a failure here, the verification asks again.
+    pub(super) fn write_early(&mut self, context: &Context, pool: &Pool, policy: &Policy) {
         if let Err(err) = self.write(context, pool, policy) {
             let cause = text::one_line(&err.message);
             context.progress.step(&format!("{}: the examiner has written no tests yet: {cause}", self.owner.name));
@@ -110,9 +137,13 @@ impl Commission {
     }
 
     pub(super) fn write(&mut self, context: &Context, pool: &Pool, policy: &Policy) -> Result<Paper> {
-        let mut paper = Paper { task: self.task.digest(), base: Some(self.base.clone()), ..Paper::default() };
-        self.revise(context, pool, policy, &mut paper, None)?;
-        Ok(paper)
+        let mut paper = self.paper_so_far();
+        let written = self.revise(context, pool, policy, &mut paper, None);
+        if written.as_ref().is_err_and(roles::can_do_without) {
+            paper.failures += 1;
+            paper.save(&self.folder)?;
+        }
+        written.map(|()| paper)
     }
 
     /// Replaces the paper's files with those that the examiner leaves, and saves it.
@@ -169,7 +200,7 @@ impl Commission {
         prompts::EXAMINER.render(&context.home, &values)
     }
 
-    /// The base, set up as a worker's worktree is, with the tests so far.
+    /// The project before the work, set up as a worker's worktree is, with the tests so far.
     fn lay_out(
         &self,
         context: &Context,
@@ -178,13 +209,13 @@ impl Commission {
         worktree: &mut PooledWorktree,
         tests: &[HeldOutFile],
     ) -> Result<()> {
-        let tree = context.repo.tree_of(&self.base)?;
-        worktree.reset(pool, &self.base, &tree, false)?;
+        let tree = context.repo.tree_of(&self.start)?;
+        worktree.reset(pool, &self.start, &tree, false)?;
         context.workspace().copy_files(&policy.worktree, worktree, &tree)?;
         context.workspace().link_siblings(policy, &worktree.path)?;
         if !policy.worktree.setup.is_empty()
             && let Some(failed) =
-                context.sandbox()?.set_up_for_work(pool, policy, worktree, &self.base, &tree, &self.owner)?
+                context.sandbox()?.set_up_for_work(pool, policy, worktree, &self.start, &tree, &self.owner)?
         {
             return Err(failed.setup_error());
         }
@@ -229,7 +260,7 @@ impl Commission {
     ///
     /// It can write only below the folder that all its files share, so one from the root comes first.
     fn files_to_show(&self, context: &Context) -> Result<Vec<PathBuf>> {
-        let mut all = context.repo.files(&self.base, &[])?;
+        let mut all = context.repo.files(&self.start, &[])?;
         all.retain(|file| !context.workspace().is_own(file));
         let scope = self.task.brief.scope.matcher();
         let at_the_root = all.iter().find(|file| file.components().count() == 1);

@@ -24,9 +24,11 @@ pub use self::examiner::Commission;
 pub use self::roles::examiners;
 pub use self::sealing::additions_to_the_seal;
 pub use self::sitting::judge;
-use super::{Context, locking};
+use super::{Context, lease, locking};
 use crate::config::Policy;
+use crate::lifecycle::Lane;
 use crate::model::{Finding, Rule};
+use crate::rules::FileChange;
 use crate::seal::receipt::HeldOut;
 use crate::store::{Package, Record};
 use crate::sys::error::Result;
@@ -40,6 +42,8 @@ pub struct Exam<'a, 'g> {
     pub policy: &'a Policy,
     pub pool: &'a Pool<'a>,
     pub passed: &'a Passed,
+    /// What the tree has changed since the base of `gates`.
+    pub changes: &'a [FileChange],
     pub gates: &'a mut GateRunner<'g>,
 }
 
@@ -52,6 +56,8 @@ pub struct Examined {
 }
 
 /// Lets the examiner write its tests while `work` runs, and waits for both.
+///
+/// Where both would draw on one budget, the worker goes first with all of it, and the examiner gets the rest.
 pub fn alongside(
     context: &Context,
     pool: &Pool,
@@ -62,15 +68,25 @@ pub fn alongside(
 ) -> Result<()> {
     let Some(mut commission) = commission else { return work(package) };
     let id = package.id();
-    let twin = context.clone_for_thread();
-    let worked = std::thread::scope(|threads| {
-        let commission = &mut commission;
-        threads.spawn(move || {
-            let _listening = locking::listen_for_a_stop(&twin, id);
-            commission.write_meanwhile(&twin, pool, policy);
-        });
-        work(package)
-    });
+    let beside = commission.agents_beside(context, package.record.work.agent.as_deref());
+    let worked = if beside.is_empty() {
+        let worked = work(package);
+        if worked.is_ok() && package.lane() == Lane::Review {
+            lease::renewing(context, id, || commission.write_early(context, pool, policy));
+        }
+        worked
+    } else {
+        commission.agents = beside;
+        let twin = context.clone_for_thread();
+        std::thread::scope(|threads| {
+            let commission = &mut commission;
+            threads.spawn(move || {
+                let _listening = locking::listen_for_a_stop(&twin, id);
+                commission.write_early(&twin, pool, policy);
+            });
+            work(package)
+        })
+    };
     package.record.work.usage.add(commission.usage);
     // After a failure the record may be halfway through a change, so the usage joins the stored one.
     let mut stored = if worked.is_ok() { None } else { context.store.record(id)? };

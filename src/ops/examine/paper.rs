@@ -20,7 +20,10 @@ pub struct Paper {
     pub task: String,
     /// They pin what this commit does, so they are of no use on another base.
     pub base: Option<CommitId>,
+    /// Empty until one has answered.
     pub examiner: String,
+    /// How often the examiner has failed to write any.
+    pub failures: u32,
     pub files: Vec<HeldOutFile>,
     /// Those of them in which a credential has been redacted, so that they no longer test what they meant to.
     pub redacted: Vec<String>,
@@ -56,6 +59,10 @@ impl Paper {
 
     pub fn discard(folder: &Path) -> Result<()> {
         files::remove(&folder.join(FILE))
+    }
+
+    pub fn is_written(&self) -> bool {
+        !self.examiner.is_empty()
     }
 
     /// For when the files have changed.

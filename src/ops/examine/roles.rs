@@ -15,7 +15,9 @@ pub fn examiners(context: &Context, brief: &Brief, worker: Option<&str>) -> Vec<
     }
     match context.config.roles.get(&Role::Examiner) {
         Some(name) => vec![name.clone()],
-        None => built_in_beside(context, worker),
+        None => {
+            built_in_worker(context, brief, worker).map_or_else(Vec::new, |worker| built_in_beside(context, &worker))
+        }
     }
 }
 
@@ -26,12 +28,20 @@ pub fn arbiters(context: &Context, brief: &Brief, worker: Option<&str>) -> Vec<S
     }
 }
 
-/// Another agent comes first, since each is blind to its own habits. It may be installed and never have been set up.
+/// The work of a split package is that of its parts' agents too.
 ///
-/// A custom worker gets none: its program may know no other role, or be there because the code must not go to a vendor.
-fn built_in_beside(context: &Context, worker: Option<&str>) -> Vec<String> {
-    let is_built_in = |name: &str| Agent::built_in().any(|known| known == name);
-    let Some(worker) = worker.filter(|worker| is_built_in(worker)) else { return Vec::new() };
+/// A custom worker counts as none: its program may know no other role, or be there because the code must not go to a vendor.
+fn built_in_worker(context: &Context, brief: &Brief, worker: Option<&str>) -> Option<String> {
+    let of_parts = brief.workers.iter().filter_map(|part| context.store.record(*part).ok()??.work.agent);
+    worker.map(str::to_owned).into_iter().chain(of_parts).find(|name| is_built_in(name))
+}
+
+fn is_built_in(name: &str) -> bool {
+    Agent::built_in().any(|known| known == name)
+}
+
+/// Another agent comes first, since each is blind to its own habits. It may be installed and never have been set up.
+fn built_in_beside(context: &Context, worker: &str) -> Vec<String> {
     let listed = context.config.agent.0.iter().map(String::as_str);
     let mut names = listed.chain(Agent::installed().collect::<Vec<_>>());
     let is_usable = |name: &str| is_built_in(name) && Agent::choose(Some(name), &context.config, &context.home).is_ok();

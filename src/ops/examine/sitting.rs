@@ -9,20 +9,23 @@ use crate::model::{DroppedTest, Examination, Finding, HeldOutFile, PassedTest};
 use crate::ops::lease;
 use crate::ops::transition::budget_of;
 use crate::plan::ExaminersAnswer;
-use crate::rules::{FileChange, interface, tamper};
+use crate::rules::{interface, tamper};
 use crate::seal::receipt::HeldOut;
 use crate::store::Package;
 use crate::sys::error::Result;
 use crate::text;
 use crate::verify::held_out::{HeldOutRun, HeldOutRunner, OnBase, UNNAMED, name_of, written_title};
-use crate::verify::{Sources, Waivers, is_refactor};
+use crate::verify::{GateRunner, Sources, Waivers, is_refactor};
+
+const EXAMINER_FAILED: &str = "the examiner failed";
 
 pub(super) struct Sitting<'s, 'a, 'g> {
     pub exam: &'s mut Exam<'a, 'g>,
     pub package: &'s mut Package,
     pub commission: &'s mut Commission,
     pub paper: Paper,
-    pub changes: &'s [FileChange],
+    /// What the paper's answer says.
+    pub answer: ExaminersAnswer,
 }
 
 pub fn judge(exam: &mut Exam, package: &mut Package) -> Result<Examined> {
@@ -32,14 +35,25 @@ pub fn judge(exam: &mut Exam, package: &mut Package) -> Result<Examined> {
     package.record.work.examination = None;
     let commission = Commission::new(context, exam.pool, package, worker.as_deref(), exam.gates.commands, budget)?;
     let Some(mut commission) = commission else { return Ok(Examined::default()) };
-    let sources = Sources::read(&context.repo, &context.repo.changes(exam.gates.base, exam.passed.tree())?)?;
-    let changes_code =
-        sources.files.iter().any(|file| !tamper::is_test_path(&file.path) && interface::changes_code(file));
+    if commission.start == *exam.gates.base {
+        return examine(exam, package, &mut commission);
+    }
+    // The whole of a split package answers for all that its parts have changed.
+    let start = &commission.start.clone();
+    let sources = Sources::read(&context.repo, &context.repo.changes(start, exam.passed.tree())?)?;
+    let GateRunner { candidate, commands, .. } = *exam.gates;
+    let gates = &mut GateRunner { executor: &mut *exam.gates.executor, cache: None, base: start, candidate, commands };
+    examine(&mut Exam { changes: &sources.files, gates, ..*exam }, package, &mut commission)
+}
 
-    let examined = lease::renewing(context, package.id(), || match commission.paper() {
+fn examine(exam: &mut Exam, package: &mut Package, commission: &mut Commission) -> Result<Examined> {
+    let changes_code =
+        exam.changes.iter().any(|file| !tamper::is_test_path(&file.path) && interface::changes_code(file));
+    let examined = lease::renewing(exam.context, package.id(), || match commission.paper() {
         None if !changes_code => Ok(Examined::default()),
         _ if !commission.has_a_test_gate() => Ok(without_tests("no test gate applies to it")),
-        paper => sit(exam, package, &mut commission, paper, &sources.files),
+        None if commission.has_failed_for_good() => Ok(without_tests(EXAMINER_FAILED)),
+        paper => sit(exam, package, commission, paper),
     });
     package.record.work.usage.add(commission.usage);
     let mut examined = examined?;
@@ -52,22 +66,17 @@ fn without_tests(why: &str) -> Examined {
     Examined { finding: Some(unexamined(why)), held_out: None }
 }
 
-fn sit(
-    exam: &mut Exam,
-    package: &mut Package,
-    commission: &mut Commission,
-    paper: Option<Paper>,
-    changes: &[FileChange],
-) -> Result<Examined> {
+fn sit(exam: &mut Exam, package: &mut Package, commission: &mut Commission, paper: Option<Paper>) -> Result<Examined> {
     let paper = match paper.map_or_else(|| commission.write(exam.context, exam.pool, exam.policy), Ok) {
         Ok(paper) => paper,
         Err(err) if roles::can_do_without(&err) => {
             exam.context.progress.warn(&format!("{}: the examiner failed: {err}", package.id()));
-            return Ok(without_tests("the examiner failed"));
+            return Ok(without_tests(EXAMINER_FAILED));
         }
         Err(err) => return Err(err),
     };
-    let mut sitting = Sitting { exam, package, commission, paper, changes };
+    let answer = ExaminersAnswer::parse(&paper.answer, &commission.task.brief);
+    let mut sitting = Sitting { exam, package, commission, paper, answer };
     let examined = sitting.conclude();
     sitting.paper.save(&sitting.commission.folder)?;
     examined
@@ -100,8 +109,7 @@ impl<'g> Sitting<'_, '_, 'g> {
             let flaky = self.runner().flaky_among(run, &files)?;
             flaky.iter().filter(|name| !known.contains(*name)).for_each(|name| self.paper.drop_test(name, FLAKY, None));
         }
-        let paper = &self.paper;
-        let answer = self.answer();
+        let Self { paper, answer, .. } = &*self;
         let failure =
             |test| Failure::of_test(run, test, &paper.files, answer.criteria_of(&names_of(test, &paper.files)));
         let mut failures: Vec<_> =
@@ -141,12 +149,11 @@ impl<'g> Sitting<'_, '_, 'g> {
     }
 
     fn passed_tests(&mut self, run: &HeldOutRun) -> Result<Vec<PassedTest>> {
-        let answer = self.answer();
         let mut tests = Vec::new();
         for test in run.tests.iter().filter(|test| test.status == Status::Passed) {
             let name = name_of(test);
             let fails_on_base = self.on_base(run, &name)? != OnBase::Passes;
-            let shows = answer.shown_by(&names_of(test, &self.paper.files), fails_on_base);
+            let shows = self.answer.shown_by(&names_of(test, &self.paper.files), fails_on_base);
             tests.push(PassedTest { name, shows, fails_on_base });
         }
         Ok(tests)
@@ -179,13 +186,9 @@ impl<'g> Sitting<'_, '_, 'g> {
             examiner: self.paper.examiner.clone(),
             tests,
             dropped: self.paper.dropped.clone(),
-            untestable: self.answer().untestable(),
+            untestable: self.answer.untestable(),
         };
         HeldOut { examination, files: self.paper.files.clone() }
-    }
-
-    pub fn answer(&self) -> ExaminersAnswer {
-        ExaminersAnswer::parse(&self.paper.answer, &self.commission.task.brief)
     }
 
     pub fn runner(&mut self) -> HeldOutRunner<'_, 'g> {

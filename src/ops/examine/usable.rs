@@ -7,7 +7,8 @@ use super::failure::{self, Failure};
 use super::sitting::Sitting;
 use super::{Exam, dispute, roles};
 use crate::exec::results::Unit;
-use crate::plan::quote;
+use crate::model::HeldOutFile;
+use crate::plan::{ExaminersAnswer, quote};
 use crate::rules::{FileChange, interface, tamper};
 use crate::sys::error::Result;
 use crate::text;
@@ -18,23 +19,49 @@ const MOST_SIGNATURES: usize = 200;
 /// A shorter line, such as `return x`, tells nothing of the worker's solution.
 const SHORTEST_TELLING_LINE: usize = 12;
 
+/// A file that may neither run nor go into a receipt as it is.
+struct UnfitFile {
+    path: String,
+    why: &'static str,
+    advice: &'static str,
+}
+
 impl Sitting<'_, '_, '_> {
     /// For what is known to be wrong with them before any run.
     pub fn complete_the_tests(&mut self) -> Result<()> {
-        if self.answer().wants_signatures && !self.paper.has_seen_signatures {
+        if self.answer.wants_signatures && !self.paper.has_seen_signatures {
             self.send_back("")?;
         }
-        if !self.paper.redacted.is_empty() && !self.paper.was_sent_back {
-            let files = text::join(&self.paper.redacted);
-            self.send_back(&format!(
-                "{files}: a text that looks like a credential was redacted. Build it from parts."
-            ))?;
+        let unfit = self.unfit_files();
+        if !unfit.is_empty() && !self.paper.was_sent_back {
+            let told = unfit.iter().map(|file| format!("{}: {}. {}", file.path, file.why, file.advice));
+            self.send_back(&text::join_lines(told))?;
         }
-        let redacted = std::mem::take(&mut self.paper.redacted);
-        if !redacted.is_empty() {
-            self.paper.drop_files(&redacted, "it holds a text that looks like a credential", None);
-        }
+        self.drop_unfit_files();
         Ok(())
+    }
+
+    fn unfit_files(&self) -> Vec<UnfitFile> {
+        // The pool's name ends in a digest, so it is in every spelling of the path and in no other text.
+        let pool = self.exam.pool.root.file_name().unwrap_or_default().to_string_lossy();
+        let check = |file: &HeldOutFile| {
+            let path = file.path.clone();
+            if self.paper.redacted.contains(&path) {
+                let why = "it holds a text that looks like a credential";
+                return Some(UnfitFile { path, why, advice: "That was redacted. Build it from parts." });
+            }
+            let why = "it holds the path of a worktree on this machine";
+            let advice = "The tests run in another folder. Count paths from the test's own file.";
+            file.text.contains(&*pool).then_some(UnfitFile { path, why, advice })
+        };
+        self.paper.files.iter().filter_map(check).collect()
+    }
+
+    fn drop_unfit_files(&mut self) {
+        for file in self.unfit_files() {
+            self.paper.drop_files(&[file.path], file.why, None);
+        }
+        self.paper.redacted.clear();
     }
 
     /// The run, and the failures that the attempt must answer for.
@@ -45,6 +72,7 @@ impl Sitting<'_, '_, '_> {
             let may_go_back = !self.paper.was_sent_back && !self.paper.has_loaded;
             if may_go_back && (run.fault.is_some() || self.has_guessed_a_name(&run)) {
                 self.send_back(&self.describe_fault(&run))?;
+                self.drop_unfit_files();
                 continue;
             }
             let Some(fault) = &run.fault else {
@@ -93,7 +121,7 @@ impl Sitting<'_, '_, '_> {
                 let lacks_a_name = !missing.is_empty() && missing.iter().all(|name| self.commission.task.names(name));
                 let is_interpreted = broken.iter().any(|broken| broken.unit == Unit::Suite);
                 let is_in_a_trace = |file: &FileChange| load_errors::is_in_a_trace(&file.path, &run.output);
-                let mut product = self.changes.iter().filter(|file| !tamper::is_test_path(&file.path));
+                let mut product = self.exam.changes.iter().filter(|file| !tamper::is_test_path(&file.path));
                 Ok(lacks_a_name || (is_interpreted && product.any(is_in_a_trace)))
             }
         }
@@ -111,6 +139,7 @@ impl Sitting<'_, '_, '_> {
             Err(err) => context.progress.warn(&format!("{}: the examiner failed: {err}", self.package.id())),
             Ok(()) => {}
         }
+        self.answer = ExaminersAnswer::parse(&self.paper.answer, &self.commission.task.brief);
         self.paper.has_seen_signatures = true;
         self.paper.was_sent_back |= !fault.is_empty();
         Ok(())
@@ -121,12 +150,12 @@ impl Sitting<'_, '_, '_> {
             let added = interface::changed(file).into_iter().filter(|declaration| !declaration.is_removed);
             Vec::from_iter(added.map(|declaration| format!("{}: {}", file.path.display(), declaration.text)))
         };
-        text::join_lines(self.changes.iter().flat_map(of_file).take(MOST_SIGNATURES))
+        text::join_lines(self.exam.changes.iter().flat_map(of_file).take(MOST_SIGNATURES))
     }
 
     /// A trace may quote the worker's code, and an assertion its results, so both are left out.
     fn describe_fault(&self, run: &HeldOutRun) -> String {
-        let added = self.changes.iter().flat_map(FileChange::added_lines).map(|(_, line)| line.trim());
+        let added = self.exam.changes.iter().flat_map(FileChange::added_lines).map(|(_, line)| line.trim());
         let is_its_own = |line: &&str| self.paper.files.iter().any(|file| file.text.contains(line));
         let workers: BTreeSet<_> =
             added.filter(|line| line.len() >= SHORTEST_TELLING_LINE && !is_its_own(line)).collect();

@@ -78,9 +78,10 @@ impl Verification<'_> {
         passed: &Passed,
     ) -> Result<Examined> {
         let base = &package.record.base()?.clone();
-        let Candidate { commit, commands, .. } = candidate;
+        let Candidate { commit, sources, commands, .. } = candidate;
         let gates = &mut GateRunner { executor, cache: None, base, candidate: commit, commands };
-        let exam = &mut Exam { context: self.context, policy: self.policy, pool, passed, gates };
+        let exam =
+            &mut Exam { context: self.context, policy: self.policy, pool, passed, changes: &sources.files, gates };
         if self.landing.is_some() { examine::at_landing(exam, package) } else { examine::judge(exam, package) }
     }
 

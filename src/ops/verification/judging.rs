@@ -43,13 +43,12 @@ impl Verification<'_> {
         pool: &Path,
     ) -> Result<Verdict> {
         let Self { context, policy, .. } = *self;
-        let Candidate { tree, changes, commands, .. } = candidate;
-        let sources = Sources::read(&context.repo, changes)?;
+        let Candidate { tree, changes, sources, commands, .. } = candidate;
         let admitted = admissions::notes(&sources.files, policy, &mut package.record.work.admitted_shortcuts);
         let record = &package.record;
-        let mut findings = static_findings(context, package, policy, tree, changes, &sources)?;
+        let mut findings = static_findings(context, package, policy, tree, changes, sources)?;
         if executor.sandbox.level == GuardLevel::Watch {
-            findings.extend(paths_into(pool, &sources));
+            findings.extend(paths_into(pool, sources));
         }
         findings.retain(|finding| {
             let is_about = |path: &PathBuf| finding.path.as_deref() == Some(&*path.to_string_lossy());

@@ -15,7 +15,7 @@ use crate::model::{Change, CommitId, Finding, GuardLevel, Rule, Seal, TreeId, Wa
 use crate::store::Package;
 use crate::sys::error::Result;
 use crate::text;
-use crate::verify::{Verdict, delta};
+use crate::verify::{Sources, Verdict, delta};
 
 pub struct Verification<'a> {
     pub context: &'a Context<'a>,
@@ -53,6 +53,7 @@ struct Candidate {
     tree: TreeId,
     commit: CommitId,
     changes: Vec<Change>,
+    sources: Sources,
     commands: Vec<Command>,
     /// Those that come from neither the diff nor a command.
     findings: Vec<Finding>,
@@ -113,8 +114,9 @@ impl Verification<'_> {
             let changes = repo.changes(package.record.base()?, &tree)?;
             let mut commands = Command::for_changes(self.policy, &package.brief, &changes)?;
             Command::add_new(&mut commands, inherited.checks.iter().cloned());
-            let candidate =
-                Candidate { tree, commit, changes, commands, findings: findings.to_vec(), rewritten, is_from_a_hook };
+            let sources = Sources::read(repo, &changes)?;
+            let findings = findings.clone();
+            let candidate = Candidate { tree, commit, changes, sources, commands, findings, rewritten, is_from_a_hook };
 
             let verdict = self.judge_with_rulings(package, &candidate, executor, &worktree.pool.root)?;
             let outside_changes = outside_changes()?;
