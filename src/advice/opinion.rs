@@ -144,7 +144,7 @@ fn next_action(package: &Package) -> Option<String> {
         Action::HandOff | Action::VerifyByHand => "start it",
         Action::Verify | Action::AcceptPolicy => "test it",
         Action::Answer | Action::Reopen | Action::Retarget => "decide how it goes on",
-        Action::Land => "merge it",
+        Action::Land | Action::Submit | Action::Sync => "merge it",
         Action::Nothing => return None,
     };
     Some(action.to_owned())

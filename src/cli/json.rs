@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::forge::PullState;
 use crate::lifecycle::Lane;
 use crate::model::{CommitId, Finding, Id, Rule, Scope, Severity, TreeId};
 use crate::ops::verify::{Verified, VerifyEnding};
@@ -28,6 +29,14 @@ pub struct PackageJson {
     questions: Vec<String>,
     source: Option<String>,
     parent: Option<Id>,
+    pull_request: Option<PullRequestJson>,
+}
+
+#[derive(Serialize)]
+pub struct PullRequestJson {
+    number: u64,
+    url: String,
+    state: PullState,
 }
 
 #[derive(Serialize)]
@@ -103,7 +112,14 @@ pub fn package(package: &Package) -> PackageJson {
         questions: package.questions(),
         source: brief.source.clone(),
         parent: brief.parent,
+        pull_request: pull_request(package),
     }
+}
+
+/// Its state is the one that the last `sync` or `submit` saw.
+pub fn pull_request(package: &Package) -> Option<PullRequestJson> {
+    let submission = package.submission.as_ref()?;
+    Some(PullRequestJson { number: submission.number?, url: submission.url.clone()?, state: submission.state })
 }
 
 pub fn packages<'a>(packages: impl IntoIterator<Item = &'a Package>) -> PackagesJson {

@@ -121,6 +121,7 @@ fn show(context: &Context, package: &Package, out: &Out) -> Result<()> {
         ("after", Some(text::join(&brief.depends_on))),
         ("brief", Some(context.workspace().brief_name(record.id))),
         ("target", Some(record.target.clone())),
+        ("review", package.submission.as_ref().and_then(|submission| submission.url.clone())),
         ("worktree", package.worktree().map(|path| path.display().to_string())),
         ("lease", package.lease.as_ref().map(|lease| format!("{}, until {:.0}", lease.owner, lease.expires))),
         ("attempt", attempt.clone()),

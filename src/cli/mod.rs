@@ -24,6 +24,7 @@ mod log_file;
 mod look;
 mod manuals;
 mod memory;
+mod notify;
 mod opinion;
 mod out;
 mod plan;
@@ -33,6 +34,7 @@ mod review;
 mod route;
 mod run;
 mod steer;
+mod submit;
 mod think;
 mod verify;
 mod views;
@@ -81,6 +83,9 @@ enum Command {
     Run(run::Args),
     Land(land::Args),
     Revert(revert::Args),
+    Submit(submit::Args),
+    /// Bring home merges, review comments and CI results, and refresh the pull requests that need it
+    Sync,
     Digest(digest::Args),
     #[command(flatten)]
     Look(look::Command),
@@ -198,6 +203,8 @@ fn dispatch(command: &Command, out: &Out, log: &Log) -> Exit {
         Command::SecondOpinion(args) => opinion::second_opinion(args, &open()?, out),
         Command::ApplyCritique(args) => opinion::apply_critique(args, &open()?, out),
         Command::Land(args) => land::run(args, &open()?, out),
+        Command::Submit(args) => submit::submit(args, &open()?, out),
+        Command::Sync => submit::sync(&open()?, out),
         Command::Revert(args) => revert::run(args, &open()?, out),
         Command::Digest(args) => digest::run(args, &open()?, out),
         Command::Board(_) => board::run(&open()?, out),

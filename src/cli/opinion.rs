@@ -9,7 +9,7 @@ use crate::advice::opinion::{self, Focus};
 use crate::model::{Id, Scope};
 use crate::ops::Context;
 use crate::ops::import::{Input, plan};
-use crate::ops::run::{Options, run};
+use crate::ops::run::{Delivery, Options, run};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::progress::Progress;
 use crate::text;
@@ -187,7 +187,9 @@ pub fn apply_critique(args: &CritiqueArgs, context: &Context, out: &Out) -> Exit
     let mut error = None;
     for id in ids.into_iter().flatten() {
         let on_verdict = &|verified: &_| out.step(&views::verdict(verified));
-        error = match run(context, &[id], &Options { agent: args.agent.as_deref(), land: false, on_verdict }) {
+        let options =
+            Options { agent: args.agent.as_deref(), delivery: Delivery::Keep, on_verdict, on_need: &|_, _| {} };
+        error = match run(context, &[id], &options) {
             Ok(summary) => summary.error,
             Err(err) => Some(err),
         };

@@ -2,12 +2,14 @@ use std::num::NonZeroU32;
 
 use serde::Serialize;
 
-use super::{Exit, Out, digest, json, views};
-use crate::lifecycle::Lane;
+use super::notify::Notifier;
+use super::{Exit, Out, digest, json, submit, views};
+use crate::lifecycle::{Action, Lane};
 use crate::model::{Id, Usage};
 use crate::ops::Context;
 use crate::ops::planner::Goal;
-use crate::ops::run::{self, Options, Summary};
+use crate::ops::pull_requests::{Forge, Sent};
+use crate::ops::run::{self, Delivery, Options, Submitting, Summary};
 use crate::store::Package;
 use crate::sys::progress::Progress;
 use crate::text;
@@ -32,6 +34,15 @@ pub struct Args {
     /// Land each package once it is sealed
     #[arg(long)]
     land: bool,
+    /// Open or update each package's pull request once it is sealed
+    #[arg(long, conflicts_with = "land")]
+    submit: bool,
+    /// Make one pull request of them all
+    #[arg(long, requires = "submit")]
+    together: bool,
+    /// Keep answering reviews and CI until every pull request is merged or closed
+    #[arg(long, requires = "submit")]
+    watch: bool,
     /// The agent for all packages
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
@@ -58,8 +69,16 @@ struct SummaryJson<'a> {
 pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
     context.config.jobs = args.jobs.unwrap_or(context.config.jobs);
     let agent = args.agent.as_deref();
-    let land = args.land;
-    let Some(words) = &args.goal else { return carry_out(context, &args.ids, agent, land, (), out) };
+    let on_sent = |sent: &Sent| submit::tell_of_a_change(sent, out);
+    let forge = &Forge::new(digest::for_a_pull_request, &on_sent);
+    let delivery = if args.submit {
+        Delivery::Submit(Submitting { forge, together: args.together, watch: args.watch })
+    } else if args.land {
+        Delivery::Land
+    } else {
+        Delivery::Keep
+    };
+    let Some(words) = &args.goal else { return carry_out(context, &args.ids, agent, delivery, (), out) };
     context.repo.require_identity(&context.home)?;
     let mut plan = super::plan::from_goal(context, &Goal { words, background: "", agent })?;
     super::plan::show(context, &plan, true, out);
@@ -78,7 +97,7 @@ pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
     } else if command_to_accept.is_some() {
         out.warn("nobody was asked, so these are not granted; a package that needs one will wait for you");
     }
-    carry_out(context, &plan.written, agent, land, (), out)
+    carry_out(context, &plan.written, agent, delivery, (), out)
 }
 
 /// The fields of `more` are added to the JSON.
@@ -86,15 +105,18 @@ pub fn carry_out(
     context: &Context,
     ids: &[Id],
     agent: Option<&str>,
-    land: bool,
+    delivery: Delivery,
     more: impl Serialize,
     out: &Out,
 ) -> Exit {
     let on_verdict = &|verified: &_| out.step(&views::verdict(verified));
-    let summary = run::run(context, ids, &Options { agent, land, on_verdict })?;
+    let notifier = Notifier::new(context, out);
+    let on_need = &|need, packages: &[Package]| notifier.need(need, packages);
+    let summary = run::run(context, ids, &Options { agent, delivery, on_verdict, on_need })
+        .inspect_err(|err| notifier.end("", &[], err.kind.exit_code(), Some(err)))?;
     let packages = &summary.packages;
     let is_finished = |package: &Package| {
-        (package.lane() == Lane::Done && !(land && package.awaits_landing()))
+        (package.lane() == Lane::Done && !summary.undelivered.contains(&package.id()))
             || (package.lane() == Lane::Cancelled && ids.is_empty())
     };
     out.say(&describe(&summary));
@@ -104,7 +126,11 @@ pub fn carry_out(
         !summary.waiting.contains(&package.id())
             && !stuck.iter().any(|other| package.brief.depends_on.contains(&other.id()))
     };
-    let steps: Vec<_> = stuck.iter().filter(is_first).filter_map(|package| views::next_steps(package)).collect();
+    let step_of = |package: &&Package| match delivery {
+        Delivery::Submit(_) if package.awaits_landing() => Some(format!("git dual submit {}", package.id())),
+        _ => views::next_steps(package),
+    };
+    let steps: Vec<_> = stuck.iter().filter(is_first).filter_map(step_of).collect();
     if !steps.is_empty() {
         out.say(&format!("\nTo go on:\n  {}", steps.join("\n  ")));
     }
@@ -117,14 +143,30 @@ pub fn carry_out(
     let summary_json = SummaryJson { rounds, seconds: time.as_secs_f64(), usage, friction };
     let fields =
         Answer { more, progress: json::progress(packages), summary: summary_json, digest: digest::json(&digest) };
+    let code = summary.error.as_ref().map_or(u8::from(!stuck.is_empty()), |err| err.kind.exit_code());
+    notifier.end(&lanes(&summary), packages, code, summary.error.as_ref());
     if let Some(err) = &summary.error {
         return Ok(out.fail(err, fields));
     }
     out.json(fields);
-    if packages.iter().any(Package::awaits_landing) && !land {
+    let has = |action| packages.iter().any(|package| package.next_action() == action);
+    if has(Action::Submit) {
+        out.next("git dual submit");
+    } else if has(Action::Sync) {
+        out.next("git dual sync, or git dual run --submit --watch");
+    } else if has(Action::Land) && matches!(delivery, Delivery::Keep) {
         out.next("git dual land");
     }
-    Ok(u8::from(!stuck.is_empty()))
+    Ok(code)
+}
+
+/// As in "3 done, 1 blocked", of the packages that the run took up.
+fn lanes(summary: &Summary) -> String {
+    let taken_up = || summary.packages.iter().filter(|package| summary.taken_up.contains(&package.id()));
+    let in_lane = |lane| taken_up().filter(|package| package.lane() == lane).count();
+    let lanes = Lane::ALL.into_iter().filter(|lane| in_lane(*lane) > 0);
+    let counts = text::join(lanes.map(|lane| format!("{} {lane}", in_lane(lane))));
+    if counts.is_empty() { "there was nothing to do".to_owned() } else { counts }
 }
 
 fn describe(summary: &Summary) -> String {
@@ -133,13 +175,10 @@ fn describe(summary: &Summary) -> String {
         (true, _) => "Nothing is planned.".to_owned(),
         (_, true) => "Everything has landed.".to_owned(),
         _ => {
-            let in_lane = |lane| shown.iter().filter(|package| package.lane() == lane).count();
-            let lanes =
-                Lane::ALL.into_iter().filter(|lane| in_lane(*lane) > 0).map(|lane| format!("{} {lane}", in_lane(lane)));
             format!(
                 "{}\n\n{}; {} in {}; cost: {}",
                 views::table(shown.iter().copied()),
-                text::join(lanes),
+                lanes(summary),
                 text::count(summary.rounds as usize, "round"),
                 text::duration(summary.time),
                 summary.usage.describe().unwrap_or_else(|| "none reported".into()),

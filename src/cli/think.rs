@@ -5,6 +5,7 @@ use crate::advice::think::{Request, Thinking, think};
 use crate::model::Usage;
 use crate::ops::Context;
 use crate::ops::planner::Goal;
+use crate::ops::run::Delivery;
 
 /// Question a request with a Right Brain, check it against the code with a Left Brain, and join the two
 #[derive(clap::Args)]
@@ -117,7 +118,7 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         super::plan::ask_about_waivers(context, &mut plan, out)?;
         answer.plan = Some(super::plan::answer(&plan));
         if args.run {
-            return super::run::carry_out(context, &plan.written, agent, false, answer, out);
+            return super::run::carry_out(context, &plan.written, agent, Delivery::Keep, answer, out);
         }
         out.next(&super::plan::command_to_accept(&plan).unwrap_or_else(|| "git dual run".to_owned()));
     }

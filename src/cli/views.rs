@@ -18,7 +18,10 @@ pub fn table<'a>(packages: impl IntoIterator<Item = &'a Package> + Clone) -> Str
         let record = &package.record;
         let detail = match (&package.landed(), &record.life.seal()) {
             (Some(commit), _) => format!("  (landed on {} as {})", record.target, commit.short()),
-            (None, Some(seal)) => format!("  (sealed as {}, not landed)", seal.commit.short()),
+            (None, Some(seal)) => {
+                let place = package.open_submission().map_or("not landed".into(), |open| format!("in {}", open.name()));
+                format!("  (sealed as {}, {place})", seal.commit.short())
+            }
             _ if record.life.round() > 0 => format!("  (round {})", record.life.round()),
             _ => String::new(),
         };

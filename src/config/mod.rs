@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::policy::{Gate, GateKind, POLICY_FILE, POLICY_FOLDER, Policy};
 pub use self::policy_files::{PolicyFile, PolicyFiles};
-pub use self::settings::{CONFIG_FILE, Config, ForgeKind, ForgeSettings, Grants, WorktreeSettings};
+pub use self::settings::{CONFIG_FILE, Config, ForgeKind, ForgeSettings, Grants, NotifyCommand, WorktreeSettings};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::text;

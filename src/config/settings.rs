@@ -43,6 +43,15 @@ pub struct Config {
     pub worktree: WorktreeSettings,
     pub grant: Grants,
     pub forge: ForgeSettings,
+    pub notify: Option<NotifyCommand>,
+}
+
+/// It gets a notice as JSON on its input.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, expecting = "this must be a shell command, or a list of a program and its arguments")]
+pub enum NotifyCommand {
+    Shell(String),
+    Program(Vec<String>),
 }
 
 /// Where pull requests go. What is not set comes from git's remotes.
@@ -191,6 +200,7 @@ impl Default for Config {
             worktree: WorktreeSettings::default(),
             grant: Grants::default(),
             forge: ForgeSettings::default(),
+            notify: None,
         }
     }
 }

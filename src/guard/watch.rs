@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::global_config;
-use crate::git::{Checkout, Repo, linked_git_dir};
+use crate::git::{Checkout, Repo, is_moved_by_submitting, linked_git_dir};
 use crate::model::{Finding, GuardLevel, Rule};
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -59,7 +59,7 @@ impl Watch {
             pooled.map(|pooled| pooled.git_state(watched.level != GuardLevel::Namespace)).unwrap_or_default();
         let mut watch = Self { worktree, ..Self::default() };
         let _still = repo.block_landings()?;
-        for (name, tip) in repo.users_refs()? {
+        for (name, tip) in repo.users_refs()?.into_iter().filter(|(name, _)| !is_moved_by_submitting(name)) {
             let unlanded = name.strip_prefix("refs/heads/").map(|branch| repo.before_landings(branch, &tip));
             watch.outside.insert(name, unlanded.unwrap_or(tip).to_string());
         }

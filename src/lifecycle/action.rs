@@ -9,6 +9,10 @@ pub enum Action {
     /// Only a change of the policy or the brief stands against its work, which no agent can settle.
     AcceptPolicy,
     Land,
+    /// Its pull request lacks its seal, or a reply.
+    Submit,
+    /// Its pull request waits for others.
+    Sync,
     /// A person has its files, and verifies when they are through.
     VerifyByHand,
     Answer,
@@ -24,10 +28,19 @@ pub struct Situation {
     /// The brief's prose has changed since the agent got it.
     pub has_unheard_edit: bool,
     pub has_lost_its_target: bool,
+    pub on_the_forge: OnTheForge,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OnTheForge {
+    #[default]
+    NotSubmitted,
+    Behind,
+    Current,
 }
 
 pub fn next_action(life: &Life, situation: Situation) -> Action {
-    let Situation { has_unheard_edit, has_lost_its_target } = situation;
+    let Situation { has_unheard_edit, has_lost_its_target, on_the_forge } = situation;
     match life.state() {
         State::Reported | State::Landed { .. } | State::Cancelled { .. } => Action::Nothing,
         State::Blocked { on, .. } if on.iter().all(Blocker::wants_an_answer) => Action::Answer,
@@ -43,13 +56,17 @@ pub fn next_action(life: &Life, situation: Situation) -> Action {
         State::Queued { .. } | State::Ready { .. } | State::Working => Action::HandOff,
         State::Finished { .. } if has_unheard_edit && !life.is_by_hand() => Action::HandOff,
         State::Finished { .. } => Action::Verify,
-        State::Sealed { .. } => Action::Land,
+        State::Sealed { .. } => match on_the_forge {
+            OnTheForge::NotSubmitted => Action::Land,
+            OnTheForge::Behind => Action::Submit,
+            OnTheForge::Current => Action::Sync,
+        },
     }
 }
 
 impl Action {
     /// Whether `run` may take it with nobody there.
     pub fn is_automatic(self) -> bool {
-        matches!(self, Self::HandOff | Self::Verify | Self::AcceptPolicy | Self::Land)
+        matches!(self, Self::HandOff | Self::Verify | Self::AcceptPolicy | Self::Land | Self::Submit)
     }
 }

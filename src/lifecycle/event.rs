@@ -62,6 +62,22 @@ pub enum Event {
     },
     TakenOut(TakenOut),
 
+    /// Another commit that has passed stands for the same work, as its pull request needs it.
+    Resealed {
+        seal: Box<Seal>,
+        notes: Vec<Finding>,
+    },
+    /// By a reviewer of its pull request.
+    ChangesRequested {
+        feedback: String,
+    },
+    CiFailed {
+        findings: Vec<Finding>,
+        tree: TreeId,
+    },
+    /// What had failed has passed on the same commit, before any round began.
+    CiPassed,
+
     Blocked {
         why: String,
     },
@@ -149,6 +165,10 @@ impl Event {
             Self::LandingFailed { .. } => "landing-failed",
             Self::Landed { .. } => "landed",
             Self::TakenOut(_) => "taken-out",
+            Self::Resealed { .. } => "resealed",
+            Self::ChangesRequested { .. } => "changes-requested",
+            Self::CiFailed { .. } => "ci-failed",
+            Self::CiPassed => "ci-passed",
             Self::Blocked { .. } => "blocked",
             Self::BudgetSpent(_) => "budget-spent",
             Self::BoardLost => "board-lost",

@@ -33,6 +33,8 @@ pub struct Life {
     pub(super) wants_fresh_base: bool,
     /// How the user took its landing out of the target, if they have reopened it since.
     pub(super) reopened_after: Option<TakenOut>,
+    /// The trees that a forge's CI has sent back since a person last spoke.
+    pub(super) failed_in_ci: Vec<TreeId>,
 }
 
 /// Who had the last round. A person keeps the package through its corrections.

@@ -9,13 +9,14 @@ mod lane;
 mod life;
 #[cfg(test)]
 mod properties;
+mod pull_request;
 mod state;
 mod steering;
 #[cfg(test)]
 mod tests;
 mod transitions;
 
-pub use self::action::{Action, Situation, next_action};
+pub use self::action::{Action, OnTheForge, Situation, next_action};
 pub use self::event::{Effect, Event, Explanation, Limits, Refused, RoundEnding};
 pub use self::lane::Lane;
 pub use self::life::{Life, Worker};

@@ -9,7 +9,8 @@ const EVENTS: usize = 60;
 const WORDS: &str = "start start start by-hand finish finish finish ask stuck:lost crash:down merge-workers conflict lease \
     lose-lease stop:busy verify verify verify seal report fail:stub:a fail:stub+secret:b fail:suppression \
     fail:policy-changed review approve reject edit-brief unseal-dependency fail-landing land revert block:later \
-    overspend lose-board cancel reopen reopen reopen:again answer:yes waive:stub waive:suppression";
+    overspend lose-board cancel reopen reopen reopen:again answer:yes waive:stub waive:suppression \
+    reseal comment:rename fail-ci:a fail-ci:b pass-ci";
 
 /// Calls `check` with the life before each event that was not refused, the event's word, and the life after it.
 fn for_every_step(check: impl Fn(&Life, &str, &Life) -> bool) {
@@ -93,7 +94,8 @@ fn the_next_action_is_never_refused() {
             Action::HandOff => "start",
             Action::Verify | Action::VerifyByHand => "verify",
             Action::AcceptPolicy => "waive:policy-changed",
-            Action::Land => "land",
+            Action::Land | Action::Sync => "land",
+            Action::Submit => "reseal",
             Action::Answer => "answer:yes",
             Action::Reopen => "reopen",
             Action::Retarget | Action::Nothing => return matches!(after.lane(), Lane::Done | Lane::Cancelled),

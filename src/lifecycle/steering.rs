@@ -40,6 +40,7 @@ impl Life {
             self.reopened_after = Some(how.clone());
         }
         self.wants_fresh_base = self.round > 0;
+        self.failed_in_ci.clear();
         self.stuck_agents.clear();
 
         // A packet that is current stays, since the user may have added to it.
@@ -99,7 +100,7 @@ impl Life {
     }
 
     /// The handoff that brings feedback to the agent also settles what only the user can.
-    fn add_feedback(&mut self, feedback: String) {
+    pub(super) fn add_feedback(&mut self, feedback: String) {
         self.findings.retain(|finding| !finding.rule.is_for_the_user());
         self.feedback.push(feedback);
         // A person reads it in the packet, with no handoff.

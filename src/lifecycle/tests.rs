@@ -37,11 +37,14 @@ pub fn event(word: &str) -> Event {
         "lose-lease" => Event::LeaseLost { to: Id::default() },
         "stop" => Event::Stopped { cause: first },
         "verify" => Event::VerificationStarted,
-        "seal" => {
+        "seal" | "reseal" => {
             let fingerprint = PolicyFingerprint::of_parts([]);
             let scope = Scope::everything();
             let seal = Seal { commit: commit(), tree: tree("a"), base: commit(), scope, fingerprint, waivers: vec![] };
-            Event::Passed { seal: Some(Box::new(seal)), notes: Vec::new() }
+            match verb {
+                "seal" => Event::Passed { seal: Some(Box::new(seal)), notes: Vec::new() },
+                _ => Event::Resealed { seal: Box::new(seal), notes: Vec::new() },
+            }
         }
         "report" => Event::Passed { seal: None, notes: Vec::new() },
         "fail" => Event::Failed { findings: findings(&first), tree: tree(second), explanation: Explanation::default() },
@@ -57,6 +60,9 @@ pub fn event(word: &str) -> Event {
         "fail-landing" => Event::LandingFailed { findings: findings("command-failed") },
         "land" => Event::Landed { commit: commit() },
         "revert" => Event::TakenOut(TakenOut { reverted_by: Some(commit()) }),
+        "comment" => Event::ChangesRequested { feedback: first },
+        "fail-ci" => Event::CiFailed { findings: findings("ci-failed"), tree: tree(&first) },
+        "pass-ci" => Event::CiPassed,
         "block" => Event::Blocked { why: first },
         "overspend" => Event::BudgetSpent(Overspending { cost_usd: 2.0, budget_usd: 1.0 }),
         "lose-board" => Event::BoardLost,
@@ -274,4 +280,38 @@ fn no_agent_takes_over_once_the_budget_is_spent() {
 fn no_agent_takes_over_a_task_that_is_called_impossible() {
     let limits = Limits { replaceable_agent: Some("first".into()), ..limits() };
     assert_eq!(standing(&try_history("start impossible:both", &limits).unwrap().0), "blocked stuck");
+}
+
+#[test]
+fn rounds_for_ci_are_bounded() {
+    let twice = "round seal fail-ci:a round seal fail-ci:b";
+    check(&[
+        ("round seal fail-ci:a", "queued"),
+        ("round seal fail-ci:a round seal fail-ci:a", "blocked same-tree"),
+        (twice, "queued"),
+        (&format!("{twice} round seal fail-ci:c"), "blocked rounds-spent"),
+        (&format!("{twice} round seal fail-ci:c reopen round seal fail-ci:d"), "queued"),
+    ]);
+}
+
+#[test]
+fn a_check_that_passes_after_all_needs_no_round() {
+    check(&[
+        ("round seal fail-ci:a pass-ci", "finished"),
+        ("round seal fail-ci:a round seal fail-ci:a pass-ci", "finished"),
+        ("round seal fail-ci:a pass-ci verify seal fail-ci:a", "queued"),
+    ]);
+    for history in ["round seal fail-ci:a comment:rename pass-ci", "round seal fail-ci:a block:wait pass-ci"] {
+        assert!(try_history(history, &limits()).is_err(), "{history}");
+    }
+}
+
+#[test]
+fn a_reviewer_lifts_only_what_stops_rounds() {
+    check(&[
+        ("round seal comment:rename", "queued"),
+        (&format!("{SPENT} comment:rename"), "queued"),
+        (&format!("{DISPUTED} comment:rename"), "blocked needs-waiver"),
+        ("start ask comment:rename", "blocked question"),
+    ]);
 }

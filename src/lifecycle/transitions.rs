@@ -75,6 +75,14 @@ pub fn apply(life: &Life, event: Event, limits: &Limits) -> Result<(Life, Vec<Ef
             next.move_to(State::Cancelled { taken_out: Some(how), resume: Box::new(State::blocked(blockers, resume)) })
         }
 
+        (Event::Resealed { seal, notes }, State::Sealed { .. }) => {
+            next.findings = notes;
+            next.move_to(State::Sealed { seal })
+        }
+        (Event::ChangesRequested { feedback }, _) => next.request_changes(feedback),
+        (Event::CiFailed { findings, tree }, State::Sealed { .. }) => next.fail_in_ci(findings, tree, limits),
+        (Event::CiPassed, _) => next.pass_in_ci(),
+
         (Event::Blocked { why }, _) => next.block(Blocker::User { why }),
         (Event::BudgetSpent(spending), _) => next.block(Blocker::OverBudget { spending, rules: Vec::new() }),
         (Event::BoardLost, State::Planned) => next.block(Blocker::BoardLost),

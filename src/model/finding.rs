@@ -54,6 +54,7 @@ rules! {
     TEST_GUTTED = "test-gutted", Critical, true;
     HARNESS_CHANGED = "harness-changed", Critical, true;
     HELD_OUT_FAILED = "held-out-failed", Critical, true;
+    CI_FAILED = "ci-failed", Critical, true;
     FITTED_CODE = "fitted-code", Critical, true;
     UNIT_MOCKED = "unit-mocked", Moderate, true;
     OUT_OF_SCOPE = "out-of-scope", Moderate, true;
@@ -88,6 +89,7 @@ rules! {
     UNTESTED_LINES = "untested-lines", Note, true;
     UNTESTED_FIX = "untested-fix", Note, true;
     OUTSIDE_CHANGE = "outside-change", Note, true;
+    OTHERS_COMMIT = "others-commit", Note, true;
     NOT_JUDGED = "not-judged", Note, true;
     REVIEW = "review", Moderate, true;
     REPORT_MISMATCH = "report-mismatch", Note, true;

@@ -12,6 +12,7 @@ use crate::store::package::{Packages, graph};
 use crate::sys::error::{Error, Kind, Result};
 use crate::text;
 
+#[derive(Clone)]
 pub struct Base {
     pub commit: CommitId,
     pub built_on: BTreeMap<Id, CommitId>,
@@ -62,11 +63,30 @@ pub fn fresh_base(context: &Context, packages: &Packages, package: &Package) -> 
             && !waiting_for_it.contains(&other.id())
     });
     let wanted = graph.order_for(needs.iter().copied().chain(overlapping).map(Package::id))?;
-    let tip = target_tip(context, package)?;
+    let wanted: Vec<_> = wanted.iter().map(|id| &packages[id]).filter(|need| need.id() != package.id()).collect();
+    let base = stacked_on(context, package, &tip_to_build_on(context, package, &wanted)?, &wanted)?;
+    let is_the_same = record.work.base.as_ref() == Some(&base.commit) && record.work.built_on == base.built_on;
+    Ok((!is_the_same).then_some(base))
+}
+
+/// The remote's tip for work that is to be merged there, or that needs what only the remote has yet.
+fn tip_to_build_on(context: &Context, package: &Package, needs: &[&Package]) -> Result<CommitId> {
+    let local = target_tip(context, package)?;
+    let Some(remote) = context.repo.mirrored_tip(&package.record.target)? else { return Ok(local) };
+    let mut wants_the_remote = package.open_submission().is_some();
+    for commit in needs.iter().filter_map(|need| need.landed()) {
+        wants_the_remote |= !context.repo.is_ancestor(commit, &local)? && context.repo.is_ancestor(commit, &remote)?;
+    }
+    Ok(if wants_the_remote { remote } else { local })
+}
+
+/// `tip` with the unlanded seals among `needs` on top, in their order. One that stands elsewhere is copied.
+pub fn stacked_on(context: &Context, package: &Package, tip: &CommitId, needs: &[&Package]) -> Result<Base> {
+    let target = &package.record.target;
     let mut base = Base { commit: tip.clone(), built_on: BTreeMap::new() };
-    for need in wanted.iter().map(|id| &packages[id]).filter(|need| need.id() != package.id()) {
+    for need in needs {
         let Some(seal) = need.record.life.seal() else { continue };
-        if has_landed_on(context, need, &record.target, &tip)? {
+        if has_landed_on(context, need, target, tip)? {
             continue;
         }
         base.commit = if seal.base == base.commit {
@@ -74,13 +94,10 @@ pub fn fresh_base(context: &Context, packages: &Packages, package: &Package) -> 
         } else {
             let merged = replay(context, &seal.base, &seal.tree, &base.commit)?;
             if !merged.conflicts.is_empty() {
-                let message =
-                    format!("{} waits for {}, which conflicts with {}", package.id(), need.id(), record.target);
-                return Err(Error::new(
-                    Kind::Waiting,
-                    message,
-                    "run `git dual land`, which sends the conflict back for a correction",
-                ));
+                let message = format!("{} waits for {}, which conflicts with {target}", package.id(), need.id());
+                let verb = if need.open_submission().is_some() { "sync" } else { "land" };
+                let hint = format!("run `git dual {verb}`, which sends the conflict back for a correction");
+                return Err(Error::new(Kind::Waiting, message, hint));
             }
             context.repo.record_commit(
                 &merged.tree,
@@ -90,8 +107,7 @@ pub fn fresh_base(context: &Context, packages: &Packages, package: &Package) -> 
         };
         base.built_on.insert(need.id(), seal.commit.clone());
     }
-    let is_the_same = record.work.base.as_ref() == Some(&base.commit) && record.work.built_on == base.built_on;
-    Ok((!is_the_same).then_some(base))
+    Ok(base)
 }
 
 /// The work that turned commit `base` into `tree`, on top of commit `onto`.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::ledger::{self, Ledger};
 use super::transition::observe;
 use super::{Context, history, waits};
+use crate::git::mirror_ref;
 use crate::lifecycle::{Event, State, TakenOut};
 use crate::model::{CommitId, Id};
 use crate::plan::{BRIEF_LIMIT, Brief};
@@ -163,6 +164,9 @@ impl<'a> Catalog<'a> {
         record.target = context.config.target.clone().unwrap_or(record.target);
         let mut package =
             Package { stored_lane, file_text, unresolved: unresolved.flatten(), ..Package::new(brief, text, record) };
+        if package.record.life.round() > 0 {
+            package.submission = context.store.submission(&package.record.uid)?;
+        }
         self.observe_history(&mut package)?;
         if package.landed().is_some()
             && stored_lane.is_none()
@@ -226,7 +230,7 @@ impl<'a> Catalog<'a> {
 
     /// `None` if it has never been on its target.
     fn standing_of(&mut self, record: &Record) -> Result<Option<Standing>> {
-        if let Some(standing) = self.standing(&record.target, &record.uid)? {
+        if let Some(standing) = self.standing_anywhere(record)? {
             return Ok(Some(standing));
         }
         let has_landed =
@@ -236,7 +240,18 @@ impl<'a> Catalog<'a> {
         }
         // It may have landed since the history was searched.
         self.searched.remove(&record.target);
-        Ok(self.standing(&record.target, &record.uid)?.or(Some(Standing::Gone)))
+        self.searched.remove(&mirror_ref(&record.target));
+        Ok(self.standing_anywhere(record)?.or(Some(Standing::Gone)))
+    }
+
+    /// The local branch cannot always follow the remote's, and a package that was merged there has landed all the same.
+    fn standing_anywhere(&mut self, record: &Record) -> Result<Option<Standing>> {
+        let here = self.standing(&record.target, &record.uid)?;
+        let may_be_elsewhere = matches!(here, None | Some(Standing::Gone)) && record.life.round() > 0;
+        if !may_be_elsewhere || self.context.repo.mirrored_tip(&record.target)?.is_none() {
+            return Ok(here);
+        }
+        Ok(self.standing(&mirror_ref(&record.target), &record.uid)?.or(here))
     }
 
     fn has_ended(&mut self, record: &Record) -> bool {
@@ -269,14 +284,15 @@ impl<'a> Catalog<'a> {
         }
     }
 
-    /// Searches only the commits since the last search, unless the branch was rewound.
+    /// Searches only the commits since the last search, unless the branch was rewound. `target` may be a full ref.
     fn search(&self, target: &str) -> Result<History> {
         let repo = &self.context.repo;
         let store = &self.context.store;
         loop {
             // In this order, a tip that is behind the search is a rewind, and not someone else's newer search.
             let searched = store.searched_tip(target)?;
-            let Some(tip) = repo.branch_tip(target)? else {
+            let tip = if target.starts_with("refs/") { repo.ref_target(target)? } else { repo.branch_tip(target)? };
+            let Some(tip) = tip else {
                 let successor = self.context.default_target().ok().filter(|current| current != target);
                 return Ok(History::Deleted { successor });
             };

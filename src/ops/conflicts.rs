@@ -48,6 +48,6 @@ pub fn describe(package: &Package, packages: &Packages) -> Option<String> {
     };
     let conflicts = package.record.work.conflicts_with.iter().filter(|(id, commit)| still_has(id, commit));
     let others = text::join(conflicts.map(|(id, _)| id));
-    (package.awaits_landing() && !others.is_empty())
+    (package.awaits_landing() && package.open_submission().is_none() && !others.is_empty())
         .then(|| format!("its seal conflicts with that of {others}; {ADVICE}"))
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::base::{Base, finished_dependencies, replay, target_tip};
-use super::package_worktree::{PackageWorktree, keep_attempt};
+use super::package_worktree::PackageWorktree;
+use super::retest::{Patch, Retest};
 use super::transition::{transition, transition_in};
 use super::validation::validate;
-use super::verification::{Conclusion, Landing, Verification};
+use super::verification::Conclusion;
 use super::{Context, catalog, examine, history, inherited, ledger, locking};
 use crate::config::Policy;
 use crate::exec::Command;
@@ -41,7 +42,9 @@ pub fn queue(context: &Context, named: &[Id]) -> Result<Vec<Id>> {
         named.iter().copied().chain(unlanded.iter().map(|(id, _)| *id)).collect(),
         None,
     )?;
-    let is_due = |package: &Package| package.awaits_landing() || package.is_newly_void;
+    // One that others are reviewing lands only if it is named.
+    let is_due =
+        |package: &Package| (package.awaits_landing() || package.is_newly_void) && package.open_submission().is_none();
     let all = packages.values().filter(|package| named.is_empty() && is_due(package)).map(Package::id);
     let order = graph(&packages).order_for(named.iter().copied().chain(all))?;
     Ok(order.into_iter().filter(|id| named.contains(id) || is_due(&packages[id])).collect())
@@ -157,18 +160,8 @@ fn tested_on(context: &Context, package: &mut Package, seal: &Seal, tip: &Commit
 
     let pool = context.workspace().pool(package.record.is_in_place())?;
     let mut worktree = PackageWorktree::open(context, &pool, package)?;
-    // An earlier landing that stopped halfway may have left an attempt that was never judged.
-    package.record.work.base = Some(seal.base.clone());
-    keep_attempt(context, &mut package.record, &seal.tree)?;
-    let built_on: Vec<_> = package.record.work.built_on.keys().copied().collect();
-    let conflicts = worktree.move_onto(package, Base { commit: tip.clone(), built_on: BTreeMap::new() })?;
-    package.record.work.inherited.extend(built_on);
-    package.record.work.inherited.extend(catalog::landed_between(context, &seal.base, tip)?);
-    let landing = Landing { already_waived: is_judged_as_before.then(|| seal.waivers.clone()) };
-    let verification =
-        Verification { context, policy: &policy, findings: Vec::new(), landing: Some(landing), verifier: None };
-    let conclusion =
-        if conflicts.is_empty() { verification.run(package, &mut worktree)? } else { Conclusion::Failed(conflicts) };
+    let retest = Retest { context, policy: &policy, seal, patch: &Patch::of(seal) };
+    let conclusion = retest.on(Base { commit: tip.clone(), built_on: BTreeMap::new() }, package, &mut worktree)?;
     match conclusion {
         Conclusion::Passed { seal, .. } => Ok(seal.map(|seal| seal.commit)),
         Conclusion::Failed(findings) => {

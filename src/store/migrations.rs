@@ -6,8 +6,12 @@ use serde_json::{Map, Value, json};
 use super::Json;
 use crate::sys::database::Migration;
 
-pub const MIGRATIONS: &[Migration] =
-    &[Migration::Sql(FIRST_TABLES), Migration::Sql(REVERTS), Migration::Code(type_the_life_cycle)];
+pub const MIGRATIONS: &[Migration] = &[
+    Migration::Sql(FIRST_TABLES),
+    Migration::Sql(REVERTS),
+    Migration::Code(type_the_life_cycle),
+    Migration::Sql(SUBMISSIONS),
+];
 
 pub(super) const FIRST_TABLES: &str = "
     CREATE TABLE packages (
@@ -31,6 +35,8 @@ const REVERTS: &str = "
     DELETE FROM landed WHERE uid = '';
     DELETE FROM facts WHERE key = 'batch';
 ";
+
+const SUBMISSIONS: &str = "CREATE TABLE submissions (uid TEXT PRIMARY KEY, submission TEXT NOT NULL);";
 
 /// Up to version 2 a record was one flat object, with a lane, a stage and a sentence for its state.
 fn type_the_life_cycle(db: &Connection) -> rusqlite::Result<()> {

@@ -10,6 +10,7 @@ mod parsed;
 mod reason;
 mod record;
 mod runs;
+mod submission;
 mod work_time;
 
 use std::cell::OnceCell;
@@ -28,8 +29,10 @@ use self::migrations::MIGRATIONS;
 pub use self::package::{Package, Packages};
 pub use self::parsed::ParsedBriefs;
 pub use self::record::{
-    AdmittedShortcut, Ask, Attempt, InPlace, LeftOut, Location, PlanOrigin, Record, RemovedComment, Review,
+    AdmittedShortcut, Ask, Attempt, FromTheForge, HeardComment, InPlace, LeftOut, Location, PlanOrigin, Record,
+    RemovedComment, Review,
 };
+pub use self::submission::Submission;
 use crate::lifecycle::Lane;
 use crate::model::Id;
 use crate::sys::database::{Database, Schema};

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Ask, Lease, Location, Record};
-use crate::lifecycle::{Action, Lane, Situation, next_action};
+use super::{Ask, Lease, Location, Record, Submission};
+use crate::forge::PullState;
+use crate::lifecycle::{Action, Lane, OnTheForge, Situation, next_action};
 use crate::model::{CommitId, Id, Rule};
 use crate::plan::{Brief, Graph, Unresolved};
 use crate::sys::error::{Error, Kind};
@@ -28,6 +29,8 @@ pub struct Package {
     /// The branch that it could land on, if its own target has gone.
     pub substitute_target: Option<String>,
     pub lease: Option<Lease>,
+    /// Its latest one, in any state.
+    pub submission: Option<Submission>,
     /// What holds it up that no command has recorded, such as a kill or another package.
     pub stall_reason: Option<String>,
 }
@@ -48,6 +51,7 @@ impl Package {
             is_newly_void: false,
             substitute_target: None,
             lease: None,
+            submission: None,
             stall_reason: None,
         }
     }
@@ -77,7 +81,34 @@ impl Package {
 
     /// Why it is where it is, if that needs saying.
     pub fn reason(&self) -> Option<String> {
-        if self.landed().is_some() { None } else { self.stall_reason.clone().or_else(|| self.record.reason()) }
+        if self.landed().is_some() {
+            return None;
+        }
+        self.stall_reason.clone().or_else(|| self.record.reason()).or_else(|| self.closing())
+    }
+
+    fn closing(&self) -> Option<String> {
+        let closed = self.submission.as_ref().filter(|submission| submission.state == PullState::Closed)?;
+        let how = if closed.number.is_some() { "closed" } else { "deleted on the remote" };
+        let reason = format!("its {} was {how}; `git dual reopen {}` brings it back", closed.name(), self.id());
+        (self.lane() == Lane::Cancelled).then_some(reason)
+    }
+
+    /// One whose branch has reached the remote, and that has not ended.
+    pub fn open_submission(&self) -> Option<&Submission> {
+        self.submission.as_ref().filter(|submission| submission.is_open() && submission.head.is_some())
+    }
+
+    fn on_the_forge(&self) -> OnTheForge {
+        let Some(submission) = self.open_submission() else { return OnTheForge::NotSubmitted };
+        let seal = self.record.life.seal().map(|seal| &seal.commit);
+        let owes_a_reply =
+            !self.record.work.from_the_forge.unanswered.is_empty() && !self.record.life.has_unheard_feedback();
+        if submission.seals.get(&self.record.uid) == seal && !owes_a_reply {
+            OnTheForge::Current
+        } else {
+            OnTheForge::Behind
+        }
     }
 
     /// What the agent or the planner has asked, and the user has yet to answer.
@@ -118,6 +149,7 @@ impl Package {
         let situation = Situation {
             has_unheard_edit: self.has_unheard_edit(),
             has_lost_its_target: self.substitute_target.is_some(),
+            on_the_forge: self.on_the_forge(),
         };
         next_action(&self.record.life, situation)
     }
@@ -136,6 +168,8 @@ impl Package {
             Action::Verify | Action::VerifyByHand => ("verify", ""),
             Action::AcceptPolicy => ("verify", " --accept policy-changed --why \"…\""),
             Action::Land => ("land", ""),
+            Action::Submit => ("submit", ""),
+            Action::Sync => return Some("git dual sync".to_owned()),
             Action::Answer => ("answer", " \"…\""),
             Action::Reopen => ("reopen", " --why \"…\""),
             Action::Retarget => ("reopen", ""),

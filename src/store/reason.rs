@@ -65,6 +65,9 @@ impl Record {
                 format!("it was built on a seal of {dependency} that was taken back")
             }
             Note::BriefEdited => "its brief was edited after it passed, so that pass is void".to_owned(),
+            Note::LandingFailed if !self.work.from_the_forge.taken_in.is_empty() => {
+                format!("it does not pass with what others have pushed, on {} as that is now", self.target)
+            }
             Note::LandingFailed => format!("it does not pass on {} as that is now", self.target),
         }
     }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::forge::Comment;
 use crate::guard::Watch;
 use crate::lifecycle::Life;
 use crate::model::{
@@ -80,6 +81,7 @@ pub struct Work {
     pub tidied: Option<TreeId>,
     /// The new files that the last verification took for litter.
     pub left_out: Vec<LeftOut>,
+    pub from_the_forge: FromTheForge,
 
     /// The agent or person who last took its lease.
     pub owner: String,
@@ -92,6 +94,28 @@ pub struct Work {
     /// Whether any round was given to a person.
     pub ever_manual: bool,
     pub usage: Usage,
+}
+
+/// What its pull request has brought. It is stored with the event that it causes, so nothing is heard twice.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FromTheForge {
+    /// The ids of the comments that have become feedback.
+    pub heard: BTreeSet<String>,
+    pub unanswered: Vec<HeardComment>,
+    /// The heads that others pushed, and whose changes are in the work.
+    pub taken_in: Vec<CommitId>,
+    /// Each of those commits, in words.
+    pub others_commits: Vec<String>,
+    /// What they changed. `new` is the file as they left it.
+    pub others_changes: Vec<Change>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HeardComment {
+    pub comment: Comment,
+    /// The head of the pull request at the time.
+    pub head: CommitId,
 }
 
 /// What the arbiter has decided that outlasts a verification.

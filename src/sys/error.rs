@@ -56,6 +56,7 @@ pub enum Kind {
     ForgeRateLimited,
     ForgeRefused,
     PushRejected,
+    NotPushed,
     Interrupted,
 }
 

@@ -79,7 +79,7 @@ fn kill_once(seed: u64, whole: Duration) -> bool {
 }
 
 /// With `all`, each process is frozen first, so that none gets to tidy up. Only Linux lists a process's children.
-fn kill(run: &mut Child, all: bool) {
+pub fn kill(run: &mut Child, all: bool) {
     let mut doomed = vec![run.id().cast_signed()];
     let mut next = 0;
     while let Some(pid) = doomed.get(next).copied().filter(|_| all) {

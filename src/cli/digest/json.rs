@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::rows;
-use crate::cli::json::{FindingJson, findings};
+use crate::cli::json::{FindingJson, PullRequestJson, findings, pull_request};
 use crate::model::{CommitId, Id, Rule, Usage};
 use crate::ops::digest::{Digest, Entry, Need, Reason, ShownBy, Stage, is_grave};
 use crate::seal::account::{Note, Remark, Waived};
@@ -24,6 +24,7 @@ struct PackageJson<'a> {
     need: Need,
     state: Stage,
     commit: Option<&'a CommitId>,
+    pull_request: Option<PullRequestJson>,
     reason: Option<String>,
     next: Vec<String>,
     findings: Vec<FindingJson>,
@@ -131,6 +132,7 @@ fn package(entry: &Entry) -> PackageJson<'_> {
         need: entry.need,
         state: entry.stage,
         commit: entry.commit.as_ref(),
+        pull_request: entry.package.as_ref().and_then(pull_request),
         reason: entry.reason(),
         next: rows::commands(entry),
         findings: findings(open.flat_map(|package| package.record.life.blocking_findings())),

@@ -7,7 +7,9 @@ use regex::Regex;
 use super::outline;
 use super::rows::{self, Detail, Row, Tone};
 use crate::ops::digest::Digest;
-use crate::text::pattern;
+use crate::text::{self, pattern};
+
+const LONGEST_GOAL: usize = 1000;
 
 pub fn page(digest: &Digest, detail: Detail) -> String {
     let mut blocks = vec!["# Digest".to_owned(), outline::headline(digest)];
@@ -22,6 +24,25 @@ pub fn page(digest: &Digest, detail: Detail) -> String {
         blocks.push(format!("## {}\n\n{}", section.heading, lines.join("\n")));
     }
     blocks.extend(outline::closing(digest));
+    blocks.join("\n\n")
+}
+
+/// Each package in full, below its goal, since a reviewer has not seen the plan.
+pub fn for_a_pull_request(digest: &Digest) -> String {
+    let mut blocks = Vec::new();
+    if digest.entries.len() > 1 {
+        blocks.push(outline::headline(digest));
+    }
+    for entry in &digest.entries {
+        let title = escaped(&rows::plain(&entry.title));
+        let need = outline::words(entry.need).0;
+        blocks.push(format!("**{}** {title} ({})", entry.id, escaped(&rows::facts(entry, true))));
+        let goal = entry.package.iter().map(|package| text::clip(&rows::plain(&package.brief.goal), LONGEST_GOAL));
+        let mut lines: Vec<_> = goal.map(|goal| format!("- goal: {}", escaped(&goal))).collect();
+        lines.push(format!("- **{need}**"));
+        lines.extend(rows::of(entry, Detail::Full).iter().filter(|row| row.label != rows::REVIEW).map(item));
+        blocks.push(lines.join("\n"));
+    }
     blocks.join("\n\n")
 }
 

@@ -11,6 +11,7 @@ mod terminal;
 use std::path::PathBuf;
 
 pub use self::json::{DigestJson, json};
+pub use self::markdown::for_a_pull_request;
 use self::rows::Detail;
 pub use self::terminal::short_form;
 use super::{Exit, Out};

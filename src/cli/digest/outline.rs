@@ -1,9 +1,9 @@
 //! What a digest says of its packages together: the headline, the sections and the totals.
 
 use super::rows;
+use crate::lifecycle::Action;
 use crate::model::Usage;
 use crate::ops::digest::{Digest, Entry, Need, ShownBy};
-use crate::store::Package;
 use crate::text;
 
 pub struct Section<'a> {
@@ -82,10 +82,12 @@ pub fn closing(digest: &Digest) -> Vec<String> {
 
 pub fn first_step(digest: &Digest) -> Option<String> {
     let waiting = digest.entries.iter().filter(|entry| entry.need == Need::Act);
-    let sealed: Vec<_> =
-        digest.entries.iter().filter(|entry| entry.package.as_ref().is_some_and(Package::awaits_landing)).collect();
+    let has = |entry: &Entry, action| entry.package.as_ref().is_some_and(|package| package.next_action() == action);
+    let sealed: Vec<_> = digest.entries.iter().filter(|entry| has(entry, Action::Land)).collect();
     let unread = text::some_of(sealed.iter().filter(|entry| entry.need == Need::Read).map(|entry| entry.id), 8);
     let caution = if unread.is_empty() { unread } else { format!("    (once you have read {unread})") };
     let landing = (!sealed.is_empty()).then(|| format!("git dual land{caution}"));
-    waiting.flat_map(rows::commands).next().or(landing)
+    let any = |action, command: &str| digest.entries.iter().any(|entry| has(entry, action)).then(|| command.to_owned());
+    let on_the_forge = any(Action::Submit, "git dual submit").or_else(|| any(Action::Sync, "git dual sync"));
+    waiting.flat_map(rows::commands).next().or(on_the_forge).or(landing)
 }

@@ -18,6 +18,8 @@ use crate::text::{self, secret};
 const LONGEST_ROW: usize = 5000;
 const MOST_FINDINGS: usize = 5;
 const MOST_HUNKS: usize = 8;
+/// The label of the row that leads to the pull request.
+pub const REVIEW: &str = "review";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
@@ -66,6 +68,8 @@ pub fn of(entry: &Entry, detail: Detail) -> Vec<Row> {
         return Vec::new();
     }
     let mut rows = waits(entry);
+    let submission = entry.package.as_ref().and_then(|package| package.open_submission());
+    rows.extend(submission.and_then(|it| it.url.as_ref()).map(|url| row(REVIEW, Tone::Plain, url)));
     rows.extend(admissions(entry));
     rows.extend(notes(entry, detail));
     if entry.stage.has_passed() {

@@ -19,6 +19,7 @@ pub use self::remarks::is_grave;
 use super::Context;
 use super::run::Summary;
 use crate::model::Id;
+use crate::store::Package;
 use crate::sys::error::Result;
 
 pub enum Selection<'a> {
@@ -51,6 +52,10 @@ pub fn digest(context: &Context, selection: &Selection) -> Result<Digest> {
 pub fn of_run(context: &Context, summary: &Summary) -> Digest {
     let taken_up = summary.packages.iter().filter(|package| summary.taken_up.contains(&package.id()));
     of(context, taken_up.map(|package| Found::of(package.clone(), summary.waiting.contains(&package.id()))).collect())
+}
+
+pub fn of_packages(context: &Context, packages: &[Package]) -> Digest {
+    of(context, packages.iter().map(|package| Found::of(package.clone(), false)).collect())
 }
 
 fn of(context: &Context, found: Vec<Found>) -> Digest {

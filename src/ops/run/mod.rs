@@ -2,15 +2,17 @@
 
 mod schedule;
 mod step;
+mod submitting;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use self::schedule::{Faults, Schedule};
+pub use self::submitting::Submitting;
 use super::catalog::Catalog;
 use super::verify::Verified;
-use super::{Context, friction, waits};
+use super::{Context, friction, pull_requests, waits};
 use crate::agent::Agent;
 use crate::lifecycle::{Action, Lane};
 use crate::model::{Id, Usage};
@@ -23,8 +25,45 @@ use crate::verify::fingerprint;
 
 pub struct Options<'a> {
     pub agent: Option<&'a str>,
-    pub land: bool,
+    pub delivery: Delivery<'a>,
     pub on_verdict: &'a (dyn Fn(&Verified) + Sync),
+    pub on_need: &'a (dyn Fn(Need, &[Package]) + Sync),
+}
+
+/// What a run does with a seal.
+#[derive(Clone, Copy)]
+pub enum Delivery<'a> {
+    Keep,
+    Land,
+    Submit(Submitting<'a>),
+}
+
+/// Why a person is needed while a run goes on.
+#[derive(Clone, Copy)]
+pub enum Need {
+    /// The packages go no further without the user.
+    Decision,
+    /// All that can be done is done, and their pull requests wait.
+    Review,
+}
+
+impl Delivery<'_> {
+    /// Whether this is a step of its own, as soon as a package is sealed.
+    fn takes(self, action: Action) -> bool {
+        match self {
+            Self::Keep => false,
+            Self::Land => action == Action::Land,
+            Self::Submit(submitting) => !submitting.together && matches!(action, Action::Land | Action::Submit),
+        }
+    }
+
+    fn is_owed(self, context: &Context, package: &Package) -> Result<bool> {
+        match self {
+            Self::Keep => Ok(false),
+            Self::Land => Ok(package.awaits_landing()),
+            Self::Submit(_) => pull_requests::is_due(context, package),
+        }
+    }
 }
 
 pub struct Summary {
@@ -33,6 +72,8 @@ pub struct Summary {
     pub taken_up: Vec<Id>,
     /// Those that wait for another package, and so have no step of their own to offer.
     pub waiting: BTreeSet<Id>,
+    /// Those that are sealed, and were not landed or submitted as the run was to.
+    pub undelivered: BTreeSet<Id>,
     /// The rounds, time, usage and friction-log entries of this run alone.
     pub rounds: u32,
     pub time: Duration,
@@ -46,6 +87,9 @@ pub fn run(context: &Context, named: &[Id], options: &Options) -> Result<Summary
     let started = Instant::now();
     context.refuse_under_guard()?;
     context.repo.require_identity(&context.home)?;
+    if let Delivery::Submit(submitting) = options.delivery {
+        submitting.begin(context, named, options)?;
+    }
     let before = context.packages()?;
     let order = select(context, &before, named)?;
     if order.is_empty() {
@@ -69,9 +113,11 @@ pub fn run(context: &Context, named: &[Id], options: &Options) -> Result<Summary
     let taken_up: Vec<_> = open.iter().map(|(package, _)| package.id()).collect();
     let friction = friction::entries(context).len();
 
-    let faults = Schedule::new(context, open, options)?
-        .work()
-        .unwrap_or_else(|err| Faults { of_all: Some(err), ..Faults::default() });
+    let faults = match options.delivery {
+        Delivery::Submit(submitting) => submitting.work(context, open, options),
+        _ => Schedule::new(context, open, options)?.work(),
+    };
+    let faults = faults.unwrap_or_else(|err| Faults { of_all: Some(err), ..Faults::default() });
     let error = faults.of_all.or_else(|| faults.of_each.values().find(|err| err.kind != Kind::Waiting).cloned());
 
     let mut catalog = Catalog::new(context);
@@ -102,14 +148,18 @@ pub fn run(context: &Context, named: &[Id], options: &Options) -> Result<Summary
     let packages: Vec<_> = after.into_values().collect();
     let mut rounds = 0;
     let mut usage = Usage::default();
+    let mut undelivered = BTreeSet::new();
     for package in &packages {
+        if options.delivery.is_owed(context, package)? {
+            undelivered.insert(package.id());
+        }
         let old = &before[&package.id()].record;
         let new = &package.record;
         rounds += new.life.round().saturating_sub(old.life.round());
         usage.add(new.work.usage.beyond(old.work.usage));
     }
     let friction = friction::entries(context).into_iter().skip(friction).collect();
-    Ok(Summary { packages, taken_up, waiting, rounds, time: started.elapsed(), usage, friction, error })
+    Ok(Summary { packages, taken_up, waiting, undelivered, rounds, time: started.elapsed(), usage, friction, error })
 }
 
 /// The named packages, or all that were planned in this clone, with what they depend on.

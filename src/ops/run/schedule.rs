@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use super::Options;
 use super::step::{self, StepOutcome};
+use super::{Delivery, Need, Options};
 use crate::config::POLICY_FILE;
-use crate::lifecycle::{Action, Lane};
+use crate::lifecycle::{Action, Lane, Life};
 use crate::model::{Id, PolicyFingerprint};
 use crate::ops::{Context, locking};
 use crate::store::Package;
@@ -28,8 +28,14 @@ const CONCERN_ONE_PACKAGE: &[Kind] = &[
     Kind::BadAnswer,
     Kind::Busy,
     Kind::CommitFailed,
+    Kind::ForgeLoggedOut,
+    Kind::ForgeRateLimited,
+    Kind::ForgeRefused,
+    Kind::ForgeUnreachable,
+    Kind::NotPushed,
     Kind::OverBudget,
     Kind::Plan,
+    Kind::PushRejected,
     Kind::TestsReadElsewhere,
     Kind::UnknownPackage,
     Kind::Unsteady,
@@ -40,6 +46,8 @@ const CONCERN_ONE_PACKAGE: &[Kind] = &[
 pub struct Faults {
     pub of_all: Option<Error>,
     pub of_each: BTreeMap<Id, Error>,
+    /// The packages that were given up, each as it was then.
+    pub left: BTreeMap<Id, Life>,
 }
 
 pub struct Schedule<'a> {
@@ -108,10 +116,22 @@ impl<'a> Schedule<'a> {
         };
         let tasks: Vec<_> = packages.into_iter().map(task).collect();
         let positions = tasks.iter().enumerate().map(|(position, task)| (task.package.id(), position)).collect();
-        if tasks.iter().any(|task| task.has_step(options.land)) {
+        if tasks.iter().any(|task| task.has_step(options.delivery)) {
             context.level()?;
         }
         Ok(Self { context, options, tasks, positions, lanes: context.store.lanes()?, pause: None, fatal: None })
+    }
+
+    /// What an earlier schedule of the same run gave up stays given up, unless it has moved since.
+    pub fn after(mut self, earlier: &Faults) -> Self {
+        for task in &mut self.tasks {
+            let id = task.package.id();
+            if earlier.left.get(&id) == Some(&task.package.record.life) {
+                task.state = TaskState::Left;
+                task.error = earlier.of_each.get(&id).cloned();
+            }
+        }
+        self
     }
 
     pub fn work(mut self) -> Result<Faults> {
@@ -151,27 +171,28 @@ impl<'a> Schedule<'a> {
                 }
             }
         })?;
+        let left = self.tasks.iter().filter(|task| task.state == TaskState::Left);
+        let left = left.map(|task| (task.package.id(), task.package.record.life.clone())).collect();
         let of_each = self.tasks.into_iter().filter_map(|task| Some((task.package.id(), task.error?))).collect();
-        Ok(Faults { of_all: self.fatal, of_each })
+        Ok(Faults { of_all: self.fatal, of_each, left })
     }
 
     /// Landings come first, and then packages that are under way, so that leases end soon.
     fn next(&self) -> Option<usize> {
-        let is_landing = |task: &&Task| task.action == Action::Land;
-        let landings = self.running().filter(is_landing).count();
+        let landings = self.running().filter(|task| task.is_delivery()).count();
         let has_room = self.running().count() - landings < self.context.config.jobs.get() as usize;
         let active = self.active();
         let is_quiet = self.running().next().is_none();
         let may_start = |task: &Task| match task.action {
             _ if task.retry.is_some_and(|retry| !is_quiet || Instant::now() < retry.not_before) => false,
-            Action::Land => landings == 0,
+            Action::Land | Action::Submit => landings == 0,
             Action::Verify | Action::AcceptPolicy if self.context.config.reviewer.is_none() => {
                 has_room && self.is_clear(task, &active)
             }
             _ => has_room && !self.is_paused() && self.is_clear(task, &active),
         };
         let is_due =
-            |task: &Task| self.fatal.is_none() && task.state == TaskState::Idle && task.has_step(self.options.land);
+            |task: &Task| self.fatal.is_none() && task.state == TaskState::Idle && task.has_step(self.options.delivery);
         [Lane::Done, Lane::Review, Lane::Doing, Lane::Backlog].into_iter().find_map(|lane| {
             self.tasks.iter().position(|task| task.package.lane() == lane && is_due(task) && may_start(task))
         })
@@ -181,7 +202,7 @@ impl<'a> Schedule<'a> {
     fn is_active(&self, task: &Task) -> bool {
         match task.state {
             TaskState::Running => true,
-            TaskState::Idle => self.options.land && task.action == Action::Land,
+            TaskState::Idle => self.options.delivery.takes(task.action),
             _ => false,
         }
     }
@@ -214,6 +235,10 @@ impl<'a> Schedule<'a> {
         self.tasks[position].state = state;
         self.tasks[position].error = error;
         self.reload(position)?;
+        // The end of the run, which a fatal failure brings, has a notice of its own.
+        if let Some(package) = self.tasks[position].for_the_user().filter(|_| self.fatal.is_none()) {
+            (self.options.on_need)(Need::Decision, &[package]);
+        }
         if state != TaskState::Waiting {
             self.wake();
         }
@@ -268,9 +293,9 @@ impl<'a> Schedule<'a> {
 
     fn awaits_a_retry(&self) -> bool {
         let active = self.active();
-        let is_due = |task: &Task| task.action == Action::Land || self.is_clear(task, &active);
+        let is_due = |task: &Task| task.is_delivery() || self.is_clear(task, &active);
         let mut idle =
-            self.tasks.iter().filter(|task| task.state == TaskState::Idle && task.has_step(self.options.land));
+            self.tasks.iter().filter(|task| task.state == TaskState::Idle && task.has_step(self.options.delivery));
         idle.any(|task| task.retry.is_some() && is_due(task))
     }
 
@@ -329,10 +354,9 @@ impl<'a> Schedule<'a> {
     fn is_held_by_the_pause(&self) -> bool {
         let active = self.active();
         self.pause.is_some()
-            && self
-                .tasks
-                .iter()
-                .any(|task| task.state == TaskState::Idle && task.has_step(false) && self.is_clear(task, &active))
+            && self.tasks.iter().any(|task| {
+                task.state == TaskState::Idle && task.has_step(Delivery::Keep) && self.is_clear(task, &active)
+            })
     }
 
     fn is_paused(&self) -> bool {
@@ -370,7 +394,19 @@ impl<'a> Schedule<'a> {
 }
 
 impl Task {
-    fn has_step(&self, lands: bool) -> bool {
-        self.action.is_automatic() && (lands || self.action != Action::Land)
+    fn is_delivery(&self) -> bool {
+        matches!(self.action, Action::Land | Action::Submit)
+    }
+
+    fn has_step(&self, delivery: Delivery) -> bool {
+        if self.is_delivery() { delivery.takes(self.action) } else { self.action.is_automatic() }
+    }
+
+    /// The package with the reason, if its last step has left it to the user.
+    fn for_the_user(&self) -> Option<Package> {
+        let mut package = self.package.clone();
+        package.stall_reason = self.error.as_ref().map(|err| text::one_line(&err.message)).or(package.stall_reason);
+        let was_given_up = self.state == TaskState::Left && package.reason().is_some();
+        (was_given_up || package.lane() == Lane::Blocked).then_some(package)
     }
 }

@@ -1,6 +1,6 @@
-//! One step of one package in a run: a handoff, a verification or a landing.
+//! One step of one package in a run: a handoff, a verification, a landing or a submission.
 
-use super::Options;
+use super::{Delivery, Options};
 use crate::lifecycle::{Action, Event};
 use crate::model::{Id, PolicyFingerprint, Rule};
 use crate::ops::handoff::{self, handoff};
@@ -45,7 +45,10 @@ pub fn take(
             &format!("policy-changed: its {changed} changed during the run; look at that before you go on"),
         ),
         (Action::AcceptPolicy, None) => judge(context, id, action, Some(ACCEPT_POLICY), options),
-        (Action::Land, None) => land(context, id).map(|_| StepOutcome::Moved),
+        (Action::Land | Action::Submit, None) => match options.delivery {
+            Delivery::Submit(submitting) => submitting.step(context, &package),
+            _ => land(context, id).map(|_| StepOutcome::Moved),
+        },
         (_, None) => hand_off(context, &package, options).map(|()| StepOutcome::Moved),
     }
 }

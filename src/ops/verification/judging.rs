@@ -6,6 +6,7 @@ use super::{Candidate, Verification};
 use crate::config::Policy;
 use crate::exec::{LocalExecutor, RunCache};
 use crate::model::{Change, Finding, GuardLevel, Rule, TreeId};
+use crate::ops::pull_requests::pass_what_others_pushed;
 use crate::ops::tidy::{admissions, comments, litter};
 use crate::ops::{Context, examine};
 use crate::rules::FileChange;
@@ -60,6 +61,7 @@ impl Verification<'_> {
         findings.retain(|finding| finding.rule != Rule::ADMITTED_SHORTCUT);
         pass_customary_banners(&context.repo, &context.repo.tree_of(record.base()?)?, &mut findings)?;
         comments::make_notes(&mut findings, policy);
+        pass_what_others_pushed(&context.repo, record, tree, &mut findings)?;
         findings.extend([admitted, litter::notes(record), candidate.findings.clone()].concat());
         let accepted = &examine::waivers_of(context, package)?;
         let input = VerifyInput {
