@@ -3,8 +3,10 @@ use serde::Serialize;
 use super::{Exit, Out, json, views};
 use crate::model::{CommitId, Finding};
 use crate::ops::Context;
-use crate::ops::audit::{Audited, Standing, audit};
+use crate::ops::audit::{Audited, Request, Signature, Standing, audit};
+use crate::seal::matching::Filed;
 use crate::seal::receipt::Waived;
+use crate::seal::signature::SIGNERS_FILE;
 use crate::text;
 
 /// Say for each commit whether it has a receipt, whether its tree is the verified one, and what was waived
@@ -13,12 +15,15 @@ pub struct Args {
     /// The commits that B has and A has not
     #[arg(value_name = "A..B")]
     range: String,
-    /// Run your policy's gates, and each receipt's checks, on each commit
+    /// Run your policy's gates, and each receipt's checks, on each commit. That verifies an untested tree
     #[arg(long)]
     rerun: bool,
     /// Let commits pass that do not claim to be seals, such as people's own
     #[arg(long)]
     allow_unsealed: bool,
+    /// Accept only receipts that are signed by a key in A's .verify/allowed_signers
+    #[arg(long)]
+    require_signed: bool,
 }
 
 #[derive(Serialize)]
@@ -37,6 +42,16 @@ struct Commit<'a> {
     tree_matches: bool,
     waivers: Vec<Waiver<'a>>,
     rerun: Option<Rerun>,
+    receipts: Vec<Source<'a>>,
+    covered_by: Option<&'a CommitId>,
+    signature: Option<&'static str>,
+    signer: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Source<'a> {
+    commit: &'a CommitId,
+    package: &'a str,
 }
 
 #[derive(Serialize)]
@@ -55,7 +70,8 @@ struct Rerun {
 
 impl<'a> Commit<'a> {
     fn new(audited: &'a Audited, passed: bool) -> Self {
-        let receipt = audited.receipt.as_ref();
+        let receipt = audited.receipts.first().map(|filed| &filed.receipt);
+        let source = |filed: &'a Filed| Source { commit: &filed.commit, package: &filed.receipt.package };
         Self {
             commit: &audited.commit,
             subject: &audited.subject,
@@ -64,8 +80,20 @@ impl<'a> Commit<'a> {
             package: receipt.map(|receipt| receipt.package.as_str()),
             receipt: receipt.is_some(),
             tree_matches: audited.standing == Standing::Verified,
-            waivers: receipt.iter().flat_map(|receipt| &receipt.waivers).map(Waiver::new).collect(),
+            waivers: waivers_of(audited).map(Waiver::new).collect(),
             rerun: audited.rerun.as_deref().map(Rerun::new),
+            receipts: audited.receipts.iter().map(source).collect(),
+            covered_by: audited.covered_by.as_ref(),
+            signature: audited.signature.as_ref().map(|signature| match signature {
+                Signature::Good(_) => "good",
+                Signature::Missing => "missing",
+                Signature::Untrusted => "untrusted",
+                Signature::OtherBase => "other-base",
+            }),
+            signer: match &audited.signature {
+                Some(Signature::Good(name)) => Some(name),
+                _ => None,
+            },
         }
     }
 }
@@ -83,19 +111,24 @@ impl Rerun {
 }
 
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
-    let commits = audit(context, &args.range, args.rerun)?;
+    let request = Request { range: &args.range, rerun: args.rerun, require_signed: args.require_signed };
+    let commits = audit(context, &request)?;
     let passes = |commit: &Audited| {
-        (commit.standing == Standing::Verified || (commit.standing == Standing::Unsealed && args.allow_unsealed))
+        (commit.is_accounted_for() || (commit.standing == Standing::Unsealed && args.allow_unsealed))
             && !commit.rerun.iter().flatten().any(Finding::blocks)
     };
     for commit in &commits {
         out.say(&describe(commit));
     }
     let passed = commits.iter().filter(|commit| passes(commit)).count();
-    out.say(&format!("{passed} of {} passed.", text::count(commits.len(), "commit")));
+    let untested = commits.iter().filter(|commit| passes(commit) && commit.standing == Standing::SameChange).count();
+    let caveat = if untested > 0 { format!(", {untested} of them with an untested tree") } else { String::new() };
+    out.say(&format!("{passed} of {} passed{caveat}.", text::count(commits.len(), "commit")));
     out.json(Answer { commits: commits.iter().map(|commit| Commit::new(commit, passes(commit))).collect() });
     if commits.iter().any(|commit| commit.standing == Standing::NoReceipt) {
-        out.next("git fetch origin refs/notes/dual:refs/notes/dual    (receipts do not come with a clone)");
+        out.next("git push origin refs/notes/dual    (in the clone that sealed them)");
+    } else if untested > 0 {
+        out.next(&format!("git dual audit {} --rerun    (tests those trees)", shell_words::quote(&args.range)));
     }
     Ok(u8::from(passed < commits.len()))
 }
@@ -103,18 +136,34 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
 fn describe(commit: &Audited) -> String {
     let (word, detail) = match commit.standing {
         Standing::Verified => ("verified", None),
+        Standing::SameChange => ("same change", Some("same change, untested tree: the target had moved")),
+        Standing::Covered => ("covered", None),
         Standing::Unsealed => ("no receipt", None),
         Standing::NoReceipt => {
-            ("no receipt", Some("it has a seal's trailers, so its receipt may not have been fetched"))
+            ("no receipt", Some("it has a seal's trailers, so its receipt may not have been pushed"))
         }
-        Standing::BadReceipt => ("bad receipt", Some("its note is not a receipt that this version can read")),
+        Standing::BadReceipt => (
+            "bad receipt",
+            Some("its note is not a receipt that this version can read, or differs from what was signed"),
+        ),
         Standing::OtherTree => ("other tree", Some("its tree is not the verified one: it was changed after its seal")),
     };
     let mut lines = vec![format!("{}  {word:11}  {}", commit.commit.short(), commit.subject)];
-    if let Some(detail) = detail {
-        lines.push(detail.to_owned());
+    lines.extend(detail.map(str::to_owned));
+    if let Some(head) = &commit.covered_by {
+        lines.push(format!("it was not tested by itself, but is a part of the change up to {}", head.short()));
     }
-    for waiver in commit.receipt.iter().flat_map(|receipt| &receipt.waivers) {
+    for filed in commit.receipts.iter().filter(|filed| filed.commit != commit.commit) {
+        let package = text::clip(&text::one_line(&filed.receipt.package), 40);
+        lines.push(format!("by the receipt of {package} on {}", filed.commit.short()));
+    }
+    lines.extend(commit.signature.as_ref().map(|signature| match signature {
+        Signature::Good(name) => format!("signed by {name}"),
+        Signature::Missing => "refused: its receipt is not signed".into(),
+        Signature::Untrusted => format!("refused: no good signature by a key in {SIGNERS_FILE} at the range's start"),
+        Signature::OtherBase => "refused: its receipt was signed for another base".into(),
+    }));
+    for waiver in waivers_of(commit) {
         let place = text::join(waiver.path.iter().map(|path| format!(" in {path}")));
         let why = text::join(waiver.why.iter().map(|why| format!(": {why}")));
         lines.push(text::one_line(&format!("waived {}{place}, by {}{why}", waiver.rule, waiver.by)));
@@ -124,4 +173,8 @@ fn describe(commit: &Audited) -> String {
         lines.extend(format!("the rerun {verdict}{}", views::findings(findings)).lines().map(str::to_owned));
     }
     lines.join("\n            ")
+}
+
+fn waivers_of(commit: &Audited) -> impl Iterator<Item = &Waived> {
+    commit.receipts.iter().flat_map(|filed| &filed.receipt.waivers)
 }

@@ -4,6 +4,7 @@ use super::Context;
 use crate::model::CommitId;
 use crate::model::TreeId;
 use crate::plan::quote;
+use crate::seal::receipt::{self, StoredReceipt};
 use crate::store::{LogEntry, Package, Record};
 use crate::sys::error::Result;
 use crate::text::{self, secret};
@@ -13,9 +14,14 @@ const LONGEST_DIFF: usize = 100_000;
 
 /// The receipt of the commit that landed, or else of the seal.
 pub fn receipt(context: &Context, package: &Package) -> Result<Option<serde_json::Value>> {
-    let commit = package.landed().or(package.record.life.seal().map(|seal| &seal.commit));
-    let note = commit.map(|commit| context.repo.note(commit)).transpose()?.flatten();
-    Ok(note.and_then(|json| serde_json::from_str(&json).ok()))
+    let seal = package.record.life.seal().map(|seal| &seal.commit);
+    for commit in package.landed().into_iter().chain(seal) {
+        let is_of_a_seal = |note: &String| StoredReceipt::parse(note).is_some_and(|receipt| !receipt.is_rerun());
+        if let Some(note) = context.repo.note(commit)?.filter(is_of_a_seal) {
+            return Ok(receipt::fields(&note).map(Into::into));
+        }
+    }
+    Ok(None)
 }
 
 pub fn report(context: &Context, package: &Package) -> Option<String> {

@@ -87,3 +87,35 @@ fn parse(json: &[u8]) -> Result<Ledger> {
         Error::new(Kind::Board, format!("cannot read {REF}: {cause}"), hint)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::{Git, git_program};
+    use crate::sys::files;
+    use crate::sys::progress::Silent;
+
+    const BRIEF: &str = "---\ntitle: T\n---\n## Goal\nG\n## Write scope\n- src\n## Done when\n- It works\n";
+
+    #[test]
+    fn a_forges_word_lands_a_commit_that_was_searched_before() {
+        let folder = tempfile::tempdir().unwrap();
+        let git = Git::new(&git_program().unwrap(), folder.path()).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        let git = git.config("user.name", "Ada").config("user.email", "ada@example.com");
+        git.clone().args(["init", "-q"]).run().unwrap();
+        git.args(["commit", "-q", "--allow-empty", "-m", "Merged"]).run().unwrap();
+        files::write(&folder.path().join("packets/WP-1/brief.md"), BRIEF).unwrap();
+        let context = Context::open(folder.path(), &Silent).unwrap();
+        context.register_home().unwrap();
+        let read = || context.package("WP-1".parse().unwrap()).unwrap();
+        let package = read();
+        let commit = context.store.searched_tip(&package.record.target).unwrap().unwrap();
+        assert_eq!(package.landed(), None);
+
+        note_merge(&context, &[&package], &commit).unwrap();
+        assert_eq!(read().landed(), Some(&commit));
+        note(&context, [&read()]).unwrap();
+        context.store.outdate_searches().unwrap();
+        assert_eq!(read().landed(), Some(&commit));
+    }
+}

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::base::{has_landed_on, target_tip};
+use super::history::Landing;
 use super::land::{QUEUE_LOCK, TRIES};
 use super::planner::validate_user_text;
 use super::transition::transition;
@@ -13,8 +14,9 @@ use crate::git::Advance;
 use crate::lifecycle::{Event, Lane, TakenOut};
 use crate::model::{Change, CommitId, Finding, Id, Rule, TreeId};
 use crate::plan::Graph;
+use crate::seal::matching::Receipts;
 use crate::seal::receipt::RevertReceipt;
-use crate::seal::{self, CommitOutcome, Message, uids_in};
+use crate::seal::{self, CommitOutcome, Message, UID_TRAILER};
 use crate::store::Package;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::lock::Lock;
@@ -170,12 +172,16 @@ impl Revert<'_> {
     fn undo_on(&self, tip: &CommitId) -> Result<std::result::Result<TreeId, Vec<Finding>>> {
         let repo = &self.context.repo;
         let mut tree = repo.tree_of(tip)?;
+        let receipts = Receipts::read(repo, |_| true)?;
+        let mut changes = Vec::new();
+        for package in self.packages {
+            changes.push((self.base_of(package, &receipts)?, landed_commit(package)?));
+        }
         // Workers that take turns on a file need not depend on one another, so history gives the order.
-        let mut commits = self.packages.iter().map(landed_commit).collect::<Result<Vec<_>>>()?;
-        commits.sort_by_cached_key(|commit| repo.commits(commit, tip).map_or(0, |later| later.len()));
-        commits.dedup();
-        for commit in commits {
-            let merged = repo.replay(&repo.tree_of(commit)?, &repo.tree_of(&self.parent_of(commit)?)?, &tree)?;
+        changes.sort_by_cached_key(|(_, commit)| repo.commits(commit, tip).map_or(0, |later| later.len()));
+        changes.dedup();
+        for (base, commit) in changes {
+            let merged = repo.replay(&repo.tree_of(commit)?, &repo.tree_of(&base)?, &tree)?;
             if !merged.conflicts.is_empty() {
                 let advice =
                     format!("Revert that work first, or run `git revert {}` and merge by hand.", commit.short());
@@ -187,19 +193,25 @@ impl Revert<'_> {
         Ok(Ok(tree))
     }
 
-    /// Refuses a commit that holds other packages too, as after a squash merge of several.
-    fn parent_of(&self, commit: &CommitId) -> Result<CommitId> {
-        let (parents, message) = self.context.repo.parents_and_message(commit)?;
-        let is_ours = |uid: &str| self.packages.iter().any(|package| package.record.uid == uid);
-        match &parents[..] {
-            [parent] if uids_in(&message).all(is_ours) => Ok(parent.clone()),
-            _ => {
-                let commit = commit.short();
-                let cause = format!("{} landed in {commit}, which holds other work too", self.packages[0].id());
-                let hint = format!("undo its part by hand, or all of it with `git revert {commit}`");
-                Err(Error::new(Kind::Usage, cause, hint))
-            }
+    /// Where the package's change starts. Refuses one that holds other packages too, as after a squash of several.
+    fn base_of(&self, package: &Package, receipts: &Receipts) -> Result<CommitId> {
+        let repo = &self.context.repo;
+        let commit = landed_commit(package)?;
+        let landing = Landing::of(repo, receipts, &package.record.uid, commit)?;
+        let mut held = Vec::new();
+        if let Some(matched) = &landing.matched {
+            held.extend(matched.chain.iter().map(|filed| filed.receipt.uid.clone()));
+        } else {
+            held.extend(repo.trailers(UID_TRAILER, landing.base.as_ref(), commit)?.into_iter().map(|(uid, _)| uid));
+            let merged = ledger::read(repo)?.into_iter().filter(|(_, entry)| entry.merged_in.contains(commit));
+            held.extend(merged.map(|(uid, _)| uid));
         }
+        let is_ours = |uid: &String| self.packages.iter().any(|package| package.record.uid == *uid);
+        landing.base.filter(|_| held.iter().all(is_ours)).ok_or_else(|| {
+            let commit = commit.short();
+            let cause = format!("{} landed in {commit}, which holds other work too", self.packages[0].id());
+            Error::new(Kind::Usage, cause, format!("undo its part by hand, or all of it with `git revert {commit}`"))
+        })
     }
 
     fn commands(&self, policy: &Policy, changes: &[Change]) -> Result<Vec<Command>> {

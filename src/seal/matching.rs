@@ -8,6 +8,7 @@ use crate::model::{CommitId, TreeId};
 use crate::sys::error::Result;
 
 /// A receipt, and the commit whose note it is.
+#[derive(Clone)]
 pub struct Filed {
     pub commit: CommitId,
     pub receipt: StoredReceipt,
@@ -95,6 +96,12 @@ impl Receipts {
     /// All but those of reruns, which only add to another.
     pub fn all(&self) -> impl Iterator<Item = &Filed> {
         self.filed.values().filter(|filed| !filed.receipt.is_rerun())
+    }
+
+    /// That of the last seal of a package.
+    pub fn newest_of(&self, uid: &str) -> Option<&Filed> {
+        let seals = self.all().filter(|filed| filed.receipt.uid == uid && filed.receipt.is_of_a_seal());
+        seals.max_by_key(|filed| filed.receipt.second())
     }
 
     /// `top`, then the receipt of its base, and so on. Anyone can write a note, so they may form a ring.

@@ -398,7 +398,6 @@ impl StoredReceipt {
 #[serde(default)]
 pub struct ReceiptForReader {
     pub title: String,
-    pub tree: String,
     pub rounds: u32,
     pub cost: Usage,
     pub reviewer: Option<String>,

@@ -143,9 +143,6 @@ fn a_clone_with_no_board_and_no_briefs_gives_the_same_digest() {
     world.plan_separate(2);
     world.sh("git dual run && git dual land WP-1 && git clone -q . ../mate");
     let in_clone = || world.try_sh("cd ../mate && git dual digest --json").expect(0).json()["packages"].clone();
-    assert_holds(&in_clone()[0]["warnings"].to_string(), "git fetch origin refs/notes/dual");
-
-    world.sh("git -C ../mate fetch -q origin refs/notes/dual:refs/notes/dual");
     assert_eq!(in_clone(), packages(&world, ""));
     assert_eq!(in_clone()[1]["risks"][0]["text"], format!("{BREAKING} in ./src"));
 }

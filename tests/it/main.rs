@@ -70,6 +70,7 @@ mod runners;
 mod scripted_model;
 mod seal;
 mod secrets;
+mod signed_receipts;
 mod snapshots;
 mod squashes;
 mod steer;

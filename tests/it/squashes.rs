@@ -187,3 +187,37 @@ fn a_search_starts_no_git_for_each_commit() {
     };
     assert_eq!(count_after(12), count_after(2));
 }
+
+#[test]
+fn revert_undoes_a_whole_grown_branch_however_it_was_merged() {
+    for method in [&*squash("grown"), "git merge -q --no-edit grown", "git cherry-pick grown~1 grown"] {
+        let world = grown();
+        let before = world.sh(&format!("{MOVE} && git rev-parse HEAD^{{tree}}"));
+        world.sh(&format!("{method} && git dual revert WP-1"));
+        assert_eq!(world.sh("git rev-parse HEAD^{tree}"), before, "after {method}");
+        assert_eq!(world.lanes(), "cancelled", "after {method}");
+    }
+}
+
+#[test]
+fn revert_refuses_a_squash_of_several() {
+    let world = stacked();
+    world.sh(&squash("dual/WP-2"));
+    world.dual("revert WP-2").expect(2).says("holds other work too");
+}
+
+#[test]
+fn the_digest_of_a_grown_branch_has_its_whole_change() {
+    let world = grown();
+    world.sh("git merge -q grown");
+    assert_eq!(world.dual("digest --json").expect(0).json()["packages"][0]["lines_changed"], 3);
+}
+
+#[test]
+fn a_teammates_digest_finds_the_receipt_of_a_squash() {
+    let world = sealed();
+    world.sh(&format!("{MOVE} && {} && git clone -q --no-local --single-branch . ../mate", squash("dual/WP-1")));
+    let digest = world.try_sh("cd ../mate && git dual digest --json").expect(0).json();
+    let told = ["id", "title", "state", "lines_changed"].map(|field| digest["packages"][0][field].to_string());
+    assert_eq!(told.join(" "), r#""WP-1" "Task 1" "landed" 2"#);
+}

@@ -9,7 +9,7 @@ use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::reasons::{self, Reason};
 use crate::git::Repo;
-use crate::model::{Change, CommitId, Entry};
+use crate::model::{Change, Entry, Treeish};
 use crate::rules::syntax::LARGEST_SOURCE;
 use crate::rules::{FileChange, manifests};
 use crate::seal::account::Account;
@@ -55,9 +55,9 @@ impl Line {
     }
 }
 
-pub fn read(repo: &Repo, base: &CommitId, commit: &CommitId, account: &Account) -> Result<Vec<FileDiff>> {
+pub fn read(repo: &Repo, old: &dyn Treeish, new: &dyn Treeish, account: &Account) -> Result<Vec<FileDiff>> {
     let mut files = Vec::new();
-    for (change, old_path) in with_renames(repo.changes(base, commit)?) {
+    for (change, old_path) in with_renames(repo.changes(old, new)?) {
         let side = |entry: &Option<Entry>| match entry {
             _ if manifests::is_lock(&change.path) => Ok(None),
             Some(entry) => text_of(repo, entry),

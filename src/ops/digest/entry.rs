@@ -8,6 +8,7 @@ use super::account;
 use super::diff::{self, FileDiff, Hunk};
 use super::find::Found;
 use super::need::{self, Need};
+use super::source::Source;
 use crate::lifecycle::{Action, Lane, State};
 use crate::model::{CommitId, Examination, Id, Rule, Usage};
 use crate::ops::{Context, examine, locking};
@@ -16,8 +17,6 @@ use crate::seal::receipt::ReceiptForReader;
 use crate::store::Package;
 use crate::sys::error::Result;
 use crate::text;
-
-const FETCH: &str = "git fetch origin refs/notes/dual:refs/notes/dual";
 
 #[derive(Default)]
 pub struct Entry {
@@ -105,35 +104,20 @@ impl Entry {
             self.fill_from_board(context, package)?;
         }
         let Some(commit) = &found.commit else { return Ok(()) };
-        let seal = found.package.as_ref().and_then(|package| package.record.life.seal());
-        let mut commit = commit;
-        let mut note = repo.note(commit)?;
-        if note.is_none()
-            && let Some(seal) = seal.filter(|seal| seal.commit != *commit && repo.has_tree(&seal.commit))
-        {
-            if repo.tree_of(commit)? != seal.tree {
-                let warning = "what landed is a squash or a rebase that was not tested; this is about its seal";
-                self.warnings.push(warning.into());
-            }
-            commit = &seal.commit;
-            note = repo.note(commit)?;
-        }
-        let (parents, message) = repo.parents_and_message(commit)?;
         if self.title.is_empty() {
-            self.title = message.lines().next().unwrap_or_default().to_owned();
+            self.title = repo.parents_and_message(commit)?.1.lines().next().unwrap_or_default().to_owned();
         }
-        match note.as_deref().map(ReceiptForReader::parse) {
-            Some(Some(receipt)) => {
-                if receipt.tree != repo.tree_of(commit)?.as_str() {
-                    self.warnings.push("the commit was changed after its seal: its receipt is for another tree".into());
-                }
-                self.fill_from_receipt(receipt);
-            }
+        let source = Source::find(repo, found, commit)?;
+        self.warnings.extend(source.warnings);
+        match source.note.as_deref().map(ReceiptForReader::parse) {
+            Some(Some(receipt)) => self.fill_from_receipt(receipt),
             Some(None) => self.warnings.push("its note is not a receipt that this version can read".into()),
-            None => self.warnings.push(format!("its receipt is missing, and with it any risks; try `{FETCH}`")),
+            None => {
+                self.warnings.push("its receipt is missing, and with it any risks; its author has to push it".into())
+            }
         }
-        if let Some(base) = parents.first() {
-            self.files = diff::read(repo, base, commit, &self.account)?;
+        if let Some(change) = &source.change {
+            self.files = diff::read(repo, &change.old, &change.new, &self.account)?;
         }
         Ok(())
     }

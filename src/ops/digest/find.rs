@@ -1,11 +1,13 @@
 //! Finds the work that a digest is about: this clone's packages, and seals that only git knows, such as a teammate's.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use crate::lifecycle::State;
 use crate::model::{CommitId, Id};
 use crate::ops::{Context, history, waits};
-use crate::seal::uids_in;
+use crate::seal::matching::Receipts;
+use crate::seal::{exchange, uids_in};
 use crate::store::{Package, Standing};
 use crate::sys::error::{Error, Kind, Result};
 
@@ -25,6 +27,8 @@ pub struct Found {
     pub has_landed: bool,
     /// It waits for another package.
     pub is_held_up: bool,
+    /// All of this clone's, if they have been read.
+    pub receipts: Option<Rc<Receipts>>,
 }
 
 impl Found {
@@ -37,6 +41,7 @@ impl Found {
             has_landed: package.landed().is_some() && !package.record.target.starts_with(SEAL_BRANCHES),
             package: Some(package),
             is_held_up,
+            receipts: None,
         }
     }
 
@@ -48,7 +53,8 @@ impl Found {
             let own = lines.iter().rposition(|line| uids_in(line).any(|uid| uid == self.uid))?;
             lines[..own].iter().rev().find_map(|line| line.strip_prefix("Work-Package:")?.parse().ok())
         };
-        self.package.as_ref().map(Package::id).or_else(in_message).unwrap_or_default()
+        let in_receipt = || self.receipts.as_ref()?.newest_of(&self.uid)?.receipt.package.parse().ok();
+        self.package.as_ref().map(Package::id).or_else(in_message).or_else(in_receipt).unwrap_or_default()
     }
 
     /// When it ended, if nothing is left to do for it.
@@ -62,10 +68,24 @@ impl Found {
     }
 }
 
+/// It fetches receipts if a seal lacks its own, or if the clone has none: a squash is known only by its receipt.
 pub fn all(context: &Context) -> Result<Vec<Found>> {
+    let repo = &context.repo;
+    let receipts = Rc::new(Receipts::read(repo, |_| true)?);
+    let found = with_receipts(context, &receipts)?;
+    let known: BTreeSet<_> = receipts.all().map(|filed| &filed.receipt.uid).collect();
+    let lacks_one = known.is_empty() || found.iter().any(|found| found.commit.is_some() && !known.contains(&found.uid));
+    if !lacks_one || context.refuse_under_guard().is_err() || !repo.has_remote()? {
+        return Ok(found);
+    }
+    exchange::fetch_from_all(repo, context.place(), context.progress)?;
+    with_receipts(context, &Rc::new(Receipts::read(repo, |_| true)?))
+}
+
+fn with_receipts(context: &Context, receipts: &Rc<Receipts>) -> Result<Vec<Found>> {
     let mut packages = context.packages()?;
     let held_up = waits::explain(context, &mut packages)?;
-    let mut in_git = seals_in_git(context, &packages.values().collect::<Vec<_>>())?;
+    let mut in_git = seals_in_git(context, &packages.values().collect::<Vec<_>>(), receipts)?;
     let mut found = Vec::new();
     for (id, package) in packages {
         let mut own = Found::of(package, held_up.contains(&id));
@@ -76,7 +96,10 @@ pub fn all(context: &Context) -> Result<Vec<Found>> {
         found.push(own);
     }
     for (uid, (commit, has_landed)) in in_git {
-        found.push(Found { uid, package: None, commit: Some(commit), has_landed, is_held_up: false });
+        found.push(Found { uid, package: None, commit: Some(commit), has_landed, is_held_up: false, receipts: None });
+    }
+    for found in &mut found {
+        found.receipts = Some(Rc::clone(receipts));
     }
     Ok(found)
 }
@@ -118,7 +141,11 @@ fn start_of_last_stretch(mut times: Vec<i64>) -> Option<i64> {
 }
 
 /// By uid: the commit, and whether it is on the target, here or on a remote.
-fn seals_in_git(context: &Context, own: &[&Package]) -> Result<BTreeMap<String, (CommitId, bool)>> {
+fn seals_in_git(
+    context: &Context,
+    own: &[&Package],
+    receipts: &Receipts,
+) -> Result<BTreeMap<String, (CommitId, bool)>> {
     let repo = &context.repo;
     // With no branch checked out, or with a seal's, a remote's default branch stands for the target.
     let target = context.default_target().ok().filter(|target| !target.starts_with(SEAL_BRANCHES));
@@ -150,10 +177,13 @@ fn seals_in_git(context: &Context, own: &[&Package]) -> Result<BTreeMap<String, 
             continue;
         }
         let Ok((parents, message)) = repo.parents_and_message(&commit) else { continue };
-        if let Some(uid) = uids_in(&message).last().filter(|uid| !standings.contains_key(*uid)) {
+        // The head of a branch that has grown may have a receipt and no trailer.
+        let receipt = receipts.of(&commit).map(|filed| &filed.receipt).filter(|receipt| receipt.is_of_a_seal());
+        let uid = uids_in(&message).last().or(receipt.map(|receipt| &*receipt.uid));
+        if let Some(uid) = uid.filter(|uid| !standings.contains_key(*uid)) {
             found.entry(uid.to_owned()).or_insert((commit, false));
             // A seal that it was built on need not have a branch here. The branches' own tips come first.
-            seals.splice(0..0, parents.into_iter().take(1));
+            seals.splice(0..0, receipt.and_then(|receipt| receipt.base.clone()).or(parents.into_iter().next()));
         }
     }
     for (uid, standing) in standings {

@@ -8,6 +8,7 @@ mod find;
 mod need;
 mod reasons;
 mod remarks;
+mod source;
 
 use std::collections::BTreeMap;
 

@@ -3,6 +3,7 @@
 use crate::git::Repo;
 use crate::model::CommitId;
 use crate::seal::matching::{Filed, Match, Receipts};
+use crate::seal::receipt::StoredReceipt;
 use crate::seal::{UID_TRAILER, uids_in};
 use crate::sys::error::Result;
 
@@ -14,14 +15,14 @@ pub struct Landing<'a> {
 }
 
 impl<'a> Landing<'a> {
-    /// `commit` is where a search has found the package, or its seal.
+    /// `commit` is where a search has found the package.
     pub fn of(repo: &Repo, receipts: &'a Receipts, uid: &str, commit: &CommitId) -> Result<Self> {
         let is_its = |filed: &Filed| filed.receipt.uid == uid && filed.receipt.is_of_a_seal();
         if let Some(own) = receipts.of(commit).filter(|own| is_its(own))
             && own.receipt.tree == repo.tree_of(commit)?
         {
             let matched = Some(Match { chain: vec![own], is_exact: true });
-            return Ok(Self { base: base_of(repo, own)?, matched });
+            return Ok(Self { base: base_of(repo, commit, &own.receipt)?, matched });
         }
 
         // It is one commit, or the last of a rebased branch that began with a seal.
@@ -51,11 +52,11 @@ impl<'a> Landing<'a> {
     }
 }
 
-/// On a branch that has grown, the receipt's base is an ancestor and not the parent.
-fn base_of(repo: &Repo, filed: &Filed) -> Result<Option<CommitId>> {
-    let (parents, _) = repo.parents_and_message(&filed.commit)?;
-    let is_below = |base: &&CommitId| parents.contains(base) || repo.is_ancestor(base, &filed.commit).unwrap_or(false);
-    Ok(filed.receipt.base.as_ref().filter(is_below).or(parents.first()).cloned())
+/// Where the change of a commit with this receipt starts. On a branch that has grown, that is not its parent.
+pub fn base_of(repo: &Repo, commit: &CommitId, receipt: &StoredReceipt) -> Result<Option<CommitId>> {
+    let (parents, _) = repo.parents_and_message(commit)?;
+    let is_below = |base: &&CommitId| parents.contains(base) || repo.is_ancestor(base, commit).unwrap_or(false);
+    Ok(receipt.base.as_ref().filter(is_below).or(parents.first()).cloned())
 }
 
 fn has_trailer(repo: &Repo, commit: &CommitId, uid: &str) -> Result<bool> {

@@ -5,7 +5,7 @@ mod merges;
 
 use std::collections::BTreeMap;
 
-pub use self::landing::Landing;
+pub use self::landing::{Landing, base_of};
 use self::merges::{Merge, Merges, Searched};
 use crate::git::Repo;
 use crate::model::{CommitId, Seal};
