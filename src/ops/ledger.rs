@@ -95,7 +95,8 @@ mod tests {
     use crate::sys::files;
     use crate::sys::progress::Silent;
 
-    const BRIEF: &str = "---\ntitle: T\n---\n## Goal\nG\n## Write scope\n- src\n## Done when\n- It works\n";
+    const BRIEF: &str = "---\ntitle: T\n---\n## Goal\nG\n## Evidence\nnone\n## Write scope\n- src\n## Boundaries\nnone\n\
+                         ## Done when\n- It works\n## Return format\nA report\n## User's words\nDo it\n";
 
     #[test]
     fn a_forges_word_lands_a_commit_that_was_searched_before() {

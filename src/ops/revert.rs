@@ -175,7 +175,10 @@ impl Revert<'_> {
         let receipts = Receipts::read(repo, |_| true)?;
         let mut changes = Vec::new();
         for package in self.packages {
-            changes.push((self.base_of(package, &receipts)?, landed_commit(package)?));
+            let base = self.base_of(package, &receipts)?;
+            if !self.changes_nothing(package) {
+                changes.push((base, landed_commit(package)?));
+            }
         }
         // Workers that take turns on a file need not depend on one another, so history gives the order.
         changes.sort_by_cached_key(|(_, commit)| repo.commits(commit, tip).map_or(0, |later| later.len()));
@@ -203,8 +206,8 @@ impl Revert<'_> {
             held.extend(matched.chain.iter().map(|filed| filed.receipt.uid.clone()));
         } else {
             held.extend(repo.trailers(UID_TRAILER, landing.base.as_ref(), commit)?.into_iter().map(|(uid, _)| uid));
-            let merged = ledger::read(repo)?.into_iter().filter(|(_, entry)| entry.merged_in.contains(commit));
-            held.extend(merged.map(|(uid, _)| uid));
+            let in_it = self.context.packages()?.into_values().filter(|other| other.landed() == Some(commit));
+            held.extend(in_it.filter(|other| !self.changes_nothing(other)).map(|other| other.record.uid));
         }
         let is_ours = |uid: &String| self.packages.iter().any(|package| package.record.uid == *uid);
         landing.base.filter(|_| held.iter().all(is_ours)).ok_or_else(|| {
@@ -212,6 +215,12 @@ impl Revert<'_> {
             let cause = format!("{} landed in {commit}, which holds other work too", self.packages[0].id());
             Error::new(Kind::Usage, cause, format!("undo its part by hand, or all of it with `git revert {commit}`"))
         })
+    }
+
+    /// Such a package may have landed in the last commit of its workers.
+    fn changes_nothing(&self, package: &Package) -> bool {
+        let seal = package.record.life.seal();
+        seal.is_some_and(|seal| self.context.repo.tree_of(&seal.base).is_ok_and(|tree| tree == seal.tree))
     }
 
     fn commands(&self, policy: &Policy, changes: &[Change]) -> Result<Vec<Command>> {

@@ -59,6 +59,7 @@ mod real_agents;
 mod real_hook_managers;
 mod real_hosts;
 mod real_model;
+mod receipt_exchange;
 mod recovery;
 mod registry;
 mod reports;

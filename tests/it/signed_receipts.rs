@@ -89,7 +89,7 @@ fn the_envelope_can_be_verified_without_the_tool() {
 #[test]
 fn every_write_of_a_receipt_is_signed() {
     let Some(world) = signed() else { return };
-    world.dual("review WP-1 --by Ben").expect(0);
+    world.dual("review WP-1 --by Ben --approve").expect(0);
     assert_eq!(signatures(&world, "start..dual/WP-1", 0), "good");
     world.sh(&format!("{MOVE} && git dual land && git dual revert WP-1"));
     assert_eq!(signatures(&world, "start..main", 0), "unsealed good good");

@@ -216,7 +216,10 @@ fn the_digest_of_a_grown_branch_has_its_whole_change() {
 #[test]
 fn a_teammates_digest_finds_the_receipt_of_a_squash() {
     let world = sealed();
-    world.sh(&format!("{MOVE} && {} && git clone -q --no-local --single-branch . ../mate", squash("dual/WP-1")));
+    world.sh("git clone -q --no-local --single-branch . ../mate && git -C ../mate dual digest");
+    world.sh("git dual reopen WP-1 --why More");
+    world.agent("echo better > src/value");
+    world.sh(&format!("git dual run && {MOVE} && {} && git -C ../mate fetch -q", squash("dual/WP-1")));
     let digest = world.try_sh("cd ../mate && git dual digest --json").expect(0).json();
     let told = ["id", "title", "state", "lines_changed"].map(|field| digest["packages"][0][field].to_string());
     assert_eq!(told.join(" "), r#""WP-1" "Task 1" "landed" 2"#);

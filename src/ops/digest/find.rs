@@ -68,18 +68,21 @@ impl Found {
     }
 }
 
-/// It fetches receipts if a seal lacks its own, or if the clone has none: a squash is known only by its receipt.
+/// A squash is known only by its receipt, so receipts are fetched whenever commits have been.
 pub fn all(context: &Context) -> Result<Vec<Found>> {
     let repo = &context.repo;
-    let receipts = Rc::new(Receipts::read(repo, |_| true)?);
-    let found = with_receipts(context, &receipts)?;
-    let known: BTreeSet<_> = receipts.all().map(|filed| &filed.receipt.uid).collect();
-    let lacks_one = known.is_empty() || found.iter().any(|found| found.commit.is_some() && !known.contains(&found.uid));
-    if !lacks_one || context.refuse_under_guard().is_err() || !repo.has_remote()? {
-        return Ok(found);
+    let read = || Receipts::read(repo, |_| true).map(Rc::new);
+    let may_fetch = context.refuse_under_guard().is_ok() && repo.has_remote()?;
+    if !may_fetch || !exchange::may_be_behind(repo)? {
+        let receipts = read()?;
+        let found = with_receipts(context, &receipts)?;
+        let known: BTreeSet<_> = receipts.all().map(|filed| &filed.receipt.uid).collect();
+        if !may_fetch || found.iter().all(|found| found.commit.is_none() || known.contains(&found.uid)) {
+            return Ok(found);
+        }
     }
     exchange::fetch_from_all(repo, context.place(), context.progress)?;
-    with_receipts(context, &Rc::new(Receipts::read(repo, |_| true)?))
+    with_receipts(context, &read()?)
 }
 
 fn with_receipts(context: &Context, receipts: &Rc<Receipts>) -> Result<Vec<Found>> {
