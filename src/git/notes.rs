@@ -36,8 +36,8 @@ impl Repo {
 
     /// Whether the commit has a note that no remote gave us.
     pub fn has_own_note(&self, commit: &CommitId) -> Result<bool> {
-        let blob_in = |notes: &str| self.git().args(["notes", "--ref", notes, "list"]).arg(commit).answer();
-        let Some(blob) = blob_in(NOTES_REF)? else { return Ok(false) };
+        let listed = self.git().args(["notes", "--ref", NOTES_REF, "list"]).arg(commit).answer()?;
+        let Some(blob) = listed else { return Ok(false) };
         Ok(self.fetched_notes()?.get(commit).is_none_or(|fetched| fetched.as_str() != blob))
     }
 

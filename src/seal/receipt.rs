@@ -369,8 +369,9 @@ impl StoredReceipt {
         let (fields, envelope) = open(note)?;
         let receipt = Self { envelope, ..serde_json::from_value(fields.into()).ok()? };
         // These become git's arguments.
-        let has_ids =
-            is_object_id(receipt.tree.as_str()) && receipt.base.iter().all(|base| is_object_id(base.as_str()));
+        let base_trees = receipt.changes.iter().map(|change| change.base_tree.as_str());
+        let bases = receipt.base.iter().map(CommitId::as_str);
+        let has_ids = base_trees.chain(bases).chain([receipt.tree.as_str()]).all(is_object_id);
         has_ids.then_some(receipt)
     }
 

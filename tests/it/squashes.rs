@@ -224,3 +224,11 @@ fn a_teammates_digest_finds_the_receipt_of_a_squash() {
     let told = ["id", "title", "state", "lines_changed"].map(|field| digest["packages"][0][field].to_string());
     assert_eq!(told.join(" "), r#""WP-1" "Task 1" "landed" 2"#);
 }
+
+#[test]
+fn a_partial_clone_knows_a_squash() {
+    let world = sealed();
+    world.sh(&format!("{MOVE} && {} && git config uploadpack.allowFilter true", squash("dual/WP-1")));
+    world.sh("git clone -q --no-local --single-branch --filter=blob:none . ../mate");
+    world.try_sh("cd ../mate && git dual audit HEAD~1..HEAD").expect(0).says("same change, untested tree");
+}

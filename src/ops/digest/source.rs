@@ -7,7 +7,7 @@ use crate::git::{Repo, TreePair};
 use crate::model::CommitId;
 use crate::ops::history::{self, Landing};
 use crate::seal::matching::{Filed, Receipts};
-use crate::seal::receipt::StoredReceipt;
+use crate::seal::receipt::{self, StoredReceipt};
 use crate::sys::error::Result;
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl Source {
             }
             matched.of_uid(&found.uid)
         } else if note.is_some() && for_its_tree.is_none() {
-            if own.is_some() {
+            if note.as_deref().and_then(receipt::fields).is_some() {
                 source.warn("the commit was changed after its seal: its receipt is for another tree");
             }
             return Ok(Self { note, ..source });

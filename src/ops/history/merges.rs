@@ -151,7 +151,8 @@ impl Finder<'_> {
         let mut changes = Vec::new();
         let mut tops = BTreeMap::new();
         for (commit, uids) in self.trailers {
-            let Some((first, &[uid])) = self.listing.position(commit).zip(Some(&uids[..])) else { continue };
+            let [uid] = uids[..] else { continue };
+            let Some(first) = self.listing.position(commit) else { continue };
             let Some(seals) = seals_of.get(uid) else { continue };
             tops.extend(seals.iter().map(|filed| (&filed.commit, *filed)));
             for last in self.listing.run_after(first) {
