@@ -10,6 +10,8 @@ mod github;
 pub mod gitlab;
 mod remotes;
 mod site;
+#[cfg(test)]
+mod stub;
 mod web;
 
 pub use self::api::{

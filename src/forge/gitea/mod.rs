@@ -6,7 +6,7 @@ mod comments;
 mod issues;
 mod pulls;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod writers;
 
 use std::collections::BTreeMap;
