@@ -4,7 +4,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::belongings::Belongings;
-use super::{logins, places, variables};
+use super::{forge_logins, logins, places, variables};
 use crate::config::Grants;
 use crate::sys::files;
 
@@ -136,6 +136,9 @@ impl AgentAccess {
     }
 
     fn needs_variable(&self, name: &str, registry_settings: &str) -> bool {
+        if forge_logins::is_variable(name) {
+            return false;
+        }
         let capitals = name.to_ascii_uppercase();
         let is_for_a_registry = REGISTRY_VARIABLES.iter().any(|part| capitals.contains(part))
             || variables::is_named_in(name, registry_settings);

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{global_config, shim};
+use super::{forge_logins, global_config, shim};
 use crate::git::Repo;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
@@ -74,7 +74,7 @@ pub fn install(repo: &Repo, folder: &Path, remotes: &[Remote], path: Vec<PathBuf
     for remote in remotes {
         // Git applies `pushInsteadOf` only to remotes with no push URL of their own.
         let key = if remote.is_push_url { "insteadOf" } else { "pushInsteadOf" };
-        config.push((format!("url.{NOWHERE}.{key}"), remote.url.as_str().into()));
+        config.push((format!("url.{NOWHERE}.{key}"), forge_logins::before_token(&remote.url).into()));
     }
 
     let path = std::env::join_paths([folder.join("bin")].into_iter().chain(path)).map_err(|_| {

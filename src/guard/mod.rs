@@ -7,6 +7,7 @@ mod access;
 pub mod belongings;
 pub mod blind_git;
 mod fence;
+pub mod forge_logins;
 mod git_env;
 mod home;
 mod inside;
@@ -83,11 +84,15 @@ pub struct Guard {
 
 impl Guard {
     /// `path` is the PATH to put behind the shim.
-    pub fn new(level: GuardLevel, site: &Site, who: &AgentAccess, path: Vec<PathBuf>) -> Result<Self> {
+    pub fn new(level: GuardLevel, site: &Site, who: &AgentAccess, mut path: Vec<PathBuf>) -> Result<Self> {
         let mut access = who.access(site.grants, site.checkout);
         access.hidden.extend(site.repo.signing_key_files(site.checkout)?);
         let remotes = git_env::remotes(site.repo)?;
+        path.splice(0..0, forge_logins::stand_in_for_gh(&access, &site.shim_folder())?);
         let mut env = git_env::install(site.repo, &site.shim_folder(), &remotes, path)?;
+        if places::locate(places::GH_LOGIN).is_some_and(|store| access.hidden.contains(&store)) {
+            env.push(("GH_CONFIG_DIR".into(), None));
+        }
 
         let home = site.outside.home();
         let stand_in = StandIn {

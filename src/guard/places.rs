@@ -119,8 +119,9 @@ pub const REGISTRY_SETTINGS: &[&str] = &[
 pub const GRADLE_SETTINGS: &str = ".gradle/gradle.properties";
 pub const MAVEN_SETTINGS: &str = ".m2/settings.xml";
 
+pub const GH_LOGIN: &str = ".config/gh";
 pub const GIT_LOGINS: &[&str] =
-    &[".ssh", ".git-credentials", ".config/git/credentials", ".cache/git/credential", ".config/gh", ".config/glab-cli"];
+    &[".ssh", ".git-credentials", ".config/git/credentials", ".cache/git/credential", ".config/glab-cli"];
 
 pub const OTHER_LOGINS: &[&str] = &[
     ".1password",
@@ -135,6 +136,7 @@ pub const OTHER_LOGINS: &[&str] = &[
     ".config/containers/auth.json",
     ".config/doctl",
     ".config/gcloud",
+    GH_LOGIN,
     ".config/github-copilot",
     ".config/hub",
     ".config/op",

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use super::variables;
+use super::{forge_logins, variables};
 use crate::git::Repo;
 use crate::sys::error::Kind;
 use crate::sys::files;
@@ -28,6 +28,9 @@ fn learn_with_copies(repo: &Repo, checkout: &Path, copies: &[PathBuf]) {
     let public = committed_text(repo, checkout, &paths);
     for (name, value) in variables::credentials() {
         known::learn_unless_public(&name, &value, &format!("the variable {name}"), &public);
+    }
+    for token in forge_logins::tokens_in_git_config(repo) {
+        known::learn_unless_public("TOKEN", &token, "a login in git's config", &public);
     }
     for path in paths.iter().filter(|path| dotenv::is_env_file(path)) {
         learn_file(checkout, path, &public);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::access::{Access, AgentAccess};
 use super::fence::{Permission, Rules};
 use super::git_env::Remote;
-use super::{Outside, global_config, places, temp};
+use super::{Outside, forge_logins, global_config, places, temp};
 use crate::config::Grants;
 use crate::git::Repo;
 use crate::model::GuardLevel;
@@ -84,6 +84,11 @@ impl Site<'_> {
             self.add_layers(&mut rules, who)?;
             self.mount_siblings(&mut rules, who)?;
             replace_ssh_settings(&mut rules, scratch)?;
+            if let Some(config) = forge_logins::cleaned_git_config(self.repo) {
+                let copy = scratch.join("git-config");
+                files::write(&copy, config)?;
+                rules.add([self.repo.common_dir.join("config")], &Permission::Replaced(copy));
+            }
         }
         // Landlock could protect a path inside the worktree only by forbidding new files beside it.
         if level == GuardLevel::Landlock && !who.is_read_only() {

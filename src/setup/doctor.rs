@@ -8,6 +8,7 @@ use crate::agent::Agent;
 use crate::config::POLICY_FILE;
 use crate::exec::Run;
 use crate::git::slop_hook::Hook;
+use crate::guard::forge_logins;
 use crate::memory::routing::HURRIED;
 use crate::memory::{BRAIN_FILE, Brain, MEMORY_FILE, download, library};
 use crate::model::GuardLevel;
@@ -70,6 +71,10 @@ pub fn doctor(context: &Context, fix: bool, try_gates: bool) -> Vec<Check> {
             "guard",
             format!("{} keeps its own sandbox, which cannot start inside {level}, and runs under watch", agent.name),
         ));
+    }
+    if !forge_logins::tokens_in_git_config(repo).is_empty() {
+        let detail = "git's config holds a token, which an agent may read; move it to a credential helper";
+        checks.push(note("guard", detail.into()));
     }
     for level in GuardLevel::ALL.into_iter().filter(|level| context.level().ok() != Some(*level)) {
         let state =

@@ -12,6 +12,7 @@ use crate::git::{Git, Repo, path_of};
 use crate::model::{CommitId, Treeish};
 use crate::sys::error::Result;
 use crate::sys::files;
+use crate::text::secret::without_url_logins;
 
 /// Starts of the keys that describe the user's own git directory, or hold a login.
 const LEFT_OUT: &[&str] = &[
@@ -119,7 +120,7 @@ impl Repo {
             let is_among = |starts: &[&str]| starts.iter().any(|start| key.starts_with(start));
             let is_the_repositorys = scope == b"local" || scope == b"worktree";
             if (is_the_repositorys && !is_among(LEFT_OUT)) || is_among(IDENTITY) {
-                config += &entry(key, value);
+                config += &entry(&without_url_logins(key), &without_url_logins(value));
             }
         }
         Ok(config)

@@ -21,6 +21,7 @@ mod examiner;
 mod excuses;
 mod field_reports;
 mod fitted;
+mod forge_logins;
 mod fresh_clone;
 mod fresh_state;
 mod gates;
