@@ -82,19 +82,31 @@ fn check_of(entry: Entry, commit: &CommitId) -> Check {
     Check { name: EVENT.replace(&entry.context, "").into_owned(), state, summary: entry.description, url, job }
 }
 
-/// A job's page has other numbers than the API, so its run and then the job are found by their pages.
 pub fn log(gitea: &Gitea, check: &Check) -> Result<Option<String>> {
     let Some(job) = &check.job else { return Ok(None) };
-    let (commit, job_page) = job.split_at(job.find('/').unwrap_or(0));
-    let run_page = job_page.split("/jobs/").next().unwrap_or_default();
-    let runs = format!("/actions/runs?head_sha={}&", encoded(commit));
-    let Some(run) = id_by_page(gitea, &runs, run_page)? else { return Ok(None) };
-    let Some(job) = id_by_page(gitea, &format!("/actions/runs/{run}/jobs?"), job_page)? else { return Ok(None) };
-    // A job that never ran, or whose log has expired, gives 404 or 500.
-    let path = gitea.path(&format!("/actions/jobs/{job}/logs"));
-    let answer = gitea.client.call(&Method::GET, &path, None, &[403, 404, 500])?;
+    let (commit, page) = job.split_at(job.find('/').unwrap_or(0));
+    let answer = match job_id(gitea, commit, page)? {
+        Some(id) => {
+            // A job that never ran, or whose log has expired, gives 404 or 500.
+            gitea.client.call(&Method::GET, &gitea.path(&format!("/actions/jobs/{id}/logs")), None, &[403, 404, 500])?
+        }
+        // The job's page offers it too, but takes no token, and so only for a public repository.
+        None => gitea.client.page(&format!("/{}{page}/logs", gitea.repository))?,
+    };
+    let is_a_log = answer.status == 200 && !answer.header("content-type").is_some_and(|kind| kind.contains("html"));
     let end = &answer.body[answer.body.len().saturating_sub(LONGEST_LOG)..];
-    Ok((answer.status == 200).then(|| String::from_utf8_lossy(end).into_owned()))
+    Ok(is_a_log.then(|| String::from_utf8_lossy(end).into_owned()))
+}
+
+/// A page counts runs and jobs from the repository's first, and the API has ids. Only the owner may list the runs.
+fn job_id(gitea: &Gitea, commit: &str, page: &str) -> Result<Option<u64>> {
+    let run_page = page.split("/jobs/").next().unwrap_or_default();
+    let run = match id_by_page(gitea, &format!("/actions/runs?head_sha={}&", encoded(commit)), run_page)? {
+        Some(id) => format!("/actions/runs/{id}"),
+        // Where the page's number is not the id, no job there has this page.
+        None => run_page.to_owned(),
+    };
+    id_by_page(gitea, &format!("{run}/jobs?"), page)
 }
 
 /// `list` ends where another parameter can follow. Older servers have no such list.

@@ -86,8 +86,7 @@ impl Client {
         let json = body.map(Value::to_string);
         let mut waited = Duration::ZERO;
         loop {
-            let exchange = self.web.send(method, &url, json.as_deref())?;
-            let answer = exchange.map_err(|cause| unreachable(&self.server, &cause.to_string()).caused_by(cause))?;
+            let answer = self.ask(method, &url, json.as_deref())?;
             if (200..300).contains(&answer.status) || expected.contains(&answer.status) {
                 return Ok(answer);
             }
@@ -100,6 +99,17 @@ impl Client {
                 None => return Err(self.failure(method, path, &answer)),
             }
         }
+    }
+
+    /// One of the server's web pages, with any status.
+    pub fn page(&self, path: &str) -> Result<Answer> {
+        self.ask(&Method::GET, &format!("{}{path}", self.server), None)
+    }
+
+    fn ask(&self, method: &Method, url: &str, json: Option<&str>) -> Result<Answer> {
+        self.web
+            .send(method, url, json)?
+            .map_err(|cause| unreachable(&self.server, &cause.to_string()).caused_by(cause))
     }
 
     pub fn read<T: DeserializeOwned>(&self, answer: &Answer) -> Result<T> {

@@ -62,13 +62,19 @@ fn real_gitea_takes_no_status_from_a_reader() {
 #[test]
 #[ignore = "needs Gitea"]
 fn real_gitea_gives_the_log_of_a_failed_job() {
+    // After another repository's run, a run's number is not its id.
+    let other = Project::new();
+    let earlier = other.branch("work", ".gitea/workflows/ci.yml", WORKFLOW);
+    wait_until("the earlier run", || !other.api("mate").checks(&earlier).unwrap().is_empty());
+
     let project = Project::new();
     let commit = project.branch("work", ".gitea/workflows/ci.yml", WORKFLOW);
-    let api = project.api("mate");
-    wait_until("the jobs", || api.checks(&commit).unwrap().len() == 2);
-    project.fail_the_job("not ok 1 - value_is_good");
-    let [lint, test] = api.checks(&commit).unwrap().try_into().unwrap();
+    wait_until("the jobs", || project.api("mate").checks(&commit).unwrap().len() == 2);
+    project.fail_the_job("not ok 1");
+    let [lint, test] = project.api("mate").checks(&commit).unwrap().try_into().unwrap();
     assert_eq!((test.name.as_str(), test.state), ("CI / test", CheckState::Failed));
-    assert!(api.log(&test).unwrap().unwrap().contains("not ok 1 - value_is_good"));
-    assert_eq!(api.log(&lint).unwrap(), None);
+    let log = |user, check| project.api(user).log(check).unwrap().map(|log| log.contains("not ok 1"));
+    assert_eq!([log("mate", &test), log("mate", &lint)], [Some(true), None]);
+    project.call("tester", "PATCH", "", json!({"private": true}));
+    assert_eq!([log("tester", &test), log("tester", &lint), log("mate", &test)], [Some(true), None, None]);
 }
