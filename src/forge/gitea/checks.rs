@@ -62,10 +62,10 @@ pub fn latest(gitea: &Gitea, commit: &CommitId) -> Result<Vec<Check>> {
     let mut entries: Vec<Entry> = gitea.client.list(&gitea.path(&path))?;
     entries.sort_by_key(|entry| entry.id);
     let latest: BTreeMap<_, _> = entries.into_iter().map(|entry| (entry.context.clone(), entry)).collect();
-    Ok(latest.into_values().map(|entry| check_of(entry, commit)).collect())
+    Ok(latest.into_values().map(|entry| check_of(gitea, entry, commit)).collect())
 }
 
-fn check_of(entry: Entry, commit: &CommitId) -> Check {
+fn check_of(gitea: &Gitea, entry: Entry, commit: &CommitId) -> Check {
     static EVENT: LazyLock<Regex> =
         LazyLock::new(|| pattern(r" \((?:push|pull_request\w*|release|schedule|workflow_dispatch)\)$"));
     static JOB_PAGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"/actions/runs/\d+/jobs/\d+$"));
@@ -76,9 +76,14 @@ fn check_of(entry: Entry, commit: &CommitId) -> Check {
         "failure" | "error" => CheckState::Failed,
         _ => CheckState::Undecided,
     };
-    // Actions give the page's path alone.
-    let url = Some(entry.target_url.clone()).filter(|url| url.contains("://"));
-    let job = JOB_PAGE.find(&entry.target_url).map(|page| format!("{commit}{}", page.as_str()));
+    let job_page = JOB_PAGE.find(&entry.target_url).map(|page| page.as_str());
+    let job = job_page.map(|page| format!("{commit}{page}"));
+    let url = if entry.target_url.contains("://") {
+        Some(entry.target_url.clone())
+    } else {
+        // Actions give the page's path alone.
+        job_page.map(|page| gitea.page(page))
+    };
     Check { name: EVENT.replace(&entry.context, "").into_owned(), state, summary: entry.description, url, job }
 }
 
@@ -91,7 +96,7 @@ pub fn log(gitea: &Gitea, check: &Check) -> Result<Option<String>> {
             gitea.client.call(&Method::GET, &gitea.path(&format!("/actions/jobs/{id}/logs")), None, &[403, 404, 500])?
         }
         // The job's page offers it too, but takes no token, and so only for a public repository.
-        None => gitea.client.page(&format!("/{}{page}/logs", gitea.repository))?,
+        None => gitea.client.ask(&Method::GET, &gitea.page(&format!("{page}/logs")), None)?,
     };
     let is_a_log = answer.status == 200 && !answer.header("content-type").is_some_and(|kind| kind.contains("html"));
     let end = &answer.body[answer.body.len().saturating_sub(LONGEST_LOG)..];

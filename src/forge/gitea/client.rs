@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(90);
 const USUAL_WAIT: Duration = Duration::from_secs(15);
 
 pub struct Client {
-    server: String,
+    pub server: String,
     token: String,
     web: Web,
 }
@@ -101,12 +101,8 @@ impl Client {
         }
     }
 
-    /// One of the server's web pages, with any status.
-    pub fn page(&self, path: &str) -> Result<Answer> {
-        self.ask(&Method::GET, &format!("{}{path}", self.server), None)
-    }
-
-    fn ask(&self, method: &Method, url: &str, json: Option<&str>) -> Result<Answer> {
+    /// `url` is on the server. An answer with any status is `Ok`.
+    pub fn ask(&self, method: &Method, url: &str, json: Option<&str>) -> Result<Answer> {
         self.web
             .send(method, url, json)?
             .map_err(|cause| unreachable(&self.server, &cause.to_string()).caused_by(cause))

@@ -70,6 +70,10 @@ impl Gitea {
         self.client.get(&path_of(&self.own_repository))
     }
 
+    fn page(&self, rest: &str) -> String {
+        format!("{}/{}{rest}", self.client.server, self.repository)
+    }
+
     fn path(&self, rest: &str) -> String {
         format!("{}{rest}", path_of(&self.repository))
     }

@@ -1,5 +1,7 @@
 //! A real Gitea on loopback. The library's tests include this file too, so it needs no `World`.
 
+#![allow(dead_code, reason = "each of the two test programs uses a part of it")]
+
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::net::TcpListener;
