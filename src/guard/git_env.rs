@@ -3,6 +3,7 @@
 //! The shim covers git found on PATH. For git called by its full path, config passed in the environment
 //! sends pushes nowhere, and gives this repository, and no other, hooks that refuse to move a ref.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{forge_logins, global_config, shim};
@@ -10,6 +11,7 @@ use crate::git::Repo;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::sys::process::{Env, own_program, set};
+use crate::text::secret::without_url_logins;
 use crate::text::shell_path;
 
 /// Holds the git directory that is under guard.
@@ -74,7 +76,11 @@ pub fn install(repo: &Repo, folder: &Path, remotes: &[Remote], path: Vec<PathBuf
     for remote in remotes {
         // Git applies `pushInsteadOf` only to remotes with no push URL of their own.
         let key = if remote.is_push_url { "insteadOf" } else { "pushInsteadOf" };
-        config.push((format!("url.{NOWHERE}.{key}"), forge_logins::before_token(&remote.url).into()));
+        // Some commands see the address with its login, and some without.
+        let spellings = [forge_logins::before_token(&remote.url).to_owned(), without_url_logins(&remote.url)];
+        for start in BTreeSet::from(spellings) {
+            config.push((format!("url.{NOWHERE}.{key}"), start.into()));
+        }
     }
 
     let path = std::env::join_paths([folder.join("bin")].into_iter().chain(path)).map_err(|_| {

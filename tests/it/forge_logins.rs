@@ -90,8 +90,10 @@ fn a_token_in_a_remotes_address_is_in_nothing_that_the_tool_writes() {
 
 #[test]
 fn a_push_to_an_address_with_a_token_still_goes_nowhere() {
-    let world = World::new();
-    put_a_token_in_origin(&world);
-    world.hand_off("\"$REAL_GIT\" remote get-url --push origin > \"$OUT/url\"");
-    assert_holds(&world.read("../out/url"), "does-not-let-agents-push");
+    let look = "\"$REAL_GIT\" remote get-url --push origin";
+    for world in
+        ["namespace", "watch"].into_iter().filter_map(|level| everyone_looks(level, look, put_a_token_in_origin))
+    {
+        assert_eq!(world.sh(&format!("grep -l does-not-let-agents-push {EVERYONE} | wc -l")), "4");
+    }
 }
