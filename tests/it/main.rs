@@ -63,6 +63,7 @@ mod real_model;
 mod receipt_exchange;
 mod recovery;
 mod registry;
+mod remotes;
 mod reports;
 mod revert;
 mod review;
