@@ -111,8 +111,8 @@ pub fn sync(context: &Context, out: &Out) -> Exit {
         out.say("No pull request is open.");
     }
     show(packages.iter(), out);
-    if !outcome.newly_blocked.is_empty() {
-        Notifier::new(context, out).need(Need::Decision, &outcome.newly_blocked);
+    if !outcome.for_the_user.is_empty() {
+        Notifier::new(context, out).need(Need::Decision, &outcome.for_the_user);
     }
     if let Some(err) = &outcome.error {
         return Ok(out.fail(err, json::progress(&packages)));

@@ -114,8 +114,8 @@ pub struct FromTheForge {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HeardComment {
     pub comment: Comment,
-    /// The head of the pull request at the time.
-    pub head: CommitId,
+    /// The work as it was at the time.
+    pub attempt: Option<Attempt>,
 }
 
 /// What the arbiter has decided that outlasts a verification.

@@ -33,7 +33,7 @@ pub struct Submission {
 
     /// Where the branch was after the last push. `None` before the first.
     pub head: Option<CommitId>,
-    /// The commits that were pushed, the oldest first. Each is stored before its push.
+    /// The heads that it has had, the oldest first. Ours are stored before their push, so the last may not have got through.
     pub pushed: Vec<CommitId>,
     /// Someone else has pushed to the branch, or the remote takes no forced push.
     pub only_grows: bool,
@@ -47,6 +47,11 @@ pub struct Submission {
 impl Submission {
     pub fn is_open(&self) -> bool {
         self.state == PullState::Open
+    }
+
+    pub fn note_push_of(&mut self, commit: &CommitId) {
+        self.pushed.retain(|earlier| earlier != commit);
+        self.pushed.push(commit.clone());
     }
 
     /// As in "pull request #12".

@@ -347,3 +347,30 @@ fn real_gitea_faults_are_exit_3_and_use_no_round() {
     assert_eq!(team.rounds(), [1]);
     assert_eq!(world.lanes(), "done");
 }
+
+#[test]
+#[ignore = "needs Gitea, which .ci/real-forges installs"]
+fn real_gitea_follows_a_stack_that_was_merged_from_the_top() {
+    let team = Team::submitted("top", &[STACKED[0], STACKED[1], "scope: [src/WP-3], depends_on: [WP-2]"]);
+    team.merge("WP-3", "merge");
+    team.merge("WP-2", "merge");
+    team.world.dual("sync").expect(0);
+    assert_eq!(team.list("/pulls?state=all").len(), 3);
+    team.merge("WP-1", "squash");
+    team.world.dual("sync").expect(0);
+    assert_eq!(team.world.lanes(), "landed landed landed");
+}
+
+#[test]
+#[ignore = "needs Gitea, which .ci/real-forges installs"]
+fn real_gitea_lands_no_package_whose_push_never_got_through() {
+    let team = Team::new("unpushed");
+    let world = &team.world;
+    world.plan_separate(2);
+    world.sh("git dual run && git dual submit --together WP-1");
+    world.script(".git/hooks/pre-push", "exit 1");
+    world.dual("submit --together").expect(3);
+    team.merge("WP-1", "squash");
+    world.sh("rm .git/hooks/pre-push && git dual sync");
+    assert_eq!(world.lanes(), "landed done");
+}

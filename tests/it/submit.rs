@@ -309,3 +309,64 @@ fn a_watch_ends_when_all_is_merged() {
     assert_eq!(world.lanes(), "landed");
     assert_eq!(crate::notify::events(&world), ["needs-review", "run-ended"]);
 }
+
+#[test]
+fn what_a_teammate_amended_away_stays_away() {
+    let world = with_remote();
+    world.agent("echo x > src/$GIT_DUAL_PACKAGE; echo x > src/$GIT_DUAL_PACKAGE.extra");
+    world.plan(&["scope: ['src/WP-1*']", "scope: ['src/WP-2*']"]);
+    world.dual("run --submit --together").expect(0);
+    let branch = on_the_remote(&world, "for-each-ref --format='%(refname:short)' refs/heads/dual");
+    world.sh(&format!(
+        "cd ../mate && git fetch -q && git checkout -q {branch} && git rm -q src/WP-2.extra && \
+         git commit -q --amend --no-edit && git push -qf"
+    ));
+    world.dual("sync").expect(0);
+    assert_eq!(on_the_remote(&world, &format!("rev-parse {branch}")), world.sh("git -C ../mate rev-parse HEAD"));
+}
+
+#[test]
+fn a_teammates_commit_outlives_a_lost_board() {
+    let world = submitted(&STACKED[..1]);
+    let theirs = mate_commits(&world, "dual/WP-1", "echo theirs >> README");
+    world.sh("git dual sync && rm .git/dual/board.db* && git dual plan");
+    world.dual("run --submit").expect(0);
+    assert!(has_ancestor(&world, "dual/WP-1", &theirs));
+    assert_holds(&on_the_remote(&world, "show dual/WP-1:README"), "theirs");
+}
+
+#[test]
+fn a_cancelled_package_is_not_hidden_in_a_branch_that_only_grows() {
+    let world = with_remote();
+    world.plan_separate(2);
+    world.dual("run --submit --together").expect(0);
+    let branch = on_the_remote(&world, "for-each-ref --format='%(refname:short)' refs/heads/dual");
+    let theirs = mate_commits(&world, &branch, "echo theirs >> src/WP-1");
+    world.sh("git dual sync && git dual cancel WP-2");
+    world.dual("sync").expect(3).says("holds WP-2");
+    assert_eq!(on_the_remote(&world, &format!("rev-parse {branch}")), theirs);
+}
+
+#[test]
+fn a_package_that_needs_a_branch_above_the_joint_one_does_not_join_it() {
+    let world = with_remote();
+    world.plan(&[STACKED[0], STACKED[1], "scope: [src/WP-3], depends_on: [WP-2]"]);
+    world.sh("git dual run && git dual submit --together WP-1 && git dual submit WP-2 && git dual submit --together");
+    assert_eq!(on_the_remote(&world, "log --format=%s main..dual/WP-3"), "Task 3\nTask 2\nTask 1");
+}
+
+#[test]
+fn a_branch_that_closes_below_another_needs_the_user() {
+    let world = submitted(&STACKED);
+    world.config("notify = 'cat >> \"$OUT/notices\"'");
+    on_the_remote(&world, "branch -D dual/WP-1");
+    world.dual("sync").expect(0);
+    assert_eq!(crate::notify::events(&world), ["needs-you"]);
+}
+
+#[test]
+fn a_watch_does_not_wait_for_cancelled_work() {
+    let world = submitted(&STACKED[..1]);
+    world.dual("cancel WP-1").expect(0);
+    world.dual("run WP-1 --submit --watch").expect(1);
+}

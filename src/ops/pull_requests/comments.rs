@@ -9,6 +9,7 @@ use super::visit::Visit;
 use crate::forge::{Api, Comment};
 use crate::lifecycle::{Event, Lane};
 use crate::model::Id;
+use crate::ops::base::replay;
 use crate::ops::digest::account::for_others;
 use crate::ops::transition::transition;
 use crate::ops::{Context, inspect, locking};
@@ -26,9 +27,7 @@ const LINES_OF_A_HUNK: usize = 4;
 /// Sends each package back that a person with write access has commented on.
 pub fn hear(visit: &Visit, submission: &Submission) -> Result<()> {
     let context = visit.context;
-    let (Some(api), Some(number), Some(head)) = (visit.api(), submission.number, &submission.head) else {
-        return Ok(());
-    };
+    let Some((api, number)) = visit.api().zip(submission.number) else { return Ok(()) };
     let mut members = visit.members_of(submission)?;
     members.retain(|member| member.landed().is_none() && member.lane() != Lane::Cancelled);
     let trusted = trusted_comments(api, number)?;
@@ -48,6 +47,7 @@ pub fn hear(visit: &Visit, submission: &Submission) -> Result<()> {
     // One that is at work hears them once its round has ended.
     for (id, comments) in by_package.into_iter().filter(|(id, _)| !locking::is_busy(context, *id)) {
         let (mut package, _guard) = locking::lock_package(context, id)?;
+        let attempt = package.record.work.attempt.clone();
         let from_the_forge = &mut package.record.work.from_the_forge;
         let room = MOST_AT_ONCE.saturating_sub(from_the_forge.unanswered.len());
         let comments = &comments[..comments.len().min(room)];
@@ -58,7 +58,7 @@ pub fn hear(visit: &Visit, submission: &Submission) -> Result<()> {
             from_the_forge.heard.insert(comment.id.clone());
             let mut comment = Comment { body: String::new(), ..(*comment).clone() };
             comment.place.iter_mut().for_each(|place| place.hunk.clear());
-            from_the_forge.unanswered.push(HeardComment { comment, head: head.clone() });
+            from_the_forge.unanswered.push(HeardComment { comment, attempt: attempt.clone() });
         }
         let authors = text::join(BTreeSet::from_iter(comments.iter().map(|comment| &comment.author)));
         let line = format!("sent back for {} by {authors}", text::count(comments.len(), "review comment"));
@@ -177,14 +177,16 @@ fn answer(context: &Context, package: &Package, heard: &HeardComment) -> Result<
     let repo = &context.repo;
     let seal = seal_of(package)?;
     let head = &seal.commit;
-    let changes = if repo.has_tree(&heard.head) { repo.changes(&heard.head, &seal.tree)? } else { Vec::new() };
-    let own = repo.changes(&seal.base, &seal.tree)?;
-    let is_meant = |path: &Path| match &heard.comment.place {
-        Some(place) => path == Path::new(&place.path),
-        None => own.iter().any(|change| change.path == path),
+    // What a new base or a person has changed since is not the agent's answer.
+    let mut changes = match heard.attempt.as_ref().filter(|attempt| repo.has_tree(&attempt.tree)) {
+        Some(old) => repo.changes(&replay(context, &old.base, &old.tree, &seal.base)?.tree, &seal.tree)?,
+        None => repo.changes(&seal.base, &seal.tree)?,
     };
-    let what = if heard.comment.place.is_some() { "this file" } else { "the work" };
-    if changes.iter().any(|change| is_meant(&change.path)) {
+    let by_others = &package.record.work.from_the_forge.others_changes;
+    changes.retain(|change| !by_others.iter().any(|theirs| theirs.path == change.path && theirs.new == change.new));
+    let path = heard.comment.place.as_ref().map(|place| Path::new(&place.path));
+    let what = if path.is_some() { "this file" } else { "the work" };
+    if changes.iter().any(|change| path.is_none_or(|path| change.path == path)) {
         return Ok(format!("The agent has changed {what} in {head}, which is verified."));
     }
     let words = for_others(context)(&Report::explanation(&inspect::report(context, package).unwrap_or_default()));

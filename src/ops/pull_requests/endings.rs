@@ -15,8 +15,11 @@ impl Visit<'_> {
     /// Afterwards, each submission that is stored as open is open on the forge too.
     pub fn settle_endings(&mut self, outcome: &mut Outcome) -> Result<()> {
         let mut open = self.open_submissions()?;
-        // Whether a merge into another branch reaches the target depends on what became of that branch.
-        open.sort_by_key(|submission| self.pulls.get(&submission.branch).is_some_and(|pull| pull.base != self.target));
+        // A merge into another branch goes where that branch has gone, and takes along what was merged into its own.
+        open.sort_by_key(|submission| match self.height_of(&submission.branch) {
+            0 => 0,
+            height => usize::MAX - height,
+        });
         for listed in open {
             let current = self.context.store.submission(&listed.members[0])?.unwrap_or(listed);
             let settled = self.settle(current);
@@ -27,6 +30,12 @@ impl Visit<'_> {
             self.land_if_empty(package)?;
         }
         outcome.absorb(self.context, issues::close_finished(self)).map(drop)
+    }
+
+    /// How many branches lie between this one and the target.
+    fn height_of(&self, branch: &str) -> usize {
+        let below = |branch: &&str| self.pulls.get(*branch).map(|pull| &*pull.base).filter(|base| *base != self.target);
+        std::iter::successors(below(&branch), below).take(self.pulls.len()).count()
     }
 
     fn settle(&mut self, mut submission: Submission) -> Result<()> {
@@ -63,6 +72,9 @@ impl Visit<'_> {
         if self.have_landed(members)? {
             return self.land(submission, members, None);
         }
+        if members.iter().all(|member| member.lane() == Lane::Cancelled) {
+            return self.context.store.save_submission(&Submission::default(), &submission.members);
+        }
         let was_deleted =
             self.api().is_none() && submission.head.is_some() && !self.branches.contains_key(&submission.branch);
         if was_deleted { self.cancel(submission, members) } else { Ok(()) }
@@ -79,17 +91,28 @@ impl Visit<'_> {
 
     /// `merged_as` is the forge's word, for the packages that git alone does not find on the target.
     fn land(&self, mut submission: Submission, members: &[Package], merged_as: Option<&CommitId>) -> Result<()> {
-        let unrecognised: Vec<_> =
-            members.iter().filter(|member| member.landed().is_none() && !member.was_taken_out).collect();
+        let mut unrecognised = Vec::new();
+        let mut left = Vec::new();
+        for member in members.iter().filter(|member| member.landed().is_none() && !member.was_taken_out) {
+            // A package joins before its push, and that push may never have got through.
+            let was_in = submission.seals.contains_key(&member.record.uid)
+                || merged_as.map_or(Ok(false), |commit| self.holds_all(commit, std::slice::from_ref(member)))?;
+            if was_in {
+                unrecognised.push(member);
+            } else {
+                left.push(member.record.uid.clone());
+            }
+        }
+        submission.members.retain(|uid| !left.contains(uid));
         if let Some(commit) = merged_as.filter(|_| !unrecognised.is_empty()) {
             ledger::note_merge(self.context, &unrecognised, commit)?;
         }
-        for member in members {
+        for member in members.iter().filter(|member| submission.members.contains(&member.record.uid)) {
             self.note_landing(member, &format!("its {} was merged", submission.name()))?;
         }
         submission.state = PullState::Merged;
         self.delete_own_bases(&submission, None)?;
-        self.context.store.save_submission(&submission, &[])
+        self.context.store.save_submission(&submission, &left)
     }
 
     /// History has landed it already. This stops a round that is under way, and writes the package's log.
@@ -175,14 +198,17 @@ impl Visit<'_> {
 
     /// The branch gets a new pull request.
     fn start_over(&self, submission: Submission, pull: &PullRequest) -> Result<()> {
-        let mut again = Submission { number: None, url: None, described: String::new(), ..submission };
+        let mut again = Submission { number: None, url: None, own_base: None, described: String::new(), ..submission };
         again.superseded.push(pull.number);
         again.seals.clear();
         self.context.store.save_submission(&again, &[])
     }
 
     fn cancel(&self, mut submission: Submission, members: &[Package]) -> Result<()> {
-        for member in members {
+        let was_in = |uid: &String| submission.seals.is_empty() || submission.seals.contains_key(uid);
+        let (were_in, left): (Vec<_>, Vec<_>) = submission.members.iter().cloned().partition(was_in);
+        submission.members = were_in;
+        for member in members.iter().filter(|member| submission.members.contains(&member.record.uid)) {
             match steer::cancel(self.context, member.id()) {
                 Ok(_) => {
                     let line = format!("its {} has ended without a merge", submission.name());
@@ -194,7 +220,7 @@ impl Visit<'_> {
             }
         }
         submission.state = PullState::Closed;
-        self.context.store.save_submission(&submission, &[])
+        self.context.store.save_submission(&submission, &left)
     }
 
     /// Left open, it would still show as verified.

@@ -29,6 +29,7 @@ use crate::forge::Site;
 use crate::model::Id;
 use crate::store::{Package, Submission};
 use crate::sys::error::{Error, Kind, Result};
+use crate::sys::process::interrupt;
 
 /// The name of our commit status.
 const STATUS: &str = "git-dual";
@@ -69,8 +70,8 @@ pub struct Outcome {
     pub error: Option<Error>,
     /// That failure concerns all of them.
     pub is_cut_short: bool,
-    /// Those that were not blocked before.
-    pub newly_blocked: Vec<Package>,
+    /// Those that it has blocked, and those that it has cancelled while others wait for them.
+    pub for_the_user: Vec<Package>,
 }
 
 impl<'a> Forge<'a> {
@@ -106,6 +107,8 @@ impl Outcome {
             Err(err) => err,
         };
         match err.kind {
+            // Someone has steered the package meanwhile.
+            Kind::Interrupted | Kind::WrongLane if !interrupt::raised() => {}
             Kind::Interrupted | Kind::ForgeUnreachable | Kind::ForgeLoggedOut | Kind::ForgeRateLimited => {
                 return Err(err);
             }

@@ -7,6 +7,8 @@ use crate::model::{Change, CommitId, Finding, Rule, TreeId};
 use crate::ops::base::{conflict_findings, replay};
 use crate::ops::digest::account::for_others;
 use crate::ops::retest::Patch;
+use crate::seal::receipt::StoredReceipt;
+use crate::seal::{UID_TRAILER, uids_in};
 use crate::store::{FromTheForge, Package, Record, Submission};
 use crate::sys::error::{Error, Kind, Result};
 use crate::text;
@@ -20,25 +22,62 @@ pub struct Addition {
     changes: Vec<Change>,
 }
 
-/// The heads that the branch may hold and whose changes the packages have, the oldest first.
+/// The heads that the branch holds unless someone else has moved it. The packages have all their changes.
+///
+/// An older head is not among them: whoever takes the branch back there means to drop what came after.
 pub fn known_heads(visit: &Visit, submission: &Submission, members: &[Package]) -> Result<Vec<CommitId>> {
     let repo = &visit.context.repo;
-    let mut known = Vec::new();
+    let confirmed = submission.pushed.iter().position(|commit| Some(commit) == submission.head.as_ref());
+    let mut known = submission.pushed[confirmed.unwrap_or(0)..].to_vec();
     for member in members {
-        // The user may have pushed an earlier seal by hand, or from a board that was lost since.
-        if submission.head.is_none() && repo.branch_tip(&member.id().branch())?.is_some() {
-            for (earlier, _) in repo.recent_tips(&member.id().branch())?.into_iter().rev() {
-                if repo.note(&earlier)?.is_some() {
-                    known.push(earlier);
-                }
-            }
+        if submission.head.is_none() {
+            known.extend(earlier_seals(repo, member)?);
         }
-        known.extend(member.record.work.from_the_forge.taken_in.iter().cloned());
+        let taken_in = member.record.work.from_the_forge.taken_in.iter();
+        known.extend(taken_in.filter(|commit| !submission.pushed.contains(commit)).cloned());
     }
-    known.extend(submission.pushed.iter().cloned());
-    known.extend(members.iter().filter_map(|member| Some(member.record.life.seal()?.commit.clone())));
+    known.extend(members.last().and_then(|top| top.record.life.seal()).map(|seal| seal.commit.clone()));
     known.retain(|commit| repo.has_tree(commit));
     Ok(known)
+}
+
+/// The user may have pushed one by hand, or from a board that was lost since. One that holds others' work is left out.
+fn earlier_seals(repo: &Repo, package: &Package) -> Result<Vec<CommitId>> {
+    let branch = package.id().branch();
+    let mut seals = Vec::new();
+    if repo.branch_tip(&branch)?.is_none() {
+        return Ok(seals);
+    }
+    for (commit, _) in repo.recent_tips(&branch)? {
+        let (parents, message) = repo.parents_and_message(&commit)?;
+        let is_ours = uids_in(&message).any(|uid| uid == package.record.uid);
+        let is_alone = StoredReceipt::of(repo, &commit)?.is_some_and(|receipt| parents == Vec::from_iter(receipt.base));
+        if is_ours && is_alone {
+            seals.push(commit);
+        }
+    }
+    Ok(seals)
+}
+
+/// A commit on top could take a package's files out, and its trailer would still land it with the merge.
+pub fn refuse_if_it_holds_strays(
+    visit: &Visit,
+    submission: &Submission,
+    head: &CommitId,
+    due: &[&Package],
+) -> Result<()> {
+    let context = visit.context;
+    for (uid, _) in context.repo.trailers(UID_TRAILER, Some(&visit.tip), head)? {
+        let is_due = due.iter().any(|package| package.record.uid == uid);
+        let Some(id) = context.store.holder_of(&uid)?.filter(|_| !is_due) else { continue };
+        if context.package(id)?.landed().is_none() {
+            let name = submission.name();
+            let message = format!("the {name} holds {id}, which is no longer part of it, and its branch can only grow");
+            let hint = format!("get {id} sealed again; or close that one, sync, and reopen its packages for a new one");
+            return Err(Error::new(Kind::PushRejected, message, hint));
+        }
+    }
+    Ok(())
 }
 
 /// The newest commit of the target that `head` has.
@@ -80,7 +119,11 @@ impl Addition {
         let ours_alone = replay(context, &seal.base, &seal.tree, &base)?.tree;
         let mut changes = repo.changes(&ours_alone, &merged.tree)?;
         changes.retain(|change| change.path.to_str().is_some());
-        let not_theirs: Vec<_> = known.iter().chain([&visit.tip, &seal.base]).collect();
+        let not_theirs: Vec<_> = known
+            .iter()
+            .chain(submission.pushed.iter().filter(|ours| repo.has_tree(*ours)))
+            .chain([&visit.tip, &seal.base])
+            .collect();
         let words = for_others(context);
         let commits = repo.describe_commits(head, &not_theirs)?;
         let commits = commits.iter().map(|commit| text::clip(&words(commit), 200)).collect();

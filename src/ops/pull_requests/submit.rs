@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::publish::{Group, publish, push};
+use super::stack::Needs;
 use super::visit::Visit;
 use super::{Forge, Outcome, stack};
-use crate::forge::PullState;
 use crate::lifecycle::{Action, Lane};
 use crate::model::Id;
 use crate::ops::Context;
@@ -86,17 +86,34 @@ pub fn groups(visit: &Visit, ids: &[Id], together: bool) -> Result<Vec<Group>> {
     if rest.is_empty() {
         return Ok(groups);
     }
-    let shared = match visit.open_submissions()?.into_iter().find(|open| open.is_together && open.head.is_some()) {
-        Some(submission) => {
-            groups.retain(|group| group.submission.branch != submission.branch);
-            let mut shared = group_of(visit, submission)?;
-            shared.ids.extend(rest.iter().map(Package::id));
-            shared
-        }
-        None => new_group(visit, &rest, true),
+    let Some(open) = visit.open_submissions()?.into_iter().find(|open| open.is_together && open.head.is_some()) else {
+        groups.push(new_group(visit, &rest, true));
+        return Ok(groups);
     };
-    groups.push(shared);
+    groups.retain(|group| group.submission.branch != open.branch);
+    let mut joint = group_of(visit, open)?;
+    let mut apart = Vec::new();
+    for package in rest {
+        if may_join(visit, &package, &joint.ids)? {
+            joint.ids.push(package.id());
+        } else {
+            apart.push(new_group(visit, &[package], false));
+        }
+    }
+    groups.push(joint);
+    groups.extend(apart);
     Ok(groups)
+}
+
+/// Not if it needs a pull request that itself stands on the joint one.
+fn may_join(visit: &Visit, package: &Package, joint: &[Id]) -> Result<bool> {
+    let parents_of = |package: &Package| Needs::of(visit, std::slice::from_ref(package)).map(|needs| needs.parents);
+    for outside in parents_of(package)?.iter().filter(|parent| !joint.contains(&parent.id())) {
+        if parents_of(outside)?.iter().any(|parent| joint.contains(&parent.id())) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 pub fn group_of(visit: &Visit, submission: Submission) -> Result<Group> {
@@ -112,12 +129,17 @@ fn new_group(visit: &Visit, members: &[Package], is_together: bool) -> Group {
         branch: push::usual_name(&members[0], is_together),
         ..Submission::default()
     };
-    // A package that was reopened finds its branch as its last pull request left it.
     if let Some(earlier) = members[0].submission.as_ref().filter(|earlier| earlier.is_together == is_together) {
-        submission.branch.clone_from(&earlier.branch);
-        submission.pushed.clone_from(&earlier.pushed);
         submission.superseded = earlier.superseded.iter().copied().chain(earlier.number).collect();
-        submission.only_grows = earlier.only_grows && earlier.state != PullState::Merged;
+        match earlier.number {
+            // That branch cannot be rewritten, so a package that was reopened starts a new one.
+            Some(number) if earlier.only_grows => submission.branch += &format!("-after-{number}"),
+            _ => {
+                submission.branch.clone_from(&earlier.branch);
+                submission.pushed.clone_from(&earlier.pushed);
+                submission.only_grows = earlier.only_grows;
+            }
+        }
     }
     Group { ids: members.iter().map(Package::id).collect(), submission, wants_the_tip: false }
 }

@@ -7,6 +7,7 @@ use super::submit::group_of;
 use super::visit::Visit;
 use super::{Forge, Outcome, checks, comments};
 use crate::lifecycle::Lane;
+use crate::model::Id;
 use crate::ops::Context;
 use crate::store::package::graph;
 use crate::store::{Package, Submission};
@@ -32,9 +33,16 @@ pub fn sync(context: &Context, forge: &Forge, more_targets: &[&str]) -> Result<O
             break;
         }
     }
-    for (id, lane) in context.store.lanes()? {
-        if lane == Lane::Blocked && lanes.get(&id) != Some(&lane) && outcome.ids.contains(&id) {
-            outcome.newly_blocked.push(context.package(id)?);
+    let has_stopped = |(id, lane): &(Id, Lane)| {
+        matches!(lane, Lane::Blocked | Lane::Cancelled) && lanes.get(id) != Some(lane) && outcome.ids.contains(id)
+    };
+    let stopped: Vec<_> = context.store.lanes()?.into_iter().filter(has_stopped).collect();
+    for (id, lane) in stopped {
+        let waits_for_it = |other: &Package| {
+            other.brief.depends_on.contains(&id) && other.landed().is_none() && other.lane() != Lane::Cancelled
+        };
+        if lane == Lane::Blocked || context.packages()?.values().any(waits_for_it) {
+            outcome.for_the_user.push(context.package(id)?);
         }
     }
     Ok(outcome)

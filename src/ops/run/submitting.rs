@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::schedule::{Faults, Schedule};
 use super::step::StepOutcome;
 use super::{Need, Options, select};
-use crate::lifecycle::{Action, Life};
+use crate::lifecycle::Action;
 use crate::model::{Id, PolicyFingerprint};
 use crate::ops::Context;
 use crate::ops::pull_requests::{self, Forge, Outcome};
@@ -74,14 +74,17 @@ impl Submitting<'_> {
             if !self.watch || open.is_empty() {
                 return Ok(Faults { of_all: failure, ..faults });
             }
-            failure.inspect(|err| context.progress.warn(&err.message));
+            if let Some(err) = &failure {
+                context.progress.warn(&format!("{}; the watch goes on", err.message));
+            }
             let ready: Vec<_> = open.into_iter().filter(|package| package.next_action() == Action::Sync).collect();
             let seals: Vec<_> = ready.iter().filter_map(|package| package.record.life.seal().cloned()).collect();
             if seals.iter().any(|seal| !announced.contains(seal)) {
                 (options.on_need)(Need::Review, &ready);
                 announced = seals;
             }
-            if let Err(err) = self.wait_for_news(context, &mut packages, options) {
+            let is_down = failure.as_ref().is_some_and(may_pass);
+            if let Err(err) = self.wait_for_news(context, &mut packages, is_down, options) {
                 return Ok(Faults { of_all: Some(err), ..faults });
             }
         }
@@ -108,8 +111,14 @@ impl Submitting<'_> {
         Ok(outcome.error)
     }
 
-    /// Returns once a package has moved, by the forge's doing or by the user's.
-    fn wait_for_news(self, context: &Context, packages: &mut Packages, options: &Options) -> Result<()> {
+    /// Returns once a package has moved, by the forge's doing or by the user's, or once a forge that was down is back.
+    fn wait_for_news(
+        self,
+        context: &Context,
+        packages: &mut Packages,
+        mut was_down: bool,
+        options: &Options,
+    ) -> Result<()> {
         let patience = Duration::from_secs(context.config.rate_limit_wait_seconds.into());
         let mut wait = FIRST_WAIT;
         let mut last_contact = Instant::now();
@@ -129,7 +138,8 @@ impl Submitting<'_> {
             if !outcome.is_cut_short {
                 last_contact = Instant::now();
             }
-            let was_down = warned.iter().next().is_some() && outcome.error.is_none();
+            let is_back = was_down && !outcome.is_cut_short;
+            was_down = outcome.is_cut_short;
             match outcome.error {
                 Some(err) if outcome.is_cut_short && !(may_pass(&err) && last_contact.elapsed() < patience) => {
                     return Err(err);
@@ -139,7 +149,7 @@ impl Submitting<'_> {
                 }
                 _ => {}
             }
-            if reread(context, packages)? || was_down {
+            if reread(context, packages)? || is_back {
                 context.progress.rest("watch");
                 return Ok(());
             }
@@ -154,8 +164,8 @@ impl Submitting<'_> {
     ) -> Result<Outcome> {
         let targets: Vec<_> = packages.map(|package| &*package.record.target).collect();
         let outcome = pull_requests::sync(context, self.forge, &targets)?;
-        if !outcome.newly_blocked.is_empty() {
-            (options.on_need)(Need::Decision, &outcome.newly_blocked);
+        if !outcome.for_the_user.is_empty() {
+            (options.on_need)(Need::Decision, &outcome.for_the_user);
         }
         Ok(outcome)
     }
@@ -174,7 +184,7 @@ fn in_review(packages: &Packages) -> impl Iterator<Item = &Package> {
 fn reread(context: &Context, packages: &mut Packages) -> Result<bool> {
     let mut has_moved = false;
     for (package, _) in packages {
-        let earlier: Life = package.record.life.clone();
+        let earlier = package.record.life.clone();
         match context.package(package.id()) {
             Ok(now) => *package = now,
             Err(err) if matches!(err.kind, Kind::Plan | Kind::UnknownPackage) => {}

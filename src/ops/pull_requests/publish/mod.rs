@@ -119,6 +119,8 @@ impl Publication<'_, '_> {
             self.submission.only_grows |= addition.is_some() || self.members.iter().any(was_taken_in);
             // A commit on top with less of the target in its files would undo that, once it is merged.
             if self.submission.only_grows {
+                let due: Vec<_> = self.members.iter().chain(&needs.parents).collect();
+                others::refuse_if_it_holds_strays(self.visit, &self.submission, head, &due)?;
                 needs.commits.push(vec![others::share_of_the_target(self.visit, head)?]);
             }
         }
@@ -165,16 +167,24 @@ impl Publication<'_, '_> {
                 _ => needs.placement_after(before, &patch)?,
             };
             let Some(footing) = reseal::place(self.visit, member, placement, addition, must_test)? else {
-                if let Some((api, addition)) = self.visit.api().zip(addition) {
-                    let description = "It does not pass, and has gone back for a correction";
-                    let status = Status { name: STATUS, state: CheckState::Failed, description, url: None };
-                    api.set_status(&addition.head, &status)?;
+                if let Some(addition) = addition {
+                    self.note_as_failing(&addition.head)?;
                 }
                 return Ok(None);
             };
             footings.push(footing);
         }
         Ok(footings.into_iter().next())
+    }
+
+    /// The correction starts from this head of theirs.
+    fn note_as_failing(&mut self, head: &CommitId) -> Result<()> {
+        self.submission.note_push_of(head);
+        self.submission.head = Some(head.clone());
+        self.save()?;
+        let description = "It does not pass, and has gone back for a correction";
+        let status = Status { name: STATUS, state: CheckState::Failed, description, url: None };
+        self.visit.api().map_or(Ok(()), |api| api.set_status(head, &status).map(drop))
     }
 
     /// A seal that reviewers have is left as it is when the policy changes.
@@ -201,9 +211,11 @@ impl Publication<'_, '_> {
         if old.as_ref() == Some(&new) && self.submission.described == description.digest {
             return Ok(true);
         }
-        if !self.submission.pushed.contains(&new) {
-            self.submission.pushed.push(new.clone());
+        // The gates may have taken long enough for a merge.
+        if self.has_ended()? {
+            return Ok(false);
         }
+        self.submission.note_push_of(&new);
         self.save()?;
         exchange::push(repo, &self.visit.site.own, &self.seals()?)?;
         if let Some(own_base) = self.submission.own_base.clone().filter(|_| base != self.visit.target)
@@ -266,7 +278,9 @@ impl Publication<'_, '_> {
     fn present(mut self, base: &str, description: &Description) -> Result<()> {
         let context = self.visit.context;
         if self.submission.described != description.digest {
-            self.update_pull_request(base, description)?;
+            if self.update_pull_request(base, description)? != PullState::Open {
+                return Ok(());
+            }
             self.visit.delete_own_bases(&self.submission, Some(base))?;
             base.clone_into(&mut self.submission.base);
             self.submission.described.clone_from(&description.digest);
@@ -296,9 +310,10 @@ impl Publication<'_, '_> {
         comments::reply(self.visit, &self.submission, &mut self.members)
     }
 
-    fn update_pull_request(&mut self, base: &str, description: &Description) -> Result<()> {
+    /// Returns the state that it was found in.
+    fn update_pull_request(&mut self, base: &str, description: &Description) -> Result<PullState> {
         let site = self.visit.site.clone();
-        let Some(api) = &site.api else { return Ok(()) };
+        let Some(api) = &site.api else { return Ok(PullState::Open) };
         let status = description::status(self.visit.context, &self.members)?;
         let status = Status { name: STATUS, state: CheckState::Passed, description: &status, url: None };
         api.set_status(&seal_of(self.top())?.commit, &status)?;
@@ -325,7 +340,6 @@ impl Publication<'_, '_> {
                 self.change = Change::Updated;
             }
         }
-        self.visit.pulls.insert(self.submission.branch.clone(), pull);
-        Ok(())
+        Ok(pull.state)
     }
 }
