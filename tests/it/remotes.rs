@@ -224,6 +224,28 @@ fn real_gitea_token_serves_git_and_is_kept_nowhere() {
 
 #[test]
 #[ignore = "needs Gitea"]
+fn real_gitea_gets_the_files_of_git_lfs() {
+    if which::which("git-lfs").is_err() {
+        return crate::world::skip("Git LFS is not installed");
+    }
+    let gitea = Gitea::shared();
+    let world = World::new();
+    world.sh("git lfs install && git lfs track '*.bin' && git add .gitattributes && git commit -qm Track");
+    let path = gitea.host(&world, "large-files");
+    world.sh("git config --global --unset credential.helper");
+    world.hand_off("echo large > src/a.bin");
+    assert_eq!(world.verdict(), "sealed");
+    world.dual("submit").expect(0);
+    let head = gitea.ok("tester", "GET", &format!("{path}/pulls/1"), Value::Null)["head"]["sha"].take();
+    let file = |form| {
+        gitea.ok("tester", "GET", &format!("{path}/{form}/src/a.bin?ref={}", head.as_str().unwrap()), Value::Null)
+    };
+    assert_holds(file("raw").as_str().unwrap(), "oid sha256:");
+    assert_eq!(file("media"), "large\n");
+}
+
+#[test]
+#[ignore = "needs Gitea"]
 fn real_gitea_refuses_a_push_with_a_bad_token() {
     let gitea = Gitea::shared();
     let (world, _) = on_gitea(&gitea, "push-with-a-bad-token");

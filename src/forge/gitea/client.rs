@@ -158,7 +158,11 @@ impl Client {
 }
 
 pub fn unreachable(server: &str, cause: &str) -> Error {
-    let hint = "check your network and that the server is up, then run this again";
+    let hint = if cause.contains("certificate") {
+        "add the authority that signed its certificate to your system's, then run this again"
+    } else {
+        "check your network and that the server is up, then run this again"
+    };
     Error::new(Kind::ForgeUnreachable, format!("cannot reach {server}: {cause}"), hint)
 }
 

@@ -103,8 +103,13 @@ impl Outcome {
 
     /// Without the lines that every failure has.
     fn last_words(&self) -> String {
-        const STOCK: &[&str] =
-            &["To ", "error: failed to push some refs", "Please make sure you", "and the repository"];
+        const STOCK: &[&str] = &[
+            "To ",
+            "error: failed to push some refs",
+            "fatal: Could not read from remote",
+            "Please make sure you",
+            "and the repository",
+        ];
         let is_stock =
             |line: &str| matches!(line, "Done" | "remote:") || STOCK.iter().any(|start| line.starts_with(start));
         let lines = self.messages.lines().map(str::trim_end).filter(|line| !is_stock(line));

@@ -75,7 +75,7 @@ impl Gitea {
         let url = format!("http://127.0.0.1:{port}{path}");
         let server = format!(
             "[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\nLOCAL_ROOT_URL = {url}/\n\
-             USE_SUB_URL_PATH = {}\nDISABLE_SSH = true\nOFFLINE_MODE = true",
+             USE_SUB_URL_PATH = {}\nDISABLE_SSH = true\nOFFLINE_MODE = true\nLFS_START_SERVER = true",
             !path.is_empty()
         );
         let file = folder.path().join("app.ini");
