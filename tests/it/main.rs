@@ -26,6 +26,8 @@ mod fresh_clone;
 mod fresh_state;
 mod gates;
 mod gitea;
+mod github;
+mod github_action;
 mod guard;
 mod handoff;
 mod held_out_runners;
