@@ -22,6 +22,12 @@ const LONGEST_BODY = 65536;
 
 /** @type {Record<string, (call: Call) => Answer>} */
 export const operations = {
+  "repos/get": ({ site, path }) => {
+    const { name } = site.repositories.find((repository) => repository.owner === path.owner) ?? notFound();
+    const isFork = name !== site.upstream.name;
+    return { body: { full_name: name, fork: isFork, ...(isFork && { parent: { full_name: site.upstream.name } }) } };
+  },
+
   "repos/get-collaborator-permission-level": ({ site, login, path }) => {
     if (!site.mayPush(login)) throw new Refusal(403, "Must have push access to view collaborator permission.");
     return { body: { permission: site.permissions[path.username] ?? "read" } };

@@ -89,7 +89,8 @@ function answerRest({ method, url, headers: asked, body = {} }, { operation, par
     return items.slice((number - 1) * size, number * size);
   };
   try {
-    if (`${path.owner}/${path.repo}` !== site.upstream.name) notFound();
+    const known = operation.operationId === "repos/get" ? site.repositories : [site.upstream];
+    if (!known.some(({ name }) => name === `${path.owner}/${path.repo}`)) notFound();
     const { status = 200, location, body: partial } = handler({ site, login, path, query, body, page });
     const reply = checked(status, completeAnswer(operation, status, partial));
     if (location) headers.location = location;

@@ -255,7 +255,7 @@ impl WorkflowRun {
     /// A workflow's title need not be unique, and can differ from run to run.
     fn file(&self) -> &str {
         let path = self.path.split('@').next().unwrap_or_default();
-        path.strip_prefix(".github/workflows/").unwrap_or(path)
+        path.split_once(".github/workflows/").map_or(path, |(_, file)| file)
     }
 
     /// For one with no job: it is yet to start, its file is invalid, or it waits for a maintainer's approval.
