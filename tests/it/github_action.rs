@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::world::{GOOD_EDIT, Ran, World};
+use crate::world::{GOOD_EDIT, Ran, World, skip};
 
 /// Git allows all of this in a branch's name, and a shell would run it.
 const TARGET: &str = "re$(touch${IFS}ran)'\"lease";
+const ALLOW_KEY: &str = "echo \"ada $(cat ~/key.pub)\" > .verify/allowed_signers";
 const CONFLICT: &str = "printf '<<<<<<< a\\nx\\n=======\\ny\\n>>>>>>> b\\n' > src/notes && git add src/notes";
 
 #[derive(Deserialize)]
@@ -46,7 +47,22 @@ struct PullRequest {
 
 impl PullRequest {
     fn new() -> Self {
+        Self::in_world(World::new())
+    }
+
+    /// Its receipt is signed with the key `~/key`, which is not yet allowed.
+    fn signed() -> Option<Self> {
         let world = World::new();
+        if world.try_sh("command -v ssh-keygen").code != 0 {
+            skip("ssh-keygen is not installed");
+            return None;
+        }
+        world.sh("ssh-keygen -q -t ed25519 -N '' -f ~/key && git config dual.signingKey ~/key");
+        world.write(".verify/allowed_signers", "# nobody\n");
+        Some(Self::in_world(world))
+    }
+
+    fn in_world(world: World) -> Self {
         world.set_env("TARGET", TARGET);
         world.sh("git add -A && git commit -qm Policy");
         world.hand_off(GOOD_EDIT);
@@ -143,7 +159,7 @@ fn the_receipts_of_a_fork_are_found() {
 #[test]
 fn the_workspace_is_left_as_it_was() {
     let pull_request = PullRequest { source: "fork.git", ..PullRequest::new() };
-    pull_request.run(&[]);
+    pull_request.run(&[]).expect(0);
     let left = pull_request.world.sh("cd ../workspace; git remote; git status --short; git worktree list | wc -l");
     assert_eq!(left, "origin\n1");
 }
@@ -175,6 +191,20 @@ fn the_settings_of_the_pull_request_are_not_read() {
     let pull_request = PullRequest::new();
     pull_request.commit("echo nonsense | tee .verify/verify.toml > .dual-brain/config.toml", "Break the settings");
     pull_request.run(&[("allow-unsealed", "true")]).expect(0);
+}
+
+#[test]
+fn a_signer_whom_the_target_allows_passes() {
+    let Some(pull_request) = PullRequest::signed() else { return };
+    pull_request.move_target(ALLOW_KEY);
+    pull_request.run(&[("require-signed", "true")]).expect(0).says("1 of 1 commit passed");
+}
+
+#[test]
+fn a_pull_request_cannot_allow_its_own_signer() {
+    let Some(pull_request) = PullRequest::signed() else { return };
+    pull_request.commit(ALLOW_KEY, "Allow myself");
+    pull_request.run(&[("require-signed", "true"), ("allow-unsealed", "true")]).expect(1).says("no good signature");
 }
 
 #[test]

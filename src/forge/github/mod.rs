@@ -1,4 +1,4 @@
-//! GitHub and GitHub Enterprise, through `gh api`. The login stays with `gh`, so this program never holds a token.
+//! GitHub and GitHub Enterprise, through `gh api`. The login stays with `gh`, so nothing here handles a token.
 
 mod checks;
 mod client;
