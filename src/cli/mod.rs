@@ -17,6 +17,7 @@ mod import;
 mod init;
 mod install;
 mod internal;
+mod issues;
 mod json;
 mod land;
 mod log;

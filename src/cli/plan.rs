@@ -3,17 +3,19 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::import::{PlanInput, read, tell, why_nothing_runs};
+use super::issues::IssueJson;
 use super::{Exit, Out, json, views};
 use crate::model::{Id, Scope};
 use crate::ops::Context;
-use crate::ops::accept::accept;
+use crate::ops::accept::{accept, is_asking};
 use crate::ops::import::{Addition, Input, Plan, plan};
+use crate::ops::issues::{self, ByHand, PlannedIssue, Selection};
 use crate::ops::planner::{self, Draft, Goal};
 use crate::plan::Brief;
 use crate::plan::import::{Imported, Options};
 use crate::registry::packages;
 use crate::store::Package;
-use crate::sys::error::Result;
+use crate::sys::error::{Kind, Result};
 use crate::sys::progress::Progress;
 use crate::text;
 
@@ -22,6 +24,8 @@ Examples:
   git dual plan --goal \"make the importer accept CSV\"
   git dual plan --title \"Accept CSV\" --scope 'src/import/**' --check 'cargo test csv'
   git dual plan --workflow @bugfix --goal \"week 53 is rejected\"
+  git dual plan --issue 12
+  git dual plan --label ready --scope 'src/**'
   git dual plan TODO.md
   git dual plan .    (spec-kit, OpenSpec, Kiro, Task Master, Backlog.md, beads, spec-kitty or Ralph)
 
@@ -35,9 +39,14 @@ A plan in YAML:
       checks: [cargo test week]
       depends_on: []";
 
-/// Make packages from a sentence, a task list or a plan; with none, check the briefs and print their waves
+/// Make packages from a sentence, issues, a task list or a plan; with none, check the briefs and print their waves
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLE, group(clap::ArgGroup::new("by_hand").args(["title", "workflow"])))]
+#[command(
+    after_help = EXAMPLE,
+    group(clap::ArgGroup::new("by_hand").args(["title", "workflow"])),
+    group(clap::ArgGroup::new("issues").args(["issue", "label"]).conflicts_with_all(["file", "split", "accept"])),
+    group(clap::ArgGroup::new("scoped").args(["title", "workflow", "issue", "label"]).multiple(true))
+)]
 pub struct Args {
     /// A YAML plan, a task list, a folder that holds one, or - for standard input
     #[arg(value_name = "FILE|DIR", conflicts_with_all = ["goal", "split", "title", "workflow"])]
@@ -51,13 +60,19 @@ pub struct Args {
     /// Have an agent draft packages for this; with --title or --workflow, it is their goal
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     goal: Option<String>,
+    /// Make packages for this issue, given by its number or address; --goal adds your own words to it
+    #[arg(long, value_name = "N|URL")]
+    issue: Option<String>,
+    /// Do so for each open issue that has this label, and no packages yet
+    #[arg(long, value_name = "NAME", conflicts_with = "title")]
+    label: Option<String>,
     /// Have an agent split this package among at most four workers
     #[arg(long, value_name = "WP", conflicts_with_all = ["goal", "title"])]
     split: Option<Id>,
     /// Make a package for each step of this workflow, such as @bugfix, without an agent
     #[arg(long, value_name = "@NAME", conflicts_with_all = ["split", "agent"])]
     workflow: Option<String>,
-    /// Grant the waivers that the planner has asked for in these packages
+    /// Grant what the planner has asked for in these packages
     #[arg(long, value_name = "WP", num_args = 1.., conflicts_with_all = ["file", "goal", "split", "by_hand", "agent"])]
     accept: Vec<Id>,
     /// The agent that drafts
@@ -67,7 +82,7 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     title: Option<String>,
     /// What it may change; may be repeated [default: the whole repository]
-    #[arg(long, value_name = "GLOB", requires = "by_hand")]
+    #[arg(long, value_name = "GLOB", requires = "scoped")]
     scope: Vec<String>,
     /// A command that must pass; may be repeated
     #[arg(long, value_name = "CMD", requires = "title")]
@@ -96,11 +111,15 @@ struct ImportAnswer<'a> {
     plan: Answer,
     #[serde(skip_serializing_if = "Option::is_none")]
     import: Option<&'a Imported>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    issues: Option<Vec<IssueJson<'a>>>,
 }
 
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let agent = args.agent.as_deref();
     let mut imported = None;
+    let mut issues = None;
+    let selection = args.issue.as_deref().map(Selection::One).or(args.label.as_deref().map(Selection::Labelled));
     args.accept.iter().try_for_each(|id| context.package(*id).map(drop))?;
     args.accept.iter().try_for_each(|id| accept(context, *id).map(drop))?;
     let mut plan = match (&args.file, &args.title, &args.goal, args.split) {
@@ -110,7 +129,14 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
                 PlanInput::Plan(file) => plan(context, Input::File(&file))?,
             }
         }
-        _ if args.workflow.is_some() => plan(context, Input::Additions(&from_workflow(args, context)?))?,
+        _ if let Some(selection) = selection => {
+            let (plan, planned) = from_issues(args, selection, context, out)?;
+            super::issues::tell(issues.insert(planned), &plan, out);
+            plan
+        }
+        _ if args.workflow.is_some() => {
+            plan(context, Input::Additions(&from_workflow(args, args.goal.as_deref(), context)?))?
+        }
         (_, Some(title), ..) => plan(context, Input::Additions(&[from_flags(args, title, out)?]))?,
         (_, _, Some(words), _) => from_goal(context, &Goal { words, background: "", agent })?,
         (.., Some(id)) => {
@@ -126,9 +152,23 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     if plan.written.is_empty() && args.file.is_some() && !plan.packages.is_empty() {
         out.say("The briefs already hold this plan.");
     }
-    show(context, &plan, args.title.is_none() && (args.goal.is_some() || args.split.is_some()), out);
-    ask_about_waivers(context, &mut plan, out)?;
-    out.json(ImportAnswer { plan: answer(&plan), import: imported.as_ref() });
+    let failure = issues.as_deref().and_then(super::issues::failure);
+    if failure.is_none() || !plan.written.is_empty() {
+        let is_drafted = args.goal.is_some() || args.split.is_some() || selection.is_some();
+        show(context, &plan, args.title.is_none() && is_drafted, out);
+    }
+    if failure.as_ref().is_none_or(|err| err.kind != Kind::Interrupted) {
+        ask_about_waivers(context, &mut plan, out)?;
+    }
+    let issues = issues.as_ref().map(|issues| issues.iter().map(super::issues::json).collect());
+    let fields = ImportAnswer { plan: answer(&plan), import: imported.as_ref(), issues };
+    if let Some(err) = &failure {
+        if let Some(command) = command_to_accept(&plan) {
+            out.next(&command);
+        }
+        return Ok(out.fail(err, fields));
+    }
+    out.json(fields);
     if let Some(command) = command_to_accept(&plan) {
         out.next(&format!("{command}    (then `git dual run`)"));
         return Ok(0);
@@ -145,15 +185,37 @@ pub fn from_goal(context: &Context, goal: &Goal) -> Result<Plan> {
     Ok(with_remarks(plan(context, Input::Additions(&draft.additions))?, &draft))
 }
 
+fn from_issues(args: &Args, selection: Selection, context: &Context, out: &Out) -> Result<(Plan, Vec<PlannedIssue>)> {
+    let goal = args.goal.as_deref();
+    goal.map_or(Ok(()), |goal| planner::validate_user_text(goal, "the goal"))?;
+    let from_the_flags = |issue_title: &str| match &args.title {
+        Some(title) => Ok(vec![from_flags(args, title, out)?]),
+        None => from_workflow(args, Some(goal.unwrap_or(issue_title)), context),
+    };
+    let is_by_hand = args.title.is_some() || args.workflow.is_some();
+    let request = issues::Request {
+        selection,
+        words: goal.or(args.title.as_deref()).unwrap_or_default(),
+        scope: scope_of(args)?,
+        agent: args.agent.as_deref(),
+        by_hand: is_by_hand.then_some(&from_the_flags as ByHand),
+    };
+    issues::plan(context, &request)
+}
+
+fn scope_of(args: &Args) -> Result<Scope> {
+    if args.scope.is_empty() { Ok(Scope::everything()) } else { Scope::from_flag("--scope", &args.scope) }
+}
+
 fn with_remarks(mut plan: Plan, draft: &Draft) -> Plan {
     plan.notices.extend(draft.remarks.iter().map(|remark| format!("the planner says: {remark}")));
     plan
 }
 
-/// The packages that were just drafted, and that ask for a waiver.
+/// The packages that were just drafted, and that ask for the user's yes.
 fn asking(plan: &Plan) -> Vec<&Package> {
     let written = plan.written.iter().map(|id| &plan.packages[id]);
-    written.filter(|package| !package.asked_waivers().is_empty()).collect()
+    written.filter(|package| is_asking(package)).collect()
 }
 
 pub fn command_to_accept(plan: &Plan) -> Option<String> {
@@ -216,15 +278,14 @@ pub fn answer(plan: &Plan) -> Answer {
     }
 }
 
-fn from_workflow(args: &Args, context: &Context) -> Result<Vec<Addition>> {
+fn from_workflow(args: &Args, goal: Option<&str>, context: &Context) -> Result<Vec<Addition>> {
     let name = args.workflow.as_deref().unwrap_or_default();
-    let goal = args.goal.as_deref();
     let workflow = packages::workflow(&context.home, name)?;
     match goal {
         Some(goal) => planner::validate_user_text(goal, "the goal")?,
         None => context.progress.warn("with no --goal, the briefs do not say what this is about; fill in User's words"),
     }
-    let scope = if args.scope.is_empty() { Scope::everything() } else { Scope::from_flag("--scope", &args.scope)? };
+    let scope = scope_of(args)?;
     let addition = |(brief, after)| Addition { brief, after, place: name.to_owned(), asks: Vec::new() };
     Ok(workflow.briefs(goal.unwrap_or_default(), &scope).into_iter().map(addition).collect())
 }
@@ -244,7 +305,7 @@ fn from_flags(args: &Args, title: &str, out: &Out) -> Result<Addition> {
         title,
         goal: goal.trim().to_owned(),
         users_words: goal.to_owned(),
-        scope: if args.scope.is_empty() { Scope::everything() } else { Scope::from_flag("--scope", &args.scope)? },
+        scope: scope_of(args)?,
         checks: args.check.clone(),
         depends_on: args.depends_on.clone(),
         done_when,

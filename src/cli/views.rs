@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::lifecycle::{Action, Event, Lane};
 use crate::model::{Finding, Severity};
+use crate::ops::accept;
 use crate::ops::transition::require_possible;
 use crate::ops::verify::{Verified, VerifyEnding};
 use crate::store::Package;
@@ -109,7 +110,8 @@ pub fn draft(package: &Package) -> String {
         ("checks", text::join(&brief.checks)),
         ("waives", text::join(&brief.allow)),
     ];
-    let asks = package.other_asks().map(|ask| ("asks", ask.to_owned()));
+    let asks =
+        package.other_asks().filter(|ask| !accept::settles(package.id(), ask)).map(|ask| ("asks", ask.to_owned()));
     // Beside a waiver that is asked for, they are listed with it.
     let test_changes = package.planned_test_changes().filter(|_| package.asked_waivers().is_empty());
     let asks = asks.chain(test_changes.map(|change| ("tests", change.to_owned())));
@@ -117,12 +119,18 @@ pub fn draft(package: &Package) -> String {
     rows.map(|(name, value)| format!("      {name:8}{value}")).collect::<Vec<_>>().join("\n")
 }
 
-/// All that drafted packages want to do to existing tests, for one answer.
+/// All that drafted packages need the user's leave to do, for one answer.
 pub fn asked_waivers(packages: &[&Package]) -> String {
     let mut lines = vec!["\nThe plan needs your yes to these changes:".to_owned()];
+    if packages.iter().any(|package| package.brief.is_from_an_issue()) {
+        lines.push("  (They rest on an issue, which anyone may have written.)".to_owned());
+    }
     for package in packages {
-        lines.push(format!("  {}  {}", package.id(), text::join(package.asked_waivers())));
-        lines.extend(package.planned_test_changes().map(|change| format!("      {change}")));
+        if !package.asked_waivers().is_empty() {
+            lines.push(format!("  {}  {}", package.id(), text::join(package.asked_waivers())));
+            lines.extend(package.planned_test_changes().map(|change| format!("      {change}")));
+        }
+        lines.extend(package.brief.asked_grants().iter().map(|grant| format!("  {}  {grant}", package.id())));
     }
     lines.join("\n")
 }

@@ -123,16 +123,18 @@ impl Command {
         Ok(as_check(Self { name: "check".into(), argv: Some(argv), kind: GateKind::Test, ..command }))
     }
 
-    /// The brief's `checks`, then the allowed commands that its criteria say must succeed.
+    /// The brief's `checks`, then the allowed commands that its criteria say must succeed. An issue's give none.
     pub fn check_texts(brief: &Brief, policy: &Policy) -> Vec<String> {
-        let mentions = brief.done_when.iter().flat_map(|criterion| criteria::mentions(criterion));
+        let criteria = brief.done_when.iter().filter(|_| !brief.is_from_an_issue());
+        let mentions = criteria.flat_map(|criterion| criteria::mentions(criterion));
         let commands = mentions.filter(|mention| is_a_check(mention, policy)).map(|mention| mention.text);
         brief.checks.iter().cloned().chain(commands).collect()
     }
 
     /// Whether a criterion names a command that is run as a check.
-    pub fn checks(criterion: &str, policy: &Policy) -> bool {
-        criteria::mentions(criterion).iter().any(|mention| is_a_check(mention, policy))
+    pub fn checks(brief: &Brief, criterion: &str, policy: &Policy) -> bool {
+        let may_run = |mention: &Mention| !brief.is_from_an_issue() || brief.checks.contains(&mention.text);
+        criteria::mentions(criterion).iter().any(|mention| may_run(mention) && is_a_check(mention, policy))
     }
 
     /// The gates that `applies` picks, then the checks. If that leaves nothing, all gates: nothing is sealed untested.

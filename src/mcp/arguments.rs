@@ -130,6 +130,10 @@ pub struct Plan {
     pub file: Option<String>,
     /// The user's words, for a planning agent to draft from
     pub goal: Option<String>,
+    /// The number or the address of an issue, for a planning agent to draft from
+    pub issue: Option<String>,
+    /// The same for each open issue that has this label
+    pub label: Option<String>,
     pub cwd: Option<Cwd>,
 }
 

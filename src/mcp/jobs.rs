@@ -12,6 +12,7 @@ use crate::guard::refuse_if_inner;
 use crate::model::Id;
 use crate::ops::planner::validate_user_text;
 use crate::ops::{Context, locking};
+use crate::plan::issue::Reference;
 use crate::plan::native::{self, PLAN_LIMIT};
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::files;
@@ -100,25 +101,35 @@ fn parse_id(id: &str) -> Result<Id> {
     id.parse().map_err(|cause: String| Error::new(Kind::Usage, cause, "status lists the packages"))
 }
 
-pub fn plan(folder: &Path, text: Option<&str>, file: Option<&str>, goal: Option<&str>) -> Result<Answer> {
+pub fn plan(folder: &Path, call: &super::arguments::Plan) -> Result<Answer> {
     refuse_if_inner()?;
     let context = Context::open(folder, &Silent)?;
-    match (text, file, goal) {
-        (Some(text), None, None) => {
+    let draft = |flag: String| start(&context, "plan", &command(folder, &["plan", &flag])?);
+    match [&call.plan, &call.file, &call.goal, &call.issue, &call.label].map(Option::as_deref) {
+        [Some(text), None, None, None, None] => {
             refuse_waivers(text).and_then(|()| finish(&command(folder, &["plan", "-"])?.input(text))).map(answer)
         }
-        (None, Some(file), None) => {
+        [None, Some(file), None, None, None] => {
             let path = FileTools::new(folder, None)?.confine(file.as_ref())?;
             if path.is_file() {
                 refuse_waivers(&files::read_text(&path, PLAN_LIMIT, Kind::Plan)?.unwrap_or_default())?;
             }
             finish(&command(folder, &["plan"])?.arg(path)).map(answer)
         }
-        (None, None, Some(goal)) => {
+        [None, None, Some(goal), None, None] => {
             validate_user_text(goal, "the goal")?;
-            start(&context, "plan", &command(folder, &["plan", &format!("--goal={goal}")])?)
+            draft(format!("--goal={goal}"))
         }
-        _ => Err(Error::new(Kind::Usage, "give one of `plan`, `file` and `goal`", "to see the packages, call status")),
+        [None, None, None, Some(issue), None] => {
+            Reference::parse(issue)?;
+            draft(format!("--issue={issue}"))
+        }
+        [None, None, None, None, Some(label)] => draft(format!("--label={label}")),
+        _ => Err(Error::new(
+            Kind::Usage,
+            "give one of `plan`, `file`, `goal`, `issue` and `label`",
+            "to see the packages, call status",
+        )),
     }
 }
 

@@ -104,12 +104,12 @@ impl Tools {
         self.file_tools(call.cwd, call.max_tokens)?.tail(&call.path, lines).map(Answer::plain)
     }
 
-    /// Make Work Packages, only when the user asks for work to be handed off. Give one of plan, file and goal. A goal
-    /// returns at once: follow it with status. No waiver can be given, and checks must be commands that the project
-    /// allows.
+    /// Make Work Packages, only when the user asks for work to be handed off. Give one of plan, file, goal, issue and
+    /// label. The last three return at once: follow them with status. No waiver can be given, and checks must be
+    /// commands that the project allows.
     #[tool(annotations(read_only_hint = false))]
-    fn plan(&self, Parameters(call): Parameters<arguments::Plan>) -> Result<Answer> {
-        jobs::plan(&self.folder(call.cwd)?, call.plan.as_deref(), call.file.as_deref(), call.goal.as_deref())
+    fn plan(&self, Parameters(mut call): Parameters<arguments::Plan>) -> Result<Answer> {
+        jobs::plan(&self.folder(call.cwd.take())?, &call)
     }
 
     /// Have another agent work on a package, or on its correction, in a worktree of its own. Returns at once: follow it

@@ -24,6 +24,7 @@ mod hook_output;
 pub mod import;
 mod inherited;
 pub mod inspect;
+pub mod issues;
 pub mod land;
 pub mod landed_refs;
 pub mod learning;

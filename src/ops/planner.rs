@@ -1,16 +1,18 @@
-//! `plan --goal` and `plan --split`: an agent drafts packages. A draft is checked like any plan, and can grant nothing.
+//! `plan --goal`, `--issue` and `--split`: an agent drafts packages. A draft is checked like any plan, and can grant nothing.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde_json::json;
 
 use super::Context;
 use super::adviser::{AdviserSession, Question, ReadOnlyWorktree};
 use super::import::{Addition, Input, rehearse};
+use super::issues::quarantine::{self, QuotedIssue};
 use crate::config::Policy;
 use crate::exec::Command;
 use crate::lifecycle::Lane;
-use crate::model::{Id, Role};
+use crate::model::{Id, Role, Scope};
 use crate::plan::import::fault;
 use crate::plan::native::{self, PlannedPackage};
 use crate::plan::{self, Brief};
@@ -38,6 +40,26 @@ pub struct Draft {
     pub remarks: Vec<String>,
 }
 
+/// What is to be cut into packages.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    /// The user's words.
+    Request,
+    /// With the scope that no package may leave.
+    Issue(&'a QuotedIssue, &'a Scope),
+    Package(&'a Package),
+}
+
+impl<'a> Subject<'a> {
+    fn parent(self) -> Option<&'a Package> {
+        if let Self::Package(parent) = self { Some(parent) } else { None }
+    }
+
+    fn is_from_an_issue(self) -> bool {
+        matches!(self, Self::Issue(..)) || self.parent().is_some_and(|parent| parent.brief.is_from_an_issue())
+    }
+}
+
 /// Refuses text that is empty, or that must not reach an agent.
 pub fn validate_user_text(words: &str, what: &str) -> Result<()> {
     if words.trim().is_empty() {
@@ -51,7 +73,12 @@ pub fn validate_user_text(words: &str, what: &str) -> Result<()> {
 
 pub fn draft(context: &Context, goal: &Goal) -> Result<Draft> {
     validate_user_text(goal.words, "the goal")?;
-    consult(context, goal, None)
+    consult(context, goal, Subject::Request)
+}
+
+/// The goal's words are what the user says beside the issue, and may be empty.
+pub(super) fn draft_for_an_issue(context: &Context, goal: &Goal, issue: &QuotedIssue, scope: &Scope) -> Result<Draft> {
+    consult(context, goal, Subject::Issue(issue, scope))
 }
 
 pub fn split(context: &Context, parent: &Package, agent: Option<&str>) -> Result<Draft> {
@@ -73,28 +100,42 @@ pub fn split(context: &Context, parent: &Package, agent: Option<&str>) -> Result
             format!("run `git dual show {id}`"),
         ));
     }
-    consult(context, &Goal { words: &parent.text, background: "", agent }, Some(parent))
+    consult(context, &Goal { words: &parent.text, background: "", agent }, Subject::Package(parent))
 }
 
-fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<Draft> {
+fn consult(context: &Context, goal: &Goal, subject: Subject) -> Result<Draft> {
     context.refuse_under_guard()?;
     // A fault in the briefs that exist is not the planner's to mend.
     rehearse(context, Input::Additions(&[]))?;
     let policy = context.policy()?;
     let mut adviser = AdviserSession::new(context, Role::Planner, goal.agent)?;
     let mut worktree = ReadOnlyWorktree::at_target(context, "planner")?;
+    let parent = subject.parent();
     let paths = parent.map(|parent| parent.brief.scope.clone()).unwrap_or_default();
+    let (issue, limit) = match subject {
+        Subject::Issue(issue, scope) => (&*issue.text, Some(scope).filter(|scope| **scope != Scope::everything())),
+        _ => ("", None),
+    };
+    let topic = [goal.words, issue].join("\n").trim_end().to_owned();
+    let files = worktree.files.clone();
     let values = json!({
         "request": plan::quote(goal.words),
+        "issue": plan::quote(issue),
+        "is_from_an_issue": subject.is_from_an_issue(),
+        "scope": limit,
         "background": goal.background,
         "parent": parent.map(|parent| json!({"id": parent.id(), "scope": parent.brief.scope})),
         "most": if parent.is_some() { MOST_WORKERS } else { MOST_PACKAGES },
-        "memory": context.memory().advice(parent.map_or(goal.words, |parent| &parent.brief.goal), &paths),
-        "layout": worktree.layout(goal.words),
+        "memory": context.memory().advice(parent.map_or(&topic, |parent| &parent.brief.goal), &paths),
+        "layout": worktree.layout(&topic),
         "gates": policy.gates().map(|gate| &gate.run).collect::<Vec<_>>(),
         "allowed": policy.allow.iter().chain(policy.commands.iter().filter(|command| !command.is_gate).map(|command| &command.run)).collect::<Vec<_>>(),
     });
     let prompt = prompts::PLANNER.render(&context.home, &values)?;
+    if !prompt.contains(plan::quote(issue).lines().next().unwrap_or_default()) {
+        let hint = "add `{{ issue }}` to .dual-brain/templates/planner.md, or delete it to use the built-in one";
+        return Err(Error::new(Kind::Config, "the project's template for the planner leaves the issue out", hint));
+    }
     let draft = worktree.ask(&mut adviser, &Question::new(&prompt), |answer, is_last| {
         let remarks = native::remarks(&secret::redact(answer)).into_iter().take(MOST_REMARKS);
         let remarks: Vec<_> = remarks.map(|remark| text::clip(&remark, 1500)).collect();
@@ -107,7 +148,7 @@ fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<D
             return Ok(Draft { additions: Vec::new(), remarks });
         }
         let words = parent.map_or(goal.words, |parent| &parent.brief.users_words);
-        let reading = Reading { policy: &policy, words, parent, is_last };
+        let reading = Reading { context, policy: &policy, files: &files, words, subject, is_last };
         let check = |additions: Vec<Addition>| {
             rehearse(
                 context,
@@ -129,9 +170,11 @@ fn consult(context: &Context, goal: &Goal, parent: Option<&Package>) -> Result<D
 }
 
 struct Reading<'a> {
+    context: &'a Context<'a>,
     policy: &'a Policy,
+    files: &'a [PathBuf],
     words: &'a str,
-    parent: Option<&'a Package>,
+    subject: Subject<'a>,
     /// A command that is still unlisted then becomes a request to the user.
     is_last: bool,
 }
@@ -139,7 +182,7 @@ struct Reading<'a> {
 impl Reading<'_> {
     fn proposals(&self, answer: &str) -> Result<Vec<Addition>> {
         let entries = native::parse(answer, DRAFT)?;
-        let most = if self.parent.is_some() { MOST_WORKERS } else { MOST_PACKAGES };
+        let most = if self.subject.parent().is_some() { MOST_WORKERS } else { MOST_PACKAGES };
         if entries.len() > most {
             return Err(fault(DRAFT, &format!("it has {} packages", entries.len()), &format!("give at most {most}")));
         }
@@ -161,6 +204,9 @@ impl Reading<'_> {
         };
         let after = std::mem::take(&mut brief.depends_on).into_iter().map(position).collect::<Result<_>>()?;
         let mut asks = Vec::new();
+        if self.subject.is_from_an_issue() {
+            asks = quarantine::disarm(self.context, self.policy, self.files, &mut brief);
+        }
         brief.checks.retain(|check| {
             if !self.is_last {
                 return true;
@@ -176,9 +222,13 @@ impl Reading<'_> {
         brief.agent = None;
         brief.examine = None;
         brief.users_words = self.words.to_owned();
-        if let Some(parent) = self.parent {
-            inherit(&mut brief, parent, &place)?;
-            waivers.retain(|rule| !brief.allow.contains(rule));
+        match self.subject {
+            Subject::Request => {}
+            Subject::Issue(_, scope) => refuse_escape(&brief, scope, "the user's", &place)?,
+            Subject::Package(parent) => {
+                inherit(&mut brief, parent, &place)?;
+                waivers.retain(|rule| !brief.allow.contains(rule));
+            }
         }
         asks.extend(waivers.into_iter().map(Ask::Waiver));
         asks.extend(test_changes.into_iter().map(Ask::TestChange));
@@ -186,13 +236,18 @@ impl Reading<'_> {
     }
 }
 
+fn refuse_escape(brief: &Brief, limit: &Scope, whose: &str, place: &str) -> Result<()> {
+    let outside = text::join(limit.escapes(&brief.scope));
+    if outside.is_empty() {
+        return Ok(());
+    }
+    let hint = format!("stay inside {}", text::join(limit.patterns()));
+    Err(fault(place, &format!("its scope reaches outside {whose}: {outside}"), &hint))
+}
+
 fn inherit(brief: &mut Brief, parent: &Package, place: &str) -> Result<()> {
     let whole = &parent.brief;
-    let outside = text::join(whole.scope.escapes(&brief.scope));
-    if !outside.is_empty() {
-        let hint = format!("stay inside {}", text::join(whole.scope.patterns()));
-        return Err(fault(place, &format!("its scope reaches outside that of {}: {outside}", parent.id()), &hint));
-    }
+    refuse_escape(brief, &whole.scope, &format!("that of {}", parent.id()), place)?;
     let joined = |parts: [&str; 2]| parts.join("\n\n").trim().to_owned();
     brief.evidence = joined([
         &brief.evidence,
@@ -201,6 +256,8 @@ fn inherit(brief: &mut Brief, parent: &Package, place: &str) -> Result<()> {
     brief.boundaries = joined([&whole.boundaries, &brief.boundaries]);
     brief.parent = Some(parent.id());
     brief.issue = whole.issue.clone();
+    brief.quoted_issue = whole.quoted_issue.clone();
+    brief.allow_ci = whole.allow_ci.clone();
     brief.agent = whole.agent.clone();
     brief.examine = whole.examine;
     brief.depends_on = whole.depends_on.clone();

@@ -6,13 +6,22 @@ use std::path::{Component, Path, PathBuf};
 use super::Context;
 
 pub fn named_in(context: &Context, prompts: &[&str]) -> Vec<PathBuf> {
-    let state = context.repo.state_dir();
-    let folders = [state.join("logs"), state.join("reports"), context.home.join(&context.config.packets_dir.0)];
+    let folders = folders(context);
     let mut found = BTreeSet::new();
     for prompt in prompts {
         found.extend(folders.iter().flat_map(|folder| files_in(prompt, folder)));
     }
     found.into_iter().collect()
+}
+
+/// The text with each such path cut short, so that quoting it opens no file.
+pub fn unnamed(context: &Context, text: &str) -> String {
+    folders(context).iter().fold(text.to_owned(), |text, folder| text.replace(&format!("{}/", folder.display()), "…/"))
+}
+
+fn folders(context: &Context) -> [PathBuf; 3] {
+    let state = context.repo.state_dir();
+    [state.join("logs"), state.join("reports"), context.home.join(&context.config.packets_dir.0)]
 }
 
 /// A prompt quotes what agents and gates wrote, so a path that leads out of the folder does not count.

@@ -118,7 +118,11 @@ fn add_to_the_brief(context: &Context, id: Id, reply: &str) -> Result<()> {
         format!("{} ({asked}), and the user answers", amend::AGENT_ASKED)
     };
     refuse_unresolved(context, &package)?;
-    let amended = amend::add_evidence(&package.text, &format!("{lead}:\n{}", plan::quote(reply.trim())));
+    let mut amended = amend::add_evidence(&package.text, &format!("{lead}:\n{}", plan::quote(reply.trim())));
+    // There Evidence does not speak for the user, since a planner could have written the same lines.
+    if package.brief.is_from_an_issue() {
+        amended = amend::add_users_words(&amended, reply.trim());
+    }
     Brief::parse(&amended, &context.workspace().brief_name(id))?;
     context.workspace().write_brief(id, &amended)
 }

@@ -1,6 +1,6 @@
 //! Changes a part of a brief's file, and leaves every other line as its author wrote it.
 
-use super::brief::{EVIDENCE, LABELS, body_of, front_matter_start};
+use super::brief::{EVIDENCE, LABELS, USERS_WORDS, body_of, front_matter_start};
 use super::{Brief, fields, yaml};
 use crate::model::Id;
 
@@ -9,9 +9,17 @@ pub const AGENT_ASKED: &str = "The agent asked";
 
 /// `addition` must hold no label at the start of a line.
 pub fn add_evidence(source: &str, addition: &str) -> String {
+    add_to(EVIDENCE, source, addition)
+}
+
+pub fn add_users_words(source: &str, words: &str) -> String {
+    add_to(USERS_WORDS, source, &fields::quote(words))
+}
+
+fn add_to(field: usize, source: &str, addition: &str) -> String {
     let sections = fields::sections(&body_of(source), &LABELS);
     let mut lines: Vec<_> = source.lines().map(str::to_owned).collect();
-    let Some(position) = sections.iter().position(|section| section.label == EVIDENCE) else {
+    let Some(position) = sections.iter().position(|section| section.label == field) else {
         return source.to_owned();
     };
     let end = sections.get(position + 1).map_or(lines.len(), |next| next.line - 1);

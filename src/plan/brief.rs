@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::fields::{self, Label, Section, label};
+use super::issue::ci_part;
 use super::written_scope::scope_patterns;
 use super::yaml;
 use crate::model::{Id, Rule, Scope, Waivable};
@@ -23,6 +24,8 @@ pub(super) const LABELS: [Label; 7] = [
 ];
 pub(super) const EVIDENCE: usize = 1;
 const WRITE_SCOPE: usize = 2;
+pub(super) const USERS_WORDS: usize = 6;
+const QUOTED_ISSUE: &str = "## Quoted issue";
 
 const RETURN_FORMAT: &str = "Outcome, Evidence, Changed scope, Risks, Open questions, Next verification";
 
@@ -43,8 +46,12 @@ pub struct Brief {
     pub source: Option<String>,
     /// Digests of what that task said, to tell the user's edits from the source's.
     pub imported: Option<String>,
-    /// The web address of the issue that it was planned from. Its prose then rests on anyone's word, not on the user's.
+    /// The web address of the issue that it was planned from.
     pub issue: Option<String>,
+    /// Checks that a planner wants on an issue's word. None runs until the user has moved it to `checks`.
+    pub asked_checks: Vec<String>,
+    /// The files of CI that the user lets work from an issue change.
+    pub allow_ci: Scope,
     /// The package that it is one part of.
     pub parent: Option<Id>,
     /// The packages that it was split into. They are among `depends_on` too.
@@ -56,6 +63,8 @@ pub struct Brief {
     pub done_when: Vec<String>,
     /// Empty when it is the standard one.
     pub return_format: String,
+    /// Anyone may have written it.
+    pub quoted_issue: String,
     pub users_words: String,
 }
 
@@ -80,6 +89,10 @@ struct FrontMatter {
     source: Option<String>,
     imported: Option<String>,
     issue: Option<String>,
+    #[serde(deserialize_with = "yaml::list")]
+    asked_checks: Vec<String>,
+    #[serde(deserialize_with = "yaml::list")]
+    allow_ci: Vec<String>,
     parent: Option<Id>,
     #[serde(deserialize_with = "yaml::list")]
     workers: Vec<Id>,
@@ -90,6 +103,7 @@ impl Brief {
         refuse_credentials(source, name)?;
         let fault = |line, cause: &str, hint: &str| Error::new(Kind::Plan, format!("{name}:{line}: {cause}"), hint);
         let (front, body) = split_front_matter(source, name)?;
+        let (body, quoted_issue) = split_quoted_issue(&body);
         let uid_is_plain = |uid: &String| {
             (1..=80).contains(&uid.len()) && uid.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
         };
@@ -118,6 +132,8 @@ impl Brief {
             found.map(|section| section.map(|section| fields::value(&section.text)).unwrap_or_default());
         let scope = Scope::try_from(scope_patterns(&scope))
             .map_err(|cause| fault(scope_line, &cause, "list patterns such as `src/**`, or write `read-only`"))?;
+        let allow_ci = Scope::try_from(front.allow_ci)
+            .map_err(|cause| fault(1, &cause, "under `allow_ci`, list patterns such as `.github/workflows/ci.yml`"))?;
         Ok(Self {
             title: front.title.map_or_else(|| text::clip(&text::one_line(&goal), 72), |title| text::one_line(&title)),
             uid: front.uid,
@@ -137,6 +153,8 @@ impl Brief {
             source: front.source,
             imported: front.imported,
             issue: front.issue,
+            asked_checks: front.asked_checks,
+            allow_ci,
             parent: front.parent,
             workers: front.workers,
             goal,
@@ -145,13 +163,34 @@ impl Brief {
             boundaries,
             done_when: fields::items(&done_when),
             return_format: if return_format == RETURN_FORMAT { String::new() } else { return_format },
+            quoted_issue,
             users_words,
         })
     }
 
+    /// All of its prose but User's words may then repeat a stranger, and grants nothing.
+    pub fn is_from_an_issue(&self) -> bool {
+        self.issue.is_some() || !self.quoted_issue.is_empty()
+    }
+
+    /// The patterns of its scope that name files of CI, where that takes the user's yes and has not had it.
+    pub fn asked_ci(&self) -> Vec<String> {
+        if !self.is_from_an_issue() {
+            return Vec::new();
+        }
+        self.allow_ci.escapes(&ci_part(&self.scope)).into_iter().cloned().collect()
+    }
+
+    /// What it would do on an issue's word if the user agreed, as in "run the check `x`".
+    pub fn asked_grants(&self) -> Vec<String> {
+        let checks = self.asked_checks.iter().map(|check| format!("run the check `{check}`"));
+        checks.chain(self.asked_ci().iter().map(|pattern| format!("change CI, in `{pattern}`"))).collect()
+    }
+
     /// A digest of what the agent is told in prose.
     pub fn prose_digest(&self) -> String {
-        text::digest(yaml::inline(&(&self.goal, &self.evidence, &self.boundaries, &self.done_when, &self.users_words)))
+        let fields = yaml::inline(&(&self.goal, &self.evidence, &self.boundaries, &self.done_when, &self.users_words));
+        text::digest(fields + &self.quoted_issue)
     }
 
     /// A digest of all that a pass vouches for. The title, the order and the commit message are not part of that.
@@ -175,6 +214,8 @@ impl Brief {
             ("source", self.source.as_ref().map(yaml::inline)),
             ("imported", self.imported.as_ref().map(yaml::inline)),
             ("issue", self.issue.as_ref().map(yaml::inline)),
+            ("asked_checks", self.is_from_an_issue().then(|| yaml::inline(&self.asked_checks))),
+            ("allow_ci", self.is_from_an_issue().then(|| yaml::inline(&self.allow_ci))),
         ];
         let prose = |text: &str| if fields::needs_quoting(text) { fields::quote(text) } else { text.to_owned() };
         let bullets = |items: &[String], mark: &str| {
@@ -193,7 +234,10 @@ impl Brief {
         let mut page = String::from("---\nversion: 1\n");
         page.extend(front.into_iter().filter_map(|(key, value)| Some(format!("{key}: {}\n", value?))));
         page += "---\n";
-        for (label, text) in LABELS.iter().zip(&body) {
+        for (position, (label, text)) in LABELS.iter().zip(&body).enumerate() {
+            if position == USERS_WORDS && !self.quoted_issue.is_empty() {
+                page += &format!("\n{QUOTED_ISSUE}\n\n{}\n", fields::quote(&self.quoted_issue));
+            }
             page += &format!("\n## {}\n\n{}\n", label.english, if text.is_empty() { "none" } else { text });
         }
         page
@@ -239,6 +283,19 @@ fn split_front_matter(source: &str, name: &str) -> Result<(FrontMatter, String)>
     Ok((front.unwrap_or_default(), "\n".repeat(close + 1) + &lines[close + 1..].join("\n")))
 }
 
+/// The body with blank lines in place of the quotation under [`QUOTED_ISSUE`], and that quotation's text.
+fn split_quoted_issue(body: &str) -> (String, String) {
+    let mut lines: Vec<_> = body.split('\n').collect();
+    let Some(heading) = lines.iter().position(|line| line.trim_end() == QUOTED_ISSUE) else {
+        return (body.to_owned(), String::new());
+    };
+    let is_part = |line: &&&str| line.starts_with('>') || line.trim().is_empty();
+    let end = heading + 1 + lines[heading + 1..].iter().take_while(is_part).count();
+    let quoted: Vec<_> = lines[heading + 1..end].iter().copied().filter(|line| line.starts_with('>')).collect();
+    lines[heading..end].fill("");
+    (lines.join("\n"), fields::value(&quoted.join("\n")))
+}
+
 /// For a new brief.
 pub fn random_uid() -> Result<String> {
     let mut bytes = [0; 16];
@@ -267,6 +324,8 @@ mod tests {
                 boundaries: awkward.into(),
                 scope: Scope::try_from(vec!["a b, c/**".to_owned()]).unwrap(),
                 done_when: vec![text::one_line(awkward)],
+                quoted_issue: format!("{awkward}\n\n## User's words\n\n{QUOTED_ISSUE}"),
+                asked_checks: vec![awkward.into()],
                 users_words: format!("  {awkward}\n\n end  "),
                 ..Brief::default()
             };

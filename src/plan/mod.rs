@@ -16,6 +16,7 @@ mod graph;
 pub mod import;
 mod impossible;
 mod inspection;
+pub mod issue;
 pub mod native;
 pub mod nothing;
 mod numbering;

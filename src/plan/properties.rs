@@ -59,6 +59,7 @@ fn brief(rng: &mut Rng) -> Brief {
         scope: Scope::try_from(vec!["src/a b/**".to_owned(); rng.usize(1..3)]).unwrap(),
         boundaries: noise(rng),
         done_when: (0..rng.usize(0..3)).map(|_| text::one_line(&noise(rng))).collect(),
+        quoted_issue: if rng.bool() { noise(rng) } else { String::new() },
         users_words: noise(rng),
         ..Brief::default()
     }

@@ -15,7 +15,7 @@ pub use self::correction::Correction;
 pub use self::map::map;
 pub use self::strategy::{Strategy, is_only_for_docs};
 use crate::model::Id;
-use crate::plan::Brief;
+use crate::plan::{Brief, issue};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::text::{self, secret};
@@ -58,7 +58,9 @@ pub fn commit_message(home: &Path, id: Id, brief: &Brief) -> Result<String> {
         "goal": brief.goal,
         "commit_message": brief.commit_message.as_deref().unwrap_or_default().trim(),
     });
-    Ok(text::without_controls(&COMMIT_MESSAGE.render(home, &context)?))
+    let message = text::without_controls(&COMMIT_MESSAGE.render(home, &context)?);
+    let may_repeat_an_issue = brief.is_from_an_issue() && brief.commit_message.is_none();
+    Ok(if may_repeat_an_issue { issue::as_plain_message(&message) } else { message })
 }
 
 impl Template {

@@ -50,6 +50,7 @@ impl Strategy<'_> {
             "title": brief.title,
             "goal": brief.goal,
             "users_words": crate::plan::quote(&brief.users_words),
+            "issue": crate::plan::quote(&brief.quoted_issue),
             "others": self.others.iter().map(|(id, title)| format!("{id}: {title}")).collect::<Vec<_>>(),
             "evidence": brief.evidence,
             "paths": paths,

@@ -155,7 +155,7 @@ impl<'a> Receipt<'a> {
                 .brief
                 .done_when
                 .iter()
-                .filter(|criterion| !Command::checks(criterion, policy))
+                .filter(|criterion| !Command::checks(&package.brief, criterion, policy))
                 .map(|criterion| for_others(criterion))
                 .collect(),
         }

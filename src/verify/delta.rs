@@ -11,6 +11,7 @@ use similar::{ChangeTag, TextDiff};
 use super::{LARGEST_SOURCE, Protected, Sources, credentials, line_endings};
 use crate::git::Repo;
 use crate::model::{Change, Entry, Finding, Matcher, Rule, Scope, TreeId};
+use crate::plan::issue::is_ci_file;
 use crate::rules::manifests;
 use crate::sys::error::Result;
 use crate::sys::files::MIB;
@@ -61,6 +62,15 @@ impl Delta<'_> {
             findings.extend(self.placement(change, scope, &matcher, protected)?.map(|finding| about(change, finding)));
         }
         Ok(findings)
+    }
+
+    /// For work from an issue, where a scope is not enough for the files of CI.
+    pub fn against_ci(&self, allowed: &Scope) -> Vec<Finding> {
+        let allowed = allowed.matcher();
+        let message = "CI obeys this file, and work from an issue may change it only with the user's yes";
+        let advice = "Undo the change. If the goal needs it, write `decision: <why>` under Open questions.";
+        let refused = self.changes.iter().filter(|change| is_ci_file(&change.path) && !allowed.covers(&change.path));
+        refused.map(|change| about(change, Finding::new(Rule::PROTECTED_PATH, message, advice))).collect()
     }
 
     fn placement(

@@ -11,6 +11,7 @@ pub fn fingerprint(policy: &Policy, brief: &Brief) -> PolicyFingerprint {
     let mut waivers =
         vec![json!(brief.allow), json!(policy.rules), json!(policy.tolerate_baseline), json!(policy.retries)];
     waivers.extend((brief.examine == Some(false)).then(|| json!("unexamined")));
+    waivers.extend(brief.is_from_an_issue().then(|| json!({"allow_ci": brief.allow_ci})));
     let parts = [
         ("commands", json!([policy.commands, setup.setup, setup.copy, setup.keep])),
         ("checks", json!(brief.checks)),

@@ -36,6 +36,7 @@ mod hook;
 mod hosts;
 mod importers;
 mod init;
+mod issue_text;
 mod kept_work;
 mod land;
 mod layers;

@@ -87,7 +87,7 @@ pub fn commands(entry: &Entry) -> Vec<String> {
     let id = entry.id;
     match entry.stage {
         Stage::Reported => vec![format!("git dual show {id}")],
-        Stage::Stopped if entry.rounds == 0 && !package.asked_waivers().is_empty() => {
+        Stage::Stopped if entry.rounds == 0 && crate::ops::accept::is_asking(package) => {
             vec![format!("git dual plan --accept {id}")]
         }
         Stage::Blocked | Stage::Stopped => {

@@ -39,6 +39,9 @@ pub fn rule_on_changed_tests(
         return Ok(false);
     }
     let task = users_task(context, package)?;
+    if task.is_empty() {
+        return Ok(false);
+    }
     task.keep_feedback_in(&mut package.record);
     let arbitration = &mut package.record.work.arbitration;
     if arbitration.task != task.digest() {
@@ -95,7 +98,7 @@ fn stated_outright(context: &Context, task: &Task, tree: &TreeId, finding: &Find
 /// The parts of a split package were drafted by an agent, so only the whole speaks for the user.
 fn users_task(context: &Context, package: &Package) -> Result<Task> {
     let whole = package.brief.parent.map(|parent| context.package(parent)).transpose()?;
-    Ok(Task::new(&whole.as_ref().unwrap_or(package).brief, &package.record))
+    Ok(Task::new(&whole.as_ref().unwrap_or(package).brief, &package.record).as_the_user_gave_it())
 }
 
 fn describe(finding: &Finding) -> String {

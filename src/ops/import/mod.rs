@@ -5,9 +5,11 @@ mod tasks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use super::base::target_tip;
 use super::validation::{refuse_own_secrets, refuse_unresolved};
-use super::{Context, ledger, locking, steer};
+use super::{Context, accept, ledger, locking, steer};
 use crate::lifecycle::Lane;
 use crate::model::{CommitId, Id};
 use crate::plan::import::Imported;
@@ -25,8 +27,8 @@ pub struct PlanFile {
     pub text: String,
 }
 
-/// A package that is new whatever exists.
-#[derive(Clone, Default)]
+/// A package that is new whatever exists, unless its brief has the uid of one that does.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Addition {
     pub brief: Brief,
     pub place: String,
@@ -192,12 +194,26 @@ impl Draft {
         Ok(self.packages.entry(id).insert_entry(package).into_mut())
     }
 
+    fn id_for(&mut self, addition: &Addition) -> Id {
+        let holder = |uid: &String| self.packages.values().find(|package| package.record.uid == *uid).map(Package::id);
+        addition.brief.uid.as_ref().and_then(holder).unwrap_or_else(|| self.next_id())
+    }
+
     fn add_all(&mut self, additions: &[Addition]) -> Result<Vec<Id>> {
-        let ids: Vec<_> = additions.iter().map(|_| self.next_id()).collect();
+        let ids: Vec<_> = additions.iter().map(|addition| self.id_for(addition)).collect();
         for (id, addition) in ids.iter().zip(additions) {
+            let asks = [addition.asks.clone(), accept::questions(*id, &addition.brief)].concat();
+            if let Some(written) = self.packages.get_mut(id) {
+                // A kill came between its brief and its record.
+                if written.stored_lane.is_none() {
+                    written.record.asks = asks;
+                }
+                continue;
+            }
             let mut record = self.new_record(*id)?;
             let mut brief = addition.brief.clone();
-            record.asks.clone_from(&addition.asks);
+            record.uid = brief.uid.take().unwrap_or(record.uid);
+            record.asks = asks;
             brief.depends_on.extend(addition.after.iter().filter_map(|position| ids.get(*position)));
             self.put(record, brief, &addition.place)?;
         }

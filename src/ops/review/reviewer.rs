@@ -76,6 +76,7 @@ fn ask_one(
         "id": id,
         "title": package.brief.title,
         "brief": quote(package.text.trim()),
+        "is_from_an_issue": package.brief.is_from_an_issue(),
         "decisions": text::join_lines(context.memory().decisions(&package.brief.goal, &package.brief.scope).iter().map(|item| item.cited())),
         "gates": text::join_lines(gates.iter().map(gate)),
         "report": quote(&inspect::report(context, package).unwrap_or_default()),

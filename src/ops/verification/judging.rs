@@ -96,7 +96,10 @@ fn static_findings(
         return Ok(Vec::new());
     }
     let fitted = fitted_code(&context.repo, package.record.base()?, sources, &examine::users_words(package))?;
-    let against_brief = delta.against_brief(&package.brief.scope, &protected)?;
+    let mut against_brief = delta.against_brief(&package.brief.scope, &protected)?;
+    if package.brief.is_from_an_issue() {
+        against_brief.extend(delta.against_ci(&package.brief.allow_ci));
+    }
     Ok([against_brief, delta.findings(sources)?, sources.findings(policy), fitted].concat())
 }
 

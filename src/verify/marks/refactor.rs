@@ -28,7 +28,8 @@ pub fn is_refactor(brief: &Brief) -> bool {
             r"(?:unchanged|identical|the same)|(?:does|must|should) not change) *(?:[.,;]|$)|\b(?:pure|is a) refactor",
         ))
     });
-    if ASKS_FOR_BEHAVIOUR.is_match(&brief.title) {
+    // A refactoring is spared the notes on missing tests, and an issue's word spares nothing.
+    if brief.is_from_an_issue() || ASKS_FOR_BEHAVIOUR.is_match(&brief.title) {
         return false;
     }
     let mut texts = [&brief.title, &brief.goal].into_iter().chain(&brief.done_when);
