@@ -13,7 +13,8 @@ pub fn without_directives(text: &str) -> String {
         pattern(concat!(
             r"(?i)(?<keyword>(?:\b|_)(?:clos|fix|resolv|implement|reopen)(?:e[sd]?|s|ing)?)",
             r"(?<gap>(?:\b|_)[\s:*_~`]*)(?:issues?\s+)?",
-            r"(?<reference>[\[(<]*(?:[\w./-]*[#!]|gh-|(?:[^\]\n]*\]\()?https?://\S+/(?:issues|pulls?|work_items)/)[0-9])"
+            r"(?<reference>(?:\[[^\]\n]*\])?[\[(<]*",
+            r"(?:[\w./-]*[#!]|gh-|https?://\S+/(?:issues|pulls?|work_items)/)[0-9])"
         ))
     });
     static SKIPPING: LazyLock<Regex> = LazyLock::new(|| {
