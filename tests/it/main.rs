@@ -37,6 +37,7 @@ mod hosts;
 mod importers;
 mod init;
 mod issue_text;
+mod issues;
 mod kept_work;
 mod land;
 mod layers;
