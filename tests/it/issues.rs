@@ -1,11 +1,13 @@
 //! `plan --issue` and `plan --label` on a real Gitea, with a scripted planner.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 
 use crate::gitea::Gitea;
+use crate::mcp_client::Client;
 use crate::world::{GOOD_EDIT, Ran, World, assert_holds, until, wait_until};
 
 const ONE: &str = "packages:\n- {title: Mend it, goal: It works., done_when: [ok], scope: src}";
@@ -170,10 +172,11 @@ fn real_gitea_what_is_no_open_issue_here_is_refused() {
         ("1", "is closed"),
         ("2", "the limit is 64 KiB"),
         ("3", "pull request"),
-        ("4", "#4"),
+        ("4", "cannot read issue #4"),
         (&elsewhere, "this issue belongs to"),
     ] {
-        project.plan(&format!("--issue {issue}")).expect(2).says(cause);
+        let answer = project.plan(&format!("--json --issue {issue}")).json();
+        assert_holds(answer["error"]["message"].as_str().unwrap(), cause);
     }
     assert_eq!((&*project.world.order(), project.world.exists("packets")), ("", false));
 }
@@ -361,6 +364,23 @@ fn real_gitea_one_yes_grants_all_that_an_issue_asks_for() {
     assert_holds(&brief, "\nchecks: [\"sh -c 'exit 7'\",\"test -e never\"]\nallow: [\"test-removed\"]\n");
     assert_holds(&brief, "asked_checks: []\nallow_ci: [\".github/workflows\"]\n");
     assert!(!project.world.show("WP-1")["questions"].to_string().contains("to agree"));
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn real_gitea_the_mcp_tool_plans_an_issue_and_a_label() {
+    let project = with_an_issue(ONE);
+    project.file("Another");
+    project.label(&[1, 2]);
+    let client = RefCell::new(Client::start(&project.world));
+    let last_job = || client.borrow_mut().fields("status", json!({}))["jobs"][0].take();
+    for (arguments, expected) in
+        [(json!({"issue": "1"}), "1 planned"), (json!({"label": "ready to go"}), "1 known, 2 planned")]
+    {
+        client.borrow_mut().fields("plan", arguments);
+        wait_until("the job", || last_job()["state"] != "running");
+        assert_eq!(outcomes(&last_job()["result"]), expected);
+    }
 }
 
 #[test]

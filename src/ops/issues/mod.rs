@@ -147,9 +147,10 @@ impl Run<'_> {
             return Ok(Outcome::Known(known));
         }
 
-        let issue = listed.map_or_else(|| self.api.issue(number), Ok)?;
+        let name_it = |err: Error| Error { message: format!("cannot read issue #{number}: {err}"), ..err };
+        let issue = listed.map_or_else(|| self.api.issue(number).map_err(name_it), Ok)?;
         let mut notices = Vec::new();
-        let quoted = reading::read(context, self.api, &issue, number, url, &mut notices)?;
+        let quoted = reading::read(context, self.api, &issue, url, &mut notices)?;
         let additions = drafting::draft(context, self.request, &quoted, &mut notices)?;
         journal::write(context, url, additions)?;
         self.notices.extend(notices.iter().map(|notice| format!("issue #{number}: {notice}")));

@@ -16,14 +16,11 @@ pub fn read(
     context: &Context,
     api: &dyn Api,
     issue: &Issue,
-    number: u64,
     url: &str,
     notices: &mut Vec<String>,
 ) -> Result<QuotedIssue> {
+    let number = issue.number;
     let refusal = |cause: &str, hint: &str| Err(Error::new(Kind::Plan, format!("issue #{number} {cause}"), hint));
-    if issue.number != number {
-        return refusal("has moved to another repository", "plan it in a clone of that one");
-    }
     if !issue.is_open {
         return refusal("is closed", "if there is still work in it, reopen it and run this again");
     }
