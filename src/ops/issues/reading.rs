@@ -25,24 +25,29 @@ pub fn read(
         return refusal("is closed", "if there is still work in it, reopen it and run this again");
     }
 
-    let mut parts = vec![format!("# {}", text::one_line(&issue.title)), visible_markdown(&issue.body)];
+    let mut comments = Vec::new();
     let mut left_out = 0;
-    for comment in api.issue_comments(number)?.iter().filter(|comment| is_by_a_person(comment)) {
+    for comment in api.issue_comments(number)?.into_iter().filter(is_by_a_person) {
         if api.may_write(&comment.author)? {
-            parts.push(format!("## Comment by {}\n\n{}", comment.author, visible_markdown(&comment.body)));
+            comments.push(comment);
         } else {
             left_out += 1;
         }
     }
-    parts.retain(|part| !part.is_empty());
-    let whole = parts.join("\n\n");
-    if whole.len() > LARGEST_KIB * 1024 {
+    let size = issue.title.len() + issue.body.len() + comments.iter().map(|comment| comment.body.len()).sum::<usize>();
+    if size > LARGEST_KIB * 1024 {
         return refusal(
-            &format!("has {} KiB of text, and the limit is {LARGEST_KIB} KiB", whole.len().div_ceil(1024)),
+            &format!("has {} KiB of text, and the limit is {LARGEST_KIB} KiB", size.div_ceil(1024)),
             "move long logs into attachments, or say what to do with `git dual plan --goal \"…\"`",
         );
     }
 
+    let mut parts = vec![format!("# {}", text::one_line(&issue.title)), visible_markdown(&issue.body)];
+    for comment in &comments {
+        parts.push(format!("## Comment by {}\n\n{}", comment.author, visible_markdown(&comment.body)));
+    }
+    parts.retain(|part| !part.is_empty());
+    let whole = parts.join("\n\n");
     if left_out > 0 {
         notices.push(format!("left out {} by people with no write access", text::count(left_out, "comment")));
     }
