@@ -98,7 +98,7 @@ fn stated_outright(context: &Context, task: &Task, tree: &TreeId, finding: &Find
 /// The parts of a split package were drafted by an agent, so only the whole speaks for the user.
 fn users_task(context: &Context, package: &Package) -> Result<Task> {
     let whole = package.brief.parent.map(|parent| context.package(parent)).transpose()?;
-    Ok(Task::new(&whole.as_ref().unwrap_or(package).brief, &package.record).as_the_user_gave_it())
+    Ok(Task::new(&whole.as_ref().unwrap_or(package).brief, &package.record).into_users_part())
 }
 
 fn describe(finding: &Finding) -> String {

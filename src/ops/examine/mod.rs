@@ -99,7 +99,7 @@ pub fn alongside(
 
 /// All that the user has said of the package, in its brief and since.
 pub fn users_words(package: &Package) -> String {
-    task::Task::new(&package.brief, &package.record).as_the_user_gave_it().quotable()
+    task::Task::new(&package.brief, &package.record).into_users_part().quotable()
 }
 
 /// A seal's receipt is in git, where a worker can read it. So work that is sent back after that gets new tests.

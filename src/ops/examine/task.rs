@@ -25,7 +25,7 @@ impl Task {
     }
 
     /// The part that can excuse a finding. That is all of it, unless an issue's text may stand in its other fields.
-    pub fn as_the_user_gave_it(self) -> Self {
+    pub fn into_users_part(self) -> Self {
         if !self.brief.is_from_an_issue() {
             return self;
         }
