@@ -70,6 +70,8 @@ pub enum Event {
     /// By a reviewer of its pull request.
     ChangesRequested {
         feedback: String,
+        /// The code that was commented on. It is the worker's own, so it must not pass for feedback.
+        notes: Vec<Finding>,
     },
     CiFailed {
         findings: Vec<Finding>,

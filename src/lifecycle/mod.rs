@@ -21,4 +21,4 @@ pub use self::event::{Effect, Event, Explanation, Limits, Refused, RoundEnding};
 pub use self::lane::Lane;
 pub use self::life::{Life, Worker};
 pub use self::state::{Blocker, NextRound, Note, Overspending, State, TakenOut};
-pub use self::transitions::apply;
+pub use self::transitions::{HANDOVER_NOTE, apply};

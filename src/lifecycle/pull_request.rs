@@ -6,7 +6,7 @@ use crate::model::{Finding, Rule, TreeId};
 
 impl Life {
     /// It brings a full set of rounds. What only this clone's user can settle stays as it is.
-    pub(super) fn request_changes(&mut self, feedback: String) -> Effects {
+    pub(super) fn request_changes(&mut self, feedback: String, notes: Vec<Finding>) -> Effects {
         if self.round == 0 || matches!(self.state, State::Landed { .. } | State::Cancelled { .. }) {
             return Err(Refused);
         }
@@ -14,6 +14,7 @@ impl Life {
         blockers.retain(|blocker| !matches!(blocker, Blocker::RoundsSpent { .. } | Blocker::SameTree { .. }));
         self.restart_count();
         self.failed_in_ci.clear();
+        self.findings.extend(notes);
         self.add_feedback(feedback);
         Ok(self.send_back(blockers))
     }

@@ -60,7 +60,7 @@ pub fn event(word: &str) -> Event {
         "fail-landing" => Event::LandingFailed { findings: findings("command-failed") },
         "land" => Event::Landed { commit: commit() },
         "revert" => Event::TakenOut(TakenOut { reverted_by: Some(commit()) }),
-        "comment" => Event::ChangesRequested { feedback: first },
+        "comment" => Event::ChangesRequested { feedback: first, notes: Vec::new() },
         "fail-ci" => Event::CiFailed { findings: findings("ci-failed"), tree: tree(&first) },
         "pass-ci" => Event::CiPassed,
         "block" => Event::Blocked { why: first },

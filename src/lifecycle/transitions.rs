@@ -4,6 +4,9 @@ use super::life::Failure;
 use super::{Blocker, Effect, Event, Lane, Life, Limits, NextRound, Note, Refused, RoundEnding, State, Worker};
 use crate::model::{Finding, Rule, Seal, TreeId};
 
+/// Starts the one kind of feedback that is an agent's words. Boards hold it, so it cannot be reworded.
+pub const HANDOVER_NOTE: &str = "Another agent worked here before you, and ended with:";
+
 pub(super) type Effects = Result<Vec<Effect>, Refused>;
 
 pub fn apply(life: &Life, event: Event, limits: &Limits) -> Result<(Life, Vec<Effect>), Refused> {
@@ -79,7 +82,7 @@ pub fn apply(life: &Life, event: Event, limits: &Limits) -> Result<(Life, Vec<Ef
             next.findings = notes;
             next.move_to(State::Sealed { seal })
         }
-        (Event::ChangesRequested { feedback }, _) => next.request_changes(feedback),
+        (Event::ChangesRequested { feedback, notes }, _) => next.request_changes(feedback, notes),
         (Event::CiFailed { findings, tree }, State::Sealed { .. }) => next.fail_in_ci(findings, tree, limits),
         (Event::CiPassed, _) => next.pass_in_ci(),
 
@@ -124,7 +127,7 @@ impl Life {
             RoundEnding::Finished => State::Finished { next: NextRound::Same },
             RoundEnding::Asked(text) => blocked(Blocker::Question { text }),
             RoundEnding::Stuck(why) if limits.overspending.is_none() && self.give_to_next_agent(limits) => {
-                self.feedback.push(format!("Another agent worked here before you, and ended with: {why}"));
+                self.feedback.push(format!("{HANDOVER_NOTE} {why}"));
                 return [self.send_back(Vec::new()), vec![Effect::AnnounceNextAgent(Blocker::Stuck { why })]].concat();
             }
             RoundEnding::Stuck(why) | RoundEnding::Impossible(why) => blocked(Blocker::Stuck { why }),

@@ -1,6 +1,7 @@
 //! Pull requests on a real Gitea: reviews, CI, merges and kills. `.ci/real-forges` runs these.
 
 use std::cell::{Cell, RefCell};
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -208,7 +209,7 @@ fn real_gitea_loses_and_duplicates_nothing_after_kills() {
             }
         });
     }
-    println!("{} kills in {seeds} plans", kills.get());
+    writeln!(std::io::stderr(), "{} kills in {seeds} plans", kills.get()).unwrap();
     assert!(kills.get() > 0);
 }
 

@@ -69,7 +69,7 @@ fn status_diff_and_log_tell_what_happened() {
         "id": "WP-1", "title": "Task 1", "lane": "review", "landed": false, "round": 1, "depends_on": [], "scope": ["src"],
         "worktree": null, "branch": null, "commit": null, "landed_commit": null, "reason": null,
         "lease": {"owner": "fake", "expires": null}, "next": "git dual verify WP-1",
-        "questions": [], "source": null, "parent": null,
+        "questions": [], "source": null, "parent": null, "pull_request": null,
     });
     assert_eq!(status, expected);
     world.verdict();

@@ -43,7 +43,7 @@ pub fn one(gitea: &Gitea, number: u64) -> Result<Issue> {
     let entry: Entry = gitea.client.get(&gitea.path(&format!("/issues/{number}")))?;
     if entry.pull_request.is_some() {
         let message = format!("#{number} of {} is a pull request, not an issue", gitea.repository);
-        return Err(Error::new(Kind::ForgeRefused, message, "give the number of an issue"));
+        return Err(Error::new(Kind::Usage, message, "give the number of an issue"));
     }
     Ok(entry.into())
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::roles;
 use super::task::Task;
+use crate::model::CommitId;
 use crate::model::Role;
 use crate::ops::adviser::{AdviserSession, Question, ReadOnlyWorktree};
 use crate::ops::transition::budget_of;
@@ -24,6 +25,8 @@ pub struct Hearing<'a> {
     pub cases: Vec<String>,
     /// The template's values for this kind of question.
     pub material: Value,
+    /// The commit that it may read, as the project was before the work.
+    pub before: CommitId,
     /// Its prompt may hold held-out tests.
     pub private_logs: Option<&'a Path>,
 }
@@ -52,7 +55,7 @@ pub fn ask(context: &Context, package: &mut Package, hearing: Hearing) -> Result
         Err(text::some_of(faults, 5))
     };
 
-    let base = package.record.base()?.clone();
+    let base = hearing.before;
     let mut worktree = ReadOnlyWorktree::open(context, &id.to_string(), &base, &context.repo.tree_of(&base)?)?;
     worktree.private_logs = hearing.private_logs.map(Path::to_owned);
     let rulings = roles::with_first_able(context, &agents, |name| {

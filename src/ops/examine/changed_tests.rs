@@ -62,7 +62,8 @@ pub fn rule_on_changed_tests(
 
     let material = json!({"held_out": [], "diff": inspect::diff_for_a_prompt(context, package.record.base()?, tree)?});
     let cases = open.iter().map(|finding| describe(finding)).collect();
-    let rulings = arbiter::ask(context, package, Hearing { task: &task, cases, material, private_logs: None })?;
+    let before = package.record.base()?.clone();
+    let rulings = arbiter::ask(context, package, Hearing { task: &task, cases, material, before, private_logs: None })?;
     if rulings.is_empty() {
         return Ok(false);
     }

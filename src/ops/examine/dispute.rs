@@ -21,9 +21,6 @@ use crate::verify::held_out::{HeldOutRun, OnBase, load_errors};
 
 /// For one verdict. A table can have thousands of rows.
 const MOST_HEARINGS: usize = 4;
-/// The arbiter reads the package's base, and would take hollow parts there for what the project has always done.
-const FOLDER_HOLDS_THE_PARTS: &str = "\n\nThis task was done in parts, and the current folder already holds their code. \
-    So it is no evidence of what the project did before.";
 
 /// Whether a worker's reason for stopping is only that it takes a held-out test for wrong. That is the arbiter's to
 /// decide, once. The work must be that which the worker has already called done.
@@ -108,17 +105,15 @@ fn describe(failure: &Failure, on_base: OnBase) -> String {
     format!("{}\n\n{before} On the worker's code:\n\n{}", text::one_line(&failure.name), quote(&failure.example))
 }
 
-fn hear(sitting: &mut Sitting, mut cases: Vec<String>) -> Result<Vec<Option<Ruling>>> {
+fn hear(sitting: &mut Sitting, cases: Vec<String>) -> Result<Vec<Option<Ruling>>> {
     let context = sitting.exam.context;
-    if sitting.commission.start != *sitting.package.record.base()? {
-        cases.iter_mut().for_each(|case| case.push_str(FOLDER_HOLDS_THE_PARTS));
-    }
     let files = sitting.paper.files.iter().map(|file| json!({"path": file.path, "text": quote(file.text.trim_end())}));
     let report = inspect::report(context, sitting.package).unwrap_or_default();
     let defence = quote(&text::clip(&report, 4000));
     let material = json!({"held_out": files.collect::<Vec<_>>(), "defence": defence});
     let commission = &*sitting.commission;
-    let hearing = Hearing { task: &commission.task, cases, material, private_logs: Some(&commission.folder) };
+    let before = commission.start.clone();
+    let hearing = Hearing { task: &commission.task, cases, material, before, private_logs: Some(&commission.folder) };
     arbiter::ask(context, sitting.package, hearing)
 }
 

@@ -8,7 +8,7 @@ use super::stack::seal_of;
 use super::visit::Visit;
 use crate::forge::{Api, Comment};
 use crate::lifecycle::{Event, Lane};
-use crate::model::Id;
+use crate::model::{Finding, Id, Rule, Severity};
 use crate::ops::base::replay;
 use crate::ops::digest::account::for_others;
 use crate::ops::transition::transition;
@@ -63,7 +63,9 @@ pub fn hear(visit: &Visit, submission: &Submission) -> Result<()> {
         let authors = text::join(BTreeSet::from_iter(comments.iter().map(|comment| &comment.author)));
         let line = format!("sent back for {} by {authors}", text::count(comments.len(), "review comment"));
         context.progress.step(&format!("{id}: {line}"));
-        transition(context, &mut package, Event::ChangesRequested { feedback: feedback(comments, &trusted) }, &line)?;
+        let notes = comments.iter().filter_map(|comment| code_of(comment)).collect();
+        let event = Event::ChangesRequested { feedback: feedback(comments, &trusted), notes };
+        transition(context, &mut package, event, &line)?;
     }
     Ok(())
 }
@@ -117,10 +119,6 @@ fn feedback(new: &[&Comment], all: &[Comment]) -> String {
     ];
     for comment in new {
         blocks.push(format!("{} wrote{}:", text::one_line(&comment.author), place_of(comment)));
-        let hunk = comment.place.iter().map(|place| text::last_lines(&place.hunk, LINES_OF_A_HUNK));
-        let code =
-            text::join_lines(hunk.flat_map(|hunk| Vec::from_iter(hunk.lines().map(|line| format!("    {line}")))));
-        blocks.extend(Some(text::clip(&code, LONGEST_COMMENT / 4)).filter(|code| !code.trim().is_empty()));
         blocks.push(words_of(comment));
         // "Still wrong" means nothing without what it follows.
         let in_its_thread = |other: &&Comment| other.place.is_some() && other.thread == comment.thread;
@@ -130,6 +128,15 @@ fn feedback(new: &[&Comment], all: &[Comment]) -> String {
         }
     }
     secret::redact(&text::without_controls(&blocks.join("\n\n")))
+}
+
+/// The line may have moved since.
+fn code_of(comment: &Comment) -> Option<Finding> {
+    let place = comment.place.as_ref().filter(|place| !place.hunk.trim().is_empty())?;
+    let code = text::clip(&text::last_lines(&place.hunk, LINES_OF_A_HUNK), LONGEST_COMMENT / 4);
+    let message = format!("the comment{} is on the last of these lines", place_of(comment));
+    let note = Finding::new(Rule::REVIEW, message, "Look there first.");
+    Some(Finding { severity: Severity::Note, output: Some(secret::redact(&text::without_controls(&code))), ..note })
 }
 
 fn place_of(comment: &Comment) -> String {

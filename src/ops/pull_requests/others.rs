@@ -52,7 +52,7 @@ fn earlier_seals(repo: &Repo, package: &Package) -> Result<Vec<CommitId>> {
         let (parents, message) = repo.parents_and_message(&commit)?;
         let is_ours = uids_in(&message).any(|uid| uid == package.record.uid);
         let is_alone = StoredReceipt::of(repo, &commit)?.is_some_and(|receipt| parents == Vec::from_iter(receipt.base));
-        if is_ours && is_alone {
+        if is_ours && is_alone && repo.has_own_note(&commit)? {
             seals.push(commit);
         }
     }
