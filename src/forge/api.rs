@@ -9,8 +9,10 @@ use crate::sys::error::Result;
 pub trait Api: Send + Sync {
     /// The account whose login is used. It is asked once.
     fn user(&self) -> Result<String>;
-    /// Whether this account may push to the repository. `false` where the forge will not tell. Each is asked once.
+    /// Whether this account may push to the repository. `false` where the forge will not tell.
     fn may_write(&self, login: &str) -> Result<bool>;
+    /// Until this is called, [`Api::may_write`] asks only once about each account.
+    fn forget_writers(&self);
 
     /// Those that come from this branch of the repository that we push to, in any state, the newest first.
     fn pull_requests_from(&self, branch: &str) -> Result<Vec<PullRequest>>;

@@ -17,6 +17,8 @@ use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::text;
 
+const REMEMBERED: [ForgeKind; 3] = [ForgeKind::Gitea, ForgeKind::Forgejo, ForgeKind::GitHub];
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Greeting {
@@ -29,18 +31,16 @@ pub fn kind_of(repo: &Repo, remote: &Remote, server: &Address) -> Result<ForgeKi
     if server.transport == Transport::Local {
         return Ok(ForgeKind::Git);
     }
-    if let Some(kind) = by_name(&server.host, &hosts_of_gh()) {
-        return Ok(kind);
-    }
-    // A server that has answered once is never taken for plain git when it is down.
+    // A known forge is never taken for plain git when it is down, or when `gh` has logged out of it.
     let mark = |kind: ForgeKind| {
         repo.state_dir().join("forges").join(format!("{kind:?}-{}", &text::digest(server.page())[..16]))
     };
-    if let Some(kind) = [ForgeKind::Gitea, ForgeKind::Forgejo].into_iter().find(|kind| mark(*kind).exists()) {
-        return Ok(kind);
-    }
-    let kind = by_asking(repo, remote, server)?;
-    if kind != ForgeKind::Git {
+    let remembered = REMEMBERED.into_iter().find(|kind| mark(*kind).exists());
+    let kind = match by_name(&server.host, &hosts_of_gh()).or(remembered) {
+        Some(kind) => kind,
+        None => by_asking(repo, remote, server)?,
+    };
+    if remembered.is_none() && REMEMBERED.contains(&kind) {
         files::write(&mark(kind), "")?;
     }
     Ok(kind)

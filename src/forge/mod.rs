@@ -12,6 +12,7 @@ mod remotes;
 mod site;
 #[cfg(test)]
 mod stub;
+mod trust;
 mod web;
 
 pub use self::api::{

@@ -19,6 +19,8 @@ pub struct Remotes<'a> {
 pub struct Located {
     pub remote: Remote,
     pub address: Address,
+    /// It is reached over ssh by a name with no dot, which says nothing of where its web server is.
+    pub is_an_alias: bool,
 }
 
 impl<'a> Remotes<'a> {
@@ -53,9 +55,7 @@ impl<'a> Remotes<'a> {
             Some(name) => self.existing(name).ok_or_else(|| not_settled(format!("there is no remote {name}")))?,
             None => self.usual(target)?.ok_or_else(|| not_settled("no remote is named origin".to_owned()))?,
         };
-        let own = self.locate(&name)?;
-        self.require_one_repository(&own)?;
-        Ok(own)
+        self.locate(&name)
     }
 
     /// The name of the one that this branch tracks.
@@ -82,26 +82,34 @@ impl<'a> Remotes<'a> {
         self.repo.git_in(self.home).args(["config", "--get", "--", key]).answer()
     }
 
-    /// After `insteadOf`.
-    fn addresses(&self, name: &str, flags: &[&str]) -> Result<Vec<Address>> {
-        let urls = self.repo.git_in(self.home).args(["remote", "get-url"]).args(flags).args(["--", name]).text()?;
-        Ok(urls.lines().map(Address::parse).collect())
+    /// After `insteadOf`. Git fetches from the first.
+    fn urls(&self, name: &str, flags: &[&str]) -> Result<String> {
+        self.repo.git_in(self.home).args(["remote", "get-url"]).args(flags).args(["--", name]).text()
+    }
+
+    /// The one that git fetches from, before `insteadOf`. An empty value drops those before it.
+    fn written_address(&self, name: &str) -> Result<Option<Address>> {
+        let key = format!("remote.{name}.url");
+        let listing = self.repo.git_in(self.home).args(["config", "--get-all", "--", &key]).answer()?;
+        let listing = listing.unwrap_or_default();
+        Ok(listing.lines().rev().take_while(|url| !url.is_empty()).last().map(Address::parse))
     }
 
     fn locate(&self, name: &str) -> Result<Located> {
         let remote = Remote::new(name, self.home);
-        let used = self.addresses(name, &[])?.pop().unwrap_or_default();
-        let written = self.setting(&format!("remote.{name}.url"))?.map(|url| Address::parse(&url));
+        let used = Address::parse(&self.urls(name, &[])?);
         // A web address that `insteadOf` turns into ssh or a path still names the forge best.
-        let address = match written {
-            Some(written) if written.transport == Transport::Web && used.transport != Transport::Web => written,
-            _ if used.transport == Transport::Ssh => self.behind_alias(&remote, used)?,
-            _ => used,
-        };
-        Ok(Located { remote, address })
+        let written = self.written_address(name)?;
+        let named = written.filter(|written| written.transport == Transport::Web && used.transport != Transport::Web);
+        let named = named.unwrap_or(used);
+        let is_an_alias = named.transport == Transport::Ssh && !named.host.contains(['.', ':']);
+        Ok(Located { address: self.behind_alias(&remote, named)?, remote, is_an_alias })
     }
 
     fn behind_alias(&self, remote: &Remote, address: Address) -> Result<Address> {
+        if address.transport != Transport::Ssh {
+            return Ok(address);
+        }
         // A server's certificate has its name, and not its number.
         let is_a_name = |host: &String| host.parse::<IpAddr>().is_err() || !address.host.contains('.');
         Ok(match self.repo.ssh_host(remote, &address.host)?.filter(is_a_name) {
@@ -110,19 +118,30 @@ impl<'a> Remotes<'a> {
         })
     }
 
-    /// A branch is read through one address and written through the other, so the two must agree.
-    fn require_one_repository(&self, own: &Located) -> Result<()> {
-        let name = &own.remote.name;
-        let Some(fetched) = own.address.repository() else { return Ok(()) };
-        let pushed = self.addresses(name, &["--push", "--all"])?;
-        let is_elsewhere = |to: &Address| to.transport != Transport::Local && !to.has_repository(&fetched);
-        if own.address.transport == Transport::Local || !pushed.iter().all(is_elsewhere) {
+    /// A branch that is pushed to one repository and looked for in another would count as deleted.
+    pub fn require_one_repository(&self, remote: &Remote) -> Result<()> {
+        let name = &remote.name;
+        let fetch_url = self.urls(name, &[])?;
+        let push_urls = self.urls(name, &["--push", "--all"])?;
+        if push_urls.lines().any(|url| url == fetch_url) {
             return Ok(());
         }
-        let pages = text::join(pushed.iter().map(Address::page));
-        let message = format!("the remote {name} fetches from {} and pushes to {pages}", own.address.page());
+        let read = |url: &str| self.behind_alias(remote, Address::parse(url));
+        let fetched = read(&fetch_url)?;
+        let pushed = push_urls.lines().map(read).collect::<Result<Vec<_>>>()?;
+        let is_the_same = |to: &Address| to.is_on_the_forge_of(&fetched) && to.is_the_repository_of(&fetched);
+        if fetched.transport != Transport::Local && pushed.iter().any(is_the_same) {
+            return Ok(());
+        }
+        let from = place(&fetched, "a path");
+        let to = text::join(pushed.iter().map(|to| place(to, "a path of its own")));
+        let message = format!("the remote {name} fetches from {from} and pushes to {to}");
         let hint =
             format!("add the second as a remote of its own, and name it as `remote` under [forge] in {CONFIG_FILE}");
         Err(Error::new(Kind::Config, message, hint))
     }
+}
+
+fn place(address: &Address, if_local: &str) -> String {
+    if address.transport == Transport::Local { if_local.to_owned() } else { address.page() }
 }

@@ -6,7 +6,7 @@ use super::address::{Address, Transport};
 use super::gitea::{self, Gitea};
 use super::github::GitHub;
 use super::remotes::{Located, Remotes};
-use super::{Api, detect};
+use super::{Api, detect, trust};
 use crate::config::{CONFIG_FILE, ForgeKind, ForgeSettings};
 use crate::git::{Remote, Repo};
 use crate::sys::error::{Error, Kind, Result};
@@ -64,6 +64,8 @@ impl Site {
             (None, Some(configured)) => configured.kind(repo, &own)?,
             (None, None) => detect::kind_of(repo, &own.remote, &own.address.server())?,
         };
+        let server = configured.as_ref().map_or(&own.address, |configured| &configured.server);
+        trust::require(repo, home, kind, server, &own)?;
         let forge = Forge { kind, configured, home, gitea_token };
         let upstream = forge.upstream(&own, &others, remotes.tracked_by(target)?)?;
         let upstream = upstream.unwrap_or_else(|| own.clone());
@@ -77,6 +79,11 @@ impl Site {
             upstream: forge.logged_in(upstream, &page),
             own: forge.logged_in(own, &page),
         })
+    }
+
+    /// Refuses a remote that does not show what is pushed to it. Reading issues needs no such thing.
+    pub fn require_one_repository(&self, repo: &Repo, home: &Path) -> Result<()> {
+        Remotes::of(repo, home)?.require_one_repository(&self.own)
     }
 
     pub fn is_fork(&self) -> bool {

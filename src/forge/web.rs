@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 use std::io::Read;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::http::{HeaderMap, Method, Request, Uri};
 
 use crate::sys::error::Result;
+use crate::sys::lock::wait_for;
 use crate::sys::process::interrupt;
 use crate::sys::{files, tls};
 
@@ -97,6 +99,19 @@ impl Answer {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
+}
+
+/// Makes any text one part of a path, or one value in a query.
+pub fn encode(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// Between two requests. It ends on Ctrl-C.
+pub fn wait(pause: Duration) -> Result<()> {
+    tracing::debug!("waiting {} s before asking the forge again", pause.as_secs());
+    let started = Instant::now();
+    wait_for(|| Ok((started.elapsed() >= pause).then_some(())))
 }
 
 fn end_of(mut reader: impl Read) -> std::io::Result<Vec<u8>> {

@@ -55,7 +55,7 @@ pub enum Pushed {
     Done(String),
     /// The ref does not hold `old`.
     Stale,
-    /// The server or the user's pre-push hook said no. The error has the kind `PushRejected`.
+    /// The server refused to move this ref. The error has the kind `PushRejected`.
     Rejected(Error),
 }
 
@@ -119,7 +119,7 @@ impl Repo {
         if outcome.succeeded() { Ok(()) } else { Err(failure::of_fetch(remote, &outcome)) }
     }
 
-    /// The user's pre-push hook runs for a branch, as it does for their own pushes.
+    /// The user's pre-push hook runs for a branch, as it does for their own pushes. Its refusal is an `Err`.
     pub fn push(&self, remote: &Remote, push: &Push) -> Result<Pushed> {
         let flags = ["push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"];
         let mut arguments = flags.map(str::to_owned).to_vec();
@@ -139,7 +139,7 @@ impl Repo {
             return Ok(Pushed::Stale);
         }
         let error = failure::of_push(remote, push.name, refusal, &outcome);
-        if error.kind == Kind::PushRejected { Ok(Pushed::Rejected(error)) } else { Err(error) }
+        if refusal.is_some() && error.kind == Kind::PushRejected { Ok(Pushed::Rejected(error)) } else { Err(error) }
     }
 }
 

@@ -10,6 +10,7 @@ use super::{global_config, places};
 use crate::git::Repo;
 use crate::sys::error::Result;
 use crate::sys::files;
+use crate::sys::process::Process;
 use crate::text::{pattern, secret};
 
 const GH_VARIABLES: &[&str] = &["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
@@ -40,6 +41,18 @@ pub fn cleaned_git_config(repo: &Repo) -> Option<String> {
     let config = std::fs::read_to_string(repo.common_dir.join("config")).ok()?;
     (!tokens_in(&config).is_empty())
         .then(|| header().replace_all(&secret::without_url_logins(&config), "").into_owned())
+}
+
+/// Has `git` show each address in the repository's config without its login. Only the environment names one.
+pub fn hiding_url_logins(mut git: Process, common_dir: &Path) -> Process {
+    let config = std::fs::read_to_string(common_dir.join("config")).unwrap_or_default();
+    for (index, start) in login().find_iter(&config).map(|found| found.as_str()).enumerate() {
+        let scheme = start.split(':').next().unwrap_or_default();
+        let variable = format!("GIT_DUAL_LOGIN_{index}");
+        let rule = |key| format!("--config-env=url.{scheme}://.{key}={variable}");
+        git = git.env(&variable, start).args(["insteadOf", "pushInsteadOf"].map(rule));
+    }
+    git
 }
 
 /// Those that stand in the repository's and the user's git config.

@@ -5,7 +5,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::blind_git;
+use super::{blind_git, forge_logins};
 use crate::git::Git;
 use crate::sys::error::{IoContext, Result};
 
@@ -68,6 +68,9 @@ impl Shim {
                 }
             }
             [verb, rest @ ..] if self.changes(&effect(verb, rest), globals) => refusal(&format!("`git {verb}`")),
+            ["remote", rest @ ..] if effect("remote", rest) == Reach::Nothing => {
+                forge_logins::hiding_url_logins(git, &self.common_dir).args(&self.arguments).exec().message
+            }
             _ => git.env("GIT_OPTIONAL_LOCKS", "0").args(&self.arguments).exec().message,
         }
     }

@@ -69,10 +69,13 @@ fn a_grant_hands_out_a_forges_login() {
 }
 
 #[test]
-fn a_token_in_a_remotes_address_is_seen_only_by_an_agent_that_asks_git_outside_a_namespace() {
-    for (level, expected) in LEVELS.into_iter().zip(["", "agent", "agent"]) {
-        let Some(world) = everyone_looks(level, "env; git remote -v", put_a_token_in_origin) else { continue };
-        assert_eq!(who_saw_the_token(&world), expected, "{level}");
+fn git_remote_shows_no_token() {
+    let look = "env; git remote -v; git remote get-url origin";
+    for level in LEVELS {
+        let Some(world) = everyone_looks(level, look, put_a_token_in_origin) else { continue };
+        assert!(!world.read("../out/agent").contains(&token(&world)[3..]), "{level}");
+        assert_eq!(who_saw_the_token(&world), "", "{level}");
+        assert_holds(&world.read("../out/agent"), "https://forge.invalid/o/r.git");
         assert_holds(&world.read("../out/gate"), "https://forge.invalid/o/r.git");
     }
 }

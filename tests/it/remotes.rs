@@ -84,6 +84,27 @@ fn a_pre_push_hook_can_refuse() {
 }
 
 #[test]
+fn a_hook_that_refuses_a_forced_push_once_is_no_protection() {
+    let world = with_a_seal("");
+    world.dual("submit").expect(0);
+    world.agent("echo more > src/more");
+    world.dual("reopen WP-1 --why more").expect(0);
+    world.dual("run").expect(0);
+    world.script(".git/hooks/pre-push", "! mkdir \"$OUT/failed\"");
+    failure(&world, "push-rejected");
+    world.dual("submit").expect(0);
+    assert_eq!(world.sh("git -C ../remote.git rev-list --count main..dual/WP-1"), "1");
+}
+
+#[test]
+fn nothing_is_pushed_to_where_it_would_not_be_seen() {
+    let world = with_a_seal("");
+    world.sh("git init -q --bare ../other.git && git config remote.origin.pushurl ../other.git");
+    world.dual("submit").says("as a remote of its own");
+    assert_eq!(world.sh("git ls-remote ../other.git"), "");
+}
+
+#[test]
 fn the_users_settings_push_nothing_more() {
     let world = with_a_seal("");
     world.sh("git tag -am Private private && git branch private-branch");
@@ -183,6 +204,18 @@ fn the_login_of_gh_serves_git_on_a_host_that_gh_knows() {
 }
 
 #[test]
+fn a_host_that_gh_has_logged_out_of_is_still_github() {
+    let world = with_a_seal("");
+    let (url, _requests) = answering("HTTP/1.1 404 No\r\nConnection: close\r\nContent-Length: 0\r\n\r\n");
+    world.config(&format!("[forge]\nurl = '{url}/o/r'"));
+    world.script("../bin/gh", "echo 'To get started with GitHub CLI, please run:  gh auth login' >&2; exit 4");
+    for hosts in ["127.0.0.1:\n    user: me\n", "{}"] {
+        world.write("../home/.config/gh/hosts.yml", hosts);
+        failure(&world, "forge-logged-out");
+    }
+}
+
+#[test]
 fn gitlab_is_asked_for_a_merge_request_by_the_push() {
     let world = with_a_seal("kind = 'gitlab'");
     world.sh("git -C ../remote.git config receive.advertisePushOptions true");
@@ -220,6 +253,36 @@ fn real_gitea_token_serves_git_and_is_kept_nowhere() {
     assert_eq!(gitea.ok("tester", "GET", &format!("{path}/pulls/1"), Value::Null)["state"], "open");
     assert_holds(&world.read("../out/command-lines"), "username=oauth2");
     assert_eq!(world.try_sh(&format!("grep -rlF {} . ~ \"$OUT\"", gitea.token("tester"))).stdout, "");
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn real_gitea_token_serves_where_gits_own_login_is_another_account() {
+    let gitea = Gitea::shared();
+    for is_private in [false, true] {
+        let (world, path) = on_gitea(&gitea, &format!("another-account-{is_private}"));
+        gitea.ok("tester", "PATCH", &path, json!({"private": is_private}));
+        world.write(
+            "../home/.git-credentials",
+            gitea.url_for("stranger", "tester/any").replace("/tester/any.git", "\n"),
+        );
+        world.try_sh("git push origin main:other").expect(128).says(if is_private { "not found" } else { "403" });
+        world.dual("submit").expect(0);
+    }
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn real_gitea_pull_request_is_not_settled_as_plain_git() {
+    let gitea = Gitea::shared();
+    let world = World::new();
+    gitea.host(&world, "now-plain");
+    seal(&world);
+    world.dual("submit").expect(0);
+    world.sh("git push -q origin :dual/WP-1");
+    world.config("[forge]\nkind = 'git'");
+    world.dual("sync").expect(3).says("now counts as plain git");
+    assert_eq!(world.lanes(), "done");
 }
 
 #[test]

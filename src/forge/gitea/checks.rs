@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::json;
 use ureq::http::Method;
 
-use super::{Gitea, encoded};
+use super::Gitea;
+use crate::forge::web::encode;
 use crate::forge::{Check, CheckState, Status};
 use crate::model::CommitId;
 use crate::sys::error::Result;
@@ -53,12 +54,12 @@ pub fn set(gitea: &Gitea, commit: &CommitId, status: &Status) -> Result<bool> {
         "description": text::clip(status.description, LONGEST_DESCRIPTION),
         "target_url": status.url.unwrap_or_default(),
     });
-    let path = gitea.path(&format!("/statuses/{}", encoded(commit.as_str())));
+    let path = gitea.path(&format!("/statuses/{}", encode(commit.as_str())));
     Ok(gitea.client.call(&Method::POST, &path, Some(&body), &[403])?.status != 403)
 }
 
 pub fn latest(gitea: &Gitea, commit: &CommitId) -> Result<Vec<Check>> {
-    let path = format!("/commits/{}/statuses?sort=leastindex", encoded(commit.as_str()));
+    let path = format!("/commits/{}/statuses?sort=leastindex", encode(commit.as_str()));
     let mut entries: Vec<Entry> = gitea.client.list(&gitea.path(&path))?;
     entries.sort_by_key(|entry| entry.id);
     let latest: BTreeMap<_, _> = entries.into_iter().map(|entry| (entry.context.clone(), entry)).collect();
@@ -106,7 +107,7 @@ pub fn log(gitea: &Gitea, check: &Check) -> Result<Option<String>> {
 /// A page counts runs and jobs from the repository's first, and the API has ids. Only the owner may list the runs.
 fn job_id(gitea: &Gitea, commit: &str, page: &str) -> Result<Option<u64>> {
     let run_page = page.split("/jobs/").next().unwrap_or_default();
-    let run = match id_by_page(gitea, &format!("/actions/runs?head_sha={}&", encoded(commit)), run_page)? {
+    let run = match id_by_page(gitea, &format!("/actions/runs?head_sha={}&", encode(commit)), run_page)? {
         Some(id) => format!("/actions/runs/{id}"),
         // Where the page's number is not the id, no job there has this page.
         None => run_page.to_owned(),

@@ -1,15 +1,14 @@
 //! Calls to Gitea's API: the token, pages, rate limits, and what each failure means.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::Method;
 
-use crate::forge::web::{Answer, Web};
+use crate::forge::web::{self, Answer, Web};
 use crate::sys::error::{Error, Kind, Result};
-use crate::sys::lock::wait_for;
 use crate::text::{self, secret};
 
 pub const TOKEN_VARIABLE: &str = "GITEA_TOKEN";
@@ -57,15 +56,16 @@ impl Client {
         self.call(method, path, Some(body), &[]).map(drop)
     }
 
+    /// Gitea puts `null` in the place of an entry that it cannot load.
     pub fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
         let joint = if path.contains('?') { '&' } else { '?' };
         let mut items = Vec::new();
         let mut longest_page = 1;
         for page in 1..=MOST_PAGES {
             let answer = self.call(&Method::GET, &format!("{path}{joint}limit={PAGE_SIZE}&page={page}"), None, &[])?;
-            let found = self.read::<Option<Vec<T>>>(&answer)?.unwrap_or_default();
+            let found = self.read::<Option<Vec<Option<T>>>>(&answer)?.unwrap_or_default();
             longest_page = longest_page.max(found.len());
-            items.extend(found);
+            items.extend(found.into_iter().flatten());
             // The total counts what is hidden from this account, so a short page need not be the last.
             let total = answer.header("x-total-count").and_then(|total| total.parse().ok()).unwrap_or(0);
             let has_more = match answer.header("link") {
@@ -92,8 +92,7 @@ impl Client {
             }
             match wait_asked_for(&answer).filter(|wait| waited + *wait <= PATIENCE) {
                 Some(wait) => {
-                    let started = Instant::now();
-                    wait_for(|| Ok((started.elapsed() >= wait).then_some(())))?;
+                    web::wait(wait)?;
                     waited += wait;
                 }
                 None => return Err(self.failure(method, path, &answer)),

@@ -15,6 +15,8 @@ use crate::forge::{Api, Comment, CommentPlace};
 use crate::sys::error::Result;
 
 const DRAFT: &str = "PENDING";
+const APPROVAL: &str = "APPROVED";
+const REJECTION: &str = "REQUEST_CHANGES";
 
 /// A comment in the conversation or on a line, or a review's own text.
 #[derive(Deserialize)]
@@ -62,7 +64,9 @@ struct Moment {
 
 pub fn all(gitea: &Gitea, number: u64) -> Result<Vec<Comment>> {
     let mut found = dated_conversation(gitea, number)?;
-    for review in reviews(gitea, number)?.into_iter().filter(|review| review.state != DRAFT) {
+    let reviews = reviews(gitea, number)?;
+    let still_meant = added_to(gitea, number, &reviews)?;
+    for review in reviews.into_iter().filter(|review| review.state != DRAFT) {
         let on_lines = line_comments(gitea, number, &review)?;
         let resolved: BTreeSet<_> =
             on_lines.iter().filter(|comment| comment.resolver.is_some()).map(LineComment::thread).collect();
@@ -76,11 +80,39 @@ pub fn all(gitea: &Gitea, number: u64) -> Result<Vec<Comment>> {
             ));
         }
         if !review.text.body.trim().is_empty() {
+            let is_settled = review.state == APPROVAL || (review.dismissed && !still_meant.contains(&review.text.id));
             let (moment, comment) = review.text.dated(false);
-            found.push((moment, Comment { is_settled: review.dismissed || review.state == "APPROVED", ..comment }));
+            found.push((moment, Comment { is_settled, ..comment }));
         }
     }
     Ok(in_order(found))
+}
+
+/// The ids of the rejections that are marked as dismissed only because their reviewer has asked for more changes.
+fn added_to(gitea: &Gitea, number: u64, reviews: &[Review]) -> Result<BTreeSet<u64>> {
+    #[derive(Deserialize)]
+    struct Event {
+        #[serde(rename = "type")]
+        kind: String,
+        review_id: u64,
+    }
+    let mut ids = BTreeSet::new();
+    for (index, review) in reviews.iter().enumerate() {
+        let later = reviews[index + 1..].iter().filter(|later| later.reviewer() == review.reviewer());
+        let mut until_an_approval = later.take_while(|later| later.state != APPROVAL);
+        let stands = |later: &Review| later.state == REJECTION && !later.dismissed;
+        if review.state == REJECTION && review.dismissed && until_an_approval.any(stands) {
+            ids.insert(review.text.id);
+        }
+    }
+    if !ids.is_empty() {
+        // Only a person's dismissal is an event.
+        let events: Option<Vec<Event>> = gitea.client.get(&gitea.path(&format!("/issues/{number}/timeline")))?;
+        for event in events.iter().flatten().filter(|event| event.kind == "dismiss_review") {
+            ids.remove(&event.review_id);
+        }
+    }
+    Ok(ids)
 }
 
 pub fn conversation(gitea: &Gitea, number: u64) -> Result<Vec<Comment>> {
@@ -145,6 +177,12 @@ impl Remark {
             ..Comment::default()
         };
         (moment, comment)
+    }
+}
+
+impl Review {
+    fn reviewer(&self) -> Option<i64> {
+        self.text.user.as_ref().map(|user| user.id)
     }
 }
 

@@ -3,8 +3,9 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Gitea, User, author_of, encoded};
+use super::{Gitea, User, author_of};
 use crate::forge::Issue;
+use crate::forge::web::encode;
 use crate::sys::error::{Error, Kind, Result};
 
 #[derive(Deserialize)]
@@ -50,7 +51,7 @@ pub fn one(gitea: &Gitea, number: u64) -> Result<Issue> {
 
 pub fn labelled(gitea: &Gitea, label: &str) -> Result<Vec<Issue>> {
     // Gitea splits the filter at commas, and lists every issue for a label that it does not find.
-    let filter = if label.contains(',') { String::new() } else { format!("&labels={}", encoded(label)) };
+    let filter = if label.contains(',') { String::new() } else { format!("&labels={}", encode(label)) };
     let mut entries: Vec<Entry> = gitea.client.list(&gitea.path(&format!("/issues?state=open&type=issues{filter}")))?;
     entries.retain(|entry| entry.labels.iter().flatten().any(|own| own.name.to_lowercase() == label.to_lowercase()));
     entries.sort_by_key(|entry| entry.number);

@@ -12,13 +12,13 @@ mod writers;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::json;
 use ureq::http::Method;
 
 use self::client::Client;
 pub use self::client::{TOKEN_VARIABLE, unreachable};
+use super::web::encode;
 use super::{Api, Check, Comment, Edit, Issue, IssueComment, Proposal, PullRequest, Status};
 use crate::model::CommitId;
 use crate::sys::error::Result;
@@ -98,6 +98,10 @@ impl Api for Gitea {
         Ok(may_write)
     }
 
+    fn forget_writers(&self) {
+        self.writers.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
     fn pull_requests_from(&self, branch: &str) -> Result<Vec<PullRequest>> {
         pulls::from_branch(self, branch)
     }
@@ -167,11 +171,5 @@ fn owner_of(repository: &str) -> &str {
 }
 
 fn path_of(repository: &str) -> String {
-    repository.split('/').fold("/repos".to_owned(), |path, part| format!("{path}/{}", encoded(part)))
-}
-
-/// As one part of a path, or as a value in a query.
-fn encoded(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    utf8_percent_encode(text, RESERVED).to_string()
+    repository.split('/').fold("/repos".to_owned(), |path, part| format!("{path}/{}", encode(part)))
 }

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::{Map, json};
 use ureq::http::Method;
 
-use super::{Gitea, encoded, owner_of};
+use super::{Gitea, owner_of};
+use crate::forge::web::encode;
 use crate::forge::{Api, Edit, Proposal, PullRequest, PullState};
 use crate::sys::error::Result;
 use crate::text;
@@ -61,11 +62,12 @@ pub fn one(gitea: &Gitea, number: u64) -> Result<PullRequest> {
 /// Gitea cannot search by branch, and a repository may have thousands of closed pull requests. So of those that
 /// other people opened, only the ones that changed last are read.
 pub fn from_branch(gitea: &Gitea, branch: &str) -> Result<Vec<PullRequest>> {
-    let ours = format!("/pulls?state=closed&sort=oldest&poster={}", encoded(&gitea.user()?));
+    let ours = format!("/pulls?state=closed&sort=oldest&poster={}", encode(&gitea.user()?));
     // The open ones come first, so that one that is closed meanwhile is not missed.
     let mut pulls = open_ones(gitea)?;
     pulls.extend(gitea.client.list(&gitea.path(&ours))?);
-    pulls.extend(gitea.client.get::<Vec<Pull>>(&gitea.path("/pulls?state=closed&sort=recentupdate&limit=50"))?);
+    let latest: Vec<Option<Pull>> = gitea.client.get(&gitea.path("/pulls?state=closed&sort=recentupdate&limit=50"))?;
+    pulls.extend(latest.into_iter().flatten());
     only_from(gitea, branch, pulls)
 }
 

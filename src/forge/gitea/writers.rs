@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use ureq::http::Method;
 
-use super::{Gitea, User, encoded, owner_of};
+use super::{Gitea, User, owner_of};
 use crate::forge::Api;
+use crate::forge::web::encode;
 use crate::sys::error::Result;
 
 #[derive(Deserialize)]
@@ -33,7 +34,7 @@ pub fn may_write(gitea: &Gitea, login: &str) -> Result<bool> {
     if login.is_empty() {
         return Ok(false);
     }
-    let access = gitea.path(&format!("/collaborators/{}/permission", encoded(login)));
+    let access = gitea.path(&format!("/collaborators/{}/permission", encode(login)));
     if gitea.client.get_if_shown::<Access>(&access)?.is_some_and(|access| allows_writing(&access.permission)) {
         return Ok(true);
     }
@@ -46,7 +47,7 @@ pub fn may_write(gitea: &Gitea, login: &str) -> Result<bool> {
         // The owner is a person, and so has no teams.
         405 => Ok(true),
         403 | 404 => Ok(false),
-        _ => is_a_writer_among(gitea, &gitea.client.read::<Vec<Team>>(&answer)?, &encoded(login)),
+        _ => is_a_writer_among(gitea, &gitea.client.read::<Vec<Team>>(&answer)?, &encode(login)),
     }
 }
 
@@ -63,7 +64,7 @@ fn is_a_writer_among(gitea: &Gitea, teams: &[Team], login: &str) -> Result<bool>
             return Ok(true);
         }
     }
-    let organisation = encoded(owner_of(&gitea.repository));
+    let organisation = encode(owner_of(&gitea.repository));
     let role = gitea.client.get_if_shown::<Role>(&format!("/users/{login}/orgs/{organisation}/permissions"))?;
     if role.is_some_and(|role| role.is_owner) {
         return Ok(true);
@@ -71,7 +72,7 @@ fn is_a_writer_among(gitea: &Gitea, teams: &[Team], login: &str) -> Result<bool>
 
     // An assignee who is in no reading team is a writer. But to an outsider, 404 is the answer about anyone.
     let in_organisation = |login: &str| status(format!("/orgs/{organisation}/members/{login}"));
-    if in_organisation(&encoded(&gitea.user()?))? != 204 {
+    if in_organisation(&encode(&gitea.user()?))? != 204 {
         return Ok(false);
     }
     if in_organisation(login)? == 404 {

@@ -9,8 +9,8 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::GitHub;
-use super::client::encode;
 use super::gh::Request;
+use crate::forge::web::encode;
 use crate::forge::{Check, CheckState, Status};
 use crate::model::CommitId;
 use crate::sys::error::{Kind, Result};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::failure;
 use super::gh::{GRAPHQL, Gh, Request};
 use super::response::Response;
+use crate::forge::web::{encode, wait};
 use crate::sys::error::{Error, Kind, Result};
-use crate::sys::process::interrupt;
 
 const PAGE_SIZE: usize = 100;
 /// It only ends paging that goes round in a circle.
@@ -193,25 +193,6 @@ impl Client {
     }
 }
 
-/// Makes any text one part of a path, or one value in a query.
-pub fn encode(text: &str) -> String {
-    let encode_byte = |byte: u8| match byte {
-        b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'-' | b'.' | b'_' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(encode_byte).collect()
-}
-
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn wait(pause: Duration) -> Result<()> {
-    tracing::debug!("waiting {} s before asking GitHub again", pause.as_secs());
-    let started = Instant::now();
-    while started.elapsed() < pause {
-        interrupt::check()?;
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    Ok(())
 }

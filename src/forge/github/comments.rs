@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::client::{encode, locked};
+use super::client::locked;
 use super::gh::Request;
 use super::issues::{self, Remark, Time};
 use super::{Account, GitHub};
+use crate::forge::web::encode;
 use crate::forge::{Comment, CommentPlace};
 use crate::sys::error::Result;
 

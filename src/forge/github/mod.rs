@@ -17,8 +17,9 @@ use std::sync::{Mutex, OnceLock};
 use serde::Deserialize;
 use serde_json::json;
 
-use self::client::{Client, encode, locked};
+use self::client::{Client, locked};
 use self::gh::{Gh, Request};
+use super::web::encode;
 use super::{Api, Check, Comment, Edit, Issue, IssueComment, Proposal, PullRequest, Status};
 use crate::model::CommitId;
 use crate::sys::error::{Error, Kind, Result};
@@ -103,6 +104,10 @@ impl Api for GitHub {
         }
         let may_write = self.ask_permission(login)?;
         Ok(*locked(&self.writers).entry(key).or_insert(may_write))
+    }
+
+    fn forget_writers(&self) {
+        locked(&self.writers).clear();
     }
 
     fn pull_requests_from(&self, branch: &str) -> Result<Vec<PullRequest>> {

@@ -68,7 +68,7 @@ fn the_url_is_a_server_or_a_repository() {
         ("alias:o/r", "http://a.example:3000/git", "http://a.example:3000/git/o/r"),
         ("alias:o/r", "https://me:tulip@a.example/x/y/o/r", "https://a.example/x/y/o/r"),
         ("https://a.example/x/y/o/r", "https://a.example/x/y", "https://a.example/x/y/o/r"),
-        ("https://inner.example/o/r", "https://a.example", "https://a.example/o/r"),
+        ("https://inner.a.example/o/r", "https://a.example", "https://a.example/o/r"),
     ] {
         check(
             &format!("add origin {origin}"),
@@ -110,12 +110,58 @@ fn a_mirror_or_a_second_name_is_no_upstream() {
 }
 
 #[test]
+fn a_second_address_of_the_remote_does_not_name_the_forge() {
+    let script = "add origin git@a.example:o/r; git remote set-url --add origin https://mirror.example/o/r";
+    check(script, "kind = 'gitea'", "Gitea origin origin https://a.example/o/r");
+}
+
+fn fetching_and_pushing(url: &str, push_url: &str) -> Result<()> {
+    let alias = "printf 'Host work\nHostName a.example' > ssh";
+    let clone = Checkout::new(&format!("add origin {url}; git config remote.origin.pushurl {push_url}; {alias}"));
+    let repo = Repo::discover(clone.0.path()).unwrap();
+    clone.find("kind = 'git'", "").unwrap().require_one_repository(&repo, clone.0.path())
+}
+
+#[test]
 fn a_push_address_must_lead_to_the_same_repository() {
-    let pushing_to = |url| format!("add origin https://gitlab.example/o/r; git config remote.origin.pushurl {url}");
-    check(&pushing_to("git@gitlab.example:o/r.git"), "", "GitLab origin origin https://gitlab.example/o/r");
-    let refusal =
-        "Config: the remote origin fetches from https://gitlab.example/o/r and pushes to https://gitlab.example/me/r";
-    check(&pushing_to("https://me:tulip@gitlab.example/me/r"), "", refusal);
+    for (url, push_url, is_accepted) in [
+        ("https://a.example/o/r", "git@a.example:o/r.git", true),
+        ("https://a.example/git/o/r", "work:o/r", true),
+        ("/srv/o/r", "/srv/o/r", true),
+        ("https://a.example/o/r", "https://a.example/me/r", false),
+        ("https://a.example/o/r", "git@b.example:o/r", false),
+        ("https://a.example/o/r", "/srv/o/r", false),
+        ("git@a.example:r", "git@b.example:r", false),
+        ("/srv/o/r", "/mirror/srv/o/r", false),
+    ] {
+        assert_eq!(fetching_and_pushing(url, push_url).is_ok(), is_accepted, "{url} {push_url}");
+    }
+}
+
+#[test]
+fn the_refusal_of_a_push_address_shows_no_login() {
+    let error = fetching_and_pushing("https://a.example/o/r", "https://me:tulip@b.example/o/r").unwrap_err();
+    let expected = "the remote origin fetches from https://a.example/o/r and pushes to https://b.example/o/r";
+    assert_eq!(error.message, expected);
+}
+
+#[test]
+fn giteas_token_is_not_for_github_or_gitlab() {
+    for host in ["github.com", "gitlab.com"] {
+        let refusal = format!("Config: {host} is not Gitea or Forgejo, so it does not get GITEA_TOKEN");
+        check(&format!("add origin https://{host}/o/r"), "kind = 'gitea'", &refusal);
+        check("add origin /srv/o/r", &format!("kind = 'forgejo'\nurl = 'https://{host}'"), &refusal);
+    }
+}
+
+#[test]
+fn a_url_on_another_domain_than_the_remotes_needs_a_confirmation() {
+    let origin = "add origin https://company.example/o/r";
+    let settings = "kind = 'gitea'\nurl = 'https://project.example:3000/o/r'";
+    let another = format!("{origin}; git config dual.trustedForge https://project.example");
+    let error = Checkout::new(&another).find(settings, "tulip").err().unwrap();
+    let command = error.hint.split('`').nth(1).unwrap();
+    check(&format!("{another}; {command}"), settings, "Gitea origin origin https://project.example:3000/o/r");
 }
 
 #[test]

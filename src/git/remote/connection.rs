@@ -45,9 +45,10 @@ impl Call {
             if !failure::lacks_a_web_login(&outcome) {
                 return Ok(outcome);
             }
-            login.is_needed.store(true, Ordering::Relaxed);
         }
-        self.run_with(repo, remote, Some(login))
+        let outcome = self.run_with(repo, remote, Some(login))?;
+        login.is_needed.store(!failure::lacks_a_web_login(&outcome), Ordering::Relaxed);
+        Ok(outcome)
     }
 
     fn run_with(&self, repo: &Repo, remote: &Remote, login: Option<&Login>) -> Result<Outcome> {

@@ -16,6 +16,8 @@ const NO_WEB_LOGIN: &[&str] = &[
     "unable to get password",
     "error: 401",
 ];
+/// What an account gets that may not push to the repository, or may not see it.
+const WRONG_WEB_LOGIN: &[&str] = &["error: 403", "' not found"];
 const NO_SSH_LOGIN: &[&str] = &["permission denied (", "too many authentication failures"];
 const NO_WRITE_ACCESS: &[&str] =
     &["error: 403", "denied to ", "permission denied for writing", "not allowed to push code to this project"];
@@ -23,7 +25,7 @@ const PROTECTED: &[&str] = &["protected", "rule violations"];
 const CUT_OFF: &[&str] = &["rpc failed", "hung up unexpectedly", "unexpected disconnect", "[remote failure]"];
 
 pub(super) fn lacks_a_web_login(outcome: &Outcome) -> bool {
-    outcome.ending == FATAL && outcome.says(NO_WEB_LOGIN)
+    outcome.ending == FATAL && (outcome.says(NO_WEB_LOGIN) || outcome.says(WRONG_WEB_LOGIN))
 }
 
 pub(super) fn is_about_a_local_ref(outcome: &Outcome) -> bool {

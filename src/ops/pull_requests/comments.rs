@@ -75,12 +75,16 @@ fn trusted_comments(api: &dyn Api, number: u64) -> Result<Vec<Comment>> {
     let user = api.user()?;
     let mut trusted = Vec::new();
     for comment in api.comments(number)? {
-        let is_the_users = comment.author.eq_ignore_ascii_case(&user);
-        if is_the_users || (!comment.is_by_a_bot && api.may_write(&comment.author)?) {
+        if is_the_users(&comment, &user) || (!comment.is_by_a_bot && api.may_write(&comment.author)?) {
             trusted.push(comment);
         }
     }
     Ok(trusted)
+}
+
+/// With a workflow's token the user is a bot, in whose name every other workflow comments too.
+fn is_the_users(comment: &Comment, user: &str) -> bool {
+    comment.author.eq_ignore_ascii_case(user) && (!comment.is_by_a_bot || is_ours(comment))
 }
 
 /// A person who quotes one of our comments puts `>` before the mark.
@@ -207,6 +211,14 @@ mod tests {
 
     fn comment(body: &str) -> Comment {
         Comment { body: body.to_owned(), ..Comment::default() }
+    }
+
+    #[test]
+    fn of_a_bots_comments_only_our_own_are_the_users() {
+        let user = "github-actions[bot]";
+        let by = |author: &str, body: &str| Comment { author: author.to_owned(), is_by_a_bot: true, ..comment(body) };
+        let comments = [by(user, MARK), by(user, "Coverage fell."), by("other[bot]", MARK)];
+        assert_eq!(comments.map(|comment| is_the_users(&comment, user)), [true, false, false]);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use super::visit::Visit;
 use super::{MARK, Outcome, issues, stack};
+use crate::config::{CONFIG_FILE, ForgeKind};
 use crate::forge::{Edit, PullRequest, PullState};
 use crate::lifecycle::{Event, Lane};
 use crate::model::CommitId;
@@ -9,7 +10,7 @@ use crate::ops::base::replay;
 use crate::ops::transition::transition;
 use crate::ops::{examine, ledger, locking, steer};
 use crate::store::{Package, Submission};
-use crate::sys::error::{Kind, Result};
+use crate::sys::error::{Error, Kind, Result};
 
 impl Visit<'_> {
     /// Afterwards, each submission that is stored as open is open on the forge too.
@@ -74,6 +75,12 @@ impl Visit<'_> {
         }
         if members.iter().all(|member| member.lane() == Lane::Cancelled) {
             return self.context.store.save_submission(&Submission::default(), &submission.members);
+        }
+        if submission.number.is_some() && self.site.kind == ForgeKind::Git {
+            let remote = &self.site.upstream.name;
+            let message = format!("cannot ask about {}, since {remote} now counts as plain git", submission.name());
+            let hint = format!("set `kind` under [forge] in {CONFIG_FILE} to its forge, or cancel its packages");
+            return Err(Error::new(Kind::ForgeUnreachable, message, hint));
         }
         let was_deleted =
             self.api().is_none() && submission.head.is_some() && !self.branches.contains_key(&submission.branch);

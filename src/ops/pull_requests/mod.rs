@@ -85,6 +85,7 @@ impl<'a> Forge<'a> {
             return Ok(site.clone());
         }
         let site = Arc::new(Site::find(&context.repo, &context.home, &context.config.forge, target)?);
+        site.require_one_repository(&context.repo, &context.home)?;
         if let Some(api) = &site.api {
             // A bad login must show before anything is pushed.
             api.user()?;

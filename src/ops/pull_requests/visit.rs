@@ -42,6 +42,7 @@ impl<'a> Visit<'a> {
         // In this order, what a pull request says was merged is in the tip.
         let mut pulls = BTreeMap::new();
         if let Some(api) = &site.api {
+            api.forget_writers();
             for submission in open_submissions(context, target)? {
                 pulls.extend(pull_request_of(&**api, &submission)?.map(|pull| (submission.branch, pull)));
             }

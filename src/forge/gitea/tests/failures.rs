@@ -104,3 +104,16 @@ fn real_gitea_is_unreachable_only_while_it_is_down() {
     project.server.restart();
     assert!(api.issues_labelled("a").unwrap().is_empty());
 }
+
+#[test]
+fn a_pull_request_that_gitea_cannot_load_hides_no_other() {
+    let end = json!({"label": "work", "sha": "1", "repo_id": 1});
+    let pull = json!({
+        "number": 7, "html_url": "", "state": "open", "title": "", "body": "", "head": end, "base": end, "merged": false
+    });
+    let open = json!([null, pull]).to_string();
+    let answers = [r#"{"id": 1, "login": "me"}"#, &open, "[null]", "[null]", r#"{"id": 1, "full_name": "o/r"}"#];
+    let stub = Stub::answering(&answers.map(|body| ("200 OK", body)));
+    let found = Gitea::new(&stub.url, "tulip", "o/r", "o/r").unwrap().pull_requests_from("work").unwrap();
+    assert_eq!(Vec::from_iter(found.iter().map(|pull| pull.number)), [7]);
+}

@@ -147,3 +147,23 @@ fn real_gitea_finishes_a_reply_that_was_cut_off() {
     let threads: Vec<_> = project.comments().into_iter().map(|comment| comment.thread).collect();
     assert_eq!(threads, vec![project.comment("Why?").thread; 2]);
 }
+
+#[test]
+#[ignore = "needs Gitea"]
+fn real_gitea_keeps_a_rejection_that_its_reviewer_has_only_added_to() {
+    let project = with_pull_request();
+    project.review("mate", "REQUEST_CHANGES", "Withdrawn", &[]);
+    project.review("mate", "APPROVED", "", &[]);
+    let overruled = project.review("mate", "REQUEST_CHANGES", "Overruled", &[]);
+    project.call(
+        "tester",
+        "POST",
+        &format!("/pulls/1/reviews/{}/dismissals", overruled["id"]),
+        json!({"message": "No"}),
+    );
+    for body in ["First", "Second", "Third"] {
+        project.review("mate", "REQUEST_CHANGES", body, &[]);
+    }
+    let open = project.comments().into_iter().filter(|comment| !comment.is_settled);
+    assert_eq!(crate::text::join(open.map(|comment| comment.body)), "First, Second, Third");
+}

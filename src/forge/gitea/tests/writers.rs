@@ -69,3 +69,14 @@ fn real_gitea_does_not_let_an_outsider_take_a_reader_for_a_writer() {
     let project = Project::of_an_organisation(&[("mate", "read")]);
     assert_eq!(project.writers_as_seen_by("stranger"), "tester");
 }
+
+#[test]
+#[ignore = "needs Gitea"]
+fn real_gitea_is_asked_again_about_a_writer_who_was_forgotten() {
+    let project = Project::new();
+    let api = project.api("tester");
+    assert!(api.may_write("mate").unwrap());
+    project.call("tester", "DELETE", "/collaborators/mate", Value::Null);
+    api.forget_writers();
+    assert!(!api.may_write("mate").unwrap());
+}

@@ -5,7 +5,7 @@ use crate::git::{Push, Pushed};
 use crate::model::CommitId;
 use crate::seal::UID_TRAILER;
 use crate::store::{Package, Submission};
-use crate::sys::error::Result;
+use crate::sys::error::{Kind, Result};
 use crate::text;
 
 /// What a new submission's branch is called, if nobody else has taken that.
@@ -50,10 +50,13 @@ impl Visit<'_> {
         for (branch, commit) in &self.branches {
             if *branch == own_base_name(&submission.branch, commit) && keep != Some(branch) {
                 let name = format!("refs/heads/{branch}");
+                let deletion = Push { name: &name, old: Some(commit), new: None, options: &[] };
                 // A remote that keeps it does no harm.
-                self.context
-                    .repo
-                    .push(&self.site.own, &Push { name: &name, old: Some(commit), new: None, options: &[] })?;
+                if let Err(err) = self.context.repo.push(&self.site.own, &deletion)
+                    && err.kind != Kind::PushRejected
+                {
+                    return Err(err);
+                }
             }
         }
         Ok(())
