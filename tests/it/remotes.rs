@@ -266,7 +266,8 @@ fn real_gitea_token_serves_where_gits_own_login_is_another_account() {
             "../home/.git-credentials",
             gitea.url_for("stranger", "tester/any").replace("/tester/any.git", "\n"),
         );
-        world.try_sh("git push origin main:other").expect(128).says(if is_private { "not found" } else { "403" });
+        let refusal = if is_private { "not found" } else { "permission denied for writing" };
+        world.try_sh("git push origin main:other").says(refusal);
         world.dual("submit").expect(0);
     }
 }

@@ -25,7 +25,11 @@ const PROTECTED: &[&str] = &["protected", "rule violations"];
 const CUT_OFF: &[&str] = &["rpc failed", "hung up unexpectedly", "unexpected disconnect", "[remote failure]"];
 
 pub(super) fn lacks_a_web_login(outcome: &Outcome) -> bool {
-    outcome.ending == FATAL && (outcome.says(NO_WEB_LOGIN) || outcome.says(WRONG_WEB_LOGIN))
+    if outcome.ending == FATAL {
+        return outcome.says(NO_WEB_LOGIN) || outcome.says(WRONG_WEB_LOGIN);
+    }
+    // Gitea lets a reader begin a push, and then refuses the ref.
+    !outcome.succeeded() && outcome.says(&["permission denied for writing"])
 }
 
 pub(super) fn is_about_a_local_ref(outcome: &Outcome) -> bool {
