@@ -89,6 +89,7 @@ impl<'a> Commit<'a> {
                 Signature::Missing => "missing",
                 Signature::Untrusted => "untrusted",
                 Signature::OtherBase => "other-base",
+                Signature::UnknownPlace => "unknown-place",
             }),
             signer: match &audited.signature {
                 Some(Signature::Good(name)) => Some(name),
@@ -162,6 +163,9 @@ fn describe(commit: &Audited) -> String {
         Signature::Missing => "refused: its receipt is not signed".into(),
         Signature::Untrusted => format!("refused: no good signature by a key in {SIGNERS_FILE} at the range's start"),
         Signature::OtherBase => "refused: its receipt was signed for another base".into(),
+        Signature::UnknownPlace => {
+            "refused: it has the signed lines, but their place is unknown; fetch the sealed commit to compare".into()
+        }
     }));
     for waiver in waivers_of(commit) {
         let place = text::join(waiver.path.iter().map(|path| format!(" in {path}")));

@@ -1,5 +1,7 @@
 //! Questions about many objects, each answered by one git process.
 
+use std::collections::BTreeSet;
+
 use sha2::{Digest, Sha256};
 
 use super::Repo;
@@ -7,10 +9,12 @@ use crate::model::{CommitId, EntryId, TreeId};
 use crate::sys::error::{Error, Kind, Result};
 use crate::text;
 
+/// Git merges no change into the line next to another change, so a clean merge keeps that line, and no line beyond it.
+const CONTEXT: &str = "--unified=1";
 /// Digests are compared between clones, so nothing is left to a setting or an attribute.
 const PATCH: [&str; 9] = [
     "--patch",
-    "--unified=0",
+    CONTEXT,
     "--inter-hunk-context=0",
     "--text",
     "--diff-algorithm=myers",
@@ -55,6 +59,12 @@ impl Repo {
         Ok(check.input(names).text()?.lines().map(tree).collect())
     }
 
+    /// Those of these ids that name a tree of this clone. An id from a note goes through here before git is to read it.
+    pub fn present_trees(&self, ids: &[&TreeId]) -> Result<BTreeSet<TreeId>> {
+        let trees = self.trees_of(&ids.iter().map(|id| id.as_str()).collect::<Vec<_>>())?;
+        Ok(trees.into_iter().flatten().collect())
+    }
+
     /// The commits that lead to one of `commits`, and that `tip` has not. Those that this clone lacks are left out.
     pub fn outside_of(&self, tip: &CommitId, commits: &[&CommitId]) -> Result<Vec<CommitId>> {
         let walk = self.git().env("GIT_NO_LAZY_FETCH", "1").args(["rev-list", "--ignore-missing", "--stdin"]);
@@ -67,13 +77,14 @@ impl Repo {
         self.digests(changes, &["--raw"], |line| line.splitn(2, |byte| *byte == b'\t').nth(1))
     }
 
-    /// For each change, a digest of its paths, modes, and removed and added bytes, but not of where in a file those are.
+    /// For each change, a digest of the whole files that it touches, before and after. No file is read.
+    pub fn file_digests(&self, changes: &[&TreePair]) -> Result<Vec<String>> {
+        self.digests(changes, &["--raw", "--no-abbrev"], |line| Some(line))
+    }
+
+    /// For each change, a digest of its paths, modes, removed and added lines, and their neighbours, with no line numbers.
     pub fn patch_digests(&self, changes: &[&TreePair]) -> Result<Vec<String>> {
-        self.digests(changes, &PATCH, |line| match line {
-            _ if line.starts_with(b"index ") => None,
-            _ if line.starts_with(b"@@") => Some(b"@@\n"),
-            _ => Some(line),
-        })
+        self.digests(changes, &PATCH, |line| (!line.starts_with(b"index ") && !line.starts_with(b"@@")).then_some(line))
     }
 
     fn digests(&self, changes: &[&TreePair], form: &[&str], part: fn(&[u8]) -> Option<&[u8]>) -> Result<Vec<String>> {
@@ -81,7 +92,8 @@ impl Repo {
             return Ok(Vec::new());
         }
         let headers: Vec<_> = changes.iter().map(|change| format!("{} {}\n", change.old, change.new)).collect();
-        let git = self.git().config("core.quotePath", "true").env("GIT_DIFF_OPTS", "--unified=0");
+        let git = self.git().config("core.quotePath", "true").config("diff.suppressBlankEmpty", "false");
+        let git = git.env("GIT_DIFF_OPTS", CONTEXT);
         let git = git.args(["diff-tree", "--stdin", "-r", "--no-renames", "--ignore-submodules=none"]);
         let output = git.args(form).input(headers.concat()).bytes()?;
         // Git repeats each line of its input before that diff, and no line of a diff has that form.
@@ -130,9 +142,16 @@ mod tests {
     }
 
     #[test]
-    fn line_numbers_and_context_do_not_count() {
-        let digests = digests(&[("a\nb\n", "a\nc\n", PLAIN), ("x\ny\nb\nz\n", "x\ny\nc\nz\n", PLAIN)]);
+    fn lines_that_a_clean_merge_may_bring_do_not_count() {
+        let sealed = ("a\nb\nc\nd\n", "A\nb\nc\nD\n", PLAIN);
+        let digests = digests(&[sealed, ("a\nb\nx\ny\nc\nd\n", "A\nb\nx\ny\nc\nD\n", PLAIN)]);
         assert_eq!(digests[0], digests[1]);
+    }
+
+    #[test]
+    fn the_neighbouring_lines_count() {
+        let digests = digests(&[("f\nx\ng\nx\n", "f\ny\ng\nx\n", PLAIN), ("f\nx\ng\nx\n", "f\nx\ng\ny\n", PLAIN)]);
+        assert_ne!(digests[0], digests[1]);
     }
 
     #[test]
@@ -140,7 +159,7 @@ mod tests {
         let texts = ["b\nc\n", "c\nb\n", " b\nc\n", "b\r\nc\n", "b\nc", "b\0\nc\n", "b\0\nd\n", "a\n"];
         let mut changes: Vec<_> = texts.iter().map(|text| ("a\n", *text, PLAIN)).collect();
         changes.push(("a\n", texts[0], 0o100_755));
-        let distinct: std::collections::BTreeSet<_> = digests(&changes).into_iter().collect();
+        let distinct: BTreeSet<_> = digests(&changes).into_iter().collect();
         assert_eq!(distinct.len(), changes.len());
     }
 }

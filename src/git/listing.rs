@@ -37,12 +37,28 @@ impl Listing {
         Some(TreePair { old: old.clone(), new: self.commits[last].tree.clone() })
     }
 
-    /// The positions of the commits that follow `first` in a straight line, and bring a tree that is new in that line.
-    pub fn run_after(&self, first: usize) -> Vec<usize> {
+    /// The positions of the commits that follow `first` in a straight line, and may end a branch that it began.
+    ///
+    /// Such a commit is a seal, or brings a tree that is new in that line.
+    pub fn run_after(&self, first: usize, is_a_seal: impl Fn(usize) -> bool) -> Vec<usize> {
         let mut trees = BTreeSet::from([&self.commits[first].tree]);
         let follows = |at: &usize| self.commits[*at].parents == std::slice::from_ref(&self.commits[at - 1].id);
         let run = (first + 1..self.commits.len()).take(LONGEST_RUN).take_while(follows);
-        run.filter(|at| trees.insert(&self.commits[*at].tree)).collect()
+        run.filter(|at| trees.insert(&self.commits[*at].tree) || is_a_seal(*at)).collect()
+    }
+
+    /// Those of the positions in `span` that are in the history of some commit by a way that does not pass `head`.
+    pub fn bypassing(&self, span: &[usize], head: usize) -> BTreeSet<usize> {
+        let span: BTreeSet<_> = span.iter().copied().collect();
+        let mut bypassing = BTreeSet::new();
+        let Some(lowest) = span.first() else { return bypassing };
+        for child in (*lowest..self.commits.len()).rev().filter(|child| *child != head) {
+            if !span.contains(&child) || bypassing.contains(&child) {
+                let parents = self.commits[child].parents.iter().filter_map(|parent| self.position(parent));
+                bypassing.extend(parents.filter(|parent| span.contains(parent)));
+            }
+        }
+        bypassing
     }
 }
 

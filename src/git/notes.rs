@@ -1,6 +1,6 @@
 //! The notes that hold receipts. Those that came from a remote are told from those that this clone wrote.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::objects::as_tool;
@@ -8,12 +8,11 @@ use super::{Remote, Repo};
 use crate::model::{Change, CommitId, Entry, EntryId};
 use crate::sys::error::Result;
 use crate::sys::files;
+use crate::text;
 
 pub const NOTES_REF: &str = "refs/notes/dual";
 /// Notes too: a copy of each that a remote gave us. A note that differs from its copy here is this clone's own.
 const FETCHED_REF: &str = "refs/dual-receipts/fetched";
-/// A remote's notes, as they were last seen.
-const REMOTE_REF: &str = "refs/dual-receipts/remote";
 /// Above this many notes, git too puts them into folders.
 const MOST_IN_ONE_FOLDER: usize = 256;
 
@@ -49,6 +48,19 @@ impl Repo {
         self.notes_at(self.ref_target(FETCHED_REF)?.as_ref())
     }
 
+    /// Those that no remote gave us.
+    pub fn own_notes(&self) -> Result<Notes> {
+        let mut notes = self.notes()?;
+        let fetched = self.fetched_notes()?;
+        notes.retain(|commit, blob| fetched.get(commit) != Some(blob));
+        Ok(notes)
+    }
+
+    /// A remote's notes, as they were last downloaded.
+    pub fn notes_of(&self, remote: &str) -> Result<Notes> {
+        self.notes_at(self.ref_target(&download_ref(remote))?.as_ref())
+    }
+
     pub fn notes_at(&self, tip: Option<&CommitId>) -> Result<Notes> {
         let Some(tip) = tip else { return Ok(Notes::new()) };
         let note = |line: &Vec<u8>| {
@@ -75,32 +87,42 @@ impl Repo {
     /// The tip of the remote's notes, which this clone then has. Callers take turns.
     pub fn download_notes(&self, remote: &Remote) -> Result<Option<CommitId>> {
         let Some(tip) = self.remote_refs(remote, &[NOTES_REF.into()])?.remove(NOTES_REF) else { return Ok(None) };
-        if self.ref_target(REMOTE_REF)?.as_ref() != Some(&tip) {
-            self.clear_stale_lock(&self.common_dir.join(REMOTE_REF))?;
-            self.fetch(remote, &[(NOTES_REF.into(), REMOTE_REF.into())])?;
+        let copy = download_ref(&remote.name);
+        if self.ref_target(&copy)?.as_ref() != Some(&tip) {
+            self.clear_stale_lock(&self.common_dir.join(&copy))?;
+            self.fetch(remote, &[(NOTES_REF.into(), copy.clone())])?;
             // A partial clone gets all the blobs of a diff in one fetch, and else would fetch each by itself.
-            self.git().args(["diff-tree", "-r", "--shortstat"]).arg(self.empty_tree()?).arg(REMOTE_REF).run()?;
+            self.git().args(["diff-tree", "-r", "--shortstat"]).arg(self.empty_tree()?).arg(&copy).run()?;
         }
-        self.ref_target(REMOTE_REF)
+        self.ref_target(&copy)
     }
 
     /// Takes the notes of `theirs` that this clone lacks, and their versions of those that it has only fetched.
-    pub fn merge_notes(&self, theirs: &CommitId) -> Result<()> {
+    ///
+    /// The notes on the commits of `settled` keep their version.
+    pub fn merge_notes(&self, theirs: &CommitId, settled: &BTreeSet<CommitId>) -> Result<()> {
         let _lock = self.lock()?;
         let ours = self.ref_target(NOTES_REF)?;
-        if ours.as_ref().map_or(Ok(false), |ours| self.is_ancestor(theirs, ours))? {
-            return Ok(());
-        }
+        let was_merged = ours.as_ref().map_or(Ok(false), |ours| self.is_ancestor(theirs, ours))?;
         let mut notes = self.notes_at(ours.as_ref())?;
         let mut fetched = self.fetched_notes()?;
         let offered = self.notes_at(Some(theirs))?;
         let mut has_news = false;
         for (commit, blob) in &offered {
-            if notes.get(commit).is_none_or(|known| known != blob && fetched.get(commit) == Some(known)) {
+            let is_taken = match notes.get(commit) {
+                Some(known) => known != blob && fetched.get(commit) == Some(known) && !settled.contains(commit),
+                // The user has removed it since.
+                None if was_merged => false,
+                None => true,
+            };
+            if is_taken {
                 notes.insert(commit.clone(), blob.clone());
                 fetched.insert(commit.clone(), blob.clone());
                 has_news = true;
             }
+        }
+        if was_merged && !has_news {
+            return Ok(());
         }
         // Their history stays in ours, so that a plain `git push` of the notes is a fast-forward.
         let is_behind = notes == offered && ours.as_ref().map_or(Ok(true), |ours| self.is_ancestor(ours, theirs))?;
@@ -117,19 +139,6 @@ impl Repo {
         let listed = self.commit_notes(&fetched, &[])?;
         self.move_ref(FETCHED_REF, self.ref_target(FETCHED_REF)?.as_ref(), &listed, "git dual: fetch")?;
         move_notes()
-    }
-
-    /// Brings back the notes of `earlier`, if the ref has since been moved away from them.
-    pub fn restore_notes(&self, earlier: &CommitId) -> Result<()> {
-        let _lock = self.lock()?;
-        let Some(now) = self.ref_target(NOTES_REF)?.filter(|now| now != earlier) else { return Ok(()) };
-        if self.is_ancestor(earlier, &now)? {
-            return Ok(());
-        }
-        let mut notes = self.notes_at(Some(&now))?;
-        notes.extend(self.notes_at(Some(earlier))?);
-        let merged = self.commit_notes(&notes, &[earlier, &now])?;
-        self.move_ref(NOTES_REF, Some(&now), &merged, "git dual: push")
     }
 
     /// The tip of the notes, if something other than this clone's own writes has moved it since it was last marked.
@@ -156,4 +165,9 @@ impl Repo {
     fn seen_notes_file(&self) -> PathBuf {
         self.state_dir().join("receipts-seen")
     }
+}
+
+/// A remote's name need not be fit for a ref.
+fn download_ref(remote: &str) -> String {
+    format!("refs/dual-receipts/remotes/{}", &text::digest(remote)[..16])
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::base::{has_landed_on, target_tip};
-use super::history::Landing;
+use super::history::{self, Landing};
 use super::land::{QUEUE_LOCK, TRIES};
 use super::planner::validate_user_text;
 use super::transition::transition;
@@ -17,7 +17,7 @@ use crate::plan::Graph;
 use crate::seal::matching::Receipts;
 use crate::seal::receipt::RevertReceipt;
 use crate::seal::{self, CommitOutcome, Message, UID_TRAILER};
-use crate::store::Package;
+use crate::store::{Package, Standing};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::lock::Lock;
 use crate::text;
@@ -172,7 +172,7 @@ impl Revert<'_> {
     fn undo_on(&self, tip: &CommitId) -> Result<std::result::Result<TreeId, Vec<Finding>>> {
         let repo = &self.context.repo;
         let mut tree = repo.tree_of(tip)?;
-        let receipts = Receipts::read(repo, |_| true)?;
+        let receipts = Receipts::read_preferring_own(repo, |_| true)?;
         let mut changes = Vec::new();
         for package in self.packages {
             let base = self.base_of(package, &receipts)?;
@@ -187,7 +187,7 @@ impl Revert<'_> {
             let merged = repo.replay(&repo.tree_of(commit)?, &repo.tree_of(&base)?, &tree)?;
             if !merged.conflicts.is_empty() {
                 let advice =
-                    format!("Revert that work first, or run `git revert {}` and merge by hand.", commit.short());
+                    format!("Revert that work first, or run `{}` and merge by hand.", self.by_hand(&base, commit));
                 let finding = Finding::new(Rule::MERGE_CONFLICT, "later work has changed the same lines", advice);
                 return Ok(Err(merged.conflicts.iter().map(|path| finding.clone().at(path)).collect()));
             }
@@ -196,25 +196,60 @@ impl Revert<'_> {
         Ok(Ok(tree))
     }
 
-    /// Where the package's change starts. Refuses one that holds other packages too, as after a squash of several.
+    /// Where the package's change starts. Refuses one that holds other packages too, or is only a part of this one.
     fn base_of(&self, package: &Package, receipts: &Receipts) -> Result<CommitId> {
         let repo = &self.context.repo;
+        let id = self.packages[0].id();
         let commit = landed_commit(package)?;
         let landing = Landing::of(repo, receipts, &package.record.uid, commit)?;
-        let mut held = Vec::new();
-        if let Some(matched) = &landing.matched {
-            held.extend(matched.chain.iter().map(|filed| filed.receipt.uid.clone()));
-        } else {
-            held.extend(repo.trailers(UID_TRAILER, landing.base.as_ref(), commit)?.into_iter().map(|(uid, _)| uid));
-            let in_it = self.context.packages()?.into_values().filter(|other| other.landed() == Some(commit));
-            held.extend(in_it.filter(|other| !self.changes_nothing(other)).map(|other| other.record.uid));
+        let holds_other_work = |hint: String| {
+            Error::new(Kind::Usage, format!("{id} landed in {}, which holds other work too", commit.short()), hint)
+        };
+        let Some(base) = &landing.base else { return Err(holds_other_work("undo its part by hand".into())) };
+        let before = history::search(repo, None, base)?.found;
+
+        // A branch keeps the commits of a package that it stood on, also after that one has landed by a squash.
+        let mut others = self.uids_between(base, commit, &landing)?;
+        others.retain(|uid| !matches!(before.get(uid), Some(Standing::Landed(_))));
+        others.extend(landing.matched.iter().flat_map(|found| &found.chain).map(|filed| filed.receipt.uid.clone()));
+        others.retain(|uid| self.packages.iter().all(|package| package.record.uid != *uid));
+        if !others.is_empty() {
+            let all = self.by_hand(base, commit);
+            return Err(holds_other_work(format!("undo its part by hand, or all of it with `{all}`")));
         }
-        let is_ours = |uid: &String| self.packages.iter().any(|package| package.record.uid == *uid);
-        landing.base.filter(|_| held.iter().all(is_ours)).ok_or_else(|| {
-            let commit = commit.short();
-            let cause = format!("{} landed in {commit}, which holds other work too", self.packages[0].id());
-            Error::new(Kind::Usage, cause, format!("undo its part by hand, or all of it with `git revert {commit}`"))
-        })
+        if let Some(Standing::Landed(earlier)) = before.get(&package.record.uid)
+            && !self.changes_nothing(package)
+        {
+            let (earlier, last) = (earlier.short(), commit.short());
+            let cause = format!("{id} landed in parts, such as {earlier} and {last}, and no receipt has their change");
+            return Err(Error::new(Kind::Usage, cause, "undo its commits with `git revert`, the newest first"));
+        }
+        Ok(base.clone())
+    }
+
+    /// The packages that have a commit in the change. A receipt does not name those that were merged into its branch.
+    fn uids_between(&self, base: &CommitId, commit: &CommitId, landing: &Landing) -> Result<Vec<String>> {
+        let repo = &self.context.repo;
+        let mut trailers = repo.trailers(UID_TRAILER, Some(base), commit)?;
+        // After a squash, only the sealed branch has them, and this clone may lack that.
+        for filed in landing.matched.iter().flat_map(|found| &found.chain) {
+            let Some(sealed_on) = &filed.receipt.base else { continue };
+            trailers.extend(repo.trailers(UID_TRAILER, Some(sealed_on), &filed.commit).unwrap_or_default());
+        }
+        let commits = repo.commits(base, commit)?;
+        let is_among_them = |other: &Package| other.landed().is_some_and(|landed| commits.contains(landed));
+        let landed = self.context.packages()?.into_values().filter(is_among_them);
+        let landed = landed.filter(|other| !self.changes_nothing(other)).map(|other| other.record.uid);
+        Ok(trailers.into_iter().map(|(uid, _)| uid).chain(landed).collect())
+    }
+
+    /// The command that undoes the change from `base` to `commit`.
+    fn by_hand(&self, base: &CommitId, commit: &CommitId) -> String {
+        if self.context.repo.parents_and_message(commit).is_ok_and(|(parents, _)| parents.contains(base)) {
+            format!("git revert {}", commit.short())
+        } else {
+            format!("git revert {}..{}", base.short(), commit.short())
+        }
     }
 
     /// Such a package may have landed in the last commit of its workers.

@@ -17,6 +17,8 @@ pub struct ChangeDigest {
     pub base_tree: TreeId,
     pub paths: String,
     pub patch: String,
+    #[serde(default)]
+    pub files: String,
 }
 
 /// From `base` first, then from the bases of the seals below it that `target` does not have.
@@ -31,13 +33,12 @@ pub fn digests(repo: &Repo, target: &str, base: &CommitId, tree: &TreeId) -> Res
     }
     let pairs: Vec<_> = starts.iter().map(|(pair, _)| pair).collect();
     let digests = repo.path_digests(&pairs)?.into_iter().zip(repo.patch_digests(&pairs)?);
-    let digest = |((pair, base), (paths, patch)): ((TreePair, CommitId), _)| ChangeDigest {
-        base,
-        base_tree: pair.old,
-        paths,
-        patch,
-    };
-    Ok(starts.into_iter().zip(digests).map(digest).collect())
+    let digests = digests.zip(repo.file_digests(&pairs)?);
+    let mut changes = Vec::new();
+    for ((pair, base), ((paths, patch), files)) in starts.into_iter().zip(digests) {
+        changes.push(ChangeDigest { base, base_tree: pair.old, paths, patch, files });
+    }
+    Ok(changes)
 }
 
 fn bases_below(repo: &Repo, target: &str, base: &CommitId) -> Result<Vec<CommitId>> {

@@ -1,5 +1,6 @@
 //! Carries receipts between this clone and a remote.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::git::{NOTES_REF, Push, Pushed, Remote, Repo};
@@ -11,24 +12,42 @@ use crate::sys::lock::Lock;
 use crate::sys::progress::Progress;
 use crate::text;
 
-/// One exchange at a time in a clone, since all use one ref for the remote's notes.
+/// One exchange at a time in a clone, since each reads the refs that hold the remotes' notes.
 const LOCK: &str = "receipts";
 /// It holds a digest of the remote branches as they were when all receipts were last fetched.
 const FETCHED_FILE: &str = "receipts-fetched";
 /// Each lost race is another clone's push that went through.
 const TRIES: usize = 20;
+/// Where remotes differ on a note, the last of these has the say, and any other remote comes after them.
+const LEADING_REMOTES: [&str; 2] = ["origin", "upstream"];
 
 /// Adds the remote's receipts to this clone's. None of ours is lost or changed.
 pub fn fetch(repo: &Repo, remote: &Remote) -> Result<()> {
     let _lock = Lock::wait(&repo.lock_file(LOCK))?;
     if let Some(theirs) = repo.download_notes(remote)? {
-        repo.merge_notes(&theirs)?;
+        repo.merge_notes(&theirs, &settled_by_others(repo, remote)?)?;
     }
     if let Some(tip) = repo.arrived_notes()? {
         Store::new(&repo.state_dir()).outdate_searches()?;
         repo.mark_notes_as_seen(&tip)?;
     }
     Ok(())
+}
+
+/// The commits whose note this remote may not replace. Among remotes of one rank, the version that came first stays.
+fn settled_by_others(repo: &Repo, remote: &Remote) -> Result<BTreeSet<CommitId>> {
+    let rank = |name: &str| LEADING_REMOTES.iter().position(|leading| *leading == name);
+    let mut settled = BTreeSet::new();
+    let names = repo.git().arg("remote").text()?;
+    for other in names.lines().filter(|other| *other != remote.name && rank(other) >= rank(&remote.name)) {
+        let mut notes = repo.notes_of(other)?;
+        if rank(other) == rank(&remote.name) {
+            let fetched = repo.fetched_notes()?;
+            notes.retain(|commit, blob| fetched.get(commit) == Some(blob));
+        }
+        settled.extend(notes.into_keys());
+    }
+    Ok(settled)
 }
 
 /// For a command that can do with what this clone has. A remote that fails is a warning.
@@ -92,7 +111,7 @@ pub fn push(repo: &Repo, remote: &Remote, commits: &[CommitId]) -> Result<()> {
         }
         // Its only parent is the remote's tip, so none of this clone's other notes goes along.
         let new = repo.commit_notes(&notes, &Vec::from_iter(&theirs))?;
-        match push_notes(repo, remote, theirs.as_ref(), &new)? {
+        match repo.push(remote, &Push { name: NOTES_REF, old: theirs.as_ref(), new: Some(&new), options: &[] })? {
             Pushed::Done(_) => return Ok(()),
             Pushed::Stale => {}
             Pushed::Rejected(err) => return Err(err),
@@ -100,14 +119,4 @@ pub fn push(repo: &Repo, remote: &Remote, commits: &[CommitId]) -> Result<()> {
     }
     let message = format!("the receipts on {} kept changing while ours were added", remote.name);
     Err(Error::new(Kind::PushRejected, message, "run this again"))
-}
-
-/// Where the user's refspec fetches notes onto their own, git moves the local notes to what was pushed.
-fn push_notes(repo: &Repo, remote: &Remote, old: Option<&CommitId>, new: &CommitId) -> Result<Pushed> {
-    let local = repo.ref_target(NOTES_REF)?;
-    let pushed = repo.push(remote, &Push { name: NOTES_REF, old, new: Some(new), options: &[] });
-    if let Some(local) = &local {
-        repo.restore_notes(local)?;
-    }
-    pushed
 }

@@ -9,6 +9,7 @@ mod hooks;
 pub mod matching;
 mod message;
 pub mod receipt;
+mod replay;
 pub mod signature;
 
 pub use self::commit::{CommitOutcome, commit, replaceable_tip};

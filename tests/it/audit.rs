@@ -1,6 +1,6 @@
 //! `audit`, in the repository that sealed and in a clone.
 
-use crate::squashes::{MOVE, clone_main, grown, sealed, squash, stacked};
+use crate::squashes::{MOVE, clone_main, edit_receipt, grown, rebased_there_and_back, sealed, squash, stacked};
 use crate::world::{OWN_FILE, World, assert_holds};
 
 fn landed() -> World {
@@ -176,4 +176,28 @@ fn a_rebased_grown_branch_has_the_same_change() {
     world.sh(&format!("git notes --ref=dual remove grown~1 && {MOVE} && git tag -f start"));
     world.sh("git cherry-pick grown~1 grown");
     assert_eq!(statuses(&world, "", 0), "covered same-change");
+}
+
+#[test]
+fn a_rebased_branch_may_come_back_to_its_first_tree() {
+    let world = rebased_there_and_back();
+    world.sh("git tag -f start moved");
+    assert_eq!(statuses(&world, "", 0), "same-change covered same-change");
+}
+
+#[test]
+fn a_note_cannot_choose_a_broken_baseline_for_a_rerun() {
+    let world = sealed();
+    world.sh("echo bad > src/value && git commit -qam Broken && git tag broken");
+    world.sh("echo fine > src/value && git commit -qam Mended && git tag -f start");
+    world.sh("echo bad > src/value && echo x > src/more && git add src && git commit -qm Again");
+    for parents in ["-p start", "-p broken -p start"] {
+        world.sh(&format!("git reset -q --hard $(git commit-tree {parents} -m Forged 'HEAD^{{tree}}')"));
+        world.sh("git notes --ref=dual copy dual/WP-1 HEAD");
+        edit_receipt(&world, "HEAD", |receipt| {
+            receipt["tree"] = world.sh("git rev-parse HEAD^{tree}").into();
+            receipt["base"] = world.sh("git rev-parse broken").into();
+        });
+        world.dual("audit start..HEAD --rerun").expect(1).says("value_is_good").says("the rerun failed");
+    }
 }

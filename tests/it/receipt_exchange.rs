@@ -98,17 +98,57 @@ fn after_a_fetch_a_plain_push_of_the_notes_goes_through() {
 }
 
 #[test]
-fn a_refspec_for_notes_costs_no_local_receipt() {
+fn a_push_does_not_move_the_local_notes_whatever_the_refspec() {
+    for refspec in ["+refs/notes/*:refs/notes/*", "refs/notes/dual:refs/notes/dual"] {
+        let world = sealed();
+        let before = world.sh("git rev-parse refs/notes/dual");
+        world.sh(&format!("git config --add remote.origin.fetch '{refspec}' && git dual submit WP-1"));
+        assert_eq!(world.sh("git rev-parse refs/notes/dual"), before, "with {refspec}");
+    }
+}
+
+fn add_remote_with_a_note(world: &World, name: &str, text: &str) {
+    world.sh(&format!("git clone -q --bare . ../{name}.git && git remote add {name} ../{name}.git"));
+    world.sh(&format!("git -C ../{name}.git notes --ref=dual add -m {text} start"));
+}
+
+#[test]
+fn another_remote_does_not_replace_a_note_from_origin() {
     let world = sealed();
-    world.sh("git config --add remote.origin.fetch '+refs/notes/*:refs/notes/*' && git dual submit WP-1");
-    assert_holds(&note(&world, "dual/WP-2"), "Task 2");
+    on_the_hub(&world, "add -m theirs start");
+    add_remote_with_a_note(&world, "stranger", "garbage");
+    world.sh(FETCH);
+    assert_eq!(note(&world, "start"), "theirs");
+}
+
+#[test]
+fn a_fetch_repairs_what_a_removed_remote_had_replaced() {
+    let world = sealed();
+    on_the_hub(&world, "add -m theirs start");
+    add_remote_with_a_note(&world, "upstream", "garbage");
+    world.sh(FETCH);
+    assert_eq!(note(&world, "start"), "garbage");
+    world.sh(&format!("git remote remove upstream && {FETCH}"));
+    assert_eq!(note(&world, "start"), "theirs");
+}
+
+#[test]
+fn among_other_remotes_the_first_note_stays() {
+    let world = sealed();
+    add_remote_with_a_note(&world, "ben", "first");
+    add_remote_with_a_note(&world, "eve", "second");
+    world.sh(FETCH);
+    assert_eq!(note(&world, "start"), "first");
 }
 
 #[test]
 fn the_lock_of_a_killed_fetch_is_cleared() {
     let world = sealed();
-    on_the_hub(&world, "add -m theirs start");
-    world.write(".git/refs/dual-receipts/remote.lock", "");
+    on_the_hub(&world, "add -m earlier start");
+    world.sh(FETCH);
+    on_the_hub(&world, "add -f -m theirs start");
+    let copy = world.sh("git for-each-ref --format='%(refname)' refs/dual-receipts/remotes");
+    world.write(format!(".git/{copy}.lock"), "");
     world.sh(FETCH);
     assert_eq!(note(&world, "start"), "theirs");
 }

@@ -6,8 +6,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::Value;
 
-use crate::squashes::{MOVE, edit_receipt, squash};
-use crate::world::{OWN_FILE, World, skip};
+use crate::squashes::{EDIT_THE_TWIN, MOVE, edit_receipt, squash, with_twin_lines};
+use crate::world::{OWN_FILE, Ran, World, skip};
 
 const OWN_KEY: &str = "git config dual.signingKey '~/keys/ada'";
 const SIGNS_COMMITS: &str = "git config gpg.format ssh && git config commit.gpgSign true";
@@ -226,4 +226,57 @@ fn a_signed_rerun_does_not_make_up_for_an_unsigned_seal() {
     seal(&world, "true");
     world.sh(&format!("{MOVE} && {} && {OWN_KEY} && git dual audit main~1..main --rerun", squash("dual/WP-1")));
     assert_eq!(signatures(&world, "main~1..main", 1), "missing");
+}
+
+#[test]
+fn a_covered_commit_cannot_undo_later_work_by_a_side_door() {
+    let Some(world) = signed() else { return };
+    world.sh(MOVE);
+    world.sh("git tag f $(git commit-tree -p start -m F 'main^{tree}')");
+    world.sh("git tag g $(git commit-tree -p f -m G 'dual/WP-1^{tree}') && git notes --ref=dual copy dual/WP-1 g");
+    world.sh("git tag n $(git commit-tree -p main -p f -m N 'main^{tree}')");
+    world.sh("git tag m $(git commit-tree -p g -p n -m M $(git merge-tree --write-tree g n))");
+    assert_eq!(world.sh("git diff --name-only start m"), "src/value");
+    world.dual("audit main..g --require-signed").expect(0);
+    world.dual("audit main..m --require-signed").expect(1);
+}
+
+/// Audits the last commit in a clone that has only `main` and the receipts.
+fn audit_in_a_clone(world: &World) -> Ran {
+    world.sh("rm -rf ../mate && git clone -q --no-local --single-branch --no-tags . ../mate");
+    world.try_sh("cd ../mate && git dual audit HEAD~1..HEAD --require-signed")
+}
+
+#[test]
+fn a_clone_without_the_seal_tells_the_signed_place_from_another() {
+    let Some(world) = with_keys() else { return };
+    world.sh(OWN_KEY);
+    with_twin_lines(&world);
+    world.sh(EDIT_THE_TWIN);
+    audit_in_a_clone(&world).expect(1).says("no receipt");
+    world.sh(&squash("dual/WP-1"));
+    audit_in_a_clone(&world).expect(0).says("signed by ada");
+}
+
+#[test]
+fn a_clone_without_the_base_does_not_vouch_for_the_place() {
+    let Some(world) = with_keys() else { return };
+    world.sh(OWN_KEY);
+    with_twin_lines(&world);
+    world.sh(EDIT_THE_TWIN);
+    world.sh("git reset -q $(git commit-tree -p $(git commit-tree -m Root 'HEAD~1^{tree}') -m Last 'HEAD^{tree}')");
+    audit_in_a_clone(&world).expect(1).says("their place is unknown");
+}
+
+#[test]
+fn a_rerun_runs_nothing_of_a_receipt_that_is_refused() {
+    let Some(world) = with_keys() else { return };
+    world.plan(&["scope: [src], checks: ['test -e README']"]);
+    world.sh("git dual run --land");
+    for change in ["true", "echo other > src/value && git commit -qa --amend --no-edit"] {
+        world.sh(&format!("{change} && git notes --ref=dual show dual/WP-1 | git notes --ref=dual add -f -F - HEAD"));
+        let runs_the_check =
+            |flag| world.dual(&format!("audit start..HEAD --rerun {flag}")).stdout.contains("test -e README");
+        assert_eq!([runs_the_check(""), runs_the_check("--require-signed")], [true, false], "after {change}");
+    }
 }

@@ -48,6 +48,26 @@ fn in_readme() -> World {
     world
 }
 
+/// `README` has the same three lines twice. WP-1 changes the first `x`, and then the target moves in that file.
+pub fn with_twin_lines(world: &World) {
+    world.sh("printf 'top\\n1\\na\\nx\\nb\\n2\\na\\nx\\nb\\n3\\n' > README && git commit -qam Twins");
+    world.agent("sed -i '4s/x/y/' README");
+    world.plan(&["scope: [README]"]);
+    world.sh(&format!("git dual run && {MOVE}"));
+}
+
+pub const EDIT_THE_TWIN: &str = "sed -i '8s/x/y/' README && git commit -qam Elsewhere";
+
+/// Fetches from a remote a receipt for `HEAD`, which is WP-1's with the tree of `HEAD` and with this edit.
+fn fetch_forged(world: &World, edit: impl FnOnce(&mut Value)) {
+    let mut receipt: Value = serde_json::from_str(&world.sh("git notes --ref=dual show dual/WP-1")).unwrap();
+    receipt["tree"] = world.sh("git rev-parse HEAD^{tree}").into();
+    edit(&mut receipt);
+    world.write("../receipt", receipt.to_string());
+    world.sh("git clone -q . ../fork && git -C ../fork notes --ref=dual add -F ../receipt HEAD");
+    world.sh("git remote add fork ../fork && git dual audit HEAD~1..HEAD");
+}
+
 pub fn edit_receipt(world: &World, commit: &str, edit: impl FnOnce(&mut Value)) {
     let mut receipt = serde_json::from_str(&world.sh(&format!("git notes --ref=dual show {commit}"))).unwrap();
     edit(&mut receipt);
@@ -231,4 +251,126 @@ fn a_partial_clone_knows_a_squash() {
     world.sh(&format!("{MOVE} && {} && git config uploadpack.allowFilter true", squash("dual/WP-1")));
     world.sh("git clone -q --no-local --single-branch --filter=blob:none . ../mate");
     world.try_sh("cd ../mate && git dual audit HEAD~1..HEAD").expect(0).says("same change, untested tree");
+}
+
+#[test]
+fn the_same_lines_at_another_place_land_nothing() {
+    let world = World::new();
+    with_twin_lines(&world);
+    world.sh(EDIT_THE_TWIN);
+    assert_eq!(world.lanes(), "done");
+    world.sh(&squash("dual/WP-1"));
+    assert_eq!(world.lanes(), "landed");
+}
+
+#[test]
+fn a_fetched_note_does_not_land_what_this_clone_sealed() {
+    let world = sealed();
+    world.sh(MOVE);
+    fetch_forged(&world, |_| {});
+    assert_eq!(world.lanes(), "done");
+}
+
+#[test]
+fn a_fetched_note_does_not_land_the_seal_that_it_names_as_its_base() {
+    let world = sealed();
+    world.sh(MOVE);
+    fetch_forged(&world, |receipt| {
+        receipt["uid"] = "another".into();
+        receipt["base"] = world.sh("git rev-parse dual/WP-1").into();
+        receipt["changes"][0]["base_tree"] = world.sh("git rev-parse 'dual/WP-1^{tree}'").into();
+    });
+    assert_eq!(world.lanes(), "done");
+}
+
+#[test]
+fn a_teammates_squash_lands_the_seal_that_their_work_stood_on() {
+    let world = stacked();
+    world.sh("git clone -q . ../fork && git remote add fork ../fork");
+    world.sh("git notes --ref=dual show dual/WP-2 | git -C ../fork notes --ref=dual add -F - origin/dual/WP-2");
+    world.sh(&format!("git notes --ref=dual remove dual/WP-2 && {}", squash("dual/WP-2")));
+    world.dual("audit start..HEAD").expect(0);
+    assert_eq!(world.lanes(), "landed landed");
+}
+
+#[test]
+fn a_fetched_note_does_not_widen_a_revert() {
+    let world = sealed();
+    world.sh(&format!("git dual land && {MOVE}"));
+    fetch_forged(&world, |_| {});
+    world.dual("revert WP-1").expect(0);
+    assert_eq!(world.sh("git diff --name-only start HEAD"), "README");
+}
+
+#[test]
+fn a_note_that_names_no_tree_stops_nothing() {
+    for name in ["1".repeat(40).as_str(), "start", "start:README"] {
+        let world = stacked();
+        let id = world.sh(&format!("git rev-parse {name}"));
+        make_old(&world, "dual/WP-2");
+        edit_receipt(&world, "dual/WP-1", |receipt| receipt["changes"][0]["base_tree"] = id.into());
+        world.sh(MOVE);
+        assert_eq!(world.lanes(), "done done", "with {name}");
+        world.dual("audit start..HEAD --allow-unsealed").expect(0);
+    }
+}
+
+#[test]
+fn revert_refuses_a_branch_that_another_package_was_merged_into() {
+    for method in ["git merge -q both", &*squash("both")] {
+        let world = World::new();
+        world.agent(OWN_FILE);
+        world.plan_separate(2);
+        world.sh("git dual run && git switch -qc both dual/WP-1 && git merge -q --no-edit dual/WP-2");
+        world.sh("git notes --ref=dual copy dual/WP-1 both && git switch -q main");
+        edit_receipt(&world, "both", |receipt| receipt["tree"] = world.sh("git rev-parse 'both^{tree}'").into());
+        world.sh(method);
+        world.dual("revert WP-1").expect(2).says("holds other work too");
+    }
+}
+
+#[test]
+fn revert_passes_over_the_commit_of_a_package_that_had_landed_by_a_squash() {
+    let world = stacked();
+    world.sh(&format!("{} && git tag squashed", squash("dual/WP-1")));
+    world.sh("git tag head $(git commit-tree -p dual/WP-2 -p main -m Joined 'dual/WP-2^{tree}')");
+    world.sh("git notes --ref=dual copy dual/WP-2 head");
+    edit_receipt(&world, "head", |receipt| receipt["base"] = world.sh("git rev-parse squashed").into());
+    world.sh("git merge -q head && git dual revert WP-2");
+    assert_eq!(world.sh("git diff --name-only squashed HEAD"), "");
+}
+
+/// The target has moved to the tag `moved`, and has three rebased seals of WP-1. The last has the tree of the first.
+pub fn rebased_there_and_back() -> World {
+    let world = sealed();
+    world.sh(&format!("{MOVE} && git tag moved && git cherry-pick dual/WP-1"));
+    world.sh("echo more > src/more && git add src && git commit -qC dual/WP-1");
+    world.sh("git rm -q src/more && git commit -qC dual/WP-1");
+    world
+}
+
+#[test]
+fn revert_undoes_a_rebased_branch_that_came_back_to_its_first_tree() {
+    let world = rebased_there_and_back();
+    world.dual("revert WP-1").expect(0);
+    assert_eq!(world.sh("git diff --name-only moved HEAD"), "");
+}
+
+#[test]
+fn revert_refuses_to_undo_only_the_last_part() {
+    let world = sealed();
+    world.sh(&format!("git cherry-pick dual/WP-1 && {MOVE}"));
+    world.sh("echo more > src/more && git add src && git commit -qC dual/WP-1");
+    world.dual("revert WP-1").expect(2).says("landed in parts");
+}
+
+#[test]
+fn a_grown_branch_is_landed_until_its_first_seal_is_reverted() {
+    for method in ["git merge -q grown".into(), format!("{MOVE} && git cherry-pick grown~1 grown")] {
+        let world = grown();
+        world.sh(&format!("{method} && git revert --no-edit HEAD"));
+        assert_eq!(world.lanes(), "landed", "after {method}");
+        world.sh("git revert --no-edit HEAD~2");
+        assert_eq!(world.lanes(), "cancelled", "after {method}");
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::{Login, Remote, failure};
-use crate::git::{Git, Repo};
+use crate::git::{Git, NOTES_REF, Repo};
 use crate::sys::error::Result;
 use crate::sys::process::supervisor::Mode;
 use crate::sys::process::{Ending, Flow, Process, Stream, Supervised};
@@ -63,7 +63,8 @@ impl Call {
             .env("SSH_ASKPASS", "")
             .env("SSH_ASKPASS_REQUIRE", "never");
         if !self.runs_hooks {
-            git = git.without_hooks();
+            // With a refspec that fetches notes onto the user's own, git would move those to what was pushed.
+            git = git.without_hooks().config(&format!("remote.{}.fetch", remote.name), format!("^{NOTES_REF}"));
         }
         for (key, value) in HTTP_STALL.into_iter().filter(|(key, _)| !settings.contains_key(*key)) {
             git = git.config(key, value);

@@ -5,6 +5,7 @@ mod standing;
 
 use serde::Serialize;
 
+use self::rerun::Rerun;
 use self::standing::Judge;
 use super::Context;
 use crate::model::{CommitId, Finding};
@@ -45,6 +46,8 @@ pub enum Signature {
     Untrusted,
     /// It is good, but the commit puts that tree on top of other work, and so undoes that work.
     OtherBase,
+    /// It is good, but this clone cannot tell whether the commit makes the change at the signed place in its files.
+    UnknownPlace,
 }
 
 pub struct Audited {
@@ -55,8 +58,6 @@ pub struct Audited {
     pub receipts: Vec<Filed>,
     /// For a merge with no change of its own, those of the commits that it brings in.
     merged: Vec<Filed>,
-    /// Where its change starts. `None` for a root commit.
-    base: Option<CommitId>,
     pub covered_by: Option<CommitId>,
     /// `None` unless signatures are required and a receipt speaks for it.
     pub signature: Option<Signature>,
@@ -103,9 +104,8 @@ pub fn audit(context: &Context, request: &Request) -> Result<Vec<Audited>> {
         }
     }
     if let Some(policy) = &policy {
-        for commit in audited.iter_mut().filter(|commit| commit.standing != Standing::Covered) {
-            commit.rerun = Some(rerun::run_again(context, policy, commit)?);
-        }
+        let rerun = Rerun { context, policy, listing: &listing, start: &old, require_signed: request.require_signed };
+        rerun.all(&mut audited)?;
     }
     Ok(audited)
 }

@@ -18,11 +18,16 @@ pub struct Judge<'a> {
 /// Receipts that may speak for a commit.
 struct Evidence<'a> {
     found: Match<'a>,
-    base: Option<CommitId>,
     /// The positions of the other commits that make the change with it.
     covers: Vec<usize>,
     /// The base is not what the commit stands on.
     is_on_other_work: bool,
+}
+
+impl<'a> Evidence<'a> {
+    fn alone(found: Match<'a>) -> Self {
+        Self { found, covers: Vec::new(), is_on_other_work: false }
+    }
 }
 
 impl<'a> Judge<'a> {
@@ -44,9 +49,10 @@ impl<'a> Judge<'a> {
                 this.standing = if best.found.is_exact { Standing::Verified } else { Standing::SameChange };
                 this.receipts = best.found.chain.into_iter().cloned().collect();
                 this.merged.clear();
-                this.base = best.base;
                 this.signature = signature;
-                for earlier in best.covers {
+                // What a commit has changed may be gone from the head's tree, and still come in by another child.
+                let bypassing = self.listing.bypassing(&best.covers, at);
+                for earlier in best.covers.into_iter().filter(|earlier| !bypassing.contains(earlier)) {
                     cover(&mut audited[earlier], &this);
                 }
             }
@@ -72,7 +78,6 @@ impl<'a> Judge<'a> {
             standing,
             receipts: note.into_iter().cloned().collect(),
             merged: Vec::new(),
-            base: commit.parents.first().cloned(),
             covered_by: None,
             signature: None,
             rerun: None,
@@ -83,7 +88,7 @@ impl<'a> Judge<'a> {
     fn own(&self, commit: &Listed) -> Result<Option<Evidence<'a>>> {
         let is_for_it = |filed: &&Filed| filed.receipt.tree == commit.tree && !filed.receipt.is_rerun();
         let Some(own) = self.receipts.of(&commit.id).filter(is_for_it) else { return Ok(None) };
-        let mut evidence = self.alone(commit, Match { chain: vec![own], is_exact: true });
+        let mut evidence = Evidence::alone(Match::exactly(own));
         let Some(base) = own.receipt.base.as_ref().filter(|base| commit.parents != std::slice::from_ref(*base)) else {
             return Ok(Some(evidence));
         };
@@ -93,16 +98,11 @@ impl<'a> Judge<'a> {
             let positions: Vec<_> = others.map(|other| self.listing.position(other)).collect();
             evidence.is_on_other_work = positions.contains(&None);
             evidence.covers = positions.into_iter().flatten().collect();
-            evidence.base = Some(base.clone());
         } else {
             let parents_tree = commit.parents.first().and_then(|parent| self.repo.tree_of(parent).ok());
             evidence.is_on_other_work = commit.parents.len() != 1 || parents_tree != own.base_tree;
         }
         Ok(Some(evidence))
-    }
-
-    fn alone(&self, commit: &Listed, found: Match<'a>) -> Evidence<'a> {
-        Evidence { found, base: commit.parents.first().cloned(), covers: Vec::new(), is_on_other_work: false }
     }
 
     /// For each commit, the receipts of its own change, then those of a rebased branch that it ends.
@@ -114,7 +114,8 @@ impl<'a> Judge<'a> {
         };
         let mut runs: Vec<_> = (0..commits.len()).map(|at| (at, at)).collect();
         for first in (0..commits.len()).filter(|at| !has_own(*at) && uids_in(&messages[*at]).next().is_some()) {
-            runs.extend(self.listing.run_after(first).into_iter().map(|last| (first, last)));
+            let is_its_seal = |at: usize| uids_in(&messages[at]).eq(uids_in(&messages[first]));
+            runs.extend(self.listing.run_after(first, is_its_seal).into_iter().map(|last| (first, last)));
         }
         runs.retain(|(_, last)| !has_own(*last));
         let with_change = |(first, last)| Some(((first, last), self.listing.change(first, last)?));
@@ -125,8 +126,8 @@ impl<'a> Judge<'a> {
         for ((first, last), mut matches) in runs.into_iter().zip(matches) {
             let is_named = |found: &Match| uids_in(&messages[first]).any(|uid| found.top().receipt.uid == uid);
             matches.retain(|found| first == last || (found.chain.len() == 1 && is_named(found)));
-            matches.sort_by_key(|found| (!found.is_exact, !is_named(found)));
-            let in_run = |found| Evidence { covers: (first..last).collect(), ..self.alone(&commits[first], found) };
+            matches.sort_by_key(|found| (!found.is_exact, !found.is_placed, !is_named(found)));
+            let in_run = |found| Evidence { covers: (first..last).collect(), ..Evidence::alone(found) };
             evidence[last].extend(matches.into_iter().map(in_run));
         }
         for evidence in &mut evidence {
@@ -154,7 +155,7 @@ impl<'a> Judge<'a> {
         }
         let is_of_sealed_work = !sides.is_empty() && sides.iter().all(|side| side.is_sealed_work());
         let with_its_tree = self.receipts.all().filter(|filed| filed.receipt.tree == merge.tree);
-        let with_its_tree = with_its_tree.map(|filed| self.alone(merge, Match { chain: vec![filed], is_exact: true }));
+        let with_its_tree = with_its_tree.map(|filed| Evidence::alone(Match::exactly(filed)));
         let with_its_tree: Vec<_> = with_its_tree.collect();
         if !is_of_sealed_work && with_its_tree.is_empty() {
             return Ok(Vec::new());
@@ -173,7 +174,9 @@ impl<'a> Judge<'a> {
         }
         if is_of_sealed_work {
             this.standing = Standing::SameChange;
-            this.merged = merged.into_iter().cloned().collect();
+            // The note of a covered commit may be anyone's.
+            let tested = sides.iter().filter(|side| side.standing != Standing::Covered);
+            this.merged = tested.flat_map(|side| side.receipts.iter().chain(&side.merged)).cloned().collect();
             this.merged.sort_by(|a, b| a.commit.cmp(&b.commit));
             this.merged.dedup_by(|a, b| a.commit == b.commit);
             this.signature = weakest(sides.iter().filter_map(|side| side.signature.clone()).collect());
@@ -189,6 +192,7 @@ impl<'a> Judge<'a> {
             let signatures = evidence.found.chain.iter().filter_map(|filed| self.signature_of(filed).transpose());
             let signature = match weakest(signatures.collect::<Result<_>>()?) {
                 Some(Signature::Good(_)) if evidence.is_on_other_work => Some(Signature::OtherBase),
+                Some(Signature::Good(_)) if !evidence.found.is_placed => Some(Signature::UnknownPlace),
                 signature => signature,
             };
             if signature.as_ref().is_none_or(Signature::is_good) {

@@ -2,9 +2,9 @@
 
 use crate::git::Repo;
 use crate::model::CommitId;
+use crate::seal::UID_TRAILER;
 use crate::seal::matching::{Filed, Match, Receipts};
 use crate::seal::receipt::StoredReceipt;
-use crate::seal::{UID_TRAILER, uids_in};
 use crate::sys::error::Result;
 
 pub struct Landing<'a> {
@@ -21,7 +21,7 @@ impl<'a> Landing<'a> {
         if let Some(own) = receipts.of(commit).filter(|own| is_its(own))
             && own.receipt.tree == repo.tree_of(commit)?
         {
-            let matched = Some(Match { chain: vec![own], is_exact: true });
+            let matched = Some(Match::exactly(own));
             return Ok(Self { base: base_of(repo, commit, &own.receipt)?, matched });
         }
 
@@ -30,9 +30,11 @@ impl<'a> Landing<'a> {
         let last = listing.commits.len().saturating_sub(1);
         let mut firsts = vec![last];
         let edge = listing.commits.first().and_then(|oldest| oldest.parents.first());
-        for (_, seal) in repo.trailers(UID_TRAILER, edge, commit)?.iter().rev().filter(|(found, _)| found == uid) {
-            firsts.extend(listing.position(seal).filter(|first| listing.run_after(*first).contains(&last)));
-        }
+        let trailers = repo.trailers(UID_TRAILER, edge, commit)?;
+        let own_trailers = trailers.iter().rev().filter(|(found, _)| found == uid);
+        let seals: Vec<_> = own_trailers.filter_map(|(_, seal)| listing.position(seal)).collect();
+        firsts
+            .extend(seals.iter().filter(|first| listing.run_after(**first, |at| seals.contains(&at)).contains(&last)));
         let (firsts, changes): (Vec<_>, Vec<_>) =
             firsts.into_iter().filter_map(|first| Some((first, listing.change(first, last)?))).unzip();
         let tops: Vec<_> = receipts.all().filter(|top| receipts.chain(top).any(is_its)).collect();
@@ -45,7 +47,7 @@ impl<'a> Landing<'a> {
 
         // With no receipt to go by, the commits in a row that have its trailer are its own.
         let mut first = last;
-        while first > 0 && firsts.contains(&(first - 1)) && has_trailer(repo, &listing.commits[first].id, uid)? {
+        while first > 0 && firsts.contains(&(first - 1)) && seals.contains(&first) {
             first -= 1;
         }
         Ok(Self { base: base_at(first), matched: None })
@@ -57,8 +59,4 @@ pub fn base_of(repo: &Repo, commit: &CommitId, receipt: &StoredReceipt) -> Resul
     let (parents, _) = repo.parents_and_message(commit)?;
     let is_below = |base: &&CommitId| parents.contains(base) || repo.is_ancestor(base, commit).unwrap_or(false);
     Ok(receipt.base.as_ref().filter(is_below).or(parents.first()).cloned())
-}
-
-fn has_trailer(repo: &Repo, commit: &CommitId, uid: &str) -> Result<bool> {
-    Ok(uids_in(&repo.parents_and_message(commit)?.1).any(|found| found == uid))
 }

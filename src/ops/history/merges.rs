@@ -95,7 +95,7 @@ impl Merges {
             }
         }
 
-        let receipts = Receipts::read(repo, |commit| !trailers.contains_key(commit))?;
+        let receipts = Receipts::read_preferring_own(repo, |commit| !trailers.contains_key(commit))?;
         let seals: Vec<_> = receipts.all().filter(|filed| filed.receipt.is_of_a_seal()).collect();
         let mut seals_of = BTreeMap::<&str, Vec<&Filed>>::new();
         for filed in &seals {
@@ -155,7 +155,7 @@ impl Finder<'_> {
             let Some(first) = self.listing.position(commit) else { continue };
             let Some(seals) = seals_of.get(uid) else { continue };
             tops.extend(seals.iter().map(|filed| (&filed.commit, *filed)));
-            for last in self.listing.run_after(first) {
+            for last in self.listing.run_after(first, |_| false) {
                 let last_id = &self.listing.commits[last].id;
                 if let Some(change) = self.listing.change(first, last).filter(|_| !self.trailers.contains_key(last_id))
                 {

@@ -23,6 +23,21 @@ enum Step<'a> {
     Merge(&'a Merge),
 }
 
+/// A commit that has added to a package which was on the branch already, as on a branch that grew.
+struct Addition {
+    uid: String,
+    earlier: CommitId,
+    commit: CommitId,
+}
+
+/// The state of a search, at one commit after another.
+struct Reader<'a> {
+    repo: &'a Repo,
+    merges: &'a Merges,
+    found: Found,
+    additions: Vec<Addition>,
+}
+
 /// Searches the commits after `since`. A revert among them may be of any commit, so then all are searched.
 pub fn search(repo: &Repo, since: Option<&CommitId>, tip: &CommitId) -> Result<Search> {
     let (mut search, unsettled) = search_once(repo, since, tip)?;
@@ -63,61 +78,86 @@ fn search_once(repo: &Repo, since: Option<&CommitId>, tip: &CommitId) -> Result<
 }
 
 fn follow(repo: &Repo, steps: &[(Step, &CommitId)], merges: &Merges) -> Result<Found> {
-    let mut found = Found::new();
+    let mut reader = Reader { repo, merges, found: Found::new(), additions: Vec::new() };
     for (step, commit) in steps {
-        let commit = (*commit).clone();
         match step {
-            Step::Line(line) => follow_line(repo, &mut found, line, commit, merges)?,
+            Step::Line(line) => reader.follow_line(line, commit)?,
             Step::Merge(merge) => {
-                if merge.is_the_head || !matches!(found.get(&merge.uid), Some(Standing::Landed(_))) {
-                    found.insert(merge.uid.clone(), Standing::Landed(commit));
+                if merge.is_the_head || !matches!(reader.found.get(&merge.uid), Some(Standing::Landed(_))) {
+                    reader.land(&merge.uid, commit);
                 }
             }
         }
     }
-    Ok(found)
+    Ok(reader.found)
 }
 
-fn follow_line(repo: &Repo, found: &mut Found, line: &str, commit: CommitId, merges: &Merges) -> Result<()> {
-    if let Some(uid) = uids_in(line).next() {
-        found.insert(uid.to_owned(), Standing::Landed(commit));
-    } else if let Some(uid) = line.strip_prefix(REVERTED_TRAILER).and_then(|rest| rest.strip_prefix(':')) {
-        found.insert(uid.trim().to_owned(), Standing::Reverted(commit));
-    } else if let Some(rest) = line.strip_prefix(REVERT_LINE) {
-        let reverted = rest.split(|c: char| !c.is_ascii_hexdigit()).next().unwrap_or_default();
-        if reverted.len() >= SHORTEST_ID && !found.is_empty() {
-            follow_revert(repo, found, reverted, &commit, merges)?;
+impl Reader<'_> {
+    fn land(&mut self, uid: &str, commit: &CommitId) {
+        let before = self.found.insert(uid.to_owned(), Standing::Landed(commit.clone()));
+        if let Some(Standing::Landed(earlier)) = before
+            && earlier != *commit
+        {
+            self.additions.push(Addition { uid: uid.to_owned(), earlier, commit: commit.clone() });
         }
     }
-    Ok(())
-}
 
-/// `reverted` is the id that `commit` names, which may be abbreviated. To revert a revert lands the work again.
-fn follow_revert(repo: &Repo, found: &mut Found, reverted: &str, commit: &CommitId, merges: &Merges) -> Result<()> {
-    let is_it = |earlier: &CommitId| earlier.as_str().starts_with(reverted);
-    let mut is_known = false;
-    for standing in found.values_mut() {
-        match standing {
-            Standing::Landed(earlier) if is_it(earlier) => *standing = Standing::Reverted(commit.clone()),
-            Standing::Reverted(earlier) if is_it(earlier) => *standing = Standing::Landed(commit.clone()),
-            _ => continue,
+    fn follow_line(&mut self, line: &str, commit: &CommitId) -> Result<()> {
+        if let Some(uid) = uids_in(line).next() {
+            self.land(uid, commit);
+        } else if let Some(uid) = line.strip_prefix(REVERTED_TRAILER).and_then(|rest| rest.strip_prefix(':')) {
+            self.found.insert(uid.trim().to_owned(), Standing::Reverted(commit.clone()));
+        } else if let Some(rest) = line.strip_prefix(REVERT_LINE) {
+            let reverted = rest.split(|c: char| !c.is_ascii_hexdigit()).next().unwrap_or_default();
+            if reverted.len() >= SHORTEST_ID && !self.found.is_empty() {
+                self.follow_revert(reverted, commit)?;
+            }
         }
-        is_known = true;
+        Ok(())
     }
-    if is_known {
-        return Ok(());
-    }
-    // It may be a merge that brought seals in, or a seal as it was before a rebase. This clone need not have it.
-    let old = CommitId::from(reverted.to_owned());
-    let parent = repo.parents_and_message(&old).ok().and_then(|(parents, _)| parents.into_iter().next());
-    let Some(parent) = parent else { return Ok(()) };
-    let Ok(trailers) = repo.trailers(UID_TRAILER, Some(&parent), &old) else { return Ok(()) };
-    for uid in trailers.into_iter().map(|(uid, _)| uid).chain(merges.brought_by(repo, &parent, &old)?) {
-        if let Some(standing @ Standing::Landed(_)) = found.get_mut(&uid) {
-            *standing = Standing::Reverted(commit.clone());
+
+    /// `reverted` is the id that `commit` names, which may be abbreviated. To revert a revert lands the work again.
+    fn follow_revert(&mut self, reverted: &str, commit: &CommitId) -> Result<()> {
+        let repo = self.repo;
+        let staying = self.only_added_to_by(reverted)?;
+        let is_it = |earlier: &CommitId| earlier.as_str().starts_with(reverted);
+        let mut is_known = false;
+        for (_, standing) in self.found.iter_mut().filter(|(uid, _)| !staying.contains(uid)) {
+            match standing {
+                Standing::Landed(earlier) if is_it(earlier) => *standing = Standing::Reverted(commit.clone()),
+                Standing::Reverted(earlier) if is_it(earlier) => *standing = Standing::Landed(commit.clone()),
+                _ => continue,
+            }
+            is_known = true;
         }
+        if is_known {
+            return Ok(());
+        }
+        // It may be a merge that brought seals in, or a seal as it was before a rebase. This clone need not have it.
+        let old = CommitId::from(reverted.to_owned());
+        let parent = repo.parents_and_message(&old).ok().and_then(|(parents, _)| parents.into_iter().next());
+        let Some(parent) = parent else { return Ok(()) };
+        let Ok(trailers) = repo.trailers(UID_TRAILER, Some(&parent), &old) else { return Ok(()) };
+        let brought = trailers.into_iter().map(|(uid, _)| uid).chain(self.merges.brought_by(repo, &parent, &old)?);
+        for uid in brought.filter(|uid| !staying.contains(uid)) {
+            if let Some(standing @ Standing::Landed(_)) = self.found.get_mut(&uid) {
+                *standing = Standing::Reverted(commit.clone());
+            }
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// The uids whose earlier commits stay when this one is reverted. The revert of a merge may take those along.
+    fn only_added_to_by(&self, reverted: &str) -> Result<Vec<String>> {
+        let mut uids = Vec::new();
+        for addition in self.additions.iter().filter(|addition| addition.commit.as_str().starts_with(reverted)) {
+            let (parents, _) = self.repo.parents_and_message(&addition.commit)?;
+            if parents.len() == 1 && self.repo.is_ancestor(&addition.earlier, &addition.commit)? {
+                uids.push(addition.uid.clone());
+            }
+        }
+        Ok(uids)
+    }
 }
 
 /// Whether the package was on its target at some time since the seal, and is not at `tip`. Only the reflog shows that.
