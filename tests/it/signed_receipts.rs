@@ -276,7 +276,7 @@ fn a_rerun_runs_nothing_of_a_receipt_that_is_refused() {
     for change in ["true", "echo other > src/value && git commit -qa --amend --no-edit"] {
         world.sh(&format!("{change} && git notes --ref=dual show dual/WP-1 | git notes --ref=dual add -f -F - HEAD"));
         let runs_the_check =
-            |flag| world.dual(&format!("audit start..HEAD --rerun {flag}")).stdout.contains("test -e README");
+            |flag| world.dual(&format!("audit start..HEAD --rerun {flag}")).stderr.contains("test -e README");
         assert_eq!([runs_the_check(""), runs_the_check("--require-signed")], [true, false], "after {change}");
     }
 }
