@@ -64,6 +64,12 @@ if [ "$audit_code" != 0 ]; then
     echo "::error::git dual audit did not pass. The log of this step says why."
 fi
 
+# Seals have met the same rules, less what their user waived. Only a signature shows that a receipt is not made up.
+if [ "$check_code $audit_code $REQUIRE_SIGNED $ALLOW_UNSEALED" = "1 0 true false" ]; then
+    echo "::notice::Every commit is a signed seal, so the findings of check do not fail this step."
+    check_code=0
+fi
+
 code=$((check_code > audit_code ? check_code : audit_code))
 if [ "$code" != 0 ]; then
     exit "$code"

@@ -52,8 +52,22 @@ fn it_shows_lanes_findings_diff_and_log_and_follows_changes() {
     terminal.shows(&["blocked 1"]);
     terminal.tmux("send-keys Right 1");
     terminal.shows(&["Ask the team"]);
-    terminal.tmux("resize-window -x 5 -y 3 \\; send-keys NPage \\; resize-window -x 100 -y 30 \\; send-keys q");
-    terminal.shows(&["ended 0"]);
+    terminal.tmux("resize-window -x 5 -y 3 \\; send-keys NPage \\; resize-window -x 100 -y 30");
+    // A key that arrives together with a resize is read only with the next one.
+    wait_until("the end", || terminal.tmux("send-keys q \\; capture-pane -p").contains("ended 0"));
+}
+
+#[test]
+fn it_ends_with_its_terminal() {
+    let world = World::new();
+    let command = "sh -c \"echo \\$\\$ > \\$OUT/board; exec git-dual board\"";
+    let Some(terminal) = Terminal::open(&world, command) else { return };
+    terminal.shows(&["backlog 0"]);
+    drop(terminal);
+    let status = format!("/proc/{}/status", world.read("../out/board").trim());
+    let has_ended =
+        || !world.is_running("board") || std::fs::read_to_string(&status).is_ok_and(|it| it.contains("zombie"));
+    wait_until("the board to end", has_ended);
 }
 
 #[test]

@@ -201,6 +201,21 @@ fn a_signer_whom_the_target_allows_passes() {
 }
 
 #[test]
+fn a_waiver_counts_only_under_a_signature() {
+    for (required, code) in [("true", 0), ("false", 1)] {
+        let Some(pull_request) = PullRequest::signed() else { return };
+        let world = &pull_request.world;
+        world.agent("echo 'import os  # noqa' > src/a.py");
+        world.sh("git checkout -q main && git dual reopen WP-1 --why more && git dual handoff WP-1");
+        world.dual("verify").expect(1);
+        world.dual("verify --accept suppression --why agreed").expect(0);
+        world.sh("git checkout -q -B change dual/WP-1");
+        pull_request.move_target(ALLOW_KEY);
+        pull_request.run(&[("require-signed", required)]).expect(code).says("suppression");
+    }
+}
+
+#[test]
 fn a_pull_request_cannot_allow_its_own_signer() {
     let Some(pull_request) = PullRequest::signed() else { return };
     pull_request.commit(ALLOW_KEY, "Allow myself");

@@ -4,6 +4,7 @@ mod screen;
 
 use std::io::{IsTerminal, stdin, stdout};
 use std::path::Path;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
@@ -53,14 +54,17 @@ pub fn run(context: &Context, out: &Out) -> Exit {
     let mut context = context.clone_for_thread();
     context.progress = &Silent;
     let shown = ratatui::try_init().and_then(|mut terminal| watch(&context, &mut terminal));
-    ratatui::restore();
-    shown.at("draw on", Path::new("the terminal"))?;
-    interrupt::check().map(|()| 0)
+    let restored = ratatui::try_restore();
+    interrupt::check()?;
+    shown.and(restored).at("draw on", Path::new("the terminal")).map(|()| 0)
 }
 
 fn watch(context: &Context, terminal: &mut ratatui::DefaultTerminal) -> std::io::Result<()> {
     let mut screen = Screen::default();
     let mut due = Instant::now();
+    let (sender, events) = mpsc::channel();
+    // A read never returns once the terminal has closed, so it happens in a thread that can be left behind.
+    std::thread::spawn(move || while sender.send(event::read()).is_ok() {});
     while !interrupt::raised() {
         if due <= Instant::now() {
             let started = Instant::now();
@@ -69,10 +73,8 @@ fn watch(context: &Context, terminal: &mut ratatui::DefaultTerminal) -> std::io:
             due = Instant::now() + REFRESH.max(started.elapsed() * 5);
         }
         terminal.draw(|frame| screen.draw(frame))?;
-        if !event::poll(TICK)? {
-            continue;
-        }
-        let Event::Key(KeyEvent { code, modifiers, kind: KeyEventKind::Press, .. }) = event::read()? else { continue };
+        let Ok(event) = events.recv_timeout(TICK) else { continue };
+        let Event::Key(KeyEvent { code, modifiers, kind: KeyEventKind::Press, .. }) = event? else { continue };
         match code {
             KeyCode::Char('q') | KeyCode::Esc => break,
             KeyCode::Char('c') if modifiers.contains(KeyModifiers::CONTROL) => break,
