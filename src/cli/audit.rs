@@ -128,10 +128,19 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     out.json(Answer { commits: commits.iter().map(|commit| Commit::new(commit, passes(commit))).collect() });
     if commits.iter().any(|commit| commit.standing == Standing::NoReceipt) {
         out.next("git push origin refs/notes/dual    (in the clone that sealed them)");
-    } else if untested > 0 {
-        out.next(&format!("git dual audit {} --rerun    (tests those trees)", shell_words::quote(&args.range)));
+    } else if commits.iter().any(|commit| commit.standing == Standing::Unsealed) && !args.allow_unsealed {
+        out.next(&format!("{} --allow-unsealed    (if those are people's own commits)", command(args)));
+    } else if untested > 0 && !args.rerun {
+        out.next(&format!("{} --rerun    (tests those trees)", command(args)));
     }
     Ok(u8::from(passed < commits.len()))
+}
+
+fn command(args: &Args) -> String {
+    let flags =
+        [("rerun", args.rerun), ("allow-unsealed", args.allow_unsealed), ("require-signed", args.require_signed)];
+    let given: String = flags.iter().filter(|(_, is_given)| *is_given).map(|(name, _)| format!(" --{name}")).collect();
+    format!("git dual audit {}{given}", shell_words::quote(&args.range))
 }
 
 fn describe(commit: &Audited) -> String {
@@ -139,7 +148,7 @@ fn describe(commit: &Audited) -> String {
         Standing::Verified => ("verified", None),
         Standing::SameChange => ("same change", Some("same change, untested tree: the target had moved")),
         Standing::Covered => ("covered", None),
-        Standing::Unsealed => ("no receipt", None),
+        Standing::Unsealed => ("unsealed", None),
         Standing::NoReceipt => {
             ("no receipt", Some("it has a seal's trailers, so its receipt may not have been pushed"))
         }

@@ -11,6 +11,7 @@ use crate::ops::planner::Goal;
 use crate::ops::pull_requests::{Forge, Sent};
 use crate::ops::run::{self, Delivery, Options, Submitting, Summary};
 use crate::store::Package;
+use crate::sys::error::Kind;
 use crate::sys::progress::Progress;
 use crate::text;
 
@@ -131,7 +132,8 @@ pub fn carry_out(
         _ => views::next_steps(package),
     };
     let steps: Vec<_> = stuck.iter().filter(is_first).filter_map(step_of).collect();
-    if !steps.is_empty() {
+    // After an interruption, the hint is to run the same command again.
+    if !steps.is_empty() && !summary.error.as_ref().is_some_and(|err| err.kind == Kind::Interrupted) {
         out.say(&format!("\nTo go on:\n  {}", steps.join("\n  ")));
     }
     let digest = crate::ops::digest::of_run(context, &summary);

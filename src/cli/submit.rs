@@ -161,6 +161,7 @@ fn describe(sent: &Sent) -> String {
         let what = match sent.change {
             Change::Opened => "opened",
             Change::Updated => "updated",
+            Change::Edited => "kept the commit, and updated the text of",
             Change::Nothing => "up to date:",
         };
         return format!("{ids}: {what} {url} (into {into})");

@@ -36,7 +36,7 @@ pub struct Outcome {
     /// `passed`, or the rule of the note that let it through.
     pub result: String,
     seconds: f64,
-    tests: Option<usize>,
+    pub tests: Option<usize>,
     cached: bool,
     /// The tool that measured which changed lines this gate's tests ran. With none, they were not measured.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,4 +1,4 @@
-//! The tool's own copies of a remote's branches. They move while agents work, so the user's tracking refs are not used.
+//! The tool's own copy of a remote's target. It moves while agents work, so the user's tracking ref is not used.
 
 use super::Repo;
 use crate::model::CommitId;

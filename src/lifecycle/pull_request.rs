@@ -45,6 +45,10 @@ impl Life {
         self.await_another_verdict()
     }
 
+    pub fn has_failed_in_ci_as_it_is(&self) -> bool {
+        self.seal().is_some_and(|seal| self.failed_in_ci.contains(&seal.tree))
+    }
+
     /// Whether a failed CI check is all that has sent it back, and no round has begun since.
     pub fn is_held_by_ci_alone(&self) -> bool {
         let (blockers, _) = self.state.unwrapped();

@@ -116,6 +116,12 @@ impl Report {
         self.fields[RISKS].as_deref().map(substance).unwrap_or_default()
     }
 
+    /// Why the agent left things as they were: its risks, or else its outcome.
+    pub fn reason(&self) -> String {
+        let risks = Some(self.risks()).filter(|risks| !risks.is_empty());
+        risks.or_else(|| self.fields[OUTCOME].clone()).unwrap_or_else(|| self.answer.clone())
+    }
+
     pub fn has_outcome(&self) -> bool {
         self.fields[OUTCOME].is_some()
     }

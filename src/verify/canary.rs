@@ -68,6 +68,61 @@ impl Check for Canary {
     }
 }
 
+/// Tests that load another checkout fail for every new behaviour, and no round can mend that.
+pub struct FailsElsewhere;
+
+impl Check for FailsElsewhere {
+    fn findings(&self, input: &VerifyInput, runs: &[ExplainedRun], runner: &mut GateRunner) -> Result<Vec<Finding>> {
+        let has_failed = |explained: &&ExplainedRun| {
+            let is_a_failure = |finding: &Finding| finding.blocks() && finding.rule == Rule::COMMAND_FAILED;
+            explained.run.command.is_test_gate() && explained.finding.as_ref().is_some_and(is_a_failure)
+        };
+        let Some(failed) = runs.iter().find(has_failed) else { return Ok(Vec::new()) };
+        let mut parts = unproven_parts(input, runner);
+        parts.iter_mut().for_each(|(claim, _)| claim.push_str(" was traced"));
+        parts.retain(|(claim, files)| is_traceable(files) && !runner.executor.is_proven(claim));
+        if parts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let command = Command { purpose: " to see which files it loads", ..failed.run.command.clone() };
+        let Some(traced) = runner.alone(&with_tracing(command), Side::Candidate)? else { return Ok(Vec::new()) };
+        for (claim, files) in parts {
+            for file in files {
+                let copies = loaded_copies(&traced.output, &file.path, runner);
+                let own = runner.executor.folder();
+                if let Some(copy) = copies.iter().find(|copy| is_in_another_checkout(input.repo, copy, own)) {
+                    runner.cache.map_or(Ok(()), RunCache::clear)?;
+                    return Err(reads_elsewhere(&failed.run, &file.path, copy));
+                }
+            }
+            runner.executor.mark_proven(&claim)?;
+        }
+        Ok(Vec::new())
+    }
+
+    fn helps_a_correction(&self) -> bool {
+        true
+    }
+}
+
+fn is_traceable(files: &[&FileChange]) -> bool {
+    files.iter().any(|file| language(file).and_then(fails_on_load).is_some())
+}
+
+fn with_tracing(command: Command) -> Command {
+    Command { env: TRACING.iter().map(|(name, value)| set(name, value)).collect(), ..command }
+}
+
+fn reads_elsewhere(test: &Run, path: &Path, copy: &Path) -> Error {
+    let gate = test.command.describe();
+    let result = if test.passed() { "passes" } else { "fails" };
+    let message = format!("{gate} {result} without reading {}: it loads {} instead", path.display(), copy.display());
+    let hint = format!(
+        "give worktrees an install of their own with `setup` in {CONFIG_FILE}, and use it in {POLICY_FILE}; the work is kept"
+    );
+    Error::new(Kind::TestsReadElsewhere, message, hint)
+}
+
 fn is_read_by_any(repo: &Repo, tests: &[&Run], targets: &[&FileChange], runner: &mut GateRunner) -> Result<bool> {
     for test in tests {
         match reads(repo, test, targets, runner) {
@@ -106,9 +161,8 @@ fn reads(repo: &Repo, test: &Run, targets: &[&FileChange], runner: &mut GateRunn
         return Ok(true);
     }
 
-    let is_traceable = targets.iter().any(|file| language(file).and_then(fails_on_load).is_some());
-    let tracing = Command { env: TRACING.iter().map(|(name, value)| set(name, value)).collect(), ..poisoned };
-    let traced = if is_traceable { runner.alone_after(poisons, &tracing, Side::Candidate)? } else { None };
+    let tracing = with_tracing(poisoned);
+    let traced = if is_traceable(targets) { runner.alone_after(poisons, &tracing, Side::Candidate)? } else { None };
     let trace = traced.map(|run| run.output).unwrap_or_default();
     let mut has_own_copy = false;
     for file in targets {
@@ -118,16 +172,7 @@ fn reads(repo: &Repo, test: &Run, targets: &[&FileChange], runner: &mut GateRunn
             if copy.starts_with(runner.executor.folder()) && is(&file.new) {
                 has_own_copy = true;
             } else if is_in_another_checkout(repo, &copy, runner.executor.folder()) || is(&file.old) {
-                let gate = test.command.describe();
-                let path = file.path.display();
-                let copy = copy.display();
-                return Err(Error::new(
-                    Kind::TestsReadElsewhere,
-                    format!("{gate} passes without reading {path}: it loads {copy} instead"),
-                    format!(
-                        "give worktrees an install of their own with `setup` in {CONFIG_FILE}, and use it in {POLICY_FILE}; the work is kept"
-                    ),
-                ));
+                return Err(reads_elsewhere(test, &file.path, &copy));
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::time::Duration;
 
-use super::canary::Canary;
+use super::canary::{Canary, FailsElsewhere};
 use super::marks::{UntestedFix, UntestedLines, old_code};
 use super::{GateRunner, Side, VerifyInput, evidence};
 use crate::exec::{Command, Outcome, Run};
@@ -12,7 +12,7 @@ use crate::sys::error::{Kind, Result};
 use crate::text;
 
 /// In the order in which they run.
-pub const CHECKS: &[&dyn Check] = &[&LostTests, &SilencedChecks, &IdleChecks, &Canary];
+pub const CHECKS: &[&dyn Check] = &[&FailsElsewhere, &LostTests, &SilencedChecks, &IdleChecks, &Canary];
 
 /// These only tell the user where to read. Each gives notes of its one rule, once the verdict is a pass.
 const MARKS: &[(Rule, &dyn Check)] = &[(Rule::UNTESTED_LINES, &UntestedLines), (Rule::UNTESTED_FIX, &UntestedFix)];

@@ -181,6 +181,16 @@ fn no_other_failure_passes_for_the_proof() {
 }
 
 #[test]
+fn a_new_test_that_fails_on_the_checkouts_code_uses_no_round() {
+    let Some(world) = editable_install("") else { return };
+    world.agent(
+        "echo 'def three(): return 3' >> src/pkg/__init__.py; echo 'from pkg import three' >> tests/test_pkg.py",
+    );
+    let ran = world.dual("run --json").expect(3).says("my repo/src/pkg/__init__.py instead");
+    assert_eq!(ran.json()["summary"]["rounds"], 1);
+}
+
+#[test]
 fn a_pass_that_read_other_code_is_not_recalled_once_the_install_is_mended() {
     let Some(world) = editable_install("") else { return };
     world.agent(BREAK);

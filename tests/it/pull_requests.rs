@@ -254,7 +254,6 @@ fn real_gitea_stops_at_a_check_that_no_round_mends() {
     let team = Team::submitted("bound", &ONE);
     team.world.write("../out/idle", "");
     team.set_status("dual/WP-1", "failure");
-    team.world.dual("run --submit").expect(0);
     team.world.dual("run --submit").expect(1).says("--accept ci-failed");
     assert_eq!(team.rounds(), [2]);
 

@@ -9,6 +9,9 @@ use super::rows::{self, Detail, Row, Tone};
 use crate::ops::digest::Digest;
 use crate::text::{self, pattern};
 
+/// A reviewer may never have used the tool.
+const LEGEND: &str = "A criterion is *shown* by a test or a review that is independent of the agent who did the work; \
+                      its own tests do not count. Lines are *marked* if they are untested or risky to change.";
 const LONGEST_GOAL: usize = 1000;
 
 pub fn page(digest: &Digest, detail: Detail) -> String {
@@ -43,6 +46,7 @@ pub fn for_a_pull_request(digest: &Digest) -> String {
         lines.extend(rows::of(entry, Detail::Full).iter().filter(|row| row.label != rows::REVIEW).map(item));
         blocks.push(lines.join("\n"));
     }
+    blocks.push(LEGEND.to_owned());
     blocks.join("\n\n")
 }
 

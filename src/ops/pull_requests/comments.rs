@@ -22,6 +22,7 @@ const ANSWERS: &str = "answers:";
 const LONGEST_COMMENT: usize = 8000;
 /// The rest wait for the next round, so that a packet stays within its limit.
 const MOST_AT_ONCE: usize = 50;
+const LONGEST_REASON: usize = 1000;
 const LINES_OF_A_HUNK: usize = 4;
 
 /// Sends each package back that a person with write access has commented on.
@@ -200,8 +201,8 @@ fn answer(context: &Context, package: &Package, heard: &HeardComment) -> Result<
     if changes.iter().any(|change| path.is_none_or(|path| change.path == path)) {
         return Ok(format!("The agent has changed {what} in {head}, which is verified."));
     }
-    let words = for_others(context)(&Report::explanation(&inspect::report(context, package).unwrap_or_default()));
-    let words = text::one_line(&words).replace('`', "'");
+    let reason = Report::parse(&inspect::report(context, package).unwrap_or_default()).reason();
+    let words = text::clip(&text::one_line(&for_others(context)(&reason)), LONGEST_REASON).replace('`', "'");
     Ok(format!("The agent has read this, and has left {what} as it was in {head}. It says:\n\n```text\n{words}\n```"))
 }
 

@@ -40,6 +40,7 @@ impl Description {
             names.dedup();
             lead.push(format!("This builds on {}. Merge that first.", text::join(names)));
         }
+        lead.push(format!("{}.", status(context, members)?));
         let mut sources = vec![base.to_owned(), lead.join("\n")];
         for member in members {
             let commit = &seal_of(member)?.commit;
@@ -96,7 +97,7 @@ fn with_part_replaced(body: &str, ours: &str) -> String {
     }
 }
 
-/// As in "Passed 2 gates, 1 check, 4 held-out tests; 1 waiver". The last package's commands ran on the head.
+/// As in "Passed 2 gates (299 tests), 1 check, 4 held-out tests; 1 waiver". The last package's commands ran on the head.
 pub fn status(context: &Context, members: &[Package]) -> Result<String> {
     let mut receipts = Vec::new();
     for member in members {
@@ -104,17 +105,23 @@ pub fn status(context: &Context, members: &[Package]) -> Result<String> {
     }
     let last = receipts.last();
     let commands = || last.iter().flat_map(|receipt| &receipt.commands);
-    let passed = |role: &str| commands().filter(|ran| ran.role == role && ran.result == "passed").count();
+    let passed = |role: &'static str| commands().filter(move |ran| ran.role == role && ran.result == "passed");
+    let counted = |count: usize, noun: &str| (count > 0).then(|| text::count(count, noun));
+
+    let tests = counted(passed("gate").filter_map(|ran| ran.tests).sum(), "test").map(|tests| format!(" ({tests})"));
+    let gates = counted(passed("gate").count(), "gate").map(|gates| gates + &tests.unwrap_or_default());
     let held_out = last.and_then(|receipt| receipt.held_out.as_ref()).map_or(0, |it| it.examination.tests.len());
-    let counted = |counts: &[(usize, &str)]| {
-        text::join(counts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| text::count(*count, noun)))
-    };
-    let evidence = counted(&[(passed("gate"), "gate"), (passed("check"), "check"), (held_out, "held-out test")]);
-    let excused = commands().filter(|ran| ran.result != "passed").count();
-    let waivers = receipts.iter().map(|receipt| receipt.waivers.len()).sum();
-    let caveats = counted(&[(excused, "excused failure"), (waivers, "waiver")]);
-    let evidence = if evidence.is_empty() { "the rules on its diff, and no command".to_owned() } else { evidence };
-    Ok(if caveats.is_empty() { format!("Passed {evidence}") } else { format!("Passed {evidence}; {caveats}") })
+    let evidence = [gates, counted(passed("check").count(), "check"), counted(held_out, "held-out test")];
+    let mut parts = vec![match text::join(evidence.into_iter().flatten()) {
+        none if none.is_empty() => "Passed the rules on its diff, and no command".to_owned(),
+        evidence => format!("Passed {evidence}"),
+    }];
+    if held_out == 0 {
+        parts.push("no held-out tests".to_owned());
+    }
+    parts.extend(counted(commands().filter(|ran| ran.result != "passed").count(), "excused failure"));
+    parts.extend(counted(receipts.iter().map(|receipt| receipt.waivers.len()).sum(), "waiver"));
+    Ok(parts.join("; "))
 }
 
 #[cfg(test)]

@@ -58,6 +58,8 @@ pub struct Sent {
 pub enum Change {
     Opened,
     Updated,
+    /// Its text or its base has changed, and its commit has not.
+    Edited,
     Nothing,
 }
 

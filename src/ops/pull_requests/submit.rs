@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::publish::{Group, publish, push};
 use super::stack::Needs;
 use super::visit::Visit;
-use super::{Forge, Outcome, stack};
+use super::{Forge, Outcome, checks, stack};
 use crate::lifecycle::{Action, Lane};
 use crate::model::Id;
 use crate::ops::Context;
@@ -31,8 +31,21 @@ fn submit_for(context: &Context, forge: &Forge, target: &str, together: bool, ou
     let mut visit = Visit::begin(context, forge, target)?;
     visit.settle_endings(outcome)?;
     for group in groups(&visit, &outcome.ids, together)? {
-        let published = publish(&mut visit, group);
+        let ids = group.ids.clone();
+        let published = publish(&mut visit, group).and_then(|()| hear_ci_of_unchanged_work(&visit, &ids));
         outcome.absorb(context, published)?;
+    }
+    Ok(())
+}
+
+/// A round that has changed nothing starts no new run of CI, so the result that sent it back may still stand.
+fn hear_ci_of_unchanged_work(visit: &Visit, ids: &[Id]) -> Result<()> {
+    for id in ids {
+        let package = visit.context.package(*id)?;
+        if let Some(submission) = package.open_submission().filter(|_| package.record.life.has_failed_in_ci_as_it_is())
+        {
+            return checks::hear(visit, submission).map(drop);
+        }
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use crate::forge::{Api, PullRequest, PullState, Site};
 use crate::git::{Advance, mirror_ref};
 use crate::model::CommitId;
 use crate::ops::Context;
+use crate::ops::base::replay;
 use crate::seal::exchange;
 use crate::store::{Package, Submission};
 use crate::sys::error::{Error, Kind, Result};
@@ -83,8 +84,9 @@ impl<'a> Visit<'a> {
         if repo.has_tree(head) {
             return Ok(Some(head.clone()));
         }
-        repo.fetch(&self.site.own, &[(format!("{HEADS}{branch}"), mirror_ref(branch))])?;
-        let fetched = repo.mirrored_tip(branch)?;
+        let tracking = self.site.own.tracking_ref(branch);
+        repo.fetch(&self.site.own, &[(format!("{HEADS}{branch}"), tracking.clone())])?;
+        let fetched = repo.ref_target(&tracking)?;
         self.branches.extend(fetched.clone().map(|head| (branch.to_owned(), head)));
         Ok(fetched)
     }
@@ -112,9 +114,17 @@ impl<'a> Visit<'a> {
             return Ok(None);
         }
         if !repo.is_ancestor(&local, &self.tip)? {
-            return Ok(Some(format!(
-                "{target} has commits that {remote} lacks; `git pull --rebase` brings it up to date"
-            )));
+            let merged = replay(self.context, &repo.merge_base(&local, &self.tip)?, &repo.tree_of(&local)?, &self.tip)?;
+            // After a squash, a rebase would conflict with the very changes that it brings.
+            let is_merged = merged.conflicts.is_empty() && merged.tree == repo.tree_of(&self.tip)?;
+            return Ok(Some(if is_merged {
+                let reset = format!("git reset --keep {remote}/{target}");
+                format!(
+                    "{remote} has the changes of your own commits on {target}; `{reset}` there brings it up to date"
+                )
+            } else {
+                format!("{target} has commits that {remote} lacks; `git pull --rebase` there brings it up to date")
+            }));
         }
         match repo.advance(&Advance { branch: target, old: &local, new: &self.tip, already_there: None }) {
             Ok(true) => self.context.progress.step(&format!("{target} is now at {}, as on {remote}", self.tip.short())),

@@ -337,7 +337,7 @@ impl Publication<'_, '_> {
         if pull.state == PullState::Open && (new_base.is_some() || new_body.is_some()) {
             api.edit(pull.number, &Edit { base: new_base, body: new_body, ..Edit::default() })?;
             if self.change == Change::Nothing {
-                self.change = Change::Updated;
+                self.change = Change::Edited;
             }
         }
         Ok(pull.state)
