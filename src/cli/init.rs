@@ -121,7 +121,7 @@ fn advise(done: &Initialised, out: &Out) {
     for file in &done.not_copied {
         out.warn(&format!("worktrees will not have {file}; if the tests need it, add it to `copy` in {CONFIG_FILE}"));
     }
-    if !done.policy.gates().any(|gate| gate.kind == GateKind::Test) {
+    if !done.policy.gates().any(|gate| gate.kind() == GateKind::Test) {
         let lacks = if done.policy.gates().next().is_none() { "gate" } else { "gate that runs tests" };
         out.warn(&format!(
             "there is no {lacks}: add your test command to {POLICY_FILE}, and run `git dual init` again to try it"
