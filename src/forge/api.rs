@@ -149,11 +149,8 @@ pub enum CheckState {
 #[derive(Debug, Clone)]
 pub struct Issue {
     pub number: u64,
-    /// Its page.
-    pub url: String,
     pub title: String,
     pub body: String,
-    pub author: String,
     pub is_open: bool,
 }
 

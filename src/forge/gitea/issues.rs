@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Gitea, User, author_of};
+use super::Gitea;
 use crate::forge::Issue;
 use crate::forge::web::encode;
 use crate::sys::error::{Error, Kind, Result};
@@ -11,13 +11,9 @@ use crate::sys::error::{Error, Kind, Result};
 #[derive(Deserialize)]
 struct Entry {
     number: u64,
-    html_url: String,
     title: String,
     body: String,
     state: String,
-    user: Option<User>,
-    #[serde(default)]
-    original_author: String,
     labels: Option<Vec<Label>>,
     pull_request: Option<IgnoredAny>,
 }
@@ -29,14 +25,7 @@ struct Label {
 
 impl From<Entry> for Issue {
     fn from(entry: Entry) -> Self {
-        Self {
-            number: entry.number,
-            url: entry.html_url,
-            title: entry.title,
-            body: entry.body,
-            author: author_of(entry.user, &entry.original_author),
-            is_open: entry.state == "open",
-        }
+        Self { number: entry.number, title: entry.title, body: entry.body, is_open: entry.state == "open" }
     }
 }
 

@@ -18,7 +18,6 @@ struct Entry {
     html_url: String,
     title: String,
     body: Option<String>,
-    user: Option<Account>,
     state: String,
     labels: Vec<Label>,
     /// To GitHub, a pull request is an issue that has this.
@@ -90,10 +89,8 @@ impl From<Entry> for Issue {
     fn from(entry: Entry) -> Self {
         Self {
             number: entry.number,
-            url: entry.html_url,
             title: entry.title,
             body: entry.body.unwrap_or_default(),
-            author: entry.user.unwrap_or_default().login,
             is_open: entry.state == "open",
         }
     }

@@ -14,7 +14,7 @@ fn real_gitea_gives_an_issue_with_its_comments_until_it_is_closed() {
         project.api("mate").comment(1, body).unwrap();
     }
     let issue = api.issue(1).unwrap();
-    assert_eq!([issue.title, issue.body, issue.author], ["Title", "Body", "stranger"]);
+    assert_eq!([issue.title, issue.body], ["Title", "Body"]);
     let comments = api.issue_comments(1).unwrap().into_iter().map(|comment| comment.author + &comment.body);
     assert_eq!(crate::text::join(comments), "mateA, mateB, mateC");
     api.close_issue(1).unwrap();
