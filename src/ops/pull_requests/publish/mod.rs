@@ -1,15 +1,16 @@
 //! Brings one pull request up to date with its packages' seals: the branch, the receipts, the status and the text.
 
+mod present;
 pub mod push;
 mod reseal;
 
-use super::description::{self, Description};
+use super::description::Description;
 use super::others::{self, Addition};
 use super::stack::{Footing, Needs, seal_of};
-use super::visit::{Visit, pull_request_of};
-use super::{Change, STATUS, Sent, comments};
+use super::visit::Visit;
+use super::{Change, STATUS};
 use crate::config::ForgeKind;
-use crate::forge::{CheckState, Edit, Proposal, PullState, Status, gitlab};
+use crate::forge::{CheckState, Proposal, PullState, Status, gitlab};
 use crate::git::Pushed;
 use crate::lifecycle::Lane;
 use crate::model::{CommitId, Id};
@@ -272,74 +273,5 @@ impl Publication<'_, '_> {
         let mut left = std::mem::replace(&mut self.submission.members, uids);
         left.retain(|uid| !self.submission.members.contains(uid));
         self.visit.context.store.save_submission(&self.submission, &left)
-    }
-
-    /// All that follows the push. It is stored as done only at the end, so a kill repeats it.
-    fn present(mut self, base: &str, description: &Description) -> Result<()> {
-        let context = self.visit.context;
-        if self.submission.described != description.digest {
-            if self.update_pull_request(base, description)? != PullState::Open {
-                return Ok(());
-            }
-            self.visit.delete_own_bases(&self.submission, Some(base))?;
-            base.clone_into(&mut self.submission.base);
-            self.submission.described.clone_from(&description.digest);
-            let uids = self.members.iter().map(|member| member.record.uid.clone());
-            self.submission.seals = uids.zip(self.seals()?).collect();
-            self.save()?;
-        }
-        if self.change != Change::Nothing {
-            let place = self.submission.url.as_ref().unwrap_or(&self.submission.branch);
-            for member in &self.members {
-                context.store.log_event(&member.record.uid, &format!("submitted: {place}"), None)?;
-            }
-        }
-        let text = match self.submission.url {
-            Some(_) => None,
-            None => Some((description.title.clone(), description.body(self.visit, &self.members, None)?)),
-        };
-        let ids = self.members.iter().map(Package::id).collect();
-        let remote = self.visit.site.own.name.clone();
-        (self.visit.forge.on_sent)(&Sent {
-            ids,
-            remote,
-            submission: self.submission.clone(),
-            change: self.change,
-            text,
-        });
-        comments::reply(self.visit, &self.submission, &mut self.members)
-    }
-
-    /// Returns the state that it was found in.
-    fn update_pull_request(&mut self, base: &str, description: &Description) -> Result<PullState> {
-        let site = self.visit.site.clone();
-        let Some(api) = &site.api else { return Ok(PullState::Open) };
-        let status = description::status(self.visit.context, &self.members)?;
-        let status = Status { name: STATUS, state: CheckState::Passed, description: &status, url: None };
-        api.set_status(&seal_of(self.top())?.commit, &status)?;
-
-        // It is read again, since a person may have edited its text while the gates ran.
-        let pull = match pull_request_of(&**api, &self.submission)? {
-            Some(pull) => pull,
-            None => {
-                self.change = Change::Opened;
-                let body = description.body(self.visit, &self.members, None)?;
-                api.open(&Proposal { branch: &self.submission.branch, base, title: &description.title, body: &body })?
-            }
-        };
-        self.submission.number = Some(pull.number);
-        self.submission.url = Some(pull.url.clone());
-        self.save()?;
-        let body = description.body(self.visit, &self.members, Some(&pull.body))?;
-        // A base that a person chose stays until the stack changes.
-        let new_base = Some(base).filter(|base| *base != pull.base && *base != self.submission.base);
-        let new_body = Some(&*body).filter(|body| *body != pull.body);
-        if pull.state == PullState::Open && (new_base.is_some() || new_body.is_some()) {
-            api.edit(pull.number, &Edit { base: new_base, body: new_body, ..Edit::default() })?;
-            if self.change == Change::Nothing {
-                self.change = Change::Edited;
-            }
-        }
-        Ok(pull.state)
     }
 }

@@ -1,8 +1,8 @@
 //! The branches of a pull request on the remote: their names, and the pushes that move them.
 
-use super::super::visit::Visit;
 use crate::git::{Push, Pushed};
 use crate::model::CommitId;
+use crate::ops::pull_requests::visit::Visit;
 use crate::seal::UID_TRAILER;
 use crate::store::{Package, Submission};
 use crate::sys::error::{Kind, Result};

@@ -1,8 +1,5 @@
 //! Gives a package the seal that its pull request needs: on the right base, and on top of what others pushed.
 
-use super::super::others::Addition;
-use super::super::stack::{Footing, Placement, seal_of};
-use super::super::visit::Visit;
 use crate::config::Seconds;
 use crate::git::CommitRequest;
 use crate::lifecycle::Event;
@@ -10,6 +7,9 @@ use crate::model::{CommitId, Finding, Rule, Seal};
 use crate::ops::Context;
 use crate::ops::base::Base;
 use crate::ops::package_worktree::PackageWorktree;
+use crate::ops::pull_requests::others::Addition;
+use crate::ops::pull_requests::stack::{Footing, Placement, seal_of};
+use crate::ops::pull_requests::visit::Visit;
 use crate::ops::retest::{Patch, Retest};
 use crate::ops::transition::{transition, transition_in};
 use crate::ops::validation::validate;
