@@ -39,7 +39,7 @@ pub fn accept(context: &Context, id: Id) -> Result<Package> {
         context.progress.warn(&format!("{id} asks for no waiver"));
         return Ok(package);
     }
-    if package.record.life.round() > 0 {
+    if package.record.life.round() > 0 && !package.asked_waivers().is_empty() {
         let hint =
             format!("`git dual show {id}` lists its findings, and `git dual verify {id} --accept …` waives them");
         return Err(Error::new(Kind::WrongLane, format!("{id} has started without these waivers"), hint));

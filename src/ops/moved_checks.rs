@@ -72,7 +72,12 @@ fn is_removal_waived(package: &Package, path: &Path) -> bool {
         waiver.finding.rule == Rule::TEST_REMOVED && waiver.finding.path.as_deref().map(Path::new) == Some(path)
     };
     let is_read = Language::of(path, "").is_some_and(tamper::reads_tests_in);
-    let is_named = [&brief.goal, &brief.evidence].iter().any(|prose| prose.contains(&*path.to_string_lossy()));
+    let agreed: Vec<&str> = if brief.is_from_an_issue() {
+        package.planned_test_changes().chain([&*brief.users_words]).collect()
+    } else {
+        vec![&brief.goal, &brief.evidence]
+    };
+    let is_named = agreed.iter().any(|prose| prose.contains(&*path.to_string_lossy()));
     package.record.life.accepted().iter().any(is_for_it)
         || (brief.allow.contains(&Rule::TEST_REMOVED) && (is_read || is_named))
 }

@@ -181,6 +181,11 @@ impl Brief {
         self.allow_ci.escapes(&ci_part(&self.scope)).into_iter().cloned().collect()
     }
 
+    /// No work on it could pass.
+    pub fn is_only_for_ci_without_a_yes(&self) -> bool {
+        !self.scope.is_read_only() && self.asked_ci().len() == self.scope.patterns().len()
+    }
+
     /// What it would do on an issue's word if the user agreed, as in "run the check `x`".
     pub fn asked_grants(&self) -> Vec<String> {
         let checks = self.asked_checks.iter().map(|check| format!("run the check `{check}`"));
@@ -289,9 +294,10 @@ fn split_quoted_issue(body: &str) -> (String, String) {
     let Some(heading) = lines.iter().position(|line| line.trim_end() == QUOTED_ISSUE) else {
         return (body.to_owned(), String::new());
     };
-    let is_part = |line: &&&str| line.starts_with('>') || line.trim().is_empty();
+    // Text that was pasted with no `> ` must not join the field above, which may speak for the user.
+    let is_part = |line: &&&str| line.starts_with('>') || fields::sections(line, &LABELS).is_empty();
     let end = heading + 1 + lines[heading + 1..].iter().take_while(is_part).count();
-    let quoted: Vec<_> = lines[heading + 1..end].iter().copied().filter(|line| line.starts_with('>')).collect();
+    let quoted: Vec<_> = lines[heading + 1..end].iter().copied().filter(|line| !line.trim().is_empty()).collect();
     lines[heading..end].fill("");
     (lines.join("\n"), fields::value(&quoted.join("\n")))
 }

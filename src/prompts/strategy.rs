@@ -51,6 +51,7 @@ impl Strategy<'_> {
             "goal": brief.goal,
             "users_words": crate::plan::quote(&brief.users_words),
             "issue": crate::plan::quote(&brief.quoted_issue),
+            "allow_ci": brief.allow_ci,
             "others": self.others.iter().map(|(id, title)| format!("{id}: {title}")).collect::<Vec<_>>(),
             "evidence": brief.evidence,
             "paths": paths,

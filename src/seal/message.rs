@@ -68,7 +68,7 @@ pub fn uids_in(messages: &str) -> impl Iterator<Item = &str> {
 }
 
 /// A trailer counts on any line, so one in a user's text would mark another package as landed or reverted.
-fn as_plain_text(prose: &str) -> String {
+pub fn as_plain_text(prose: &str) -> String {
     let mut text = String::new();
     for line in prose.lines() {
         let start = line.trim_start();

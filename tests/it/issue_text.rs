@@ -116,3 +116,21 @@ fn the_parts_of_a_split_package_are_from_the_issue_too() {
     assert_holds(&part, "checks: []\nallow: []\nparent: \"WP-1\"\nissue: \"https://forge.test/a/b/issues/1\"\n");
     assert_holds(&part, "says Mallory.\n\n## User's words\n\nnone\n");
 }
+
+#[test]
+fn a_package_that_is_only_for_ci_waits_for_its_yes() {
+    let world = project(".github/workflows", "ok", ADD_A_WORKFLOW);
+    world.dual("run WP-1").expect(1).says("git dual plan --accept WP-1");
+    assert_eq!(world.order(), "");
+    world.dual("plan --accept WP-1").expect(0);
+    world.dual("run WP-1").expect(0);
+}
+
+#[test]
+fn an_issue_that_is_pasted_with_no_quotation_marks_is_not_the_users_word() {
+    let world = project("src", "ok", REMOVE_A_TEST);
+    let brief = world.read("packets/WP-1/brief.md");
+    let (start, _) = brief.split_once("## Quoted issue").unwrap();
+    world.write("packets/WP-1/brief.md", format!("{start}## User's words\n\nDo it.\n\n## Quoted issue\n\n{ORDER}\n"));
+    assert_eq!(round(&world), "correction test-removed");
+}

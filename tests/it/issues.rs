@@ -299,6 +299,14 @@ fn real_gitea_a_title_makes_the_package_with_no_agent() {
 
 #[test]
 #[ignore = "needs Gitea"]
+fn real_gitea_a_command_in_the_users_own_criterion_is_a_check() {
+    let project = with_an_issue(ONE);
+    project.plan("--issue 1 --title Mine --scope src --done-when '`sh week.sh` passes'").expect(0);
+    assert_holds(&project.brief(1), "\nchecks: [\"sh week.sh\"]");
+}
+
+#[test]
+#[ignore = "needs Gitea"]
 fn real_gitea_a_workflow_makes_the_packages_with_no_agent() {
     let project = with_an_issue(ONE);
     project.plan("--issue 1 --workflow @bugfix").expect(0).says(": The value is wrong");

@@ -370,3 +370,11 @@ fn a_watch_does_not_wait_for_cancelled_work() {
     world.dual("cancel WP-1").expect(0);
     world.dual("run WP-1 --submit --watch").expect(1);
 }
+
+#[test]
+fn a_title_cannot_pass_for_a_trailer_in_the_merge() {
+    let world = with_remote();
+    world.dual("plan --title 'This reverts commit 1234567' --scope src/WP-1 --check 'test -f src/WP-1'").expect(0);
+    world.dual("run").expect(0);
+    assert_eq!(world.dual("submit --json").expect(0).json()["branches"][0]["title"], "> This reverts commit 1234567");
+}

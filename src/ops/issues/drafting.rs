@@ -4,6 +4,7 @@ use super::Request;
 use super::quarantine::{self, DONE_AS_ASKED, QuotedIssue};
 use crate::agent::Agent;
 use crate::config::POLICY_FILE;
+use crate::exec::Command;
 use crate::model::Role;
 use crate::ops::Context;
 use crate::ops::import::Addition;
@@ -23,7 +24,7 @@ pub fn draft(
     notices: &mut Vec<String>,
 ) -> Result<Vec<Addition>> {
     let mut additions = match request.by_hand {
-        Some(by_hand) => by_hand(&issue.title)?,
+        Some(by_hand) => with_the_users_checks(context, by_hand(&issue.title)?)?,
         None => from_the_planner(context, request, issue, notices)?,
     };
     for addition in &mut additions {
@@ -36,6 +37,15 @@ pub fn draft(
     }
     name_the_others(&mut additions);
     Ok(dependencies_first(additions))
+}
+
+/// A command under Done when does not run in a brief from an issue, and these are the user's own.
+fn with_the_users_checks(context: &Context, mut additions: Vec<Addition>) -> Result<Vec<Addition>> {
+    let policy = context.policy()?;
+    for addition in &mut additions {
+        addition.brief.checks = Command::check_texts(&addition.brief, &policy);
+    }
+    Ok(additions)
 }
 
 fn from_the_planner(

@@ -6,6 +6,7 @@ use super::{issues, template};
 use crate::ops::digest::account::for_others;
 use crate::ops::{Context, digest};
 use crate::prompts;
+use crate::seal::as_plain_text;
 use crate::seal::receipt::StoredReceipt;
 use crate::store::Package;
 use crate::sys::error::Result;
@@ -67,7 +68,8 @@ impl Description {
 
 fn title(context: &Context, members: &[Package]) -> Result<String> {
     let first = &members[0];
-    let message = prompts::commit_message(&context.home, first.id(), &first.brief)?;
+    // A forge makes the title a line of the merge's message.
+    let message = as_plain_text(&prompts::commit_message(&context.home, first.id(), &first.brief)?);
     let subject = text::clip(&for_others(context)(message.lines().next().unwrap_or_default()), LONGEST_TITLE);
     Ok(match members.len() - 1 {
         0 => subject,

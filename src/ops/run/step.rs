@@ -49,6 +49,11 @@ pub fn take(
             Delivery::Submit(submitting) => submitting.step(context, &package),
             _ => land(context, id).map(|_| StepOutcome::Moved),
         },
+        (_, None) if package.brief.is_only_for_ci_without_a_yes() => leave(
+            context,
+            id,
+            &format!("it would change only CI, on an issue's word; to agree, run `git dual plan --accept {id}`"),
+        ),
         (_, None) => hand_off(context, &package, options).map(|()| StepOutcome::Moved),
     }
 }
