@@ -101,8 +101,8 @@ fn the_settings_of_maven_gradle_and_pip_are_seen_without_their_logins() {
 }
 
 #[test]
-#[ignore = "a trial, which .ci/trials runs"]
-fn maven_and_gradle_find_the_settings_without_logins() {
+#[ignore = "needs Maven and Gradle, which .ci/real-runners installs"]
+fn real_maven_and_gradle_find_the_settings_without_logins() {
     if which::which("mvn").and(which::which("gradle")).is_err() {
         return crate::world::skip("Maven or Gradle is not installed");
     }

@@ -253,7 +253,7 @@ fn a_clone_without_the_seal_tells_the_signed_place_from_another() {
     world.sh(OWN_KEY);
     with_twin_lines(&world);
     world.sh(EDIT_THE_TWIN);
-    audit_in_a_clone(&world).expect(1).says("no receipt");
+    audit_in_a_clone(&world).expect(1).says("unsealed");
     world.sh(&squash("dual/WP-1"));
     audit_in_a_clone(&world).expect(0).says("signed by ada");
 }

@@ -73,6 +73,8 @@ impl World {
             ("TMPDIR", at("tmp")),
             ("PATH", format!("{}:/usr/bin:/bin", at("bin"))),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
+            // No test cuts the power, and waiting for the disk would slow them all.
+            ("GIT_TEST_FSYNC", "0".into()),
             ("HF_HUB_OFFLINE", "1".into()),
             ("OUT", at("out")),
             ("CHECKOUT", at("my repo")),
