@@ -13,6 +13,7 @@ fn page() -> World {
     for number in 1..=24 {
         let mut receipt = json!({
             "schema": 1, "tree": "TREE", "title": format!("Import part {number} of the ledger"), "rounds": 1,
+            "package": format!("WP-{number}"), "uid": format!("u{number}"), "base": "BASE",
             "seconds": 40 * number, "cost": {"cost_usd": 0.31}, "coverage": ["coverage.py"],
             "criteria": [{"text": "A row with no date is refused", "checks": ["pytest tests/test_rows.py"]}],
             "depends_on": if number % 3 == 0 || number == 4 { vec![format!("u{}", number / 2), "u1".into()] } else { vec![] },
@@ -35,7 +36,8 @@ fn page() -> World {
         world.write(format!("../receipt{number}"), receipt.to_string());
         script += &format!(
             "{edit}; git add src migrations; git commit -qm 'T\n\nWork-Package: WP-{number}\nWork-Package-Id: u{number}'\n\
-             sed s/TREE/$(git rev-parse HEAD^{{tree}})/ ../receipt{number} | git notes --ref=dual add -F -\n"
+             sed -e s/TREE/$(git rev-parse HEAD^{{tree}})/ -e s/BASE/$(git rev-parse HEAD^)/ ../receipt{number} | \
+             git notes --ref=dual add -F -\n"
         );
     }
     world.sh(&format!("{script}git dual digest --html ../digest.html"));
