@@ -1,6 +1,6 @@
 //! Links the unoptimised program at a fixed address.
 //!
-//! It supervises every command that it runs, so the tests start it many thousand times, and relocating it is most of each start.
+//! It supervises every command that it runs, so the tests start it many thousand times, and relocating it is half of each start.
 
 #![allow(clippy::print_stdout, reason = "this is how a build script talks to Cargo")]
 
