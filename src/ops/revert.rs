@@ -220,7 +220,8 @@ impl Revert<'_> {
         if let Some(Standing::Landed(earlier)) = before.get(&package.record.uid)
             && !self.changes_nothing(package)
         {
-            let (earlier, last) = (earlier.short(), commit.short());
+            let earlier = earlier.short();
+            let last = commit.short();
             let cause = format!("{id} landed in parts, such as {earlier} and {last}, and no receipt has their change");
             return Err(Error::new(Kind::Usage, cause, "undo its commits with `git revert`, the newest first"));
         }
