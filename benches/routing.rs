@@ -1,4 +1,4 @@
-//! Recall and speed of the real router. `docs/routing.md` has the method.
+//! Recall and speed of the real router. `docs/topics/routing.md` has the method.
 //!
 //! `cargo bench --bench routing -- DATA [SET | prompts | speed]...`, where each set is a folder of DATA.
 
@@ -114,7 +114,7 @@ fn recall(name: &str, folder: &Path) {
     );
     if corpus.len() <= MOST_SKILLS {
         let skills = world_with(std::iter::empty());
-        let manual = Vec::from_iter(include_str!("../docs/verification.md").split_whitespace());
+        let manual = Vec::from_iter(include_str!("../docs/topics/verification.md").split_whitespace());
         for (position, entry) in corpus.iter().enumerate() {
             let body =
                 manual.iter().cycle().skip(position * 7).take(SKILL_WORDS).copied().collect::<Vec<_>>().join(" ");

@@ -1,4 +1,4 @@
-//! Speed, as ratios from one run, and the long trials at full size. `docs/performance.md` has the method.
+//! Speed, as ratios from one run, and the long trials at full size. `docs/benchmarks.md` has the method.
 //!
 //! `cargo bench --bench speed -- [PART...] [--semver CLONE] [--humanize CLONE]`. `TMPDIR` chooses the file system.
 //! With `--no-default-features` it builds faster, and skips the parts that need the model.

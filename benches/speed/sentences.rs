@@ -2,7 +2,7 @@
 
 /// Gives sentences of the asked number of words, drawn from a page of the manual, and the same ones in every run.
 pub fn seeded() -> impl FnMut(usize) -> String {
-    let words: Vec<_> = include_str!("../../docs/verification.md")
+    let words: Vec<_> = include_str!("../../docs/topics/verification.md")
         .split(|c: char| !c.is_ascii_alphabetic())
         .filter(|word| word.len() > 3)
         .collect();

@@ -1,6 +1,6 @@
 //! Takes the ending off an English word in lower case, so that its forms compare equal.
 //!
-//! The rates in `docs/routing.md` and `docs/slop.md` were measured with these endings.
+//! The rates in `docs/topics/routing.md` and `docs/topics/comment-rules.md` were measured with these endings.
 
 const SHORTEST_STEM: usize = 3;
 

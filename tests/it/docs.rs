@@ -19,7 +19,7 @@ fn the_command_reference_has_not_drifted() {
     );
     page.extend(names.map(|name| format!("\n## {name}\n\n```text\n{}\n```\n", help(name))));
 
-    let file = format!("{ROOT}/docs/commands.md");
+    let file = format!("{ROOT}/docs/reference/commands.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {
         world.write(&file, &page);
     }

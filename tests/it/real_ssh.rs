@@ -1,4 +1,4 @@
-//! The ssh recipe of `docs/machines.md`, as it is written there, against a real sshd on loopback. `.ci/real-ssh` runs these.
+//! The ssh recipe of `docs/topics/machines.md`, as it is written there, against a real sshd on loopback. `.ci/real-ssh` runs these.
 
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
@@ -8,7 +8,7 @@ use crate::remote_faults::{assert_sealed_in_one_round, kill, plan_slow_work};
 use crate::remote_setup::assert_nothing_is_left;
 use crate::world::{Ran, World, wait_until};
 
-const PAGE: &str = include_str!("../../docs/machines.md");
+const PAGE: &str = include_str!("../../docs/topics/machines.md");
 
 /// Every host's name leads to one sshd, whose one user has a home of its own.
 struct Network {
