@@ -111,6 +111,41 @@ fn many_checks_run_once_for_the_whole_queue() {
     assert_holds(&world.show("WP-16")["receipt"]["commands"].to_string(), "sh count.sh 12 nothing");
 }
 
+/// WP-12 breaks a check of WP-1, and WP-14 mends it. The commit of WP-13 waits in a hook until `$OUT/go` exists.
+fn held_between_a_break_and_its_repair() -> (World, std::process::Child) {
+    let mut checks = counted_checks(14);
+    checks[0] = "sh mended.sh".into();
+    let world = planned(&checks, "");
+    world.write("mended.sh", "[ ! -e src/WP-12 ] || [ -e src/WP-14 ]\n");
+    world.sh("git add mended.sh && git commit -qm Check && git dual run && : > \"$OUT/landing\"");
+    let wait = until("[ -e \"$OUT/go\" ]");
+    world.script(".git/hooks/pre-commit", &format!("[ -e src/WP-13 ] || exit 0\n: > \"$OUT/held\"; {wait}"));
+    let landing = world.start("land");
+    world.wait_for("held");
+    (world, landing)
+}
+
+#[test]
+fn a_kill_leaves_the_target_at_no_commit_that_lacked_the_checks_of_others() {
+    let (world, mut landing) = held_between_a_break_and_its_repair();
+    landing.kill().unwrap();
+    landing.wait().unwrap();
+    world.sh("sh mended.sh && : > \"$OUT/go\"");
+
+    world.dual("land").expect(0);
+    assert_eq!(world.lanes(), ["landed"; 14].join(" "));
+    world.dual("audit main~14..main").expect(0);
+}
+
+#[test]
+fn a_break_does_not_land_once_its_repair_is_cancelled() {
+    let (world, landing) = held_between_a_break_and_its_repair();
+    world.sh("git dual cancel WP-14 && : > \"$OUT/go\"");
+    landing.wait_with_output().unwrap();
+    assert_eq!(world.lanes(), format!("{}doing landed cancelled", "landed ".repeat(11)));
+    world.sh("sh mended.sh");
+}
+
 #[test]
 fn the_one_that_breaks_one_of_many_checks_is_found() {
     for (owner, culprit) in [(1, 13), (11, 12), (3, 16)] {

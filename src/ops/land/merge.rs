@@ -2,32 +2,18 @@
 
 use super::TRIES;
 use super::stack::{Purpose, Stack};
-use super::step::{note_as_landed, warn_of_a_moved_branch};
+use super::together::{self, Arrival, MOST_SEALS};
 use crate::exec::{Command, LocalExecutor, Owner};
 use crate::model::{CommitId, Id};
 use crate::ops::examine::{self, Exam};
-use crate::ops::locking::{self, PackageGuard};
 use crate::ops::verification::OutsideWatch;
-use crate::ops::{Context, gates, inherited, ledger};
+use crate::ops::{Context, gates, inherited};
 use crate::seal::receipt::MergeReceipt;
 use crate::seal::{self, CommitOutcome, Message, Parents};
 use crate::store::Package;
 use crate::sys::error::{Kind, Result};
 use crate::text;
 use crate::verify::{GateRunner, Sources, Verdict, VerifyInput};
-
-/// Each is locked while the branch moves, and a lock is an open file.
-const MOST_SEALS: usize = 200;
-
-/// Each guard restores what the one before it had set, so the last must go first.
-#[derive(Default)]
-struct Guards(Vec<PackageGuard>);
-
-impl Drop for Guards {
-    fn drop(&mut self) {
-        while self.0.pop().is_some() {}
-    }
-}
 
 /// Returns the packages that have landed. With none, the queue is to find out what is wrong, and whose fault it is.
 pub fn merge(context: &Context, ids: &[Id], admits: &dyn Fn(&Package) -> bool) -> Result<Vec<Package>> {
@@ -39,7 +25,10 @@ pub fn merge(context: &Context, ids: &[Id], admits: &dyn Fn(&Package) -> bool) -
             context.progress.warn(&format!("{names} cannot be merged as they are, so each lands by itself"));
             break;
         };
-        if let Some(landed) = land(context, &stack, &commit, admits)? {
+        let line = format!("landed on {} by the merge {}", stack.target, commit.short());
+        let arrivals =
+            stack.layers.iter().map(|layer| Arrival { layer, commit: layer.seal.commit.clone(), line: line.clone() }).collect();
+        if let Some(landed) = together::land(context, &stack, &stack.advance_to(&commit), arrivals, admits)? {
             return Ok(landed);
         }
     }
@@ -115,40 +104,4 @@ fn commands(context: &Context, stack: &Stack) -> Result<Option<Vec<Command>>> {
     let inherited = inherited::from(context, policy, &top.as_attempt_on(tip), &owners)?;
     Command::add_new(&mut commands, inherited.checks);
     Ok(inherited.lapses.is_empty().then_some(commands))
-}
-
-/// `None` if the branch, the policy or a package has changed since the test.
-fn land(
-    context: &Context,
-    stack: &Stack,
-    commit: &CommitId,
-    admits: &dyn Fn(&Package) -> bool,
-) -> Result<Option<Vec<Package>>> {
-    let mut guards = Guards::default();
-    for layer in &stack.layers {
-        let (now, guard) = locking::lock_package(context, layer.package.id())?;
-        guards.0.push(guard);
-        let is_as_tested = now.record.life.seal() == Some(&layer.seal) && now.text == layer.package.text;
-        if !is_as_tested || !now.awaits_landing() || !admits(&now) {
-            return Ok(None);
-        }
-    }
-    if context.policy_for(&stack.target)?.files.digest() != stack.policy.files.digest() {
-        return Ok(None);
-    }
-    match context.repo.advance(&stack.advance_to(commit)) {
-        Ok(true) => {}
-        Ok(false) => return Ok(None),
-        Err(err) if err.kind == Kind::CheckoutInTheWay => return Ok(Some(Vec::new())),
-        Err(err) => return Err(err),
-    }
-    let line = format!("landed on {} by the merge {}", stack.target, commit.short());
-    let mut landed = Vec::new();
-    for layer in &stack.layers {
-        let id = layer.package.id();
-        warn_of_a_moved_branch(context, id, &layer.seal)?;
-        landed.push(note_as_landed(context, id, layer.seal.commit.clone(), &line)?);
-    }
-    ledger::note(context, &landed)?;
-    Ok(Some(landed))
 }

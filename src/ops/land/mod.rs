@@ -6,11 +6,12 @@ mod merge;
 mod prefixes;
 mod stack;
 mod step;
+mod together;
 
 use std::collections::VecDeque;
 
 use self::prefixes::Prefixes;
-use self::stack::{Purpose, Stack};
+use self::stack::{Layer, Purpose, Stack};
 pub(super) use self::step::has_run_all_checks;
 use super::verification::Foreseen;
 use super::{Context, catalog, consent, gates};
@@ -103,7 +104,7 @@ impl Queue<'_> {
     /// Takes at least one package off the queue.
     fn advance(&mut self) -> Result<()> {
         let context = self.context;
-        let ids: Vec<_> = self.waiting.iter().copied().take(self.height).collect();
+        let ids: Vec<_> = self.waiting.iter().copied().take(self.height.min(together::MOST_SEALS)).collect();
         let Some(stack) = Stack::of(context, &ids, Purpose::Prefixes)? else {
             self.land(ids[0], None);
             return Ok(());
@@ -111,7 +112,7 @@ impl Queue<'_> {
         let config = &context.config;
         let at_once = if gates::run_on_workers(context) { config.jobs.get() } else { config.gate_jobs() } as usize;
         let prefixes = Prefixes::new(context, &stack)?;
-        let stopped_at = prefixes.land(context, at_once, &mut |id, foreseen| self.land(id, Some(foreseen)))?;
+        let stopped_at = prefixes.land(context, at_once, &mut |layers, passes| self.land_tested(&stack, layers, passes))?;
         self.height = match stopped_at {
             Some(_) => (self.height / 2).max(2 * at_once),
             None => self.height.saturating_mul(2),
@@ -131,6 +132,28 @@ impl Queue<'_> {
             self.end(package.id(), Ok(package));
         }
         Ok(has_landed)
+    }
+
+    /// Returns the last one's commit, if all have landed.
+    fn land_tested(&mut self, stack: &Stack, layers: &[Layer], passes: &[Foreseen]) -> Option<CommitId> {
+        let first = layers.first()?.package.id();
+        if let [pass] = passes {
+            return self.land(first, Some(pass));
+        }
+        match together::land_in_a_row(self.context, stack, layers, passes, self.admits) {
+            Ok(landed) => {
+                let top = landed.last().and_then(Package::landed).cloned();
+                for package in landed {
+                    self.end(package.id(), Ok(package));
+                }
+                top
+            }
+            // The error may be that of any of them, and its own landing will meet it again.
+            Err(err) => {
+                tracing::debug!("{first} and those above it are left to later landings: {err}");
+                None
+            }
+        }
     }
 
     /// Returns the commit, if it has landed.

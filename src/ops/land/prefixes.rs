@@ -1,13 +1,13 @@
 //! Tests every prefix of a stack at once, and lands those that pass in their order.
 //!
 //! A test is full if it runs all the checks of other packages. Where those are many, only the top layer's is, and the
-//! layers below it land once it has passed. If it fails, the first layer at fault is found by halving.
+//! layers below it land with it, in one move of the branch. If it fails, the first layer at fault is found by halving.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 
-use super::stack::Stack;
+use super::stack::{Layer, Stack};
 use crate::exec::Command;
 use crate::model::{CommitId, Id, Rule};
 use crate::ops::Context;
@@ -30,8 +30,8 @@ pub struct Prefixes<'a> {
     is_full: Vec<bool>,
 }
 
-/// Lands a package, and returns its commit if it did.
-pub type Land<'a> = &'a mut dyn FnMut(Id, &Foreseen) -> Option<CommitId>;
+/// Lands all of the layers or none, given the pass of each. Returns the commit of the last if it did.
+pub type Land<'a> = &'a mut dyn FnMut(&[Layer], &[Foreseen]) -> Option<CommitId>;
 
 /// How far the layers have got.
 struct Tally {
@@ -154,15 +154,14 @@ impl<'a> Prefixes<'a> {
         let mut passes: Vec<_> = tally.passed.drain(..tally.passed.len().min(position + 1 - tally.landed)).collect();
         passes.truncate(position - tally.landed);
         passes.push(full);
-        for foreseen in &passes {
-            let layer = &self.stack.layers[tally.landed];
-            let tree = land(layer.package.id(), foreseen).and_then(|commit| context.repo.tree_of(&commit).ok());
-            tally.is_void = tree.as_ref() != Some(&layer.tree);
-            if tally.is_void {
-                return false;
-            }
-            tally.landed += 1;
+        let layers = &self.stack.layers;
+        let top = land(&layers[tally.landed..=position], &passes);
+        let tree = top.and_then(|commit| context.repo.tree_of(&commit).ok());
+        tally.is_void = tree.as_ref() != Some(&layers[position].tree);
+        if tally.is_void {
+            return false;
         }
+        tally.landed = position + 1;
         true
     }
 }

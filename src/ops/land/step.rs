@@ -114,7 +114,7 @@ fn note_as_taken_out(context: &Context, mut package: Package) -> Result<Package>
 }
 
 /// A commit that is not found in the history afterwards would be landed over and over.
-fn refuse_unless_recognised(context: &Context, package: &Package, tip: &CommitId, commit: &CommitId) -> Result<()> {
+pub fn refuse_unless_recognised(context: &Context, package: &Package, tip: &CommitId, commit: &CommitId) -> Result<()> {
     if context.repo.trailers(UID_TRAILER, Some(tip), commit)?.iter().any(|(uid, _)| *uid == package.record.uid) {
         return Ok(());
     }
