@@ -4,18 +4,20 @@ use clap::{Command, CommandFactory};
 
 use super::Cli;
 
+/// `-h` describes the commands of the first two groups, and only names the others.
 const GROUPS: &[(&str, &str)] = &[
-    ("Start", "init demo doctor"),
-    ("Loop", "plan handoff verify run land revert"),
-    ("Pull requests", "submit sync"),
-    ("Other machines", "job"),
-    ("Look", "digest status show diff log board"),
-    ("Steer", "block cancel reopen answer renew shell clean"),
-    ("Check", "check slop brief-check handoff-check audit"),
-    ("Think", "think review second-opinion apply-critique"),
-    ("Memory", "route memory gc"),
-    ("Hosts", "install uninstall serve daemon registry package completions"),
+    ("Every day", "plan run status digest land submit"),
+    ("Getting started", "demo init doctor"),
+    ("Looking closer", "show diff log board explain"),
+    ("Steering", "answer reopen block cancel revert sync"),
+    ("One step at a time", "handoff verify shell renew"),
+    ("Checking", "check slop audit brief-check handoff-check"),
+    ("Asking an agent", "think review second-opinion apply-critique"),
+    ("Memory", "memory route gc"),
+    ("Inside your agent", "install uninstall serve registry package"),
+    ("Upkeep", "clean daemon completions job"),
 ];
+const DESCRIBED_GROUPS: usize = 2;
 
 /// Each begins with the name of its command.
 const EXAMPLES: &[&str] = &[
@@ -81,12 +83,10 @@ const EXAMPLES: &[&str] = &[
 ];
 
 const AFTER_HELP: &str = "\
-Try it:  git dual demo
-Start:   git dual init
-Then:    git dual run --goal \"what you want\"
-More:    git dual help COMMAND
+Run `git dual` alone to see where the project stands, and what to do next.
+`git dual help` describes all commands, and `git dual help COMMAND` has the flags and examples of one.
 
-Exit codes: 0 success, 1 findings, 2 bad input, 3 the surroundings failed, 130 interrupted";
+Exit codes: 0 success, 1 findings, 2 bad input, 3 a tool or service failed, 130 interrupted";
 
 /// The command line with all its help, which is too slow to set up for every run.
 pub fn command() -> Command {
@@ -104,11 +104,15 @@ pub fn command() -> Command {
         list = list.disable_help_subcommand(true).max_term_width(110).help_template("{subcommands}");
         format!("{heading}:\n{}\n", list.render_help())
     };
-    let template = format!(
-        "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{}Options:\n{{options}}{{after-help}}",
-        GROUPS.iter().map(group).collect::<String>()
-    );
-    all.help_template(template).after_help(AFTER_HELP)
+    let (described, named) = GROUPS.split_at(DESCRIBED_GROUPS);
+    let mut short: String = described.iter().map(group).collect();
+    short.push_str("More commands:");
+    for (heading, names) in named {
+        short.push_str(&format!("\n  {heading:20}{}", names.replace(' ', ", ")));
+    }
+    let long: String = GROUPS.iter().map(group).collect();
+    let template = "{about-with-newline}\n{usage-heading} {usage}\n\n{before-help}Options:\n{options}{after-help}";
+    all.help_template(template).before_help(short).before_long_help(long.trim_end().to_owned()).after_help(AFTER_HELP)
 }
 
 #[cfg(test)]

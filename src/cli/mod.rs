@@ -31,6 +31,7 @@ mod memory;
 mod notify;
 mod opinion;
 mod out;
+mod overview;
 mod plan;
 mod registry;
 mod revert;
@@ -79,7 +80,7 @@ struct Cli {
     #[arg(long, hide = true, value_parser = consent)]
     confirmed: Option<Consent>,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -94,7 +95,9 @@ enum Command {
     Land(land::Args),
     Revert(revert::Args),
     Submit(submit::Args),
-    /// Bring home merges, review comments and CI results, and refresh the pull requests that need it
+    /// Fetch merges, review comments and CI results from the pull requests
+    ///
+    /// It also refreshes the pull requests that need it.
     Sync,
     Digest(digest::Args),
     #[command(flatten)]
@@ -115,11 +118,13 @@ enum Command {
     Route(route::Args),
     Memory(memory::Args),
     Gc(gc::Args),
-    /// Set up your coding agents to use git dual: its MCP server, hooks and skills; also man pages and completions
+    /// Let the coding agent that you talk to drive git dual
+    ///
+    /// It adds the MCP server, hooks and skills to your agents, and installs man pages and shell completions.
     Install(install::Args),
     /// Take out what install added, and leave the rest as it was
     Uninstall(install::Args),
-    /// Be an MCP server on standard input and output, for a coding agent to start
+    /// Run the MCP server on standard input and output; a coding agent starts this
     Serve,
     Job(job::Args),
     Daemon(daemon::Args),
@@ -153,12 +158,12 @@ pub fn main() -> ExitCode {
 }
 
 fn start_log(cli: &Cli, out: &Out) -> Log {
-    let fills_the_terminal = matches!(cli.command, Command::Board(_))
+    let fills_the_terminal = matches!(cli.command, Some(Command::Board(_)))
         && !cli.json
         && std::io::stdout().is_terminal()
         && std::io::stderr().is_terminal();
     let screen = if cli.verbose && !fills_the_terminal { Some(out.clone()) } else { None };
-    Log::start(screen, matches!(cli.command, Command::Run(_)))
+    Log::start(screen, matches!(cli.command, Some(Command::Run(_))))
 }
 
 fn finish_log(log: &Log, code: u8, is_verbose: bool, out: &Out) {
@@ -185,7 +190,8 @@ fn dispatch(cli: &Cli, out: &Out, log: &Log) -> Exit {
         context.consent.clone_from(&cli.confirmed);
         Ok(context)
     };
-    match &cli.command {
+    let Some(command) = &cli.command else { return overview::run(open(), out) };
+    match command {
         Command::Demo(args) => demo::run(args, out),
         Command::Check(args) => check::check(args, out),
         Command::Slop(args) => check::slop(args, out),

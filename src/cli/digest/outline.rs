@@ -86,7 +86,7 @@ pub fn first_step(digest: &Digest) -> Option<String> {
     let sealed: Vec<_> = digest.entries.iter().filter(|entry| has(entry, Action::Land)).collect();
     let unread = text::some_of(sealed.iter().filter(|entry| entry.need == Need::Read).map(|entry| entry.id), 8);
     let caution = if unread.is_empty() { unread } else { format!("    (once you have read {unread})") };
-    let landing = (!sealed.is_empty()).then(|| format!("git dual land{caution}"));
+    let landing = (!sealed.is_empty() && !digest.is_being_landed).then(|| format!("git dual land{caution}"));
     let any = |action, command: &str| digest.entries.iter().any(|entry| has(entry, action)).then(|| command.to_owned());
     let on_the_forge = any(Action::Submit, "git dual submit").or_else(|| any(Action::Sync, "git dual sync"));
     waiting.flat_map(rows::commands).next().or(on_the_forge).or(landing)

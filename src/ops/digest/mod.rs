@@ -35,6 +35,8 @@ pub struct Digest {
     pub entries: Vec<Entry>,
     /// How many packages ended too long ago to be among them.
     pub earlier: usize,
+    /// Whether another command is landing seals at this moment.
+    pub is_being_landed: bool,
 }
 
 pub fn digest(context: &Context, selection: &Selection) -> Result<Digest> {
@@ -70,5 +72,5 @@ fn of(context: &Context, found: Vec<Found>) -> Digest {
         entry.account.depends_on = needs.filter_map(|id| uids.get(id).cloned()).collect();
     }
     need::sort(&mut entries);
-    Digest { entries, earlier: 0 }
+    Digest { entries, earlier: 0, is_being_landed: super::land::is_under_way(context) }
 }

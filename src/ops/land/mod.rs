@@ -94,6 +94,11 @@ pub fn land_one(context: &Context, id: Id) -> Result<Package> {
     step::land(context, id, &|_| true, None)
 }
 
+/// Whether some process is landing now.
+pub fn is_under_way(context: &Context) -> bool {
+    Lock::is_taken(&context.repo.lock_file(QUEUE_LOCK))
+}
+
 fn take_turn(context: &Context) -> Result<Lock> {
     context.refuse_under_guard()?;
     context.repo.require_identity(&context.home)?;
