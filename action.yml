@@ -19,7 +19,7 @@ runs:
 
     - name: Restore an earlier build
       if: steps.sources.outputs.digest != ''
-      uses: actions/cache@v4
+      uses: actions/cache@v5
       with:
         path: ${{ runner.temp }}/git-dual
         key: git-dual-${{ runner.os }}-${{ runner.arch }}-${{ steps.sources.outputs.digest }}

@@ -1,4 +1,4 @@
-# Builds both programs for each platform when a tag such as v0.1.0 is pushed, and attaches them to a draft release.
+# Builds and tries the files of a release when a tag such as v0.1.0 is pushed, and attaches them to a draft.
 name: release
 
 on:
@@ -9,49 +9,45 @@ permissions:
   contents: read
 
 jobs:
-  build:
+  programs:
     strategy:
-      fail-fast: false
       matrix:
-        include:
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
-          - { os: macos-15, target: aarch64-apple-darwin }
-          - { os: macos-15-intel, target: x86_64-apple-darwin }
-    runs-on: ${{ matrix.os }}
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
+    runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v4
-      - run: rustup toolchain install stable --profile minimal
-      - run: cargo +stable build --locked --release
-      - name: Check the version, and run the demo
-        run: |
-          test "$(target/release/git-dual --version)" = "git-dual ${GITHUB_REF_NAME#v}"
-          test "$(target/release/git-dual-embed --version)" = "git-dual-embed ${GITHUB_REF_NAME#v}"
-          target/release/git-dual demo
-      - name: Pack
-        env:
-          NAME: git-dual-${{ matrix.target }}.tar.gz
-        run: |
-          mkdir dist
-          tar -czf "dist/$NAME" README.md LICENSE-APACHE LICENSE-MIT -C target/release git-dual git-dual-embed
-          cd dist && shasum -a 256 "$NAME" > "$NAME.sha256"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/checkout@v6
+      - run: rustup default stable
+      - name: Check that the tag names this version
+        run: test "v$(cargo pkgid | sed 's/.*[#@]//')" = "$GITHUB_REF_NAME"
+      - run: .ci/release programs
+      - uses: actions/upload-artifact@v7
         with:
-          name: ${{ matrix.target }}
-          path: dist
+          name: ${{ matrix.runner }}
+          path: |
+            target/distrib/*.tar.gz
+            target/distrib/*.sha256
+            target/distrib/*.whl
+            target/distrib/*-dist-manifest.json
+      - run: .ci/release installers
+      - run: .ci/try-release
 
-  publish:
-    needs: build
-    if: ${{ !cancelled() }}
-    runs-on: ubuntu-22.04
+  draft:
+    needs: programs
+    runs-on: ubuntu-24.04
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v6
+      - run: rustup default stable
+      - uses: actions/download-artifact@v8
         with:
-          path: dist
+          path: target/distrib
           merge-multiple: true
-      - env:
+      - run: .ci/release installers
+      - name: Draft the release
+        env:
           GH_TOKEN: ${{ github.token }}
-          NOTES: The tests have run on x86-64 Linux only. The builds for ARM Linux and for macOS are untried beyond the demo.
-        run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --draft --notes "$NOTES"
+        run: |
+          cd target/distrib
+          gh release create "$GITHUB_REF_NAME" --draft --notes "CHANGELOG.md has the changes and the upgrade steps." \
+            ./*.tar.gz ./*.sha256 ./*.whl git-dual-installer.sh git-dual.rb
