@@ -1,4 +1,5 @@
-//! The ssh recipe of `docs/topics/machines.md`, as it is written there, against a real sshd on loopback. `.ci/real-ssh` runs these.
+//! The ssh recipe of `docs/how-to/use-other-machines.md`, as it is written there, against a real sshd on loopback.
+//! `.ci/real-ssh` runs these.
 
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
@@ -8,7 +9,7 @@ use crate::remote_faults::{assert_sealed_in_one_round, kill, plan_slow_work};
 use crate::remote_setup::assert_nothing_is_left;
 use crate::world::{Ran, World, wait_until};
 
-const PAGE: &str = include_str!("../../docs/topics/machines.md");
+const PAGE: &str = include_str!("../../docs/how-to/use-other-machines.md");
 
 /// Every host's name leads to one sshd, whose one user has a home of its own.
 struct Network {
@@ -65,10 +66,13 @@ impl Network {
 
     fn follow_the_recipe(&self) {
         let world = &self.world;
-        world.write("../ssh/config", world.read("../ssh/config") + block_of_the_recipe("ssh-config"));
-        world.sh(block_of_the_recipe("sh"));
+        world.write("../ssh/config", world.read("../ssh/config") + first_block_of("Share ssh connections"));
+        world.sh(first_block_of("Make the exchange"));
         world.sh("ln -s worker/exchange.git '../the exchange.git'");
-        world.write(".dual-brain/config.toml", world.read(".dual-brain/config.toml") + block_of_the_recipe("toml"));
+        world.write(
+            ".dual-brain/config.toml",
+            world.read(".dual-brain/config.toml") + first_block_of("Name the runner"),
+        );
     }
 }
 
@@ -80,9 +84,11 @@ impl Drop for Network {
     }
 }
 
-fn block_of_the_recipe(language: &str) -> &'static str {
-    let recipe = PAGE.split_once("\n### ssh\n").unwrap().1;
-    recipe.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0
+/// `step` is a heading of the guide, without its number.
+fn first_block_of(step: &str) -> &'static str {
+    let text = PAGE.split_once(&format!(". {step}\n")).unwrap().1;
+    let fenced = text.split("```").nth(1).unwrap();
+    fenced.split_once('\n').unwrap().1
 }
 
 #[test]
