@@ -1,4 +1,4 @@
-//! Recall and speed of the real router. `docs/topics/routing.md` has the method.
+//! Recall and speed of the real router. `docs/benchmarks.md` has the method.
 //!
 //! `cargo bench --bench routing -- DATA [SET | prompts | speed]...`, where each set is a folder of DATA.
 

@@ -1,4 +1,4 @@
-//! Agents on Temporal's workers, each worker in a network namespace of its own. `docs/topics/temporal.md` has the method.
+//! Agents on Temporal's workers, each worker in a network namespace of its own. `docs/benchmarks.md` has the method.
 //!
 //! `.ci/real-temporal --bench [SECONDS]`, as root. `SECONDS` is how long each agent sleeps.
 

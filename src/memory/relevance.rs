@@ -1,6 +1,6 @@
 //! Decides which of the best-ranked pieces bear on a task. What does not is left out, however it ranks.
 //!
-//! `docs/topics/routing.md` says on which data the thresholds were chosen.
+//! `docs/benchmarks.md` says on which data the thresholds were chosen.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

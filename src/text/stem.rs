@@ -1,6 +1,6 @@
 //! Takes the ending off an English word in lower case, so that its forms compare equal.
 //!
-//! The rates in `docs/topics/routing.md` and `docs/topics/comment-rules.md` were measured with these endings.
+//! The rates of routing and of the comment rules in `docs/benchmarks.md` were measured with these endings.
 
 const SHORTEST_STEM: usize = 3;
 
