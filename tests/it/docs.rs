@@ -15,7 +15,7 @@ fn the_command_reference_has_not_drifted() {
     let listed = overview.lines().take_while(|line| *line != "Options:");
     let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).filter(|name| !name.is_empty());
     let mut page = format!(
-        "# Commands\n\nThis page is made from the help text by `UPDATE_DOCS=1 cargo test docs`.\n\n```text\n{overview}\n```\n"
+        "# Commands\n\nThis page is made from the help text by `UPDATE_DOCS=1 cargo test reference`.\n\n```text\n{overview}\n```\n"
     );
     page.extend(names.map(|name| format!("\n## {name}\n\n```text\n{}\n```\n", help(name))));
 
