@@ -9,6 +9,7 @@ mod daemon;
 mod demo;
 mod digest;
 mod doctor;
+mod explain;
 mod fields;
 mod formats;
 mod gc;
@@ -105,6 +106,7 @@ enum Command {
     Clean(clean::Args),
     Check(check::CheckArgs),
     Slop(check::SlopArgs),
+    Explain(explain::Args),
     BriefCheck(fields::BriefArgs),
     HandoffCheck(fields::ReportArgs),
     Audit(audit::Args),
@@ -189,6 +191,7 @@ fn dispatch(cli: &Cli, out: &Out, log: &Log) -> Exit {
         Command::Demo(args) => demo::run(args, out),
         Command::Check(args) => check::check(args, out),
         Command::Slop(args) => check::slop(args, out),
+        Command::Explain(args) => explain::run(args, out),
         Command::BriefCheck(args) => fields::brief(args, out),
         Command::HandoffCheck(args) => fields::report(args, open, out),
         Command::Install(args) => install::install(args, out),

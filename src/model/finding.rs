@@ -27,11 +27,13 @@ pub struct Rule {
 }
 
 /// Declares each rule once: its constant, its id, its severity, and whether a user can waive it.
+///
+/// A new rule also needs an entry in `rules::reference`.
 macro_rules! rules {
     ($($name:ident = $id:literal, $severity:ident, $waivable:literal;)*) => {
         impl Rule {
             $(pub const $name: Self = Self { id: $id, severity: Severity::$severity, waivable: $waivable };)*
-            const ALL: &[Self] = &[$(Self::$name),*];
+            pub const ALL: &[Self] = &[$(Self::$name),*];
         }
     };
 }
@@ -124,6 +126,24 @@ impl Rule {
 
     pub fn is_waivable(self) -> bool {
         self.waivable
+    }
+
+    /// Whether a brief or the policy can waive it. A changed policy or brief must not be able to excuse its own change.
+    pub fn is_waivable_in_writing(self) -> bool {
+        self.waivable && self != Self::POLICY_CHANGED
+    }
+
+    /// What an unknown id may stand for: the rule that it misspells, or else those that share the most words with it.
+    pub fn similar_to(id: &str) -> Vec<Self> {
+        let id = id.to_lowercase();
+        let all = || Self::ALL.iter().copied();
+        let words: Vec<_> = id.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).collect();
+        let shared = |rule: &Self| words.iter().filter(|word| rule.id.contains(**word)).count();
+        let most = Self::ALL.iter().map(shared).max().unwrap_or(0);
+        match text::nearest(&id, all().map(|rule| rule.id)) {
+            Some(misspelt) => all().filter(|rule| rule.id == misspelt).collect(),
+            None => all().filter(|rule| most > 0 && shared(rule) == most).collect(),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ mod identity;
 pub mod interface;
 pub mod manifests;
 pub mod project_rules;
+pub mod reference;
 pub mod slop;
 mod source;
 pub mod stubs_and_suppressions;

@@ -21,6 +21,7 @@ mod environments;
 mod evidence;
 mod examiner;
 mod excuses;
+mod explain;
 mod fact_ageing;
 mod fact_merges;
 mod fact_pairs;
