@@ -35,6 +35,7 @@ struct RuleJson {
     example: Option<String>,
     example_files: Vec<ExampleFileJson>,
     fix: String,
+    /// What it does not report.
     passes: String,
     /// Null if the rule cannot be waived.
     waiver: Option<RuleWaiverJson>,
@@ -154,7 +155,7 @@ fn print_entry(rule: &RuleJson, out: &Out) {
         ("What it finds", &rule.finds),
         ("Example", &example),
         ("How to fix it", &rule.fix),
-        ("What passes", &rule.passes),
+        ("What it does not report", &rule.passes),
         ("Waiver", &waiver_text(rule.waiver.as_ref())),
     ] {
         out.say(&format!("\n{heading}:\n{}", indented(body)));

@@ -11,11 +11,12 @@ const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs");
 const INTRODUCTION: &str = "\
 # Rules
 
-Every [finding](../concepts.md#glossary) names a rule. This page has an entry for each rule, which `git dual explain RULE` also prints.
+Every [finding](../concepts.md#glossary) names a rule. This page has an entry for each rule, which `git dual explain RULE`
+also prints.
 
-Critical, moderate and minor findings all stop the work. A note never does. Where an example is a diff, `git dual check` finds it too.
-The other rules need a package. [Waivers](../topics/verification.md#waivers) explains the three ways to let a finding pass, and how
-to limit a waiver to one file or one test.
+Critical, moderate and minor findings all stop the work. A note never does. Where an example is a diff, `git dual check` finds it
+too. The other rules need a package. [Waivers](../topics/verification.md#waivers) explains the three ways to let a finding pass,
+and how to limit a waiver to one file or one test.
 
 This page is made from `src/rules/reference/` by `UPDATE_DOCS=1 cargo test explain`.
 ";
@@ -177,7 +178,7 @@ fn paragraphs(entry: &Value) -> Vec<String> {
         severity,
         labelled("Example", &example(entry)),
         labelled("How to fix it", text(entry, "fix")),
-        labelled("What passes", text(entry, "passes")),
+        labelled("Not reported", text(entry, "passes")),
         labelled("Waiver", &waiver(&entry["waiver"])),
         format!("More in [{see}](../{see})."),
     ]

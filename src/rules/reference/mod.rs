@@ -1,4 +1,4 @@
-//! What each rule finds, with an example and its cure. `git dual explain` and `docs/reference/rules.md` show it.
+//! What each rule finds, with an example and its fix. `git dual explain` and `docs/reference/rules.md` show it.
 //!
 //! The entries are the TOML files beside this one, and every rule has exactly one. Their texts are Markdown, wrapped to
 //! fit a terminal. A rule's severity and its waivers are not written there, since [`Rule`] knows them.
@@ -44,6 +44,7 @@ pub struct Entry {
     #[serde(default)]
     pub files: BTreeMap<String, ExampleDiff>,
     pub fix: String,
+    /// What it does not report.
     pub passes: String,
     pub see: Option<String>,
 }
