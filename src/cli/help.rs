@@ -57,6 +57,7 @@ const EXAMPLES: &[&str] = &[
     "clean --dry-run",
     "check main...HEAD",
     "slop --staged",
+    "explain test-skipped",
     "brief-check packets/WP-3/brief.md",
     "handoff-check packets/WP-3/handoff-1.md --package WP-3",
     "audit v1.0..main --rerun",
