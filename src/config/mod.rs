@@ -1,9 +1,12 @@
 //! The two TOML files that a user writes: the [`Policy`] and the [`Config`].
 //!
 //! An unknown key is an error, because a typo must not switch a gate off unnoticed.
+//! The doc comments on the keys are for users: the manual's reference and the JSON Schemas are made from them.
 
 mod policy;
 mod policy_files;
+#[cfg(test)]
+mod reference;
 mod remote;
 mod settings;
 mod target_policy;
@@ -29,6 +32,7 @@ pub const PACKAGES_FILE: &str = ".dual-brain/packages.json";
 /// A skill package that holds this file turns on strict slop.
 pub const STRICT_SLOP_MARK: &str = "strict-slop";
 pub const DEFAULT_TIMEOUT_SECONDS: u64 = 1800;
+const LONGEST_TIMEOUT_SECONDS: u64 = 30 * 24 * 3600;
 const VERSION: u32 = 1;
 
 /// Where a skill package lies, from the project's root.
@@ -72,6 +76,9 @@ impl TryFrom<u64> for Seconds {
     type Error = &'static str;
 
     fn try_from(seconds: u64) -> std::result::Result<Self, Self::Error> {
-        (1..=2_592_000).contains(&seconds).then_some(Self(seconds)).ok_or("a timeout is from 1 second to 30 days")
+        (1..=LONGEST_TIMEOUT_SECONDS)
+            .contains(&seconds)
+            .then_some(Self(seconds))
+            .ok_or("a timeout is from 1 second to 30 days")
     }
 }

@@ -8,6 +8,8 @@ use std::time::Duration;
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
+#[cfg(test)]
+use super::reference::shapes;
 use super::{Config, Grants, PolicyFiles, Seconds, WorktreeSettings};
 use crate::model::{Rule, Scope, Severity};
 use crate::rules::{ProjectRule, slop};
@@ -122,7 +124,7 @@ impl Policy {
             run: entry.run,
             paths: entry.paths,
             junit: entry.junit,
-            is_gate: entry.gate.unwrap_or(true),
+            is_gate: entry.gate,
             timeout: Seconds::or_default(entry.timeout_seconds.or(verify.timeout_seconds)),
             exclusive: entry.exclusive,
         };
@@ -132,9 +134,9 @@ impl Policy {
             allow_unlisted: verify.allow_unlisted,
             rules: verify.rules.into_iter().map(|(rule, level)| (rule.0, level.severity())).collect(),
             timeout: Seconds::or_default(verify.timeout_seconds),
-            retries: verify.retries.unwrap_or(1),
+            retries: verify.retries,
             tolerate_baseline: verify.tolerate_baseline,
-            canary: verify.canary.unwrap_or(true),
+            canary: verify.canary,
             project_rules: verify.project_rules,
             slop_level: slop.level,
             slop_exclude: slop.exclude,
@@ -150,37 +152,83 @@ impl Policy {
 }
 
 #[derive(Deserialize, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-struct File {
+pub(super) struct File {
+    /// The version of this file's format. A file with a higher version than the program knows is refused.
+    ///
+    /// Default: `1`.
+    #[cfg_attr(test, schemars(range(max = super::VERSION)))]
     version: Option<u32>,
+    /// The commands that may run, and how their results and the rules are judged.
     verify: Verify,
+    /// Settings for the [rules on comments](../topics/comment-rules.md).
     slop: Slop,
 }
 
-#[derive(Deserialize, Default)]
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 struct Verify {
-    allow_unlisted: bool,
+    /// How long each gate and each check may run.
+    #[cfg_attr(test, schemars(default = "shapes::default_timeout"))]
     timeout_seconds: Option<Seconds>,
+    /// Patterns for further commands that a brief may use as checks, such as `cargo test *`. A `*` matches any text
+    /// within one word. As the last word, it matches any further words.
     allow: Vec<String>,
+    /// Lets `git dual verify -- COMMAND` run a command that the policy neither lists nor allows. It does not apply to a
+    /// brief's checks.
+    allow_unlisted: bool,
+    /// Lets a test gate pass if the only tests that fail
+    /// [also fail on the base](../topics/test-results.md#old-test-failures).
     tolerate_baseline: bool,
-    retries: Option<u8>,
-    canary: Option<bool>,
+    /// How many times a failed test gate is run again, to find out whether it is flaky.
+    retries: u8,
+    /// Breaks the changed code on purpose in a further run, to
+    /// [prove that a test gate reads that code](../topics/verification.md).
+    canary: bool,
+    /// The gates, each under a name that you choose. They run in the order of the file.
+    #[cfg_attr(test, schemars(with = "BTreeMap<String, shapes::Command>"))]
     commands: Commands,
-    project_rules: Vec<ProjectRule>,
+    /// Changes the severity of built-in [rules](rules.md), or switches them off.
+    #[cfg_attr(test, schemars(with = "shapes::Severities"))]
     rules: BTreeMap<crate::model::Waivable, Level>,
+    /// Rules of your own. Each forbids an import or a pattern in added code.
+    #[cfg_attr(test, schemars(with = "Vec<shapes::ProjectRule>"))]
+    project_rules: Vec<ProjectRule>,
+}
+
+impl Default for Verify {
+    fn default() -> Self {
+        Self {
+            timeout_seconds: None,
+            allow: Vec::new(),
+            allow_unlisted: false,
+            tolerate_baseline: false,
+            retries: 1,
+            canary: true,
+            commands: Commands::default(),
+            rules: BTreeMap::new(),
+            project_rules: Vec::new(),
+        }
+    }
 }
 
 #[derive(Deserialize, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 struct Slop {
+    /// With `strict`, a comment that gives no reason is a finding too.
+    #[cfg_attr(test, schemars(with = "shapes::Word<slop::Level>"))]
     level: slop::Level,
+    /// Patterns of paths to which the rules on comments do not apply.
+    #[cfg_attr(test, schemars(with = "Vec<String>"))]
     exclude: Scope,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Level {
+pub(super) enum Level {
     Critical,
     Moderate,
     Minor,
@@ -201,16 +249,42 @@ impl Level {
 }
 
 #[derive(Deserialize, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-struct WrittenGate {
+pub(super) struct WrittenGate {
+    /// The command. `/bin/sh` runs it at the root of the worktree.
+    #[cfg_attr(test, schemars(with = "shapes::Text"))]
     run: String,
+    /// Patterns of paths. The gate runs only if a file that matches has changed. If that leaves a package with no
+    /// command to run, all gates run.
+    ///
+    /// Default: every file.
+    #[cfg_attr(test, schemars(with = "Option<Vec<String>>"))]
     paths: Option<Scope>,
+    /// Patterns of the JUnit XML files that the command writes.
+    ///
+    /// Default: the report folders of Maven and Gradle.
+    #[cfg_attr(test, schemars(with = "Option<Vec<String>>"))]
     junit: Option<Scope>,
+    /// The severity of the finding when the command fails.
+    ///
+    /// Default: `minor` for the name `fmt`, `moderate` for `lint`, otherwise `critical`.
+    #[cfg_attr(test, schemars(with = "Option<shapes::Word<Severity>>"))]
     severity: Option<Severity>,
+    /// How long this command may run.
+    ///
+    /// Default: that of `[verify]`.
     timeout_seconds: Option<Seconds>,
+    /// Keeps two runs of this command from overlapping. Set it if the command needs a fixed port or a shared database.
     #[serde(default)]
     exclusive: bool,
-    gate: Option<bool>,
+    /// With `false`, the command runs only for a package whose brief lists it as a check.
+    #[serde(default = "is_gate_by_default")]
+    gate: bool,
+}
+
+fn is_gate_by_default() -> bool {
+    true
 }
 
 /// Reads a command as a string or a table. An untagged enum would hide which key of the table is wrong.
@@ -230,7 +304,7 @@ impl<'de> Visitor<'de> for EntryVisitor {
     }
 
     fn visit_str<E: de::Error>(self, run: &str) -> std::result::Result<WrittenGate, E> {
-        Self::checked(WrittenGate { run: run.to_owned(), ..WrittenGate::default() })
+        Self::checked(WrittenGate { run: run.to_owned(), gate: is_gate_by_default(), ..WrittenGate::default() })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> std::result::Result<WrittenGate, A::Error> {

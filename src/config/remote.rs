@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::text::secret;
 
 #[derive(Debug, Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "Written")]
 pub struct RemoteSettings {
     exchange: String,
@@ -17,10 +18,21 @@ pub struct RemoteSettings {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("anyOf" = [{ "required": ["runner"] }, { "required": ["gate_runner"] }])))]
 #[serde(deny_unknown_fields)]
 struct Written {
+    /// The address or path of the git repository through which jobs travel. It must not hold a login. A relative path
+    /// starts at your checkout.
     exchange: String,
+    /// The program and arguments that get an agent's round run on a worker. One argument must hold `{job}`, which
+    /// stands for the job. `{exchange}` stands for the exchange.
+    ///
+    /// Default: agents run on this machine.
     runner: Option<Vec<String>>,
+    /// The program and arguments that get the gates run on a worker, written as for `runner`.
+    ///
+    /// Default: gates run on this machine.
     gate_runner: Option<Vec<String>>,
 }
 

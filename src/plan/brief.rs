@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::fields::{self, Label, Section, label};
 use super::issue::ci_part;
+#[cfg(test)]
+use super::reference::shapes;
 use super::written_scope::scope_patterns;
 use super::{lineup, yaml};
 use crate::model::{Allowance, Id, Scope};
@@ -72,34 +74,78 @@ pub struct Brief {
     pub users_words: String,
 }
 
+/// The doc comments on the keys are for users: the manual's reference is made from them.
 #[derive(Deserialize, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-struct FrontMatter {
+pub(super) struct FrontMatter {
+    /// The version of this file's format. A file with a higher version than the program knows is refused.
+    ///
+    /// Default: `1`.
+    #[cfg_attr(test, schemars(range(max = yaml::VERSION)))]
     version: Option<u32>,
+    /// This key has no effect. The name of the brief's folder gives the package its number.
+    #[cfg_attr(test, schemars(with = "Option<shapes::PackageId>"))]
     id: Option<Id>,
+    /// A short name for the work. It becomes the subject of the commit.
+    ///
+    /// Default: the start of the goal.
     title: Option<String>,
+    /// Set by `git dual`. It identifies the package in every clone and in the history, so do not change it or copy it
+    /// to another brief.
     uid: Option<String>,
+    /// The packages that must be done before this one starts. A
+    /// [teammate's package](../topics/teams.md#numbers-in-a-brief) goes by the name of its folder.
+    #[cfg_attr(test, schemars(with = "Vec<shapes::PackageId>"))]
     #[serde(deserialize_with = "yaml::list")]
     depends_on: Vec<Id>,
+    /// Commands that must pass. The policy must list or allow each one. See [checks](../topics/plans.md#checks).
     #[serde(deserialize_with = "yaml::list")]
     checks: Vec<String>,
+    /// The [rules](rules.md) that this package may break. An entry is a rule, which is then waived in the whole
+    /// package, or has the form `RULE for TEST-OR-PATH`.
+    #[cfg_attr(test, schemars(with = "Vec<shapes::Waiver>"))]
     #[serde(deserialize_with = "yaml::list")]
     allow: Vec<Allowance>,
+    /// Paths that the agent should read.
     #[serde(deserialize_with = "yaml::list")]
     read: Vec<String>,
+    /// The agent for this package.
+    ///
+    /// Default: `agent` in the config.
     agent: Option<String>,
+    /// Two or more agents that [race](../topics/racing.md) in the first round. It cannot be used with `agent`, or in a
+    /// read-only package.
     #[serde(deserialize_with = "yaml::list")]
     race: Vec<String>,
+    /// Whether this package gets [held-out tests](../topics/examiner.md).
+    ///
+    /// Default: `examine` in the config.
     examine: Option<bool>,
+    /// The message of the seal.
+    ///
+    /// Default: the title and the goal.
     commit_message: Option<String>,
+    /// Set by `git dual`. It names the task from which the package was [imported](../topics/importing.md).
     source: Option<String>,
+    /// Set by `git dual`. It holds hashes of the imported task, by which a later import tells your edits from changes
+    /// to the task.
     imported: Option<String>,
+    /// Set by `git dual`. It is the web address of the [issue](../topics/issues.md) from which the package was planned.
     issue: Option<String>,
+    /// Checks that the planner proposed for an issue. They do not run until you accept them, which moves them to
+    /// `checks`.
     #[serde(deserialize_with = "yaml::list")]
     asked_checks: Vec<String>,
+    /// Patterns of the CI files that a package from an issue may change.
     #[serde(deserialize_with = "yaml::list")]
     allow_ci: Vec<String>,
+    /// Set by `git dual`. It names the package that was [split](../topics/plans.md#splitting-a-package) to make this
+    /// one.
+    #[cfg_attr(test, schemars(with = "Option<shapes::PackageId>"))]
     parent: Option<Id>,
+    /// Set by `git dual`. It lists the parts into which this package was split.
+    #[cfg_attr(test, schemars(with = "Vec<shapes::PackageId>"))]
     #[serde(deserialize_with = "yaml::list")]
     workers: Vec<Id>,
 }

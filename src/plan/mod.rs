@@ -25,6 +25,8 @@ mod overlaps;
 pub mod preference;
 #[cfg(test)]
 mod properties;
+#[cfg(test)]
+mod reference;
 mod references;
 mod report;
 pub mod ruling;

@@ -1,4 +1,6 @@
 //! The native plan: YAML with the user's request and a list of packages.
+//!
+//! The doc comments on the keys are for users: the manual's reference and the JSON Schema are made from them.
 
 use std::ops::Range;
 
@@ -6,6 +8,8 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::brief::refuse_credentials;
+#[cfg(test)]
+use super::reference::shapes;
 use super::{Brief, lineup, split_at_commas, yaml};
 use crate::model::{Allowance, Id, Scope};
 use crate::sys::error::{Error, Kind, Result};
@@ -26,41 +30,83 @@ pub struct PlannedPackage {
 }
 
 #[derive(Deserialize, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("required" = ["packages"])))]
 #[serde(default, deny_unknown_fields)]
-struct Plan {
+pub(super) struct Plan {
+    /// The version of this file's format. A file with a higher version than the program knows is refused.
+    ///
+    /// Default: `1`.
+    #[cfg_attr(test, schemars(range(max = yaml::VERSION)))]
     version: Option<u32>,
+    /// What you asked for, in your own words. Every brief quotes it under User's words.
     request: Option<String>,
+    /// The packages. Each one becomes a brief.
+    #[cfg_attr(test, schemars(with = "Vec<WrittenPackage>", length(min = 1, max = MOST_PACKAGES)))]
     packages: Vec<Spanned<WrittenPackage>>,
 }
 
 #[derive(Deserialize, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("required" = ["title", "goal", "scope"])))]
 #[serde(default, deny_unknown_fields)]
 struct WrittenPackage {
+    /// The package's number, such as `WP-3`.
+    ///
+    /// Default: the number after the last package's.
+    #[cfg_attr(test, schemars(with = "Option<shapes::PackageId>"))]
     id: Option<Id>,
+    /// A short name for the work. It becomes the subject of the commit.
     title: String,
+    /// What is true once the work is done, in a sentence or two.
     goal: String,
+    /// The [write scope](../topics/plans.md#write-scopes): patterns of the paths that may change, or `read-only`.
+    #[cfg_attr(test, schemars(with = "Vec<String>"))]
     #[serde(deserialize_with = "written_list")]
     scope: Option<Vec<String>>,
+    /// The criteria, in prose. The examiner writes its tests from them. A package needs `done_when` or `checks`.
     #[serde(deserialize_with = "yaml::list")]
     done_when: Vec<String>,
+    /// Commands that must pass. The policy must list or allow each one. See [checks](../topics/plans.md#checks).
     #[serde(deserialize_with = "yaml::list")]
     checks: Vec<String>,
+    /// The packages that must be done before this one starts.
+    #[cfg_attr(test, schemars(with = "Vec<shapes::PackageId>"))]
     #[serde(deserialize_with = "yaml::list")]
     depends_on: Vec<Id>,
+    /// The [rules](rules.md) that this package may break. An entry is a rule, which is then waived in the whole
+    /// package, or has the form `RULE for TEST-OR-PATH`.
+    #[cfg_attr(test, schemars(with = "Vec<shapes::Waiver>"))]
     #[serde(deserialize_with = "yaml::list")]
     allow: Vec<Allowance>,
+    /// The existing tests that are meant to change, each with the reason. The agent is told of them, but they waive no
+    /// rule.
     #[serde(deserialize_with = "yaml::list")]
     test_changes: Vec<String>,
+    /// What is already known, such as an error message or the cause of a bug.
     #[serde(deserialize_with = "yaml::list")]
     evidence: Vec<String>,
+    /// What the agent must not change or run.
     #[serde(deserialize_with = "yaml::list")]
     boundaries: Vec<String>,
+    /// Paths that the agent should read.
     #[serde(deserialize_with = "yaml::list")]
     read: Vec<String>,
+    /// The agent for this package.
+    ///
+    /// Default: `agent` in the config.
     agent: Option<String>,
+    /// Two or more agents that [race](../topics/racing.md) in the first round. It cannot be used with `agent`, or in a
+    /// read-only package.
     #[serde(deserialize_with = "yaml::list")]
     race: Vec<String>,
+    /// Whether this package gets [held-out tests](../topics/examiner.md).
+    ///
+    /// Default: `examine` in the config.
     examine: Option<bool>,
+    /// The message of the seal.
+    ///
+    /// Default: the title and the goal.
     commit_message: Option<String>,
 }
 

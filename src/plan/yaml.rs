@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::sys::error::{Error, Kind, Result};
 use crate::text::{self, secret};
 
-const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 1;
 
 /// `lines_above` counts the file's lines before `source`.
 pub fn parse<T: DeserializeOwned>(source: &str, name: &str, lines_above: u64) -> Result<T> {
