@@ -18,20 +18,26 @@ use crate::text::pattern;
 const TEST_FOLDERS: &[&str] = &["tests", "test", "spec", "__tests__"];
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Consequence {
+    /// The step changes code.
     Code {
+        /// The write scope of that change.
         scope: Scope,
     },
+    /// The step asks to archive a fact.
     Archive {
         /// The step has the form `Archive <id>`. Without it, the facts that it is about are a guess.
         #[serde(skip)]
         is_by_id: bool,
     },
+    /// The step asks to store a fact.
     Remember {
+        /// The fact to store.
         fact: String,
     },
-    /// It goes against a recorded decision.
+    /// The step goes against a recorded decision.
     Conflict,
 }
 

@@ -27,44 +27,71 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Answer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Answer<'a> {
+    /// The commits of the range.
     commits: Vec<Commit<'a>>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Commit<'a> {
+    /// The commit's id.
     commit: &'a CommitId,
+    /// The first line of its message.
     subject: &'a str,
+    /// What its receipts prove. [Receipts](../topics/receipts.md) explains each value.
     status: Standing,
+    /// Whether it passed the audit, with the flags that you gave.
     passed: bool,
+    /// The package that its first receipt names.
     package: Option<&'a str>,
+    /// Whether a receipt was found for it.
     receipt: bool,
+    /// Whether exactly this tree was verified.
     tree_matches: bool,
+    /// The waivers in its receipts.
     waivers: Vec<Waiver<'a>>,
+    /// The result of `--rerun`, if the commit was tested again.
     rerun: Option<Rerun>,
+    /// The receipts that apply to it. A squash can have several.
     receipts: Vec<Source<'a>>,
+    /// For a `covered` commit, the later commit whose receipt includes its change.
     covered_by: Option<&'a CommitId>,
+    /// With `--require-signed`: `good`, `missing`, `untrusted`, `other-base` or `unknown-place`.
     signature: Option<&'static str>,
+    /// Who made a `good` signature.
     signer: Option<&'a str>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Source<'a> {
+    /// The commit to which the receipt is attached.
     commit: &'a CommitId,
+    /// The package that the receipt names.
     package: &'a str,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Waiver<'a> {
+    /// The rule that was waived.
     rule: &'a str,
+    /// The file of the finding.
     path: Option<&'a str>,
+    /// What granted it: `brief`, `policy`, `accept` (you) or `arbiter`.
     by: &'a str,
+    /// The reason that was given.
     why: Option<&'a str>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Rerun {
+    /// Whether the commit passed this time.
     passed: bool,
+    /// What the rerun found.
     findings: Vec<json::FindingJson>,
 }
 

@@ -14,20 +14,31 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Answer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Answer<'a> {
+    /// The disk space that was freed.
     freed_bytes: u64,
+    /// If true, nothing was changed, and the other fields say what would be.
     dry_run: bool,
+    /// The folders that were considered.
     folders: Vec<ListedFolder<'a>>,
+    /// The branches and attempts of landed packages that were removed.
     removed_refs: &'a [String],
+    /// The refs that led to a secret, and were replaced by copies without it.
     redacted: &'a [String],
+    /// The names of the jobs that were taken out of the exchange.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     withdrawn_jobs: Vec<String>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct ListedFolder<'a> {
+    /// The folder's path.
     path: String,
+    /// Its size.
     bytes: u64,
+    /// Why it was kept, or null if it was removed.
     kept: Option<&'a str>,
 }
 

@@ -23,23 +23,33 @@ enum Command {
 }
 
 #[derive(Serialize)]
-struct StopAnswer {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct StopAnswer {
+    /// Whether a daemon was running, and has now stopped.
     stopped: bool,
 }
 
 #[derive(Serialize)]
-struct StatusAnswer {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct StatusAnswer {
     #[serde(flatten)]
     process: Option<Process>,
+    /// Whether a daemon is running. If not, the other fields are absent.
     running: bool,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Process {
+    /// Its process id.
     pid: u32,
+    /// Its version of `git dual`.
     version: String,
+    /// The path of its socket.
     socket: String,
+    /// How many requests it has had.
     requests: u64,
+    /// The paths of the repositories that it has open.
     repositories: Vec<String>,
 }
 

@@ -22,9 +22,13 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Answer {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Answer {
+    /// The path of the sample repository.
     directory: String,
+    /// Always `scripted`.
     agent: &'static str,
+    /// The sample's package.
     packages: Vec<json::PackageJson>,
 }
 

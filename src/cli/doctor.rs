@@ -17,16 +17,24 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Answer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Answer<'a> {
+    /// The [guard](../topics/guard.md) level that would be used, or null if it cannot be set up.
     guard: Option<GuardLevel>,
+    /// What was examined.
     checks: Vec<ListedCheck<'a>>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct ListedCheck<'a> {
+    /// The subject, such as `git`, `agent` or `guard`. A name can appear more than once.
     name: &'a str,
+    /// The result. Any `problem` makes the command fail.
     status: Status,
+    /// What was found.
     detail: &'a str,
+    /// How to fix a problem.
     hint: Option<&'a str>,
 }
 

@@ -28,12 +28,17 @@ pub struct ReportArgs {
 }
 
 #[derive(Serialize)]
-struct Answer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Answer<'a> {
+    /// Whether nothing is missing or wrong.
     ok: bool,
+    /// The English labels of the fields that are missing.
     missing: &'a [&'a str],
-    /// By their English labels.
+    /// The fields that were found, by their English labels.
     fields: &'a Map<String, Value>,
+    /// What else is wrong.
     problems: &'a [String],
+    /// With `--package`, where the report disagrees with the package's change or write scope.
     findings: Vec<json::FindingJson>,
 }
 

@@ -17,7 +17,9 @@ pub enum Format {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Answer {
+    /// All findings, including notes.
     findings: Vec<json::FindingJson>,
 }
 

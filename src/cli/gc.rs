@@ -15,11 +15,15 @@ use crate::text;
 pub struct Args {}
 
 #[derive(Serialize)]
-struct Answer {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Answer {
     #[serde(flatten)]
     saved: SavedAnswer,
+    /// How many old versions of facts were dropped from the history.
     expired: usize,
+    /// The pairs of facts that may repeat or contradict each other.
     proposals: Vec<Proposal>,
+    /// The facts that may no longer hold, because their files are gone or have changed much.
     doubts: Vec<Fault>,
 }
 

@@ -29,14 +29,23 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Answer {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Answer {
+    /// The package.
     id: Id,
+    /// Its lane afterwards.
     lane: Lane,
+    /// The number of this round.
     round: u32,
+    /// The path of its worktree, or null if only a worker has one.
     worktree: Option<String>,
+    /// The path of the packet that the agent got.
     packet: String,
+    /// The [guard](../topics/guard.md) level of this round.
     guard: GuardLevel,
+    /// Why the package is blocked, if it is.
     reason: Option<String>,
+    /// What the package has used in all its rounds.
     usage: Usage,
 }
 

@@ -26,20 +26,33 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Answer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Answer<'a> {
+    /// The kinds of project that were recognised.
     stacks: &'a [String],
+    /// The agent, or null if none was found.
     agent: Option<&'a str>,
+    /// The path of the pre-commit hook with the slop check, or null if none was set up.
     hook: Option<String>,
+    /// The gates of the policy.
     gates: Vec<TriedGate<'a>>,
+    /// The files that were written. A file that already existed is not listed.
     written: Vec<&'a str>,
+    /// The errors that will stop a handoff until you fix them.
+    #[cfg_attr(test, schemars(with = "Vec<super::json_reference::Failure>"))]
     obstacles: &'a [Error],
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct TriedGate<'a> {
+    /// The gate's name.
     name: &'a str,
+    /// Its command.
     run: &'a str,
+    /// `passed`, `already red` or `not tried`.
     result: &'static str,
+    /// How many tests it skipped.
     skipped: usize,
 }
 

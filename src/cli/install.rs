@@ -1,13 +1,13 @@
 use std::path::{Path, PathBuf};
 
 use clap_complete::Shell;
-use serde_json::json;
+use serde::Serialize;
 
 use super::{Exit, Out, json, manuals};
 use crate::git::slop_hook::Hook;
 use crate::git::{Repo, checkout_around};
 use crate::hosts::Host;
-use crate::hosts::install::{self, Done, Request};
+use crate::hosts::install::{self, Change, Done, Request};
 use crate::sys::error::{Error, IoContext, Kind, Result};
 use crate::sys::progress::Progress;
 use crate::text;
@@ -26,6 +26,30 @@ pub struct Args {
     /// Only the slop check in git's pre-commit hook, which `init` adds too
     #[arg(long, conflicts_with_all = ["host", "global", "dry_run"])]
     git_hook: bool,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct HostsAnswer<'a> {
+    /// The hosts that the command dealt with.
+    hosts: &'a [Host],
+    /// Whether any file changed.
+    changed: bool,
+    /// The files that changed.
+    files: &'a [Change],
+    /// The settings that could not be changed, each with the reason.
+    untouched: &'a [String],
+    /// If true, nothing was changed, and the other fields say what would be.
+    dry_run: bool,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct HookAnswer {
+    /// The path of the pre-commit hook.
+    hook: String,
+    /// Whether the hook changed.
+    changed: bool,
 }
 
 pub fn install(args: &Args, out: &Out) -> Exit {
@@ -57,7 +81,7 @@ pub fn install(args: &Args, out: &Out) -> Exit {
     }
     let did = if changed { "Added the slop check to" } else { "The slop check is already in" };
     out.say(&format!("{did} {}.", hook.file.display()));
-    out.json(json!({"hook": json::path(&hook.file), "changed": changed}));
+    out.json(HookAnswer { hook: json::path(&hook.file), changed });
     Ok(0)
 }
 
@@ -103,7 +127,13 @@ fn show(args: &Args, done: &Done, out: &Out) -> u8 {
     if !done.refused.is_empty() {
         out.aside("hint: correct each such file or make it writable, then run this again");
     }
-    out.json(json!({"hosts": done.hosts, "changed": !done.changes.is_empty(), "files": done.changes, "untouched": done.refused, "dry_run": args.dry_run}));
+    out.json(HostsAnswer {
+        hosts: &done.hosts,
+        changed: !done.changes.is_empty(),
+        files: &done.changes,
+        untouched: &done.refused,
+        dry_run: args.dry_run,
+    });
     u8::from(!done.refused.is_empty())
 }
 
@@ -122,6 +152,6 @@ fn uninstall_git_hook(out: &Out) -> Exit {
     if files.is_empty() {
         out.say(&format!("There is no slop check in {}.", hook.file.display()));
     }
-    out.json(json!({"hook": json::path(files.first().unwrap_or(&hook.file)), "changed": !files.is_empty()}));
+    out.json(HookAnswer { hook: json::path(files.first().unwrap_or(&hook.file)), changed: !files.is_empty() });
     Ok(0)
 }

@@ -12,11 +12,18 @@ use crate::sys::progress::Progress;
 use crate::text;
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct IssueJson<'a> {
+    /// The issue's number.
     number: u64,
+    /// The address of its page.
     url: &'a str,
+    /// `planned`, `known` (it already had packages), `failed` or `not-tried`.
     outcome: &'static str,
+    /// Its packages.
     packages: &'a [Id],
+    /// Why planning it failed.
+    #[cfg_attr(test, schemars(with = "Option<super::json_reference::Failure>"))]
     error: Option<&'a Error>,
 }
 

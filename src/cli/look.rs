@@ -34,42 +34,66 @@ pub enum Command {
 }
 
 #[derive(Serialize)]
-struct ShowAnswer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ShowAnswer<'a> {
     #[serde(flatten)]
     package: json::PackageJson,
+    /// An id that is the same in every clone, whereas the package's number may differ.
     uid: &'a str,
+    /// The goal in its brief.
     goal: &'a str,
+    /// The checks in its brief.
     checks: &'a [String],
+    /// The branch on which it lands.
     target: &'a str,
+    /// The ref of its latest attempt, such as `refs/dual/WP-3/2`.
     attempt: Option<String>,
+    /// The agent of its latest round.
     agent: Option<&'a str>,
+    /// The [guard](../topics/guard.md) level under which that agent ran.
     guard: Option<GuardLevel>,
+    /// What it has used in all its rounds.
     usage: Usage,
+    /// The findings of its latest verification.
     findings: Vec<json::FindingJson>,
+    /// The agent's report of the latest round.
     report: Option<String>,
-    /// Whole, whichever release wrote it.
+    /// Its [receipt](../topics/verification.md#the-receipt), as the release that sealed it wrote it.
+    #[cfg_attr(test, schemars(with = "Option<serde_json::Map<String, serde_json::Value>>"))]
     receipt: Option<serde_json::Value>,
 }
 
 #[derive(Serialize)]
-struct DiffAnswer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct DiffAnswer<'a> {
+    /// The package.
     id: Id,
+    /// The patch, or with `--stat` its summary. Bytes that are not UTF-8 are replaced.
     diff: &'a str,
 }
 
 #[derive(Serialize)]
-struct LogAnswer {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct LogAnswer {
+    /// The package.
     id: Id,
+    /// What has happened to it, oldest first.
     events: Vec<LoggedEvent>,
+    /// Its open jobs on other machines.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     jobs: Vec<json::JobJson>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct LoggedEvent {
+    /// When it happened.
     time: String,
+    /// What happened.
     text: String,
+    /// The path of the log of the agent or gate, if one ran.
     log: Option<String>,
+    /// The text of that log.
     output: Option<String>,
 }
 

@@ -90,75 +90,121 @@ struct Put {
 
 /// What a command did to a memory file.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SavedAnswer {
+    /// The id of the first fact that the command stored or named.
     id: Option<String>,
+    /// Whether memory already had the fact.
     known: bool,
+    /// The facts that the stored one may repeat or contradict.
     near: Vec<Near>,
+    /// The facts that were added, moved or dropped along the way.
     changes: Vec<Change>,
+    /// The kinds of secret or personal data that were removed from the file.
     removed: Vec<&'static str>,
+    /// A shell command that restores the file, if facts were moved or redacted.
     undo: Option<String>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Change {
+    /// The fact's id.
     id: String,
+    /// What happened to it, such as `merged`, `dropped` or `archived`, or the tier that it moved to.
     action: &'static str,
 }
 
 #[derive(Serialize)]
-struct ListAnswer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ListAnswer<'a> {
+    /// The facts.
     items: Vec<ListedItem<'a>>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct ListedItem<'a> {
+    /// The fact's id.
     id: String,
+    /// The section of the [memory file](../topics/memory.md) that holds it.
     tier: Tier,
+    /// Its kind, such as `decision` or `constraint`.
     kind: Option<&'a str>,
+    /// What it is about.
     topic: String,
+    /// The fact.
     text: String,
+    /// The files that it concerns, as globs.
     paths: Vec<String>,
+    /// Whether it applies to every task.
     pinned: bool,
+    /// How often it was cited.
     refs: u32,
+    /// The date on which it was last cited or used.
     last_referenced: Option<&'a str>,
+    /// The date on which it was stored or last confirmed.
     last_verified: Option<&'a str>,
+    /// Why it may no longer hold.
     doubt: Option<&'static str>,
 }
 
 #[derive(Serialize)]
-struct SearchAnswer {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct SearchAnswer {
+    /// `hybrid` if the embedding model was used as well as keywords, or else `keyword`.
     mode: &'static str,
-    /// In the shape that `route` and the MCP tools share.
+    /// What was found, best first.
+    #[cfg_attr(test, schemars(with = "Vec<super::json_reference::RoutedItem>"))]
     items: Vec<Value>,
 }
 
 #[derive(Serialize)]
-struct HistoryAnswer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct HistoryAnswer<'a> {
+    /// Each version of each fact.
     versions: Vec<ListedVersion<'a>>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct ListedVersion<'a> {
+    /// The fact's id.
     id: &'a str,
+    /// Its kind, such as `decision` or `constraint`.
     kind: Option<&'a str>,
+    /// Its text in this version.
     text: &'a str,
+    /// The time from which this version held.
     valid_from: String,
+    /// The time until which it held, or null if it still does.
     valid_to: Option<String>,
+    /// Pairs of a name and a value. The name is `topic`, `path`, `package` or `supersedes`.
     links: &'a [(String, String)],
 }
 
 #[derive(Serialize)]
-struct LintAnswer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct LintAnswer<'a> {
+    /// The problems in the memory file.
     findings: Vec<LintFinding<'a>>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct LintFinding<'a> {
+    /// `moderate`, or `note` for one that does not fail the command.
+    #[cfg_attr(test, schemars(with = "String"))]
     severity: Severity,
+    /// The kind of problem, such as `malformed-tag`.
     rule: &'a str,
+    /// The memory file.
     path: &'a str,
+    /// The line, counted from 1.
     line: usize,
+    /// The same as `line`.
     end_line: usize,
+    /// What is wrong.
     message: &'a str,
 }
 

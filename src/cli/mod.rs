@@ -22,6 +22,8 @@ mod internal;
 mod issues;
 mod job;
 mod json;
+#[cfg(test)]
+mod json_reference;
 mod land;
 mod log;
 mod log_file;

@@ -67,34 +67,53 @@ pub struct CritiqueArgs {
 }
 
 #[derive(Serialize)]
-struct OpinionAnswer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct OpinionAnswer<'a> {
+    /// The path of the snapshot.
     snapshot: String,
+    /// Other files to give the reviewer. Read them first, since not all are redacted.
     attach: &'a [String],
+    /// With `--agent`, the path of the critique.
     critique: Option<String>,
 }
 
+/// This is the answer if no action is picked.
 #[derive(Serialize)]
-struct ProposedAnswer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ProposedAnswer<'a> {
+    /// The actions that are proposed.
     actions: Vec<ListedAction<'a>>,
 }
 
 #[derive(Serialize)]
-struct AppliedAnswer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct AppliedAnswer<'a> {
+    /// The package that was made for the changes to code, if there were any.
     packages: Vec<json::PackageJson>,
+    /// What changed in memory, if anything did.
     memory_saved: Option<memory::SavedAnswer>,
+    /// All actions, with what became of each.
     actions: Vec<ListedAction<'a>>,
+    /// The path of the file that records the outcomes.
     log: String,
 }
 
+/// One step that a critique asks for.
 #[derive(Serialize)]
-struct ListedAction<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ListedAction<'a> {
+    /// The number by which you pick it.
     number: usize,
+    /// The step, as the critique words it.
     text: &'a str,
-    /// `kind`, and what that kind has: a `scope` or a `fact`.
     #[serde(flatten)]
+    #[cfg_attr(test, schemars(schema_with = "super::json_reference::consequence"))]
     effect: Value,
+    /// The ids of the facts that it names, resembles or contradicts.
     memory: &'a [String],
+    /// What became of it.
     status: Status,
+    /// The reason for that status.
     why: &'a str,
 }
 

@@ -44,16 +44,21 @@ pub struct Out {
 }
 
 #[derive(Serialize)]
-struct Versioned<T> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Versioned<T> {
+    /// The version of the format, which is 1.
     schema: u32,
     #[serde(flatten)]
     fields: T,
 }
 
 #[derive(Serialize)]
-struct Failed<'a, T> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Failed<'a, T> {
     #[serde(flatten)]
     fields: T,
+    /// What went wrong.
+    #[cfg_attr(test, schemars(with = "super::json_reference::Failure"))]
     error: &'a Error,
 }
 

@@ -96,22 +96,31 @@ pub struct Args {
     depends_on: Vec<Id>,
 }
 
+/// The whole plan, after a command has added to it.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Answer {
     #[serde(flatten)]
     packages: json::PackagesJson,
+    /// The open packages in groups, in the order of work. The packages of one group can run at once.
     waves: Vec<Vec<Id>>,
+    /// Pairs of packages that take turns because their write scopes overlap. The earlier one is first.
     overlaps: Vec<[Id; 2]>,
+    /// The packages whose briefs this command wrote.
     written: Vec<Id>,
+    /// Warnings about the plan, and the planner's remarks.
     notices: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct ImportAnswer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ImportAnswer<'a> {
     #[serde(flatten)]
     plan: Answer,
+    /// Present if a task list was [imported](../topics/importing.md).
     #[serde(skip_serializing_if = "Option::is_none")]
     import: Option<&'a Imported>,
+    /// Present with `--issue` or `--label`: what became of each [issue](../topics/issues.md).
     #[serde(skip_serializing_if = "Option::is_none")]
     issues: Option<Vec<IssueJson<'a>>>,
 }

@@ -62,40 +62,59 @@ enum SkillPack {
 }
 
 #[derive(Serialize)]
-struct RegistriesAnswer {
-    /// Only `sync` has it.
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct RegistriesAnswer {
+    /// Only for `sync`: this project's skill packages that were updated.
     #[serde(skip_serializing_if = "Option::is_none")]
     updated: Option<Vec<String>>,
+    /// Only for `sync`: the paths of the scripts that are new or changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     scripts: Option<Vec<String>>,
+    /// All registries, as they are afterwards.
     registries: Vec<ListedRegistry>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct ListedRegistry {
+    /// The registry's name.
     name: String,
+    /// Its URL or folder. It is empty for the built-in registry.
     source: String,
+    /// The commit that was last read, if it is a git repository.
     commit: Option<String>,
+    /// How many skill packages it has.
     packages: usize,
 }
 
 #[derive(Serialize)]
-struct ChangedAnswer {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ChangedAnswer {
+    /// The skill packages that were added or removed, each as `@name`.
     changed: Vec<String>,
+    /// The paths of the scripts that are new or changed.
     scripts: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct PackagesAnswer {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct PackagesAnswer {
+    /// The skill packages that the registries offer or this project has.
     packages: Vec<ListedPackage>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct ListedPackage {
+    /// Its name, as `@name`.
     name: String,
+    /// Whether this project has it.
     installed: bool,
+    /// The registry that it comes from.
     registry: String,
+    /// The registry's commit that it comes from.
     commit: Option<String>,
+    /// What it is for.
     description: String,
 }
 

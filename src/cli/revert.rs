@@ -18,11 +18,15 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Answer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Answer<'a> {
     #[serde(flatten)]
     packages: json::PackagesJson,
+    /// The revert commit, or null if it did not pass and the target did not move.
     commit: Option<&'a CommitId>,
+    /// The landed packages that depend on this one.
     dependants: &'a [Id],
+    /// Why the revert did not pass.
     findings: Vec<json::FindingJson>,
 }
 

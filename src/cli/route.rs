@@ -42,20 +42,29 @@ pub struct Args {
     each_line: bool,
 }
 
+/// With `--each-line`, there is one such object on a line for each task.
 #[derive(Serialize)]
-struct Answer {
-    /// In the shape that the daemon and the MCP tools share.
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Answer {
+    // In the shape that the daemon and the MCP tools share.
     #[serde(flatten)]
+    #[cfg_attr(test, schemars(with = "super::json_reference::Routing"))]
     routing: Value,
+    /// Present with `--explain`.
     #[serde(skip_serializing_if = "Option::is_none")]
     explain: Option<Explanation>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Explanation {
+    /// How many items there were to choose from.
     pieces: usize,
+    /// How many passages had to be embedded first.
     embedded: usize,
+    /// How long the route took.
     seconds: f64,
+    /// How long it takes to embed the task, or null without the model.
     embedding_seconds: Option<f64>,
 }
 

@@ -53,21 +53,30 @@ pub struct Args {
     race: Vec<String>,
 }
 
+/// If you decline the plan that `--goal` drafted, the answer is that of `plan`.
 #[derive(Serialize)]
-struct Answer<'a, More> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Answer<'a, More> {
     #[serde(flatten)]
     more: More,
     #[serde(flatten)]
     progress: json::ProgressJson,
+    /// The totals of this run.
     summary: SummaryJson<'a>,
+    /// The digest of the packages that the run took up.
     digest: digest::DigestJson<'a>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct SummaryJson<'a> {
+    /// How many rounds it took.
     rounds: u32,
+    /// How long it took.
     seconds: f64,
+    /// What its agents used.
     usage: Usage,
+    /// Its new entries in `.dual-brain/friction.md`, which lists the rounds that were not isolated.
     friction: &'a [String],
 }
 

@@ -30,44 +30,67 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct SubmitAnswer {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct SubmitAnswer {
     #[serde(flatten)]
     progress: json::ProgressJson,
+    /// The branches that were submitted.
     branches: Vec<BranchJson>,
 }
 
+/// A branch that is submitted as one pull request.
 #[derive(Serialize)]
-struct BranchJson {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct BranchJson {
+    /// The packages on it.
     packages: Vec<Id>,
+    /// The git remote that gets it.
     remote: String,
+    /// Its name on the remote.
     branch: String,
+    /// The branch that it is to be merged into.
     base: String,
-    /// Only where the user has to open the pull request.
+    /// The pull request's title, in a dry run or if you have to open the pull request yourself.
     title: Option<String>,
+    /// The pull request's text, in the same cases.
     body: Option<String>,
 }
 
 #[derive(Serialize)]
-struct DryRunAnswer<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct DryRunAnswer<'a> {
+    /// Always true.
     dry_run: bool,
+    /// The branches that would be submitted.
     branches: Vec<PreviewJson<'a>>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct PreviewJson<'a> {
     #[serde(flatten)]
     branch: BranchJson,
+    /// Whether the remote already has it.
     pushed: bool,
+    /// Whether it would first be tested on what the remote has now, and so get new commit ids.
     tested_first: bool,
+    /// Its seals.
     commits: Vec<CommitJson<'a>>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct CommitJson<'a> {
+    /// The package.
     package: Id,
+    /// Its seal.
     commit: &'a CommitId,
+    /// The commit message.
     message: &'a str,
+    /// The files that it changes.
     files: &'a [String],
+    /// Its whole [receipt](../topics/verification.md#the-receipt).
+    #[cfg_attr(test, schemars(with = "Option<serde_json::Map<String, serde_json::Value>>"))]
     receipt: Option<serde_json::Value>,
 }
 

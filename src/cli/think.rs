@@ -38,41 +38,65 @@ pub struct Args {
     left: Option<String>,
 }
 
+/// [Second minds](../topics/second-minds.md) explains the steps. `--plan` adds the fields of a plan, and `--run` also
+/// adds those of `run`.
 #[derive(Serialize)]
-struct Answer {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Answer {
+    /// The facts that both agents were given, as text.
     memory_intake: String,
+    /// The answer of the agent that questions the request.
     right_brain: String,
+    /// The answer of the agent that checks it against the code.
     left_brain: String,
+    /// The first agent's revised answer, if the second refuted a premise.
     mediation: Option<String>,
+    /// The conclusion that joins the two.
     synthesis: String,
+    /// The first agent's questions for you.
     questions: Vec<QuestionJson>,
+    /// The second agent's verdict on each fact.
     verdicts: Vec<AssessmentJson>,
+    /// The proposed decisions that were not stored, because you have not confirmed them.
     unconfirmed: Vec<DecisionJson>,
+    /// What changed in memory, if anything did.
     memory_saved: Option<memory::SavedAnswer>,
+    /// What the agents used.
     usage: Usage,
-    /// The fields of `plan`.
     #[serde(flatten)]
     plan: Option<super::plan::Answer>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct AssessmentJson {
+    /// The fact's id.
     id: String,
+    /// `confirmed`, `contradicted`, `stale`, `unverified` or `sensitive`.
     verdict: String,
+    /// The `path:line` that the agent cited, if that line exists.
     evidence: Option<String>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct QuestionJson {
+    /// The question.
     question: String,
+    /// Your answer, if you gave one.
     answer: Option<String>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct DecisionJson {
+    /// The kind of fact, such as `decision` or `constraint`.
     kind: String,
+    /// What it is about.
     topic: String,
+    /// The fact.
     text: String,
+    /// The command that stores it.
     command: String,
 }
 

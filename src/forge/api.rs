@@ -45,6 +45,7 @@ pub trait Api: Send + Sync {
 
 /// The spelling is public: it is `pull_request.state` in JSON.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum PullState {
     #[default]

@@ -43,13 +43,17 @@ pub struct Saved {
     pub undo: Option<(PathBuf, PathBuf)>,
 }
 
-/// A fact that the stored one may repeat, change or oppose. Both stay until the caller decides.
+/// A fact that a newer one may repeat or contradict. Both stay until you decide.
 #[derive(Clone, serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Near {
+    /// The fact's id.
     pub id: String,
+    /// The fact.
     pub text: String,
+    /// The date on which it was stated.
     pub date: Option<String>,
-    /// The command that replaces it with the stored fact.
+    /// The command that replaces it with the newer fact.
     pub replace: String,
     /// The command that says that both hold.
     pub keep_both: String,

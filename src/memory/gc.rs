@@ -13,14 +13,20 @@ const MARK_DAYS: i32 = 180;
 
 /// A pair, of which `older` could go into `newer`.
 #[derive(serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Proposal {
+    /// The newer fact.
     pub newer: Newer,
+    /// The older fact, with the commands that settle the pair.
     pub older: Near,
 }
 
 #[derive(serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Newer {
+    /// The fact's id.
     pub id: String,
+    /// The fact.
     pub text: String,
 }
 

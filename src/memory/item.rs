@@ -30,6 +30,7 @@ const REJECTED: &str = "Rejected alternative: ";
 pub const DATE_TAGS: [&str; 4] = ["last_referenced", "last_verified", "archived", "added"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Tier {
     Hot,

@@ -12,11 +12,15 @@ use super::{Document, Item, merged, private};
 const RECENT_DAYS: i32 = 30;
 
 #[derive(serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Fault {
+    /// The kind of problem, such as `path-missing`.
     pub rule: &'static str,
+    /// The line in the memory file.
     pub line: usize,
+    /// What is wrong.
     pub message: String,
-    /// It is a guess, or the next save mends it, so it fails no check.
+    /// Whether it is only a guess, or something that the next save fixes. Such a problem fails no check.
     pub is_note: bool,
 }
 

@@ -44,17 +44,21 @@ pub struct Routed {
 }
 
 #[derive(Clone, Copy, serde::Serialize)]
+#[cfg_attr(test, derive(Default, schemars::JsonSchema))]
 pub struct Why {
-    /// BM25.
+    /// The score for keywords (BM25).
     pub keywords: f32,
-    /// The cosine, with the model.
+    /// The cosine between the item and the task, if the model was used.
     pub meaning: Option<f32>,
+    /// How many words it shares with the task.
     pub shared_words: usize,
+    /// Whether its paths cover the place of the work.
     pub on_path: bool,
+    /// What the outcomes of earlier work add to its score.
     pub outcomes: f32,
-    /// If not, it is here for its pin or its tier.
+    /// Whether it matches the task. If not, it was chosen for its pin or its tier.
     pub is_relevant: bool,
-    /// It is here with a fact that it is paired with, and the rest is said of that one.
+    /// Whether it came with a fact that it is paired with. The other fields then describe that fact.
     pub is_partner: bool,
 }
 

@@ -5,24 +5,33 @@ use serde::{Deserialize, Serialize};
 use super::Usage;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Comparison {
-    /// The agent whose work went on. `None` until the race is decided, and if it was called off.
+    /// The agent whose work went on. There is none until the race is decided, or if it was called off.
     pub winner: Option<String>,
+    /// Why that agent won, or why none did.
     pub why: Option<String>,
+    /// The agents that took part.
     pub entrants: Vec<Placing>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Placing {
+    /// The agent's name.
     pub agent: String,
-    /// Plain text, so that a receipt of a later release still opens.
+    /// `passed`, `failed`, `asked`, `stuck`, `stopped`, `withdrawn`, `pending`, or `finished` if it is not yet judged.
+    // Plain text, so that a receipt of a later release still opens.
     pub result: String,
+    /// More about that result.
     pub detail: Option<String>,
+    /// The size of its change, in added and removed lines.
     pub size: Option<DiffSize>,
+    /// How long it took.
     pub seconds: u64,
-    /// Of the entrant's own calls.
+    /// What its own calls used.
     pub usage: Usage,
     /// The ref of its work, in the clone where it raced.
     pub attempt: Option<String>,
@@ -30,9 +39,11 @@ pub struct Placing {
 
 /// Added and removed lines. A file that has no lines to show counts as one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct DiffSize {
-    /// Outside the tests.
+    /// The lines outside tests.
     pub lines: usize,
+    /// The lines of tests.
     pub test_lines: usize,
 }

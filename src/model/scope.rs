@@ -14,6 +14,7 @@ const WILD: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// With no pattern it is read-only.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct Scope(Vec<String>);
 

@@ -2,12 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+/// What agents have used, as they report it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Usage {
+    /// The tokens that they read.
     pub input_tokens: u64,
+    /// The tokens that they wrote.
     pub output_tokens: u64,
-    /// `None` where the agent does not say.
+    /// The cost in US dollars, if they report one.
     pub cost_usd: Option<f64>,
 }
 

@@ -27,6 +27,7 @@ use crate::verify::fingerprint;
 
 /// Where a verification has left its package. The spelling is public: it is `verdict` in JSON.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum VerifyEnding {
     Sealed,

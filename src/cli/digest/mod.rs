@@ -2,7 +2,7 @@
 
 mod graph;
 mod html;
-mod json;
+pub mod json;
 mod markdown;
 mod outline;
 mod race;

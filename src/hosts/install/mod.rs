@@ -49,7 +49,9 @@ pub struct Done {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Change {
+    /// The file's path.
     pub path: PathBuf,
     /// `create`, `update` or `remove`.
     pub action: &'static str,

@@ -43,6 +43,7 @@ pub struct Entry {
 
 /// The spelling is public: it is `state` in JSON.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
     #[default]
@@ -60,6 +61,7 @@ pub enum Stage {
 
 /// The strongest first. The spelling is public: it is `shown_by` in JSON.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum ShownBy {
     HeldOutTest,

@@ -23,6 +23,7 @@ const MILD: [Rule; 6] = [
 
 /// The most first. The spelling is public: it is `need` in JSON.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Need {
     /// It goes no further without the user.

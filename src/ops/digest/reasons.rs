@@ -18,6 +18,7 @@ const LINES_OF_A_SHORTCUT: usize = 3;
 
 /// The most pressing first. The spelling is public: it is in `reasons` in JSON.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
     AdmittedShortcut,

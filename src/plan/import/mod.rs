@@ -48,6 +48,7 @@ pub struct Task {
 }
 
 #[derive(Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Imported {
     #[serde(skip)]
     pub tasks: Vec<Task>,
@@ -57,17 +58,26 @@ pub struct Imported {
     /// The keys of the tasks that are put off, or wait for one that is.
     #[serde(skip)]
     pub deferred: Vec<String>,
+    /// The task lists that were read.
     pub lists: Vec<Origin>,
+    /// The tasks that did not become packages.
     pub skipped: Vec<Skipped>,
+    /// Lines that may be open tasks, and are in no package.
     pub not_understood: Vec<Unread>,
+    /// Dependencies on tasks that are not in the list. They are left out.
     pub dangling: Vec<Dangling>,
+    /// Other warnings.
     pub notices: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Origin {
+    /// The list's format.
     pub format: &'static str,
+    /// Where it was read from.
     pub source: String,
+    /// How many tasks were read.
     pub tasks: usize,
     /// Whether it was read whole, so that a task which it lacks has been removed.
     #[serde(skip)]
@@ -75,22 +85,32 @@ pub struct Origin {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Skipped {
+    /// The task's id in its list.
     pub id: String,
+    /// Its title.
     pub title: String,
+    /// Why it was skipped.
     pub reason: String,
 }
 
 /// What may be an open task, and is in no package.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Unread {
+    /// Where the line is.
     pub place: String,
+    /// What it says.
     pub text: String,
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Dangling {
+    /// The task that has the dependency.
     pub id: String,
+    /// The task that is missing.
     pub depends_on: String,
 }
 
