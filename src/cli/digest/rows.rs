@@ -194,7 +194,7 @@ fn evidence(entry: &Entry, detail: Detail) -> Vec<Row> {
             |shown: &Shown| format!("{} ({}: {})", shown.text, name_of(shown.by), text::some_of(&shown.evidence, 3));
         rows.extend(shown.iter().map(|shown| row("shown", Tone::Good, by(shown))));
     } else if !shown.is_empty() {
-        rows.push(row("shown", Tone::Good, criteria_shown(entry)));
+        rows.extend(criteria_shown(entry).map(|count| row("shown", Tone::Good, count)));
     }
     let tests = entry.goal_tests();
     if !tests.is_empty() {
@@ -217,13 +217,16 @@ fn name_of(kind: ShownBy) -> &'static str {
     }
 }
 
-/// As in "2 of 3 criteria, by held-out test and check".
-pub fn criteria_shown(entry: &Entry) -> String {
+/// As in "2 of 3 criteria, by held-out test and check". `None` if the brief has no criteria.
+pub fn criteria_shown(entry: &Entry) -> Option<String> {
     let criteria = entry.criteria();
+    if criteria.is_empty() {
+        return None;
+    }
     let kinds: Vec<_> = criteria.iter().map(|shown| shown.by).filter(|by| *by != ShownBy::Nothing).collect();
     let names: Vec<_> = BTreeSet::from_iter(&kinds).into_iter().map(|kind| name_of(*kind)).collect();
     let by = if names.is_empty() { String::new() } else { format!(", by {}", names.join(" and ")) };
-    format!("{} of {} criteria{by}", kinds.len(), criteria.len())
+    Some(format!("{} of {} criteria{by}", kinds.len(), criteria.len()))
 }
 
 fn reading(entry: &Entry, detail: Detail) -> Vec<Row> {
@@ -300,7 +303,7 @@ pub fn facts(entry: &Entry, has_rows: bool) -> String {
     let commit = text::join(entry.commit.iter().map(|commit| format!(" as {}", commit.short())));
     let mut facts = vec![format!("{}{commit}", stage(entry))];
     if !has_rows && entry.need == Need::Clear {
-        facts.push(criteria_shown(entry));
+        facts.extend(criteria_shown(entry));
         facts.push(text::count(entry.changed_lines(), "line"));
     }
     facts.extend(effort(entry.rounds as usize, entry.account.seconds, entry.usage));

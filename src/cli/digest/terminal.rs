@@ -40,7 +40,7 @@ pub fn short_form(digest: &Digest) -> Option<String> {
         }
         let mut facts = vec![outline::words(entry.need).1.to_owned()];
         if entry.commit.is_some() {
-            facts.push(format!("shown: {}", rows::criteria_shown(entry)));
+            facts.extend(rows::criteria_shown(entry).map(|count| format!("shown: {count}")));
         }
         if entry.lines_to_read() > 0 {
             facts.push(format!("read {}", rows::share(entry)));
@@ -82,4 +82,28 @@ fn title(entry: &Entry) -> String {
 
 fn line(row: &Row) -> String {
     format!("  {:9}  {}", row.label, row.text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::digest::Stage;
+
+    fn without_criteria(need: Need) -> Digest {
+        let commit = Some("3f1c09ab2e".to_owned().into());
+        let entry = Entry { title: "Trim names".into(), stage: Stage::Sealed, need, commit, ..Entry::default() };
+        Digest { entries: vec![entry], earlier: 0 }
+    }
+
+    #[test]
+    fn the_short_form_counts_no_criteria_where_there_are_none() {
+        let text = short_form(&without_criteria(Need::Skim)).unwrap();
+        assert!(text.contains("Trim names  (to skim)"), "{text}");
+    }
+
+    #[test]
+    fn the_page_counts_no_criteria_where_there_are_none() {
+        let text = page(&without_criteria(Need::Clear), Detail::Brief);
+        assert!(text.contains("Trim names  (sealed as 3f1c09ab2e; 0 lines)"), "{text}");
+    }
 }
