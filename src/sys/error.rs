@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// The spelling of each kind is public: it is `error.kind` in JSON.
+/// The spelling of each kind is public: it is `error.kind` in JSON, and a heading in `docs/troubleshooting.md`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     Usage,
@@ -166,5 +167,19 @@ mod tests {
     fn the_source_is_not_in_the_json() {
         let json = serde_json::to_value(missing_file()).unwrap();
         assert_eq!(json.as_object().unwrap().keys().collect::<Vec<_>>(), ["kind", "message", "hint"]);
+    }
+
+    #[test]
+    fn the_troubleshooting_page_has_one_heading_for_each_kind() {
+        let schema = serde_json::to_value(schemars::schema_for!(Kind)).unwrap();
+        let mut kinds: Vec<_> = schema["enum"].as_array().unwrap().iter().map(|kind| kind.as_str().unwrap()).collect();
+        kinds.sort_unstable();
+
+        let page = include_str!("../../docs/troubleshooting.md");
+        let mut headings: Vec<_> =
+            page.lines().filter_map(|line| line.strip_prefix("### `")?.strip_suffix('`')).collect();
+        headings.sort_unstable();
+
+        assert_eq!(headings, kinds);
     }
 }
