@@ -7,33 +7,43 @@ use crate::rules::reference::{self, Entry, Group};
 use crate::sys::error::{Error, Kind};
 use crate::text;
 
-/// Say what a rule finds, how to fix it and how to waive it; needs no repository
+/// Say what a rule finds, how to fix it and how to waive it
+///
+/// It needs no repository.
 #[derive(clap::Args)]
 pub struct Args {
     /// The id that a finding names, such as test-skipped [default: list all rules]
     rule: Option<String>,
 }
 
-/// It holds every rule, or only the one that was asked for.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ExplainJson {
+    /// Every rule, or only the one that was asked for. The texts are Markdown.
     rules: Vec<RuleJson>,
 }
 
-/// Its texts are Markdown.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct RuleJson {
+    /// The id that findings name.
+    #[cfg_attr(test, schemars(with = "String"))]
     id: Rule,
+    /// The heading under which it is listed.
     group: String,
+    /// What it finds, in one line.
     summary: String,
     /// What its findings have by default.
     severity: Severity,
     /// When a finding has another severity.
     severity_note: Option<String>,
+    /// What it finds, and why that matters.
     finds: String,
     /// The example in words. It is null if the example is a change, which `example_files` then holds.
     example: Option<String>,
+    /// The files of an example that is a change.
     example_files: Vec<ExampleFileJson>,
+    /// How to fix a finding.
     fix: String,
     /// What it does not report.
     passes: String,
@@ -44,8 +54,11 @@ struct RuleJson {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct ExampleFileJson {
+    /// The name of the file.
     path: String,
+    /// Its lines, each after `+`, `-` or a space.
     diff: String,
     /// Null for a new file.
     before: Option<String>,
@@ -55,6 +68,7 @@ struct ExampleFileJson {
 
 /// A way of waiving that does not apply to the rule is null.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct RuleWaiverJson {
     /// The command for findings that you have been shown. A note blocks nothing, so it has none.
     accept: Option<String>,

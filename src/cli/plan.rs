@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::import::{PlanInput, read, tell, why_nothing_runs};
 use super::issues::IssueJson;
 use super::{Exit, Out, json, views};
+use crate::lifecycle::Action;
 use crate::model::{Id, Scope};
 use crate::ops::Context;
 use crate::ops::accept::{accept, is_asking};
@@ -183,7 +184,11 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         out.next(&format!("{command}    (then `git dual run`)"));
         return Ok(0);
     }
-    match plan.waves.first().and_then(|wave| plan.packages[&wave[0]].next_command()) {
+    let first = plan.waves.first().map(|wave| &plan.packages[&wave[0]]);
+    match first.and_then(Package::next_command) {
+        Some(command) if first.is_some_and(|package| package.next_action() == Action::HandOff) => {
+            out.next(&format!("git dual run    (or `{command}` for one round)"));
+        }
         Some(command) => out.next(&format!("{command}    (or `git dual run` for the whole plan)")),
         None => out.say(why_nothing_runs(imported.as_ref())),
     }

@@ -184,8 +184,8 @@ fn explain(routing: &Routing, out: &Out) {
             ", pinned or Hot"
         };
         out.say(&format!(
-            "  {}: score {score:.2}, BM25 {:.2}{meaning}, {} shared words, outcomes {:+.2}{cause}",
-            piece.id, why.keywords, why.shared_words, why.outcomes
+            "  {}: score {score:.2}, BM25 {:.2}{meaning}, {}, outcomes {:+.2}{cause}",
+            piece.id, why.keywords, crate::text::count(why.shared_words, "shared word"), why.outcomes
         ));
     }
 }

@@ -176,7 +176,8 @@ pub fn carry_out(
     } else if has(Action::Sync) {
         out.next("git dual sync, or git dual run --submit --watch");
     } else if has(Action::Land) && matches!(delivery, Delivery::Keep) {
-        out.next("git dual land");
+        let or_submit = if context.repo.has_remote()? { "    (or `git dual submit` for pull requests)" } else { "" };
+        out.next(&format!("git dual land{or_submit}"));
     }
     Ok(code)
 }

@@ -70,7 +70,7 @@ pub fn accept(context: &Context, id: Id) -> Result<Package> {
     context.workspace().write_brief(id, &amended)?;
     let mut grants = brief.asked_grants();
     if !waivers.is_empty() {
-        grants.insert(0, format!("break {}", text::join(&waivers)));
+        grants.insert(0, format!("pass with a waiver of {}", text::join(&waivers)));
     }
     let line = format!("it may {}", grants.join("; "));
     package.record.asks.retain(|ask| !matches!(ask, Ask::Other(question) if settles(id, question)));

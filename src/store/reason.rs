@@ -37,10 +37,10 @@ impl Record {
                 with_rules(format!("still failing after {corrections} (max_corrections)"), rules)
             }
             Blocker::SameTree { rules } => with_rules("two rounds gave the same tree".into(), rules),
-            Blocker::OverBudget { spending, rules } => with_rules(
-                format!("it has cost ${:.2}, and budget_usd is {}", spending.cost_usd, spending.budget_usd),
-                rules,
-            ),
+            Blocker::OverBudget { spending, rules } => {
+                let spent = format!("it has cost ${:.2}, and budget_usd is {}", spending.cost_usd, spending.budget_usd);
+                format!("{}; raise the budget before you reopen it", with_rules(spent, rules))
+            }
             Blocker::BoardLost => format!(
                 "its board was lost, and nothing tells where it was to land or whether it did; \
                  reopen it to land it on {}, or first set `target` in {CONFIG_FILE}",

@@ -83,3 +83,13 @@ fn a_linter_that_checks_nothing_is_no_gate() {
     world.dual("init").expect(0).says("it checks nothing");
     assert_holds(&world.read(".verify/verify.toml"), "\n# lint = ");
 }
+
+#[test]
+fn doctor_objects_to_missing_agents_only_if_none_of_the_list_is_installed() {
+    let world = World::new();
+    let agents = "agents.gone.command = ['no-such-agent']\nagents.here.command = ['sh']";
+    world.write(".dual-brain/config.toml", format!("agent = ['gone', 'here']\n{agents}"));
+    world.dual("doctor --no-try").expect(0).says("the agent gone is not installed");
+    world.write(".dual-brain/config.toml", format!("agent = ['gone']\n{agents}"));
+    world.dual("doctor --no-try").expect(3).says("the agent gone is not installed");
+}

@@ -14,7 +14,7 @@ use self::schema::{Reference, Shape};
 use self::stand_ins::NoFields;
 pub use self::stand_ins::{Failure, RoutedItem, Routing, consequence};
 use super::{
-    Cli, audit, clean, daemon, demo, digest, doctor, fields, formats, gc, handoff, init, install, json, look, memory,
+    Cli, audit, clean, daemon, demo, digest, doctor, explain, fields, formats, gc, handoff, init, install, json, look, memory,
     opinion, plan, registry, revert, route, run, submit, think,
 };
 use crate::memory::edit::Near;
@@ -41,6 +41,7 @@ const ANSWERS: &[Shape] = &[
     Shape::of::<clean::Answer>("clean"),
     Shape::of::<formats::Answer>("check, slop"),
     Shape::of::<fields::Answer>("brief-check, handoff-check"),
+    Shape::of::<explain::ExplainJson>("explain"),
     Shape::of::<audit::Answer>("audit"),
     Shape::of::<think::Answer>("think"),
     Shape::of::<opinion::OpinionAnswer>("second-opinion"),

@@ -50,11 +50,15 @@ pub fn doctor(context: &Context, fix: bool, try_gates: bool) -> Vec<Check> {
         check("worktrees", context.workspace().pool(false).map(|pool| pool.root.display().to_string())),
     ];
     checks.extend(clean::half_made(context).unwrap_or_default().iter().map(|path| half_made(context, path, fix)));
-    let agent = Agent::choose(None, &context.config, home);
+    let agent = Agent::choose_installed(None, &context.config, home);
+    // A run passes over an agent of the list that is not installed.
+    let listed_agent = |found: Result<String>| match found {
+        Err(err) if err.kind == Kind::AgentMissing && agent.is_ok() => note("agent", err.message),
+        found => check("agent", found),
+    };
     let works_at_home = Queue::Agent.runner(&context.config).is_none();
     if works_at_home {
-        let found = agent.as_ref().map(Agent::describe);
-        checks.push(check("agent", found.map_err(Clone::clone)));
+        checks.push(listed_agent(Agent::choose(None, &context.config, home).map(|first| first.describe())));
     }
     for name in context.config.reviewer.iter().chain(context.config.roles.values()) {
         let found = Agent::choose(Some(name), &context.config, home);
@@ -62,7 +66,7 @@ pub fn doctor(context: &Context, fix: bool, try_gates: bool) -> Vec<Check> {
     }
     for name in context.config.agent.0.iter().skip(1).filter(|_| works_at_home) {
         let found = Agent::choose(Some(name), &context.config, home);
-        checks.push(check("agent", found.map(|agent| format!("then {}", agent.describe()))));
+        checks.push(listed_agent(found.map(|agent| format!("then {}", agent.describe()))));
     }
     let named_for_workers = context.config.agent.first().filter(|_| !works_at_home);
     if let Some(name) = agent.as_ref().ok().map(|agent| &*agent.name).or(named_for_workers) {
