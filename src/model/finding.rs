@@ -133,6 +133,12 @@ impl Rule {
         self.waivable && self != Self::POLICY_CHANGED
     }
 
+    /// For the schemas of the policy and of a plan.
+    #[cfg(test)]
+    pub fn waivable_ids() -> Vec<String> {
+        Self::ALL.iter().filter(|rule| rule.is_waivable()).map(ToString::to_string).collect()
+    }
+
     /// What an unknown id may stand for: the rule that it misspells, or else those that share the most words with it.
     pub fn similar_to(id: &str) -> Vec<Self> {
         let id = id.to_lowercase();

@@ -4,6 +4,8 @@ pub mod database;
 pub mod error;
 pub mod files;
 pub mod folder_search;
+#[cfg(test)]
+pub mod key_reference;
 pub mod lock;
 pub mod parallel;
 pub mod process;

@@ -1,12 +1,11 @@
 //! Makes `docs/reference/configuration.md` and the two JSON Schemas from the types that read the files.
 
-mod keys;
 pub(super) mod shapes;
 
 use schemars::Schema;
 
-use self::keys::Table;
 use super::{Config, Policy, policy};
+use crate::sys::key_reference::{self as keys, Table};
 
 const TEMPLATE: &str = include_str!("page.md.in");
 

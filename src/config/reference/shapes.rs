@@ -9,10 +9,9 @@ use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use super::keys;
 use crate::config::policy::{Level, WrittenGate};
 use crate::config::{LONGEST_TIMEOUT_SECONDS, Seconds};
-use crate::model::Role;
+use crate::model::{Role, Rule};
 
 pub const LANGUAGES: [&str; 6] = ["rust", "python", "javascript", "typescript", "go", "java"];
 
@@ -104,7 +103,7 @@ pub struct Severities;
 fn severities(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({
         "type": "object",
-        "propertyNames": { "enum": keys::waivable_rules() },
+        "propertyNames": { "enum": Rule::waivable_ids() },
         "additionalProperties": generator.subschema_for::<Word<Level>>(),
     })
 }

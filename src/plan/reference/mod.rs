@@ -1,16 +1,13 @@
 //! Makes `docs/reference/plan-file.md` and the plan's JSON Schema from the types that read a plan and a brief.
 
-#[allow(clippy::duplicate_mod, reason = "`plan` and `config` are on one layer, so neither imports the other")]
-#[path = "../../config/reference/keys.rs"]
-mod keys;
 pub(super) mod shapes;
 
 use schemars::Schema;
 use schemars::transform::transform_subschemas;
 use serde_json::{Value, json};
 
-use self::keys::Table;
 use super::{Brief, brief, native};
+use crate::sys::key_reference::{self as keys, Table};
 
 const TEMPLATE: &str = include_str!("page.md.in");
 

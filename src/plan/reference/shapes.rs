@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 
-use super::keys;
+use crate::model::Rule;
 
 #[derive(JsonSchema)]
 #[schemars(extend("pattern" = r"^\s*([Ww][Pp][-_ –]*)?[0-9]+\s*$"), with = "String")]
@@ -13,5 +13,5 @@ pub struct PackageId;
 pub struct Waiver;
 
 fn waiver_pattern() -> String {
-    format!(r"^\s*({})(\s+for\s+\S|\s*$)", keys::waivable_rules().join("|"))
+    format!(r"^\s*({})(\s+for\s+\S|\s*$)", Rule::waivable_ids().join("|"))
 }

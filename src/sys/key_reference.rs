@@ -11,7 +11,6 @@ use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 
-use crate::model::Waivable;
 use crate::text;
 
 const DEFAULT_IN_WORDS: &str = "\n\nDefault: ";
@@ -160,16 +159,6 @@ pub fn examples<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     found
 }
 
-/// The ids that a waiver may name. The list of rules is private, so these are the literals that the parser takes.
-pub fn waivable_rules() -> Vec<String> {
-    let mut ids = std::collections::BTreeSet::new();
-    for file in crate::sys::files::files_below(&root().join("src/model")) {
-        let source = fs::read_to_string(file).unwrap();
-        ids.extend(source.split('"').map(str::to_owned).filter(|id| Waivable::try_from(id.clone()).is_ok()));
-    }
-    ids.into_iter().collect()
-}
-
 #[track_caller]
 pub fn assert_current(path: &str, generated: &str) {
     let file = root().join(path);
@@ -177,7 +166,7 @@ pub fn assert_current(path: &str, generated: &str) {
         fs::write(&file, generated).unwrap();
     }
     let is_current = fs::read_to_string(&file).is_ok_and(|present| present == generated);
-    assert!(is_current, "{path} is out of date; run `UPDATE_DOCS=1 cargo test --lib reference::`");
+    assert!(is_current, "{path} is out of date; run `UPDATE_DOCS=1 cargo test reference`");
 }
 
 fn root() -> &'static Path {
