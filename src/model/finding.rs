@@ -140,7 +140,9 @@ impl Rule {
         let words: Vec<_> = id.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).collect();
         let shared = |rule: &Self| words.iter().filter(|word| rule.id.contains(**word)).count();
         let most = Self::ALL.iter().map(shared).max().unwrap_or(0);
-        match text::nearest(&id, all().map(|rule| rule.id)) {
+        // `untested` is a part of two ids, and no misspelling of the shorter one.
+        let has_a_strange_word = most < words.len();
+        match text::nearest(&id, all().map(|rule| rule.id)).filter(|_| has_a_strange_word) {
             Some(misspelt) => all().filter(|rule| rule.id == misspelt).collect(),
             None => all().filter(|rule| most > 0 && shared(rule) == most).collect(),
         }
