@@ -17,8 +17,7 @@ impl Waivers<'_> {
         let mut used = Vec::new();
         for finding in findings {
             let waived = |by: &str| Waiver { finding: finding.clone(), by: by.into(), why: None };
-            // A changed policy or brief must not be able to excuse its own change.
-            let in_writing = finding.rule.is_waivable() && finding.rule != Rule::POLICY_CHANGED;
+            let in_writing = finding.rule.is_waivable_in_writing();
             let accepted = Waiver::covering(self.accepted, &finding);
             if !accepted.is_empty() {
                 for waiver in accepted {

@@ -18,7 +18,7 @@ Critical, moderate and minor findings all stop the work. A note never does. Wher
 too. The other rules need a package. [Waivers](../topics/verification.md#waivers) explains the three ways to let a finding pass,
 and how to limit a waiver to one file or one test.
 
-This page is made from `src/rules/reference/` by `UPDATE_DOCS=1 cargo test explain`.
+This page is made from `src/rules/reference/` by `UPDATE_DOCS=1 cargo test reference`.
 ";
 
 fn entries(world: &World) -> Vec<Value> {
