@@ -134,6 +134,7 @@ pub struct ProgressJson {
     findings: Vec<FindingJson>,
 }
 
+/// `verify -- CMD` passes on the output of `CMD` instead.
 #[derive(Serialize, Default)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct VerdictsJson {

@@ -46,7 +46,11 @@ struct Tables<'a> {
 
 impl Tables<'_> {
     fn section(&self, heading: &str, object: &Value) -> String {
-        let introduction = object["description"].as_str().map(|words| format!("{words}\n\n")).unwrap_or_default();
+        // An object with no comment of its own inherits that of one that it includes.
+        let is_own =
+            |words: &&str| self.included_in(object).is_none_or(|shared| shared.schema["description"] != *words);
+        let comment = object["description"].as_str().filter(is_own);
+        let introduction = comment.map(|words| format!("{words}\n\n")).unwrap_or_default();
         format!("\n### {heading}\n\n{introduction}{}", self.table(object))
     }
 
@@ -57,7 +61,7 @@ impl Tables<'_> {
     /// A row for each field of `object`, and for each field within those.
     fn rows(&self, object: &Value, prefix: &str) -> String {
         let mut rows = String::new();
-        let included = self.reference.shared.iter().find(|shared| includes(object, &shared.schema));
+        let included = self.included_in(object);
         if let Some(shared) = included {
             let (first, _) = fields(&shared.schema).next().unwrap();
             let mark = if is_required(object, first) { "" } else { ", *optional*" };
@@ -82,6 +86,10 @@ impl Tables<'_> {
             rows += &self.rows(variant, prefix);
         }
         rows
+    }
+
+    fn included_in(&self, object: &Value) -> Option<&Object> {
+        self.reference.shared.iter().find(|shared| includes(object, &shared.schema))
     }
 
     fn type_name(&self, schema: &Value) -> String {
