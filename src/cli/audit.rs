@@ -7,21 +7,26 @@ use crate::ops::audit::{Audited, Request, Signature, Standing, audit};
 use crate::seal::matching::Filed;
 use crate::seal::receipt::Waived;
 use crate::seal::signature::SIGNERS_FILE;
+use crate::sys::error::{Error, Kind};
 use crate::text;
 
-/// Say for each commit whether it has a receipt, whether its tree is the verified one, and what was waived
+/// Check that a range of commits was verified, by their receipts
+///
+/// For each commit, it says whether there is a receipt, whether the commit holds exactly the files that were verified,
+/// and what was waived. It needs no init.
 #[derive(clap::Args)]
+#[command(override_usage = "git dual audit [OPTIONS] <A..B>")]
 pub struct Args {
-    /// The commits that B has and A has not
+    /// The commits that B has and A lacks, such as main..HEAD
     #[arg(value_name = "A..B")]
-    range: String,
-    /// Run your policy's gates, and each receipt's checks, on each commit. That verifies an untested tree
+    range: Option<String>,
+    /// Test each commit again, with your policy's gates and the checks in its receipt
     #[arg(long)]
     rerun: bool,
-    /// Let commits pass that do not claim to be seals, such as people's own
+    /// Also pass commits that do not claim to be seals, such as those made by people
     #[arg(long)]
     allow_unsealed: bool,
-    /// Accept only receipts that are signed by a key in A's .verify/allowed_signers
+    /// Accept only receipts signed by a key that .verify/allowed_signers lists in commit A
     #[arg(long)]
     require_signed: bool,
 }
@@ -139,7 +144,12 @@ impl Rerun {
 }
 
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
-    let request = Request { range: &args.range, rerun: args.rerun, require_signed: args.require_signed };
+    // Clap's own error for a missing argument has no room for an example.
+    let Some(range) = &args.range else {
+        let hint = "for example, `git dual audit main..HEAD` audits the commits that HEAD has and main lacks";
+        return Err(Error::new(Kind::Usage, "name the range of commits to audit", hint));
+    };
+    let request = Request { range, rerun: args.rerun, require_signed: args.require_signed };
     let commits = audit(context, &request)?;
     let passes = |commit: &Audited| {
         (commit.is_accounted_for() || (commit.standing == Standing::Unsealed && args.allow_unsealed))
@@ -156,18 +166,18 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     if commits.iter().any(|commit| commit.standing == Standing::NoReceipt) {
         out.next("git push origin refs/notes/dual    (in the clone that sealed them)");
     } else if commits.iter().any(|commit| commit.standing == Standing::Unsealed) && !args.allow_unsealed {
-        out.next(&format!("{} --allow-unsealed    (if those are people's own commits)", command(args)));
+        out.next(&format!("{} --allow-unsealed    (if those are people's own commits)", command(args, range)));
     } else if untested > 0 && !args.rerun {
-        out.next(&format!("{} --rerun    (tests those trees)", command(args)));
+        out.next(&format!("{} --rerun    (tests those trees)", command(args, range)));
     }
     Ok(u8::from(passed < commits.len()))
 }
 
-fn command(args: &Args) -> String {
+fn command(args: &Args, range: &str) -> String {
     let flags =
         [("rerun", args.rerun), ("allow-unsealed", args.allow_unsealed), ("require-signed", args.require_signed)];
     let given: String = flags.iter().filter(|(_, is_given)| *is_given).map(|(name, _)| format!(" --{name}")).collect();
-    format!("git dual audit {}{given}", shell_words::quote(&args.range))
+    format!("git dual audit {}{given}", shell_words::quote(range))
 }
 
 fn describe(commit: &Audited) -> String {

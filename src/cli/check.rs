@@ -7,25 +7,29 @@ use crate::model::Finding;
 use crate::ops::check::{self, Subject};
 use crate::sys::error::{Error, Kind};
 
-/// Apply the static rules to any diff; needs no init
+/// Look for skipped tests, stubs, secrets and the like in any diff
+///
+/// It applies the built-in rules and runs none of your commands. It works in any git repository, without init.
 #[derive(clap::Args)]
 pub struct CheckArgs {
-    /// A..B, or A...B for what B added since they parted [default: the working tree against HEAD]
+    /// A..B, or A...B for what B has changed since it branched from A [default: your uncommitted changes]
     range: Option<String>,
     #[command(flatten)]
     common: Common,
 }
 
-/// Find comments that say nothing, among the added ones; needs no init
+/// Find added comments that say nothing, such as those that repeat the code
+///
+/// It works in any git repository, without init.
 #[derive(clap::Args)]
 pub struct SlopArgs {
-    /// A range, or files of which every comment counts [default: the working tree against HEAD]
+    /// A range of commits, or files in which to check every comment [default: your uncommitted changes]
     #[arg(value_name = "A..B | FILE", id = "range")]
     targets: Vec<PathBuf>,
-    /// Also reject a comment that gives no reason
+    /// Also flag each comment that gives no reason
     #[arg(long)]
     strict: bool,
-    /// Delete the flagged comments that surely say nothing
+    /// Delete the flagged comments that are safe to delete
     #[arg(long)]
     fix: bool,
     #[command(flatten)]
@@ -34,7 +38,7 @@ pub struct SlopArgs {
 
 #[derive(clap::Args)]
 struct Common {
-    /// What is staged, against HEAD
+    /// Check only the staged changes
     #[arg(long, conflicts_with = "range")]
     staged: bool,
     /// How to print the findings

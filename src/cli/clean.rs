@@ -5,10 +5,13 @@ use crate::ops::clean::{Folder, clean};
 use crate::ops::job::leftovers;
 use crate::ops::{Context, landed_refs, scrub};
 
-/// Free the disk space of idle worktrees, remove the branches and attempts of landed packages, and take secrets out of kept attempts
+/// Free the disk space that idle worktrees and landed packages use
+///
+/// It removes idle worktrees, and the branches and attempts of packages that have landed. It also takes secrets out of
+/// the attempts that it keeps, and withdraws jobs that nothing needs any more.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only show what would be freed
+    /// Show what would be removed, and change nothing
     #[arg(long)]
     dry_run: bool,
 }

@@ -5,7 +5,9 @@ use serde::Serialize;
 use super::{Exit, Out};
 use crate::{daemon, mcp, text};
 
-/// Show or stop the background process that keeps the model and the indexes warm
+/// Show or stop the background process that speeds up memory searches
+///
+/// The daemon keeps the embedding model and the indexes loaded. It starts by itself when a coding agent needs it.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -14,9 +16,9 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Say whether it is running
+    /// Show whether the daemon is running
     Status,
-    /// End it; the next client starts it again
+    /// Stop the daemon. It starts again when it is next needed
     Stop,
     #[command(hide = true)]
     Run,

@@ -14,7 +14,10 @@ use crate::setup::demo;
 use crate::sys::error::IoContext;
 use crate::text;
 
-/// Run the whole loop on a sample repository, with a scripted agent; needs no key and no network
+/// Watch a package go from plan to landing in a sample repository
+///
+/// The agent is a script, so you need no API key and no network. The worktrees, the guard, the gates and the commits
+/// are real.
 #[derive(clap::Args)]
 pub struct Args {
     /// A new or empty folder for the sample [default: a temporary one]

@@ -5,13 +5,16 @@ use crate::model::GuardLevel;
 use crate::ops::Context;
 use crate::setup::doctor::{Check, Status, doctor};
 
-/// Check git, the agent, the guard, the gates, the runners, the worktrees, the model and the index
+/// Check that everything git dual needs is working
+///
+/// It checks git, the agent, the guard, the gates, the runners, the worktrees, the embedding model and the memory
+/// index, and says how to fix each problem.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Repair this tool's half-made worktrees, the memory index and the model
+    /// Repair half-made worktrees, the memory index and the embedding model
     #[arg(long)]
     fix: bool,
-    /// Do not run the set-up, the gates, the pre-commit hook and the runners once
+    /// Skip the trial run of the set-up, the gates, the pre-commit hook and the runners
     #[arg(long)]
     no_try: bool,
 }

@@ -10,19 +10,19 @@ use crate::plan::{BRIEF_LIMIT, Inspection};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 
-/// Check that a brief has its seven fields
+/// Check that a package's brief has all seven required fields
 #[derive(clap::Args)]
 pub struct BriefArgs {
     /// The brief, or - for standard input
     file: PathBuf,
 }
 
-/// Check that an agent's report has its six fields
+/// Check that an agent's report has all six required fields
 #[derive(clap::Args)]
 pub struct ReportArgs {
     /// The report, or - for standard input
     file: PathBuf,
-    /// Hold Changed scope against this package's diff and write scope
+    /// Also compare the report's "Changed scope" with this package's diff and write scope
     #[arg(long, value_name = "WP")]
     package: Option<Id>,
 }

@@ -10,7 +10,10 @@ use crate::sys::error::Result;
 use crate::sys::progress::Progress;
 use crate::text;
 
-/// Propose merges of near facts, and drop old history and outcomes
+/// Tidy the project's memory, and list facts that may repeat each other
+///
+/// It compacts the memory file, and drops old history and old outcomes. At a terminal, it asks which fact of each
+/// similar pair to keep.
 #[derive(clap::Args)]
 pub struct Args {}
 

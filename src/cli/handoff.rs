@@ -7,23 +7,25 @@ use crate::ops::Context;
 use crate::ops::handoff::{Request, handoff};
 use crate::text::shell_path;
 
-/// Give a package a worktree and a packet, and run the agent on it once
+/// Give a package to an agent for one round
 ///
-/// After a failed verify it hands over the correction.
+/// The agent gets a worktree and a packet, which is its prompt. If the last verification failed, the packet is the
+/// correction. Run `git dual verify` afterwards, or use `git dual run` to do both.
 #[derive(clap::Args)]
 pub struct Args {
+    /// The package, such as WP-3
     #[arg(value_name = "WP")]
     id: Id,
     /// The agent for this round
     #[arg(long, value_name = "NAME", conflicts_with = "manual")]
     agent: Option<String>,
-    /// Give the first round to all of these agents at once, and go on with the best work
+    /// Race these agents, separated by commas, in the first round, and keep the best work
     #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with_all = ["agent", "manual", "in_place"])]
     race: Vec<String>,
-    /// Prepare everything and start no agent
+    /// Prepare the worktree and the packet but start no agent, so that you can do the round yourself
     #[arg(long)]
     manual: bool,
-    /// Work in your own checkout, with no isolation, where there can be no worktree
+    /// Let the agent work in your own checkout, without isolation. Use it only if a worktree cannot be made
     #[arg(long)]
     in_place: bool,
 }

@@ -9,15 +9,16 @@ use crate::sys::error::Error;
 use crate::sys::progress::Progress;
 use crate::text;
 
-/// Detect the project's tools, try them, write the policy and config, and install the slop hook
+/// Set up git dual in this repository
 ///
-/// It overwrites nothing, so it is safe to repeat.
+/// It detects the project's tools, writes the policy and the config, and tries the gates once. It also adds the slop
+/// check to the pre-commit hook. It overwrites nothing, so you can run it again.
 #[derive(clap::Args)]
 pub struct Args {
     /// The agent to configure [default: the first of claude and codex that is installed]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
-    /// Do not run the set-up and the gates once
+    /// Skip the trial run of the set-up and the gates
     #[arg(long)]
     no_try: bool,
     /// Do not add the slop check to the pre-commit hook

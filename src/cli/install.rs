@@ -14,13 +14,13 @@ use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this coding agent; may be repeated [default: all that are found]
+    /// Only for this coding agent; may be repeated [default: all that are found]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     host: Vec<Host>,
-    /// Your own settings, for all projects, in place of this project's
+    /// Change your own settings, for all projects, instead of this project's
     #[arg(long)]
     global: bool,
-    /// Only say what would change
+    /// Show what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
     /// Only the slop check in git's pre-commit hook, which `init` adds too

@@ -14,10 +14,13 @@ use crate::text::secret;
 
 const TICK: Duration = Duration::from_millis(200);
 
-/// Do one agent round or one gate run for another machine; a runner starts this
+/// Do one job for another machine (your runner calls this)
+///
+/// A job is one agent round or one run of the gates. The command fetches it from the exchange, and sends the result
+/// back the same way.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The repository through which the job travels
+    /// The URL or path of the exchange, the git repository that holds the job
     exchange: String,
     /// The job's name
     job: String,

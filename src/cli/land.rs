@@ -6,13 +6,15 @@ use crate::ops::land::{Request, land, queue};
 use crate::sys::error::Kind;
 use crate::sys::progress::Progress;
 
-/// Put sealed packages on the target branch, testing each merged tree first
+/// Merge sealed packages into the target branch, if the result passes
+///
+/// Each seal is merged with the target as it is now. The target moves only after the merged files have been tested.
 #[derive(clap::Args)]
 pub struct Args {
-    /// These packages and what they depend on [default: all that are sealed]
+    /// Land these packages and those that they depend on [default: all sealed packages]
     #[arg(value_name = "WP")]
     ids: Vec<Id>,
-    /// Test their combined tree once, and make one merge commit of the seals
+    /// Test all the seals together once, and land them with one merge commit
     #[arg(long)]
     merge: bool,
 }

@@ -11,23 +11,26 @@ use crate::text;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List the packages and their lanes
+    /// List the packages and the state of each
     Status,
     /// Show one package: its brief, findings, report and receipt
     Show {
+        /// The package, such as WP-3
         #[arg(value_name = "WP")]
         id: Id,
     },
-    /// Print a package's change, new files included
+    /// Print a package's changes, including new files
     Diff {
+        /// The package, such as WP-3
         #[arg(value_name = "WP")]
         id: Id,
-        /// Only the files and the size of each change
+        /// List only the files, with the size of each change
         #[arg(long)]
         stat: bool,
     },
     /// Print a package's history, with the output of its agent and gates
     Log {
+        /// The package, such as WP-3
         #[arg(value_name = "WP")]
         id: Id,
     },

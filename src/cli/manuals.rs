@@ -23,9 +23,12 @@ complete -F _git_dual -o bashdefault -o default git-dual
 const FISH_AFTER_GIT: &str = r#"complete -c git -f -n '__fish_seen_subcommand_from dual' -a '(complete -C (commandline -cp | string replace -r "^.*? dual " "git-dual "))'
 "#;
 
-/// Print the completions for a shell, which work after `git dual` too
+/// Print the completion script for a shell
+///
+/// The completions work after both `git dual` and `git-dual`.
 #[derive(clap::Args)]
 pub struct Args {
+    /// The shell that will read the script
     shell: Shell,
 }
 

@@ -12,12 +12,15 @@ use crate::sys::error::{Error, Kind, Result};
 use crate::sys::progress::Progress;
 use crate::text;
 
-/// Store, find and tidy the facts in .dual-brain/MEMORY.md
+/// Store, find and tidy the facts that agents are told about the project
+///
+/// The facts are in .dual-brain/MEMORY.md, which you can also edit by hand. Its sections are the tiers: Hot and Warm
+/// facts are routed to agents, and Cold and Archived facts are found only by a search.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
-    /// Your own memory, which all your repositories share
+    /// Use your own memory, which all your repositories share, instead of the project's
     #[arg(long, global = true)]
     global: bool,
 }
@@ -28,62 +31,73 @@ enum Command {
     Put(Put),
     /// List the facts
     List {
+        /// List only the facts of this tier
         #[arg(long)]
         tier: Option<Tier>,
     },
-    /// Search all of memory, Cold and Archived too
+    /// Search all of memory, including Cold and Archived facts
     Search {
+        /// What to search for
         #[arg(allow_hyphen_values = true)]
         text: String,
+        /// The most results to show
         #[arg(long, value_name = "N", default_value_t = 10)]
         limit: u16,
     },
-    /// Say that facts have influenced some work
+    /// Record that facts influenced some work, which keeps them from ageing
     Cite {
+        /// The ids of the facts
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },
-    /// Say that facts still hold; those that are named together are no longer a pair
+    /// Record that facts still hold
+    ///
+    /// If you name two similar facts together, both stay, and they are no longer reported as a pair.
     Confirm {
+        /// The ids of the facts
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },
     /// Remove a fact, a recipe or a trap
     Forget {
+        /// Its id
         id: String,
-        /// The fact that replaces it; the old one is then archived
+        /// Archive it instead, as replaced by this fact
         #[arg(long = "for", value_name = "ID")]
         successor: Option<String>,
     },
     /// Show when each fact held, and what replaced it
     History {
-        /// An id or a topic [default: all]
+        /// A fact's id, or a topic [default: all facts]
         about: Option<String>,
     },
-    /// Move facts between tiers, merge exact repeats and archive what is superseded
+    /// Move facts between tiers, merge exact repeats and archive replaced facts
     Compact,
-    /// Check the file
+    /// Check the memory file for mistakes, secrets and outdated paths
     Lint,
 }
 
 #[derive(clap::Args)]
 struct Put {
+    /// What the fact is about, in a word or two
     #[arg(long, allow_hyphen_values = true)]
     topic: String,
+    /// The fact, as a sentence
     #[arg(long, allow_hyphen_values = true)]
     fact: String,
-    /// constraint, decision, vocabulary, rejected-alternative, open-question, recent-change, recipe or trap
+    /// One of constraint, decision, vocabulary, rejected-alternative, open-question, recent-change, recipe or trap
     #[arg(long, default_value = "decision")]
     kind: String,
+    /// The tier to store it in
     #[arg(long, default_value = "warm", ignore_case = true)]
     tier: Tier,
-    /// The files that it is about; may be repeated
+    /// The files that the fact is about; may be repeated
     #[arg(long, value_name = "GLOB")]
     path: Vec<String>,
-    /// A fact that this one replaces; may be repeated
+    /// The id of a fact that this one replaces; may be repeated
     #[arg(long, value_name = "ID")]
     supersedes: Vec<String>,
-    /// It must apply to every task
+    /// Give the fact to the agent for every task
     #[arg(long)]
     pin: bool,
 }

@@ -20,17 +20,20 @@ const ADVISORY: &str = "\
 A snapshot is made to leave this project, with your code in it. It must hold no secrets, credentials or personal data.
 What is recognised as such is removed, but only you can tell the rest: read it before you pass it on.";
 
-/// Write a snapshot of the work, with its diff, for an outside reviewer
+/// Write a snapshot of the work to give to an outside reviewer
+///
+/// The snapshot is a Markdown file with your question and the diff, for a reviewer who does not have the repository.
+/// Pass the answer to `git dual apply-critique`.
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("focus").args(["milestone", "stuck", "risk"])))]
 pub struct OpinionArgs {
-    /// Only these packages [default: those that have not landed, or else your uncommitted changes]
+    /// Include only these packages [default: those that have not landed, or else your uncommitted changes]
     #[arg(value_name = "WP")]
     ids: Vec<Id>,
-    /// Show your uncommitted changes, and no package
+    /// Include your uncommitted changes instead of packages
     #[arg(long, conflicts_with = "ids")]
     uncommitted: bool,
-    /// What you want to know
+    /// Your question for the reviewer
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     question: Option<String>,
     /// Ask whether the work is complete
@@ -42,7 +45,7 @@ pub struct OpinionArgs {
     /// Ask what could go wrong
     #[arg(long)]
     risk: bool,
-    /// You know that the snapshot leaves the project
+    /// Skip the prompt, and confirm that you know that the snapshot takes code out of the project
     #[arg(long)]
     acknowledge: bool,
     /// Get the critique from this agent, which can also read the project's files
@@ -50,15 +53,17 @@ pub struct OpinionArgs {
     agent: Option<String>,
 }
 
-/// Propose up to five actions from a critique, and do those that you pick
+/// Turn a reviewer's critique into actions, and carry out those you pick
+///
+/// It proposes up to five actions. The changes to code that you pick become one package, which is run at once.
 #[derive(clap::Args)]
 pub struct CritiqueArgs {
-    /// The critique, or - for standard input
+    /// The file with the critique, or - for standard input
     file: PathBuf,
-    /// The actions to take, such as 1,3 [default: ask at a terminal, else only list them]
+    /// The numbers of the actions to take, such as 1,3 [default: ask at a terminal, or else only list them]
     #[arg(long, value_name = "N,…", value_delimiter = ',')]
     pick: Vec<usize>,
-    /// What may change, in place of the paths that the actions name; may be repeated
+    /// The write scope; may be repeated [default: the paths that the actions name, and the test folders]
     #[arg(long, value_name = "GLOB")]
     scope: Vec<String>,
     /// The agent that does the work

@@ -40,7 +40,10 @@ A plan in YAML:
       checks: [cargo test week]
       depends_on: []";
 
-/// Make packages from a sentence, issues, a task list or a plan; with none, check the briefs and print their waves
+/// Make packages from a sentence, an issue, a task list or a plan file
+///
+/// A package is one piece of work that becomes one commit. Each gets a brief, which you can edit before you run it.
+/// With no arguments, this checks the briefs and prints the order in which the packages will run.
 #[derive(clap::Args)]
 #[command(
     after_help = EXAMPLE,
@@ -49,49 +52,49 @@ A plan in YAML:
     group(clap::ArgGroup::new("scoped").args(["title", "workflow", "issue", "label"]).multiple(true))
 )]
 pub struct Args {
-    /// A YAML plan, a task list, a folder that holds one, or - for standard input
+    /// A plan in YAML, a task list, a folder that holds a task list, or - for standard input
     #[arg(value_name = "FILE|DIR", conflicts_with_all = ["goal", "split", "title", "workflow"])]
     file: Option<PathBuf>,
-    /// Import finished tasks too
+    /// Also import the tasks that are finished
     #[arg(long, requires = "file")]
     include_done: bool,
-    /// Import only this Task Master tag
+    /// Import only the tasks with this Task Master tag
     #[arg(long, value_name = "NAME", requires = "file")]
     tag: Option<String>,
-    /// Have an agent draft packages for this; with --title or --workflow, it is their goal
+    /// Have an agent draft packages for this goal. With --title or --workflow, it only sets their goal
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     goal: Option<String>,
-    /// Make packages for this issue, given by its number or address; --goal adds your own words to it
+    /// Make packages for the issue with this number or URL. Add your own words with --goal
     #[arg(long, value_name = "N|URL")]
     issue: Option<String>,
-    /// Do so for each open issue that has this label, and no packages yet
+    /// Make packages for each open issue that has this label and no packages yet
     #[arg(long, value_name = "NAME", conflicts_with = "title")]
     label: Option<String>,
-    /// Have an agent split this package among at most four workers
+    /// Have an agent split this package into at most four smaller ones
     #[arg(long, value_name = "WP", conflicts_with_all = ["goal", "title"])]
     split: Option<Id>,
     /// Make a package for each step of this workflow, such as @bugfix, without an agent
     #[arg(long, value_name = "@NAME", conflicts_with_all = ["split", "agent"])]
     workflow: Option<String>,
-    /// Grant what the planner has asked for in these packages
+    /// Grant the waivers and commands that the planner asked for in these packages
     #[arg(long, value_name = "WP", num_args = 1.., conflicts_with_all = ["file", "goal", "split", "by_hand", "agent"])]
     accept: Vec<Id>,
-    /// The agent that drafts
+    /// The agent that drafts the packages
     #[arg(long, value_name = "NAME", conflicts_with_all = ["file", "title"])]
     agent: Option<String>,
     /// Make one package with this title, without an agent
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     title: Option<String>,
-    /// What it may change; may be repeated [default: the whole repository]
+    /// The write scope, which is the files that may change; may be repeated [default: the whole repository]
     #[arg(long, value_name = "GLOB", requires = "scoped")]
     scope: Vec<String>,
-    /// A command that must pass; may be repeated
+    /// A command that must pass for this package; may be repeated
     #[arg(long, value_name = "CMD", requires = "title")]
     check: Vec<String>,
-    /// A criterion in prose; may be repeated
+    /// A criterion that the work must meet, as a sentence; may be repeated
     #[arg(long, value_name = "TEXT", requires = "title", allow_hyphen_values = true)]
     done_when: Vec<String>,
-    /// A package that comes first; may be repeated
+    /// A package that must be done first; may be repeated
     #[arg(long, value_name = "WP", requires = "title")]
     depends_on: Vec<Id>,
 }

@@ -9,7 +9,9 @@ use crate::registry::packages::{self, Changed};
 use crate::sys::error::Result;
 use crate::text;
 
-/// Add and sync registries of skill packages
+/// Manage the registries from which skill packages are installed
+///
+/// A registry is a git repository or a folder. A skill package is a set of instructions for agents.
 #[derive(clap::Args)]
 pub struct RegistryArgs {
     #[command(subcommand)]
@@ -18,27 +20,32 @@ pub struct RegistryArgs {
 
 #[derive(clap::Subcommand)]
 enum Registry {
-    /// Add a git repository or a folder of skills, and read it
+    /// Add a git repository or a folder as a registry
     Add {
-        /// Its URL or folder, with or without a name before it
+        /// Its URL or folder, optionally after a name for it
         #[arg(value_name = "[NAME] SOURCE", required = true, num_args = 1..=2)]
         words: Vec<String>,
-        /// Its name [default: the end of its path]
+        /// A name for it [default: the last part of its path]
         #[arg(long)]
         name: Option<String>,
-        /// A branch, a tag or a whole commit id [default: its default branch]
+        /// The branch, tag or full commit id to use [default: its default branch]
         #[arg(long = "ref", value_name = "REF")]
         reference: Option<String>,
     },
-    /// Read every registry again, and update and index this project's packages
+    /// Read every registry again, and update this project's skill packages
     Sync,
     /// List the registries
     List,
-    /// Forget a registry; packages that came from it stay in their projects
-    Remove { name: String },
+    /// Remove a registry. Projects keep the skill packages that came from it
+    Remove {
+        /// The registry's name
+        name: String,
+    },
 }
 
-/// Add skill packages to this project, list them, or remove them
+/// Add, list or remove skill packages, which are instructions for agents
+///
+/// These are not the Work Packages that `git dual plan` makes.
 #[derive(clap::Args)]
 pub struct PackageArgs {
     #[command(subcommand)]
@@ -47,15 +54,17 @@ pub struct PackageArgs {
 
 #[derive(clap::Subcommand)]
 enum SkillPack {
-    /// Copy packages into .dual-brain/packages/, from where they are routed
+    /// Copy skill packages into .dual-brain/packages/, so that agents get them
     Add {
+        /// The skill packages, as `git dual package list` names them
         #[arg(value_name = "@NAME", required = true)]
         names: Vec<String>,
     },
-    /// List what the registries offer, and what this project has
+    /// List the skill packages that the registries offer or this project has
     List,
-    /// Take packages out of this project
+    /// Remove skill packages from this project
     Remove {
+        /// The skill packages, as `git dual package list` names them
         #[arg(value_name = "@NAME", required = true)]
         names: Vec<String>,
     },

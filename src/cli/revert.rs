@@ -7,9 +7,12 @@ use crate::ops::revert::{Reverted, Tested, revert};
 use crate::sys::progress::Progress;
 use crate::text;
 
-/// Take a landed package off its target, with a revert commit that has passed the gates
+/// Undo a landed package with a revert commit
+///
+/// The target moves only if the revert passes the gates.
 #[derive(clap::Args)]
 pub struct Args {
+    /// The package, such as WP-3
     #[arg(value_name = "WP")]
     id: Id,
     /// The reason, which goes into the commit message

@@ -4,28 +4,32 @@ use crate::ops::Context;
 use crate::ops::review::{Verifier, review};
 use crate::ops::verify::VerifyEnding;
 
-/// Have an agent or a person review a package; its gates come first, and it is sealed if it passes both
+/// Have an agent or a person review a package
+///
+/// The gates run first. The package is sealed if it passes both them and the review.
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("verdict").args(["approve", "reject"]).requires("by")))]
 pub struct Args {
+    /// The package, such as WP-3
     #[arg(value_name = "WP")]
     id: Id,
-    /// The reviewer [default: `reviewer` in the config, else `agent`]
+    /// The agent that reviews [default: `reviewer` in the config, or else another agent than the author if there is
+    /// one]
     #[arg(long, value_name = "NAME", conflicts_with = "by")]
     agent: Option<String>,
-    /// What to look for; may be repeated [default: `review_roles` in the config, else code]
+    /// What to look for; may be repeated [default: `review_roles` in the config, or else code]
     #[arg(long, value_delimiter = ',', conflicts_with = "by")]
     role: Vec<ReviewRole>,
-    /// Record this person's verdict. Names are not authenticated
+    /// Record this person's verdict instead of asking an agent. Names are not authenticated
     #[arg(long, value_name = "NAME", requires = "verdict")]
     by: Option<String>,
-    /// The person approves
+    /// With --by: the person approves the work
     #[arg(long)]
     approve: bool,
-    /// The person rejects
+    /// With --by: the person rejects the work
     #[arg(long)]
     reject: bool,
-    /// The reason, which the agent gets
+    /// With --by: the reason, which the agent is told
     #[arg(long, value_name = "TEXT", requires = "by", allow_hyphen_values = true)]
     why: Option<String>,
 }

@@ -14,30 +14,33 @@ use crate::sys::error::IoContext;
 use crate::sys::process::{self, interrupt};
 use crate::sys::progress::Progress;
 
-/// Print the few facts, rules and skills that a task needs
+/// Print the facts, project rules and skills that bear on a task
+///
+/// This is how the tool chooses what an agent is told from the project's memory.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The task
+    /// The task, in your own words
     #[arg(allow_hyphen_values = true, required_unless_present = "each_line")]
     text: Option<String>,
+    /// The most tokens that the result may take
     #[arg(long, value_name = "N", default_value_t = DEFAULT_BUDGET.tokens)]
     max_tokens: usize,
-    /// The most items, beside what must apply and the warnings [default: 8, and the Hot facts]
+    /// The most items to print, not counting warnings and items that must apply [default: 8, plus the Hot facts]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
-    /// Where the work will happen; may be repeated
+    /// The files that the task will change; may be repeated
     #[arg(long, value_name = "GLOB")]
     path: Vec<String>,
-    /// Use the project's facts as they were at the end of this day (UTC), or at this time
+    /// Use the project's facts as they were at the end of this day (UTC), or at this exact time
     #[arg(long, value_name = "DATE", value_parser = moment)]
     as_of: Option<Timestamp>,
-    /// Show why each was chosen
+    /// Show why each item was chosen
     #[arg(long)]
     explain: bool,
-    /// Do without the embedding model
+    /// Match by keywords only, without the embedding model
     #[arg(long)]
     keywords: bool,
-    /// Route each line of standard input, with the model kept warm; with --json, one object a line
+    /// Treat each line of standard input as a task. With --json, print one object for each line
     #[arg(long, conflicts_with = "text")]
     each_line: bool,
 }

@@ -18,16 +18,19 @@ use crate::text;
 
 const MOST_FRICTION: usize = 10;
 
-/// Repeat handoff and verify over the plan, several packages at a time, until it is done or stuck
+/// Have agents work through the plan until it is done or needs you
+///
+/// It repeats handoff and verify for several packages at a time, and ends with a short digest. If it is interrupted,
+/// the same command continues.
 #[derive(clap::Args)]
 pub struct Args {
-    /// These packages and what they depend on [default: the whole plan]
+    /// Run these packages and those that they depend on [default: the whole plan]
     #[arg(value_name = "WP")]
     ids: Vec<Id>,
-    /// Have an agent draft packages for this, then run those
+    /// Have an agent draft packages for this goal, and then run them
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "ids")]
     goal: Option<String>,
-    /// Run the drafted plan without asking; this grants no waiver and no command
+    /// Run the drafted plan without asking. This grants none of the waivers or commands that it asks for
     #[arg(short, long)]
     yes: bool,
     /// How many packages to work on at once [default: `jobs` in the config, or 4]
@@ -39,16 +42,16 @@ pub struct Args {
     /// Open or update each package's pull request once it is sealed
     #[arg(long, conflicts_with = "land")]
     submit: bool,
-    /// Make one pull request of them all
+    /// With --submit: make one pull request for all the packages
     #[arg(long, requires = "submit")]
     together: bool,
-    /// Keep answering reviews and CI until every pull request is merged or closed
+    /// With --submit: keep answering reviews and CI until every pull request is merged or closed
     #[arg(long, requires = "submit")]
     watch: bool,
     /// The agent for all packages
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
-    /// Give each package to all of these agents at once, and go on with the best work
+    /// Race these agents, separated by commas, on each package, and keep the best work
     #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with = "agent")]
     race: Vec<String>,
 }

@@ -4,42 +4,54 @@ use crate::ops::{Context, lease, shell, steer};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Hold a package back, so that no run takes it; work on it stops
+    /// Stop work on a package until you reopen it
     Block {
+        /// The package, such as WP-3
         #[arg(value_name = "WP")]
         id: Id,
-        /// The reason, which status shows
+        /// The reason, which `git dual status` shows
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = reason)]
         why: String,
     },
-    /// Give a package up; its attempts stay under refs/dual/
+    /// Give up a package
+    ///
+    /// Its attempts are kept under refs/dual/, and `git dual reopen` brings it back.
     Cancel {
+        /// The package, such as WP-3
         #[arg(value_name = "WP")]
         id: Id,
     },
-    /// Take up a blocked, cancelled or sealed package again
+    /// Put a blocked, cancelled or sealed package back to work
     Reopen {
+        /// The package, such as WP-3
         #[arg(value_name = "WP")]
         id: Id,
-        /// Your feedback or answer, which the agent gets as a correction
+        /// Your feedback, which the agent gets as a correction
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = reason)]
         why: Option<String>,
     },
-    /// Reply to the agent: the text goes into the brief, and a package that waited for it goes on
+    /// Answer an agent's question about a package
+    ///
+    /// Your answer is added to the brief. If the package was blocked by the question, the next run continues it.
     Answer {
+        /// The package, such as WP-3
         #[arg(value_name = "WP")]
         id: Id,
-        /// Your reply
+        /// Your answer
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
-    /// Extend the lease on a package's write scope, for work by hand
+    /// Keep a package's files reserved while you work on it by hand
+    ///
+    /// This extends the package's lease, which keeps other packages out of its write scope.
     Renew {
+        /// The package, such as WP-3
         #[arg(value_name = "WP")]
         id: Id,
     },
     /// Open your shell in a package's worktree, under the guard
     Shell {
+        /// The package, such as WP-3
         #[arg(value_name = "WP")]
         id: Id,
     },

@@ -15,16 +15,18 @@ use crate::sys::error::Result;
 use crate::sys::progress::Progress;
 use crate::text;
 
-/// Push sealed packages with their receipts, and open or update their pull requests
+/// Push sealed packages, and open or update their pull requests
+///
+/// The receipts are pushed with the commits.
 #[derive(clap::Args)]
 pub struct Args {
-    /// These packages and what they build on [default: all that are sealed]
+    /// Submit these packages and those that they build on [default: all sealed packages]
     #[arg(value_name = "WP")]
     ids: Vec<Id>,
-    /// Make one pull request of them all
+    /// Make one pull request for all the packages
     #[arg(long)]
     together: bool,
-    /// Show what would leave this machine, and send nothing
+    /// Show what would be sent, and send nothing
     #[arg(long)]
     dry_run: bool,
 }

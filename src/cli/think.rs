@@ -9,16 +9,20 @@ use crate::ops::planner::Goal;
 use crate::ops::run::Delivery;
 use crate::sys::error::Result;
 
-/// Question a request with a Right Brain, check it against the code with a Left Brain, and join the two
+/// Have two agents examine a request before any code is written
+///
+/// One agent, the Right Brain, questions the request. Another, the Left Brain, checks it against the code. A last step
+/// joins their answers into a synthesis.
 #[derive(clap::Args)]
 pub struct Args {
     /// The request or question
     #[arg(allow_hyphen_values = true)]
     text: String,
-    /// Follow the last one, in each brain's own conversation [default: within one conversation of your agent]
+    /// Follow up on the last `think`, in the same conversations [default: yes within one conversation of your own
+    /// agent]
     #[arg(long = "continue", conflicts_with = "fresh")]
     follows: bool,
-    /// Follow nothing, and keep no step of an interrupted run
+    /// Start again, without earlier conversations or the steps of an interrupted `think`
     #[arg(long)]
     fresh: bool,
     /// Turn the synthesis into packages
@@ -27,7 +31,7 @@ pub struct Args {
     /// Turn the synthesis into packages, and run them until they are sealed
     #[arg(long)]
     run: bool,
-    /// The agent for every role
+    /// The agent for every step
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// The agent for the Right Brain

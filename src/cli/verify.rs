@@ -7,22 +7,27 @@ use crate::sys::error::{Error, Kind};
 use crate::sys::process::Ending;
 use crate::sys::progress::Progress;
 
-/// Run the gates on a package's work, then seal it or write a correction packet
+/// Test a package's work, and seal it if it passes
+///
+/// The work is judged by the gates, the checks, the rules and the held-out tests. If it passes, it is committed on the
+/// package's branch. If not, the findings go into a correction for the next handoff.
 #[derive(clap::Args)]
 pub struct Args {
-    /// [default: the package whose worktree this is, else the one that --accept fits, else all in review]
+    /// The packages [default: the one whose worktree you are in, else the one with the findings that --accept names,
+    /// else all in review]
     #[arg(value_name = "WP")]
     ids: Vec<Id>,
-    /// Waive the findings of this rule that you were last shown; may be repeated
+    /// Waive this rule's findings from the last verification that you saw; may be repeated
     #[arg(long, value_name = "RULE", requires = "why", value_parser = waivable)]
     accept: Vec<Rule>,
     /// The reason for the waiver, which goes into the receipt
     #[arg(long, value_name = "TEXT", requires = "accept", allow_hyphen_values = true, value_parser = super::steer::reason)]
     why: Option<String>,
-    /// The route that the command's outcome credits [default: the latest from this worktree]
+    /// With CMD: the route that gets credit for the outcome [default: the latest from this worktree]
     #[arg(long, value_name = "ID", requires = "command")]
     route: Option<String>,
-    /// In place of a package: run this allowed command, pass its exit code on, and remember the outcome
+    /// Instead of verifying a package, run this command and record its outcome in memory. The policy must allow it. Its
+    /// exit code is passed on
     #[arg(last = true, value_name = "CMD", conflicts_with_all = ["ids", "accept"])]
     command: Vec<String>,
 }

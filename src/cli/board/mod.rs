@@ -24,9 +24,9 @@ const REFRESH: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(100);
 const LOG_LINES: usize = 200;
 
-/// Watch the lanes live, with the findings, diff and log of the chosen package
+/// Watch all packages live, with their findings, diffs and logs
 ///
-/// With no terminal it prints the lanes once.
+/// It only reads, so you can leave it open during a run. Without a terminal, it prints the lanes once.
 #[derive(clap::Args)]
 pub struct Args {}
 

@@ -27,19 +27,22 @@ use crate::sys::progress::Progress;
 /// With no more packages than this, there is room to say everything.
 const FEW: usize = 3;
 
-/// Say what waits for you and what still needs reading, the most pressing package first
+/// Show what waits for you, and what to read before you merge
+///
+/// The package that needs you most comes first. For each one, the digest says what the agent admitted, which criteria
+/// no test showed, and which lines are worth reading.
 #[derive(clap::Args)]
 pub struct Args {
-    /// These packages, in full [default: all that are open, and those that landed last]
+    /// Show these packages in full [default: all open packages, and those that landed most recently]
     #[arg(value_name = "WP")]
     ids: Vec<Id>,
-    /// Also the packages that ended earlier
+    /// Include the packages that ended earlier
     #[arg(long, conflicts_with = "ids")]
     all: bool,
-    /// Print Markdown, as for a pull request
+    /// Print Markdown, for example for a pull request
     #[arg(long)]
     markdown: bool,
-    /// Write one self-contained page, with the plan's graph and the marked diffs
+    /// Write one self-contained web page, with a graph of the plan and the marked diffs
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 }
