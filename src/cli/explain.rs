@@ -34,6 +34,7 @@ struct RuleJson {
     /// What it finds, in one line.
     summary: String,
     /// What its findings have by default.
+    #[cfg_attr(test, schemars(with = "String"))]
     severity: Severity,
     /// When a finding has another severity.
     severity_note: Option<String>,

@@ -126,7 +126,7 @@ enum Command {
     ///
     /// It adds the MCP server, hooks and skills to your agents, and installs man pages and shell completions.
     Install(install::Args),
-    /// Take out what install added, and leave the rest as it was
+    /// Remove what install added, and leave the rest as it was
     Uninstall(install::Args),
     /// Run the MCP server on standard input and output; a coding agent starts this
     Serve,

@@ -1,7 +1,7 @@
 //! The three ways in which a user, and only a user, lets a finding pass. Each use is recorded.
 
 use crate::config::Policy;
-use crate::model::{Allowance, Finding, Rule, Severity, Waiver};
+use crate::model::{Allowance, Finding, Severity, Waiver};
 
 pub struct Waivers<'a> {
     pub policy: &'a Policy,

@@ -6,7 +6,6 @@ mod schema;
 mod stand_ins;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use clap::{Command, CommandFactory};
 
@@ -19,6 +18,7 @@ use super::{
 };
 use crate::memory::edit::Near;
 use crate::model::Usage;
+use crate::sys::key_reference::assert_current;
 
 /// Each name is a command, with the flag that selects the shape if the command has several.
 const ANSWERS: &[Shape] = &[
@@ -84,16 +84,6 @@ const SHARED: &[Shape] = &[
     Shape::of::<Near>("Paired fact"),
 ];
 
-fn assert_is_current(file: &str, text: &str) {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(&path, text).unwrap();
-    }
-    let is_current = std::fs::read_to_string(&path).unwrap() == text;
-    assert!(is_current, "{file} has drifted; run `UPDATE_DOCS=1 cargo test --lib json_reference`");
-}
-
 /// The whole names of the commands that do something, such as `memory put`.
 fn visible_commands(parent: &Command) -> Vec<String> {
     let mut names = Vec::new();
@@ -110,13 +100,13 @@ fn visible_commands(parent: &Command) -> Vec<String> {
 
 #[test]
 fn the_page_has_not_drifted() {
-    assert_is_current("docs/reference/json.md", &page::render(&Reference::new(ANSWERS, SHARED), WITHOUT_JSON));
+    assert_current("docs/reference/json.md", &page::render(&Reference::new(ANSWERS, SHARED), WITHOUT_JSON));
 }
 
 #[test]
 fn the_schema_has_not_drifted() {
     let schema = Reference::new(ANSWERS, SHARED).to_schema();
-    assert_is_current("docs/schemas/output.schema.json", &format!("{schema:#}\n"));
+    assert_current("docs/schemas/output.schema.json", &format!("{schema:#}\n"));
 }
 
 #[test]

@@ -15,7 +15,7 @@ Later releases may add fields and values, but do not rename or remove any. A fie
 *optional*. `a[].b` is the field `b` of each item in the array `a`. Times are in UTC, as in `2026-12-25T11:14:32Z`.
 
 [`output.schema.json`](../schemas/output.schema.json) has the same as a JSON Schema, with a definition for each command, such as
-`#/$defs/memory-put`. Both files are made from the source by `UPDATE_DOCS=1 cargo test --lib json_reference`.
+`#/$defs/memory-put`. Both files are made from the source by `UPDATE_DOCS=1 cargo test reference`.
 ";
 
 pub fn render(reference: &Reference, without_json: &[&str]) -> String {
