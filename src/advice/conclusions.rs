@@ -98,7 +98,7 @@ impl Assessment {
     fn act_on(&self, context: &Context, item: &Item, proposals: &mut Proposals) {
         let Self { id, verdict, evidence } = self;
         let keep = |why: &str| {
-            context.progress.warn(&format!("{id} is called {verdict}, {why}; `git dual memory forget {id}` drops it"));
+            context.progress.warn(&format!("{id} was judged {verdict}, {why}; `git dual memory forget {id}` drops it"));
         };
         match (&**verdict, evidence) {
             ("confirmed", Some(_)) => proposals.confirm.push(id.clone()),
@@ -109,7 +109,7 @@ impl Assessment {
             }
             ("contradicted", Some(_)) => proposals.archive.push(id.clone()),
             ("stale", _) => proposals.stale.push(id.clone()),
-            ("sensitive", _) => keep("so look at it"),
+            ("sensitive", _) => keep("so read it yourself"),
             _ => {}
         }
     }

@@ -212,7 +212,7 @@ impl Agent {
             let hint = format!("put {{model}} into its `command` in {CONFIG_FILE}");
             return Err(Error::new(
                 Kind::Config,
-                format!("the agent `{name}` has a `model`, but no place for it"),
+                format!("the agent `{name}` has a `model`, but its `command` does not use it"),
                 hint,
             ));
         }

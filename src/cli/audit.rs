@@ -187,13 +187,13 @@ fn describe(commit: &Audited) -> String {
         Standing::Covered => ("covered", None),
         Standing::Unsealed => ("unsealed", None),
         Standing::NoReceipt => {
-            ("no receipt", Some("it has a seal's trailers, so its receipt may not have been pushed"))
+            ("no receipt", Some("it says that it was sealed, but its receipt may not have been pushed"))
         }
         Standing::BadReceipt => (
             "bad receipt",
             Some("its note is not a receipt that this version can read, or differs from what was signed"),
         ),
-        Standing::OtherTree => ("other tree", Some("its tree is not the verified one: it was changed after its seal")),
+        Standing::OtherTree => ("other tree", Some("its files were changed after it was sealed")),
     };
     let mut lines = vec![format!("{}  {word:11}  {}", commit.commit.short(), commit.subject)];
     lines.extend(detail.map(str::to_owned));

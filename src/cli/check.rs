@@ -97,7 +97,9 @@ pub fn slop(args: &SlopArgs, out: &Out) -> Exit {
     let code = formats::print(&checked, args.common.format, out);
     if checked.findings.iter().any(Finding::blocks) && range.is_none() {
         if args.fix {
-            out.hint("edit these by hand: they may say something, or their file has unstaged edits or does not parse");
+            out.hint(
+                "edit these by hand: they may be worth keeping, or their file has unstaged edits or does not parse",
+            );
         } else if args.common.staged {
             out.hint(
                 "`git dual slop --staged --fix` deletes the plain cases, and `git commit --no-verify` skips this check",

@@ -53,7 +53,7 @@ impl<'a> ListedFolder<'a> {
 
 pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     let folders = clean(context, args.dry_run)?;
-    let verb = if args.dry_run { "would go" } else { "removed" };
+    let verb = if args.dry_run { "would be removed" } else { "removed" };
     for Folder { path, bytes, kept } in &folders {
         let fate = kept.as_ref().map_or_else(|| verb.to_owned(), |why| format!("kept: {why}"));
         out.say(&format!("{:>10}  {}  ({fate})", size(*bytes), path.display()));

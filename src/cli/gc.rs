@@ -54,7 +54,7 @@ pub fn run(context: &Context, out: &Out) -> Exit {
 }
 
 fn show(Proposal { newer, older }: &Proposal, out: &Out) {
-    out.say("These may repeat or oppose each other:");
+    out.say("These may repeat or contradict each other:");
     out.say(&format!("  newer  {}  {}", newer.id, newer.text));
     out.say(&format!("  older  {}  {}", older.id, older.text));
 }

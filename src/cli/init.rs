@@ -130,7 +130,7 @@ fn advise(done: &Initialised, out: &Out) {
         }
     }
     for obstacle in &done.obstacles {
-        out.warn(&format!("{obstacle}\n  no package can start until this is mended: {}", obstacle.hint));
+        out.warn(&format!("{obstacle}\n  no package can start until this is fixed: {}", obstacle.hint));
     }
     for file in &done.not_copied {
         out.warn(&format!("worktrees will not have {file}; if the tests need it, add it to `copy` in {CONFIG_FILE}"));
@@ -146,14 +146,16 @@ fn advise(done: &Initialised, out: &Out) {
 
 fn consequence(run: &Run) -> String {
     match (run.command.role, run.command.kind) {
-        (Role::Setup, _) => format!("no package can start until this works: mend it, or `setup` in {CONFIG_FILE}"),
+        (Role::Setup, _) => {
+            format!("no package can start until this works: fix it, or change `setup` in {CONFIG_FILE}")
+        }
         _ if run.did_not_start() => format!("it could not start: install what it needs, or change {POLICY_FILE}"),
         (_, GateKind::Analysis) if run.results.abandoned.is_some() => {
             "it gave up, and so checks nothing: no package can be sealed until it runs to its end".into()
         }
-        (_, GateKind::Analysis) => "it is red already, so only new complaints will block a package".into(),
+        (_, GateKind::Analysis) => "it fails already, so only new complaints will count against a package".into(),
         _ => format!(
-            "it is red already, and blocks every package until it passes (or see `tolerate_baseline` for {POLICY_FILE})"
+            "it fails already, so no package can pass until it is fixed (or set `tolerate_baseline` in {POLICY_FILE})"
         ),
     }
 }

@@ -73,6 +73,6 @@ pub fn failure(issues: &[PlannedIssue]) -> Option<Error> {
     Some(Error::new(
         worst.kind,
         format!("no packages were made for {} of {} issues: {}", left.len(), issues.len(), text::some_of(&left, 12)),
-        "see to the cause of each, then run this again; it plans only the issues that have no packages",
+        "fix the cause of each, then run this again; it plans only the issues that have no packages",
     ))
 }

@@ -271,7 +271,11 @@ pub fn tell(verb: &str, saved: &Saved, out: &Out) -> SavedAnswer {
     }
     for near in &saved.near {
         let date = near.date.as_ref().map(|date| format!(" of {date}")).unwrap_or_default();
-        out.say(&format!("It may repeat or oppose {}{date}, which stays: {}", near.id, text::clip(&near.text, 300)));
+        out.say(&format!(
+            "It may repeat or contradict {}{date}, which stays: {}",
+            near.id,
+            text::clip(&near.text, 300)
+        ));
         tell_choices(near, out);
     }
     if saved.wrote_attributes {

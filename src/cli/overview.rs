@@ -32,7 +32,11 @@ pub fn run(opened: Result<Context>, out: &Out) -> Exit {
 /// Returns the next step.
 fn in_a_repository(context: &Context, out: &Out) -> Result<String> {
     let packages = waits::overview(context)?;
-    let next = if packages.is_empty() { before_the_first_package(context, out)? } else { with_packages(context, &packages, out) };
+    let next = if packages.is_empty() {
+        before_the_first_package(context, out)?
+    } else {
+        with_packages(context, &packages, out)
+    };
     out.json(json::packages(packages.values()));
     Ok(next)
 }
@@ -99,7 +103,9 @@ fn summary(packages: &[&Package]) -> String {
 
 /// What only the user can do comes first, since other packages may wait for it.
 fn next_step(context: &Context, open: &[&Package]) -> String {
-    if let Some(step) = open.iter().filter(|package| needs_the_user(package)).find_map(|package| views::next_steps(package)) {
+    if let Some(step) =
+        open.iter().filter(|package| needs_the_user(package)).find_map(|package| views::next_steps(package))
+    {
         return step;
     }
     if land::is_under_way(context) || open.iter().any(|package| locking::is_busy(context, package.id())) {

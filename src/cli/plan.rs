@@ -273,7 +273,8 @@ pub fn show(context: &Context, plan: &Plan, in_detail: bool, out: &Out) {
             let needs = &package.brief.depends_on;
             let after = if needs.is_empty() { String::new() } else { format!("  (after {})", text::some_of(needs, 8)) };
             let turn = plan.turns.get(&package.id()).filter(|other| !needs.contains(other));
-            let turn = text::join(turn.map(|other| format!("  (takes turns with {other}: their scopes overlap)")));
+            let turn =
+                text::join(turn.map(|other| format!("  (takes turns with {other}: their write scopes overlap)")));
             out.say(&format!("  {}  {}{after}{turn}", package.id(), package.brief.title));
             if in_detail && plan.written.contains(&package.id()) {
                 out.say(&views::draft(package));
@@ -301,7 +302,9 @@ fn from_workflow(args: &Args, goal: Option<&str>, context: &Context) -> Result<V
     let workflow = packages::workflow(&context.home, name)?;
     match goal {
         Some(goal) => planner::validate_user_text(goal, "the goal")?,
-        None => context.progress.warn("with no --goal, the briefs do not say what this is about; fill in User's words"),
+        None => context
+            .progress
+            .warn("with no --goal, the briefs do not say what this is about; fill in their heading `User's words`"),
     }
     let scope = scope_of(args)?;
     workflow.remarks.iter().for_each(|remark| context.progress.warn(remark));

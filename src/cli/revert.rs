@@ -60,7 +60,7 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
     match (commit, dependants.first()) {
         (Some(_), _) => out.next(&format!("git dual reopen {id} --why \"…\"    (to have it done again)")),
         (None, Some(latest)) => out.next(&format!("git dual revert {latest}")),
-        (None, None) => out.next(&format!("git dual plan --goal \"take out {id}, and mend what needs it\"")),
+        (None, None) => out.next(&format!("git dual plan --goal \"take out {id}, and fix what depends on it\"")),
     }
     Ok(u8::from(commit.is_none()))
 }

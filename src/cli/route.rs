@@ -188,7 +188,10 @@ fn explain(routing: &Routing, out: &Out) {
         };
         out.say(&format!(
             "  {}: score {score:.2}, BM25 {:.2}{meaning}, {}, outcomes {:+.2}{cause}",
-            piece.id, why.keywords, crate::text::count(why.shared_words, "shared word"), why.outcomes
+            piece.id,
+            why.keywords,
+            crate::text::count(why.shared_words, "shared word"),
+            why.outcomes
         ));
     }
 }

@@ -117,7 +117,7 @@ pub fn run(args: &Args, context: &mut Context, out: &Out) -> Exit {
         }
         super::plan::accept_all(context, &mut plan)?;
     } else if command_to_accept.is_some() {
-        out.warn("nobody was asked, so these are not granted; a package that needs one will wait for you");
+        out.warn("nobody was asked, so these changes are not allowed yet; a package that needs one will wait for you");
     }
     carry_out(context, &plan.written, agent, race, delivery, (), out)
 }

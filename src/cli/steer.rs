@@ -70,7 +70,7 @@ pub fn run(command: &Command, context: &Context, out: &Out) -> Exit {
         Command::Renew { id } => {
             let package = lease::renew(context, *id)?;
             if let Some(lease) = &package.lease {
-                out.aside(&format!("{id} holds its scope until {:.0}", lease.expires));
+                out.aside(&format!("{id} holds its write scope until {:.0}", lease.expires));
             }
             (package, 0)
         }

@@ -169,7 +169,7 @@ pub fn run(args: &Args, context: &Context, out: &Out) -> Exit {
         out.say("To drop one: git dual memory forget ID. To amend one, edit .dual-brain/MEMORY.md.\n");
     }
     if !answer.unconfirmed.is_empty() {
-        out.say("## Not Recorded\n\nA decision needs your word. To record one, run its command:\n");
+        out.say("## Not Recorded\n\nOnly you can record a decision. To record one, run its command:\n");
         answer.unconfirmed.iter().for_each(|decision| out.say(&decision.command));
         out.say("");
     }

@@ -124,7 +124,7 @@ pub fn draft(package: &Package) -> String {
 pub fn asked_waivers(packages: &[&Package]) -> String {
     let mut lines = vec!["\nThe plan needs your yes to these changes:".to_owned()];
     if packages.iter().any(|package| package.brief.is_from_an_issue()) {
-        lines.push("  (They rest on an issue, which anyone may have written.)".to_owned());
+        lines.push("  (They come from an issue, which anyone may have written.)".to_owned());
     }
     for package in packages {
         if !package.asked_waivers().is_empty() {

@@ -58,7 +58,7 @@ impl TryFrom<Written> for RemoteSettings {
             return Err("`exchange` must be the address or the path of a git repository".into());
         }
         if secret::without_url_logins(&exchange) != exchange {
-            let cause = "`exchange` must hold no login, since runners and engines show it";
+            let cause = "`exchange` must hold no login, since the runner's command line and logs show it";
             return Err(format!("{cause}; give each machine a credential helper or an ssh key"));
         }
         if runner.is_none() && gate_runner.is_none() {

@@ -42,7 +42,7 @@ impl Sandbox<'_> {
         };
         let name = &agent.name;
         self.workspace.progress.warn(&format!(
-            "{name}'s own sandbox cannot start inside {level}, so it keeps its own and the guard drops to watch"
+            "{name}'s own sandbox cannot start inside {level}, so it keeps that sandbox and gets only the watch guard"
         ));
         GuardLevel::Watch
     }

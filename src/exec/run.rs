@@ -113,7 +113,7 @@ impl Run {
     }
 
     pub fn setup_error(&self) -> Error {
-        self.error(Kind::SetupFailed, &self.summary(), format!("mend it, or `worktree.setup` in {CONFIG_FILE}"))
+        self.error(Kind::SetupFailed, &self.summary(), format!("fix it, or change `worktree.setup` in {CONFIG_FILE}"))
     }
 
     pub fn start_error(&self) -> Error {
@@ -128,7 +128,7 @@ impl Run {
 
     /// For a run on the base.
     pub fn unsteady_error(&self) -> Error {
-        let message = format!("without the change too, {}", self.summary());
+        let message = format!("even without the change, {}", self.summary());
         self.error(
             Kind::Unsteady,
             &message,

@@ -84,7 +84,7 @@ fn by_asking(repo: &Repo, remote: &Remote, server: &Address) -> Result<ForgeKind
         Err(cause) => cause.to_string(),
     };
     let error = gitea::unreachable(&server.page(), &cause);
-    let hint = format!("{}; if it is no forge, set `kind = \"git\"` under [forge] in {CONFIG_FILE}", error.hint);
+    let hint = format!("{}; if it is not a forge, set `kind = \"git\"` under [forge] in {CONFIG_FILE}", error.hint);
     Err(Error { hint, ..error })
 }
 

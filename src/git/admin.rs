@@ -67,7 +67,7 @@ impl Repo {
                 return Err(Error::new(
                     Kind::Git,
                     format!(
-                        "git cannot list worktrees, because {} is half made; it is not git dual's",
+                        "git cannot list worktrees, because {} is incomplete; git dual did not make it",
                         folder.display()
                     ),
                     "write `../..` into its `commondir` file, or delete that folder",

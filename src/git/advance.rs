@@ -221,6 +221,6 @@ pub(super) fn in_the_way(checkout: &Path, cause: &str) -> Error {
     Error::new(
         Kind::CheckoutInTheWay,
         format!("cannot land in {}: {cause}", checkout.display()),
-        "commit, finish or move that away, then run `git dual land` again; the seal is kept",
+        "commit or move those files, or finish that git command, then run `git dual land` again; the seal is kept",
     )
 }

@@ -96,7 +96,7 @@ impl Repo {
         }
         if let Some(TreePair { old, new }) = changes.get(digests.len()) {
             let message = format!("cannot read the changes from {old} to {new}");
-            return Err(Error::new(Kind::Git, message, "run `git fsck`, and mend what it names"));
+            return Err(Error::new(Kind::Git, message, "run `git fsck`, and fix what it names"));
         }
         Ok(digests.into_iter().map(|digest| text::hex(&digest.finalize())).collect())
     }
@@ -114,7 +114,7 @@ pub fn read_blobs(git: Git, ids: &[impl std::fmt::Display]) -> Result<Vec<Vec<u8
         rest = after.get(1..)?;
         Some(blob.to_vec())
     };
-    let missing = |id| Error::new(Kind::Git, format!("cannot read {id}"), "run `git fsck`, and mend what it names");
+    let missing = |id| Error::new(Kind::Git, format!("cannot read {id}"), "run `git fsck`, and fix what it names");
     ids.iter().map(|id| next().ok_or_else(|| missing(id))).collect()
 }
 

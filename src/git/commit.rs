@@ -63,7 +63,7 @@ pub fn commit_error(finished: &Finished, hook: Option<(String, i64)>) -> Error {
             format!("your {hook} hook rejected the commit message"),
             "set `commit_message` in the brief, or override .dual-brain/templates/commit-message.txt",
         ),
-        Some((hook, _)) => (format!("your {hook} hook failed"), "mend that hook"),
+        Some((hook, _)) => (format!("your {hook} hook failed"), "fix that hook"),
         None => ("git could not make or sign the commit".into(), "make `git commit` work (see commit.gpgSign)"),
     };
     let message = format!("{what}:\n{}", text::last_lines(&finished.output, 12));

@@ -132,6 +132,6 @@ impl Git {
         }
         let cause = text::last_lines(&String::from_utf8_lossy(&output.stderr), 6);
         let message = format!("git {} failed: {cause}", self.verb.as_deref().unwrap_or_default());
-        Err(Error::new(Kind::Git, message, "mend what git names and try again; `git dual doctor` may tell more"))
+        Err(Error::new(Kind::Git, message, "fix what git names and try again; `git dual doctor` may tell more"))
     }
 }

@@ -193,7 +193,7 @@ fn entry_of(mode: gix::objs::tree::EntryMode, oid: gix::ObjectId) -> Entry {
 
 pub(super) fn unreadable<Cause: Display>(what: impl Display) -> impl FnOnce(Cause) -> Error {
     move |cause| {
-        Error::new(Kind::Git, format!("cannot read {what}: {cause:#}"), "run `git fsck`, and mend what it names")
+        Error::new(Kind::Git, format!("cannot read {what}: {cause:#}"), "run `git fsck`, and fix what it names")
     }
 }
 

@@ -119,7 +119,11 @@ impl Watch {
         if let Some(what) = differences(&self.worktree, &after.worktree) {
             let advice = "Do not change anything with git. It has been put back and your files are kept: \
                           check that they are as you meant them, then report again.";
-            findings.push(Finding::new(Rule::GIT_TOUCHED, format!("git was used around the guard: {what}"), advice));
+            findings.push(Finding::new(
+                Rule::GIT_TOUCHED,
+                format!("git was used in a way that bypassed the guard: {what}"),
+                advice,
+            ));
         }
         if let Some(what) = differences(&self.protected, &after.protected) {
             let message = format!("changed in the checkout while the agent was at work: {what}");

@@ -90,7 +90,7 @@ impl FileTools {
     fn open(&self, path: &Path) -> Result<File> {
         let real = self.confine(path)?;
         if !real.is_file() || !is_text(&real) {
-            return Err(refusal(format!("{} is not a text file", path.display()), "name one"));
+            return Err(refusal(format!("{} is not a text file", path.display()), "name a text file"));
         }
         File::open(&real).at("read", path)
     }

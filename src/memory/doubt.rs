@@ -52,7 +52,7 @@ pub(super) fn about_paths(document: &Document, repo: &Repo, home: &Path) -> Resu
             let is_much = || repo.share_changed_after(&head, &pattern, day).is_ok_and(|share| share >= MUCH);
             if *changed.entry((pattern.clone(), day)).or_insert_with(is_much) {
                 let message = format!(
-                    "{pattern} changed much after {day}; if the fact still holds, run `git dual memory confirm {}`",
+                    "{pattern} changed a lot since {day}; if the fact still holds, run `git dual memory confirm {}`",
                     item.id()
                 );
                 faults.push(Fault::new("path-changed", line, &message));

@@ -219,7 +219,7 @@ pub(super) fn item_for(fact: &Fact) -> Result<Item> {
     if let Some(category) = private::categories(&[&*topic, &fact.text, &kind, &fact.paths.join(" ")].join("\n")).first()
     {
         return refuse(
-            format!("this holds {category}, and memory never does"),
+            format!("this holds {category}, which must not be stored in memory"),
             "leave it out, or name where it is kept",
         );
     }

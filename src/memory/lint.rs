@@ -91,7 +91,7 @@ fn clashes(document: &Document, settled: &Document) -> Vec<Fault> {
     }
     for (line, item) in settled.numbered_items().filter(|(_, item)| !item.is_live()) {
         if let Some(other) = live.get(&merged::identity(item)) {
-            let message = format!("this is archived, and line {other} has it as live");
+            let message = format!("this is archived, but line {other} has it as a current fact");
             faults.push(Fault::new("live-and-archived", line, &message));
         }
     }
@@ -105,7 +105,7 @@ fn pairs(settled: &Document, global: bool) -> Vec<Fault> {
         let (older_line, older) = items[older];
         let Near { id, replace, keep_both, .. } = Near::new(newer, older, global);
         let message = format!(
-            "{} may repeat or oppose {id} on line {older_line}; if it replaces that, run `{replace}`; if both hold, run `{keep_both}`",
+            "{} may repeat or contradict {id} on line {older_line}; if it replaces that, run `{replace}`; if both hold, run `{keep_both}`",
             newer.id()
         );
         Fault::note("pair", line, &message)
@@ -123,7 +123,7 @@ fn malformed(item: &Item) -> Vec<String> {
             || (key == "refs" && value.parse::<u32>().is_err())
             || (DATE_TAGS.contains(&key.as_str()) && value.parse::<Date>().is_err())
     };
-    let bad = item.tags.iter().filter(is_bad).map(|(key, value)| format!("`{value}` is no value for {key}"));
+    let bad = item.tags.iter().filter(is_bad).map(|(key, value)| format!("`{value}` is not a value for {key}"));
     let first_word = item.text.split(' ').next().unwrap_or_default();
     let is_open = first_word.starts_with('[')
         && (first_word.contains(':') || first_word.matches('[').count() > 1 || !item.text.contains(']'))

@@ -153,7 +153,7 @@ impl<'a> Catalog<'a> {
             && let Some(earlier) = record.brief.clone().filter(|_| !self.has_ended(&record))
         {
             context.progress.warn(&format!(
-                "{name} is another package's brief; it counts once this {id} has landed or is cancelled"
+                "{name} is another package's brief, and is ignored until this {id} has landed or is cancelled"
             ));
             brief = Brief::parse(&earlier, &name)?;
             text = earlier;

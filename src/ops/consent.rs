@@ -62,8 +62,8 @@ pub fn require(context: &Context, package: &Package) -> Result<()> {
     if consent.shown.get(&package.id()) == Some(&consent.digest(context, package)?) {
         return Ok(());
     }
-    let message = format!("{} is not as the user has confirmed it", package.id());
-    Err(Error::new(Kind::Usage, message, "look at it again, and ask the user anew"))
+    let message = format!("{} has changed since the user confirmed it", package.id());
+    Err(Error::new(Kind::Usage, message, "look at it again, and ask the user again"))
 }
 
 /// The remote that gets the branches for a target, with its address. Nothing is sent to find it.

@@ -48,8 +48,9 @@ impl<'p> Context<'p> {
         if !is_under_guard(&repo) {
             match repo.finish_killed_landing() {
                 Ok(None) => {}
-                Ok(Some(branch)) => progress
-                    .warn(&format!("a landing on {branch} was cut off; the branch and its files are in step again")),
+                Ok(Some(branch)) => {
+                    progress.warn(&format!("a landing on {branch} was cut off; your checkout matches the branch again"))
+                }
                 Err(err) => progress.warn(&format!("a landing was cut off, and cannot be finished yet: {err}")),
             }
             // A repository that cannot be written can still be read.

@@ -99,7 +99,7 @@ fn read_under(context: &Context, id: Id, lock: Option<Lock>) -> Result<(Package,
     ledger::note(context, [&package])?;
     if package.is_newly_void {
         transition::unseal_dependants(context, id)?;
-        let line = "its pass is void, because its brief was edited";
+        let line = "its brief was edited, so it must pass again";
         context.store.save_event(&mut package.record, Event::BriefEdited.kind(), line)?;
     }
     Ok((package, PackageGuard { _listening: listen_for_a_stop(context, id), _lock: lock }))

@@ -191,7 +191,7 @@ impl Reading<'_> {
         let mut positions = BTreeMap::new();
         for ((position, entry), number) in entries.iter().enumerate().zip(Id::sequence()) {
             if positions.insert(entry.id.unwrap_or(number), position).is_some() {
-                return Err(fault(&entry.place, "this id stands twice", "give each package its own"));
+                return Err(fault(&entry.place, "this id appears twice", "give each package its own"));
             }
         }
         entries.into_iter().map(|entry| self.proposal(entry, &positions)).collect()

@@ -59,7 +59,7 @@ pub fn revert(context: &Context, id: Id, why: Option<&str>) -> Result<Reverted> 
         package.record.target.clone_from(&target);
         let tip = target_tip(context, &package)?;
         if !context.repo.is_ancestor(landed_commit(&package)?, &tip)? {
-            let message = format!("{id} landed on a branch that has gone, and {target} does not have it");
+            let message = format!("{id} landed on a branch that no longer exists, and {target} does not have it");
             return Err(Error::new(Kind::Usage, message, "switch to the branch that has it, and run this again"));
         }
         let (packages, dependants) = with_relatives(context, &package, &tip)?;
@@ -70,7 +70,7 @@ pub fn revert(context: &Context, id: Id, why: Option<&str>) -> Result<Reverted> 
             }
             let mut line = format!("reverted on {target} by {}", commit.short());
             if packages.len() > 1 {
-                line += &format!(", with its workers {}", text::join(packages[1..].iter().map(Package::id)));
+                line += &format!(", with its parts {}", text::join(packages[1..].iter().map(Package::id)));
             }
             context.progress.step(&format!("{id}: {line}"));
             ledger::note(context, [&package])?;

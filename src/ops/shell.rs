@@ -16,7 +16,7 @@ pub fn shell(context: &Context, id: Id) -> Result<i32> {
     let (mut package, _guard) = locking::lock_package(context, id)?;
     if package.record.work.base.is_none() || matches!(package.lane(), Lane::Done | Lane::Cancelled) {
         let mut refusal = package.wrong_lane("open a shell for");
-        refusal.hint = refusal.hint.replace(&format!("handoff {id}"), &format!("handoff {id} --manual"));
+        refusal.hint = refusal.hint.replace(&format!("dual run {id}"), &format!("dual handoff {id} --manual"));
         return Err(refusal);
     }
     let pool = context.workspace().pool(package.record.is_in_place())?;

@@ -31,7 +31,8 @@ fn refuse_escapes(context: &Context, package: &Package) -> Result<()> {
             if package.brief.parent == Some(other.id()) { (&other, package) } else { (package, &other) };
         let outside = text::join(parent.brief.scope.escapes(&worker.brief.scope));
         if !outside.is_empty() && worker.lane() != Lane::Cancelled {
-            let message = format!("the scope of {} reaches outside that of {}: {outside}", worker.id(), parent.id());
+            let message =
+                format!("the write scope of {} reaches outside that of {}: {outside}", worker.id(), parent.id());
             return Err(Error::new(Kind::Plan, message, "change Write scope in one of the two briefs"));
         }
     }

@@ -65,7 +65,7 @@ fn wait_of(package: &Package, packages: &Packages, leases: &BTreeMap<Id, Lease>)
     }
     let is_in_the_way = |lease: &Lease| !lease.has_expired() && lease.scope.overlaps(&package.brief.scope);
     let (holder, _) = leases.iter().find(|(other, lease)| **other != id && is_in_the_way(lease))?;
-    Some(format!("{id} waits for {holder}, which holds a lease on its scope"))
+    Some(format!("{id} waits for {holder}, which holds a lease on its write scope"))
 }
 
 /// What the package's own surroundings say: its target, its worktree, its runner and its lease.
@@ -93,7 +93,9 @@ pub(super) fn stall_reason(context: &Context, package: &Package) -> Option<Strin
     // The record may have been read just before its writer finished.
     let is_as_read = || context.store.record(id).is_ok_and(|now| now.is_some_and(|now| now.life == record.life));
     if *record.life.state() == State::Working && !record.life.is_by_hand() && is_as_read() {
-        return Some("interrupted: its runner has gone, and its work is kept; `git dual run` resumes it".into());
+        return Some(
+            "interrupted: the command that ran it has ended; its work is kept; `git dual run` resumes it".into(),
+        );
     }
     let has_expired = package.lease.as_ref().is_some_and(Lease::has_expired);
     has_expired.then(|| format!("its lease has expired; `git dual renew {id}` extends it"))

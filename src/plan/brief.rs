@@ -168,7 +168,7 @@ impl Brief {
             let label = section.label;
             let line = section.line;
             if found[label].replace(section).is_some() {
-                let cause = format!("the field {} stands twice", LABELS[label].english);
+                let cause = format!("the field {} appears twice", LABELS[label].english);
                 return Err(fault(line, &cause, "keep one; if this line is quoted text, start it with `> `"));
             }
         }
@@ -406,7 +406,7 @@ mod tests {
     fn faults_are_named() {
         for (source, expected) in [
             (BY_HAND.replace("Boundaries: none\n", ""), "missing or empty: Boundaries"),
-            (format!("{BY_HAND}\nWrite scope: **"), "b:11: the field Write scope stands twice"),
+            (format!("{BY_HAND}\nWrite scope: **"), "b:11: the field Write scope appears twice"),
             (format!("---\ntitle: x\nchekcs: []\n---\n{BY_HAND}"), "b:3: unknown field `chekcs`"),
             (format!("---\ntitle: x\n{BY_HAND}"), "never closed"),
             (format!("---\nversion: 2\nnew: 1\n---\n{BY_HAND}"), "format version 2"),

@@ -177,7 +177,9 @@ fn warn_of_taken_names(name: &str, progress: &dyn Progress) -> Result<()> {
     let taken = rest.iter().take(1).flat_map(|own| own.packages().keys()).filter(is_taken);
     let qualified = text::some_of(taken.map(|package| format!("@{name}/{package}")), 10);
     if !qualified.is_empty() {
-        progress.warn(&format!("an earlier registry has some of its names; ask for its own as {qualified}"));
+        progress.warn(&format!(
+            "an earlier registry has skill packages of the same names; ask for this one's as {qualified}"
+        ));
     }
     Ok(())
 }

@@ -85,14 +85,14 @@ fn find<'a>(registries: &'a [Registry], name: &str, preferred: Option<&str>) -> 
     holders.first().copied().ok_or_else(|| {
         if let Some(cause) = why_skipped(registries, name) {
             let message = format!("@{name} could not be read ({cause})");
-            return Error::new(Kind::Config, message, "run `git dual registry sync` once its source is mended");
+            return Error::new(Kind::Config, message, "run `git dual registry sync` once its source is fixed");
         }
         let known = registries.iter().flat_map(|registry| registry.packages().keys().map(String::as_str));
         let hint = text::nearest(name, known).map_or_else(
             || "`git dual package list` shows those that are known".to_owned(),
             |near| format!("did you mean @{near}?"),
         );
-        Error::new(Kind::Usage, format!("no registry has a package @{name}"), hint)
+        Error::new(Kind::Usage, format!("no registry has a skill package @{name}"), hint)
     })
 }
 
@@ -158,7 +158,7 @@ fn settle(
                     if is_new
                         && let Some(own) = registry.filter(|own| *own != holder.name && before.contains_key(&name))
                     {
-                        warn(format!("@{name} stays that of {}; the other is @{own}/{name}", holder.name));
+                        warn(format!("@{name} still comes from {}; the other one is @{own}/{name}", holder.name));
                     }
                     let offered = Files::offered(package)?;
                     entry.commit = package.commit.clone();
@@ -268,7 +268,9 @@ pub fn remove(context: &Context, written: &[String]) -> Result<Vec<Changed>> {
                         "`git dual package list` shows those that are",
                     ));
                 }
-                Some(added) if !added.is_direct => return Err(refuse(format!("comes with {bundles}"), "remove that")),
+                Some(added) if !added.is_direct => {
+                    return Err(refuse(format!("comes with {bundles}"), "remove that skill package instead"));
+                }
                 Some(added) => added.is_direct = false,
             }
         }

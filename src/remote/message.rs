@@ -93,7 +93,8 @@ impl Stage {
         if message.version != VERSION {
             let theirs = text::clip(&text::one_line(&message.version), 40);
             let message = format!("this machine has git dual {VERSION}, and the job {job} comes from {theirs}");
-            let hint = "install the same version at home and on each worker, then run this again; no work is lost";
+            let hint =
+                "install the same version on your machine and on each worker, then run this again; no work is lost";
             return Err(Error::new(Kind::WorkerVersion, message, hint));
         }
         if message.job != job {
@@ -104,9 +105,8 @@ impl Stage {
 }
 
 pub fn to_value(value: impl Serialize) -> Result<Value> {
-    serde_json::to_value(value).map_err(|cause| {
-        Error::new(Kind::Io, format!("a job cannot be written down: {cause}"), "rename what is not UTF-8")
-    })
+    serde_json::to_value(value)
+        .map_err(|cause| Error::new(Kind::Io, format!("cannot encode the job: {cause}"), "rename what is not UTF-8"))
 }
 
 pub fn from_value<T: DeserializeOwned>(job: &str, value: Value) -> Result<T> {
@@ -115,7 +115,7 @@ pub fn from_value<T: DeserializeOwned>(job: &str, value: Value) -> Result<T> {
 
 pub fn unreadable(job: &str, cause: &dyn std::fmt::Display) -> Error {
     let cause = text::clip(&text::one_line(&cause.to_string()), 300);
-    let hint = "see that each worker has the same build of git dual as this machine, then run this again";
+    let hint = "check that each worker has the same build of git dual as this machine, then run this again";
     Error::new(Kind::BadResult, format!("what the exchange holds for the job {job} cannot be used: {cause}"), hint)
 }
 

@@ -69,7 +69,7 @@ impl Settings {
             let is_inside =
                 path.starts_with(POLICY_FOLDER) && path.components().all(|part| matches!(part, Component::Normal(_)));
             let Some(content) = BASE64_STANDARD.decode(&file.base64).ok().filter(|_| is_inside) else {
-                let message = format!("{} is no file of a policy", path.display());
+                let message = format!("{} is not a file of the policy", path.display());
                 return Err(Error::new(Kind::BadResult, message, "let only your own machines push to the exchange"));
             };
             files.insert(path.clone(), PolicyFile { content, is_executable: file.is_executable });

@@ -149,12 +149,12 @@ impl<O: Order> Errand<'_, O> {
         if let Some(limit) = self.limit.filter(|limit| finished.is_none_or(|finished| finished.time + SLACK >= *limit))
         {
             let message = format!("no worker took the job within {}", text::duration(limit));
-            let hint = format!("see that a worker serves `{key}` in {CONFIG_FILE}, and that it is free");
+            let hint = format!("check that a worker serves `{key}` in {CONFIG_FILE}, and that it is free");
             return Error::new(Kind::NoWorker, message, hint);
         }
         let message = format!("no worker took the job, and `{}` ended{}", words[0], last_words(finished));
         let hint = format!(
-            "see that `{key}` in {CONFIG_FILE} runs `git dual job` and waits for its end; `git dual doctor` tries it"
+            "check that `{key}` in {CONFIG_FILE} runs `git dual job` and waits for its end; `git dual doctor` tries it"
         );
         Error::new(Kind::RunnerFailed, message, hint)
     }

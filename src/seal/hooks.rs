@@ -161,7 +161,7 @@ fn users_folder(workspace: Workspace) -> Result<Option<PathBuf>> {
 }
 
 fn remedy(log: &Path) -> String {
-    format!("mend the hook or what it reports, then run this again; the work is kept, and the log is {}", log.display())
+    format!("fix the hook or what it reports, then run this again; the work is kept, and the log is {}", log.display())
 }
 
 /// A hook may fail on the base only because nothing is staged, or for a fault that the change has mended.

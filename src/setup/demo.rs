@@ -36,7 +36,7 @@ pub fn create(folder: Option<&Path>) -> Result<PathBuf> {
         return Err(Error::new(
             Kind::Usage,
             format!("{} is not empty", folder.display()),
-            "name a new folder, or none",
+            "name a new folder, or leave the name out",
         ));
     }
     let program = git_program()?;

@@ -191,7 +191,10 @@ impl Package {
             lane => format!("is {lane}"),
         };
         let verb = if self.lane() == Lane::Cancelled { "reopen" } else { "show" };
-        let next = self.next_command().unwrap_or_else(|| format!("git dual {verb} {id}"));
+        let next = match self.next_action() {
+            Action::HandOff => format!("git dual run {id}"),
+            _ => self.next_command().unwrap_or_else(|| format!("git dual {verb} {id}")),
+        };
         Error::new(Kind::WrongLane, format!("cannot {action} {id}: it {state}"), format!("run `{next}`"))
     }
 }

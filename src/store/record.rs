@@ -209,7 +209,7 @@ impl Record {
     pub fn base(&self) -> Result<&CommitId> {
         let id = self.id;
         self.work.base.as_ref().ok_or_else(|| {
-            Error::new(Kind::WrongLane, format!("{id} has not started"), format!("run `git dual handoff {id}`"))
+            Error::new(Kind::WrongLane, format!("{id} has not started"), format!("run `git dual run {id}`"))
         })
     }
 }

@@ -149,7 +149,7 @@ impl<'r> Worktree<'r> {
     }
 
     pub(super) fn placed(&self, err: Error) -> Error {
-        Error { hint: format!("mend or delete that in {}, then try again", self.path.display()), ..err }
+        Error { hint: format!("fix or delete that in {}, then try again", self.path.display()), ..err }
     }
 
     /// Changes the files from tree `from` to tree `to`. It refuses if that would overwrite anything else.

@@ -171,7 +171,7 @@ fn the_examiners_and_the_arbiters_decisions_are_shown() {
     world
         .dual("digest")
         .says("ok (held-out test: first)")
-        .says("the goal at large (1 held-out test: wide)")
+        .says("the goal as a whole (1 held-out test: wide)")
         .says("held-out test strict: It asks too much. (the brief says \"any order\")")
         .says("by the arbiter, who quotes the brief: \"drop the flag\"");
 }

@@ -123,7 +123,7 @@ const HAND_WRITTEN: &str = "## Warm Memory\n- The backup job runs at 2 am.\n- Th
 fn gc_alone_merges_no_pair() {
     let world = World::new();
     world.write(FILE, HAND_WRITTEN);
-    world.dual("gc").expect(0).says("may repeat or oppose");
+    world.dual("gc").expect(0).says("may repeat or contradict");
     assert_eq!(world.read(FILE), HAND_WRITTEN);
 }
 

@@ -154,7 +154,7 @@ fn a_seal_that_changes_after_the_yes_does_not_land() {
     world.wait_for("held");
     world.sh("git dual reopen WP-2 --why more && git dual run WP-2");
     world.write("../out/go", "");
-    assert_holds(&settle(&mut client)["jobs"][0]["result"]["error"].to_string(), "WP-2 is not as the user");
+    assert_holds(&settle(&mut client)["jobs"][0]["result"]["error"].to_string(), "WP-2 has changed since");
     assert_eq!(world.lanes(), "landed done");
 }
 

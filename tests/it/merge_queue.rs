@@ -257,6 +257,6 @@ fn a_target_that_is_red_by_itself_sends_no_seal_back() {
     world.agent(OWN_FILE);
     world.plan(&["scope: [src]"]);
     world.sh("git dual run && echo bad > src/value && git commit -qam Broken");
-    world.dual("land").expect(3).says("without the change too");
+    world.dual("land").expect(3).says("even without the change");
     assert_eq!(world.lanes(), "done");
 }

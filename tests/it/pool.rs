@@ -94,7 +94,7 @@ fn doctor_repairs_our_half_made_worktrees_and_no_others() {
         let theirs = || world.sh("ls -lR .git/worktrees/theirs .git/worktrees/gone");
         let before = theirs();
         world.sh(&format!("cd .git/worktrees/work-1 && {{ {damage}; }}"));
-        world.dual("doctor").expect(3).says("is half made");
+        world.dual("doctor").expect(3).says("is incomplete");
         world.dual("doctor --fix").expect(0).says("repaired");
         world.dual("doctor").expect(0);
         assert_eq!(
@@ -110,7 +110,7 @@ fn doctor_repairs_our_half_made_worktrees_and_no_others() {
 fn someone_elses_broken_worktree_is_named_and_left() {
     let world = World::new();
     world.sh("git worktree add -q --detach ../theirs && : > .git/worktrees/theirs/commondir");
-    assert_holds(&world.dual("doctor --fix").expect(3).stderr, "worktrees/theirs is half made; it is not git dual's");
+    assert_holds(&world.dual("doctor --fix").expect(3).stderr, "worktrees/theirs is incomplete; git dual did not");
     assert!(world.exists(".git/worktrees/theirs/gitdir"));
 }
 
@@ -124,7 +124,7 @@ fn clean_removes_the_refs_of_landed_packages_only() {
     world.sh("git dual run && git dual land WP-1 WP-2");
     world.sh("git branch -f dual/WP-2 $(git commit-tree -m Mine -p dual/WP-2 dual/WP-2^{tree})");
     let before = world.sh(OWN_REFS);
-    world.dual("clean --dry-run").expect(0).says("refs/heads/dual/WP-1 (would go");
+    world.dual("clean --dry-run").expect(0).says("refs/heads/dual/WP-1 (would be removed");
     assert_eq!(world.sh(OWN_REFS), before);
     world.dual("clean").expect(0);
     assert_eq!(world.sh(OWN_REFS), "refs/dual/WP-3/1 refs/heads/dual/WP-2 refs/heads/dual/WP-3");

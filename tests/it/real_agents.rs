@@ -170,7 +170,7 @@ fn fail_correct_resume_seal(agent: &str) {
         assert_holds(shown["report"].as_str().unwrap(), outcome);
         assert_eq!(shown["findings"], json!([]), "{level}");
         let drops = agent == "codex" && level == "landlock";
-        assert_eq!(ran.stderr.contains("drops to watch"), drops);
+        assert_eq!(ran.stderr.contains("gets only the watch guard"), drops);
         assert_eq!(
             (&receipt["guard"], &receipt["gate_guard"]),
             (&(if drops { "watch" } else { level }).into(), &level.into())

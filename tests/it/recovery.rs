@@ -20,7 +20,7 @@ fn status_tells_of_a_killed_runner_and_of_a_deleted_worktree_and_the_package_res
     assert_eq!(world.show("WP-1")["reason"], serde_json::Value::Null);
     run.kill().unwrap();
     run.wait().unwrap();
-    world.dual("status").expect(0).says("interrupted: its runner has gone");
+    world.dual("status").expect(0).says("interrupted: the command that ran it has ended");
 
     world.agent(&format!("! kill -0 $(cat \"$OUT/pid\") && {GOOD_EDIT}"));
     world.dual("handoff WP-1").expect(0);

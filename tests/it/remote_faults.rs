@@ -343,7 +343,7 @@ fn withdraw_later(command: &str) {
     move_exchange(&world, "git", "away");
     world.dual("block WP-1 --why Later").expect(0).says("stays in the exchange until `git dual clean`");
     move_exchange(&world, "away", "git");
-    world.dual("clean --dry-run").expect(0).says("would go: nothing can use it");
+    world.dual("clean --dry-run").expect(0).says("would be removed: nothing can use it");
     assert_holds(&world.refs_in_exchange(), "refs/dual/jobs/");
     world.dual(command).expect(0);
     assert_nothing_is_left(&world);

@@ -466,7 +466,7 @@ fn a_handoff_to_someone_else_rescues_the_files_of_a_job_that_is_out() {
 fn a_round_that_is_still_out_gets_no_verdict() {
     let world = remote(GOOD_EDIT);
     outlive_a_handoff(&world);
-    world.dual("verify WP-1").expect(2).says("git dual handoff WP-1");
+    world.dual("verify WP-1").expect(2).says("git dual run WP-1");
     assert_eq!(round(&world), "sealed");
     assert_eq!(world.show("WP-1")["round"], 1);
 }

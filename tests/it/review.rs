@@ -91,7 +91,7 @@ fn a_sealed_package_can_be_reviewed_in_several_roles_and_sent_back() {
 #[test]
 fn a_persons_verdict_is_recorded_unless_they_did_the_work() {
     let world = world_with("unreadable", GOOD_EDIT);
-    world.dual("review WP-1 --by ' FAKE' --approve").expect(2).says("cannot be its verifier");
+    world.dual("review WP-1 --by ' FAKE' --approve").expect(2).says("cannot be its reviewer");
     world.dual("review WP-1 --by Ada --reject --why 'Name it better'").expect(1);
     assert_holds(&world.read("packets/WP-1/correction-1.md"), "Ada rejects this: Name it better");
     world.dual("review WP-1 --by Ada --approve").expect(0);

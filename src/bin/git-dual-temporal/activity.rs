@@ -70,8 +70,9 @@ impl Jobs {
         let worker = &self.worker;
         if request.version != VERSION {
             let theirs = lines::clip(&request.version, 40).escape_debug().to_string();
-            let message = format!("the worker {worker} has git-dual-temporal {VERSION}, and home has {theirs}");
-            let hint = "install the same version at home and on each worker, and restart the workers; no work is lost";
+            let message = format!("the worker {worker} has git-dual-temporal {VERSION}, and the job is from {theirs}");
+            let hint =
+                "install the same version on your machine and on each worker, and restart the workers; no work is lost";
             return Err(Failure::new(Kind::WorkerVersion, message, hint));
         }
         if Queue::of(job)? != self.queue {

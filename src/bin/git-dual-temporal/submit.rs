@@ -191,7 +191,7 @@ impl Submission {
             self.queue.word()
         );
         let hint = format!(
-            "start `git-dual-temporal worker --exchange {exchange}{flag}`, with the address spelled just so, \
+            "start `git-dual-temporal worker --exchange {exchange}{flag}`, with exactly that address, \
              then run this again; no work is lost"
         );
         Failure::new(Kind::NoWorker, message, hint)
@@ -210,7 +210,11 @@ impl Submission {
             }
             WorkflowGetResultError::PayloadConversion(_) => {
                 let message = format!("git-dual-temporal {VERSION} cannot read what the worker has answered");
-                Failure::new(Kind::WorkerVersion, message, "install the same version at home and on each worker")
+                Failure::new(
+                    Kind::WorkerVersion,
+                    message,
+                    "install the same version on your machine and on each worker",
+                )
             }
             error => Failure::new(Kind::RunnerFailed, format!("Temporal did not finish the job: {error}"), again),
         }
@@ -228,6 +232,6 @@ fn last_loss(error: &IncomingError) -> String {
         chain().find_map(|error| if let IncomingError::Activity(failed) = error { Some(failed) } else { None });
     let worker = activity.map(|failed| failed.identity()).filter(|name| !name.is_empty());
     let cause = activity.and_then(|failed| failed.cause()).unwrap_or(error);
-    let cause = if cause.as_timeout().is_some() { "it fell silent" } else { &cause.failure().message };
+    let cause = if cause.as_timeout().is_some() { "it stopped answering" } else { &cause.failure().message };
     format!("in the last one{}, {cause}", worker.map(|name| format!(", on {name}")).unwrap_or_default())
 }

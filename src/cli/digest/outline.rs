@@ -31,7 +31,7 @@ pub fn words(need: Need) -> (&'static str, &'static str) {
 
 pub fn headline(digest: &Digest) -> String {
     if digest.entries.is_empty() {
-        return "There is no package to tell of.".into();
+        return "There are no packages to show.".into();
     }
     let count = |section: Section| format!("{} {}", section.entries.len(), words(section.need).1);
     let counts = text::join(sections(digest).into_iter().map(count));

@@ -199,11 +199,11 @@ fn evidence(entry: &Entry, detail: Detail) -> Vec<Row> {
     let tests = entry.goal_tests();
     if !tests.is_empty() {
         let count = text::count(tests.len(), "held-out test");
-        rows.push(row("shown", Tone::Good, format!("the goal at large ({count}: {})", text::some_of(tests, 3))));
+        rows.push(row("shown", Tone::Good, format!("the goal as a whole ({count}: {})", text::some_of(tests, 3))));
     }
     let checks = entry.goal_checks();
     if !checks.is_empty() {
-        rows.push(row("shown", Tone::Good, format!("the goal at large (check: {})", text::some_of(checks, 3))));
+        rows.push(row("shown", Tone::Good, format!("the goal as a whole (check: {})", text::some_of(checks, 3))));
     }
     rows
 }

@@ -13,8 +13,8 @@ use self::schema::{Reference, Shape};
 use self::stand_ins::NoFields;
 pub use self::stand_ins::{Failure, RoutedItem, Routing, consequence};
 use super::{
-    Cli, audit, clean, daemon, demo, digest, doctor, explain, fields, formats, gc, handoff, init, install, json, look, memory,
-    opinion, plan, registry, revert, route, run, submit, think,
+    Cli, audit, clean, daemon, demo, digest, doctor, explain, fields, formats, gc, handoff, init, install, json, look,
+    memory, opinion, plan, registry, revert, route, run, submit, think,
 };
 use crate::memory::edit::Near;
 use crate::model::Usage;

@@ -145,7 +145,7 @@ impl Client {
                 Error::new(Kind::ForgeRateLimited, format!("{server} has had too many requests"), hint)
             }
             408 | 500.. => unreachable(server, &said),
-            _ => refused("mend what it names, then run this again"),
+            _ => refused("fix what it names, then run this again"),
         }
     }
 

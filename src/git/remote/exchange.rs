@@ -120,7 +120,7 @@ impl Exchange {
         let address = &self.address;
         let cause = if outcome.ending == Ending::TimedOut { "git timed out".to_owned() } else { outcome.last_words() };
         let hint = format!(
-            "see that `git ls-remote {}` answers and asks nothing, then run this again; no work is lost",
+            "check that `git ls-remote {}` answers and asks nothing, then run this again; no work is lost",
             shell_words::quote(address)
         );
         Error::new(Kind::ExchangeUnreachable, format!("cannot reach the exchange {address}: {cause}"), hint)
@@ -130,9 +130,9 @@ impl Exchange {
         let hint = if outcome.says(&["shallow update not allowed"]) {
             "this clone is shallow; run `git fetch --unshallow`, then run this again"
         } else if outcome.says(&["hash algorithm"]) {
-            "make the exchange anew, with the `--object-format` that `git rev-parse --show-object-format` names here"
+            "create the exchange again, with the `--object-format` that `git rev-parse --show-object-format` names here"
         } else if outcome.says(&["promisor remote"]) {
-            "this clone is partial, and git could not fetch what it lacks; see that `git fetch` works"
+            "this clone is partial, and git could not fetch what it lacks; check that `git fetch` works"
         } else {
             "each machine must be allowed to push and delete refs under refs/dual/ there"
         };

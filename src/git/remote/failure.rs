@@ -69,7 +69,7 @@ pub(super) fn of_fetch(remote: &Remote, outcome: &Outcome) -> Error {
     if outcome.says(&["couldn't find remote ref"]) {
         Error::new(Kind::ForgeRefused, message, "push that branch first, or run this again if it was just deleted")
     } else if is_about_a_local_ref(outcome) || outcome.says(&["no space left on device", "refusing to fetch into"]) {
-        Error::new(Kind::Git, message, "mend what git names, then run this again")
+        Error::new(Kind::Git, message, "fix what git names, then run this again")
     } else {
         of_connection(remote, outcome)
     }
@@ -84,11 +84,11 @@ pub(super) fn of_push(remote: &Remote, name: &str, refusal: Option<&str>, outcom
     let server = &remote.name;
     let is_by_a_hook = refusal.is_none() && outcome.ending == Ending::Exited(1) && !outcome.says(CUT_OFF);
     if is_by_a_hook {
-        rejected("your pre-push hook", "mend what the hook names, then run this again")
+        rejected("your pre-push hook", "fix what the hook names, then run this again")
     } else if outcome.says(NO_WRITE_ACCESS) {
         rejected(server, "ask for write access, or add your fork as a remote and name it as `remote` under [forge]")
     } else if outcome.says(&["does not support push options"]) {
-        rejected(server, "it is no GitLab, so set `kind` under [forge] in the config")
+        rejected(server, "it is not GitLab, so set `kind` under [forge] in the config")
     } else if outcome.says(&["http 413"]) {
         rejected(server, "the push is too large for the server or its proxy; push over ssh, or have the limit raised")
     } else if refusal.is_none() || outcome.says(CUT_OFF) {
@@ -97,7 +97,7 @@ pub(super) fn of_push(remote: &Remote, name: &str, refusal: Option<&str>, outcom
         let hint = format!("meet the rule that it names, or have the protection changed to allow pushes to {name}");
         rejected(server, &hint)
     } else {
-        rejected(server, "mend what it names, then run this again")
+        rejected(server, "fix what it names, then run this again")
     }
 }
 

@@ -53,7 +53,7 @@ pub fn refuse_while_out(context: &Context, package: &Package) -> Result<()> {
         return Ok(());
     }
     let message = format!("the work of {agent} on {} has not come back from its worker", record.id);
-    Err(Error::new(Kind::Usage, message, format!("run `git dual handoff {}`, which attaches to its job", record.id)))
+    Err(Error::new(Kind::Usage, message, format!("run `git dual run {}`, which waits for that job", record.id)))
 }
 
 /// Withdraws the package's jobs, but for those of these agents in its current round that are still awaited.
@@ -111,7 +111,7 @@ pub fn work_elsewhere(
         outcome.error = interrupt::check().err();
         if outcome.error.is_none() && jobs >= MOST_JOBS {
             let message = format!("{cause}, and none of {jobs} jobs has finished the round; the work is kept");
-            outcome.error = Some(Error::new(Kind::WorkerLost, message, "look at the workers"));
+            outcome.error = Some(Error::new(Kind::WorkerLost, message, "look at the workers' logs"));
         }
         if outcome.error.is_some() {
             return take_outcome(worktree, package, outcome);

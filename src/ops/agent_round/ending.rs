@@ -44,7 +44,7 @@ pub fn end_round(
         }
         fail_round(context, package, &err, questions)?;
         if err.kind != Kind::Interrupted {
-            err.hint += &format!(", then run `git dual handoff {id}` to go on; this used no correction round");
+            err.hint += &format!(", then run `git dual run {id}` to go on; this used no correction round");
         }
         return Err(err);
     }

@@ -109,7 +109,7 @@ fn take_the_round_back(worktree: &mut PackageWorktree, package: &mut Package, er
     let context = worktree.context;
     let _shield = Shield::until(Default::default());
     worktree.snapshot_attempt(package)?;
-    let line = "its base cannot run, so no round is counted; the work so far is kept";
+    let line = "the gates cannot run on its base, so no round is counted; the work so far is kept";
     context.progress.step(&format!("{}: {line}", package.id()));
     transition(context, package, Event::BaseUnusable { cause: text::one_line(&err.message) }, line)?;
     agent_round::withdraw_counted(context, package.id());

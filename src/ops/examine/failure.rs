@@ -86,7 +86,7 @@ pub fn finding(failures: &[Failure], shown: Option<&Failure>, brief: &Brief) -> 
     let example = match shown {
         Some(shown) if shown.files.is_empty() => format!("One example is `{}`.", text::clip(&shown.name, 200)),
         Some(_) => String::new(),
-        None => "The earlier example passes now, and the worker gets no other.".to_owned(),
+        None => "The earlier example passes now, and the agent is shown no other.".to_owned(),
     };
     let message =
         format!("{subject}; an examiner wrote them from the brief alone. {} {example}", not_met(failures, brief));

@@ -161,7 +161,7 @@ impl<'g> Sitting<'_, '_, 'g> {
 
     fn lack_of_evidence(&self, run: &HeldOutRun, tests: &[PassedTest]) -> Option<Finding> {
         let why = match tests {
-            _ if run.is_cut_short => "the runner stops at a dropped test, so others may never have run",
+            _ if run.is_cut_short => "the test runner stops at a dropped test, so others may never have run",
             _ if tests.iter().any(|test| test.fails_on_base || !test.shows.is_empty()) => return None,
             [] if self.paper.dropped.is_empty() => "the examiner wrote none",
             [] => "some were dropped, and no other is known to have passed",

@@ -17,7 +17,7 @@ pub fn merge(context: &Context, draft: &mut Draft, entries: Vec<PlannedPackage>,
     if let Some(twice) = entries.iter().find(|entry| entry.id.is_some_and(|id| !named.insert(id))) {
         return Err(Error::new(
             Kind::Plan,
-            format!("{}: this id stands twice", twice.place),
+            format!("{}: this id appears twice", twice.place),
             "give each package its own",
         ));
     }

@@ -174,6 +174,10 @@ fn redacted(err: Error) -> Error {
 }
 
 fn unknown(part: &str) -> Error {
-    let hint = "install the same build of git dual at home and on each worker";
-    Error::new(Kind::WorkerVersion, format!("this program cannot do the job, because of {part}"), hint)
+    let hint = "install the same build of git dual on your machine and on each worker";
+    Error::new(
+        Kind::WorkerVersion,
+        format!("this version of git dual cannot do the job: it does not understand {part}"),
+        hint,
+    )
 }

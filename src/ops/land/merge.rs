@@ -26,8 +26,11 @@ pub fn merge(context: &Context, ids: &[Id], admits: &dyn Fn(&Package) -> bool) -
             break;
         };
         let line = format!("landed on {} by the merge {}", stack.target, commit.short());
-        let arrivals =
-            stack.layers.iter().map(|layer| Arrival { layer, commit: layer.seal.commit.clone(), line: line.clone() }).collect();
+        let arrivals = stack
+            .layers
+            .iter()
+            .map(|layer| Arrival { layer, commit: layer.seal.commit.clone(), line: line.clone() })
+            .collect();
         if let Some(landed) = together::land(context, &stack, &stack.advance_to(&commit), arrivals, admits)? {
             return Ok(landed);
         }

@@ -117,7 +117,8 @@ impl Queue<'_> {
         let config = &context.config;
         let at_once = if gates::run_on_workers(context) { config.jobs.get() } else { config.gate_jobs() } as usize;
         let prefixes = Prefixes::new(context, &stack)?;
-        let stopped_at = prefixes.land(context, at_once, &mut |layers, passes| self.land_tested(&stack, layers, passes))?;
+        let stopped_at =
+            prefixes.land(context, at_once, &mut |layers, passes| self.land_tested(&stack, layers, passes))?;
         self.height = match stopped_at {
             Some(_) => (self.height / 2).max(2 * at_once),
             None => self.height.saturating_mul(2),

@@ -7,8 +7,8 @@ use super::step::{note_as_landed, refuse_unless_recognised, warn_of_a_moved_bran
 use crate::git::Advance;
 use crate::model::CommitId;
 use crate::ops::base::{Base, target_tip};
-use crate::ops::package_worktree::PackageWorktree;
 use crate::ops::locking::{self, PackageGuard};
+use crate::ops::package_worktree::PackageWorktree;
 use crate::ops::retest::{Patch, Retest};
 use crate::ops::verification::{Conclusion, Foreseen};
 use crate::ops::{Context, history, ledger};

@@ -40,7 +40,7 @@ impl PackageWorktree<'_> {
             self.context.store.save(&mut package.record)?;
         }
         let id = package.id();
-        let hint = format!("stop whatever removes it, then run `git dual handoff {id}`; this used no correction round");
+        let hint = format!("stop whatever removes it, then run `git dual run {id}`; this used no correction round");
         Err(Error::new(
             Kind::NoWorktree,
             format!("{id}'s worktree was removed twice while its agent was at work"),

@@ -159,7 +159,7 @@ impl Visit<'_> {
         }
         let Some(commit) = last else { return Ok(()) };
         ledger::note_merge(context, &[package], &commit)?;
-        self.note_landing(package, "all that it is made of was merged")
+        self.note_landing(package, "all of its parts were merged")
     }
 
     /// A stacked pull request was merged into the branch below it, and so goes wherever that one goes.
@@ -183,7 +183,11 @@ impl Visit<'_> {
         {
             return self.land(submission, members, Some(commit));
         }
-        context.progress.warn(&format!("{} was merged into {}, which leads nowhere", submission.name(), pull.base));
+        context.progress.warn(&format!(
+            "{} was merged into {}, from where it will not reach the target",
+            submission.name(),
+            pull.base
+        ));
         self.start_over(submission, pull)
     }
 

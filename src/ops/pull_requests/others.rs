@@ -72,8 +72,11 @@ pub fn refuse_if_it_holds_strays(
         let Some(id) = context.store.holder_of(&uid)?.filter(|_| !is_due) else { continue };
         if context.package(id)?.landed().is_none() {
             let name = submission.name();
-            let message = format!("the {name} holds {id}, which is no longer part of it, and its branch can only grow");
-            let hint = format!("get {id} sealed again; or close that one, sync, and reopen its packages for a new one");
+            let message = format!(
+                "the {name} holds {id}, which is no longer part of it, and commits cannot be taken off its branch"
+            );
+            let hint =
+                format!("get {id} sealed again; or close the {name}, run `git dual sync`, and reopen its packages");
             return Err(Error::new(Kind::PushRejected, message, hint));
         }
     }

@@ -83,7 +83,7 @@ impl<'scope, 'env> Field<'scope, 'env> {
     /// For when no entrant has a result. A rate limit passes, so a run can wait for that agent.
     pub fn error(&self) -> Error {
         let limited = self.errors.values().find(|err| err.kind == Kind::AgentRateLimited);
-        let none_ran = || Error::new(Kind::AgentFailed, "no entrant has finished", "look at `git dual log`");
+        let none_ran = || Error::new(Kind::AgentFailed, "no entrant has finished", "read the package's `git dual log`");
         limited.or(self.errors.values().next_back()).cloned().unwrap_or_else(none_ran)
     }
 
@@ -233,7 +233,7 @@ fn as_an_entrants(err: Error, lap: &Lap) -> Error {
         }
         Kind::Interrupted if lap.jobs >= MOST_JOBS && interrupt::check().is_ok() => {
             let message = format!("{}, and none of {} jobs has finished the round", err.message, lap.jobs);
-            Error::new(Kind::WorkerLost, message, "look at the workers")
+            Error::new(Kind::WorkerLost, message, "look at the workers' logs")
         }
         _ => err,
     }

@@ -110,7 +110,7 @@ fn stop(context: &Context, package: &mut Package, mut err: Error) -> Result<()> 
     }
     agent_round::fail_round(context, package, &err, Vec::new())?;
     if err.kind != Kind::Interrupted {
-        err.hint += &format!(", then run `git dual handoff {id}` to go on; this used no correction round");
+        err.hint += &format!(", then run `git dual run {id}` to go on; this used no correction round");
     }
     Err(err)
 }

@@ -105,7 +105,7 @@ fn refuse_the_owner(package: &Package, name: &str) -> Result<()> {
         .chain(record.life.stuck_agents())
         .any(|owner| plain(owner) == plain(name))
     {
-        let message = format!("{name} did the work on {}, and cannot be its verifier", package.id());
+        let message = format!("{name} did the work on {}, and cannot be its reviewer", package.id());
         return Err(Error::new(Kind::Usage, message, "have someone else review it"));
     }
     Ok(())

@@ -36,7 +36,9 @@ pub fn ask(
         // It may be installed and never have been set up.
         Err(err) if agent_fallback::is_the_agents_own(&err) => {
             let cause = text::one_line(&err.message);
-            context.progress.warn(&format!("{}: {cause}; the worker's own agent reviews instead", package.id()));
+            context
+                .progress
+                .warn(&format!("{}: {cause}; the agent that did the work reviews it instead", package.id()));
             let worker = package.record.work.agent.clone();
             ask_one(context, package, worker.as_deref(), roles, work)
         }

@@ -105,7 +105,9 @@ fn take(context: &Context, step: &Step, options: &Options) -> Result<StepOutcome
         (_, None) if package.brief.is_only_for_ci_without_a_yes() => leave(
             context,
             id,
-            &format!("it would change only CI, on an issue's word; to agree, run `git dual plan --accept {id}`"),
+            &format!(
+                "it would change only CI, and only an issue asks for that; to agree, run `git dual plan --accept {id}`"
+            ),
         ),
         (_, None) => hand_off(context, &package, options).map(|()| StepOutcome::Moved),
     }

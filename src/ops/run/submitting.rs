@@ -75,7 +75,7 @@ impl Submitting<'_> {
                 return Ok(Faults { of_all: failure, ..faults });
             }
             if let Some(err) = &failure {
-                context.progress.warn(&format!("{}; the watch goes on", err.message));
+                context.progress.warn(&format!("{}; still watching", err.message));
             }
             let ready: Vec<_> = open.into_iter().filter(|package| package.next_action() == Action::Sync).collect();
             let seals: Vec<_> = ready.iter().filter_map(|package| package.record.life.seal().cloned()).collect();
@@ -145,7 +145,7 @@ impl Submitting<'_> {
                     return Err(err);
                 }
                 Some(err) if warned.insert(err.message.clone()) => {
-                    context.progress.warn(&format!("{}; the watch goes on", err.message));
+                    context.progress.warn(&format!("{}; still watching", err.message));
                 }
                 _ => {}
             }

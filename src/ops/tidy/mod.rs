@@ -51,7 +51,9 @@ pub fn judge_tidied(
     let mut failures: Vec<(Version, Vec<Finding>)> = Vec::new();
     for version in versions {
         if !failures.is_empty() {
-            context.progress.step(&format!("{id}: that failed; testing it with less taken out"));
+            context
+                .progress
+                .step(&format!("{id}: the tidied work failed; testing it with fewer comments or files removed"));
         } else if !version.removed.is_empty() {
             let comments = text::count(version.removed.len(), "needless comment");
             context.progress.step(&format!("{id}: removed {comments}; the code is otherwise the same"));

@@ -82,7 +82,7 @@ fn add(imported: &mut Imported, mut list: List, options: &Options) -> Result<()>
     let mut positions = HashMap::new();
     for (position, item) in list.items.iter_mut().enumerate() {
         if positions.contains_key(&item.id.to_lowercase()) {
-            list.notices.push(format!("{}: the id {} stands twice; both are imported", item.place, item.id));
+            list.notices.push(format!("{}: the id {} appears twice; both are imported", item.place, item.id));
             item.id = format!("{} ({})", item.id, &text::digest(format!("{}{position}", item.title))[..6]);
         }
         positions.insert(item.id.to_lowercase(), position);

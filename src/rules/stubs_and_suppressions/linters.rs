@@ -112,7 +112,7 @@ pub fn findings(files: &[&FileChange]) -> Vec<Finding> {
         let mut named = HashSet::new();
         for setting in losses.iter().filter(|it| named.insert(&it.name)).take(MOST_FINDINGS) {
             let Setting { name, value, .. } = setting;
-            let what = if setting.is_check { "a check is no longer enforced" } else { "a new silencer" };
+            let what = if setting.is_check { "a check is no longer enforced" } else { "a new suppression" };
             let found =
                 finding(Rule::SUPPRESSION, &format!("{what}: `{}`", format!("{name} {value}").trim())).at(&file.path);
             let clues = if setting.is_check || among(value, "true false off allow") {

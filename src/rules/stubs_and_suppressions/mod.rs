@@ -130,7 +130,7 @@ fn claim(departed: &mut Departed, mark: &Mark) -> bool {
 fn finding(rule: Rule, message: &str) -> Finding {
     let advice = match rule {
         Rule::STUB => "Write the real code. If you cannot, say what is missing under Open questions.",
-        Rule::SUPPRESSION => "Remove the silencer and fix what the tool reports. If the goal needs it, explain why.",
+        Rule::SUPPRESSION => "Remove the suppression and fix what the tool reports. If the goal needs it, explain why.",
         _ => "Make the code do the same under test as in use. Pass in what a test needs to vary.",
     };
     Finding::new(rule, text::clip(&secret::redact(&text::one_line(message)), 200), advice)

@@ -44,7 +44,7 @@ pub fn marks(site: &Site) -> Vec<Mark> {
     };
     let mark = |silencer: Silencer| {
         let identity = format!("{} {}", silencer.tool, silencer.check);
-        let message = format!("a new silencer: `{}`", site.quote());
+        let message = format!("a new suppression: `{}`", site.quote());
         let may_be_a_custom = silencer.may_be_a_custom(site);
         Mark { excuse: silencer.excuse(site), may_be_a_custom, ..Mark::new(Rule::SUPPRESSION, site, identity, message) }
     };

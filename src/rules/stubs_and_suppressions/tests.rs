@@ -329,7 +329,7 @@ fn one_check_silenced_twice_is_one_finding() {
     let found = judge(&[("a.py", "", "import a  # noqa: F401\nimport b  # noqa: F401")]);
     assert_eq!(
         found.iter().map(|it| &it.message).collect::<Vec<_>>(),
-        ["a new silencer: `# noqa: F401`, also on line 2"]
+        ["a new suppression: `# noqa: F401`, also on line 2"]
     );
 }
 

@@ -80,7 +80,10 @@ pub fn doctor(context: &Context, fix: bool, try_gates: bool) -> Vec<Check> {
     {
         checks.push(note(
             "guard",
-            format!("{} keeps its own sandbox, which cannot start inside {level}, and runs under watch", agent.name),
+            format!(
+                "{} keeps its own sandbox, which cannot start inside {level}, and gets only the watch guard",
+                agent.name
+            ),
         ));
     }
     if !forge_logins::tokens_in_git_config(repo).is_empty() {
@@ -125,10 +128,10 @@ fn half_made(context: &Context, path: &Path, fix: bool) -> Check {
     } else if path.exists() {
         check(
             "worktrees",
-            Err(Error::new(Kind::NoWorktree, format!("{shown} is half made"), "run `git dual doctor --fix`")),
+            Err(Error::new(Kind::NoWorktree, format!("{shown} is incomplete"), "run `git dual doctor --fix`")),
         )
     } else {
-        note("worktrees", format!("{shown} has gone, and git still lists it; `git dual doctor --fix` mends that"))
+        note("worktrees", format!("{shown} has gone, and git still lists it; `git dual doctor --fix` repairs that"))
     }
 }
 
@@ -185,7 +188,7 @@ fn promise(level: GuardLevel) -> &'static str {
         GuardLevel::Landlock => {
             "agents and gates cannot write to the repository or your files, nor read your credentials; a chmod is only noticed"
         }
-        GuardLevel::Watch => "git and HOME are steered away from your files, but nothing stops a direct read or write",
+        GuardLevel::Watch => "git and HOME point away from your files, but nothing stops a direct read or write",
     }
 }
 
@@ -260,7 +263,7 @@ fn examiner(context: &Context, worker: &str) -> Check {
         Some(name) => check("examiner", Ok(format!("{name} writes held-out tests"))),
         None if context.config.examine => note(
             "examiner",
-            "none, so only the worker's own tests judge its work; name one as `examiner` under [roles]".into(),
+            "none, so only the agent's own tests judge its work; name one as `examiner` under [roles]".into(),
         ),
         None => note("examiner", "none, since `examine` is false".into()),
     }

@@ -42,7 +42,7 @@ impl GateRun {
 
     pub fn refusal(&self, cause: &str) -> Error {
         let message = format!("the result of the gates on {} is refused: {cause}", self.worker);
-        let hint = "see that this worker has the same build of git dual, and that only your own machines can push to \
+        let hint = "check that this worker has the same build of git dual, and that only your own machines can push to \
                     the exchange, then run this again; the work is kept";
         Error::new(Kind::BadResult, message, hint)
     }
