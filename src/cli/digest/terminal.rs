@@ -92,7 +92,7 @@ mod tests {
     fn without_criteria(need: Need) -> Digest {
         let commit = Some("3f1c09ab2e".to_owned().into());
         let entry = Entry { title: "Trim names".into(), stage: Stage::Sealed, need, commit, ..Entry::default() };
-        Digest { entries: vec![entry], earlier: 0 }
+        Digest { entries: vec![entry], earlier: 0, is_being_landed: false }
     }
 
     #[test]
