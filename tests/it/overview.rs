@@ -19,7 +19,7 @@ fn outside_a_repository_it_leads_to_the_demo() {
 #[test]
 fn a_new_repository_is_led_to_init_and_left_unchanged() {
     let world = World::empty();
-    world.sh("git init -q");
+    world.sh("git init -q && git commit -q --allow-empty -m Start");
     assert_eq!(next_step(&world), "git dual init");
     assert_eq!(world.sh("git status --porcelain --ignored"), "");
 }
