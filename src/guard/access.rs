@@ -90,6 +90,7 @@ impl AgentAccess {
         match self {
             Self::Agent { belongings, .. } => {
                 writable.extend(belongings.make_state_folders());
+                writable.extend(belongings.shared.iter().cloned());
                 readable.extend(belongings.logins.iter().chain(&belongings.programs).cloned());
             }
             Self::Hooks(folder) => readable.push(folder.clone()),

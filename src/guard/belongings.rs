@@ -57,6 +57,8 @@ pub struct Own {
     pub state: &'static [&'static str],
     /// The files that hold its login.
     pub logins: &'static [&'static str],
+    /// Folders that it writes where they exist, and that other programs need too.
+    pub shared: &'static [&'static str],
     /// Its settings, which may name further variables or a cloud.
     pub settings: &'static [&'static str],
     /// Starts of the names of its variables.
@@ -66,30 +68,36 @@ pub struct Own {
 pub const CLAUDE: Own = Own {
     state: &[".claude"],
     logins: &[".claude.json", ".claude/.credentials.json"],
+    // On macOS its login is in the keychain. If it could not store a renewed token, the user would be logged out.
+    shared: &["Library/Keychains"],
     settings: &[".claude/settings.json"],
     variables: &["ANTHROPIC_", "CLAUDE_"],
 };
 pub const CODEX: Own = Own {
     state: &[".codex"],
     logins: &[".codex/auth.json"],
+    shared: &[],
     settings: &[".codex/config.toml"],
     variables: &["OPENAI_", "CODEX_", "AZURE_OPENAI_"],
 };
 pub const GEMINI: Own = Own {
     state: &[".gemini"],
     logins: &[".gemini/oauth_creds.json", ".gemini/.env"],
+    shared: &[],
     settings: &[".gemini/settings.json"],
     variables: &["GEMINI_", "GOOGLE_API_KEY", "GOOGLE_GENAI_"],
 };
 pub const OPENCODE: Own = Own {
     state: &[".local/share/opencode", ".local/state/opencode", ".config/opencode", ".cache/opencode"],
     logins: &[".local/share/opencode/auth.json"],
+    shared: &[],
     settings: &[".config/opencode/opencode.json", ".config/opencode/opencode.jsonc"],
     variables: MODEL_PROVIDERS,
 };
 pub const AIDER: Own = Own {
     state: &[".aider"],
     logins: &[".aider.conf.yml", ".aider/oauth-keys.env"],
+    shared: &[],
     settings: &[".aider.conf.yml", ".aider.model.settings.yml"],
     variables: MODEL_PROVIDERS,
 };
@@ -100,6 +108,7 @@ const BUILT_IN: &[Own] = &[CLAUDE, CODEX, GEMINI, OPENCODE, AIDER];
 pub struct Belongings {
     pub state: Vec<PathBuf>,
     pub logins: Vec<PathBuf>,
+    pub shared: Vec<PathBuf>,
     /// Its program, and the files that its command line names.
     pub programs: Vec<PathBuf>,
     variables: Vec<&'static str>,
@@ -144,6 +153,7 @@ impl Belongings {
     fn add(&mut self, own: &Own) {
         self.state.extend(own.state.iter().filter_map(|name| places::locate(name)));
         self.logins.extend(places::existing(own.logins));
+        self.shared.extend(places::existing(own.shared));
         self.variables.extend(own.variables);
     }
 

@@ -42,7 +42,7 @@ pub use self::watch::{Watch, Watched, WatchedPlace};
 pub use self::withheld::Withheld;
 use crate::config::CONFIG_FILE;
 use crate::model::{GuardChoice, GuardLevel};
-use crate::sys::error::{Error, IoContext, Kind, Result};
+use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
 use crate::sys::process::{Env, set, supervisor};
 
@@ -116,7 +116,7 @@ impl Guard {
             let value = if access.emptied_variables.contains(name) { Some(OsString::new()) } else { None };
             env.push((name.into(), value));
         }
-        let scratch = tempfile::Builder::new().prefix("git-dual-").tempdir().at("write in", &std::env::temp_dir())?;
+        let scratch = temp::scratch()?;
         env.extend(stand_in.java_env(scratch.path())?);
         let has_own_temp = level == GuardLevel::Namespace && !matches!(who, AgentAccess::Agent { .. });
         let temp = scratch.path().join("tmp");

@@ -86,6 +86,9 @@ const OTHER_CACHES: &[&str] = &[
     ".hex/packages",
     ".ivy2/cache",
     ".pub-cache/hosted",
+    "Library/Caches/CocoaPods",
+    "Library/Caches/Yarn",
+    "Library/Caches/org.swift.swiftpm",
     "Library/pnpm/store",
 ];
 
@@ -103,6 +106,7 @@ pub const REGISTRY_LOGINS: &[&str] = &[
     ".local/share/uv/credentials",
     ".m2/settings-security.xml",
     ".netrc",
+    "Library/Application Support/pypoetry/auth.toml",
 ];
 
 /// They hold a registry's address as well as its token. Without the token, the rest is still needed.
@@ -120,8 +124,14 @@ pub const GRADLE_SETTINGS: &str = ".gradle/gradle.properties";
 pub const MAVEN_SETTINGS: &str = ".m2/settings.xml";
 
 pub const GH_LOGIN: &str = ".config/gh";
-pub const GIT_LOGINS: &[&str] =
-    &[".ssh", ".git-credentials", ".config/git/credentials", ".cache/git/credential", ".config/glab-cli"];
+pub const GIT_LOGINS: &[&str] = &[
+    ".ssh",
+    ".git-credentials",
+    ".config/git/credentials",
+    ".cache/git/credential",
+    ".config/glab-cli",
+    "Library/Application Support/glab-cli",
+];
 
 pub const OTHER_LOGINS: &[&str] = &[
     ".1password",
@@ -165,7 +175,12 @@ pub const OTHER_LOGINS: &[&str] = &[
     ".terraform.d/credentials.tfrc.json",
     ".vault-token",
     ".zsh_history",
+    ".zsh_sessions",
+    "Library/Application Support/doctl",
+    "Library/Application Support/sops",
+    "Library/Application Support/tea",
     "Library/Application Support/temporalio",
+    "Library/Preferences/.wrangler",
 ];
 
 /// The folders that the XDG variables move, each with its variable.

@@ -3,6 +3,7 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use crate::sys::error::{IoContext, Result};
 use crate::sys::files;
 
 const SHARED: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
@@ -18,6 +19,19 @@ pub fn writable() -> Vec<PathBuf> {
     folders.extend([std::env::temp_dir(), "/var/folders".into()]);
     folders.extend(files::path_from_env("XDG_RUNTIME_DIR"));
     folders
+}
+
+/// A new folder for one guard, in which its commands get their `TMPDIR`.
+pub fn scratch() -> Result<tempfile::TempDir> {
+    let make_in =
+        |folder: &Path| tempfile::Builder::new().prefix("git-dual-").tempdir_in(folder).at("write in", folder);
+    // A socket's path holds 104 bytes on macOS, and the user's own temporary folder takes half of them.
+    if cfg!(target_os = "macos")
+        && let Ok(folder) = make_in(Path::new("/private/tmp"))
+    {
+        return Ok(folder);
+    }
+    make_in(&std::env::temp_dir())
 }
 
 /// Whether gates still see this entry of a shared folder: it is a service's socket, or `mentions` has a path into it.
