@@ -9,7 +9,7 @@ use std::process::ExitStatus;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use super::{Process, own_group};
+use super::{Process, own_group, pipe, spawn};
 use crate::sys::error::{IoContext, Result};
 
 /// How many lines may wait to be dealt with.
@@ -26,11 +26,11 @@ impl Process {
     /// The helper has a process group of its own, so that Ctrl-C is not mistaken for its crash.
     pub fn start_dialogue(&self) -> Result<Dialogue> {
         let program = Path::new(&self.program);
-        let (their_input, input) = io::pipe().at("start", program)?;
-        let (output, their_output) = io::pipe().at("start", program)?;
+        let (their_input, input) = pipe().at("start", program)?;
+        let (output, their_output) = pipe().at("start", program)?;
         let expression =
             self.expression(&self.program, &self.args).stdin_file(their_input).stdout_file(their_output).stderr_null();
-        let handle = own_group(&expression).start().at("start", program)?;
+        let handle = spawn(&own_group(&expression)).at("start", program)?;
         let (sender, lines) = mpsc::sync_channel(QUEUE);
         std::thread::spawn(move || {
             for line in BufReader::new(output).lines().map_while(io::Result::ok) {

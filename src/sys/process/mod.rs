@@ -25,7 +25,8 @@ use rustix::process::Signal;
 pub use self::capture::Capture;
 pub use self::dialogue::Dialogue;
 pub use self::lines::{Follower, lines_in};
-use self::pipes::Pipes;
+pub use self::pipes::pipe;
+use self::pipes::{Pipes, spawn};
 pub use self::stream::{Ending, Finished, Flow, Stream, Supervised};
 use super::error::{Error, IoContext, Kind, Result};
 
@@ -170,7 +171,7 @@ impl Process {
         self.log_start();
         let expression =
             self.expression(&self.program, &self.args).stdin_null().stdout_file(output).stderr_file(errors);
-        let handle = own_group(&expression).start().at("start", Path::new(&self.program))?;
+        let handle = spawn(&own_group(&expression)).at("start", Path::new(&self.program))?;
         collect_exit(handle);
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The pipes of a process's output. The thread that deals with the output reads them, so no block is handed over.
 
-use std::io::{self, PipeReader, Read};
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -11,6 +12,25 @@ use super::Stream;
 /// All that a pipe holds, unless its writer has made it larger.
 const BLOCK: usize = 64 * 1024;
 
+/// macOS takes two steps to make a pipe that children do not inherit. A child that another thread starts between them
+/// would hold the pipe open, and its reader would wait until that child ends.
+static NO_PIPE_IS_HALF_MADE: RwLock<()> = RwLock::new(());
+const MAKES_PIPES_IN_ONE_STEP: bool = cfg!(target_os = "linux");
+
+/// As [`io::pipe`], but safe beside threads that start processes.
+pub fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
+    if MAKES_PIPES_IN_ONE_STEP {
+        return io::pipe();
+    }
+    let _turn = NO_PIPE_IS_HALF_MADE.write().unwrap_or_else(PoisonError::into_inner);
+    io::pipe()
+}
+
+pub(super) fn spawn(expression: &duct::Expression) -> io::Result<duct::Handle> {
+    let _turn = NO_PIPE_IS_HALF_MADE.read().unwrap_or_else(PoisonError::into_inner);
+    expression.start()
+}
+
 pub(super) struct Pipes {
     open: Vec<(Stream, PipeReader)>,
     buffer: Vec<u8>,
@@ -19,16 +39,16 @@ pub(super) struct Pipes {
 impl Pipes {
     /// Takes the expression by value: the pipes reach their end only once its copies of them are closed.
     pub fn start(expression: duct::Expression, merged: bool) -> io::Result<(Self, duct::Handle)> {
-        let (out, out_writer) = io::pipe()?;
+        let (out, out_writer) = pipe()?;
         let mut open = vec![(Stream::Out, out)];
         let err_writer = if merged {
             out_writer.try_clone()?
         } else {
-            let (err, err_writer) = io::pipe()?;
+            let (err, err_writer) = pipe()?;
             open.push((Stream::Err, err));
             err_writer
         };
-        let handle = expression.stdout_file(out_writer).stderr_file(err_writer).start()?;
+        let handle = spawn(&expression.stdout_file(out_writer).stderr_file(err_writer))?;
         Ok((Self { open, buffer: vec![0; BLOCK] }, handle))
     }
 

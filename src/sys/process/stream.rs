@@ -1,7 +1,7 @@
 //! Runs a process under the supervisor, with a deadline, a log and a view of its output as it comes.
 
 use std::ffi::OsString;
-use std::io::{self, PipeWriter};
+use std::io::PipeWriter;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use super::capture::Capture;
 use super::lines::{EachLine, Follower, OpenLine};
 use super::pipes::Pipes;
 use super::supervisor::{self, Mode};
-use super::{Process, collect_exit, interrupt, own_group, own_program};
+use super::{Process, collect_exit, interrupt, own_group, own_program, spawn};
 use crate::sys::error::{IoContext, Result};
 
 /// How long a process may linger after it has given its result.
@@ -110,7 +110,7 @@ impl Process {
     fn run_on_own_streams(&self, timeout: Duration) -> Result<Ending> {
         let program = Path::new(&self.program);
         let started = Instant::now();
-        let handle = self.supervisor(Mode::Interactive, &[])?.start().at("start", program)?;
+        let handle = spawn(&self.supervisor(Mode::Interactive, &[])?).at("start", program)?;
         while started.elapsed() < timeout && !interrupt::raised() {
             if let Some(output) = handle.wait_timeout(TICK).at("wait for", program)? {
                 return interrupt::check().map(|()| Ending::Exited(supervisor::exit_code(output.status)));
@@ -125,9 +125,9 @@ impl Process {
     pub fn start_on_pipe(&self) -> Result<PipeWriter> {
         self.log_start();
         let program = Path::new(&self.program);
-        let (input, pipe) = io::pipe().at("start", program)?;
+        let (input, pipe) = super::pipe().at("start", program)?;
         let expression = self.expression(&self.program, &self.args).stdin_file(input).stdout_null().stderr_null();
-        let handle = own_group(&expression).start().at("start", program)?;
+        let handle = spawn(&own_group(&expression)).at("start", program)?;
         collect_exit(handle);
         Ok(pipe)
     }

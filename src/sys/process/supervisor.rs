@@ -1,13 +1,13 @@
 //! A copy of this program that sits between the tool and a command, and leaves no descendant alive.
 //!
-//! On Linux it adopts orphans, so a `setsid` or a double fork cannot get away. It also cleans up when the
-//! tool itself is killed.
+//! On Linux it adopts orphans, so a `setsid` or a double fork cannot get away. On macOS a process gets away if
+//! it both starts a session and loses its parent. The supervisor also cleans up when the tool itself is killed.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
@@ -20,6 +20,7 @@ use signal_hook::iterator::Signals;
 pub const CANNOT_START: &str = "cannot start";
 pub const COMMAND: &str = "__supervise";
 
+const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
 /// How long processes get to act on SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
 /// A process in an uninterruptible wait cannot be killed; waiting longer would hang the tool.
@@ -121,8 +122,16 @@ fn reap(child: Pid, code: &mut Option<i32>) -> bool {
 fn end_descendants(child: Pid) {
     let started = Instant::now();
     let mut asked = Vec::new();
-    while reap(child, &mut None) && started.elapsed() < GIVE_UP {
-        for pid in descendants() {
+    while started.elapsed() < GIVE_UP {
+        let has_children = reap(child, &mut None);
+        if ADOPTS_ORPHANS && !has_children {
+            return;
+        }
+        let alive = if ADOPTS_ORPHANS { below(&listed_in_proc(), vec![sys::getpid()]) } else { traced(child, &asked) };
+        if alive.is_empty() && !has_children {
+            break;
+        }
+        for pid in alive {
             if started.elapsed() > GRACE {
                 let _ = sys::kill_process(pid, Signal::KILL);
             } else if !asked.contains(&pid) {
@@ -132,42 +141,61 @@ fn end_descendants(child: Pid) {
         }
         std::thread::sleep(Duration::from_millis(10));
     }
-    // Elsewhere orphans are not adopted, and only their process group still ties them to the command.
-    if cfg!(not(target_os = "linux")) {
+    // `ps` cannot start inside some sandboxes.
+    if !ADOPTS_ORPHANS {
         let _ = sys::kill_process_group(child, Signal::KILL);
     }
 }
 
-fn descendants() -> Vec<Pid> {
-    let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
-    for (pid, parent) in process_table() {
-        children.entry(parent).or_default().push(pid);
+/// Where orphans are not adopted, one is still known by the command's session, or from having been `seen` before.
+fn traced(child: Pid, seen: &[Pid]) -> Vec<Pid> {
+    let table = listed_by_ps();
+    let is_ours = |pid: &Pid| seen.contains(pid) || sys::getsid(Some(*pid)) == Ok(child);
+    let mut found: Vec<_> = table.iter().map(|(pid, _)| *pid).filter(is_ours).collect();
+    found.extend(below(&table, [&found[..], &[sys::getpid()]].concat()));
+    found
+}
+
+/// The descendants of `roots`, in a table of each process with its parent.
+fn below(table: &[(Pid, Pid)], roots: Vec<Pid>) -> Vec<Pid> {
+    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+    for (pid, parent) in table {
+        children.entry(*parent).or_default().push(*pid);
     }
-    let mut found = vec![sys::getpid().as_raw_pid()];
+    let count = roots.len();
+    let mut found = roots;
     let mut next = 0;
     while let Some(pid) = found.get(next) {
         found.extend(children.remove(pid).unwrap_or_default());
         next += 1;
     }
-    found.into_iter().skip(1).filter_map(Pid::from_raw).collect()
+    found.split_off(count)
 }
 
-/// Each process with its parent.
-fn process_table() -> Vec<(i32, i32)> {
-    if cfg!(target_os = "linux") {
-        let read = |folder: &std::path::PathBuf| {
-            let pid = folder.file_name()?.to_str()?.parse().ok()?;
-            let stat = std::fs::read(folder.join("stat")).ok()?;
-            // The name in brackets may hold anything, so fields are counted from the last bracket.
-            let parent = String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
-            Some((pid, parent))
-        };
-        return crate::sys::files::children("/proc".as_ref()).iter().filter_map(read).collect();
-    }
-    let listing = Command::new("/bin/ps").args(["-A", "-o", "pid=", "-o", "ppid="]).output();
-    let pair = |line: &str| {
-        let mut numbers = line.split_whitespace().filter_map(|word| word.parse().ok());
-        numbers.next().zip(numbers.next())
+fn listed_in_proc() -> Vec<(Pid, Pid)> {
+    let read = |folder: &std::path::PathBuf| {
+        let pid = parse_pid(folder.file_name()?.to_str()?)?;
+        let stat = std::fs::read(folder.join("stat")).ok()?;
+        // The name in brackets may hold anything, so fields are counted from the last bracket.
+        let parent = parse_pid(String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?)?;
+        Some((pid, parent))
     };
-    listing.map(|ps| String::from_utf8_lossy(&ps.stdout).lines().filter_map(pair).collect()).unwrap_or_default()
+    crate::sys::files::children("/proc".as_ref()).iter().filter_map(read).collect()
+}
+
+fn listed_by_ps() -> Vec<(Pid, Pid)> {
+    let mut command = Command::new("/bin/ps");
+    command.args(["-A", "-o", "pid=", "-o", "ppid="]).stdout(Stdio::piped()).stderr(Stdio::null());
+    let Ok(ps) = command.spawn() else { return Vec::new() };
+    let own_row = Pid::from_child(&ps);
+    let listing = ps.wait_with_output().map(|output| output.stdout).unwrap_or_default();
+    let pair = |line: &str| {
+        let mut pids = line.split_whitespace().map(parse_pid);
+        pids.next()?.zip(pids.next()?)
+    };
+    String::from_utf8_lossy(&listing).lines().filter_map(pair).filter(|(pid, _)| *pid != own_row).collect()
+}
+
+fn parse_pid(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok()?)
 }
