@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::diff::set_entries;
 use super::journal::{IndexTurn, Journal};
-use super::{Git, Repo, linked_git_dir};
+use super::{Git, Repo, linked_git_dir, spelling};
 use crate::model::{Change, CommitId, Treeish};
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
@@ -78,7 +78,10 @@ impl Repo {
         {
             return if is_as_found()? { Err(err) } else { Ok(false) };
         }
-        turns.into_iter().try_for_each(|(turn, _)| turn.finish())?;
+        for (turn, checkout) in turns {
+            spelling::finish_renames(&turn.git(self, checkout), checkout, &changes)?;
+            turn.finish()?;
+        }
         let origin = self.before_landings(step.branch, step.old);
         files::write(&self.landings_file(step.branch), format!("{} {origin}", step.new)).map(|()| true)
     }
@@ -184,7 +187,11 @@ impl Repo {
         let is_staged = |path: &PathBuf| dirty.get(path).is_some_and(|status| !status.starts_with([' ', '?']));
         let mut blocking: BTreeSet<_> = present.iter().copied().filter(|path| is_staged(path)).cloned().collect();
 
-        let removed: BTreeSet<_> = changes.iter().filter(|c| c.new.is_none()).map(|c| checkout.join(&c.path)).collect();
+        // Where case is ignored, the new name of a renamed file already leads to the old file.
+        let ignores_case = files::ignores_case(checkout);
+        let key = |path: &Path| if ignores_case { spelling::folded(path) } else { path.to_owned() };
+        let removed = changes.iter().filter(|change| change.new.is_none());
+        let removed: BTreeSet<_> = removed.map(|change| key(&checkout.join(&change.path))).collect();
         for change in changes.iter().filter(|change| !present.contains(&change.path)) {
             let occupied = change.new.is_some()
                 && change.path.ancestors().filter(|part| part.file_name().is_some()).any(|part| {
@@ -192,9 +199,9 @@ impl Repo {
                     match on_disk.symlink_metadata() {
                         Ok(data) if data.is_dir() && part != change.path => false,
                         Ok(data) if data.is_dir() && change.old.is_none() => {
-                            files::files_below(&on_disk).iter().any(|file| !removed.contains(file))
+                            files::files_below(&on_disk).iter().any(|file| !removed.contains(&key(file)))
                         }
-                        Ok(_) => change.old.is_none() && !removed.contains(&on_disk),
+                        Ok(_) => change.old.is_none() && !removed.contains(&key(&on_disk)),
                         Err(_) => false,
                     }
                 });

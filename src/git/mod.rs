@@ -24,6 +24,7 @@ mod refs;
 mod remote;
 pub mod signing;
 pub mod slop_hook;
+pub mod spelling;
 mod staged;
 mod tags;
 mod tree_edit;

@@ -259,6 +259,17 @@ pub fn is_local(path: &Path) -> bool {
     cfg!(target_os = "linux") && rustix::fs::statfs(path).is_ok_and(|system| is_known(system.f_type.into()))
 }
 
+/// Whether `a` and `A` are one name in this worktree or checkout. `core.ignoreCase` tells only of the repository's place.
+pub fn ignores_case(worktree: &Path) -> bool {
+    let identity = |path: &Path| path.symlink_metadata().ok().map(|data| (data.dev(), data.ino()));
+    let answer_at = |path: &Path| {
+        let name = path.file_name()?;
+        let other = [name.to_ascii_uppercase(), name.to_ascii_lowercase()].into_iter().find(|other| other != name)?;
+        Some(Some(identity(path)?) == identity(&path.with_file_name(other)))
+    };
+    worktree.join(".git").ancestors().find_map(answer_at).unwrap_or(false)
+}
+
 /// The disk space that a file or a folder takes.
 pub fn size(path: &Path) -> u64 {
     match path.symlink_metadata() {

@@ -9,7 +9,7 @@ use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 use crate::git::diff::set_entries;
-use crate::git::{Git, Repo};
+use crate::git::{Git, Repo, spelling};
 use crate::model::{Entry, TreeId, Treeish};
 use crate::sys::error::{Error, IoContext, Result};
 use crate::sys::files;
@@ -59,6 +59,8 @@ impl<'r> Worktree<'r> {
     pub(super) fn git(&self) -> Git {
         let git = self.repo.git_in(&self.path).env("GIT_DIR", &self.repo.common_dir).env("GIT_WORK_TREE", &self.path);
         let git = thorough(git).env("GIT_INDEX_FILE", &self.index).config("index.skipHash", "true");
+        // The pool may be on another kind of file system than the repository.
+        let git = git.config("core.ignoreCase", files::ignores_case(&self.path).to_string());
         git.config("core.excludesFile", &self.excludes).tied()
     }
 
@@ -76,7 +78,8 @@ impl<'r> Worktree<'r> {
     pub(super) fn reset_all(&self, tree: &TreeId, keep: &[String]) -> Result<()> {
         let replace_files = || {
             self.git().args(["read-tree", "--reset", "-u"]).arg(tree).run()?;
-            self.cleaning(keep).run()
+            self.cleaning(keep).run()?;
+            spelling::respell_files(&self.git(), &self.path)
         };
         // Tests leave read-only folders behind, which git cannot empty.
         replace_files().or_else(|_| {
@@ -105,6 +108,7 @@ impl<'r> Worktree<'r> {
 
     fn record_all(&self, base: &dyn Treeish) -> Result<TreeId> {
         self.index_from(base)?;
+        spelling::respell_index(&self.git(), &self.path, base)?;
         // Git descends into a folder that has an index entry, repository or not. `add` then drops the missing entry.
         let mut opened = Vec::new();
         loop {
@@ -156,7 +160,8 @@ impl<'r> Worktree<'r> {
     pub fn switch(&self, from: &TreeId, to: &TreeId) -> Result<()> {
         self.index_from(from)?;
         self.git().args(["update-index", "-q", "--refresh"]).allowing(&[0, 1])?;
-        self.git().args(["read-tree", "-m", "-u"]).args([from, to]).run()
+        self.git().args(["read-tree", "-m", "-u"]).args([from, to]).run()?;
+        spelling::finish_renames(&self.git(), &self.path, &self.repo.changes(from, to)?)
     }
 
     /// Files and folders that are not in the index, less litter and those that match `except`.

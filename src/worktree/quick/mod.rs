@@ -68,7 +68,8 @@ impl Worktree<'_> {
     /// Call when git has just reset and cleaned every file.
     pub(super) fn remember_reset(&self, tree: &TreeId, keep: &[String]) -> Result<()> {
         // It relies on change times and on exact names, which is tested on Linux only.
-        if !cfg!(target_os = "linux") || self.repo.entry(tree, ".gitmodules".as_ref())?.is_some() {
+        let is_exact = cfg!(target_os = "linux") && !files::ignores_case(&self.path);
+        if !is_exact || self.repo.entry(tree, ".gitmodules".as_ref())?.is_some() {
             return Ok(());
         }
         // The user's settings may ask for a later version.
