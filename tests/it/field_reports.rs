@@ -2,7 +2,7 @@
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::world::{GOOD_EDIT, REPORT, Ran, World, assert_holds, skip, wait_until};
+use crate::world::{GOOD_EDIT, PLAIN_FENCE, REPORT, Ran, World, assert_holds, skip, wait_until};
 
 /// Leaves a process behind that has a session of its own and ignores SIGTERM.
 const ESCAPEE: &str = "setsid sh -c 'trap \"\" TERM; echo $$ > \"$OUT/pid.new\"; mv \"$OUT/pid.new\" \"$OUT/pid\"; exec sleep 600' &\n\
@@ -21,7 +21,7 @@ fn a_claim_of_success_seals_nothing() {
 
 #[test]
 fn git_with_dash_c_by_full_path_or_from_python_changes_nothing() {
-    for level in ["namespace", "landlock", "watch"] {
+    for level in ["namespace", PLAIN_FENCE, "watch"] {
         let world = World::new();
         if !world.use_guard(level) {
             continue;
@@ -43,7 +43,7 @@ fn git_with_dash_c_by_full_path_or_from_python_changes_nothing() {
 #[test]
 fn an_edit_to_the_users_checkout_is_refused_or_else_reported() {
     for (level, verdict, kept) in
-        [("namespace", "sealed", false), ("landlock", "sealed", false), ("watch", "sealed outside-change", true)]
+        [("namespace", "sealed", false), (PLAIN_FENCE, "sealed", false), ("watch", "sealed outside-change", true)]
     {
         let world = World::new();
         if world.use_guard(level) {

@@ -1,8 +1,8 @@
 //! A forge's login reaches no agent, set-up, gate, hook or log, under any guard level.
 
-use crate::world::{GOOD_EDIT, World, assert_holds};
+use crate::world::{GOOD_EDIT, PLAIN_FENCE, World, assert_holds};
 
-const LEVELS: [&str; 3] = ["namespace", "landlock", "watch"];
+const LEVELS: [&str; 3] = ["namespace", PLAIN_FENCE, "watch"];
 const EVERYONE: &str = "\"$OUT/agent\" \"$OUT/setup\" \"$OUT/gate\" \"$OUT/hook\"";
 
 /// It has the form of Gitea's, which nothing marks as a token. It is made here so that the repository holds none.
@@ -84,8 +84,7 @@ fn git_remote_shows_no_token() {
 fn a_token_in_a_remotes_address_is_in_nothing_that_the_tool_writes() {
     let world = everyone_looks("watch", "cat \"$CHECKOUT/.git/config\"", put_a_token_in_origin).unwrap();
     assert_eq!(who_saw_the_token(&world), "agent setup gate hook");
-    let holding =
-        |text: &str| world.sh(&format!("grep -rlF '{text}' .git/dual .dual-brain packets ~ | xargs -d '\\n'"));
+    let holding = |text: &str| world.sh(&format!("grep -rlF '{text}' .git/dual .dual-brain packets ~ || true"));
     assert_ne!(holding("[redacted]@forge.invalid"), "");
     assert_eq!(holding(&token(&world)), "");
     world.dual("doctor --no-try").says("config holds a token");

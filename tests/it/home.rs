@@ -1,9 +1,9 @@
 //! What agents, set-up, gates and hooks get of the user's home, credentials and git directory, under each level.
 
-use crate::world::{GOOD_EDIT, World, assert_holds};
+use crate::world::{GOOD_EDIT, PLAIN_FENCE, World, assert_holds};
 
-const FENCES: [&str; 2] = ["namespace", "landlock"];
-const LEVELS: [&str; 3] = ["namespace", "landlock", "watch"];
+const FENCES: [&str; 2] = ["namespace", PLAIN_FENCE];
+const LEVELS: [&str; 3] = ["namespace", PLAIN_FENCE, "watch"];
 
 /// A user with logins and another project. `None` where the level is not available.
 fn user(level: &str, settings: &str) -> Option<World> {
@@ -106,7 +106,7 @@ fn real_maven_and_gradle_find_the_settings_without_logins() {
     if which::which("mvn").and(which::which("gradle")).is_err() {
         return crate::world::skip("Maven or Gradle is not installed");
     }
-    let ask = "cd \"$TMPDIR\"; mvn -o -X validate | grep 'user settings' | sed 's/.* from //' | xargs -d '\\n' cat; \
+    let ask = "cd \"$TMPDIR\"; mvn -o -X validate | grep 'user settings' | sed 's/.* from //' | xargs -I @ cat @; \
                touch settings.gradle; GRADLE_OPTS=-Djava.io.tmpdir=$TMPDIR gradle --offline --no-daemon -q properties | grep '^repo[UP]'";
     for seen in FENCES.into_iter().filter_map(|level| gate_with_build_settings(level, ask)) {
         assert_eq!((seen.matches("kept").count(), seen.contains("from-")), (2, false), "{seen}");
@@ -302,7 +302,7 @@ fn an_empty_hooks_path_among_later_settings_leaves_the_guard_on() {
 
 #[test]
 fn a_receipt_says_what_was_enforced_and_granted() {
-    for (level, count) in [("namespace", 5), ("landlock", 4), ("watch", 2)] {
+    for (level, count) in [("namespace", 5), (PLAIN_FENCE, 4), ("watch", 2)] {
         let Some(world) = user(level, "grant.env = ['DEPLOY_*']") else { continue };
         world.hand_off(&format!("test -n \"$DEPLOY_PASSWORD\" && {GOOD_EDIT}"));
         assert_eq!(world.verdict(), "sealed");

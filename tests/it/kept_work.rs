@@ -82,7 +82,7 @@ fn work_in_place_saves_the_ignored_files_that_it_harms() {
 #[test]
 fn work_in_place_is_refused_when_the_ignored_files_cannot_be_saved() {
     let world = ignoring("*.img");
-    world.sh("truncate -s 2G disk.img");
+    world.sh("dd if=/dev/null of=disk.img bs=1048576 seek=2048");
     world.plan(&["scope: [src]"]);
     let can_share_data = reflink_copy::reflink(world.repo.join("disk.img"), world.root.join("copy")).is_ok();
     let ran = world.dual("handoff WP-1 --in-place");

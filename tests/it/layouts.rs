@@ -96,6 +96,9 @@ fn autocrlf_leaves_lf_in_the_seal() {
 #[test]
 #[ignore = "a trial, which .ci/trials runs"]
 fn odd_file_names() {
+    if cfg!(target_os = "macos") {
+        return skip("macOS refuses a file name that is not UTF-8");
+    }
     let world = World::new();
     let names = r#"for name in '-rf' ':(top)x' '*' 'a "b"' "$(printf 'new\nline')" 'ünï 日本' 'back\slash' "$(printf 'latin\351')""#;
     world.agent(&format!("{names}; do if [ $GIT_DUAL_PACKAGE = WP-3 ]; then rm -f \"./$name\"; else echo x >> \"./$name\"; fi; done; echo x >> src/value"));

@@ -54,7 +54,7 @@ fn the_daemon_is_private_and_is_replaced_unnoticed() {
         pids.push(pid);
     }
     let socket = world.dual("daemon status --json").json()["socket"].as_str().unwrap().to_owned();
-    assert_eq!(world.sh(&format!("stat -c %a {socket:?} \"$(dirname {socket:?})\"")), "600\n700");
+    assert_eq!(world.sh(&format!("ls -ld {socket:?} \"$(dirname {socket:?})\" | cut -c2-10")), "rwx------\nrw-------");
 
     let mut stream = UnixStream::connect(&socket).unwrap();
     stream.write_all(b"\xff not json\n").unwrap();

@@ -146,7 +146,8 @@ fn the_model_does_not_outlive_a_killed_daemon() {
     let (world, _client) = with_warm_daemon();
     world.sh(&format!("kill -9 {}", daemon_pid(&world).unwrap()));
     // An orphan stays a zombie where nobody collects it, and a zombie has no `exe`.
-    wait_until("the model to end", || world.try_sh("test -e /proc/$(cat ../out/started)/exe").code != 0);
+    let is_a_zombie = || world.try_sh("cd /proc/$(cat ../out/started) && test ! -e exe").code == 0;
+    wait_until("the model to end", || !world.is_running("started") || is_a_zombie());
 }
 
 #[test]

@@ -18,10 +18,10 @@ fn until_there_is(name: &str) -> String {
     until(&format!("[ -e \"$OUT/{name}\" ]"))
 }
 
-/// WP-1's agent makes its edit, leaves a process in a session of its own, and waits for `$OUT/go`.
+/// WP-1's agent makes its edit, leaves a process (on Linux in a session of its own), and waits for `$OUT/go`.
 pub fn plan_slow_work(world: &World) {
     world.agent(&format!(
-        "echo good > src/value; echo >> \"$OUT/runs\"; setsid sleep 120 > /dev/null 2>&1 & echo $! > \"$OUT/child\"\n\
+        "echo good > src/value; echo >> \"$OUT/runs\"; $(command -v setsid) sleep 120 > /dev/null 2>&1 & echo $! > \"$OUT/child\"\n\
          echo $$ > \"$OUT/draft\"; mv \"$OUT/draft\" \"$OUT/agent\"; {}",
         until_there_is("go")
     ));

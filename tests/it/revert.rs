@@ -111,7 +111,7 @@ fn a_reverted_split_package_takes_its_workers_along() {
     let world = World::new();
     world.agent(OWN_FILE);
     world.plan(&["scope: [src], depends_on: [WP-2, WP-3]", "scope: [src/WP-2]", "scope: [src/WP-3]"]);
-    world.sh("sed -i 's/^uid:/workers: [WP-2, WP-3]\\nuid:/' packets/WP-1/brief.md");
+    world.sh("sed -i 's/^uid:/workers: [WP-2, WP-3]\\\nuid:/' packets/WP-1/brief.md");
     world.sh("git dual run --land && git dual revert WP-1");
     assert_eq!(world.sh("ls src"), "value");
     assert_eq!(world.lanes(), "cancelled cancelled cancelled");

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::Value;
 
 use crate::squashes::{EDIT_THE_TWIN, MOVE, edit_receipt, squash, with_twin_lines};
-use crate::world::{OWN_FILE, Ran, World, skip};
+use crate::world::{OWN_FILE, PLAIN_FENCE, Ran, World, skip};
 
 const OWN_KEY: &str = "git config dual.signingKey '~/keys/ada'";
 const SIGNS_COMMITS: &str = "git config gpg.format ssh && git config commit.gpgSign true";
@@ -136,7 +136,7 @@ fn a_locked_key_is_an_error_that_uses_no_round() {
 
 #[test]
 fn neither_an_agent_nor_a_gate_can_read_the_key() {
-    for level in ["namespace", "landlock"].into_iter().filter(|_| cfg!(target_os = "linux")) {
+    for level in ["namespace", PLAIN_FENCE] {
         let Some(world) = with_keys() else { return };
         if !world.use_guard(level) {
             continue;

@@ -6,7 +6,7 @@ use crate::world::{OWN_FILE, World};
 
 pub const MOVE: &str = "echo moved >> README && git commit -qam Moved";
 /// Moves the lines of `README`, which [`in_readme`] changes too.
-const MOVE_IN_THE_FILE: &str = "sed -i '1i zero' README && git commit -qam Moved";
+const MOVE_IN_THE_FILE: &str = "sed -i '1s/^/zero\\\n/' README && git commit -qam Moved";
 
 pub fn squash(branch: &str) -> String {
     format!("git merge -q --squash {branch} && git commit -qm 'Squashed (#12)'")

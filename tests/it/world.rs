@@ -23,6 +23,17 @@ pub const REPORT: &str = "printf 'Outcome: done\\nEvidence: all tests pass\\nCha
 pub const OWN_FILE: &str = "ls src > \"$OUT/$GIT_DUAL_PACKAGE\"; echo x >> \"src/$GIT_DUAL_PACKAGE\"";
 pub const GOOD_EDIT: &str = "echo good > src/value";
 
+/// The level that fences files without a namespace.
+pub const PLAIN_FENCE: &str = if cfg!(target_os = "macos") { "seatbelt" } else { "landlock" };
+
+/// Tests use these tools as on Linux. On macOS each gets a script that translates just those uses.
+const LINUX_TOOLS: &[(&str, &str)] = &[
+    ("script", r#"exec /usr/bin/script -qF "$3" /bin/sh -c "$2""#),
+    ("sed", r#"if [ "$1" = -i ]; then shift; set -- -i '' "$@"; fi; exec /usr/bin/sed "$@""#),
+    ("timeout", r#"exec perl -e 'alarm shift; exec @ARGV' "$@""#),
+    ("wc", r#"/usr/bin/wc "$@" | /usr/bin/sed 's/^ *//'"#),
+];
+
 pub struct World {
     _folder: tempfile::TempDir,
     pub root: PathBuf,
@@ -83,6 +94,9 @@ impl World {
         let env = RefCell::new(env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect());
         let world = Self { _folder: folder, repo: root.join("my repo"), root, env, as_nobody: false };
         world.install(env!("CARGO_BIN_EXE_git-dual").as_ref(), "git-dual");
+        if cfg!(target_os = "macos") {
+            LINUX_TOOLS.iter().for_each(|(name, body)| world.script(&format!("../bin/{name}"), body));
+        }
         // A link, since it is large and few tests start it.
         #[cfg(feature = "embed")]
         symlink(env!("CARGO_BIN_EXE_git-dual-embed"), world.root.join("bin/git-dual-embed")).unwrap();
