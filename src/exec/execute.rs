@@ -5,7 +5,7 @@ use std::path::Path;
 use super::reporters::{self, Reporters};
 use super::{Command, JunitFiles, Owner, Results, Run, Sandbox, linters};
 use crate::config::GateKind;
-use crate::guard::Guard;
+use crate::guard::{Guard, RefusedSandbox};
 use crate::sys::error::Result;
 use crate::sys::lock::Lock;
 use crate::sys::process::supervisor::Mode;
@@ -63,6 +63,7 @@ impl Sandbox<'_> {
             cached: false,
         };
         self.workspace.progress.rest(&owner.name);
+        self.blame_its_own_sandbox(&run, guard)?;
         if command.private_logs.is_some() {
             return Ok(run);
         }
@@ -74,6 +75,25 @@ impl Sandbox<'_> {
         self.workspace.progress.step(&format!("{}: {line}", owner.name));
         self.history.log_run(&owner.uid, &line, &run.log)?;
         Ok(run)
+    }
+
+    /// A run that fails because the guard refused its sandbox says nothing of the code, so it is an error.
+    ///
+    /// Some tools only try a sandbox, and go on without. One that has passed despite the refusal is not excused by it.
+    fn blame_its_own_sandbox(&self, run: &Run, guard: &Guard) -> Result<()> {
+        let Some(refused) = RefusedSandbox::in_output(guard.level, &run.output) else { return Ok(()) };
+        let key = text::digest(format!("passes despite {}", refused.sign));
+        if run.passed() {
+            return self.history.store_run(&key, "passed");
+        }
+        if self.history.stored_run(&key)?.is_some() {
+            return Ok(());
+        }
+        let mut err = refused.error(&run.command.describe());
+        if run.command.private_logs.is_none() {
+            err.hint += &format!("; the log is {}", run.log.display());
+        }
+        Err(err)
     }
 }
 

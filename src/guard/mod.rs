@@ -17,6 +17,7 @@ mod landlock;
 mod logins;
 #[cfg(target_os = "linux")]
 mod namespace;
+mod nesting;
 mod outside;
 pub mod places;
 mod seatbelt;
@@ -36,6 +37,7 @@ pub use self::fence::Fence;
 pub use self::git_env::{GUARDED_VARIABLE, REFUSALS_VARIABLE};
 use self::home::StandIn;
 pub use self::inside::{is_inner, refuse_if_inner};
+pub use self::nesting::RefusedSandbox;
 pub use self::outside::Outside;
 pub use self::site::Site;
 pub use self::watch::{Watch, Watched, WatchedPlace};

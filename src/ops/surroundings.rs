@@ -197,5 +197,5 @@ pub fn try_checkout(context: &Context, policy: &Policy, command: &str) -> Result
 }
 
 fn is_an_obstacle(err: &Error) -> bool {
-    matches!(err.kind, Kind::Withheld | Kind::NotInWorktree)
+    matches!(err.kind, Kind::Withheld | Kind::NotInWorktree | Kind::GuardUnavailable)
 }

@@ -12,7 +12,7 @@ use crate::exec::environment::withheld_error;
 use crate::exec::{LocalExecutor, Place, Sandbox, execute};
 use crate::git::CommitRequest;
 use crate::git::slop_hook::{self, SEAL_VARIABLE};
-use crate::guard::Guard;
+use crate::guard::{Guard, RefusedSandbox};
 use crate::model::CommitId;
 use crate::sys::error::{Error, Kind, Result};
 use crate::sys::files;
@@ -49,7 +49,7 @@ impl<'e, 'a> Hooks<'e, 'a> {
             if let Committed::Rejected(rejection) = &committed
                 && rejection.is_a_verdict()
                 && let Some(err) =
-                    withheld_error(guard, "your pre-commit hook fails", "", &rejection.finished.output, request.log)
+                    blame_the_guard(guard, "your pre-commit hook fails", &rejection.finished.output, request.log)
             {
                 return Err(err);
             }
@@ -70,7 +70,7 @@ impl<'e, 'a> Hooks<'e, 'a> {
             let what = "your pre-commit hook fails without any change";
             let missing = sandbox.missing_place(policy, &pooled.path, "", &output)?;
             let obstacle =
-                withheld_error(guard, what, "", &output, &log).or_else(|| Some(missing?.error(what, &output, &log)));
+                blame_the_guard(guard, what, &output, &log).or_else(|| Some(missing?.error(what, &output, &log)));
             Ok(Some(BaseRejection { output, log: log.clone(), obstacle }))
         })
     }
@@ -152,6 +152,13 @@ impl BaseRejection {
         let message = self.describe();
         self.obstacle.unwrap_or_else(|| Error::new(Kind::CommitFailed, message, hint))
     }
+}
+
+fn blame_the_guard(guard: &Guard, what: &str, output: &str, log: &Path) -> Option<Error> {
+    let refused = RefusedSandbox::in_output(guard.level, output);
+    refused
+        .map(|refused| refused.error("your pre-commit hook"))
+        .or_else(|| withheld_error(guard, what, "", output, log))
 }
 
 fn users_folder(workspace: Workspace) -> Result<Option<PathBuf>> {

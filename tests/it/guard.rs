@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::world::{GOOD_EDIT, World, assert_holds};
+use crate::world::{GOOD_EDIT, PLAIN_FENCE, World, assert_holds, skip};
 
 const LIBGIT2_ACTION: &str = "GIT_DUAL_TEST_LIBGIT2";
 
@@ -308,4 +308,72 @@ fn a_change_hidden_from_the_worktrees_index_is_still_seen() {
     assert_eq!(world.verdict(), "correction git-touched out-of-scope");
     world.agent(&format!("git show HEAD:test.sh > test.sh; {GOOD_EDIT}"));
     world.dual("run").expect(0);
+}
+
+/// Really starts a sandbox, as `swift test` or a browser would.
+const OWN_SANDBOX: &str = if cfg!(target_os = "macos") {
+    "/usr/bin/sandbox-exec -p '(version 1)(allow default)' true"
+} else {
+    "unshare -Urm true"
+};
+
+/// WP-1 is planned, under a level in which no sandbox can start. The `lint` gate runs `script`.
+fn where_no_sandbox_can_start(script: &str) -> Option<World> {
+    let world = World::new();
+    if world.try_sh(OWN_SANDBOX).code != 0 {
+        skip("no sandbox can start here, even outside the guard");
+        return None;
+    }
+    world.use_guard(PLAIN_FENCE).then_some(())?;
+    world.write("../gate.sh", script);
+    world.policy("", "lint = 'sh \"$OUT/../gate.sh\"'");
+    world.plan(&["scope: [src]"]);
+    Some(world)
+}
+
+#[test]
+fn a_gate_with_its_own_sandbox_costs_no_round() {
+    let Some(world) = where_no_sandbox_can_start(OWN_SANDBOX) else { return };
+    world.dual("run").expect(3).says("starts a sandbox of its own").says("guard = \"watch\"");
+    assert_eq!(world.show("WP-1")["round"], 0);
+}
+
+#[test]
+fn work_that_first_needs_a_sandbox_is_sealed_once_the_hint_is_followed() {
+    let Some(world) = where_no_sandbox_can_start(&format!("grep -q first src/value || {OWN_SANDBOX}")) else { return };
+    world.dual("run").expect(3).says("starts a sandbox of its own");
+    world.config("guard = 'watch'");
+    world.dual("run").expect(0);
+    assert_eq!(world.show("WP-1")["round"], 1);
+}
+
+#[test]
+fn a_gate_that_does_without_its_sandbox_still_fails_bad_work() {
+    let Some(world) = where_no_sandbox_can_start(&format!("{OWN_SANDBOX}; grep first src/value")) else { return };
+    world.dual("handoff WP-1").expect(0);
+    assert_holds(&world.verdict(), "correction");
+}
+
+#[test]
+fn an_agent_that_fails_for_its_own_sandbox_is_explained() {
+    let Some(world) = where_no_sandbox_can_start("true") else { return };
+    world.agent(&format!("{OWN_SANDBOX} || exit 1; {GOOD_EDIT}"));
+    world.dual("handoff WP-1").expect(3).says("fake starts a sandbox of its own");
+    world.config("guard = 'watch'");
+    world.dual("run").expect(0);
+    assert_eq!(world.show("WP-1")["round"], 1);
+}
+
+#[test]
+fn an_agent_that_goes_on_without_its_sandbox_gets_a_warning() {
+    let Some(world) = where_no_sandbox_can_start("true") else { return };
+    world.agent(&format!("{OWN_SANDBOX}; {GOOD_EDIT}"));
+    world.dual("run").expect(0).says("could not start a sandbox");
+}
+
+#[test]
+fn a_hook_with_its_own_sandbox_is_explained() {
+    let Some(world) = where_no_sandbox_can_start("true") else { return };
+    world.script(".git/hooks/pre-commit", OWN_SANDBOX);
+    world.dual("run").expect(3).says("your pre-commit hook starts a sandbox of its own");
 }

@@ -10,7 +10,7 @@ use super::order::{RoundLog, RoundTask};
 use crate::agent::{Agent, Budget, Call, Reply, Shape};
 use crate::config::Policy;
 use crate::exec::Sandbox;
-use crate::guard::REFUSALS_VARIABLE;
+use crate::guard::{REFUSALS_VARIABLE, RefusedSandbox};
 use crate::model::{GuardLevel, ROLE_VARIABLE, Session, Usage};
 use crate::ops::Context;
 use crate::ops::package_worktree::WorkSite;
@@ -188,8 +188,27 @@ impl Conversation<'_> {
         let mut reply = agent.call(&call, &on_activity);
         reply.answer = context.memory().without_global_facts(&reply.answer);
         context.progress.rest(&who);
+        self.tell_of_a_refused_sandbox(&mut reply, &log);
         account.usage.add(reply.usage);
         *account.session = reply.session_after(session, agent, site.folder, self.strategy_digest.to_owned());
         Ok(reply)
+    }
+
+    /// An agent that ended well may have found a way round it, so its work is judged as usual.
+    fn tell_of_a_refused_sandbox(&self, reply: &mut Reply, log: &Path) {
+        let Some(refused) = RefusedSandbox::in_log(self.level, log) else { return };
+        let name = &self.agent.name;
+        if let Some(err) = reply.error.as_mut().filter(|err| err.kind == Kind::AgentFailed) {
+            let explained = refused.error(name);
+            err.message = format!("{}\n{}", explained.message, err.message);
+            err.hint = explained.hint;
+        } else {
+            self.context.progress.warn(&format!(
+                "{}: {name}, or a command that it ran, could not start a sandbox inside the {} guard; the log is {}",
+                self.task.id,
+                self.level,
+                log.display()
+            ));
+        }
     }
 }
