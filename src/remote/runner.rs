@@ -1,6 +1,6 @@
 //! Runs the user's runner for one job, and listens to it.
 
-use std::io::{self, PipeWriter, Write};
+use std::io::{PipeWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,7 +11,7 @@ use super::signals::{CANCEL, HELLO, Signal};
 use crate::sys::error::{IoContext, Result};
 use crate::sys::process::interrupt::{self, Shield};
 use crate::sys::process::supervisor::Mode;
-use crate::sys::process::{Finished, Flow, Process, Stream, Supervised};
+use crate::sys::process::{self, Finished, Flow, Process, Stream, Supervised};
 
 const TICK: Duration = Duration::from_millis(50);
 /// How long a job that is at work gets to stop its agent and send the files.
@@ -42,7 +42,7 @@ pub enum Heard {
 impl Runner<'_> {
     /// After an interruption the job is asked to stop. `None` if the runner then had to be ended.
     pub fn run(&self, hear: &mut dyn FnMut(Heard)) -> Result<Option<Finished>> {
-        let (input, mut to_runner) = io::pipe().at("start", Path::new(&self.words[0]))?;
+        let (input, mut to_runner) = process::pipe().at("start", Path::new(&self.words[0]))?;
         say(&mut to_runner, HELLO);
         let process = self.process().input_from(input);
         let must_end = Arc::<AtomicBool>::default();

@@ -26,7 +26,7 @@ use serde_json::Value;
 use crate::sys::error::{IoContext, Result};
 use crate::sys::process::interrupt::Shield;
 use crate::sys::process::supervisor::Mode;
-use crate::sys::process::{Ending, Flow, Follower, Process, Stream, Supervised, lines_in};
+use crate::sys::process::{self, Ending, Flow, Follower, Process, Stream, Supervised, lines_in};
 
 pub const TICK: Duration = Duration::from_millis(50);
 /// How long an agent gets to exit once its input has closed. Some never do.
@@ -56,7 +56,7 @@ pub struct Link {
 
 impl Link {
     pub fn start(process: Process, program: &Path, fence: &[OsString]) -> Result<Self> {
-        let (their_input, pipe) = io::pipe().at("start", program)?;
+        let (their_input, pipe) = process::pipe().at("start", program)?;
         let input = write_in_the_background(pipe);
         let (sender, events) = mpsc::sync_channel(QUEUE);
         let (messages, incoming) = queue::channel(QUEUE);
