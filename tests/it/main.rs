@@ -50,6 +50,7 @@ mod layers;
 mod layouts;
 mod learning;
 mod leases;
+mod letter_case;
 mod lifecycle;
 mod limits;
 mod links;
