@@ -85,7 +85,7 @@ const EXAMPLES: &[&str] = &[
 
 const AFTER_HELP: &str = "\
 Run `git dual` alone to see where the project stands, and what to do next.
-`git dual help` describes all commands, and `git dual help COMMAND` has the flags and examples of one.
+`git dual help` describes every command. `git dual help COMMAND` gives flags and examples.
 
 Exit codes: 0 success, 1 findings, 2 bad input, 3 a tool or service failed, 130 interrupted";
 

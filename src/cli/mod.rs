@@ -71,7 +71,7 @@ const SURROUNDINGS_FAILED: u8 = 3;
 
 /// Hands work to a coding agent, and commits it only after it has passed your tests.
 #[derive(Parser)]
-#[command(name = "git-dual", bin_name = "git dual", version, max_term_width = 110)]
+#[command(name = "git-dual", bin_name = "git dual", version, max_term_width = 110, disable_help_flag = true)]
 struct Cli {
     /// Print one JSON object on stdout
     #[arg(long, global = true)]
@@ -79,6 +79,10 @@ struct Cli {
     /// Show on stderr each command that is run
     #[arg(long, global = true)]
     verbose: bool,
+    // Clap's own flag advises `--help`, for which git looks for a man page.
+    /// Print help
+    #[arg(short, long, global = true, action = clap::ArgAction::Help, display_order = usize::MAX)]
+    help: Option<bool>,
     /// From the MCP server: all that the user has agreed to
     #[arg(long, hide = true, value_parser = consent)]
     confirmed: Option<Consent>,

@@ -57,7 +57,7 @@ pub struct Own {
     pub state: &'static [&'static str],
     /// The files that hold its login.
     pub logins: &'static [&'static str],
-    /// Folders that it writes where they exist, and that other programs need too.
+    /// Folders that it writes where they exist, and that other programs need too. No other agent gets them.
     pub shared: &'static [&'static str],
     /// Its settings, which may name further variables or a cloud.
     pub settings: &'static [&'static str],
@@ -128,7 +128,7 @@ impl Belongings {
     }
 
     pub fn of_built_in(own: &Own, command_line: &str) -> Self {
-        let mut belongings = Self { is_known: true, ..Self::default() };
+        let mut belongings = Self { is_known: true, shared: places::existing(own.shared), ..Self::default() };
         belongings.add(own);
         belongings.add_settings(own.settings, command_line);
         belongings
@@ -153,7 +153,6 @@ impl Belongings {
     fn add(&mut self, own: &Own) {
         self.state.extend(own.state.iter().filter_map(|name| places::locate(name)));
         self.logins.extend(places::existing(own.logins));
-        self.shared.extend(places::existing(own.shared));
         self.variables.extend(own.variables);
     }
 
