@@ -141,7 +141,12 @@ fn advise(done: &Initialised, out: &Out) {
             "there is no {lacks}: add your test command to {POLICY_FILE}, and run `git dual init` again to try it"
         ));
     }
-    out.next("git dual plan --goal \"what you want\"    (or a task list; `git dual install` sets up your own agent)");
+    match done.agent {
+        Some(_) => out.next("git dual plan --goal \"what you want\""),
+        None => out.next(&format!(
+            "install a coding agent, or name a program as one in {CONFIG_FILE}; then run `git dual doctor`"
+        )),
+    }
 }
 
 fn consequence(run: &Run) -> String {

@@ -150,7 +150,7 @@ fn show(context: &Context, package: &Package, out: &Out) -> Result<()> {
     let record = &package.record;
     let brief = &package.brief;
     let report = inspect::report(context, package);
-    let receipt = inspect::receipt(context, package)?;
+    let (receipt, noted) = inspect::receipt_with_its_commit(context, package)?.unzip();
     let attempt = record.work.attempt.as_ref().map(|attempt| format!("refs/dual/{}/{}", record.id, attempt.number));
     let rows = [
         ("goal", Some(text::one_line(&brief.goal))),
@@ -167,13 +167,7 @@ fn show(context: &Context, package: &Package, out: &Out) -> Result<()> {
         ("workers", Some(text::join(&record.work.workers))),
         ("guard", record.work.guard.map(|level| level.to_string())),
         ("used", record.work.usage.describe()),
-        (
-            "receipt",
-            receipt.as_ref().map(|_| {
-                let commit = package.landed().or(record.life.seal().map(|seal| &seal.commit));
-                format!("git notes --ref=dual show {}", commit.map_or("", |commit| commit.short()))
-            }),
-        ),
+        ("receipt", noted.map(|commit| format!("git notes --ref=dual show {}", commit.short()))),
     ];
     out.say(&format!("{}\n", views::table([package])));
     for (name, value) in

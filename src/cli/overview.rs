@@ -116,6 +116,8 @@ fn next_step(context: &Context, open: &[&Package]) -> String {
         "git dual run"
     } else if is_due(Action::Submit) {
         "git dual submit"
+    } else if is_due(Action::Land) && context.repo.has_remote().unwrap_or(false) {
+        "git dual digest    (read it, then `git dual land`, or `git dual submit` for pull requests)"
     } else if is_due(Action::Land) {
         "git dual digest    (read it, then `git dual land`)"
     } else if is_due(Action::Sync) {

@@ -1,4 +1,5 @@
 use super::{Exit, Out, json, views};
+use crate::lifecycle::Action;
 use crate::model::Id;
 use crate::ops::{Context, lease, shell, steer};
 
@@ -81,7 +82,9 @@ pub fn run(command: &Command, context: &Context, out: &Out) -> Exit {
     };
     out.say(&views::table([&package]));
     out.json(json::packages([&package]));
-    if let Some(command) = package.next_command() {
+    if package.next_action() == Action::HandOff {
+        out.next(&format!("git dual run {}", package.id()));
+    } else if let Some(command) = package.next_command() {
         out.next(&command);
     }
     Ok(code)

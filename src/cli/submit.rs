@@ -115,7 +115,7 @@ pub fn submit(args: &Args, context: &Context, out: &Out) -> Exit {
         }
     }
     if packages.is_empty() {
-        out.say("Nothing is sealed and waiting to be submitted.");
+        say_that_nothing_is_due(out);
     }
     show(packages.iter().filter(|package| package.next_action() != Action::Sync), out);
     let branches = branches.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
@@ -209,9 +209,14 @@ fn branch_json(sent: &Sent) -> BranchJson {
     }
 }
 
+fn say_that_nothing_is_due(out: &Out) {
+    out.say("Nothing is sealed and waiting to be submitted.");
+    out.hint("`git dual run --submit` finishes the open packages first, and `git dual status` lists them");
+}
+
 fn show_previews(previews: &[Preview], out: &Out) -> Exit {
     if previews.is_empty() {
-        out.say("Nothing is sealed and waiting to be submitted.");
+        say_that_nothing_is_due(out);
     }
     for preview in previews {
         out.say(&describe_preview(preview));

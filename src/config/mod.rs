@@ -52,13 +52,25 @@ fn parse<T: DeserializeOwned>(source: &str, name: &str) -> Result<T> {
     }
     let explain = |err: toml::de::Error| {
         let line = err.span().map_or(1, |span| text::line_at(source, span.start));
-        let hint = text::parse_hint(err.message(), "correct that line and try again");
+        let hint = match misplaced_key::<T>(err.message()) {
+            Some(key) => format!("move `{key}` to the top of the file, above the first [table]"),
+            None => text::parse_hint(err.message(), "correct that line and try again"),
+        };
         Error::new(Kind::Config, format!("{name}:{line}: {}", text::clip(err.message().trim(), 400)), hint)
     };
     match toml::from_str::<Versioned>(source).map_err(explain)?.version {
         Some(found) if found > VERSION => Err(Error::newer_format(name, found, VERSION)),
         _ => toml::from_str(source).map_err(explain),
     }
+}
+
+/// A key of the top level that was refused as unknown. In TOML, a line below a table's header belongs to that table.
+fn misplaced_key<T: DeserializeOwned>(message: &str) -> Option<&str> {
+    const UNKNOWN: &str = "unknown field `";
+    let (key, _) = message.strip_prefix(UNKNOWN)?.split_once('`')?;
+    let alone = toml::Table::from_iter([(key.to_owned(), toml::Value::Integer(1))]);
+    let is_unknown_at_the_top = alone.try_into::<T>().is_err_and(|err| err.message().starts_with(UNKNOWN));
+    (!is_unknown_at_the_top).then_some(key)
 }
 
 /// A time limit that is neither zero nor large enough to overflow a clock.

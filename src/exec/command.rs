@@ -39,6 +39,9 @@ pub struct Command {
     /// Why it runs, if not to be judged. It follows the command in progress lines.
     #[serde(skip)]
     pub purpose: &'static str,
+    /// It runs on code that is known to be wrong, so progress lines must not make its failure look like bad news.
+    #[serde(skip)]
+    pub is_meant_to_fail: bool,
     /// The folder for its output, where no worker may learn what that says.
     #[serde(skip)]
     pub private_logs: Option<PathBuf>,
@@ -96,6 +99,7 @@ impl Command {
             junit: None,
             env: Env::new(),
             purpose: "",
+            is_meant_to_fail: false,
             private_logs: None,
         }
     }

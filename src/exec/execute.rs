@@ -67,11 +67,9 @@ impl Sandbox<'_> {
         if command.private_logs.is_some() {
             return Ok(run);
         }
-        let line = format!(
-            "{}{}",
-            if suffix.is_empty() { String::new() } else { format!("{}, ", suffix.trim()) },
-            run.summary()
-        );
+        let place = if suffix.is_empty() { String::new() } else { format!("{}, ", suffix.trim()) };
+        let is_as_hoped = command.is_meant_to_fail && !passed && matches!(run.ending, Ending::Exited(_));
+        let line = format!("{}{place}{}", if is_as_hoped { "as expected, " } else { "" }, run.summary());
         self.workspace.progress.step(&format!("{}: {line}", owner.name));
         self.history.log_run(&owner.uid, &line, &run.log)?;
         Ok(run)

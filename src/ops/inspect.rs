@@ -15,11 +15,16 @@ const LONGEST_DIFF: usize = 100_000;
 
 /// The receipt of the commit that landed, or else of the seal.
 pub fn receipt(context: &Context, package: &Package) -> Result<Option<serde_json::Value>> {
+    Ok(receipt_with_its_commit(context, package)?.map(|(receipt, _)| receipt))
+}
+
+/// After a squash or a rebase, the commit with the receipt is the seal, and not the one that landed.
+pub fn receipt_with_its_commit(context: &Context, package: &Package) -> Result<Option<(serde_json::Value, CommitId)>> {
     let seal = package.record.life.seal().map(|seal| &seal.commit);
     for commit in package.landed().into_iter().chain(seal) {
         let is_of_a_seal = |note: &String| StoredReceipt::parse(note).is_some_and(|receipt| !receipt.is_rerun());
         if let Some(note) = context.repo.note(commit)?.filter(is_of_a_seal) {
-            return Ok(receipt::fields(&note).map(Into::into));
+            return Ok(receipt::fields(&note).map(|fields| (fields.into(), commit.clone())));
         }
     }
     Ok(None)

@@ -84,7 +84,7 @@ impl Check for FailsElsewhere {
         if parts.is_empty() {
             return Ok(Vec::new());
         }
-        let command = Command { purpose: " to see which files it loads", ..failed.run.command.clone() };
+        let command = Command { purpose: ", run again to see which files it loads,", ..failed.run.command.clone() };
         let Some(traced) = runner.alone(&with_tracing(command), Side::Candidate)? else { return Ok(Vec::new()) };
         for (claim, files) in parts {
             for file in files {
@@ -154,7 +154,11 @@ fn is_in_another_checkout(repo: &Repo, path: &Path, own: &Path) -> bool {
 /// Whether `test` reads one of these files in the gate worktree.
 fn reads(repo: &Repo, test: &Run, targets: &[&FileChange], runner: &mut GateRunner) -> Result<bool> {
     let poisons: Vec<_> = targets.iter().map(|file| poison(file)).collect();
-    let poisoned = Command { purpose: " with the changed files broken on purpose", ..test.command.clone() };
+    let poisoned = Command {
+        purpose: " with the changed files broken on purpose",
+        is_meant_to_fail: true,
+        ..test.command.clone()
+    };
     let Some(run) = runner.alone_after(poisons.clone(), &poisoned, Side::Candidate)? else { return Ok(false) };
     // A gate that is let through with old failures must fail in a new way.
     if !run.passed() && (test.passed() || run.results.failing() != test.results.failing()) {

@@ -245,3 +245,14 @@ fn bad_input_is_refused() {
         world.dual(&format!("digest {arguments}")).expect(2).says(cause);
     }
 }
+
+#[test]
+fn an_answered_question_is_marked_as_such() {
+    let world = World::new();
+    agent(&world, &format!("{OWN_FILE}; [ $GIT_DUAL_ROUND != 1 ] || questions='decision: UTC?'"));
+    world.plan_separate(1);
+    world.dual("run").expect(1);
+    world.dual("answer WP-1 Yes").expect(0).says("next: git dual run WP-1");
+    world.dual("run").expect(0);
+    world.dual("digest").says("decision: UTC? (answered)");
+}

@@ -106,7 +106,7 @@ fn the_canary_notes_code_that_no_test_loads_and_remembers_a_proof() {
 
     world.agent("echo \"N$GIT_DUAL_ROUND = '$GIT_DUAL_PACKAGE'\" >> src/pkg/__init__.py");
     world.plan(&["scope: [src]"; 3]);
-    world.dual("run WP-2").expect(0).says("broken on purpose");
+    world.dual("run WP-2").expect(0).says("as expected, gate").says("broken on purpose");
     assert!(!world.dual("run WP-3").expect(0).stderr.contains("broken on purpose"));
     assert_holds(&world.sh("git show dual/WP-3:src/pkg/__init__.py"), "def two");
 }

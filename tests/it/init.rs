@@ -93,3 +93,12 @@ fn doctor_objects_to_missing_agents_only_if_none_of_the_list_is_installed() {
     world.write(".dual-brain/config.toml", format!("agent = ['gone']\n{agents}"));
     world.dual("doctor --no-try").expect(3).says("the agent gone is not installed");
 }
+
+#[test]
+fn a_key_that_was_added_below_a_table_is_sent_to_the_top() {
+    let world = World::new();
+    world.write(".dual-brain/config.toml", "[worktree]\nsetup = []\nagent = 'mine'\n");
+    world.dual("status").expect(2).says("config.toml:3").says("move `agent` to the top of the file");
+    world.write(".dual-brain/config.toml", "[worktree]\nsteup = []\n");
+    world.dual("status").expect(2).says("did you mean `setup`?");
+}

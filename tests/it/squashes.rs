@@ -405,3 +405,12 @@ fn a_grown_branch_is_landed_until_its_first_seal_is_reverted() {
         assert_eq!(world.lanes(), "cancelled", "after {method}");
     }
 }
+
+#[test]
+fn after_a_squash_show_leads_to_the_commit_that_has_the_receipt() {
+    let world = sealed();
+    world.sh(&squash("dual/WP-1"));
+    let shown = world.dual("show WP-1").expect(0).says("landed on main").stdout;
+    let command = shown.lines().find_map(|line| line.strip_prefix("receipt")).unwrap();
+    assert!(world.sh(command).contains("WP-1"));
+}

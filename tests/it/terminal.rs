@@ -31,7 +31,7 @@ fn bash_completes_after_git_dual() {
 #[test]
 fn the_help_fits_a_narrow_terminal() {
     let help = World::new().sh("COLUMNS=50 git dual help");
-    assert!(help.contains("\nLoop:\n") && help.lines().all(|line| line.chars().count() <= 50), "{help}");
+    assert!(help.contains("\nEvery day:\n") && help.lines().all(|line| line.chars().count() <= 50), "{help}");
 }
 
 /// What a terminal gets from a command that fails with an error and a hint.

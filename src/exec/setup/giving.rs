@@ -69,7 +69,7 @@ impl Setup<'_> {
         success: &Success,
     ) -> Option<String> {
         let progress = self.sandbox.workspace.progress;
-        progress.activity(&self.owner.name, "storing the environment");
+        progress.activity(&self.owner.name, "saving the result of the set-up for other worktrees");
         let stored = self.try_to_give(pooled, store, building, success);
         progress.rest(&self.owner.name);
         match stored {
@@ -78,6 +78,8 @@ impl Setup<'_> {
             Err(err) if err.kind == Kind::Interrupted => None,
             Err(err) => {
                 tracing::debug!(worktree = %pooled.path.display(), "the environment is not shared because {err}");
+                progress
+                    .step(&format!("{}: other worktrees must run the set-up again, because {err}", self.owner.name));
                 store.note_unshared();
                 None
             }
@@ -107,8 +109,11 @@ impl Setup<'_> {
         let has_a_venv =
             kept.iter().chain(&success.undone.untracked).any(|path| pooled.path.join(path).join("pyvenv.cfg").exists());
         let tool = named_in(&code, WORK_ELSEWHERE).or_else(|| named_in(&code, NEED_A_VENV).filter(|_| !has_a_venv));
-        if let Some(name) = tool.or_else(|| named_in(&texts, OWN_VARIABLES)) {
+        if let Some(name) = tool {
             return Err(unshared(format!("it names {name}")));
+        }
+        if let Some(name) = named_in(&texts, OWN_VARIABLES) {
+            return Err(unshared(format!("it names {name}, or reads a file that does")));
         }
         if let Some(why) = self.obstacle(success) {
             return Err(unshared(why.to_owned()));

@@ -9,8 +9,8 @@ use crate::config::Policy;
 use crate::exec::Command;
 use crate::model::{Finding, Rule, Seal, Waiver};
 use crate::ops::{Context, examine, locking, report};
-use crate::plan::criteria;
-use crate::seal::account::{Account, Criterion, Note, Waived};
+use crate::plan::{amend, criteria};
+use crate::seal::account::{Account, Criterion, Note, Remark, Waived};
 use crate::seal::receipt::{HeldOut, ReceiptForReader};
 use crate::store::Package;
 use crate::sys::error::Result;
@@ -142,12 +142,28 @@ fn gather(
         notes: notes.iter().map(|finding| note(context, words, finding)).collect(),
         criteria: Some(package.brief.done_when.iter().map(criterion).collect()),
         risks: remarks::risks(&reports, package.brief.scope.is_read_only()),
-        questions: [remarks::questions(&reports), race::losers_questions(record, &|text| words.of(text))].concat(),
+        questions: [questions(package, &reports, words), race::losers_questions(record, &|text| words.of(text))]
+            .concat(),
         race: race::comparison(record, &|text| words.of(text)),
         seconds: context.store.seconds_of_work(&record.uid, is_at_work)?,
         depends_on,
         ..Account::default()
     })
+}
+
+/// An answered question stays, since it shows where the brief was unclear. The brief has the answer.
+fn questions(package: &Package, reports: &[(u32, String)], words: &PublicWords) -> Vec<Remark> {
+    let evidence = package.brief.evidence.lines();
+    let answered: Vec<_> =
+        evidence.filter(|line| line.starts_with(amend::AGENT_ASKED)).map(|line| words.of(line)).collect();
+    let mut questions = remarks::questions(reports);
+    let last_round = package.record.life.round();
+    for question in questions.iter_mut().filter(|question| question.round < last_round) {
+        if answered.iter().any(|line| line.contains(&question.text)) {
+            question.text.push_str(" (answered)");
+        }
+    }
+    questions
 }
 
 fn note(context: &Context, words: &PublicWords, finding: &Finding) -> Note {

@@ -162,7 +162,7 @@ fn model(context: &Context, fix: bool) -> Check {
         ),
         None if download::is_present() => check("model", Ok(download::folder().display().to_string())),
         None => {
-            note("model", "not downloaded, so handoffs route by keywords; the first `git dual route` fetches it".into())
+            note("model", "the embedding model is not downloaded, so memory is searched by keywords; the first `git dual route` fetches it".into())
         }
     }
 }

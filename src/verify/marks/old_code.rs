@@ -56,6 +56,7 @@ fn run_on_old_code(input: &VerifyInput, runs: &[&Run], runner: &mut GateRunner) 
     // The old code may hang, if mending that was the job.
     let command = |run: &&Run| Command {
         purpose: " on the old code with the new tests",
+        is_meant_to_fail: true,
         timeout: run.command.timeout.min(run.time * 3 + Duration::from_secs(30)),
         ..run.command.clone()
     };
