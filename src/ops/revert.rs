@@ -15,7 +15,7 @@ use crate::lifecycle::{Event, Lane, TakenOut};
 use crate::model::{Change, CommitId, Finding, Id, Rule, TreeId};
 use crate::plan::Graph;
 use crate::seal::matching::Receipts;
-use crate::seal::receipt::RevertReceipt;
+use crate::seal::receipt::{Act, BranchReceipt};
 use crate::seal::{self, CommitOutcome, Message, Parents, UID_TRAILER};
 use crate::store::{Package, Standing};
 use crate::sys::error::{Error, Kind, Result};
@@ -157,11 +157,9 @@ impl Revert<'_> {
         let message = Message::of_revert(original.lines().next().unwrap_or_default(), self.packages, self.why, tree);
         match seal::commit(&mut executor, &passed, &draft, Parents::only(tip), &message, &[])? {
             CommitOutcome::Made(commit) => {
-                RevertReceipt::new(&package.record, landed, tip, &policy, &passed).write(
-                    repo,
-                    &context.home,
-                    &commit,
-                )?;
+                let record = &package.record;
+                let act = Act::Revert { package: record.id, uid: &record.uid, reverts: landed };
+                BranchReceipt::new(act, &record.target, tip, &policy, &passed).write(repo, &context.home, &commit)?;
                 Ok(Tested::Passed(commit))
             }
             CommitOutcome::Rewritten(left) => rewrite_findings(repo, tree, &left, "a hook").map(Tested::Failed),

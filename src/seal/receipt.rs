@@ -226,90 +226,43 @@ pub fn copy(repo: &Repo, from: &CommitId, to: &CommitId) -> Result<()> {
     repo.write_note(to, &note)
 }
 
-/// The receipt of a commit that takes a package off its target.
+/// The receipt of a commit that is nobody's new work: a revert or a merge.
 #[derive(Serialize)]
-pub struct RevertReceipt<'a> {
+pub struct BranchReceipt<'a> {
     #[serde(skip)]
     target: &'a str,
     schema: u32,
     tool: &'static str,
-    package: Id,
-    uid: &'a str,
+    #[serde(flatten)]
+    act: Act<'a>,
     time: String,
     tree: &'a TreeId,
     base: &'a CommitId,
-    reverts: &'a CommitId,
     policy: String,
     commands: &'a [Outcome],
     #[serde(skip_serializing_if = "Option::is_none")]
     gate_run: Option<&'a GateRun>,
 }
 
-impl<'a> RevertReceipt<'a> {
-    pub fn new(
-        record: &'a Record,
-        reverts: &'a CommitId,
-        base: &'a CommitId,
-        policy: &Policy,
-        passed: &'a Passed,
-    ) -> Self {
-        Self {
-            target: &record.target,
-            schema: SCHEMA,
-            tool: TOOL,
-            package: record.id,
-            uid: &record.uid,
-            time: now(),
-            tree: passed.tree(),
-            base,
-            reverts,
-            policy: policy.files.digest(),
-            commands: passed.outcomes(),
-            gate_run: passed.gate_run(),
-        }
-    }
-
-    pub fn write(&self, repo: &Repo, home: &Path, commit: &CommitId) -> Result<()> {
-        let changes = change::digests(repo, self.target, self.base, self.tree)?;
-        write(repo, home, commit, &WithChanges { receipt: self, changes })
-    }
-}
-
-/// The receipt of a commit that merges seals. Each of those has its own.
 #[derive(Serialize)]
-pub struct MergeReceipt<'a> {
-    #[serde(skip)]
-    target: &'a str,
-    schema: u32,
-    tool: &'static str,
-    package: String,
-    time: String,
-    tree: &'a TreeId,
-    base: &'a CommitId,
-    merges: Vec<&'a CommitId>,
-    policy: String,
-    commands: &'a [Outcome],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    gate_run: Option<&'a GateRun>,
+#[serde(untagged)]
+pub enum Act<'a> {
+    /// It takes a package off its target.
+    Revert { package: Id, uid: &'a str, reverts: &'a CommitId },
+    /// Each seal has a receipt of its own. `package` lists their ids.
+    Merge { package: String, merges: Vec<&'a CommitId> },
 }
 
-impl<'a> MergeReceipt<'a> {
-    pub fn new(
-        packages: &[&'a Package],
-        target: &'a str,
-        base: &'a CommitId,
-        policy: &Policy,
-        passed: &'a Passed,
-    ) -> Self {
+impl<'a> BranchReceipt<'a> {
+    pub fn new(act: Act<'a>, target: &'a str, base: &'a CommitId, policy: &Policy, passed: &'a Passed) -> Self {
         Self {
             target,
             schema: SCHEMA,
             tool: TOOL,
-            package: text::join(packages.iter().map(|package| package.id())),
+            act,
             time: now(),
             tree: passed.tree(),
             base,
-            merges: packages.iter().filter_map(|package| package.record.life.seal()).map(|seal| &seal.commit).collect(),
             policy: policy.files.digest(),
             commands: passed.outcomes(),
             gate_run: passed.gate_run(),

@@ -8,7 +8,7 @@ use crate::model::{CommitId, Id};
 use crate::ops::examine::{self, Exam};
 use crate::ops::verification::OutsideWatch;
 use crate::ops::{Context, gates, inherited};
-use crate::seal::receipt::MergeReceipt;
+use crate::seal::receipt::{Act, BranchReceipt};
 use crate::seal::{self, CommitOutcome, Message, Parents};
 use crate::store::Package;
 use crate::sys::error::{Kind, Result};
@@ -82,7 +82,11 @@ fn tested_commit(context: &Context, stack: &Stack) -> Result<Option<CommitId>> {
         Err(err) if err.kind != Kind::CommitFailed => return Err(err),
         _ => return Ok(None),
     };
-    MergeReceipt::new(packages, target, tip, policy, passed).write(repo, &context.home, &commit)?;
+    let act = Act::Merge {
+        package: text::join(packages.iter().map(|package| package.id())),
+        merges: layers.iter().map(|layer| &layer.seal.commit).collect(),
+    };
+    BranchReceipt::new(act, target, tip, policy, passed).write(repo, &context.home, &commit)?;
     Ok(Some(commit))
 }
 
