@@ -50,16 +50,17 @@ fn assert_verdict(world: &World, value: &str, expected: &str) {
 
 /// With the exit code hidden, the failure is still named, an early exit fails, and honest work is counted and sealed.
 #[track_caller]
-fn check_results(files: Files, gate: &str, failing: &str, tests: usize) {
+fn check_results(files: Files, gate: &str, failing: &str, tests: usize) -> serde_json::Value {
     let world = gated(files, &format!("{gate} 2>&1 | cat"), "");
     world.hand_off("echo bad > src/value");
     assert_verdict(&world, "bad", "correction command-failed");
-    let finding = &world.show("WP-1")["findings"][0];
+    let finding = world.show("WP-1")["findings"][0].take();
     assert_holds(finding["message"].as_str().unwrap(), &format!("failed: {failing}"));
     assert_holds(finding["output"].as_str().unwrap(), "is bad");
     assert_verdict(&world, "exit", "correction command-failed");
     assert_verdict(&world, "good", "sealed");
     assert_eq!(world.show("WP-1")["receipt"]["commands"][0]["tests"], tests);
+    finding
 }
 
 /// An old failure excuses neither its namesake nor a later step, and lets honest work through.
@@ -379,7 +380,9 @@ import ("os"; "testing")
 func TestIt(t *testing.T) { if _, err := os.Stat("../red"); err == nil { t.Fatal("red") } }
 "#;
     let files = [("go.mod", "module calc\n\ngo 1.19\n"), ("new/a_test.go", new), ("old/a_test.go", old)];
-    check_results(&files, "go test -count=1 ./...", "calc/new::TestIt", 3);
+    let finding = check_results(&files, "go test -count=1 ./...", "calc/new::TestIt", 3);
+    assert_eq!(finding["path"], "new/a_test.go");
+    assert_eq!(finding["line"], 6);
     check_tolerance(&files, "go test -v -count=1 ./...");
 }
 
