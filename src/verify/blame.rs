@@ -3,8 +3,10 @@
 use std::path::Path;
 
 use super::checks::ExplainedRun;
+use super::place::{self, JudgedTree};
 use super::{GateRunner, Side, VerifyInput, evidence, excerpt};
 use crate::config::GateKind;
+use crate::exec::results::Results;
 use crate::exec::{Role, Run};
 use crate::git::Repo;
 use crate::model::{Finding, Rule, TreeId};
@@ -91,7 +93,7 @@ impl VerifyInput<'_> {
         };
         let command = Some(run.command.text.clone());
         let finding = Finding { severity: run.command.severity, command, ..Finding::new(rule, run.summary(), advice) };
-        with_output(finding, relevant, &run.log, self.repo, self.tree)
+        with_output_and_results(finding, relevant, &run.results, &run.log, self.repo, self.tree)
     }
 }
 
@@ -100,13 +102,22 @@ fn failing_names(run: &Run) -> String {
     if names.is_empty() { names } else { format!(": {}", crate::text::secret::redact(&names)) }
 }
 
-/// Adds the part of `output` that matters, and the first place in `tree` that it names.
+/// Adds the part of `output` that matters, and the place in `tree` where it says that the failure is.
 pub fn with_output(finding: Finding, output: &str, log: &Path, repo: &Repo, tree: &TreeId) -> Finding {
-    let output = excerpt::excerpt(output);
-    let place = excerpt::location(&output, &|path| {
-        repo.entry(tree, path).is_ok_and(|entry| entry.is_some_and(|entry| entry.is_file()))
-    });
-    let finding = Finding { output: Some(output).filter(|text| !text.is_empty()), log: Some(log.into()), ..finding };
+    with_output_and_results(finding, output, &Results::default(), log, repo, tree)
+}
+
+fn with_output_and_results(
+    finding: Finding,
+    output: &str,
+    results: &Results,
+    log: &Path,
+    repo: &Repo,
+    tree: &TreeId,
+) -> Finding {
+    let shown = excerpt::excerpt(output);
+    let place = place::find(output, &shown, results, &JudgedTree { repo, id: tree });
+    let finding = Finding { output: Some(shown).filter(|text| !text.is_empty()), log: Some(log.into()), ..finding };
     match place {
         Some((path, line)) => finding.at(&path).on_lines((line, line)),
         None => finding,

@@ -21,6 +21,7 @@ mod judge;
 mod line_endings;
 mod marks;
 mod old_complaints;
+mod place;
 mod protected;
 mod remote;
 mod rerun;
