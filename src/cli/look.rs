@@ -142,6 +142,8 @@ fn status(context: &Context, out: &Out) -> Result<()> {
     }
     if packages.is_empty() {
         out.next(if context.policy().is_ok() { "git dual run --goal \"…\"" } else { "git dual init" });
+    } else if let Some(step) = super::overview::step_for_the_user(packages.values()) {
+        out.next(&step);
     }
     Ok(())
 }

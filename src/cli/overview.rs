@@ -101,11 +101,14 @@ fn summary(packages: &[&Package]) -> String {
     format!("{}: {}.", text::count(packages.len(), "package"), text::join(parts))
 }
 
+/// The command for the first package that only the user can move on.
+pub fn step_for_the_user<'a>(packages: impl Iterator<Item = &'a Package>) -> Option<String> {
+    packages.filter(|package| is_open(package) && needs_the_user(package)).find_map(views::next_steps)
+}
+
 /// What only the user can do comes first, since other packages may wait for it.
 fn next_step(context: &Context, open: &[&Package]) -> String {
-    if let Some(step) =
-        open.iter().filter(|package| needs_the_user(package)).find_map(|package| views::next_steps(package))
-    {
+    if let Some(step) = step_for_the_user(open.iter().copied()) {
         return step;
     }
     if land::is_under_way(context) || open.iter().any(|package| locking::is_busy(context, package.id())) {

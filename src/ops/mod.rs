@@ -41,6 +41,7 @@ mod packet_memory;
 pub mod planner;
 pub mod pull_requests;
 pub mod race;
+mod receipts;
 mod references;
 pub mod report;
 mod retest;

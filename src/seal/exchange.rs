@@ -51,11 +51,24 @@ fn settled_by_others(repo: &Repo, remote: &Remote) -> Result<BTreeSet<CommitId>>
 }
 
 /// For a command that can do with what this clone has. A remote that fails is a warning.
-pub fn fetch_from_all(repo: &Repo, checkout: &Path, progress: &dyn Progress) -> Result<()> {
+///
+/// `logged_in` gives the named remote with a further login. It is asked only if git's own was refused.
+pub fn fetch_from_all(
+    repo: &Repo,
+    checkout: &Path,
+    logged_in: &dyn Fn(&str) -> Option<Remote>,
+    progress: &dyn Progress,
+) -> Result<()> {
     let branches = remote_branches(repo)?;
     let mut has_all = true;
     for name in repo.git_in(checkout).arg("remote").text()?.lines() {
-        match fetch(repo, &Remote::new(name, checkout)) {
+        let mut fetched = fetch(repo, &Remote::new(name, checkout));
+        if fetched.as_ref().is_err_and(|err| err.kind == Kind::ForgeLoggedOut)
+            && let Some(remote) = logged_in(name)
+        {
+            fetched = fetch(repo, &remote);
+        }
+        match fetched {
             Err(err) if err.kind == Kind::Interrupted => return Err(err),
             Err(err) => {
                 progress.warn(&format!("the receipts of {name} were not fetched: {err}"));

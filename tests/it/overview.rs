@@ -54,6 +54,7 @@ fn what_waits_for_the_user_comes_first_in_a_long_plan() {
     let shown = world.dual("").says("12 packages: 1 blocked, 11 in the backlog.").says("and 2 more");
     assert!(shown.stdout.lines().nth(2).unwrap().starts_with("WP-12"), "{}", shown.stdout);
     assert_holds(&next_step(&world), "git dual reopen WP-12");
+    world.dual("status").says("next: git dual reopen WP-12");
 }
 
 #[test]

@@ -257,6 +257,19 @@ fn real_gitea_token_serves_git_and_is_kept_nowhere() {
 
 #[test]
 #[ignore = "needs Gitea"]
+fn real_gitea_token_serves_audit_in_a_private_repository() {
+    let gitea = Gitea::shared();
+    let (world, path) = on_gitea(&gitea, "token-serves-audit");
+    world.dual("submit").expect(0);
+    gitea.ok("tester", "PATCH", &path, json!({"private": true}));
+    world.try_sh("git fetch origin").says("could not read Username");
+    world.sh("git for-each-ref --format='delete %(refname)' refs/notes refs/dual-receipts | git update-ref --stdin");
+    let audited = world.dual("audit main..dual/WP-1").expect(0);
+    assert!(!audited.stderr.contains("were not fetched"), "{}", audited.stderr);
+}
+
+#[test]
+#[ignore = "needs Gitea"]
 fn real_gitea_token_serves_where_gits_own_login_is_another_account() {
     let gitea = Gitea::shared();
     for is_private in [false, true] {

@@ -9,7 +9,6 @@ use self::rerun::Rerun;
 use self::standing::Judge;
 use super::Context;
 use crate::model::{CommitId, Finding};
-use crate::seal::exchange;
 use crate::seal::matching::{Filed, Receipts};
 use crate::seal::signature::AllowedSigners;
 use crate::sys::error::Result;
@@ -99,7 +98,7 @@ pub fn audit(context: &Context, request: &Request) -> Result<Vec<Audited>> {
     let lacks_a_receipt = |commit: &Audited| commit.standing == Standing::SameChange || !commit.is_accounted_for();
     if audited.iter().any(lacks_a_receipt) && context.refuse_under_guard().is_ok() {
         let before = repo.notes()?;
-        exchange::fetch_from_all(repo, context.place(), context.progress)?;
+        crate::ops::receipts::fetch(context)?;
         if repo.notes()? != before {
             audited = judge()?;
         }

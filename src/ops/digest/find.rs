@@ -83,7 +83,7 @@ pub fn all(context: &Context) -> Result<Vec<Found>> {
             return Ok(found);
         }
     }
-    exchange::fetch_from_all(repo, context.place(), context.progress)?;
+    crate::ops::receipts::fetch(context)?;
     with_receipts(context, &read()?)
 }
 
