@@ -30,7 +30,7 @@ fn pins_come_first_hot_comes_last_and_cold_only_by_search() {
     );
     assert!(world.sh("git dual route parser").starts_with("Must apply:\n- No GPL"));
     world.dual("memory search history").expect(0).says("Parser history");
-    world.dual("route parser --explain").expect(0).says("1 shared words");
+    world.dual("route parser --explain").expect(0).says("1 shared word,");
 }
 
 #[test]
