@@ -55,6 +55,9 @@ fn an_old_complaint_does_not_excuse_the_steps_after_it() {
         ("Makefile", "lint:\n\tsh old.sh\n\t! grep -Hn good src/value\n"),
     ];
     for lint in ["! grep -Hn one README && ! grep -Hn good src/value", "sh lint.sh", "make lint"] {
+        if lint.starts_with("make") && which::which("make").is_err() {
+            return crate::world::skip("make is not installed");
+        }
         assert_gives_up(&linted(&files, lint), "a gate of its own");
     }
 }

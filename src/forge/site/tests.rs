@@ -1,3 +1,5 @@
+use std::io::Write;
+
 use serde_json::json;
 
 use super::*;
@@ -32,6 +34,16 @@ impl Checkout {
     }
 }
 
+/// A name in the ssh config needs the ssh program. Without it the case is skipped aloud, or fails where nothing may be skipped.
+fn has_ssh() -> bool {
+    let is_installed = which::which("ssh").is_ok();
+    if !is_installed {
+        assert!(std::env::var_os("GIT_DUAL_TEST_NO_SKIP").is_none(), "cannot run: ssh is not installed");
+        writeln!(std::io::stderr(), "SKIPPED in part in forge::site: ssh is not installed").unwrap();
+    }
+    is_installed
+}
+
 #[track_caller]
 fn check(script: &str, settings: &str, expected: &str) {
     assert_eq!(Checkout::new(script).found(settings, "tulip").trim_end(), expected);
@@ -56,7 +68,9 @@ fn a_known_host_is_found_behind_any_spelling() {
         "",
         expected,
     );
-    check("add origin work:o/r; printf 'Host work\nHostName gitlab.example' > ssh", "", expected);
+    if has_ssh() {
+        check("add origin work:o/r; printf 'Host work\nHostName gitlab.example' > ssh", "", expected);
+    }
     check("add origin gitlab.example:o/r; printf 'HostName 127.0.0.1' > ssh", "", expected);
 }
 
@@ -126,7 +140,6 @@ fn fetching_and_pushing(url: &str, push_url: &str) -> Result<()> {
 fn a_push_address_must_lead_to_the_same_repository() {
     for (url, push_url, is_accepted) in [
         ("https://a.example/o/r", "git@a.example:o/r.git", true),
-        ("https://a.example/git/o/r", "work:o/r", true),
         ("/srv/o/r", "/srv/o/r", true),
         ("https://a.example/o/r", "https://a.example/me/r", false),
         ("https://a.example/o/r", "git@b.example:o/r", false),
@@ -135,6 +148,9 @@ fn a_push_address_must_lead_to_the_same_repository() {
         ("/srv/o/r", "/mirror/srv/o/r", false),
     ] {
         assert_eq!(fetching_and_pushing(url, push_url).is_ok(), is_accepted, "{url} {push_url}");
+    }
+    if has_ssh() {
+        fetching_and_pushing("https://a.example/git/o/r", "work:o/r").unwrap();
     }
 }
 
