@@ -49,3 +49,9 @@ pub fn affects_setup(path: &Path) -> bool {
 pub fn is_requirements(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "txt") && path.to_string_lossy().contains("requirements")
 }
+
+/// The module that the text of a go.mod declares.
+pub fn go_module_name(manifest: &str) -> Option<&str> {
+    let name = manifest.lines().find_map(|line| line.trim().strip_prefix("module")?.split_whitespace().next())?;
+    Some(name.trim_matches(['"', '`']))
+}

@@ -13,6 +13,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::Command;
+use crate::rules::manifests;
 use crate::rules::syntax::Language;
 use crate::sys::error::{IoContext, Kind, Result};
 use crate::sys::files;
@@ -230,8 +231,8 @@ fn go_name(file: &Path, worktree: &Path) -> Option<String> {
     file.extension().filter(|extension| *extension == "go")?;
     let mut folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(worktree));
     let (root, manifest) = folders.find_map(|folder| Some((folder, read(&folder.join("go.mod"))?)))?;
-    let module = manifest.lines().find_map(|line| line.trim().strip_prefix("module")?.split_whitespace().next())?;
-    Some(format!("{}/{}", module.trim_matches(['"', '`']), file.strip_prefix(root).ok()?.to_str()?))
+    let module = manifests::go_module_name(&manifest)?;
+    Some(format!("{module}/{}", file.strip_prefix(root).ok()?.to_str()?))
 }
 
 fn read(file: &Path) -> Option<String> {

@@ -9,6 +9,7 @@ use regex::Regex;
 use super::{MOST_FAILURES, Place, Tree, ending_in, only_file, printed_place};
 use crate::exec::results::Test;
 use crate::exec::results::console::without_prefix;
+use crate::rules::manifests;
 use crate::text::pattern;
 
 static LOG: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s+(\S+\.go):([0-9]{1,7}):(?: |$)"));
@@ -56,7 +57,8 @@ pub(super) fn failures(output: &str, reported: &[&Test]) -> Vec<Failure> {
         } else if let Some(found) = TURN.captures(&line) {
             speaker = Speaker::Running(found[1].to_owned());
         } else if let Some(found) = VERDICT.captures(&line) {
-            let (name, log) = (&found[2], logs.remove(&found[2]));
+            let name = &found[2];
+            let log = logs.remove(name);
             speaker = Speaker::Nobody;
             if &found[1] == "FAIL" && failures.len() < MOST_FAILURES {
                 let tests = reported.iter().filter(|test| name.strip_prefix(&test.name) == Some(&test.case));
@@ -115,8 +117,7 @@ pub(super) fn place(failures: &[Failure], files: &[PathBuf], tree: &dyn Tree) ->
 fn modules<'a>(files: &'a [PathBuf], tree: &dyn Tree) -> HashMap<&'a Path, PathBuf> {
     let module = |manifest: &'a Path| {
         let text = tree.text(manifest)?;
-        let name = text.lines().find_map(|line| line.trim().strip_prefix("module")?.split_whitespace().next())?;
-        Some((manifest.parent()?, PathBuf::from(name.trim_matches(['"', '`']))))
+        Some((manifest.parent()?, PathBuf::from(manifests::go_module_name(&text)?)))
     };
     ending_in(files, Path::new("go.mod")).into_iter().filter_map(module).collect()
 }

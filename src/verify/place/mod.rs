@@ -51,7 +51,8 @@ impl Tree for JudgedTree<'_> {
 pub(super) fn find(output: &str, shown: &str, results: &Results, tree: &dyn Tree) -> Option<Place> {
     // Results that were read from console text know no more than `output` does.
     let reported: Vec<_> = results.failed_tests().filter(|_| results.is_reported).collect();
-    let (go, jest) = (go::failures(output, &reported), jest::failures(output));
+    let go = go::failures(output, &reported);
+    let jest = jest::failures(output);
     // In these runners' own lines, a path that exists from the root may be that of a namesake.
     let is_theirs = |line: &str| (!go.is_empty() && go::is_log(line)) || (!jest.is_empty() && jest::is_frame(line));
     of_a_test(&go, &jest, &reported, tree).or_else(|| {
