@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use regex::Regex;
+
+use crate::world::files_below;
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -15,19 +17,6 @@ fn layers() -> BTreeMap<String, u32> {
     let map = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
     let row = Regex::new(r"(?m)^\| (\d+) \| `(\w+)/` \|").unwrap();
     row.captures_iter(&map).map(|found| (found[2].to_owned(), found[1].parse().unwrap())).collect()
-}
-
-fn sources_below(folder: &Path) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for entry in fs::read_dir(folder).unwrap() {
-        let path = entry.unwrap().path();
-        if path.is_dir() {
-            found.extend(sources_below(&path));
-        } else if path.extension().is_some_and(|extension| extension == "rs") {
-            found.push(path);
-        }
-    }
-    found
 }
 
 /// The source without its comments and string literals, in which tests keep samples of other programs.
@@ -83,7 +72,7 @@ fn a_module_imports_only_from_lower_layers() {
     let layers = layers();
     let mut breaches = Vec::new();
     for (module, layer) in &layers {
-        for file in sources_below(&root().join("src").join(module)) {
+        for file in files_below(&root().join("src").join(module), "rs") {
             let path = file.strip_prefix(root().join("src")).unwrap();
             let depth = path.iter().count() - usize::from(path.ends_with("mod.rs"));
             for import in imports(&code_of(&file), depth) {
@@ -108,7 +97,7 @@ fn the_pure_layers_touch_no_file_process_or_clock() {
     let impure =
         Regex::new(r"\b(std :: (fs|process|env|net)|sys :: (process|lock|database)|files :: [a-z]|Timestamp)").unwrap();
     for module in ["model", "lifecycle", "rules"] {
-        for file in sources_below(&root().join("src").join(module)) {
+        for file in files_below(&root().join("src").join(module), "rs") {
             assert_eq!(impure.find(&code_of(&file)).map(|found| found.as_str()), None, "in {}", file.display());
         }
     }

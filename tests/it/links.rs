@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use crate::world::files_below;
+
 #[derive(Default)]
 struct Page {
     anchors: BTreeSet<String>,
@@ -17,20 +19,8 @@ fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).canonicalize().unwrap()
 }
 
-fn markdown_below(folder: &Path) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        if path.is_dir() {
-            found.extend(markdown_below(&path));
-        } else if path.extension().is_some_and(|extension| extension == "md") {
-            found.push(path);
-        }
-    }
-    found
-}
-
 fn manual() -> BTreeMap<PathBuf, Page> {
-    let mut files = markdown_below(&root().join("docs"));
+    let mut files = files_below(&root().join("docs"), "md");
     files.extend(["README.md", "CHANGELOG.md"].map(|name| root().join(name)));
     files.into_iter().map(|file| (file.clone(), parse(&fs::read_to_string(file).unwrap()))).collect()
 }

@@ -340,6 +340,19 @@ impl World {
     }
 }
 
+/// Those with this extension, at any depth.
+pub fn files_below(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            found.extend(files_below(&path, extension));
+        } else if path.extension().is_some_and(|own| own == extension) {
+            found.push(path);
+        }
+    }
+    found
+}
+
 /// Shell code that goes on once `count` processes have reached it, and fails if they never do.
 pub fn barrier(name: &str, count: usize) -> String {
     format!(
